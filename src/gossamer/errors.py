@@ -1,0 +1,20 @@
+"""Errors whose message is written for the user."""
+
+import errno
+
+FULL_DISK = "the disk is full; make room, then run the same command again to go on"
+
+
+class GossamerError(Exception):
+    """The operation failed. The command line exits with 1."""
+
+
+class UsageError(GossamerError, ValueError):
+    """The request itself is wrong, and nothing was changed. The command line exits with 2."""
+
+
+def describe(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    cause = FULL_DISK if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror.lower()
+    return f"{error.filename}: {cause}" if error.filename else cause

@@ -1,0 +1,209 @@
+"""Every setting of a crawl, defined once for flags, TOML and the table."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from ipaddress import ip_address
+from typing import Annotated, Any, NamedTuple, get_type_hints
+
+import msgspec
+
+from gossamer.errors import UsageError
+from gossamer.units import parse_count, parse_duration, parse_size
+from gossamer.version import VERSION
+
+SCOPES = ("page", "prefix", "host", "domain", "web")
+
+
+class Option(NamedTuple):
+    """How a setting is read from text. A switch has no parser."""
+
+    help: str
+    metavar: str = ""
+    parse: Callable[[str], Any] | None = None
+    repeats: bool = False
+
+
+def _positive(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    def checked(text: str) -> Any:
+        if not (value := parse(text)):
+            raise ValueError("it must be more than 0")
+        return value
+
+    return checked
+
+
+def _or_none(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    return lambda text: None if text.strip().lower() == "none" else parse(text)
+
+
+def _scope(text: str) -> str:
+    if (scope := text.strip().lower()) not in SCOPES:
+        raise ValueError(f'"{text}" is not one of {", ".join(SCOPES)}')
+    return scope
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f'"{text}" is not a regular expression: {error}') from None
+    return text
+
+
+def _server(text: str) -> str:
+    match = re.fullmatch(r"\[(.*)\](?::\d{1,5})?|([\d.]+):\d{1,5}|(.*)", text := text.strip(), re.S)
+    try:
+        ip_address(next(filter(None, match.groups() if match else ()), ""))
+    except ValueError:
+        raise ValueError(f'"{text}" is not an IP address') from None
+    return text
+
+
+def _line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("it must be one line of printable text")
+    return text.strip()
+
+
+_number, _size, _time = map(_positive, (parse_count, parse_size, parse_duration))
+_count_limit, _size_limit, _time_limit = map(_or_none, (_number, _size, _time))
+_wait = _or_none(parse_duration)
+
+
+class SiteSettings(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What one site does differently from the rest of the crawl."""
+
+    delay: Annotated[float | None, Option("its --delay", "S", _wait)] = None
+    per_host: Annotated[int | None, Option("its --per-host", "N", _count_limit)] = None
+    max_pages: Annotated[int | None, Option("its --max-pages-per-site", "N", _count_limit)] = None
+
+
+class Settings(msgspec.Struct, frozen=True):
+    scope: Annotated[
+        str, Option("how far to go from a seed: page, prefix, host, domain or web", "SCOPE", _scope)
+    ] = "prefix"
+    include: Annotated[
+        tuple[str, ...], Option("follow only links whose URL matches", "RE", _pattern, True)
+    ] = ()
+    exclude: Annotated[
+        tuple[str, ...], Option("never follow links whose URL matches", "RE", _pattern, True)
+    ] = ()
+    not_a_trap: Annotated[
+        tuple[str, ...], Option("never cut matching URLs as a trap", "RE", _pattern, True)
+    ] = ()
+    sitemaps: Annotated[bool, Option("read the sitemaps that robots.txt names")] = True
+    assets: Annotated[bool, Option("also fetch images, styles, scripts and fonts")] = False
+    media: Annotated[bool, Option("also fetch audio, video, archives and disk images")] = False
+    max_pages: Annotated[int | None, Option("stop at this many pages", "N", _count_limit)] = None
+    max_pages_per_site: Annotated[
+        int | None, Option("take this many pages from a site at most", "N", _count_limit)
+    ] = None
+    max_depth: Annotated[
+        int | None, Option("follow this many links from a seed", "N", _or_none(parse_count))
+    ] = None
+    max_time: Annotated[float | None, Option("stop each run after this", "TIME", _time_limit)] = (
+        None
+    )
+    max_bytes: Annotated[
+        int | None, Option("stop once this much is downloaded", "SIZE", _size_limit)
+    ] = None
+    max_bandwidth: Annotated[
+        int | None, Option("bytes a second, all workers together", "SIZE", _size_limit)
+    ] = None
+    max_body: Annotated[int, Option("cut a response off past this", "SIZE", _size)] = 250_000_000
+    timeout: Annotated[float, Option("give up on a silent server after this", "S", _time)] = 30.0
+    max_fetch_time: Annotated[float, Option("cut any one fetch off after this", "S", _time)] = 300.0
+    delay: Annotated[
+        float, Option("least time between two requests to a host", "S", parse_duration)
+    ] = 0.5
+    per_host: Annotated[int, Option("requests to one host at a time", "N", _number)] = 1
+    domain_delay: Annotated[
+        float | None, Option("as --delay, for a whole site (default: a quarter of it)", "S", _wait)
+    ] = None
+    ip_delay: Annotated[
+        float | None, Option("as --delay, for an IP address (default: an eighth of it)", "S", _wait)
+    ] = None
+    connections: Annotated[int, Option("requests a worker has in flight", "N", _number)] = 256
+    workers: Annotated[
+        int | None, Option("worker processes (default: up to one a core)", "N", _count_limit)
+    ] = None
+    user_agent: Annotated[str, Option("replace the User-Agent header", "TEXT", _line)] = ""
+    contact: Annotated[str, Option("a URL or e-mail address for the User-Agent", "TEXT", _line)] = (
+        ""
+    )
+    allow_private: Annotated[bool, Option("follow links to private and loopback addresses")] = False
+    ca_file: Annotated[str, Option("also trust the certificates in this file", "FILE", _line)] = ""
+    insecure: Annotated[bool, Option("do not verify certificates")] = False
+    dns: Annotated[
+        tuple[str, ...],
+        Option("ask this name server, not the system's", "IP[:PORT]", _server, True),
+    ] = ()
+    public_headers: tuple[str, ...] = ()  # the --header lines that are no secret
+    sites: dict[str, SiteSettings] = {}
+
+    @property
+    def agent(self) -> str:
+        name = self.user_agent or f"Gossamer/{VERSION}"
+        return f"{name} (+{self.contact})" if self.contact else name
+
+    def for_site(self, name: str, control: SiteSettings) -> SiteSettings:
+        """The crawl's values, under those of the site's section, under those set while it runs."""
+        values = {
+            "delay": self.delay,
+            "per_host": self.per_host,
+            "max_pages": self.max_pages_per_site,
+        }
+        for layer in (self.sites.get(name), control):
+            values |= msgspec.to_builtins(layer) or {}
+        return msgspec.convert(values, SiteSettings)
+
+    @property
+    def ip_gap(self) -> float:
+        return self.delay / 8 if self.ip_delay is None else self.ip_delay
+
+
+def options_of(kind: type) -> dict[str, Option]:
+    hints = get_type_hints(kind, include_extras=True)
+    return {name: h.__metadata__[0] for name, h in hints.items() if hasattr(h, "__metadata__")}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    import difflib
+
+    return f'did you mean "{difflib.get_close_matches(word, list(choices), 1, cutoff=0)[0]}"?'
+
+
+def read_values(
+    given: Mapping[str, Any], options: Mapping[str, Option], where: str = ""
+) -> dict[str, Any]:
+    """Checks and converts values as they were typed. `where` names their file, if there is one."""
+    values: dict[str, Any] = {}
+    for key, value in given.items():
+        name = key.strip().lstrip("-").lower().replace("-", "_")
+        if name not in options:
+            raise UsageError(f'{where}: unknown setting "{key}"; {suggestion(name, options)}')
+        if name in values:
+            raise UsageError(f'{where}: "{name}" is set twice')
+        try:
+            values[name] = _read_value(value, options[name])
+        except ValueError as error:
+            label = f"{where}: {key}" if where else flag(name)
+            raise UsageError(f"{label}: {error}") from None
+    return values
+
+
+def _read_value(value: Any, option: Option) -> Any:
+    if option.parse is None:
+        if str(value).lower() not in ("true", "false"):
+            raise ValueError(f'"{value}" is neither true nor false')
+        return str(value).lower() == "true"
+    items = value if option.repeats and isinstance(value, list | tuple) else [value]
+    if any(isinstance(item, list | tuple | dict | bool) for item in items):
+        raise ValueError(f"expected {option.metavar}: {option.help}")
+    if option.repeats:
+        return tuple(option.parse(str(item)) for item in items if item != "")
+    return option.parse(str(value))
