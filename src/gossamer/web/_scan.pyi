@@ -1,0 +1,6 @@
+def scan(
+    body: bytes,
+) -> (
+    tuple[dict[str, bytes], set[str], str | None, list[tuple[str, str]], bytes, list[str]] | None
+): ...
+def steady_text(text: bytes) -> bytes: ...

@@ -1,0 +1,20 @@
+"""Fixed limits, each far above what real sites need. docs/scope.md lists them for users."""
+
+URL_LENGTH = 8192
+HEAD_BYTES = 1 << 20
+DECODED_BYTES = 64 << 20
+CONTENT_CODINGS = 5
+TAGS_PER_PAGE = 1_000_000
+LINKS_PER_PAGE = 100_000
+REDIRECTS = 20
+ROBOTS_REDIRECTS = 5
+ROBOTS_BYTES = 1 << 20
+SITEMAP_URLS = 200_000
+SITEMAP_NESTING = 5
+HOSTS_PER_SITE = 20_000
+REFUSALS_PER_SITE = 1_000_000
+REFUSALS = 50_000_000  # past this, links to sites outside the crawl are no longer kept
+RETRIES = 3
+FAILURES_IN_A_ROW = 10  # different URLs of one host, before it is parked
+WORKER_DEATHS = 3
+LONGEST_WAIT = 3600.0  # a longer Crawl-delay or Retry-After parks the host, so the crawl can end

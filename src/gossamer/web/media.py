@@ -1,0 +1,60 @@
+"""What kind of file a URL or a response is."""
+
+import re
+
+HTML_TYPES = frozenset(("text/html", "application/xhtml+xml"))
+
+_BULKY_EXTENSION = re.compile(
+    r"\.(?:mp[34]|m4[avb]|aac|flac|og[gav]|opus|wav|wma|aiff?|avi|mkv|mov|mpe?g|webm|wmv|flv|3gp"
+    r"|zip|tar|t?gz|t?bz2|t?xz|zst|7z|rar|jar|whl|deb|rpm|apk|msi"
+    r"|iso|img|dmg|vmdk|qcow2|vhdx?)$",
+    re.I,
+)
+_BULKY_TYPE = re.compile(
+    r"audio/|video/|application/(?:x-)?(?:ogg|zip|gzip|tar|bzip2|xz|zstd|7z-compressed|vnd\.rar"
+    r"|rar-compressed|zip-compressed|java-archive|iso9660-image|apple-diskimage)$"
+)
+_UNKNOWN_TYPES = frozenset(("", "unknown/unknown", "application/unknown", "*/*"))
+_STARTS_AS_HTML = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*(?=<!doctype html|<html))?<(?:!--|!doctype|[a-z][a-z0-9]*[\s>/])",
+    re.I,
+)
+_NOT_TEXT = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+_CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([^\s;,"']+)""", re.I)
+
+
+def has_bulky_extension(url: str) -> bool:
+    """Audio, video, an archive or a disk image, going by the path."""
+    return _BULKY_EXTENSION.search(url.partition("?")[0][-8:]) is not None
+
+
+def is_bulky_type(mime: str) -> bool:
+    return _BULKY_TYPE.match(mime) is not None
+
+
+def parse_content_type(value: str) -> tuple[str, str | None]:
+    """The media type and charset. Of a repeated header the last counts, as in browsers."""
+    if value == "text/html":
+        return value, None
+    types = [part.partition(";")[0].strip().lower() for part in value.split(",")]
+    mime = next((name for name in reversed(types) if "/" in name and name != "*/*"), "")
+    charsets = _CHARSET.findall(value)
+    return mime if mime.isprintable() else "", charsets[-1] if charsets else None
+
+
+def sniff(mime: str, body: bytes) -> str:
+    """The declared type or, where the server gave none, what the first bytes show."""
+    if mime not in _UNKNOWN_TYPES:
+        return mime
+    start = body[:1024]
+    if _STARTS_AS_HTML.match(start):
+        return "text/html"
+    if start.lstrip().startswith(b"<?xml"):
+        return "text/xml"
+    if start.startswith(b"%PDF-"):
+        return "application/pdf"
+    return "application/octet-stream" if _NOT_TEXT.search(start) else "text/plain"
+
+
+def may_be_html(mime: str) -> bool:
+    return mime in HTML_TYPES or mime in _UNKNOWN_TYPES

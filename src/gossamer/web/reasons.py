@@ -1,0 +1,40 @@
+"""Why a URL was refused or failed. The values are stored, and appear in JSON and SQL."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Reason(StrEnum):
+    SCOPE = "scope"
+    PATTERN = "pattern"
+    DEPTH = "depth"
+    MEDIA = "media"
+    NOFOLLOW = "nofollow"
+    ROBOTS = "robots"
+    TRAP = "trap"
+    PRIVATE = "private"
+    LIMIT = "limit"
+    DNS = "dns"
+    CONNECTION = "connection"
+    TLS = "tls"
+    PROXY = "proxy"
+    TIMEOUT = "timeout"
+    PROTOCOL = "protocol"
+    TRUNCATED = "truncated"
+    UNREADABLE = "unreadable"
+    HTTP = "http"
+    CRASH = "crash"
+
+
+class Verdict(NamedTuple):
+    reason: Reason
+    detail: str
+
+
+class Trouble(Exception):
+    """Ends the work on one URL, with the reason that the user will be given."""
+
+    def __init__(self, reason: Reason, detail: str, *, retry: bool = False) -> None:
+        super().__init__(detail)
+        self.verdict = Verdict(reason, detail)
+        self.retry = retry
