@@ -1,0 +1,1 @@
+"""One HTTP exchange: DNS, connections, proxies, content codings, cookies and credentials."""

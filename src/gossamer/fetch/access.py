@@ -1,0 +1,40 @@
+"""Credentials and proxies. These reach a worker through a pipe, and are never stored."""
+
+import re
+from base64 import b64encode
+from urllib.parse import unquote_to_bytes
+
+import msgspec
+
+from gossamer.fetch.cookies import Cookie
+
+REDACTED = b"[redacted]"
+_SET_COOKIE = re.compile(rb"^(set-cookie2?[ \t]*:)[^\r\n]*(?:\r?\n[ \t][^\r\n]*)*", re.I | re.M)
+
+
+class Login(msgspec.Struct):
+    """What is sent to one origin, and to no other."""
+
+    headers: dict[str, str] = {}
+    cookies: list[Cookie] = []
+
+
+class Access(msgspec.Struct):
+    logins: dict[str, Login] = {}  # by origin
+    proxies: dict[str, str] = {}  # by scheme; "no" lists the hosts that are reached directly
+
+    def needs(self) -> dict[str, list[str]]:
+        """The names of the credentials, which a crawl remembers so as not to resume without."""
+        return {
+            origin: sorted({*map(str.lower, login.headers), *(["cookie"] if login.cookies else [])})
+            for origin, login in self.logins.items()
+        }
+
+
+def basic_authorization(user: str, password: str) -> str:
+    """Both are percent-encoded, as in a URL."""
+    return "Basic " + b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+
+
+def without_cookies(head: bytes) -> bytes:
+    return _SET_COOKIE.sub(rb"\1 " + REDACTED, head)

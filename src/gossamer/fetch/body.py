@@ -1,0 +1,42 @@
+"""The bytes of one response. A large one moves to a temporary file, so memory stays bounded."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from typing import IO
+
+IN_MEMORY = 1 << 20
+
+
+class Body:
+    __slots__ = ("_file", "_pieces", "size")
+
+    def __init__(self, data: bytes = b"") -> None:
+        self._pieces = [data] if data else []
+        self._file: IO[bytes] | None = None
+        self.size = len(data)
+
+    def append(self, data: bytes) -> None:
+        self.size += len(data)
+        self._pieces.append(data)
+        if self.size > IN_MEMORY:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.writelines(self._pieces)
+            self._file.flush()
+            self._pieces.clear()
+
+    def blocks(self) -> Iterator[bytes]:
+        if self._file is None:
+            yield b"".join(self._pieces)
+        else:
+            for offset in range(0, self.size, IN_MEMORY):
+                yield os.pread(self._file.fileno(), IN_MEMORY, offset)
+
+    def start(self, length: int) -> bytes:
+        if self._file is None:
+            return b"".join(self._pieces)[:length]
+        return os.pread(self._file.fileno(), min(length, self.size), 0)
+
+    def __del__(self) -> None:
+        if self._file is not None:
+            self._file.close()

@@ -1,0 +1,137 @@
+"""Undoes content codings, however they are stacked or labelled, within a limit on the result."""
+
+import sys
+import zlib
+from typing import Any, NamedTuple
+
+from isal import isal_zlib
+from isal.igzip_lib import IsalError
+
+from gossamer.fetch.head import Head
+from gossamer.web import limits
+
+GZIP_MAGIC = b"\x1f\x8b\x08"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_CODINGS = frozenset(("gzip", "x-gzip", "deflate", "br", "zstd"))
+_SALVAGE_STEP = 512
+
+
+class Decoded(NamedTuple):
+    data: bytes
+    too_large: bool = False
+    damaged: bool = False  # the stream broke off, and `data` is what came before
+
+
+def decode(head: Head, body: bytes, limit: int = limits.DECODED_BYTES) -> Decoded:
+    codings = head.listed("content-encoding")
+    codings += head.listed("transfer-encoding") + head.listed("x-archive-orig-transfer-encoding")
+    result = Decoded(body[:limit], len(body) > limit)
+    for coding in [name for name in reversed(codings) if name in _CODINGS][
+        : limits.CONTENT_CODINGS
+    ]:
+        result = _after(result, _undo(coding, result.data, limit))
+    # Text is never meant to start like this, so the label was lost or applied once too few.
+    if result.data.startswith(GZIP_MAGIC) and head.first("content-type").startswith("text/"):
+        result = _after(result, gunzip_all(result.data, limit))
+    return result
+
+
+def gunzip_all(data: bytes, limit: int = limits.DECODED_BYTES) -> Decoded:
+    result = Decoded(data)
+    for _ in range(limits.CONTENT_CODINGS):
+        if result.data.startswith(GZIP_MAGIC):
+            result = _after(result, _read_frames(result.data, limit))
+    return result
+
+
+def _after(outer: Decoded, inner: Decoded) -> Decoded:
+    too_large = outer.too_large or inner.too_large
+    return Decoded(inner.data, too_large, not too_large and (outer.damaged or inner.damaged))
+
+
+def _undo(coding: str, data: bytes, limit: int) -> Decoded:
+    """Goes by the bytes where they show their coding. Bytes that are in none pass through."""
+    if data.startswith((GZIP_MAGIC, _ZSTD_MAGIC)) or data[1:4] == b"\x2a\x4d\x18":
+        return _read_frames(data, limit)
+    if coding == "br":
+        result = _unbrotli(data, limit)
+    elif len(data) > 1 and data[0] & 0x8F == 8 and int.from_bytes(data[:2]) % 31 == 0:
+        result = _inflate(data, zlib.MAX_WBITS, limit)
+    elif coding == "deflate":
+        result = _inflate(data, -zlib.MAX_WBITS, limit)
+    else:
+        return Decoded(data)
+    looks_plain = data[:64].lstrip().startswith(b"<") or not result.data
+    return Decoded(data) if result.damaged and looks_plain else result
+
+
+def _zstd() -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd
+
+
+def _read_frames(data: bytes, limit: int) -> Decoded:
+    """Every gzip member or zstd frame in turn. What follows the last one is ignored."""
+    pieces, room = [], limit + 1
+    is_gzip = data.startswith(GZIP_MAGIC)
+    broken: Any = IsalError if is_gzip else _zstd().ZstdError
+    damaged = False
+    # Each frame copies the rest of the input, so very many frames are cut off like a bomb.
+    effort = 1 << 30
+    while room > 0 and not damaged and effort > 0:
+        frame: Any = isal_zlib.decompressobj(31) if is_gzip else _zstd().ZstdDecompressor()
+        try:
+            pieces.append(frame.decompress(data, room))
+            damaged = not frame.eof
+        except broken:
+            pieces.append(_inflate(data, 31, room).data if is_gzip else b"")
+            damaged = True
+        room -= len(pieces[-1])
+        data = frame.unused_data
+        effort -= len(data) + 10_000
+        if not data.startswith(GZIP_MAGIC if is_gzip else _ZSTD_MAGIC):
+            break
+    too_large = room <= 0 or effort <= 0
+    return Decoded(b"".join(pieces)[:limit], too_large, damaged and not too_large)
+
+
+def _inflate(data: bytes, window: int, limit: int) -> Decoded:
+    """In small steps, so that what comes before any damage is kept."""
+    stream, output = zlib.decompressobj(window), bytearray()
+    try:
+        for at in range(0, len(data), _SALVAGE_STEP):
+            piece = data[at : at + _SALVAGE_STEP]
+            # A wrong checksum is found last, so the end goes in byte by byte.
+            is_end = at + 2 * _SALVAGE_STEP > len(data)
+            for part in [piece[n : n + 1] for n in range(len(piece))] if is_end else [piece]:
+                output += stream.decompress(part)
+            if stream.eof or len(output) > limit:
+                break
+    except zlib.error:
+        pass
+    too_large = len(output) > limit
+    return Decoded(bytes(output[:limit]), too_large, not (stream.eof or too_large))
+
+
+def _unbrotli(data: bytes, limit: int) -> Decoded:
+    import brotli
+
+    # Whole, first. Bytes after the stream are an error, so the second try feeds its end singly.
+    for singly in (0, min(len(data), 4096)):
+        stream, output = brotli.Decompressor(), bytearray()
+        end = len(data) - singly
+        try:
+            for part in [data[:end], *(data[n : n + 1] for n in range(end, len(data)))]:
+                while len(output) <= limit and not stream.is_finished():
+                    output += (piece := stream.process(part, output_buffer_limit=1 << 20))
+                    part = b""
+                    if not piece and stream.can_accept_more_data():
+                        break
+            break
+        except brotli.error:
+            continue
+    too_large = len(output) > limit
+    return Decoded(bytes(output[:limit]), too_large, not (stream.is_finished() or too_large))

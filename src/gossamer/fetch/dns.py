@@ -1,0 +1,63 @@
+"""Asynchronous name lookups, cached for as long as each answer's TTL allows."""
+
+import asyncio
+import socket
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from gossamer.web.reasons import Reason, Trouble
+from gossamer.web.urls import is_ip_literal
+
+_CACHED_NAMES = 20_000
+_SHORTEST_TTL = 1.0  # the hosts file gives none
+_NO_SUCH_NAME = (1, 4, 8)  # c-ares: no data, not found, bad name
+
+
+class Answer(NamedTuple):
+    addresses: tuple[str, ...]
+    expires: float  # on the monotonic clock
+
+
+class Resolver:
+    def __init__(self, servers: Sequence[str] = ()) -> None:
+        self._servers = list(servers)
+        self._channel: Any = None
+        self._answers: dict[str, Answer] = {}
+
+    async def resolve(self, hostname: str) -> Answer:
+        if is_ip_literal(hostname):
+            return Answer((hostname.strip("[]"),), float("inf"))
+        answer = self._answers.pop(hostname, None)
+        if answer is None or answer.expires <= time.monotonic():
+            answer = await self._ask(hostname)
+        self._answers[hostname] = answer
+        if len(self._answers) > _CACHED_NAMES:
+            del self._answers[next(iter(self._answers))]
+        return answer
+
+    async def _ask(self, hostname: str) -> Answer:
+        import aiodns
+
+        if self._channel is None:
+            loop = asyncio.get_running_loop()
+            self._channel = aiodns.DNSResolver(self._servers or None, loop, timeout=3, tries=2)
+        try:
+            result = await self._channel.getaddrinfo(hostname, type=socket.SOCK_STREAM)
+        except aiodns.error.DNSError as error:
+            if error.args[0] in _NO_SUCH_NAME:
+                raise Trouble(Reason.DNS, f"{hostname} has no address") from None
+            raise Trouble(Reason.DNS, f"{hostname}: {error.args[1]}", retry=True) from None
+        except UnicodeError:
+            raise Trouble(Reason.DNS, f"{hostname} is not a valid name") from None
+        if not result.nodes:
+            raise Trouble(Reason.DNS, f"{hostname} has no address")
+        # One order for all, so that hosts on the same servers meet at the same IP's limit.
+        found = {node.addr[0].decode() for node in result.nodes}
+        addresses = sorted(found, key=lambda address: (":" in address, address))
+        ttl = max(min(node.ttl for node in result.nodes), _SHORTEST_TTL)
+        return Answer(tuple(addresses), time.monotonic() + ttl)
+
+    async def close(self) -> None:
+        if self._channel is not None:
+            await self._channel.close()

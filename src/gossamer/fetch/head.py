@@ -1,0 +1,84 @@
+"""The status line and headers of a response, read as leniently as a browser reads them."""
+
+import re
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple
+
+from gossamer.web.reasons import Reason, Trouble
+
+END_OF_HEAD = re.compile(rb"\n\r?\n")
+REDIRECT_STATUSES = frozenset((300, 301, 302, 303, 307, 308))
+_STATUS_LINE = re.compile(r"http(?:/([\d.]*))?\s*(\d{3})?", re.I)
+_FOLD = re.compile(r"\r?\n[ \t]+")
+
+
+class Head(NamedTuple):
+    raw: bytes  # as it was sent, with the blank line that ends it
+    version: str
+    status: int
+    headers: dict[str, str]  # names in lower case; the values of a repeated one joined by "\n"
+
+    def first(self, name: str) -> str:
+        return self.headers.get(name, "").partition("\n")[0]
+
+    def listed(self, name: str) -> list[str]:
+        """The members of a comma-separated header, in lower case."""
+        if name not in self.headers:
+            return []
+        return self.headers[name].lower().replace(",", " ").split()
+
+    @property
+    def location(self) -> str | None:
+        """Where a redirect points. Bytes past ASCII are requested as they came."""
+        if self.status not in REDIRECT_STATUSES or not (value := self.first("location")):
+            return None
+        return escape_raw_bytes(value)
+
+    def retry_after(self, now: float) -> float | None:
+        """Seconds to wait. A date is read against the server's own clock, if it shows it."""
+        value = self.first("retry-after")
+        if re.fullmatch(r"[0-9]{1,12}(\.[0-9]*)?", value):
+            return float(value)
+        if (moment := parse_http_date(value)) is None:
+            return None
+        return max(0.0, moment - (parse_http_date(self.first("date")) or now))
+
+
+def escape_raw_bytes(value: str) -> str:
+    if value.isascii():
+        return value
+    # An international host name stays text, for the URL parser to encode.
+    host = re.match(r"(?:https?:)?//[^/?#]*|", value, re.I)
+    assert host is not None
+    rest = re.sub(r"[\x80-\xff]", lambda byte: f"%{ord(byte[0]):02X}", value[host.end() :])
+    return host[0].encode("latin-1").decode(errors="replace") + rest
+
+
+def parse_http_date(value: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(value)
+        return (moment if moment.tzinfo else parsedate_to_datetime(f"{value} GMT")).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def parse_head(raw: bytes) -> Head:
+    text = raw.decode("latin-1")
+    if "\n " in text or "\n\t" in text:
+        text = _FOLD.sub(" ", text)
+    status_line, *lines = text.split("\n")
+    if not (start := _STATUS_LINE.match(status_line)):
+        raise Trouble(Reason.PROTOCOL, "the reply is not HTTP")
+    headers: dict[str, str] = {}
+    repeated: dict[str, list[str]] = {}
+    for line in lines:
+        name, colon, value = line.partition(":")
+        if colon:
+            name, value = name.rstrip().lower(), value.strip(" \t\r")
+            if name in headers:
+                repeated.setdefault(name, [headers[name]]).append(value)
+            else:
+                headers[name] = value
+    for name, values in repeated.items():
+        headers[name] = "\n".join(values)
+    return Head(raw, start[1] or "1.0", int(start[2] or 200), headers)
