@@ -1,0 +1,1 @@
+"""WARC records, and the segments that hold them."""

@@ -1,0 +1,122 @@
+"""WARC 1.1 records, each one gzip member."""
+
+import random
+import re
+import time
+from base64 import b32encode
+from hashlib import sha1
+from typing import NamedTuple
+
+from isal import isal_zlib
+
+from gossamer.fetch.body import IN_MEMORY, Body
+from gossamer.fetch.client import Response
+from gossamer.version import VERSION
+
+_TRANSFER_ENCODING = re.compile(rb"^(?=transfer-encoding[ \t]*:)", re.I | re.M)
+_REVISIT_PROFILE = "http://netpreserve.org/warc/1.1/revisits/"
+_UUID_VARIANT = 0x4000 << 64 | 0x8000 << 48
+_UUID_RANDOM_BITS = ~(0xF000 << 64 | 0xC000 << 48)
+_ids = random.Random()
+
+
+class Original(NamedTuple):
+    """The earlier capture of the same URL that holds the body."""
+
+    time: float
+    digest: bytes
+
+
+class Exchange(NamedTuple):
+    request: bytes
+    response: Body
+
+
+def warc_date(moment: float) -> str:
+    seconds, microseconds = divmod(round(moment * 1e6), 1_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}Z"
+
+
+def digest_label(digest: bytes) -> str:
+    return "sha1:" + b32encode(digest).decode()
+
+
+def digest_of(body: Body, before: bytes = b"") -> bytes:
+    digest = sha1(before)
+    for block in body.blocks():
+        digest.update(block)
+    return digest.digest()
+
+
+def record_id() -> str:
+    digits = f"{_ids.getrandbits(128) & _UUID_RANDOM_BITS | _UUID_VARIANT:032x}"
+    return f"<urn:uuid:{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}>"
+
+
+def pack(fields: str, start: bytes, body: Body | None = None) -> Body:
+    """A record whose block is `start` and then `body`."""
+    body = body or Body()
+    header = (
+        f"WARC/1.1\r\n{fields}WARC-Block-Digest: {digest_label(digest_of(body, start))}\r\n"
+        f"Content-Length: {len(start) + body.size}\r\n\r\n"
+    ).encode()
+    if body.size <= IN_MEMORY:
+        return Body(
+            isal_zlib.compress(b"".join((header, start, *body.blocks(), b"\r\n\r\n")), 1, 31)
+        )
+    packed, stream = Body(), isal_zlib.compressobj(1, wbits=31)
+    packed.append(stream.compress(header + start))
+    for block in body.blocks():
+        packed.append(stream.compress(block))
+    packed.append(stream.compress(b"\r\n\r\n") + stream.flush())
+    return packed
+
+
+def warcinfo(filename: str, user_agent: str) -> Body:
+    fields = (
+        f"WARC-Type: warcinfo\r\nWARC-Record-ID: {record_id()}\r\n"
+        f"WARC-Date: {warc_date(time.time())}\r\nWARC-Filename: {filename}\r\n"
+        "Content-Type: application/warc-fields\r\n"
+    )
+    description = (
+        f"software: Gossamer/{VERSION}\r\nformat: WARC File Format 1.1\r\n"
+        f"robots: obey\r\nhttp-header-user-agent: {user_agent}\r\n"
+    )
+    return pack(fields, description.encode())
+
+
+def exchange_records(
+    url: str, request: bytes, response: Response, digest: bytes, original: Original | None = None
+) -> Exchange:
+    """`digest` is the body's. With an `original`, the response becomes a revisit record."""
+    own_id = record_id()
+    shared = f"WARC-Date: {warc_date(response.time)}\r\nWARC-Target-URI: {url}\r\n"
+    if response.address:
+        shared += f"WARC-IP-Address: {response.address}\r\n"
+    head = response.head.raw
+    if "transfer-encoding" in response.head.headers:
+        # The body is stored without its chunks, so that one body has one digest.
+        head = _TRANSFER_ENCODING.sub(b"X-Archive-Orig-", head)
+    fields = (
+        f"WARC-Type: {'revisit' if original else 'response'}\r\nWARC-Record-ID: {own_id}\r\n{shared}"
+        f"WARC-Payload-Digest: {digest_label(original.digest if original else digest)}\r\n"
+        "Content-Type: application/http;msgtype=response\r\n"
+    )
+    if original:
+        profile = (
+            "server-not-modified" if response.head.status == 304 else "identical-payload-digest"
+        )
+        fields += (
+            f"WARC-Profile: {_REVISIT_PROFILE}{profile}\r\nWARC-Refers-To-Target-URI: {url}\r\n"
+            f"WARC-Refers-To-Date: {warc_date(original.time)}\r\n"
+        )
+    if response.truncation:
+        fields += f"WARC-Truncated: {response.truncation.cut}\r\n"
+    request_fields = (
+        f"WARC-Type: request\r\nWARC-Record-ID: {record_id()}\r\n{shared}"
+        f"WARC-Concurrent-To: {own_id}\r\nContent-Type: application/http;msgtype=request\r\n"
+    )
+    asked = pack(request_fields, request)
+    return Exchange(
+        asked.start(asked.size), pack(fields, head, None if original else response.body)
+    )

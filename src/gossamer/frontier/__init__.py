@@ -1,0 +1,1 @@
+"""What to fetch next. No I/O happens here, and the clock is passed in."""

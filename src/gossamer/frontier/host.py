@@ -1,0 +1,90 @@
+"""One host of a site: its robots.txt, its address and the head of its queue."""
+
+from heapq import heapify, heappop, heappush
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
+
+from gossamer.frontier.pacing import Lane, Pace
+from gossamer.frontier.records import Url
+from gossamer.web.addresses import is_private
+from gossamer.web.reasons import Verdict
+from gossamer.web.robots import Robots
+
+if TYPE_CHECKING:
+    from gossamer.frontier.site import Site
+
+ROBOTS_LIFETIME = 86400.0
+_arrivals = count()
+
+
+class HostState(NamedTuple):
+    """What is stored of a host."""
+
+    number: int  # stands for the origin in its URLs' rows
+    origin: str
+    trusted: bool = False
+    robots: bytes | None = None
+    robots_at: float = 0.0
+    delay: float = 0.0
+    not_before: float = 0.0
+    parked: Verdict | None = None
+
+
+class Host(Lane):
+    """`spilled` means that the table may hold waiting URLs which are not in the queue."""
+
+    def __init__(self, site: "Site", state: HostState, pace: Pace) -> None:
+        super().__init__(pace)
+        self.site = site
+        self.state = state
+        self.origin = state.origin
+        self.robots: Robots | None = None
+        self.attempts = 0  # at its address and robots.txt
+        self.failing: set[int] = set()  # the URLs that have failed since its last good answer
+        self.preparing = False  # its address or its robots.txt is being fetched
+        self.address = ""  # also while it is left to a proxy
+        self.addresses: tuple[str, ...] = ()
+        self.address_expires = 0.0
+        self.address_is_unused = False
+        self.unreachable: set[str] = set()
+        self.barred: Verdict | None = None  # refuses all its URLs
+        self.spilled = False
+        self.queued = 0
+        self.live = 0
+        self._heap: list[tuple[float, int, Url]] = []
+
+    @property
+    def is_private(self) -> bool:
+        return bool(self.address) and is_private(self.address)
+
+    def needs_address(self, now: float) -> bool:
+        """However short its TTL, an answer lasts until the gates have let one request out."""
+        is_unused, self.address_is_unused = self.address_is_unused, False
+        return self.address_expires <= now and not is_unused
+
+    def needs_robots(self, wall_time: float) -> bool:
+        return self.robots is None or wall_time - self.state.robots_at > ROBOTS_LIFETIME
+
+    def push(self, url: Url, score: float) -> None:
+        """Also moves a queued URL. Its old entry stays behind, and is skipped."""
+        self.queued += url.queued is None
+        url.queued, url.active = score, True
+        heappush(self._heap, (-score, next(_arrivals), url))
+        if len(self._heap) > 3 * self.queued + 100:
+            self._heap = [entry for entry in self._heap if entry[2].queued == -entry[0]]
+            heapify(self._heap)
+
+    def peek(self) -> Url | None:
+        heap = self._heap
+        while heap and heap[0][2].queued != -heap[0][0]:
+            heappop(heap)
+        return heap[0][2] if heap else None
+
+    def take(self, url: Url) -> None:
+        url.queued = None
+        self.queued -= 1
+
+    def beyond(self, keep: int) -> list[Url]:
+        """The queued URLs after the best `keep`."""
+        current = {id(url): url for rank, _, url in sorted(self._heap) if url.queued == -rank}
+        return list(current.values())[keep:]

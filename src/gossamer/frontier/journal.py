@@ -1,0 +1,62 @@
+"""Everything that has happened since the last checkpoint. It is committed whole, or not at all."""
+
+from collections import defaultdict
+from copy import copy
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gossamer.frontier.host import HostState
+from gossamer.frontier.records import Capture, Link, Refusal, Tally, Url
+from gossamer.frontier.site import Memory, Site
+from gossamer.web.scope import Root
+
+
+class UrlChange(NamedTuple):
+    host: HostState
+    url: Url
+    score: float
+
+
+class SiteChange(NamedTuple):
+    site: int
+    gained: Tally
+    urls: list[UrlChange]
+    hosts: list[HostState]
+    roots: list[Root]
+    memory: Memory
+    mail_read: int
+    busy: bool
+    released: bool
+
+
+@dataclass
+class Journal:
+    touched: set[Site] = field(default_factory=set)
+    captures: list[Capture] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+    outgoing: defaultdict[str, list[Link]] = field(default_factory=lambda: defaultdict(list))
+    urgent: bool = False  # it holds a wait that a successor must not miss
+    sites: list[SiteChange] = field(default_factory=list)  # filled as the journal is closed
+
+    def close_site(self, site: Site, scores: list[float], *, busy: bool, released: bool) -> None:
+        """Copies a site's changes, as the crawl goes on while they are written."""
+        urls = [
+            UrlChange(site.host_of(url).state, copy(url), score)
+            for url, score in zip(site.changed_urls.values(), scores, strict=True)
+        ]
+        hosts = [host.state for host in site.changed_hosts]
+        self.sites.append(
+            SiteChange(
+                site.id,
+                site.gained,
+                urls,
+                hosts,
+                site.new_roots,
+                site.memory(),
+                site.mail_read,
+                busy,
+                released,
+            )
+        )
+        site.stored, site.gained = site.stored + site.gained, Tally()
+        site.changed_urls, site.changed_hosts, site.new_roots = {}, set(), []

@@ -1,0 +1,124 @@
+"""What the crawl knows of a link, a URL and a capture.
+
+Link and Version are stored as arrays, so a new field goes last and needs a default.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import msgspec
+
+from gossamer.web.reasons import Reason, Verdict
+from gossamer.web.scope import Kind
+
+
+class State(IntEnum):
+    WAITING = 0
+    FETCHED = 1
+    FAILED = 2
+    REFUSED = 3
+
+
+class Mark:
+    """Bits that say how a URL was found. Plain integers, as an IntFlag is 20 times slower."""
+
+    SEED = 1  # a seed, or where one redirects
+    TRUSTED = 2  # the user plainly meant this host, so it may have a private address
+    LISTED = 4  # in a sitemap
+    REDIRECT = 8
+    DOUBTFUL = 16  # only barren pages link to it
+    COUNTED = 32  # it counts as a page against the limits
+    ANY_SCOPE = 64  # listed by a sitemap that was a seed of a crawl which follows no links
+    GUESSED = 128  # a bare host name, tried with HTTPS first
+    UNFOLLOWED = 256  # on a page that says nofollow
+    # Such a link can change a URL that is already known.
+    INSISTS = SEED | LISTED | REDIRECT
+
+
+class Link(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    url: str
+    key: int
+    kind: Kind = Kind.PAGE
+    marks: int = 0
+    depth: int = 0
+    parent_site: int | None = None
+    parent: int | None = None  # the key of the page that linked here first
+    cash: float = 0.0  # importance handed on by the pages that link here
+    weight: float = 1.0  # what the link itself promises
+    hops: int = 0  # redirects, or nested sitemaps, in a row
+    modified: float | None = None  # a sitemap's lastmod
+
+
+class Version(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """What the last answer was like."""
+
+    checked: float = 0.0
+    asked: int = 0  # a hash of the URL and the cookies that led to a redirect
+
+
+class Url(Link, gc=False):
+    state: State = State.WAITING
+    attempts: int = 0
+    due: float | None = None
+    status: int | None = None
+    reason: Reason | None = None
+    detail: str | None = None
+    version: Version | None = None
+    # These two are not stored.
+    queued: float | None = None  # the score of its current entry in its host's queue
+    active: bool = False  # queued, in flight or waiting for a retry
+
+    @classmethod
+    def of(cls, link: Link) -> "Url":
+        return cls(*msgspec.structs.astuple(link))
+
+
+class Refusal(NamedTuple):
+    site: int
+    link: Link
+    verdict: Verdict
+
+
+class Capture(NamedTuple):
+    site: int
+    key: int
+    url: str
+    kind: int
+    time: float
+    status: int
+    mime: str
+    size: int  # of the body as it was sent
+    digest: bytes
+    signals: int
+    truncated: str | None
+    location: str | None
+    segment: int
+    start: int
+    length: int
+
+
+class Tally(msgspec.Struct, gc=False):
+    """Counts for a site or the whole crawl, or a change in them."""
+
+    waiting: int = 0  # these four count URLs, in the order of State
+    fetched: int = 0
+    failed: int = 0
+    refused: int = 0
+    pages: int = 0
+    captures: int = 0
+    bytes: int = 0
+    refused_links: int = 0
+
+    def count(self, state: State, change: int) -> None:
+        name = self.__struct_fields__[state]
+        setattr(self, name, getattr(self, name) + change)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*map(int.__add__, self.values(), other.values()))
+
+    def values(self) -> tuple[int, ...]:
+        return msgspec.structs.astuple(self)
+
+    @property
+    def known(self) -> int:
+        return self.waiting + self.fetched + self.failed + self.refused

@@ -1,0 +1,227 @@
+"""Where a link goes: into a queue, to another site's inbox, or among the refusals.
+
+Only news gets past here. A link that is already known costs a dictionary lookup.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.host import Host, HostState
+from gossamer.frontier.records import Link, Mark, Refusal, State, Url
+from gossamer.frontier.site import Site
+from gossamer.web import limits
+from gossamer.web.reasons import Reason, Verdict
+from gossamer.web.scope import Kind, Root
+from gossamer.web.sites import Sites, site_id
+from gossamer.web.urls import directory_of, hash64, hostname_of, key_of, origin_of, resolve
+
+SEEN_KEYS = 600_000  # these three bound one worker's caches
+CACHED_HREFS = 300_000
+RECENT_LINKS = 200_000
+_NOFOLLOW = Verdict(Reason.NOFOLLOW, "the page that links to it says nofollow")
+_TOO_MANY_HOPS = Verdict(Reason.LIMIT, f"past {limits.REDIRECTS} redirects in a row")
+_TOO_MANY_HOSTS = Verdict(Reason.LIMIT, f"its site has over {limits.HOSTS_PER_SITE:,} hosts")
+
+
+def signature(url: str, cookies: str) -> int:
+    """Short, so that it gives no secret cookie away."""
+    return hash64(f"{url} {cookies}".encode()) & 0xFFFFFF
+
+
+class Router:
+    def __init__(self, frontier: Frontier, sites: Sites) -> None:
+        self.sites = sites
+        self.unsure: set[Site] = set()
+        self.cookies_for: Callable[[Site, str], str] = lambda site, url: ""
+        self.frontier = frontier
+        self._limits_depth = frontier.settings.max_depth is not None
+        self._forwarded: dict[int, int] = {}  # key to depth
+        self._refused: set[int] = set()
+        self._seen_keys = self._cached_hrefs = 0
+
+    def follow(
+        self,
+        site: Site,
+        page: Url,
+        base: str,
+        links: Mapping[str, bytes],
+        encoding: str,
+        marks: int,
+    ) -> None:
+        """Takes in a page's links. `marks` says what its links inherit."""
+        depth = page.depth + 1
+        share = page.cash / (len(links) or 1)
+        context = (depth * self._limits_depth, marks & Mark.UNFOLLOWED, encoding)
+        relative = site.hrefs.setdefault((directory_of(base), context), {})
+        absolute = site.hrefs.setdefault((origin_of(base), context), {})
+        live, vouches = site.live, not marks
+        for href in links:
+            if (key := relative.get(href) or absolute.get(href)) is not None:
+                if vouches and (url := live.get(key)) is not None and url.marks & Mark.DOUBTFUL:
+                    url.marks &= ~Mark.DOUBTFUL
+                    self.frontier.changed(site, url)
+                continue
+            if (target := resolve(base, href, encoding)) is None:
+                continue
+            key = key_of(target)
+            # "" and "?page=2" depend on more than the directory.
+            if href[:1] > " " and href[0] != "?" and not href.startswith(("http:?", "https:?")):
+                is_absolute = href.startswith(("/", "http://", "https://"))
+                (absolute if is_absolute else relative)[href] = key
+                self._cached_hrefs += 1
+            if key not in site.seen or key in live:
+                self.route(
+                    site, Link(target, key, Kind.PAGE, marks, depth, site.id, page.key, share)
+                )
+        self._cached_hrefs += 2
+        if self._cached_hrefs > CACHED_HREFS:
+            self._cached_hrefs = 0
+            for held in self.frontier.sites.values():
+                held.hrefs = {}
+
+    def route(self, source: Site, link: Link) -> None:
+        frontier = self.frontier
+        name = self.sites.site_of(hostname_of(link.url))
+        site = frontier.sites.get(name)
+        if link.marks & Mark.UNFOLLOWED:
+            verdict: Verdict | None = _NOFOLLOW
+        elif link.hops > limits.REDIRECTS:
+            verdict = _TOO_MANY_HOPS
+        elif site is not None and not site.leaving:
+            self.offer(site, link, source)
+            return
+        else:
+            is_seed = bool(link.marks & Mark.SEED)
+            verdict = frontier.rules.judge(link.url, link.kind, link.depth, seed=is_seed)
+        if verdict:
+            self._refuse(source, site_id(name), link, verdict)
+        else:
+            self._forward(source, name, link)
+
+    def refuse(self, source: Site, link: Link, verdict: Verdict) -> None:
+        self._refuse(source, site_id(self.sites.site_of(hostname_of(link.url))), link, verdict)
+
+    def offer(self, site: Site, link: Link, source: Site | None = None) -> None:
+        """Takes in a link to a site that this worker holds."""
+        if link.marks & Mark.SEED and not link.hops:
+            self.add_root(site, link.url)
+        if verdict := self.frontier.judge(site, link):
+            if link.key not in site.seen:
+                self._refuse(source or site, site.id, link, verdict)
+        elif (url := site.live.get(link.key)) is not None:
+            self._meet(site, url, link)
+        elif link.key not in site.seen and site.complete:
+            self._add(site, link)
+        elif link.key not in site.seen or link.marks & Mark.INSISTS:
+            site.unsure.append(link)
+            self.unsure.add(site)
+            self.frontier.journal.touched.add(site)
+
+    def settle_unsure(self, site: Site, links: Iterable[Link], stored: Mapping[int, Url]) -> None:
+        """`stored` is what the table has of these links."""
+        for link in links:
+            if (url := site.live.get(link.key) or stored.get(link.key)) is None:
+                self._add(site, link)
+            else:
+                self._see(site, link.key)
+                self._meet(site, url, link)
+        self.frontier.journal.touched.add(site)
+
+    def add_root(self, site: Site, url: str) -> bool:
+        """Returns whether the scope grew."""
+        root = Root.of(url)
+        is_new = not site.scope.has(root)
+        grew = site.scope.add(root)
+        if is_new:
+            site.new_roots.append(root)
+            self.frontier.journal.touched.add(site)
+        return grew
+
+    def count_seen(self, number: int) -> None:
+        self._seen_keys += number
+        if self._seen_keys <= SEEN_KEYS:
+            return
+        sites = sorted(self.frontier.sites.values(), key=lambda site: len(site.seen))
+        self._seen_keys = sum(len(site.seen) for site in sites)
+        while self._seen_keys > SEEN_KEYS // 2:
+            largest = sites.pop()
+            self._seen_keys -= len(largest.seen)
+            largest.seen, largest.complete = set(), False
+
+    def _see(self, site: Site, key: int) -> None:
+        site.seen.add(key)
+        self.count_seen(1)
+
+    def _host_for(self, site: Site, link: Link) -> Host | None:
+        origin = origin_of(link.url)
+        if (host := site.hosts.get(origin)) is None:
+            if len(site.hosts) >= limits.HOSTS_PER_SITE:
+                return None
+            state = HostState(len(site.hosts), origin, delay=site.delay)
+            self.frontier.update_host(host := self.frontier.add_host(site, state), state)
+        if link.marks & Mark.TRUSTED and not host.state.trusted:
+            self.frontier.update_host(host, host.state._replace(trusted=True))
+            host.address_expires = 0.0  # so that it is vetted again
+        return host
+
+    def _add(self, site: Site, link: Link) -> None:
+        if (host := self._host_for(site, link)) is None:
+            self._refuse(site, site.id, link, _TOO_MANY_HOSTS)
+            return
+        url = Url.of(link)
+        site.gained.waiting += 1
+        self._see(site, link.key)
+        self.frontier.changed(site, url)
+        self.frontier.enqueue(host, url)
+
+    def _meet(self, site: Site, url: Url, link: Link) -> None:
+        """A link to a URL that is already known."""
+        frontier = self.frontier
+        marks = url.marks | link.marks & (Mark.SEED | Mark.TRUSTED | Mark.LISTED)
+        if not link.marks & Mark.DOUBTFUL:
+            marks &= ~Mark.DOUBTFUL
+        is_news = marks != url.marks or link.depth < url.depth
+        is_redirect = url.status is not None and 300 <= url.status < 400
+        again = is_news and (url.state == State.REFUSED or (is_redirect and link.marks & Mark.SEED))
+        if link.marks & Mark.REDIRECT and is_redirect and url.version and not url.active:
+            again = again or url.version.asked != signature(
+                link.url, self.cookies_for(site, link.url)
+            )
+        if not (is_news or again):
+            return
+        url.marks, url.depth = marks, min(url.depth, link.depth)
+        host = self._host_for(site, link)
+        assert host is not None
+        frontier.changed(site, url)
+        if again and not url.active:
+            url.url, url.hops, url.attempts = link.url, link.hops, 0
+            url.marks |= link.marks & Mark.REDIRECT
+            frontier.settle(site, url, State.WAITING)
+        elif link.marks & Mark.SEED and url.state == State.FETCHED:
+            self.add_root(site, url.url)
+        if url.state == State.WAITING and (url.queued is not None or not url.active):
+            frontier.enqueue(host, url)
+
+    def _forward(self, source: Site, name: str, link: Link) -> None:
+        known_depth = self._forwarded.get(link.key)
+        is_nearer = known_depth is None or (self._limits_depth and link.depth < known_depth)
+        if is_nearer or link.marks & Mark.INSISTS or link.kind != Kind.PAGE:
+            if len(self._forwarded) > RECENT_LINKS:
+                self._forwarded = {}
+            self._forwarded[link.key] = link.depth
+            link.marks &= ~Mark.DOUBTFUL
+            self.frontier.journal.outgoing[name].append(link)
+            self.frontier.journal.touched.add(source)
+
+    def _refuse(self, source: Site, target: int, link: Link, verdict: Verdict) -> None:
+        """The bound is on the site that links, which is the one that could flood the table."""
+        identity = hash((link.key, verdict.reason))
+        refused = source.stored.refused_links + source.gained.refused_links
+        if identity not in self._refused and refused < limits.REFUSALS_PER_SITE:
+            if len(self._refused) > RECENT_LINKS:
+                self._refused = set()
+            self._refused.add(identity)
+            source.gained.refused_links += 1
+            link.url = link.url[: limits.URL_LENGTH + 1]
+            self.frontier.journal.refusals.append(Refusal(target, link, verdict))
+            self.frontier.journal.touched.add(source)

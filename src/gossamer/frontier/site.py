@@ -1,0 +1,119 @@
+"""One leased site, as far as it is in memory."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from gossamer.fetch.cookies import Cookie, Jar
+from gossamer.frontier.host import Host, HostState
+from gossamer.frontier.pacing import NEVER, Gate, Pace
+from gossamer.frontier.records import Link, State, Tally, Url
+from gossamer.settings import Settings, SiteSettings
+from gossamer.web.scope import Root, SiteScope
+from gossamer.web.sites import site_id
+from gossamer.web.traps import Traps
+from gossamer.web.urls import authority_of, hostname_of, origin_of
+
+
+class Memory(msgspec.Struct, omit_defaults=True):
+    """What a site's next worker should know."""
+
+    cookies: list[Cookie] = []
+    traps: list[str] = []
+
+
+class StoredSite(NamedTuple):
+    name: str
+    tally: Tally
+    control: SiteSettings
+    memory: Memory
+    idle_for: float | None  # since its last worker left it
+    roots: list[Root]
+    hosts: list[HostState]
+    with_waiting: set[int]  # numbers of hosts
+    keys: list[int] | None  # None if there are too many to load
+    fatal: set[int]  # keys of the URLs that keep killing workers
+
+
+class Site:
+    """`live` holds every URL that is active or has uncommitted changes: for those, memory is the
+    truth. `seen` caches the keys of known URLs, and holds them all while `complete` is true.
+    """
+
+    def __init__(self, stored: StoredSite, settings: Settings, now: float) -> None:
+        self.name = stored.name
+        self.id = site_id(stored.name)
+        self.scope = SiteScope(settings.scope, stored.roots)
+        self.traps = Traps(stored.memory.traps)
+        self.jar = Jar(stored.memory.cookies)
+        self.fatal = stored.fatal
+        self.control = stored.control
+        own = settings.for_site(self.name, stored.control)
+        self.delay, self.per_host, self.budget = own.delay or 0.0, own.per_host or 1, own.max_pages
+        # A predecessor may have sent a request just as it left.
+        self._last_sent = NEVER if stored.idle_for is None else now - stored.idle_for
+        gap = self.delay / 4 if settings.domain_delay is None else settings.domain_delay
+        self.gate = Gate(gap, self._last_sent)
+        self.paces: dict[str, Pace] = {}
+        self.hosts: dict[str, Host] = {}
+
+        self.live: dict[int, Url] = {}
+        self.seen = set(stored.keys or ())
+        self.complete = stored.keys is not None
+        self.unsure: list[Link] = []  # for the table to look up
+        self.hrefs: dict[object, dict[str, int]] = {}  # the keys of links already dealt with
+
+        self.stored = stored.tally
+        self.gained = Tally()  # since the last checkpoint, as are the next three
+        self.changed_urls: dict[int, Url] = {}
+        self.changed_hosts: set[Host] = set()
+        self.new_roots: list[Root] = []
+        self.mail_read = 0  # the id of the last inbox batch taken in
+        self.has_mail = True
+
+        self.in_flight = self.pages_in_flight = self.retrying = 0
+        self.idle_since: float | None = None
+        self.leaving = False  # it starts nothing more, and is released once drained
+
+    @property
+    def pages(self) -> int:
+        return self.stored.pages + self.gained.pages
+
+    def pace_of(self, url: str) -> Pace:
+        """Shared by every scheme and port of a host name."""
+        hostname = hostname_of(url)
+        if hostname not in self.paces:
+            self.paces[hostname] = Pace(self.delay, self.per_host, self._last_sent)
+        return self.paces[hostname]
+
+    def add_host(self, state: HostState) -> Host:
+        host = self.hosts[state.origin] = Host(self, state, self.pace_of(state.origin))
+        return host
+
+    def host_of(self, url: Url) -> Host:
+        return self.hosts[origin_of(url.url)]
+
+    def trusts(self, url: str) -> bool:
+        authority = authority_of(url)
+        hosts = (self.hosts.get(f"{scheme}://{authority}") for scheme in ("http", "https"))
+        return any(host.state.trusted for host in hosts if host)
+
+    def keep(self, url: Url) -> None:
+        if url.key not in self.live:
+            self.live[url.key] = url
+            self.host_of(url).live += 1
+
+    def let_go(self, url: Url) -> None:
+        """Leaves a URL to the table, unless memory still knows better."""
+        if not url.active and url.key not in self.changed_urls and self.live.get(url.key) is url:
+            del self.live[url.key]
+            self.host_of(url).live -= 1
+
+    def move(self, url: Url, state: State) -> None:
+        if state != url.state:
+            self.gained.count(url.state, -1)
+            self.gained.count(state, 1)
+            url.state = state
+
+    def memory(self) -> Memory:
+        return Memory(self.jar.cookies(), sorted(self.traps.exhausted))

@@ -1,0 +1,76 @@
+"""Links on their way to a site's worker, and the refused ones that may come back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+
+from gossamer.frontier.records import Link, Mark, Refusal
+from gossamer.table.database import Database, overwrite
+from gossamer.table.rows import decode_link, encode, storable
+from gossamer.web import limits
+from gossamer.web.reasons import Verdict
+from gossamer.web.scope import Kind
+from gossamer.web.sites import site_id, sort_name
+
+BATCH_LINKS = 2000
+
+
+def post(
+    db: Database, checkpoint: int, outgoing: Mapping[str, Sequence[Link]], stranger: Verdict | None
+) -> None:
+    """`stranger` refuses links to sites that the crawl does not have. With None, they join it."""
+    ids = {name: site_id(name) for name in outgoing}
+    known = {row[0] for row in db.among("SELECT id FROM sites WHERE id IN", list(ids.values()))}
+    new_sites, batches, refusals = [], [], []
+    for name, links in outgoing.items():
+        site = ids[name]
+        if site not in known:
+            if stranger and not any(k.marks & Mark.SEED or k.kind != Kind.PAGE for k in links):
+                refusals += [Refusal(site, link, stranger) for link in links]
+                continue
+            new_sites.append((site, name, sort_name(name), checkpoint, 1, checkpoint))
+        for start in range(0, len(links), BATCH_LINKS):
+            batches.append((site, encode(links[start : start + BATCH_LINKS])))
+    if new_sites:
+        db.insert("sites (id, name, sort_name, notice, ready, checkpoint)", new_sites)
+        db.allocate("sites", len(new_sites))
+    if batches:
+        numbered = enumerate(batches, db.allocate("last_batch", len(batches)))
+        rows = [(site, number, links, checkpoint) for number, (site, links) in numbered]
+        db.insert("inbox (site, id, links, checkpoint)", rows)
+        wake = "UPDATE sites SET ready = 1, notice = ?, checkpoint = ? WHERE id IN"
+        db.among(wake, list(known), checkpoint, checkpoint)
+    if refusals and db.allocate("refused_links", len(refusals)) < limits.REFUSALS:
+        keep_refusals(db, checkpoint, refusals)
+
+
+def keep_refusals(db: Database, checkpoint: int, refusals: Iterable[Refusal]) -> None:
+    rows = {
+        (site, link.key): (
+            *(site, link.key, link.url, str(verdict.reason), storable(verdict.detail)),
+            *(encode(msgspec.structs.replace(link, url="", key=0)), checkpoint),
+        )
+        for site, link, verdict in refusals
+    }
+    # A link that a wider setting would let in outranks one that nothing would.
+    replace = overwrite("site, key", "reason, detail, link, checkpoint")
+    db.insert(
+        "refusals (site, key, url, reason, detail, link, checkpoint)",
+        sorted(rows.values()),
+        f"{replace} WHERE excluded.reason NOT IN (refusals.reason, 'nofollow')",
+    )
+
+
+def refused_links(db: Database, where: str, *values: object, limit: int) -> list[tuple[int, Link]]:
+    """Refusals in order of site and key, less those that have got in by another way."""
+    rows = db.rows(
+        f"SELECT site, key, url, link FROM refusals r WHERE {where} AND NOT EXISTS"
+        " (SELECT 1 FROM urls u WHERE u.site = r.site AND u.key = r.key)"
+        " ORDER BY site, key LIMIT ?",
+        *values,
+        limit,
+    )
+    return [
+        (site, msgspec.structs.replace(decode_link(link), url=url, key=key))
+        for site, key, url, link in rows
+    ]

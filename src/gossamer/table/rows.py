@@ -1,0 +1,89 @@
+"""Records as rows, and back."""
+
+import zlib
+
+import msgspec
+
+from gossamer.frontier.host import HostState
+from gossamer.frontier.records import Capture, Link, State, Tally, Url, Version
+from gossamer.table.database import Row
+from gossamer.web.reasons import Reason, Verdict
+from gossamer.web.scope import Kind
+
+TALLY = ", ".join(Tally.__struct_fields__)
+ADD_TALLY = ", ".join(f"{name} = {name} + ?" for name in Tally.__struct_fields__)
+CAPTURE = ", ".join(Capture._fields)
+HOST = "number, origin, trusted, robots, robots_at, delay, not_before, reason, detail"
+URL = (
+    "host, path, key, kind, marks, depth, parent_site, parent, cash, weight, hops, modified,"
+    " state, attempts, due, status, reason, detail, version"
+)
+
+encode = msgspec.msgpack.encode
+decode_link = msgspec.msgpack.Decoder(Link).decode
+decode_links = msgspec.msgpack.Decoder(list[Link]).decode
+_decode_version = msgspec.msgpack.Decoder(Version).decode
+_KINDS, _STATES = tuple(Kind), tuple(State)
+
+
+def url_row(site: int, host: HostState, url: Url) -> Row:
+    """A parent on the same site, as most are, takes no room for its site."""
+    return (
+        host.number,
+        url.url[len(host.origin) :],
+        url.key,
+        int(url.kind),
+        url.marks,
+        url.depth,
+        None if url.parent_site == site else url.parent_site,
+        url.parent,
+        url.cash,
+        url.weight,
+        url.hops,
+        url.modified,
+        int(url.state),
+        url.attempts,
+        url.due,
+        url.status,
+        url.reason and str(url.reason),
+        url.detail and storable(url.detail),
+        url.version and encode(url.version),
+    )
+
+
+def url_from(site: int, origin: str, row: Row) -> Url:
+    _, path, key, kind, marks, depth, parent_site, parent, cash, weight, hops, modified = row[:12]
+    state, attempts, due, status, reason, detail, version = row[12:]
+    if parent is not None and parent_site is None:
+        parent_site = site
+    return Url(
+        *(origin + path, key, _KINDS[kind], marks, depth, parent_site, parent, cash, weight, hops),
+        modified=modified,
+        state=_STATES[state],
+        attempts=attempts,
+        due=due,
+        status=status,
+        reason=reason and Reason(reason),
+        detail=detail,
+        version=version and _decode_version(version),
+    )
+
+
+def host_row(host: HostState) -> Row:
+    robots = host.robots and zlib.compress(host.robots, 1)
+    parked = (
+        (str(host.parked.reason), storable(host.parked.detail)) if host.parked else (None, None)
+    )
+    return host.number, host.origin, int(host.trusted), robots, *host[4:7], *parked
+
+
+def host_from(row: Row) -> HostState:
+    number, origin, trusted, robots, robots_at, delay, not_before, reason, detail = row
+    robots = robots and zlib.decompress(robots)
+    parked = Verdict(Reason(reason), detail) if reason else None
+    return HostState(number, origin, bool(trusted), robots, robots_at, delay, not_before, parked)
+
+
+def storable(text: str) -> str:
+    """Details quote servers, and no database takes every character."""
+    return text if text.isprintable() else ascii(text)[1:-1]

@@ -1,0 +1,88 @@
+"""The table in one SQLite file."""
+
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from gossamer.errors import FULL_DISK
+from gossamer.table.database import Database, Row, TableError
+
+_LARGEST_LOG = 64 << 20
+_PATIENCE_MS = 120_000
+
+
+class Sqlite(Database):
+    types = {"int": "INTEGER", "real": "REAL", "text": "TEXT", "blob": "BLOB"}
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._connection = sqlite3.connect(
+                path, _PATIENCE_MS / 1000, isolation_level=None, check_same_thread=False
+            )
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+        if self.value("PRAGMA journal_mode") != "wal":
+            self.run("PRAGMA journal_mode = WAL")
+        for pragma in ("synchronous = FULL", "cache_size = -32000", "wal_autocheckpoint = 4000"):
+            self.run(f"PRAGMA {pragma}")
+
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
+    def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "DO NOTHING") -> None:
+        # Many rows a statement: each one gives up the GIL, and waits to get it back.
+        start = 0
+        for size in (256, 64, 16, 4, 1):
+            while len(rows) - start >= size:
+                marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * size)
+                values = chain.from_iterable(rows[start : start + size])
+                self.run(f"INSERT INTO {into} VALUES {marks} ON CONFLICT {on_conflict}", *values)
+                start += size
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+            return
+        self.run("BEGIN IMMEDIATE" if write else "BEGIN")
+        try:
+            yield
+            self.run("COMMIT")
+        except BaseException:
+            with suppress(sqlite3.Error):
+                self._connection.rollback()
+            raise
+        if write:
+            self._shorten_log()
+
+    def has_table(self, name: str) -> bool:
+        return self.row("SELECT 1 FROM sqlite_master WHERE name = ?", name) is not None
+
+    def now(self) -> float:
+        return time.time()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _shorten_log(self) -> None:
+        """With several writers, there is never the quiet moment that SQLite itself waits for."""
+        if Path(f"{self._path}-wal").stat().st_size > _LARGEST_LOG:
+            self.run("PRAGMA busy_timeout = 500")
+            self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+            self.run(f"PRAGMA busy_timeout = {_PATIENCE_MS}")
+
+    def _failure(self, error: sqlite3.Error) -> TableError:
+        # SQLite reports a full disk in several ways, depending on which file could not grow.
+        with suppress(OSError):
+            if "full" in str(error) or shutil.disk_usage(self._path.parent).free < 100_000:
+                return TableError(f"{self._path}: {FULL_DISK}")
+        return TableError(f"{self._path}: {error}")

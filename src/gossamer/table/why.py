@@ -1,0 +1,129 @@
+"""What happened to one URL."""
+
+import time
+from typing import Literal
+
+import msgspec
+
+from gossamer.frontier.host import HostState
+from gossamer.frontier.records import Link, Mark, State, Url
+from gossamer.table import captures, leases, loading, meta
+from gossamer.table.database import Database
+from gossamer.table.rows import HOST, decode_link, decode_links, host_from
+from gossamer.table.status import limit_reached
+from gossamer.units import format_duration, format_time
+from gossamer.web.robots import Robots, product_token
+from gossamer.web.scope import Kind, Root, Rules, SiteScope
+from gossamer.web.sites import site_id
+from gossamer.web.urls import hostname_of, key_of, origin_of, path_of
+
+Outcome = Literal["waiting", "fetched", "failed", "refused", "unknown"]
+_OUTCOMES: tuple[Outcome, ...] = ("waiting", "fetched", "failed", "refused")
+_COUNTED_AHEAD = 100_000
+
+
+class Why(msgspec.Struct):
+    url: str
+    state: Outcome
+    reason: str | None = None
+    detail: str | None = None
+    seed: bool = False
+    linked_from: str | None = None
+    depth: int | None = None
+    attempts: int = 0
+    status: int | None = None
+    fetch_time: str | None = None
+    redirects_to: str | None = None
+    ahead: int | None = None  # URLs of its host
+
+
+def why(db: Database, address: str) -> Why:
+    name = meta.sites(db).site_of(hostname_of(address))
+    site, key = site_id(name), key_of(address)
+    with db.transaction(write=False):
+        if url := loading.look_up(db, site, [key]).get(key):
+            return _known(db, name, url)
+        for batch in db.column("SELECT links FROM inbox WHERE site = ?", site):
+            for link in decode_links(batch):
+                if link.key == key:
+                    answer = _found_by(db, link, "waiting")
+                    answer.detail = limit_reached(db) or "no worker has taken it in yet"
+                    return answer
+        sql = "SELECT url, reason, detail, link FROM refusals WHERE site = ? AND key = ?"
+        if row := db.row(sql, site, key):
+            answer = _found_by(db, decode_link(row[3]), "refused")
+            answer.url, answer.reason, answer.detail = row[:3]
+            return answer
+        if found := captures.of_url(db, site, key):
+            last = found[-1].capture
+            return Why(address, "fetched", status=last.status, fetch_time=format_time(last.time))
+        return Why(address, "unknown", "never linked", _would_be(db, site, address))
+
+
+def _found_by(db: Database, link: Link, state: Outcome) -> Why:
+    parent = None
+    if link.parent is not None and link.parent_site is not None:
+        sql = "SELECT url FROM captures WHERE site = ? AND key = ? LIMIT 1"
+        parent = db.value(sql, link.parent_site, link.parent)
+    is_seed = bool(link.marks & Mark.SEED) and link.parent is None
+    return Why(link.url, state, seed=is_seed, linked_from=parent, depth=link.depth)
+
+
+def _known(db: Database, name: str, url: Url) -> Why:
+    site = site_id(name)
+    answer = _found_by(db, url, _OUTCOMES[url.state])
+    answer.reason, answer.detail = url.reason and str(url.reason), url.detail
+    answer.attempts = url.attempts + (url.state == State.FETCHED)
+    if found := captures.of_url(db, site, url.key):
+        last = found[-1].capture
+        answer.status, answer.fetch_time = last.status, format_time(last.time)
+        answer.redirects_to = last.location
+    if url.state == State.WAITING and (host := _host(db, site, url.url)):
+        answer.ahead = db.value(
+            "SELECT count(*) FROM (SELECT 1 FROM urls WHERE site = ? AND host = ? AND state = 0"
+            " AND score > (SELECT score FROM urls WHERE site = ? AND key = ?) LIMIT ?) better",
+            *(site, host.number, site, url.key, _COUNTED_AHEAD),
+        )
+        answer.reason, answer.detail = _held_by(db, name, host, url)
+    return answer
+
+
+def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, str]:
+    if host.parked:
+        return str(
+            host.parked.reason
+        ), f"its host is parked until the next run: {host.parked.detail}"
+    if limit := limit_reached(db):
+        return "budget", limit
+    settings = meta.settings(db)
+    pages, control = db.rows("SELECT pages, control FROM sites WHERE id = ?", site_id(name))[0]
+    budget = settings.for_site(name, loading.control_from(control)).max_pages
+    if budget and pages >= budget and url.kind == Kind.PAGE:
+        return "budget", f"its site has reached its limit of {budget:,} pages"
+    if url.reason:
+        return str(url.reason), f"it will be tried again after: {url.detail}"
+    if (pause := host.not_before - time.time()) > 0:
+        return "backoff", f"its host is left alone for {format_duration(pause)} more"
+    if not (reports := leases.reports(db).values()):
+        return "stopped", "the crawl is not running; `gossamer crawl` resumes it"
+    wait = next((r.waits[name] for r in reports if name in r.waits), "its turn")
+    return "queue", f"its site is waiting for {wait}"
+
+
+def _host(db: Database, site: int, url: str) -> HostState | None:
+    row = db.row(f"SELECT {HOST} FROM hosts WHERE site = ? AND origin = ?", site, origin_of(url))
+    return host_from(row) if row else None
+
+
+def _would_be(db: Database, site: int, url: str) -> str:
+    settings = meta.settings(db)
+    rules, text = Rules(settings), "no page or sitemap that was read links to it"
+    roots = db.rows("SELECT authority, directory FROM roots WHERE site = ?", site)
+    in_scope = SiteScope(settings.scope, (Root(*row) for row in roots)).contains(url)
+    if verdict := rules.judge(url, Kind.PAGE, 0) if in_scope else rules.out_of_scope:
+        return f"{text}; a link to it would be refused ({verdict.detail})"
+    host = _host(db, site, url)
+    robots = Robots(host.robots, product_token(settings.agent)) if host and host.robots else None
+    if robots and (rule := robots.forbids(path_of(url))):
+        return f"{text}; a link to it would be refused (robots.txt {rule})"
+    return text
