@@ -1,0 +1,115 @@
+"""Reads one URL's story, or its bytes, out of a crawl."""
+
+from hashlib import sha1
+from typing import NamedTuple
+
+from gossamer.archive.reading import DamagedRecord, Record, read_record
+from gossamer.errors import GossamerError, UsageError, describe
+from gossamer.fetch.codings import decode
+from gossamer.frontier.records import Mark
+from gossamer.inputs.seeds import parse_seed, quoted
+from gossamer.table import captures, meta
+from gossamer.table.captures import Stored
+from gossamer.table.database import Database
+from gossamer.table.home import Home
+from gossamer.table.why import Why, why
+from gossamer.web import limits
+from gossamer.web.sites import site_id
+from gossamer.web.urls import hostname_of, key_of
+
+_LARGEST_BODY = 16 * limits.DECODED_BYTES
+
+
+class Fault(NamedTuple):
+    url: str | None
+    file: str
+    problem: str
+
+
+class Content(NamedTuple):
+    url: str
+    status: int
+    head: bytes
+    body: bytes
+    warning: str | None
+
+
+def explain(db: Database, typed: str) -> Why:
+    try:
+        seed = parse_seed(typed, trusted=False)
+    except ValueError as error:
+        if len(typed) <= limits.URL_LENGTH:
+            raise UsageError(f"{quoted(typed)} {error}") from None
+        return Why(typed[:200], "refused", "limit", f"longer than {limits.URL_LENGTH} characters")
+    answer = why(db, seed.url)
+    if seed.marks & Mark.GUESSED and answer.state in ("unknown", "refused"):
+        plain = why(db, seed.url.replace("https", "http", 1))
+        return answer if plain.state == "unknown" else plain
+    return answer
+
+
+def captures_of(db: Database, typed: str) -> list[Stored]:
+    """Raises, with the reason, if there are none."""
+    answer = explain(db, typed)
+    found = captures_at(db, answer.url)
+    if not found:
+        cause = f"{answer.state}: {answer.detail}" if answer.state != "unknown" else answer.detail
+        raise GossamerError(f"{answer.url} has no capture; {cause}")
+    return found
+
+
+def captures_at(db: Database, url: str) -> list[Stored]:
+    return captures.of_url(db, site_id(meta.sites(db).site_of(hostname_of(url))), key_of(url))
+
+
+def record_of(home: Home, stored: Stored) -> Record:
+    return read_record(
+        home.open_store().read(stored.file, stored.capture.start, stored.capture.length)
+    )
+
+
+def content_of(home: Home, db: Database, typed: str, *, follow: bool = True) -> Content:
+    """Follows redirects, as far as their targets were fetched."""
+    stored = captures_of(db, typed)[-1]
+    for _ in range(limits.REDIRECTS * follow):
+        if not (stored.capture.location and (found := captures_at(db, stored.capture.location))):
+            break
+        stored = found[-1]
+    capture, record = stored.capture, record_of(home, stored)
+    decoded = decode(record.head, record.body, _LARGEST_BODY)
+    warning = None
+    if capture.truncated or decoded.too_large or decoded.damaged:
+        warning = f"the body of {capture.url} is incomplete"
+    elif capture.status >= 300:
+        warning = f"{capture.url} answered with HTTP {capture.status}"
+    return Content(capture.url, capture.status, record.head.raw, decoded.data, warning)
+
+
+def check(home: Home, db: Database) -> tuple[int, list[Fault]]:
+    """Reads every capture back. Returns how many there are, and what is wrong."""
+    store, faults, count = home.open_store(), [], 0
+    missing = set()
+    for file, length in captures.segment_lengths(db).items():
+        try:
+            if (size := store.size(file)) < length:
+                faults.append(Fault(None, file, f"it has {size:,} of its {length:,} bytes"))
+        except OSError as error:
+            faults.append(Fault(None, file, (error.strerror or "unreadable").lower()))
+            missing.add(file)
+    for stored in captures.every(db):
+        count += 1
+        if stored.file not in missing:
+            try:
+                _verify(home, stored)
+            except (GossamerError, OSError) as error:
+                faults.append(Fault(stored.capture.url, stored.file, describe(error)))
+    return count, faults
+
+
+def _verify(home: Home, stored: Stored) -> None:
+    record = record_of(home, stored)
+    record.verify()
+    if record.fields.get("warc-target-uri") != stored.capture.url:
+        raise DamagedRecord("the record is of another URL")
+    if sha1(record.body).digest() != stored.capture.digest:
+        raise DamagedRecord("the body does not match the table's digest")

@@ -1,0 +1,103 @@
+"""Checks what a user asks for against what a crawl remembers, before anything is changed."""
+
+import re
+import ssl
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from gossamer.errors import UsageError
+from gossamer.fetch.access import Access, Login
+from gossamer.inputs import logins
+from gossamer.inputs.seeds import Seed
+from gossamer.settings import Settings
+from gossamer.table import meta, starting
+from gossamer.table.database import Database
+from gossamer.web.urls import origin_of
+
+
+@dataclass
+class Wishes:
+    seeds: Sequence[Seed] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)  # only those that were given
+    headers: Sequence[str] = ()
+    cookies: str | None = None
+    auth: str | None = None
+    auth_origin: str | None = None
+    proxy: str | None = None
+
+
+class Remembered(msgspec.Struct):
+    """Of the ways in, only what is no secret."""
+
+    needs: dict[str, list[str]] = {}
+    proxy: str | None = None
+    proxy_needs_password: bool = False
+
+
+class Plan(NamedTuple):
+    settings: Settings
+    access: Access
+    remembered: Remembered
+
+
+def plan_run(
+    db: Database | None, wishes: Wishes, where: str, complain: Callable[[str], None]
+) -> Plan:
+    """`db` is None for a new crawl."""
+    if db is None or not starting.has_seeds(db):
+        if not wishes.seeds:
+            raise UsageError(f"there is no crawl in {where} to resume; give a URL or --seeds FILE")
+    elif wishes.seeds and not starting.shares_a_seed(
+        db, meta.sites(db), map(Seed.link, wishes.seeds)
+    ):
+        raise UsageError(
+            f"{where} holds a crawl of {starting.first_seeds(db, 1)[0]}, and none of these seeds;"
+            " start another with --dir, or put them into this one with `gossamer add`"
+        )
+    public, secret = logins.split_headers(wishes.headers)
+    given = {**wishes.settings, **({"public_headers": public} if public else {})}
+    settings = _checked(msgspec.structs.replace(meta.settings(db) if db else Settings(), **given))
+    before = meta.get(db, "access", Remembered()) if db else Remembered()
+
+    origins = {origin_of(seed.url) for seed in wishes.seeds}
+    if db and not origins:
+        origins = set(before.needs) or {origin_of(url) for url in starting.first_seeds(db, 1000)}
+    cookies = logins.read_cookies(wishes.cookies, complain) if wishes.cookies else []
+    named = wishes.auth_origin or (next(iter(before.needs)) if len(before.needs) == 1 else None)
+    access = Access(logins.bind_login(secret, cookies, wishes.auth, named, origins))
+    for seed in wishes.seeds:
+        if seed.authorization:
+            login = access.logins.setdefault(origin_of(seed.url), Login())
+            login.headers["Authorization"] = seed.authorization
+    for origin, names in before.needs.items():
+        if missing := sorted(set(names) - set(access.needs().get(origin, ()))):
+            raise UsageError(
+                f"this crawl logs in to {origin} ({', '.join(missing)}), and credentials are never"
+                " stored; give --header, --cookies or --auth again"
+            )
+    if before.proxy_needs_password and not wishes.proxy:
+        raise UsageError(
+            "this crawl's proxy needs a password, which is never stored; give --proxy again"
+        )
+    proxy = wishes.proxy or before.proxy
+    access.proxies = logins.proxies_from(proxy)
+    without_password = proxy and re.sub(r"[^/]*@", "", proxy)
+    return Plan(
+        settings, access, Remembered(access.needs(), without_password, without_password != proxy)
+    )
+
+
+def _checked(settings: Settings) -> Settings:
+    if not settings.ca_file:
+        return settings
+    path = Path(settings.ca_file).expanduser().resolve()
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except OSError as error:
+        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise UsageError(f"--ca-file {settings.ca_file}: {cause}") from None
+    return msgspec.structs.replace(settings, ca_file=str(path))

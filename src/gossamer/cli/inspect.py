@@ -1,0 +1,78 @@
+"""The commands that look into a crawl."""
+
+from argparse import Namespace
+from contextlib import closing
+
+from gossamer.api import lookup
+from gossamer.cli import summary
+from gossamer.cli.output import say, show, show_bytes, show_json
+from gossamer.table.home import Home
+from gossamer.table.status import status as read_status
+from gossamer.units import plural
+
+
+def status(options: Namespace) -> None:
+    with closing(Home(options.dir).open_table()) as db:
+        state = read_status(db)
+    if options.json:
+        show_json(state)
+    else:
+        show("\n".join([summary.headline(state), *summary.details(state, listed=20)]))
+
+
+def get(options: Namespace) -> None:
+    home = Home(options.dir)
+    with closing(home.open_table()) as db:
+        content = lookup.content_of(home, db, options.url, follow=not options.headers)
+    if options.json:
+        body = {} if options.headers else {"body": content.body.decode(errors="replace")}
+        head = content.head.decode("latin-1")
+        show_json({"url": content.url, "status": content.status, "head": head, **body})
+    else:
+        show_bytes(content.head if options.headers else content.body)
+    if content.warning and not options.headers:
+        say(f"gossamer: {content.warning}")
+
+
+def why(options: Namespace) -> None:
+    with closing(Home(options.dir).open_table()) as db:
+        answer = lookup.explain(db, options.url)
+    if options.json:
+        show_json(answer)
+        return
+    show(answer.url)
+    if answer.state == "unknown":
+        show(f"  never linked: {answer.detail}")
+    elif answer.state == "fetched":
+        show(f"  fetched at {answer.fetch_time}: HTTP {answer.status}")
+    elif answer.reason == "trap":
+        show(f"  refused (trap): {answer.detail} gave nothing new; --not-a-trap RE overrides this")
+    else:
+        show(f"  {answer.state}{f' ({answer.reason})' if answer.reason else ''}: {answer.detail}")
+    if answer.state in ("failed", "waiting") and answer.attempts:
+        last = f", last answered at {answer.fetch_time}" if answer.fetch_time else ""
+        show(f"  {plural(answer.attempts, 'attempt')}{last}")
+    if answer.redirects_to:
+        show(f"  redirects to {answer.redirects_to}")
+    if answer.ahead:
+        show(f"  behind {plural(answer.ahead, 'URL')} of its host")
+    if answer.seed:
+        show("  a seed")
+    elif answer.linked_from:
+        show(f"  linked from {answer.linked_from}, at depth {answer.depth}")
+
+
+def check(options: Namespace) -> int:
+    home = Home(options.dir)
+    with closing(home.open_table()) as db:
+        count, faults = lookup.check(home, db)
+    if options.json:
+        show_json({"ok": not faults, "captures": count, "faults": [f._asdict() for f in faults]})
+    else:
+        for fault in faults:
+            show(f"{fault.file}: {f'{fault.url}: ' if fault.url else ''}{fault.problem}")
+        verdict = (
+            plural(len(faults), "fault") if faults else "all are readable and match their digests"
+        )
+        show(f"Checked {plural(count, 'capture')}: {verdict}.")
+    return 1 if faults else 0

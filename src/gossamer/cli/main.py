@@ -1,0 +1,28 @@
+"""The `gossamer` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from gossamer.cli.output import say
+from gossamer.cli.parser import build_parser
+from gossamer.errors import GossamerError, UsageError, describe
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        options = build_parser().parse(arguments)
+        # Each command's module is imported only when it runs, so that all start quickly.
+        module, _, function = options.handler.partition(":")
+        status: int | None = getattr(import_module(f"gossamer.cli.{module}"), function)(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (GossamerError, OSError) as error:
+        say(f"gossamer: {describe(error)}")
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return status or 0

@@ -1,0 +1,145 @@
+"""Every command and flag."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from gossamer.cli.output import DEFAULT_DIR, say, show
+from gossamer.settings import Settings, flag, options_of, suggestion
+from gossamer.version import VERSION
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        layout = argparse.RawDescriptionHelpFormatter
+        super().__init__(allow_abbrev=False, formatter_class=layout, **options)
+        self.commands: dict[str, Parser] = {}
+
+    def error(self, message: str) -> NoReturn:
+        say(f"{self.prog}: {message}\nTry `{self.prog} --help`.")
+        raise SystemExit(2)
+
+    def parse(self, arguments: Sequence[str] | None) -> argparse.Namespace:
+        options, rest = self.parse_known_args(arguments)
+        if options.command is None:
+            self.print_help()
+            raise SystemExit(2)
+        parser = self.commands[options.command]
+        for word in rest:
+            if word.startswith("-") and word != "-":
+                name = word.partition("=")[0]
+                parser.error(f"unknown flag {name}; {suggestion(name, parser.flags())}")
+        # argparse takes only the first run of words, but URLs may follow a flag too.
+        if rest and not hasattr(options, "urls"):
+            parser.error(f"unexpected argument {rest[0]}")
+        if rest:
+            options.urls += rest
+        return options
+
+    def flags(self) -> list[str]:
+        return [name for name in self._option_string_actions if name.startswith("--")]
+
+
+class _Version(argparse.Action):
+    def __call__(self, *_: Any, **__: Any) -> NoReturn:
+        from gossamer.web.page import SCANNER_COMPILED
+
+        show(
+            f"gossamer {VERSION} ({'compiled link scanner' if SCANNER_COMPILED else 'DOM parser only'})"
+        )
+        raise SystemExit(0)
+
+
+def build_parser() -> Parser:
+    root = Parser(
+        prog="gossamer",
+        description="A fast, polite web crawler.",
+        epilog="example:\n  gossamer crawl https://docs.python.org/3/",
+    )
+    root.add_argument("--version", action=_Version, nargs=0, help="show the version")
+    commands = root.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+
+    def add(name: str, handler: str, summary: str, example: str) -> Parser:
+        parser = root.commands[name] = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=f"example:\n  gossamer {name} {example}",
+        )
+        parser.set_defaults(handler=handler)
+        default = os.environ.get("GOSSAMER_DIR") or DEFAULT_DIR
+        parser.add_argument(
+            "--dir", default=default, help="the crawl's folder (default: ./crawl, or $GOSSAMER_DIR)"
+        )
+        parser.add_argument("--json", action="store_true", help="print JSON")
+        return parser
+
+    _crawl_flags(
+        add(
+            "crawl",
+            "crawl:crawl",
+            "start or resume a crawl",
+            "https://docs.python.org/3/ --max-pages 500",
+        )
+    )
+    add("status", "inspect:status", "show how a crawl stands, and what it waits for", "--json")
+    get = add(
+        "get", "inspect:get", "print a page's decoded body", "https://example.org/ > page.html"
+    )
+    get.add_argument("url")
+    get.add_argument("--headers", action="store_true", help="print the response's head instead")
+    add(
+        "why", "inspect:why", "say what happened to a URL", "https://example.org/missing"
+    ).add_argument("url")
+    add(
+        "check",
+        "inspect:check",
+        "verify that every capture is readable and matches its digest",
+        "--dir crawl",
+    )
+    demo = add("demo", "crawl:demo", "crawl a built-in synthetic web, offline", "--sites 50")
+    demo.set_defaults(dir=None)
+    demo.add_argument("--sites", default="20", metavar="N", help="how many sites (default: 20)")
+    demo.add_argument("--pages", default="3000", metavar="N", help="pages in all (default: 3000)")
+    demo.add_argument("--quiet", action="store_true", help="print only errors")
+    return root
+
+
+def _crawl_flags(parser: Parser) -> None:
+    parser.usage = "gossamer crawl [URL...] [--seeds FILE] [options]"
+    parser.add_argument(
+        "urls", nargs="*", metavar="URL", help="seeds; with none, the crawl resumes"
+    )
+    parser.add_argument(
+        "--seeds", action="append", metavar="FILE", help="a list or CSV of seeds; - is stdin"
+    )
+    parser.add_argument("--config", metavar="FILE", help="settings in TOML, which flags override")
+    parser.add_argument("--quiet", action="store_true", help="print only errors")
+    settings, defaults = parser.add_argument_group("settings, kept for the next run"), Settings()
+    for name, option in options_of(Settings).items():
+        default = getattr(defaults, name)
+        text = option.help + (
+            f" (default: {'on' if default is True else default})" if default else ""
+        )
+        if option.parse is None:
+            settings.add_argument(flag(name), action=argparse.BooleanOptionalAction, help=text)
+        else:
+            action = "append" if option.repeats else "store"
+            settings.add_argument(flag(name), action=action, metavar=option.metavar, help=text)
+    access = parser.add_argument_group("access; credentials are never stored")
+    access.add_argument("--header", action="append", metavar="LINE", help='send "Name: value"')
+    access.add_argument(
+        "--cookies", metavar="FILE", help="send cookies from a Netscape cookies.txt"
+    )
+    access.add_argument("--auth", metavar="USER:PASSWORD", help="log in with basic authentication")
+    access.add_argument(
+        "--auth-origin",
+        metavar="URL",
+        help="the origin that gets the credentials (default: the seed's)",
+    )
+    access.add_argument(
+        "--proxy",
+        metavar="URL",
+        help="an http:// or socks5:// proxy, or none (default: $https_proxy and so on)",
+    )

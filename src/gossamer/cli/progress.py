@@ -1,0 +1,131 @@
+"""Shows a crawl as it runs, and turns Ctrl-C and SIGTERM into a clean stop."""
+
+import signal
+import sys
+import time
+from collections import deque
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Self
+
+from gossamer.api.run import Watcher
+from gossamer.cli.output import printable, say
+from gossamer.settings import Settings
+from gossamer.table import meta, starting
+from gossamer.table.database import Database
+from gossamer.table.status import Progress, progress, scope_of
+from gossamer.units import format_duration, format_size
+from gossamer.web.scope import Root, describe
+from gossamer.web.urls import hostname_of
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+_PLAIN_LINE_SECONDS = 5.0
+_FEW_SEEDS = 200
+_SHOWN_ROOTS = 5
+
+
+class Display(Watcher):
+    def __init__(self, *, quiet: bool) -> None:
+        self.signal = 0
+        self._quiet = quiet
+        self._exits = ExitStack()
+        self._live: Live | None = None
+        self._samples: deque[tuple[float, int]] = deque(maxlen=12)
+        self._roots: set[str] | None = None
+        self._printed_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exits.close()
+
+    def say(self, message: str) -> None:
+        say(message)
+
+    def started(self, db: Database, settings: Settings, *, resumed: bool) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            self._exits.callback(signal.signal, number, signal.signal(number, self._interrupt))
+        if self._quiet:
+            return
+        self._announce(db, settings, resumed)
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.live import Live
+
+            live = Live(console=Console(stderr=True), transient=True, auto_refresh=False)
+            self._live = self._exits.enter_context(live)
+
+    def tick(self, db: Database) -> None:
+        now = time.monotonic()
+        if self._quiet or (self._samples and now - self._samples[-1][0] < 0.45):
+            return
+        state = progress(db)
+        self._samples.append((now, state.fetched))
+        if self._live:
+            self._live.update(self._panel(state), refresh=True)
+        elif now - self._printed_at >= _PLAIN_LINE_SECONDS:
+            self._printed_at = now
+            say(self._line(state))
+        self._tell_of_new_scope(db)
+
+    def _interrupt(self, number: int, _: object) -> None:
+        self.stop, self.signal = True, self.signal or number
+
+    def _announce(self, db: Database, settings: Settings, resumed: bool) -> None:
+        seeds, sites = starting.first_seeds(db, _FEW_SEEDS), meta.sites(db)
+        roots = {
+            describe(settings.scope, Root.of(url), sites.site_of(hostname_of(url))) for url in seeds
+        }
+        roots.update(scope_of(db, _FEW_SEEDS))
+        reach = {"page": "the seeds only", "web": "every site that is linked to"}.get(
+            settings.scope
+        )
+        if reach is None:
+            more = ", and more" if len(roots) > _SHOWN_ROOTS else ""
+            reach = ", ".join(sorted(roots)[:_SHOWN_ROOTS]) + more
+            self._roots = roots if len(seeds) < _FEW_SEEDS else None
+        say(f"{'Resuming. ' * resumed}Scope ({settings.scope}): {reach}")
+        pace = f"{format_duration(settings.delay)} between requests to a host"
+        say(
+            f"Pace: {pace if settings.delay else 'no delay'}. Ctrl-C stops; the same command resumes."
+        )
+
+    def _tell_of_new_scope(self, db: Database) -> None:
+        if self._roots is not None:
+            for root in sorted(set(scope_of(db, 3 * _FEW_SEEDS)) - self._roots):
+                self._roots.add(root)
+                say(f"A seed leads to {root}, which is now in scope too.")
+
+    def _line(self, state: Progress) -> str:
+        (then, before), (now, _) = self._samples[0], self._samples[-1]
+        rate = (state.fetched - before) / (now - then) if now > then else 0.0
+        return (
+            f"{rate:,.1f} pages/s, {state.fetched:,} fetched, {state.waiting:,} waiting,"
+            f" {state.failed:,} failed, {format_size(state.bytes)}"
+        )
+
+    def _panel(self, state: Progress) -> "RenderableType":
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        sites = Table(
+            "site",
+            "fetched",
+            "waiting",
+            "waiting for",
+            box=None,
+            header_style="dim",
+            pad_edge=False,
+        )
+        sites.columns[1].justify = sites.columns[2].justify = "right"
+        for site in state.busiest:
+            cells = (site.site, f"{site.fetched:,}", f"{site.waiting:,}", site.waiting_for or "")
+            sites.add_row(*(Text(printable(cell), no_wrap=True) for cell in cells))
+        bar = Table.grid()
+        bar.add_row(ProgressBar(max(state.fetched + state.waiting, 1), state.fetched, width=60))
+        return Group(bar, Text(self._line(state), style="bold"), sites)

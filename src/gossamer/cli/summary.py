@@ -1,0 +1,49 @@
+"""A crawl's status in words."""
+
+from collections.abc import Iterator, Mapping
+
+from gossamer.table.status import Status
+from gossamer.units import format_size, plural
+
+
+def headline(status: Status) -> str:
+    done = f"{plural(status.pages, 'page')} from {plural(status.sites, 'site')}, {format_size(status.bytes)}"
+    if status.running:
+        return (
+            f"Running: {done}; {plural(status.workers, 'worker')}, {status.in_flight:,} in flight."
+        )
+    if status.complete:
+        return f"Complete: {done}."
+    left = f"{plural(status.waiting, 'URL')} left" if status.waiting else "Seeds or links are left"
+    return f"Not complete: {done}. {left}: {'; '.join(status.left)}."
+
+
+def details(status: Status, listed: int = 5) -> Iterator[str]:
+    yield f"  fetched   {plural(status.fetched, 'URL')}, in {plural(status.captures, 'capture')}"
+    if status.waiting:
+        yield f"  waiting   {status.waiting:,}"
+        for site in status.busiest:
+            wait = f", waiting for {site.waiting_for}" if site.waiting_for else ""
+            yield f"            {site.waiting:,} on {site.site}{wait}"
+    if status.failed:
+        yield f"  failed    {status.failed:,}: {_counts(status.errors_by_cause)}"
+        for errors in status.errors[:listed]:
+            yield f"            {errors.count:,} on {errors.site}: {errors.cause}"
+    if status.refused:
+        yield f"  refused   {status.refused:,}: {_counts(status.refused_by_rule)}"
+    if status.refused_links:
+        yield f"  skipped   {plural(status.refused_links, 'link')} outside the scope or the rules"
+    for number, host in enumerate(status.parked[:listed]):
+        yield f"  {'' if number else 'parked':9} {host.host}: {host.detail}"
+    if status.parked_hosts > listed:
+        yield f"            and {plural(status.parked_hosts - listed, 'more host')}"
+    for number, cut in enumerate(status.traps[:20]):
+        yield f"  {'' if number else 'traps':9} {cut.pattern}: nothing new, so {plural(cut.count, 'URL')} cut"
+    if len(status.traps) > 20:
+        yield f"            and {len(status.traps) - 20:,} more, which `status --json` lists"
+    if status.traps:
+        yield "            --not-a-trap RE overrides a cut"
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} ({count:,})" for name, count in counts.items())

@@ -1,0 +1,1 @@
+"""Engines start workers, and replace those that die."""

@@ -1,0 +1,1 @@
+"""What users hand to a crawl: seed lists, settings files and credentials."""

@@ -1,0 +1,112 @@
+"""Headers, cookies, passwords and proxies, and the one origin that each credential is for."""
+
+import os
+import re
+from base64 import b64encode
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+
+from gossamer.errors import UsageError
+from gossamer.fetch.access import Login
+from gossamer.fetch.cookies import Cookie
+from gossamer.fetch.proxies import Proxy
+from gossamer.inputs.files import read_text
+from gossamer.web.urls import hostname_of, origin_of, parse_typed
+
+_HEADER = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+)\s*:[ \t]*([^\x00-\x08\x0a-\x1f\x7f]*)", re.A)
+# Any other header may be a key of some kind, and is treated as one.
+_PUBLIC = re.compile(r"accept(-.*)?|user-agent|from|referer|dnt|cache-control|pragma|sec-.*", re.I)
+_OURS = ("host", "content-length", "transfer-encoding", "connection", "proxy-authorization")
+
+
+def split_headers(lines: Iterable[str]) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The lines that go to every site, and the headers that are credentials."""
+    public, secret = [], {}
+    for line in lines:
+        if not (match := _HEADER.fullmatch(line)) or re.search("[\ud800-\udfff]", line):
+            raise UsageError('--header: expected one line such as "Name: value"')
+        name, value = match[1], match[2].strip()
+        if name.lower() in _OURS:
+            raise UsageError(f"--header: {name} is set by Gossamer itself")
+        if _PUBLIC.fullmatch(name):
+            public.append(f"{name}: {value}")
+        else:
+            secret[name] = value
+    return tuple(public), secret
+
+
+def read_cookies(name: str, complain: Callable[[str], None]) -> list[Cookie]:
+    cookies = []
+    for number, line in enumerate(read_text(name).split("\n"), 1):
+        line = line.strip(" ").removeprefix("#HttpOnly_")
+        if not line.strip() or line.startswith("#"):
+            continue
+        fields = [*(line.split("\t") if "\t" in line else line.split(None, 6)), ""]
+        if len(fields) < 7 or not re.fullmatch(r"-?[0-9]*(\.[0-9]*)?", fields[4]):
+            complain(f"{name} line {number}: not a cookie in Netscape format; skipped")
+            continue
+        domain, subdomains, path, secure, expires, key, value = map(_as_sent, fields[:7])
+        lasts_until = (
+            max(float(f"0{expires.lstrip('-')}") * (not expires.startswith("-")), 0) or None
+        )
+        flags = (subdomains.upper() == "TRUE", secure.upper() == "TRUE")
+        cookies.append(Cookie(key, value, domain.lstrip(".").lower(), path, *flags, lasts_until))
+    if not cookies:
+        raise UsageError(f"{name} holds no cookie in Netscape format (cookies.txt)")
+    return cookies
+
+
+def _as_sent(text: str) -> str:
+    return text.strip().encode(errors="replace").decode("latin-1")
+
+
+def bind_login(
+    headers: Mapping[str, str],
+    cookies: Sequence[Cookie],
+    auth: str | None,
+    named: str | None,
+    candidates: Collection[str],
+) -> dict[str, Login]:
+    """`named` is the origin that the user chose, and `candidates` are the seeds' origins."""
+    if not (headers or cookies or auth):
+        return {}
+    if named:
+        if (url := parse_typed(named)) is None:
+            raise UsageError("--auth-origin: expected an origin, such as https://example.org")
+        origin = url.origin
+    elif len(candidates) == 1:
+        [origin] = candidates
+    else:
+        given = f"the header {next(iter(headers))}" if headers else "a credential"
+        raise UsageError(f"{given} is sent to one origin only; name it with --auth-origin")
+    hostname = hostname_of(origin)
+    login = Login({}, [cookie for cookie in cookies if cookie.is_for_host(hostname)])
+    if cookies and not login.cookies:
+        raise UsageError(f"--cookies: none of the file's cookies is for {hostname}")
+    for name, value in headers.items():
+        if name.lower() == "cookie":
+            pairs = (_as_sent(pair).partition("=") for pair in value.split(";"))
+            login.cookies += [Cookie(key, text, hostname) for key, _, text in pairs if key]
+        else:
+            login.headers[name.title()] = value
+    if auth:
+        if ":" not in auth:
+            raise UsageError("--auth: expected USER:PASSWORD")
+        login.headers["Authorization"] = f"Basic {b64encode(os.fsencode(auth)).decode()}"
+    return {origin_of(f"{origin}/"): login}
+
+
+def proxies_from(given: str | None) -> dict[str, str]:
+    """By scheme. Without --proxy, the usual environment variables count; `none` turns them off."""
+    if given == "none":
+        return {}
+    proxies = {"all": given} if given else {}
+    for scheme in ("no",) if given else ("http", "https", "all", "no"):
+        if value := os.environ.get(f"{scheme}_proxy") or os.environ.get(f"{scheme.upper()}_PROXY"):
+            proxies[scheme] = value
+    for scheme in proxies.keys() - {"no"}:
+        try:
+            Proxy.parse(proxies[scheme])
+        except ValueError:
+            source = "--proxy" if given else f"${scheme}_proxy"
+            raise UsageError(f"{source}: expected http://HOST:PORT or socks5://HOST:PORT") from None
+    return proxies if proxies.keys() - {"no"} else {}

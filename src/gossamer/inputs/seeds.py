@@ -1,0 +1,141 @@
+"""Seeds, as they are typed and as lists of them are saved."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple, TextIO
+
+from gossamer.errors import UsageError
+from gossamer.fetch.access import basic_authorization
+from gossamer.frontier.records import Link, Mark
+from gossamer.inputs.files import LONGEST_LINE, open_text
+from gossamer.web import limits
+from gossamer.web.urls import hostname_of, is_ip_literal, key_of, parse_typed, resolve
+
+_COLUMNS = (
+    "url",
+    "urls",
+    "uri",
+    "link",
+    "address",
+    "website",
+    "domain",
+    "domains",
+    "host",
+    "hostname",
+    "site",
+)
+_PADDING = " \t\n\xa0\u3000\u200b\u200e\u200f\u2060\ufeff\x1a"
+_QUOTED = re.compile(r"""["'“‘„«<`](.*?)["'”’“»>`]\s*[,;]?""", re.S)
+_RANKED = re.compile(r"""["']?\d+["']?\s*[,;\t]\s*(.+)""")
+_NEXT_URL = re.compile(r"(?:\s*[,;]\s+|\s+|[,;](?=https?://[^/]*/?(?:$|[,;])))(?=https?://)", re.I)
+_HOSTNAME = re.compile(r"[a-z0-9_.-]+|\[.*\]")
+_PLAIN_DOMAIN = re.compile(r"(?:(?!xn--)[a-z0-9-]{1,63}\.){1,8}[a-z]{2,30}")
+_PASSWORD = re.compile(r"[^/\s]*@")
+
+
+class Seed(NamedTuple):
+    url: str
+    marks: int
+    authorization: str | None = None
+
+    def link(self) -> Link:
+        return Link(self.url, key_of(self.url), marks=self.marks, cash=1.0)
+
+
+def parse_seed(text: str, *, trusted: bool) -> Seed:
+    """`trusted` says that the user chose this very host. Raises ValueError with the cause."""
+    text = _unwrap(text)
+    if _PLAIN_DOMAIN.fullmatch(text) and not text.endswith(".localhost"):
+        return Seed(f"https://{text}/", Mark.SEED | Mark.GUESSED | trusted * Mark.TRUSTED)
+    if "\ufffd" in text or "\0" in text:
+        raise ValueError("is not in UTF-8")
+    is_one = "\t" not in text and "\n" not in text
+    typed = parse_typed(text) if is_one else None
+    url = typed and resolve(typed.href, typed.href)
+    if not typed or not url or not _HOSTNAME.fullmatch(hostname := hostname_of(url)):
+        raise ValueError("is not an http(s) URL")
+    if len(url) > limits.URL_LENGTH:
+        raise ValueError(f"is longer than {limits.URL_LENGTH} characters")
+    marks = Mark.SEED
+    if trusted or is_ip_literal(hostname) or f".{hostname}".endswith(".localhost"):
+        marks |= Mark.TRUSTED
+    if url.startswith("https") and not text.lower().startswith("https:"):
+        marks |= Mark.GUESSED
+    has_login = typed.username or typed.password
+    return Seed(
+        url, marks, basic_authorization(typed.username, typed.password) if has_login else None
+    )
+
+
+def quoted(text: str) -> str:
+    """For a message: short, and with no password."""
+    text = _PASSWORD.sub("...@", text.strip()[:1000])
+    return f'"{text[:80]}..."' if len(text) > 80 else f'"{text}"'
+
+
+def seeds_from_arguments(arguments: Iterable[str]) -> list[Seed]:
+    seeds = []
+    for text in arguments:
+        try:
+            seeds.append(parse_seed(text, trusted=True))
+        except ValueError as error:
+            raise UsageError(f"{quoted(text)} {error}") from None
+    return seeds
+
+
+def seeds_from_file(name: str, complain: Callable[[str], None]) -> list[Seed]:
+    """A bad line is reported and skipped."""
+    seeds, label = [], "stdin" if name == "-" else name
+    with open_text(name) as file:
+        for number, text in _cells(_lines(file, label), label):
+            try:
+                seeds.append(parse_seed(text, trusted=False))
+            except ValueError as error:
+                complain(f"{label} line {number}: {quoted(text)} {error}; skipped")
+    if not seeds:
+        raise UsageError(f"{label} lists no http(s) URL")
+    return seeds
+
+
+def _unwrap(text: str) -> str:
+    text = text.strip(_PADDING)
+    return match[1].strip(_PADDING) if (match := _QUOTED.fullmatch(text)) else text
+
+
+def _lines(file: TextIO, label: str) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
+        if len(line) == LONGEST_LINE:
+            raise UsageError(f"{label} line {number} is over {LONGEST_LINE:,} characters long")
+        yield line
+
+
+def _is_blank(line: str) -> bool:
+    return line.strip(_PADDING + ',;"')[:1] in ("", "#") or line.startswith("sep=")
+
+
+def _cells(lines: Iterator[str], label: str) -> Iterator[tuple[int, str]]:
+    """Each seed's text, with its line number."""
+    numbered = enumerate(lines, 1)
+    number, first = next(((n, line) for n, line in numbered if not _is_blank(line)), (0, ""))
+    delimiter = max(",;\t|", key=first.count)
+    header = [_unwrap(cell).lower() for cell in first.split(delimiter)]
+    column = next((header.index(name) for name in _COLUMNS if name in header), None)
+    if column is not None and len(header) > 1:
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        try:
+            for row in rows:
+                if not _is_blank("".join(row)):
+                    yield number + rows.line_num, row[column] if column < len(row) else ""
+        except csv.Error as error:
+            raise UsageError(
+                f"{label} line {number + rows.line_num}: {error}; is a quote left open?"
+            ) from None
+        return
+    for at, line in chain([(number, first)] if column is None else [], numbered):
+        if not _is_blank(line):
+            text = (re.split(r"\s#", line)[0] if "#" in line else line).strip(_PADDING)
+            ranked = _RANKED.fullmatch(text)
+            for part in _NEXT_URL.split((ranked[1] if ranked else text).rstrip(",;")):
+                yield at, part

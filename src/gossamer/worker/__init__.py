@@ -1,0 +1,1 @@
+"""One process that leases sites and crawls them. Start reading at loop.py."""

@@ -1,0 +1,55 @@
+"""A worker process. It reads its orders from stdin, and stops when that pipe closes."""
+
+import asyncio
+import gc
+import os
+import resource
+import signal
+import sys
+from contextlib import suppress
+
+import msgspec
+import uvloop
+
+from gossamer.errors import GossamerError, describe
+from gossamer.worker.loop import Worker
+from gossamer.worker.note import Note
+from gossamer.worker.orders import Orders
+
+
+async def _work(orders: Orders, note: Note) -> None:
+    worker = Worker(orders, note)
+    loop = asyncio.get_running_loop()
+
+    def launcher_left() -> None:
+        loop.remove_reader(0)
+        worker.stop()
+
+    loop.add_signal_handler(signal.SIGTERM, worker.stop)
+    loop.add_reader(0, launcher_left)
+    await worker.run()
+
+
+def main() -> None:
+    if not (line := sys.stdin.buffer.readline()).endswith(b"\n"):
+        return
+    orders = msgspec.json.decode(line, type=Orders)
+    note = Note(orders.note)
+    with suppress(ValueError, OSError):
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 16), most))
+    # The table's thread gives up the GIL for every statement, and should get it back soon.
+    sys.setswitchinterval(0.001)
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 50)
+    try:
+        uvloop.new_event_loop().run_until_complete(_work(orders, note))
+    except (GossamerError, OSError) as error:
+        note.fail(describe(error))
+    # All is committed, and a thread that is still reading a huge page must not hold up the exit.
+    sys.stdout.flush()
+    os._exit(1 if note.failure else 0)
+
+
+if __name__ == "__main__":
+    main()

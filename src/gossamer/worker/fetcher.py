@@ -1,0 +1,78 @@
+"""One request: its cookies and credentials, and the last look at the gates before it goes."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from gossamer.fetch.access import Access, without_cookies
+from gossamer.fetch.client import Client, Response
+from gossamer.fetch.cookies import Jar
+from gossamer.fetch.head import Head
+from gossamer.fetch.request import RequestWriter
+from gossamer.frontier.pacing import NEVER, Gate, Pace, clear_to_send
+from gossamer.frontier.router import signature
+from gossamer.frontier.site import Site
+from gossamer.settings import Settings
+from gossamer.web.urls import origin_of
+
+
+class Route(NamedTuple):
+    jar: Jar
+    address: str
+    pace: Pace
+    gates: Sequence[Gate]
+
+
+class Fetched(NamedTuple):
+    url: str
+    request: bytes  # neither this nor the response's raw head holds a credential
+    response: Response
+    asked: int  # see `signature`
+
+
+class Fetcher:
+    def __init__(self, settings: Settings, access: Access, idle_limit: int) -> None:
+        self.client = Client(settings, access.proxies, idle_limit)
+        self.fence = NEVER  # nothing is sent past this moment: by then the lease may be another's
+        self._requests = RequestWriter(settings)
+        self._logins = access.logins
+        # Cookies set in reply to a credential are credentials, so these jars are never stored.
+        self._secret_jars = {origin: Jar(login.cookies) for origin, login in self._logins.items()}
+
+    def cookies_for(self, site: Site, url: str) -> str:
+        return self._jar_for(site.jar, url).header_for(url, time.time())
+
+    async def fetch(
+        self,
+        url: str,
+        route: Route,
+        headers: Mapping[str, str],
+        inspect: Callable[[Head], None] | None = None,
+        max_body: int | None = None,
+    ) -> Fetched:
+        async def wait_for_gates() -> None:
+            while wait := self._wait(route):
+                await asyncio.sleep(max(wait, 0.001))
+
+        login = self._logins.get(origin_of(url)) if self._logins else None
+        jar = self._jar_for(route.jar, url)
+        cookies = jar.header_for(url, time.time())
+        request = self._requests.write(url, cookies, headers, login)
+        response = await self.client.fetch(
+            url, route.address, request.sent, wait_for_gates, inspect, max_body
+        )
+        head = response.head
+        if "set-cookie" in head.headers:
+            jar.receive(url, head.headers["set-cookie"], response.time)
+        if login:
+            response = response._replace(head=head._replace(raw=without_cookies(head.raw)))
+        asked = signature(url, cookies) if 300 <= head.status < 400 else 0
+        return Fetched(url, request.archived, response, asked)
+
+    def _jar_for(self, ordinary: Jar, url: str) -> Jar:
+        return self._secret_jars.get(origin_of(url), ordinary) if self._logins else ordinary
+
+    def _wait(self, route: Route) -> float:
+        now = time.monotonic()
+        return 0.05 if now > self.fence else clear_to_send(route.pace, route.gates, now)

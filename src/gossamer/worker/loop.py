@@ -1,0 +1,130 @@
+"""The crawl loop: start what is due, and let the keeper carry the results to the table."""
+
+import asyncio
+import resource
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from gossamer.archive.segments import SegmentWriter
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.host import Host
+from gossamer.frontier.router import Router
+from gossamer.table import meta
+from gossamer.worker.addresses import Addresses
+from gossamer.worker.fetcher import Fetcher
+from gossamer.worker.keeper import Keeper
+from gossamer.worker.note import Note
+from gossamer.worker.orders import Orders
+from gossamer.worker.preparing import Preparer
+from gossamer.worker.recorder import Recorder
+from gossamer.worker.visit import Visitor
+
+_SWEEP_SECONDS = 0.25
+_DRAIN_SECONDS = 1.0
+_SPARE_FILES = 64
+
+
+class Worker:
+    def __init__(self, orders: Orders, note: Note) -> None:
+        db = orders.home.open_table()
+        settings = meta.settings(db)
+        self._note = note
+        self._loop = asyncio.get_running_loop()
+        # A request needs a socket and perhaps a file for its body. Idle sockets get the rest.
+        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES
+        self._most_in_flight = max(1, min(settings.connections, files // 3))
+        idle_limit = min(4 * settings.connections, files - 2 * self._most_in_flight)
+
+        self._frontier = frontier = Frontier(settings, time.monotonic, time.time)
+        router = Router(frontier, meta.sites(db))
+        writer = SegmentWriter(meta.get(db, "id", ""), orders.lease, settings.agent)
+        recorder = Recorder(frontier, writer, note)
+        self._addresses = addresses = Addresses(frontier, orders.access.proxies)
+        self._fetcher = fetcher = Fetcher(settings, orders.access, idle_limit)
+        router.cookies_for = fetcher.cookies_for
+        self._preparer = Preparer(router, addresses, fetcher, recorder)
+        self._visitor = Visitor(router, addresses, fetcher, recorder)
+        self._keeper = Keeper(db, orders, router, addresses, fetcher, recorder, self._dispatch)
+
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_at = 0.0
+        self._stopped: asyncio.Future[None] = self._loop.create_future()
+
+    def stop(self, failure: BaseException | None = None) -> None:
+        if self._stopped.done():
+            return
+        if failure:
+            self._stopped.set_exception(failure)
+        else:
+            self._stopped.set_result(None)
+
+    async def run(self) -> None:
+        """Returns when the crawl has no work left, or after `stop`."""
+        self._sweep()
+        keeping = self._loop.create_task(self._keeper.run())
+        keeping.add_done_callback(lambda task: self.stop(task.exception()))
+        await self._stopped
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_DRAIN_SECONDS)
+        for task in self._tasks:
+            task.cancel()
+        self._keeper.finish()
+        await keeping
+        await self._keeper.checkpoint()
+        self._fetcher.client.close()
+        await self._addresses.close()
+
+    def _dispatch(self) -> None:
+        frontier, now = self._frontier, time.monotonic()
+        while len(self._tasks) < self._most_in_flight:
+            if self._stopped.done() or not self._keeper.has_room(now):
+                break
+            if (host := frontier.next_due(now)) is None:
+                self._wake_at(frontier.next_at, now)
+                break
+            if host.needs_address(now):
+                host.preparing = True
+                self._spawn(host, self._preparer.find_address(host))
+            elif not host.barred and host.needs_robots(time.time()):
+                host.preparing = True
+                frontier.scheduler.start(host, now)
+                self._spawn(host, self._preparer.read_robots(host))
+            elif url := frontier.take(host):
+                frontier.scheduler.start(host, now)
+                self._spawn(host, self._visitor.visit(host, url))
+                frontier.wake(host)
+        self._keeper.notice(len(self._tasks))
+
+    def _spawn(self, host: Host, step: Coroutine[Any, Any, None]) -> None:
+        def done(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            host.site.in_flight -= 1
+            host.preparing = False if prepares else host.preparing
+            if not task.cancelled() and (failure := task.exception()):
+                self.stop(failure)
+            self._frontier.journal.touched.add(host.site)
+            self._frontier.wake(host)
+            self._dispatch()
+
+        prepares = host.preparing
+        host.site.in_flight += 1
+        self._tasks.add(task := self._loop.create_task(step))
+        task.add_done_callback(done)
+
+    def _wake_at(self, moment: float | None, now: float) -> None:
+        if moment is not None and not (self._timer and self._timer_at <= moment):
+            if self._timer:
+                self._timer.cancel()
+            self._timer_at = moment
+            self._timer = self._loop.call_later(max(moment - now, 0.001), self._ring)
+
+    def _ring(self) -> None:
+        self._timer = None
+        self._dispatch()
+
+    def _sweep(self) -> None:
+        self._note.beat()
+        self._fetcher.client.sweep(time.monotonic())
+        self._loop.call_later(_SWEEP_SECONDS, self._sweep)

@@ -1,0 +1,47 @@
+"""A few shared bytes that tell a launcher what its worker was doing when it died or hung.
+
+Writing them costs no system call, so every page can be noted before it is read.
+"""
+
+import mmap
+import struct
+from typing import NamedTuple
+
+SIZE = 4096
+ON_LOOP, ON_THREAD = 8, 24  # where each reader's page is noted
+_BEAT = struct.Struct("q")
+_PAGE = struct.Struct("qq")
+_MESSAGE_AT = 40
+
+
+class NotedPage(NamedTuple):
+    site: int
+    key: int
+
+
+class Note:
+    def __init__(self, descriptor: int = -1) -> None:
+        self._bytes = mmap.mmap(descriptor, SIZE)
+
+    @property
+    def beats(self) -> int:
+        return int(_BEAT.unpack_from(self._bytes)[0])
+
+    def beat(self) -> None:
+        _BEAT.pack_into(self._bytes, 0, self.beats + 1)
+
+    def reading(self, slot: int, site: int = 0, key: int = 0) -> None:
+        _PAGE.pack_into(self._bytes, slot, site, key)
+
+    def page(self, slot: int) -> NotedPage | None:
+        page = NotedPage(*_PAGE.unpack_from(self._bytes, slot))
+        return page if any(page) else None
+
+    @property
+    def failure(self) -> str:
+        """Why the worker gave up, if another would do no better."""
+        return self._bytes[_MESSAGE_AT:].rstrip(b"\0").decode(errors="replace")
+
+    def fail(self, message: str) -> None:
+        text = message.encode(errors="replace")[: SIZE - _MESSAGE_AT]
+        self._bytes[_MESSAGE_AT : _MESSAGE_AT + len(text)] = text

@@ -1,0 +1,77 @@
+"""Reads a response and makes it a capture: on the event loop if it is small, else on a thread."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from gossamer.archive.records import Exchange, digest_of, exchange_records
+from gossamer.archive.segments import SegmentWriter
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.records import Capture, Link
+from gossamer.frontier.site import Site
+from gossamer.web import limits
+from gossamer.web.reasons import Reason, Verdict
+from gossamer.web.urls import resolve
+from gossamer.worker.fetcher import Fetched
+from gossamer.worker.note import ON_LOOP, ON_THREAD, Note
+from gossamer.worker.reading import QUICK_BYTES, Findings, Reader, TooSlowForTheLoop
+
+
+class Digested(NamedTuple):
+    findings: Findings
+    digest: bytes
+    records: Exchange
+
+
+class Recorder:
+    def __init__(self, frontier: Frontier, writer: SegmentWriter, note: Note) -> None:
+        self.writer = writer
+        self.uncommitted_bytes = 0  # as downloaded
+        self._frontier = frontier
+        self._note = note
+        self._reader = Reader(frontier.token, with_assets=frontier.settings.assets)
+        # One thread, so that only one huge page is in memory at a time.
+        self._thread = ThreadPoolExecutor(1)
+
+    async def digest(self, site: Site, link: Link, fetched: Fetched) -> Digested:
+        if fetched.response.body.size <= QUICK_BYTES:
+            try:
+                return self._digest(site, link, fetched, QUICK_BYTES, ON_LOOP)
+            except TooSlowForTheLoop:
+                pass
+        return await asyncio.get_running_loop().run_in_executor(
+            self._thread, self._digest, site, link, fetched, limits.DECODED_BYTES, ON_THREAD
+        )
+
+    def record(self, site: Site, link: Link, fetched: Fetched, digested: Digested) -> Capture:
+        """The caller settles the URL before it next awaits, so one checkpoint takes both."""
+        response, findings = fetched.response, digested.findings
+        location = response.head.location
+        capture = Capture(
+            *(site.id, link.key, fetched.url, int(link.kind), response.time, response.head.status),
+            *(findings.mime, response.body.size, digested.digest, findings.signals),
+            response.truncation and str(response.truncation.cut),
+            location and resolve(fetched.url, location),
+            *self.writer.append(digested.records),
+        )
+        self._frontier.journal.captures.append(capture)
+        self._frontier.journal.touched.add(site)
+        size = len(response.head.raw) + response.body.size
+        site.gained.captures += 1
+        site.gained.bytes += size
+        self.uncommitted_bytes += size
+        return capture
+
+    def _digest(self, site: Site, link: Link, fetched: Fetched, limit: int, slot: int) -> Digested:
+        self._note.reading(slot, site.id, link.key)
+        try:
+            findings = self._reader.read(link, fetched.response, limit)
+        except (TooSlowForTheLoop, OSError):
+            raise
+        except Exception as error:
+            findings = Findings("", flaw=Verdict(Reason.CRASH, f"reading it raised {error!r:.200}"))
+        finally:
+            self._note.reading(slot)
+        digest = digest_of(fetched.response.body)
+        records = exchange_records(fetched.url, fetched.request, fetched.response, digest)
+        return Digested(findings, digest, records)

@@ -1,0 +1,106 @@
+"""One URL's turn: fetch it, record the answer, and follow what it links to."""
+
+import time
+
+from gossamer.fetch.client import Unreachable
+from gossamer.fetch.head import REDIRECT_STATUSES, Head
+from gossamer.fetch.reader import Cut
+from gossamer.frontier import setbacks
+from gossamer.frontier.host import Host
+from gossamer.frontier.records import Capture, Mark, State, Url, Version
+from gossamer.frontier.router import Router
+from gossamer.web import limits
+from gossamer.web.media import is_bulky_type, parse_content_type
+from gossamer.web.reasons import Reason, Trouble, Verdict
+from gossamer.web.scope import BULKY, Kind
+from gossamer.worker.addresses import Addresses
+from gossamer.worker.fetcher import Fetched, Fetcher, Route
+from gossamer.worker.following import follow_findings, follow_redirect
+from gossamer.worker.reading import Findings
+from gossamer.worker.recorder import Recorder
+
+_WORTH_A_RETRY = frozenset((408, 425, 429, 500, 502, 503, 504, *range(520, 525)))
+_ASKS_US_TO_SLOW_DOWN = (429, 503)
+_OF_THE_HOST = (Reason.CONNECTION, Reason.TIMEOUT, Reason.TLS, Reason.PROXY)
+
+
+def _refuse_bulky(head: Head) -> None:
+    mime, _ = parse_content_type(head.first("content-type"))
+    if head.status < 300 and is_bulky_type(mime):
+        raise Trouble(*BULKY)
+
+
+class Visitor:
+    def __init__(
+        self, router: Router, addresses: Addresses, fetcher: Fetcher, recorder: Recorder
+    ) -> None:
+        self._router, self._frontier = router, router.frontier
+        self._addresses, self._fetcher, self._recorder = addresses, fetcher, recorder
+
+    async def visit(self, host: Host, url: Url) -> None:
+        frontier, site = self._frontier, host.site
+        has_ticket = frontier.needs_ticket(url)
+        route = Route(site.jar, host.address, host.pace, host.gates)
+        takes_all = frontier.settings.media or url.kind == Kind.SITEMAP or url.marks & Mark.SEED
+        try:
+            fetched = await self._fetcher.fetch(
+                url.url, route, {}, None if takes_all else _refuse_bulky
+            )
+            response = fetched.response
+            host.pace.rest(time.monotonic(), response.duration)
+            host.unreachable.clear()
+            cut = response.truncation
+            if cut and cut.cut == Cut.DISCONNECT and url.attempts < limits.RETRIES:
+                raise Trouble(Reason.TRUNCATED, cut.detail, retry=True)
+            digested = await self._recorder.digest(site, url, fetched)
+            capture = self._recorder.record(site, url, fetched, digested)
+            self._answered(host, url, fetched, capture, digested.findings)
+        except Trouble as trouble:
+            self._unanswered(host, url, trouble, route.address)
+        finally:
+            if has_ticket:
+                frontier.hand_in_ticket(site, used=bool(url.marks & Mark.COUNTED))
+            frontier.scheduler.finish(host.pace, time.monotonic())
+
+    def _answered(
+        self, host: Host, url: Url, fetched: Fetched, capture: Capture, found: Findings
+    ) -> None:
+        frontier, response = self._frontier, fetched.response
+        url.status = status = capture.status
+        url.version = Version(capture.time, fetched.asked)
+        verdict = Verdict(Reason.HTTP, f"HTTP {status}") if status >= 300 else None
+        if verdict and (wait := response.head.retry_after(response.time)):
+            setbacks.hold(frontier, host, wait, verdict)
+        elif verdict and status in _ASKS_US_TO_SLOW_DOWN:
+            setbacks.count_failure(frontier, host, url, verdict)
+        if status not in _ASKS_US_TO_SLOW_DOWN:
+            host.failing.clear()
+        if capture.location:
+            frontier.settle(host.site, url, State.FETCHED)
+            follow_redirect(self._router, host, url, capture.location)
+        elif verdict:
+            if status in REDIRECT_STATUSES:
+                verdict = verdict._replace(detail=f"HTTP {status} with no http(s) URL to go to")
+            setbacks.retry_or_fail(frontier, host, url, verdict, status in _WORTH_A_RETRY)
+        else:
+            if found.sitemap:
+                url.kind = Kind.SITEMAP
+            elif url.kind == Kind.PAGE:
+                url.marks |= Mark.COUNTED
+            cut = response.truncation
+            if flaw := Verdict(Reason.TRUNCATED, cut.detail) if cut else found.flaw:
+                setbacks.retry_or_fail(frontier, host, url, flaw, retry=False)
+            else:
+                frontier.settle(host.site, url, State.FETCHED)
+            follow_findings(self._router, host, url, found)
+
+    def _unanswered(self, host: Host, url: Url, trouble: Trouble, address: str) -> None:
+        frontier, verdict = self._frontier, trouble.verdict
+        if verdict.reason == Reason.MEDIA:
+            frontier.settle(host.site, url, State.REFUSED, verdict)
+        elif isinstance(trouble, Unreachable) and self._addresses.try_next(host, address):
+            frontier.enqueue(host, url)
+        else:
+            if verdict.reason in _OF_THE_HOST:
+                setbacks.count_failure(frontier, host, url, verdict)
+            setbacks.retry_or_fail(frontier, host, url, verdict, trouble.retry)
