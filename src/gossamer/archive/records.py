@@ -3,8 +3,9 @@
 import random
 import re
 import time
-from base64 import b32encode
+from functools import lru_cache
 from hashlib import sha1
+from itertools import product
 from typing import NamedTuple
 
 from isal import isal_zlib
@@ -17,6 +18,8 @@ _TRANSFER_ENCODING = re.compile(rb"^(?=transfer-encoding[ \t]*:)", re.I | re.M)
 _REVISIT_PROFILE = "http://netpreserve.org/warc/1.1/revisits/"
 _UUID_VARIANT = 0x4000 << 64 | 0x8000 << 48
 _UUID_RANDOM_BITS = ~(0xF000 << 64 | 0xC000 << 48)
+_BASE32_PAIRS = ["".join(pair) for pair in product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)]
+_PAIR_SHIFTS = range(150, -1, -10)
 _ids = random.Random()
 
 
@@ -34,11 +37,18 @@ class Exchange(NamedTuple):
 
 def warc_date(moment: float) -> str:
     seconds, microseconds = divmod(round(moment * 1e6), 1_000_000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}Z"
+    return f"{_to_the_second(seconds)}.{microseconds:06}Z"
+
+
+@lru_cache(maxsize=64)
+def _to_the_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def digest_label(digest: bytes) -> str:
-    return "sha1:" + b32encode(digest).decode()
+    """Base 32, ten bits at a time: the standard library's takes four times as long."""
+    bits = int.from_bytes(digest)
+    return "sha1:" + "".join([_BASE32_PAIRS[bits >> shift & 1023] for shift in _PAIR_SHIFTS])
 
 
 def digest_of(body: Body, before: bytes = b"") -> bytes:

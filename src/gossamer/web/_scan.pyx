@@ -97,6 +97,7 @@ for names, kind in (
     (b"caption", CAPTION), (b"tr tbody thead tfoot col colgroup", TABLE_PART),
     (b"select", SELECT), (b"option optgroup", OPTION), (b"svg", SVG),
     (b"path g circle rect line polyline polygon ellipse use defs symbol mask clippath stop", SHAPE),
+    (b"text tspan textpath marker pattern filter", SHAPE),
     (b"template plaintext xmp frameset frame math", UNSUPPORTED),
 ):
     register(names, kind)
@@ -494,43 +495,3 @@ def scan(bytes body not None):
     size = max(0, scanner.out - scanner.buffer - 2)
     text = PyBytes_FromStringAndSize(<char*>scanner.buffer + 1, size)
     return scanner.links, scanner.unendorsed, scanner.base, scanner.metas, text, scanner.labels
-
-
-cdef object is_volatile = None
-
-
-def steady_text(bytes text not None):
-    """The twin of fingerprint.steady_text. It asks `is_volatile` only about likely words."""
-    global is_volatile
-    if is_volatile is None:
-        from gossamer.web.fingerprint import is_volatile as function
-        is_volatile = function
-    cdef Cursor at = text
-    cdef Cursor end = at + len(text)
-    cdef Cursor word
-    cdef Cursor kept = at
-    cdef unsigned char classes
-    cdef bint has_colon, dropped
-    pieces = []
-    while at <= end:
-        word, classes, has_colon = at, 0, False
-        while at < end and at[0] != c" ":
-            classes |= CLASS[at[0]]
-            has_colon |= at[0] == c":"
-            at += 1
-        if classes & DIGIT:
-            dropped = (has_colon or at - word >= 13) and is_volatile(word[:at - word])
-        else:
-            dropped = at - word == 2 and word[1] | 32 == c"m" and word[:2] in (
-                b"AM", b"PM", b"am", b"pm"
-            )
-        if dropped:
-            if word > kept:
-                pieces.append(kept[:word - 1 - kept])
-            kept = at + 1
-        at += 1
-    if kept == <Cursor>text:
-        return text
-    if kept <= end:
-        pieces.append(kept[:end - kept])
-    return b" ".join(pieces)

@@ -1,14 +1,15 @@
 """One number for what a page says. It serves both trap detection and change detection.
 
 A page's text is its visible words, in UTF-8, joined by single spaces. The fingerprint leaves out
-what changes on every load. _scan.pyx holds a compiled twin of `steady_text`.
+what changes on every load. _steady.pyx holds a compiled twin of `steady_text`.
 """
 
 import re
+from collections.abc import Callable
 
 from gossamer.web.urls import hash64
 
-# Tried on words with a digit. The twin skips those with no colon and under 13 bytes.
+# Tried on words with a digit. A new shape needs a place in the twin's `may_be_volatile`.
 _VOLATILE = re.compile(
     rb"(?<![0-9])[0-9][0-9]?:[0-5][0-9](?![0-9])"  # a clock time, alone or in a timestamp
     rb"|(?<![0-9a-f])(?=[0-9]*[a-f])[0-9a-f]{16}"  # a hexadecimal token
@@ -30,7 +31,7 @@ def is_volatile(word: bytes) -> bool:
     )
 
 
-def steady_text(text: bytes) -> bytes:
+def steady_text(text: bytes, is_volatile: Callable[[bytes], bool]) -> bytes:
     return b" ".join(
         word
         for word in text.split(b" ")
@@ -39,13 +40,17 @@ def steady_text(text: bytes) -> bytes:
 
 
 try:
-    from gossamer.web._scan import steady_text as _steady_text
+    from gossamer.web._steady import steady_text as _steady_text
 except ImportError:
     _steady_text = steady_text
 
 
+def steady(text: bytes) -> bytes:
+    return _steady_text(text, is_volatile)
+
+
 def fingerprint(text: bytes) -> int:
-    return hash64(_steady_text(text))
+    return hash64(steady(text))
 
 
 def words_of(text: bytes) -> bytes:

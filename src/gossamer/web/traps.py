@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote_to_bytes
 
-from gossamer.web.fingerprint import steady_text
+from gossamer.web.fingerprint import steady
 from gossamer.web.urls import authority_of, hash64, path_of
 
 BARREN_RUN = 100  # pages of one pattern
@@ -54,7 +54,7 @@ def gist_of(url: str, text: bytes) -> tuple[int, int]:
     if len(text) > _LOOKS_AT_BYTES:
         return hash64(text), 0
     echoed = unquote_to_bytes(path_of(url)).lower()
-    text = steady_text(text).lower()
+    text = steady(text).lower()
     is_calendar = _DAY_GRID.search(text) is not None
     text = _DATE.sub(b" ", text)
     # "Previous" and "next" show the neighbours of the URL's own figures.
@@ -78,6 +78,7 @@ class _Yield:
     until_look: int = _FIRST_LOOK
     close_looks: int = 0
     figures: int | None = None
+    length: int | None = None  # of the last page's text
 
 
 class Traps:
@@ -97,7 +98,12 @@ class Traps:
             own.until_look -= 1
             host.until_look -= 1
             if due := [tally for tally in (own, host) if tally.until_look <= 0]:
-                barren = self._look_closely(due, *gist_of(url, text))
+                # Dates alone cannot change a page's length by much.
+                if own.length is None or abs(len(text) - own.length) < 200 + own.length // 50:
+                    barren = self._look_closely(due, *gist_of(url, text))
+                else:
+                    self._look_later(due, barren=False)
+        own.length = len(text)
         self._count(pattern, own, barren, BARREN_RUN)
         self._count(whole_host, host, barren, HOST_BARREN_RUN)
         return barren
@@ -115,11 +121,16 @@ class Traps:
         barren = self._is_repeat(words ^ 1) and due[0].figures == figures
         for tally in due:
             tally.figures = figures
+        self._look_later(due, barren=barren)
+        return barren
+
+    @staticmethod
+    def _look_later(due: list[_Yield], *, barren: bool) -> None:
+        for tally in due:
             # One barren page buys a closer watch: month names in another language look new once.
             tally.close_looks = 20 if barren else tally.close_looks - 1
             if tally.close_looks <= 0:
                 tally.until_look, tally.gap = tally.gap, min(tally.gap * 3 // 2, _LONGEST_GAP)
-        return barren
 
     def _count(self, pattern: str, tally: _Yield, barren: bool, limit: int) -> None:
         tally.barren_run = tally.barren_run + 1 if barren else 0

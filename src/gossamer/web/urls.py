@@ -26,11 +26,18 @@ _PATH_SESSION = re.compile(rf";(?:{_SESSION}|sid)=[^/;]*|/\((?:[a-z]\(\w{{24}}\)
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.I)
+# Most links are like this, and the URL parser would only join them to the base.
+_PLAIN_PATH = re.compile(r"(/)?(?:[\w-][\w.-]*+/?)++", re.A)
 _PYTHON_CODECS = {"shift_jis": "cp932", "euc-kr": "cp949", "windows-874": "cp874", "gbk": "gb18030"}
 
 
 def resolve(base: str, href: str, encoding: str = "utf-8") -> str | None:
-    """The http(s) URL that a link leads to, or None. `encoding` is that of the linking page."""
+    """The http(s) URL that a link leads to, or None. `encoding` is that of the linking page.
+
+    `base` must have come from this function.
+    """
+    if plain := _PLAIN_PATH.fullmatch(href):
+        return (origin_of(base) if plain[1] else directory_of(base)) + href
     if not href.isascii() and "?" in href and not encoding.startswith("utf"):
         href = _encode_query(href, encoding)
     try:

@@ -1,0 +1,3 @@
+from collections.abc import Callable
+
+def steady_text(text: bytes, is_volatile: Callable[[bytes], bool]) -> bytes: ...

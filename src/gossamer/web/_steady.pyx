@@ -1,0 +1,72 @@
+# cython: language_level=3, boundscheck=False, wraparound=False
+"""The compiled twin of fingerprint.steady_text. It asks `is_volatile` only about likely words."""
+
+ctypedef const unsigned char* Cursor
+
+cdef enum:
+    DIGIT = 1
+    HEX = 2
+    UPPER = 4
+    WORTH_A_LOOK = 8
+
+cdef unsigned char CLASS[256]
+for members, bits in (
+    (b"0123456789", DIGIT | HEX | WORTH_A_LOOK),
+    (b"abcdef", HEX),
+    (b"ABCDEFGHIJKLMNOPQRSTUVWXYZ", UPPER),
+    (b"mM\0", WORTH_A_LOOK),
+):
+    for member in members:
+        CLASS[member] |= bits
+
+
+cdef inline bint may_be_volatile(Cursor word, Cursor end) noexcept:
+    cdef Cursor at = word
+    cdef int digits = 0, hex_run = 0
+    cdef unsigned char classes = 0
+    while at < end:
+        classes |= CLASS[at[0]]
+        digits += CLASS[at[0]] & DIGIT
+        hex_run = hex_run + 1 if CLASS[at[0]] & HEX else 0
+        if hex_run >= 8 or (at[0] == c":" and at > word and CLASS[at[-1]] & CLASS[at[1]] & DIGIT):
+            return True
+        at += 1
+    return end - word >= 20 and digits >= 2 and classes & UPPER
+
+
+def steady_text(bytes text not None, is_volatile):
+    """Reads stop at the NUL that ends each Python bytes object."""
+    cdef Cursor start = text
+    cdef Cursor end = start + len(text)
+    cdef Cursor at = start
+    cdef Cursor kept = start
+    cdef Cursor word
+    cdef bint dropped
+    pieces = []
+    while at < end:
+        while not CLASS[at[0]] & WORTH_A_LOOK:
+            at += 1
+        word = at
+        if CLASS[at[0]] & DIGIT:
+            while word > start and word[-1] != c" ":
+                word -= 1
+            while at < end and at[0] != c" ":
+                at += 1
+            dropped = may_be_volatile(word, at) and is_volatile(word[:at - word])
+        else:
+            at += 1
+            if at > end or word == start or (at < end and at[0] != c" "):
+                continue
+            word -= 1
+            dropped = (word == start or word[-1] == c" ") and word[:2] in (
+                b"AM", b"PM", b"am", b"pm"
+            )
+        if dropped:
+            if word > kept:
+                pieces.append(kept[:word - 1 - kept])
+            kept = at + 1
+    if kept == start:
+        return text
+    if kept <= end:
+        pieces.append(kept[:end - kept])
+    return b" ".join(pieces)
