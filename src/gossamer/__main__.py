@@ -1,3 +1,3 @@
 from gossamer.cli.main import main
 
-main()
+raise SystemExit(main())

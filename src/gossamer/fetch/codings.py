@@ -122,16 +122,16 @@ def _unbrotli(data: bytes, limit: int) -> Decoded:
     # Whole, first. Bytes after the stream are an error, so the second try feeds its end singly.
     for singly in (0, min(len(data), 4096)):
         stream, output = brotli.Decompressor(), bytearray()
-        end = len(data) - singly
+        end, finished = len(data) - singly, False
         try:
             for part in [data[:end], *(data[n : n + 1] for n in range(end, len(data)))]:
-                while len(output) <= limit and not stream.is_finished():
+                while len(output) <= limit and not finished:
                     output += (piece := stream.process(part, output_buffer_limit=1 << 20))
-                    part = b""
+                    part, finished = b"", stream.is_finished()
                     if not piece and stream.can_accept_more_data():
                         break
             break
         except brotli.error:
             continue
     too_large = len(output) > limit
-    return Decoded(bytes(output[:limit]), too_large, not (stream.is_finished() or too_large))
+    return Decoded(bytes(output[:limit]), too_large, not (finished or too_large))

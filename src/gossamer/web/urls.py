@@ -140,7 +140,7 @@ def seen_form(url: str) -> str:
     path, mark, query = normalise_escapes(url).partition("?")
     if ";" in path or "(" in path:
         start = path.index("/", 8)
-        path = path[:start] + _PATH_SESSION.sub("", path[start:])
+        path = path[:start] + normalise_escapes(_PATH_SESSION.sub("", path[start:]))
     if not mark:
         return path
     query = "&".join(part for part in query.split("&") if not _NOISE_PARAMETER.fullmatch(part))

@@ -1,0 +1,115 @@
+"""Runs the command line as a user would."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from warcio.archiveiterator import ArchiveIterator
+
+COMMAND = [sys.executable, "-m", "gossamer"]
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+def children(process):
+    with suppress(OSError):
+        return [
+            int(pid)
+            for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        ]
+    return []
+
+
+class Gossamer:
+    def __init__(self, home):
+        self.home, self.dir = home, home / "crawl"
+        self.env = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.lower().endswith("_proxy") and not name.startswith("GOSSAMER_")
+        }
+        self._started = []
+
+    def run(self, *words, status=0, input=None, binary=False):
+        done = subprocess.run(
+            [*COMMAND, *map(str, words)],
+            cwd=self.home,
+            env=self.env,
+            capture_output=True,
+            timeout=150,
+            **(
+                {"input": input, "text": not binary}
+                if input
+                else {"stdin": subprocess.DEVNULL, "text": not binary}
+            ),
+        )
+        assert done.returncode == status, (done.returncode, done.stdout, done.stderr)
+        return done
+
+    def crawl(self, *words, **options):
+        done = self.run("crawl", "--delay", 0, *words, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def start(self, *words):
+        process = subprocess.Popen(
+            [*COMMAND, *map(str, words)],
+            cwd=self.home,
+            env=self.env,
+            text=True,
+            start_new_session=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        self._started.append(process)
+        return process
+
+    def json(self, *words, **options):
+        return json.loads(self.run(*words, "--json", **options).stdout)
+
+    def lines(self, *words):
+        return [json.loads(line) for line in self.run(*words, "--json").stdout.splitlines()]
+
+    def why(self, url):
+        return self.json("why", url)
+
+    @property
+    def warcs(self):
+        return sorted(self.dir.glob("warc/**/*.warc.gz"))
+
+    def records(self, *kinds):
+        for path in self.warcs:
+            with path.open("rb") as file:
+                for record in ArchiveIterator(file):
+                    if not kinds or record.rec_type in kinds:
+                        yield record
+
+    def captured(self):
+        """The URL of each response in the archive, but for robots.txt."""
+        urls = (record.rec_headers["WARC-Target-URI"] for record in self.records("response"))
+        return [url for url in urls if not url.endswith("/robots.txt")]
+
+    def assert_archive_is_sound(self):
+        self.run("check")
+        tools = Path(sys.executable).parent
+        subprocess.run([tools / "warcio", "check", *self.warcs], check=True)
+        for path in self.warcs:
+            subprocess.run([tools / "fastwarc", "check", "-p", "-q", path], check=True)
+
+    def end_all(self):
+        for process in self._started:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+            process.communicate()
