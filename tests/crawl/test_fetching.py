@@ -73,7 +73,7 @@ def test_odd_responses_make_a_sound_archive(gossamer, serve):
     gossamer.crawl(site.url())
     assert sum(path.startswith("/from-") for path in site.paths) == 5
     assert gossamer.run("get", site.url("/chunks"), binary=True).stdout == links("/from-chunks")
-    gossamer.assert_archive_is_sound()
+    gossamer.assert_archive_is_sound(crlf_heads=False)
 
 
 def test_a_kept_connection_that_closes_under_us_is_no_failure(gossamer, serve):

@@ -88,3 +88,10 @@ def test_units():
         1_500_000_000,
         2048,
     )
+
+
+def test_a_row_that_starts_with_a_spreadsheet_error_is_no_comment(tmp_path):
+    (tmp_path / "list.csv").write_text(
+        "rank,domain\n#N/A,example.org\n#REF!,example.com\n# a note\n"
+    )
+    assert len(seeds_from_file(str(tmp_path / "list.csv"), pytest.fail)) == 2

@@ -101,12 +101,15 @@ class Gossamer:
         urls = (record.rec_headers["WARC-Target-URI"] for record in self.records("response"))
         return [url for url in urls if not url.endswith("/robots.txt")]
 
-    def assert_archive_is_sound(self):
+    def assert_archive_is_sound(self, *, crlf_heads=True):
+        """fastwarc finds a payload only after a head whose lines end in CRLF; warcio after any."""
         self.run("check")
         tools = Path(sys.executable).parent
         subprocess.run([tools / "warcio", "check", *self.warcs], check=True)
         for path in self.warcs:
-            subprocess.run([tools / "fastwarc", "check", "-p", "-q", path], check=True)
+            subprocess.run(
+                [tools / "fastwarc", "check", *["-p"] * crlf_heads, "-q", path], check=True
+            )
 
     def end_all(self):
         for process in self._started:

@@ -32,6 +32,7 @@ _RANKED = re.compile(r"""["']?\d+["']?\s*[,;\t]\s*(.+)""")
 _NEXT_URL = re.compile(r"(?:\s*[,;]\s+|\s+|[,;](?=https?://[^/]*/?(?:$|[,;])))(?=https?://)", re.I)
 _HOSTNAME = re.compile(r"[a-z0-9_.-]+|\[.*\]")
 _PLAIN_DOMAIN = re.compile(r"(?:(?!xn--)[a-z0-9-]{1,63}\.){1,8}[a-z]{2,30}")
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])")
 _PASSWORD = re.compile(r"[^/\s]*@")
 
 
@@ -112,7 +113,9 @@ def _lines(file: TextIO, label: str) -> Iterator[str]:
 
 
 def _is_blank(line: str) -> bool:
-    return line.strip(_PADDING + ',;"')[:1] in ("", "#") or line.startswith("sep=")
+    text = line.strip(_PADDING + ',;"')
+    is_comment = text.startswith("#") and not _SPREADSHEET_ERROR.match(text)
+    return not text or is_comment or line.startswith("sep=")
 
 
 def _cells(lines: Iterator[str], label: str) -> Iterator[tuple[int, str]]:
