@@ -12,6 +12,7 @@ from gossamer.units import parse_count, parse_duration, parse_size
 from gossamer.version import VERSION
 
 SCOPES = ("page", "prefix", "host", "domain", "web")
+EXPORT_FORMATS = ("parquet", "jsonl", "csv", "markdown", "warc", "cdxj", "wacz", "broken-links")
 
 
 class Option(NamedTuple):

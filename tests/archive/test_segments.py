@@ -20,8 +20,8 @@ def test_segments_roll_over_and_each_starts_with_warcinfo(tmp_path):
         places.append(writer.append(records))
     names = {}
     for growth in writer.take():
-        store.append(names.setdefault(growth.segment, growth.name), growth.pieces)
-        assert store.size(growth.name) == growth.length <= 3000
+        store.write(names.setdefault(growth.segment, growth.name), growth.pieces)
+        assert store.sizes("warc/")[growth.name] == growth.length <= 3000
         with (tmp_path / growth.name).open("rb") as file:
             assert next(iter(ArchiveIterator(file))).rec_type == "warcinfo"
     assert len(names) > 2

@@ -1,5 +1,7 @@
 """Data that is not part of the project. A test skips where its data is absent."""
 
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -25,3 +27,10 @@ def manual(name):
     if not (folder / "index.html").exists():
         pytest.skip(f"Debian's manual in {folder} is not installed")
     return folder
+
+
+def program(name):
+    path = os.pathsep.join([os.environ["PATH"], str(Path(__file__).parents[2] / ".tools" / "bin")])
+    if not (found := shutil.which(name, path=path)):
+        pytest.skip(f"{name} is not installed; .ci/run installs it")
+    return found

@@ -82,6 +82,9 @@ class Gossamer:
     def lines(self, *words):
         return [json.loads(line) for line in self.run(*words, "--json").stdout.splitlines()]
 
+    def sql(self, query, *words):
+        return [tuple(row.values()) for row in self.lines("sql", query, *words)]
+
     def why(self, url):
         return self.json("why", url)
 

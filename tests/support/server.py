@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 HANG_UP = b""
 _SO_TIMESTAMPNS = 35
@@ -158,3 +159,27 @@ class Site:
 def shortest_gap(*sites):
     times = sorted(request.time for site in sites for request in site.log)
     return min(later - earlier for earlier, later in itertools.pairwise(times))
+
+
+def folder(root):
+    """Routes for the HTML files under a folder."""
+
+    def answer(request):
+        file = root / unquote(request.path[1:].partition("?")[0])
+        return (
+            reply(file.read_bytes())
+            if file.suffix == ".html" and file.is_file()
+            else reply(b"", 404)
+        )
+
+    return {"*": answer}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

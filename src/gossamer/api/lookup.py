@@ -15,7 +15,7 @@ from gossamer.table.home import Home
 from gossamer.table.why import Why, why
 from gossamer.web import limits
 from gossamer.web.sites import site_id
-from gossamer.web.urls import hostname_of, key_of
+from gossamer.web.urls import key_of
 
 _LARGEST_BODY = 16 * limits.DECODED_BYTES
 
@@ -59,13 +59,11 @@ def captures_of(db: Database, typed: str) -> list[Stored]:
 
 
 def captures_at(db: Database, url: str) -> list[Stored]:
-    return captures.of_url(db, site_id(meta.sites(db).site_of(hostname_of(url))), key_of(url))
+    return captures.of_url(db, site_id(meta.sites(db).site_of_url(url)), key_of(url))
 
 
 def record_of(home: Home, stored: Stored) -> Record:
-    return read_record(
-        home.open_store().read(stored.file, stored.capture.start, stored.capture.length)
-    )
+    return read_record(home.read(stored))
 
 
 def content_of(home: Home, db: Database, typed: str, *, follow: bool = True) -> Content:
@@ -87,15 +85,15 @@ def content_of(home: Home, db: Database, typed: str, *, follow: bool = True) -> 
 
 def check(home: Home, db: Database) -> tuple[int, list[Fault]]:
     """Reads every capture back. Returns how many there are, and what is wrong."""
-    store, faults, count = home.open_store(), [], 0
-    missing = set()
-    for file, length in captures.segment_lengths(db).items():
-        try:
-            if (size := store.size(file)) < length:
-                faults.append(Fault(None, file, f"it has {size:,} of its {length:,} bytes"))
-        except OSError as error:
-            faults.append(Fault(None, file, (error.strerror or "unreadable").lower()))
+    faults, count, missing = [], 0, set()
+    segments = captures.segments(db)
+    sizes = {store: home.open_store(store).sizes("warc/") for store in {s.store for s in segments}}
+    for _, store, file, length in segments:
+        if (size := sizes[store].get(file)) is None:
+            faults.append(Fault(None, file, "no such file"))
             missing.add(file)
+        elif size < length:
+            faults.append(Fault(None, file, f"it has {size:,} of its {length:,} bytes"))
     for stored in captures.every(db):
         count += 1
         if stored.file not in missing:

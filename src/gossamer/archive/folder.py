@@ -1,21 +1,22 @@
-"""An archive of segments in a folder."""
+"""An archive in a folder."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from gossamer.archive.store import Store
 from gossamer.fetch.body import Body
 
 
-class FolderStore:
+class FolderStore(Store):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def locate(self, name: str) -> str:
         return str(self.folder / name)
 
-    def append(self, name: str, pieces: Iterable[Body]) -> None:
-        """Returns once the bytes are durable."""
+    def write(self, name: str, pieces: Iterable[Body]) -> None:
         path = self.folder / name
         is_new = not path.exists()
         if is_new:
@@ -35,13 +36,23 @@ class FolderStore:
         with (self.folder / name).open("rb", buffering=0) as file:
             return os.pread(file.fileno(), length, offset)
 
-    def size(self, name: str) -> int:
-        return (self.folder / name).stat().st_size
+    def sizes(self, prefix: str) -> dict[str, int]:
+        folder, _, start = prefix.rpartition("/")
+        found = {}
+        for path in (self.folder / folder).glob(f"{start}*" if start else "**/*"):
+            with suppress(FileNotFoundError):
+                if path.is_file():
+                    found[str(path.relative_to(self.folder))] = path.stat().st_size
+        return found
 
-    def cut_tails(self, prefix: str, committed: Mapping[str, int]) -> None:
-        """Drops what a dead lease wrote but never committed. `prefix` starts its files' names."""
-        for path in self.folder.glob(f"{prefix}*.warc.gz"):
-            if path.name not in committed:
-                path.unlink(missing_ok=True)
-            elif path.stat().st_size > committed[path.name]:
-                os.truncate(path, committed[path.name])
+    def delete(self, name: str) -> None:
+        (self.folder / name).unlink(missing_ok=True)
+        if name.count("/") > 1:
+            with suppress(OSError):
+                (self.folder / name).parent.rmdir()
+
+    def truncate(self, name: str, length: int) -> None:
+        os.truncate(self.folder / name, length)
+
+    def local_path(self, name: str, cache: Path) -> Path:
+        return self.folder / name

@@ -85,7 +85,7 @@ def pack(fields: str, start: bytes, body: Body | None = None) -> Body:
 def warcinfo(filename: str, user_agent: str) -> Body:
     fields = (
         f"WARC-Type: warcinfo\r\nWARC-Record-ID: {record_id()}\r\n"
-        f"WARC-Date: {warc_date(time.time())}\r\nWARC-Filename: {filename}\r\n"
+        f"WARC-Date: {warc_date(time.time())}\r\nWARC-Filename: {filename.rpartition('/')[2]}\r\n"
         "Content-Type: application/warc-fields\r\n"
     )
     description = (

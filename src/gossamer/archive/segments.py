@@ -31,7 +31,7 @@ class Growth:
 
 
 def lease_prefix(crawl_id: str, lease: int) -> str:
-    return f"gossamer-{crawl_id}-{lease:05}-"
+    return f"warc/gossamer-{crawl_id}-{lease:05}-"
 
 
 def segment_ids(lease: int) -> range:

@@ -36,7 +36,7 @@ def crawl(options: Namespace) -> int:
         options.proxy,
     )
     seeds = read_seeds(options.urls, options.seeds or [])
-    return _run(Home(options.dir), Wishes(seeds, settings, *access), options)
+    return _run(options.home, Wishes(seeds, settings, *access), options)
 
 
 def read_seeds(arguments: list[str], files: list[str]) -> list[Seed]:
@@ -103,9 +103,7 @@ def _summarise(home: Home, run: Run, seed: str) -> None:
     show("Next:")
     if not status.complete:
         is_limited = any("--max-pages" in cause or "--max-bytes" in cause for cause in status.left)
-        show(f"  {command(home.dir, 'crawl')}   # goes on{', given a higher limit' * is_limited}")
+        show(f"  {command(home, 'crawl')}   # goes on{', given a higher limit' * is_limited}")
     if status.pages:
-        show(f"  {command(home.dir, 'get', seed)}")
-    show(
-        f"  {command(home.dir, 'why', 'URL' if status.pages else seed)}   # for a page that you miss"
-    )
+        show(f"  {command(home, 'get', seed)}")
+    show(f"  {command(home, 'why', 'URL' if status.pages else seed)}   # for a page that you miss")

@@ -6,13 +6,12 @@ from contextlib import closing
 from gossamer.api import lookup
 from gossamer.cli import summary
 from gossamer.cli.output import say, show, show_bytes, show_json
-from gossamer.table.home import Home
 from gossamer.table.status import status as read_status
 from gossamer.units import plural
 
 
 def status(options: Namespace) -> None:
-    with closing(Home(options.dir).open_table()) as db:
+    with closing(options.home.open_table()) as db:
         state = read_status(db)
     if options.json:
         show_json(state)
@@ -21,7 +20,7 @@ def status(options: Namespace) -> None:
 
 
 def get(options: Namespace) -> None:
-    home = Home(options.dir)
+    home = options.home
     with closing(home.open_table()) as db:
         content = lookup.content_of(home, db, options.url, follow=not options.headers)
     if options.json:
@@ -35,7 +34,7 @@ def get(options: Namespace) -> None:
 
 
 def why(options: Namespace) -> None:
-    with closing(Home(options.dir).open_table()) as db:
+    with closing(options.home.open_table()) as db:
         answer = lookup.explain(db, options.url)
     if options.json:
         show_json(answer)
@@ -63,7 +62,7 @@ def why(options: Namespace) -> None:
 
 
 def check(options: Namespace) -> int:
-    home = Home(options.dir)
+    home = options.home
     with closing(home.open_table()) as db:
         count, faults = lookup.check(home, db)
     if options.json:

@@ -1,20 +1,16 @@
 """Results go to stdout and messages to stderr. Crawled text never reaches a terminal raw."""
 
-import re
 import shlex
+import shutil
 import sys
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
-import msgspec
+from gossamer.table.home import Home
+from gossamer.text import json_text, printable
 
 DEFAULT_DIR = "crawl"
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """Leaves line ends and tabs, and spells out every other control character."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def show(text: str = "") -> None:
@@ -26,8 +22,7 @@ def say(text: str = "") -> None:
 
 
 def show_json(value: Any) -> None:
-    text = msgspec.json.encode(value, enc_hook=str).decode()
-    print(_RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    print(json_text(value))
 
 
 def show_bytes(data: bytes) -> None:
@@ -38,6 +33,31 @@ def show_bytes(data: bytes) -> None:
         sys.stdout.buffer.write(data)
 
 
-def command(folder: str, *words: str) -> str:
+def show_table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[bool] = ()
+) -> None:
+    """One line a row. On a terminal, the widest columns are cut to fit."""
+    from rich.cells import cell_len, set_cell_size
+
+    lines = [[printable(" ".join(cell.split())) for cell in row] for row in [header, *rows] if row]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    cuts = sys.stdout.isatty()
+    room = shutil.get_terminal_size().columns - 2 * len(widths) if cuts else 100 * len(widths)
+    cap = next((cap for cap in range(room, 8, -1) if sum(min(w, cap) for w in widths) <= room), 8)
+    widths = [min(width, cap) for width in widths]
+    if header:
+        lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        cells = []
+        for cell, width, is_number in zip_longest(line, widths, numeric):
+            gap = " " * (width - cell_len(cell))
+            cell = set_cell_size(cell, width - 1) + "…" if cuts and cell_len(cell) > width else cell
+            cells.append(gap + cell if is_number else cell + gap)
+        print("  ".join(cells).rstrip())
+
+
+def command(home: Home, *words: str) -> str:
     """A command to suggest, safe to paste into a shell."""
-    return shlex.join(["gossamer", *words, *(() if folder == DEFAULT_DIR else ("--dir", folder))])
+    return shlex.join(
+        ["gossamer", *words, *(() if home.dir == DEFAULT_DIR else ("--dir", home.dir))]
+    )

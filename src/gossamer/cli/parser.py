@@ -2,11 +2,13 @@
 
 import argparse
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from gossamer.cli.output import DEFAULT_DIR, say, show
-from gossamer.settings import Settings, flag, options_of, suggestion
+from gossamer.settings import EXPORT_FORMATS, Settings, flag, options_of, suggestion
+from gossamer.table.home import Home
+from gossamer.units import parse_count
 from gossamer.version import VERSION
 
 
@@ -35,6 +37,7 @@ class Parser(argparse.ArgumentParser):
             parser.error(f"unexpected argument {rest[0]}")
         if rest:
             options.urls += rest
+        options.home = Home(options.dir)
         return options
 
     def flags(self) -> list[str]:
@@ -98,6 +101,7 @@ def build_parser() -> Parser:
         "verify that every capture is readable and matches its digest",
         "--dir crawl",
     )
+    _data_commands(add)
     demo = add("demo", "crawl:demo", "crawl a built-in synthetic web, offline", "--sites 50")
     demo.set_defaults(dir=None)
     demo.add_argument("--sites", default="20", metavar="N", help="how many sites (default: 20)")
@@ -143,3 +147,59 @@ def _crawl_flags(parser: Parser) -> None:
         metavar="URL",
         help="an http:// or socks5:// proxy, or none (default: $https_proxy and so on)",
     )
+
+
+def count(text: str) -> int:
+    if not (number := parse_count(text)):
+        raise ValueError(text)
+    return number
+
+
+def _data_commands(add: Callable[[str, str, str, str], Parser]) -> None:
+    sql = add(
+        "sql",
+        "data:sql",
+        "query pages, captures, links, urls and sites with DuckDB",
+        '"select url, title from pages"',
+    )
+    sql.add_argument("query", help="- reads it from stdin")
+    sql.add_argument("--csv", action="store_true", help="print CSV")
+    export = add(
+        "export",
+        "data:export",
+        "write a dataset or an archive",
+        """jsonl --where "language = 'en'" > pages.jsonl""",
+    )
+    export.add_argument("format", choices=EXPORT_FORMATS)
+    export.add_argument(
+        "-o", "--output", metavar="PATH", help="default: stdout for lines, else DIR/export/"
+    )
+    export.add_argument("--where", metavar="SQL", help="only the rows for which this holds")
+    export.add_argument("--distinct", action="store_true", help="leave out near-duplicates")
+    export.add_argument(
+        "--include-opted-out", action="store_true", help="keep pages that opted out of AI use"
+    )
+    job = add(
+        "map",
+        "data:map_",
+        "run a function over every page; its rows become a view",
+        "jobs.py:prices",
+    )
+    job.add_argument("function", metavar="FILE.py:FUNCTION")
+    job.add_argument("--name", help="of the view (default: the function's)")
+    job.add_argument(
+        "--warc",
+        action="extend",
+        nargs="+",
+        metavar="GLOB",
+        help="read these WARC files instead of the crawl",
+    )
+    job.add_argument(
+        "--checkpoint", metavar="WHEN", help="none, half, quarter or seconds (default: 5)"
+    )
+    job.add_argument("--workers", type=count, metavar="N", help="processes (default: one a core)")
+    job.add_argument("--restart", action="store_true", help="drop the results so far")
+    for parser in (sql, export):
+        parser.add_argument("--at", metavar="WHEN", help="as of a snapshot or a time")
+    for parser in (sql, export, job):
+        parser.add_argument("--quiet", action="store_true", help="show no progress")

@@ -8,14 +8,14 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
 from gossamer.api.run import Watcher
-from gossamer.cli.output import printable, say
+from gossamer.cli.output import say
 from gossamer.settings import Settings
 from gossamer.table import meta, starting
 from gossamer.table.database import Database
 from gossamer.table.status import Progress, progress, scope_of
+from gossamer.text import printable
 from gossamer.units import format_duration, format_size
 from gossamer.web.scope import Root, describe
-from gossamer.web.urls import hostname_of
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -76,9 +76,7 @@ class Display(Watcher):
 
     def _announce(self, db: Database, settings: Settings, resumed: bool) -> None:
         seeds, sites = starting.first_seeds(db, _FEW_SEEDS), meta.sites(db)
-        roots = {
-            describe(settings.scope, Root.of(url), sites.site_of(hostname_of(url))) for url in seeds
-        }
+        roots = {describe(settings.scope, Root.of(url), sites.site_of_url(url)) for url in seeds}
         roots.update(scope_of(db, _FEW_SEEDS))
         reach = {"page": "the seeds only", "web": "every site that is linked to"}.get(
             settings.scope

@@ -92,9 +92,11 @@ class Capture(NamedTuple):
     signals: int
     truncated: str | None
     location: str | None
+    original: float | None  # for a revisit, the time of the capture that holds the body
     segment: int
     start: int
     length: int
+    request: int  # the length of the request's record, which comes just before
 
 
 class Tally(msgspec.Struct, gc=False):

@@ -13,7 +13,7 @@ from gossamer.web import limits
 from gossamer.web.reasons import Reason, Verdict
 from gossamer.web.scope import Kind, Root
 from gossamer.web.sites import Sites, site_id
-from gossamer.web.urls import directory_of, hash64, hostname_of, key_of, origin_of, resolve
+from gossamer.web.urls import directory_of, hash64, key_of, origin_of, resolve
 
 SEEN_KEYS = 600_000  # these three bound one worker's caches
 CACHED_HREFS = 300_000
@@ -81,7 +81,7 @@ class Router:
 
     def route(self, source: Site, link: Link) -> None:
         frontier = self.frontier
-        name = self.sites.site_of(hostname_of(link.url))
+        name = self.sites.site_of_url(link.url)
         site = frontier.sites.get(name)
         if link.marks & Mark.UNFOLLOWED:
             verdict: Verdict | None = _NOFOLLOW
@@ -99,7 +99,7 @@ class Router:
             self._forward(source, name, link)
 
     def refuse(self, source: Site, link: Link, verdict: Verdict) -> None:
-        self._refuse(source, site_id(self.sites.site_of(hostname_of(link.url))), link, verdict)
+        self._refuse(source, site_id(self.sites.site_of_url(link.url)), link, verdict)
 
     def offer(self, site: Site, link: Link, source: Site | None = None) -> None:
         """Takes in a link to a site that this worker holds."""

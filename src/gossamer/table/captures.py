@@ -1,23 +1,36 @@
 """Finds captures, and the bytes that they stand for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gossamer.frontier.records import Capture
 from gossamer.table.database import Database, Row
 from gossamer.table.rows import CAPTURE
 
-_SELECT = f"SELECT id, (SELECT name FROM segments WHERE id = segment), {CAPTURE} FROM captures"
+_SELECT = (
+    "SELECT id, (SELECT store FROM segments WHERE id = segment),"
+    f" (SELECT name FROM segments WHERE id = segment), {CAPTURE} FROM captures"
+)
+# A page's whole body is in the capture's own record.
+HOLDS_A_PAGE = "kind = 0 AND status BETWEEN 200 AND 299 AND truncated IS NULL AND original IS NULL"
 
 
 class Stored(NamedTuple):
     id: int
+    store: str
     file: str
     capture: Capture
 
 
+class Segment(NamedTuple):
+    id: int
+    store: str
+    name: str
+    length: int
+
+
 def _stored(row: Row) -> Stored:
-    return Stored(row[0], row[1], Capture(*row[2:]))
+    return Stored(row[0], row[1], row[2], Capture(*row[3:]))
 
 
 def of_url(db: Database, site: int, key: int) -> list[Stored]:
@@ -37,5 +50,18 @@ def every(db: Database) -> Iterator[Stored]:
         after = rows[-1][0]
 
 
-def segment_lengths(db: Database) -> dict[str, int]:
-    return dict(db.rows("SELECT name, length FROM segments ORDER BY id"))
+def pages_of_segment(db: Database, segment: int, after: int, last: int) -> Iterator[Stored]:
+    sql = f"{_SELECT} WHERE id > ? AND id <= ? AND segment = ? AND {HOLDS_A_PAGE} ORDER BY id LIMIT 200"
+    while rows := db.rows(sql, after, last, segment):
+        yield from map(_stored, rows)
+        after = rows[-1][0]
+
+
+def by_id(db: Database, ids: Sequence[int]) -> list[Stored]:
+    return sorted(map(_stored, db.among(f"{_SELECT} WHERE id IN", ids)))
+
+
+def segments(db: Database) -> list[Segment]:
+    return [
+        Segment(*row) for row in db.rows("SELECT id, store, name, length FROM segments ORDER BY id")
+    ]

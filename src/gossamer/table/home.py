@@ -5,9 +5,13 @@ from pathlib import Path
 import msgspec
 
 from gossamer.archive.folder import FolderStore
+from gossamer.archive.page import Page
+from gossamer.archive.reading import read_record
 from gossamer.archive.segments import lease_prefix
+from gossamer.archive.store import Store
 from gossamer.errors import GossamerError
 from gossamer.table import leases, meta, schema
+from gossamer.table.captures import Stored
 from gossamer.table.database import Database
 from gossamer.table.sqlite import Sqlite
 
@@ -30,6 +34,7 @@ class Home(msgspec.Struct, frozen=True):
         )
         if not create and not self.table_file.is_file():
             raise missing
+        self.folder.mkdir(parents=True, exist_ok=True)
         db = Sqlite(self.table_file)
         try:
             if schema.format_of(db):
@@ -43,8 +48,26 @@ class Home(msgspec.Struct, frozen=True):
             raise
         return db
 
-    def open_store(self) -> FolderStore:
-        return FolderStore(self.folder / "warc")
+    @property
+    def cache(self) -> Path:
+        """For what can be made again at any time."""
+        return self.folder / "cache"
+
+    def open_store(self, store: str = "") -> Store:
+        """`store` is as a segment's row names it: empty for the crawl's own archive."""
+        return FolderStore(self.folder)
+
+    def read(self, stored: Stored, *, with_request: bool = False) -> bytes:
+        """A capture's gzip member."""
+        capture = stored.capture
+        before = capture.request * with_request
+        return self.open_store(stored.store).read(
+            stored.file, capture.start - before, capture.length + before
+        )
+
+    def page(self, stored: Stored) -> Page:
+        record = read_record(self.read(stored))
+        return Page(stored.capture.url, stored.capture.time, record.head, record.body)
 
     def bury(self, db: Database, lease: int) -> None:
         """Frees the sites of a worker that is gone, and drops what it wrote but never committed."""

@@ -19,7 +19,7 @@ _FORMAT_1 = (
         format {{int}} NOT NULL, checkpoint {{int}} NOT NULL DEFAULT 0,
         last_capture {{int}} NOT NULL DEFAULT 0, last_batch {{int}} NOT NULL DEFAULT 0,
         last_lease {{int}} NOT NULL DEFAULT 0, last_turn {{int}} NOT NULL DEFAULT 0,
-        sites {{int}} NOT NULL DEFAULT 0, {_TALLY})""",
+        last_task {{int}} NOT NULL DEFAULT 0, sites {{int}} NOT NULL DEFAULT 0, {_TALLY})""",
     "INSERT INTO crawl (format) VALUES (0)",
     "CREATE TABLE meta (name {text} PRIMARY KEY, value {blob} NOT NULL)",
     """CREATE TABLE leases (
@@ -63,7 +63,8 @@ _FORMAT_1 = (
         id {int} PRIMARY KEY, site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL,
         kind {int} NOT NULL, time {real} NOT NULL, status {int} NOT NULL, mime {text} NOT NULL,
         size {int} NOT NULL, digest {blob} NOT NULL, signals {int} NOT NULL, truncated {text},
-        location {text}, segment {int} NOT NULL, start {int} NOT NULL, length {int} NOT NULL,
+        location {text}, original {real}, segment {int} NOT NULL, start {int} NOT NULL,
+        length {int} NOT NULL, request {int} NOT NULL,
         checkpoint {int} NOT NULL)""",
     "CREATE INDEX captures_by_url ON captures (site, key)",
     """CREATE TABLE segments (
@@ -74,6 +75,18 @@ _FORMAT_1 = (
         address {text} NOT NULL, lease {int} NOT NULL, ticket {int} NOT NULL,
         PRIMARY KEY (address, lease))""",
     "CREATE INDEX turns_by_lease ON turns (lease)",
+    """CREATE TABLE jobs (
+        id {int} PRIMARY KEY, name {text} NOT NULL UNIQUE, version {text} NOT NULL,
+        planned {int} NOT NULL, files {blob}, succeeded {int} NOT NULL)""",
+    """CREATE TABLE tasks (
+        id {int} PRIMARY KEY, job {int} NOT NULL, segment {int}, file {text}, start {int} NOT NULL,
+        begins {int} NOT NULL, ends {int} NOT NULL, pages {int} NOT NULL, done {int} NOT NULL,
+        seen {int} NOT NULL, raced {int} NOT NULL, reading {int} NOT NULL)""",
+    """CREATE TABLE parts (
+        name {text} PRIMARY KEY, job {int} NOT NULL, store {text} NOT NULL, size {int} NOT NULL)""",
+    """CREATE TABLE job_errors (
+        job {int} NOT NULL, task {int} NOT NULL, item {int} NOT NULL, url {text} NOT NULL,
+        error {text} NOT NULL, PRIMARY KEY (job, task, item))""",
 )
 
 STEPS: Sequence[Sequence[str]] = (_FORMAT_1,)

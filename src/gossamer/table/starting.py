@@ -10,7 +10,6 @@ from gossamer.table import inbox, meta
 from gossamer.table.database import Database, overwrite
 from gossamer.web.scope import Rules, stranger_verdict
 from gossamer.web.sites import Sites, site_id
-from gossamer.web.urls import hostname_of
 
 _AT_ONCE = 20_000  # rows a transaction, so that workers are never locked out for long
 _DECIDE_REFUSALS = (
@@ -25,14 +24,14 @@ def has_seeds(db: Database) -> bool:
 
 def shares_a_seed(db: Database, sites: Sites, seeds: Iterable[Link]) -> bool:
     sql = "SELECT 1 FROM seeds WHERE site = ? AND key = ?"
-    return any(db.row(sql, site_id(sites.site_of(hostname_of(s.url))), s.key) for s in seeds)
+    return any(db.row(sql, site_id(sites.site_of_url(s.url)), s.key) for s in seeds)
 
 
 def add_seeds(db: Database, sites: Sites, seeds: Iterable[Link]) -> int:
     """Returns how many are new."""
     added, remaining = 0, iter(seeds)
     while part := list(islice(remaining, _AT_ONCE)):
-        named = {seed.key: (sites.site_of(hostname_of(seed.url)), seed) for seed in part}
+        named = {seed.key: (sites.site_of_url(seed.url), seed) for seed in part}
         ids = list({site_id(name) for name, _ in named.values()})
         with db.checkpoint() as checkpoint:
             known = {row[0] for row in db.among("SELECT id FROM sites WHERE id IN", ids)}
@@ -107,7 +106,7 @@ def _offer_refusals_again(db: Database, settings: Settings) -> None:
         outgoing = defaultdict(list)
         for _, link in refused:
             if not rules.judge(link.url, link.kind, link.depth):
-                outgoing[sites.site_of(hostname_of(link.url))].append(link)
+                outgoing[sites.site_of_url(link.url)].append(link)
         with db.checkpoint() as checkpoint:
             inbox.post(db, checkpoint, outgoing, stranger_verdict(settings))
         after = (refused[-1][0], refused[-1][1].key)

@@ -15,7 +15,7 @@ from gossamer.units import format_duration, format_time
 from gossamer.web.robots import Robots, product_token
 from gossamer.web.scope import Kind, Root, Rules, SiteScope
 from gossamer.web.sites import site_id
-from gossamer.web.urls import hostname_of, key_of, origin_of, path_of
+from gossamer.web.urls import key_of, origin_of, path_of
 
 Outcome = Literal["waiting", "fetched", "failed", "refused", "unknown"]
 _OUTCOMES: tuple[Outcome, ...] = ("waiting", "fetched", "failed", "refused")
@@ -38,7 +38,7 @@ class Why(msgspec.Struct):
 
 
 def why(db: Database, address: str) -> Why:
-    name = meta.sites(db).site_of(hostname_of(address))
+    name = meta.sites(db).site_of_url(address)
     site, key = site_id(name), key_of(address)
     with db.transaction(write=False):
         if url := loading.look_up(db, site, [key]).get(key):

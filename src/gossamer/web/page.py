@@ -22,7 +22,7 @@ _REFRESH = re.compile(
 )
 
 
-class Page(NamedTuple):
+class Outline(NamedTuple):
     links: dict[str, bytes]  # each href, less its fragment, with the start of its first anchor
     unendorsed: set[str]  # hrefs marked rel=nofollow, ugc or sponsored
     base: str | None
@@ -36,11 +36,11 @@ class Refresh(NamedTuple):
     seconds: int
 
 
-def read_page(body: bytes, charset: str | None) -> Page:
+def read_page(body: bytes, charset: str | None) -> Outline:
     return (SCANNER_COMPILED and read_with_scanner(body, charset)) or read_with_dom(body, charset)
 
 
-def read_with_scanner(body: bytes, charset: str | None) -> Page | None:
+def read_with_scanner(body: bytes, charset: str | None) -> Outline | None:
     """None for a page that the scanner cannot read exactly as the DOM would."""
     if (scanned := scan(body)) is None:
         return None
@@ -58,10 +58,10 @@ def read_with_scanner(body: bytes, charset: str | None) -> Page | None:
         return None
     if encoding_matters and not "".join(links).isascii():
         return None
-    return Page(links, unendorsed, base, metas, text, "utf-8")
+    return Outline(links, unendorsed, base, metas, text, "utf-8")
 
 
-def read_with_dom(body: bytes, charset: str | None) -> Page:
+def read_with_dom(body: bytes, charset: str | None) -> Outline:
     from gossamer.web.dom import parse_html
 
     document = parse_html(body, charset)
@@ -88,7 +88,7 @@ def read_with_dom(body: bytes, charset: str | None) -> Page:
         del document, base
         document = parse_html(body.replace(b"<", b" <"), encoding)
     document.remove("script, style, template, iframe, noembed, noframes")
-    return Page(links, unendorsed, base_href, metas, words_of(document.text.encode()), encoding)
+    return Outline(links, unendorsed, base_href, metas, words_of(document.text.encode()), encoding)
 
 
 def read_refresh(value: str) -> Refresh | None:

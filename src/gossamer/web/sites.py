@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from gossamer.web.urls import hash64, is_ip_literal
+from gossamer.web.urls import hash64, hostname_of, is_ip_literal
 
 
 def installed_suffix_list() -> bytes:
@@ -32,6 +32,9 @@ class Sites:
         if is_ip_literal(hostname):
             return hostname
         return self.registered_domain(hostname) or hostname
+
+    def site_of_url(self, url: str) -> str:
+        return self.site_of(hostname_of(url))
 
     def registered_domain(self, hostname: str) -> str | None:
         domain: str | None = self._suffixes.privatesuffix(hostname)

@@ -124,7 +124,7 @@ class Keeper:
         def write() -> None:
             # Bytes before rows: a row must never point at bytes that a power cut could lose.
             for growth in growths:
-                self._store.append(growth.name, growth.pieces)
+                self._store.write(growth.name, growth.pieces)
             commit(self._db, self._lease, journal, "", growths, stranger_verdict(frontier.settings))
 
         await self._call(write)

@@ -16,7 +16,7 @@ from gossamer.web import limits
 from gossamer.web.reasons import Reason, Trouble, Verdict
 from gossamer.web.robots import Robots
 from gossamer.web.scope import Kind
-from gossamer.web.urls import hostname_of, key_of
+from gossamer.web.urls import key_of
 from gossamer.worker.addresses import Addresses
 from gossamer.worker.fetcher import Fetched, Fetcher, Route
 from gossamer.worker.following import offer_sitemaps
@@ -93,7 +93,7 @@ class Preparer:
         """A later hop. It keeps to the pace of the host that it goes to, if we hold that site."""
         trusted = host.site.trusts(url) or (host.site.trusts(host.origin) and host.is_private)
         address = (await self._addresses.vet(url, trusted=trusted)).addresses[0]
-        held = self._frontier.sites.get(self._router.sites.site_of(hostname_of(url)))
+        held = self._frontier.sites.get(self._router.sites.site_of_url(url))
         pace = held.pace_of(url) if held else Pace(host.site.delay, 1, host.pace.sent_at)
         gates = self._addresses.gates_of(pace, held or host.site, address)
         route = Route(held.jar if held else Jar(), address, pace, gates)

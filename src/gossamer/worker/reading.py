@@ -9,7 +9,7 @@ from gossamer.fetch.head import escape_raw_bytes
 from gossamer.frontier.records import Link, Mark
 from gossamer.web import assets, limits, media
 from gossamer.web.fingerprint import fingerprint
-from gossamer.web.page import Page, Refresh, read_page, read_refresh
+from gossamer.web.page import Outline, Refresh, read_page, read_refresh
 from gossamer.web.reasons import Reason, Verdict
 from gossamer.web.scope import Kind
 from gossamer.web.signals import read_signals
@@ -32,7 +32,7 @@ class TooSlowForTheLoop(Exception):
 class Findings:
     mime: str
     signals: int = 0
-    page: Page | None = None
+    page: Outline | None = None
     fingerprint: int | None = None
     refresh: Refresh | None = None
     sitemap: Sitemap | None = None

@@ -11,6 +11,7 @@ from gossamer.frontier.records import Capture, Link
 from gossamer.frontier.site import Site
 from gossamer.web import limits
 from gossamer.web.reasons import Reason, Verdict
+from gossamer.web.scope import Kind
 from gossamer.web.urls import resolve
 from gossamer.worker.fetcher import Fetched
 from gossamer.worker.note import ON_LOOP, ON_THREAD, Note
@@ -46,13 +47,15 @@ class Recorder:
     def record(self, site: Site, link: Link, fetched: Fetched, digested: Digested) -> Capture:
         """The caller settles the URL before it next awaits, so one checkpoint takes both."""
         response, findings = fetched.response, digested.findings
-        location = response.head.location
+        location, kind = response.head.location, Kind.SITEMAP if findings.sitemap else link.kind
         capture = Capture(
-            *(site.id, link.key, fetched.url, int(link.kind), response.time, response.head.status),
+            *(site.id, link.key, fetched.url, int(kind), response.time, response.head.status),
             *(findings.mime, response.body.size, digested.digest, findings.signals),
             response.truncation and str(response.truncation.cut),
             location and resolve(fetched.url, location),
+            None,
             *self.writer.append(digested.records),
+            len(digested.records.request),
         )
         self._frontier.journal.captures.append(capture)
         self._frontier.journal.touched.add(site)

@@ -1,0 +1,49 @@
+"""Opens SQL on a crawl, and runs users' map jobs."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from gossamer.engines.local import cores
+from gossamer.engines.pool import Pool
+from gossamer.errors import UsageError
+from gossamer.jobs.policy import Cadence
+from gossamer.jobs.runner import JobResult, JobWatcher, Spec, TaskEngine, find_warcs, run_job
+from gossamer.jobs.session import Session
+from gossamer.jobs.views import PUBLIC
+from gossamer.table import moments, tasks
+from gossamer.table.database import Database
+from gossamer.table.home import Home
+from gossamer.usercode import Code
+
+
+def task_engine(home: Home, workers: int | None = None) -> Callable[[], TaskEngine]:
+    return lambda: Pool(workers or cores())
+
+
+def open_session(home: Home, db: Database, watcher: JobWatcher, at: str | None = None) -> Session:
+    return Session(home, db, moments.present(db), task_engine(home), watcher)
+
+
+def map_pages(
+    home: Home,
+    code: Code,
+    name: str,
+    watcher: JobWatcher,
+    *,
+    warcs: Sequence[str] = (),
+    checkpoint: str | float | None = None,
+    workers: int | None = None,
+    restart: bool = False,
+) -> JobResult:
+    name = name.lower()
+    if name in PUBLIC or not re.fullmatch(r"[^\W\d_]\w{0,60}", name):
+        cause = "is a built-in view" if name in PUBLIC else "cannot be the name of a view"
+        raise UsageError(f'"{name}" {cause}; give the job another with --name')
+    spec = Spec(
+        name, code.version, code, Cadence.parse(checkpoint), find_warcs(warcs) if warcs else None
+    )
+    with closing(home.open_table(create=bool(warcs))) as db:
+        if restart and (job := tasks.jobs(db).get(name)):
+            tasks.drop_job(db, job.id)
+        return run_job(home, db, spec, task_engine(home, workers), watcher)

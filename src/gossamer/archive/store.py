@@ -1,0 +1,46 @@
+"""Where an archive's files are kept. Segments are under `warc/`, and job output under `parquet/`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from gossamer.fetch.body import Body
+
+
+class Store(ABC):
+    """A missing file raises FileNotFoundError, and any other failure an OSError."""
+
+    appends = True  # false if a file is written once, whole
+
+    @abstractmethod
+    def locate(self, name: str) -> str:
+        """A path or URL for other programs."""
+
+    @abstractmethod
+    def write(self, name: str, pieces: Iterable[Body]) -> None:
+        """Adds to a file, and returns once the bytes are durable."""
+
+    @abstractmethod
+    def read(self, name: str, offset: int, length: int) -> bytes: ...
+
+    @abstractmethod
+    def sizes(self, prefix: str) -> dict[str, int]:
+        """Of the files whose names start so."""
+
+    @abstractmethod
+    def delete(self, name: str) -> None: ...
+
+    @abstractmethod
+    def truncate(self, name: str, length: int) -> None: ...
+
+    @abstractmethod
+    def local_path(self, name: str, cache: Path) -> Path:
+        """For a file that never changes: itself, or a copy under `cache`."""
+
+    def cut_tails(self, prefix: str, committed: Mapping[str, int]) -> None:
+        """Drops what a dead lease wrote but never committed. `prefix` starts its files' names."""
+        for name, size in self.sizes(prefix).items():
+            if name not in committed:
+                self.delete(name)
+            elif size > committed[name]:
+                self.truncate(name, committed[name])

@@ -1,0 +1,34 @@
+"""A process that runs attempts: one line of JSON in, one out."""
+
+import os
+import signal
+import sys
+import threading
+import time
+
+import msgspec
+
+from gossamer.jobs.attempt import Attempt, run_attempt
+
+
+def _end_with(launcher: int) -> None:
+    while os.getppid() == launcher:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The user's function may print or read, and must not get in the way of the lines.
+    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    for line in orders:
+        outcome = run_attempt(msgspec.json.decode(line, type=Attempt))
+        sys.stdout.flush()
+        answers.write(msgspec.json.encode(outcome) + b"\n")
+
+
+if __name__ == "__main__":
+    main()

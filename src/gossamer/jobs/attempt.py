@@ -1,0 +1,207 @@
+"""One attempt at a task: map its pages from the last checkpoint on, and commit as it goes."""
+
+import secrets
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from gossamer.archive.foreign import Span, pages_in
+from gossamer.archive.page import Page
+from gossamer.archive.reading import DamagedRecord
+from gossamer.errors import GossamerError, UsageError, describe
+from gossamer.fetch.body import Body
+from gossamer.jobs.policy import Cadence
+from gossamer.table import captures, tasks
+from gossamer.table.database import Database
+from gossamer.table.home import Home
+from gossamer.table.tasks import PageError, Part, Task
+from gossamer.usercode import Code, one_line, trace_of
+
+PAGE_SECONDS = 600
+_PART_BYTES = 16 << 20
+_REPORT_SECONDS = 0.5
+_FAILURES_BEFORE_PROBING = 20
+_functions: dict[str, Callable[[Page], Any]] = {}
+
+
+class Attempt(msgspec.Struct):
+    home: Home
+    name: str
+    code: Code | None  # None for a built-in job
+    task: int
+    cadence: Cadence
+    careful: bool = False  # say which page is being read, as one seems to kill the process
+    fatal: list[int] = []  # positions of those that do
+
+
+class Outcome(msgspec.Struct):
+    failure: str = ""  # why the whole job must stop
+    bad_usage: bool = False
+    hopeless: bool = False
+    bytes_read: int = 0
+
+
+class _Item(NamedTuple):
+    position: int
+    url: str
+    size: int
+    page: Callable[[], Page]
+
+
+class _Hopeless(GossamerError):
+    pass
+
+
+def part_prefix(name: str, job: int) -> str:
+    return f"parquet/{name}/{job}-"
+
+
+def run_attempt(attempt: Attempt) -> Outcome:
+    try:
+        with closing(attempt.home.open_table()) as db:
+            task = tasks.task_of(db, attempt.task)
+            return Outcome(bytes_read=_Mapper(attempt, db, task).run() if task else 0)
+    except (GossamerError, OSError) as error:
+        return Outcome(describe(error), isinstance(error, UsageError), isinstance(error, _Hopeless))
+    finally:
+        signal.alarm(0)
+
+
+class _Mapper:
+    def __init__(self, attempt: Attempt, db: Database, task: Task) -> None:
+        from gossamer.jobs import extractors, rows
+
+        self._attempt, self._db, self._task = attempt, db, task
+        self._schema = None if attempt.code else extractors.SCHEMAS[attempt.name]
+        self._parquet_of = rows.parquet_of
+        self._rows_from: Callable[[Any], list[rows.Row]] = rows.rows_from if attempt.code else list
+        self._function = _load(attempt.code) if attempt.code else getattr(extractors, attempt.name)
+        self._succeeded = False
+        self._rows: list[rows.Row] = []
+        self._buffered = 0
+        self._parts: list[Part] = []
+        self._errors: list[PageError] = []
+
+    def run(self) -> int:
+        attempt, failures, bytes_read = self._attempt, 0, 0
+        committed_at = reported_at = time.monotonic()
+        for item in self._items(self._task):
+            if attempt.careful:
+                tasks.note(self._db, attempt.task, reading=item.position)
+            bytes_read += item.size
+            if (error := self._map(item)) and attempt.code and not self._succeeded:
+                failures += 1
+                if failures == _FAILURES_BEFORE_PROBING or item.position == self._task.ends:
+                    self._give_up_if_all_fail(item.url, error)
+            now = time.monotonic()
+            reached = self._share(item.position)
+            if reached < 1 and attempt.cadence.is_due(
+                self._share(self._task.done), reached, now - committed_at
+            ):
+                if not self._commit(item.position):
+                    return bytes_read
+                committed_at = time.monotonic()
+            elif self._buffered > _PART_BYTES:
+                self._write_part(item.position)
+            if now - reported_at > _REPORT_SECONDS:
+                reported_at = now
+                tasks.note(self._db, attempt.task, seen=item.position)
+        self._commit(self._task.ends)
+        return bytes_read
+
+    def _share(self, position: int) -> float:
+        return (position - self._task.begins) / (self._task.ends - self._task.begins)
+
+    def _items(self, task: Task) -> Iterator[_Item]:
+        if task.file is not None:
+            for number, page in pages_in(task.file, Span(task.start, task.ends), task.done):
+                yield _Item(number, page.url, 0, partial(_itself, page))
+        elif task.segment is not None:
+            for stored in captures.pages_of_segment(self._db, task.segment, task.done, task.ends):
+                yield _Item(
+                    stored.id,
+                    stored.capture.url,
+                    stored.capture.length,
+                    partial(self._attempt.home.page, stored),
+                )
+
+    def _map(self, item: _Item) -> BaseException | None:
+        if item.position in self._attempt.fatal:
+            self._errors.append(
+                PageError(item.position, item.url, "it killed or hung its process twice")
+            )
+            return None
+        # The signal's default action ends the process, also in the middle of compiled code.
+        signal.alarm(PAGE_SECONDS)
+        page = None
+        try:
+            page = item.page()
+            rows = self._rows_from(self._function(page))
+        except (Exception, SystemExit) as error:
+            if page is None and not isinstance(error, DamagedRecord):
+                raise
+            self._errors.append(PageError(item.position, item.url, one_line(error)))
+            return error
+        if not self._succeeded:
+            self._succeeded = True
+            tasks.note_success(self._db, self._task.job)
+        capture = item.position if self._task.file is None else self._task.id << 32 | item.position
+        for row in rows:
+            self._rows.append({"url": item.url, **row, "capture": capture})
+            self._buffered += 300 + sum(
+                len(v) for v in row.values() if isinstance(v, str | bytes | list)
+            )
+        return None
+
+    def _give_up_if_all_fail(self, url: str, error: BaseException) -> None:
+        """Tries pages from all over the job first, as this task's may be the odd ones."""
+        job = tasks.jobs(self._db).get(self._attempt.name)
+        if job is None or job.succeeded:
+            return
+        everywhere = list(tasks.unfinished(self._db, job.id).values())
+        for task in everywhere[:: len(everywhere) // 20 + 1]:
+            for item in islice(self._items(task), 0, 100, 33):
+                try:
+                    self._rows_from(self._function(item.page()))
+                except (Exception, SystemExit):
+                    continue
+                return
+        raise _Hopeless(
+            f"{job.name} fails on every page that was tried. On {url}:\n{trace_of(error)}"
+        )
+
+    def _write_part(self, position: int) -> None:
+        if self._rows:
+            task, data = self._task, self._parquet_of(self._rows, self._schema)
+            prefix = part_prefix(self._attempt.name, task.job)
+            name = f"{prefix}{task.id:08}-{position:012}-{secrets.token_hex(3)}.parquet"
+            self._attempt.home.open_store().write(name, [Body(data)])
+            self._parts.append(Part(name, "", len(data)))
+        self._rows, self._buffered = [], 0
+
+    def _commit(self, position: int) -> bool:
+        """False if another attempt has got ahead."""
+        self._write_part(position)
+        if tasks.advance(self._db, self._task, position, self._parts, self._errors):
+            self._task, self._parts, self._errors = self._task._replace(done=position), [], []
+            return True
+        stored = tasks.task_of(self._db, self._task.id)
+        return stored is not None and stored.done == self._task.done
+
+
+def _itself(page: Page) -> Page:
+    return page
+
+
+def _load(code: Code) -> Callable[[Page], Any]:
+    if code.version not in _functions:
+        if not callable(function := code.load()):
+            raise UsageError(f'"{code.name}" is not a function')
+        _functions[code.version] = function
+    return _functions[code.version]

@@ -1,0 +1,155 @@
+"""Exports: which rows go out, and in what file."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from gossamer.archive.cdxj import index_line
+from gossamer.errors import UsageError
+from gossamer.jobs import bundles
+from gossamer.jobs.formats import rows_of, write_csv, write_jsonl
+from gossamer.jobs.session import Relation, Session, literal
+from gossamer.jobs.tree import write_tree
+from gossamer.settings import EXPORT_FORMATS
+
+_OPTED_OUT = "(noai OR tdm_reserved)"
+# The others go to stdout unless a file is named.
+_DEFAULT_NAMES = {
+    "parquet": "pages.parquet",
+    "markdown": "markdown",
+    "warc": "crawl.warc.gz",
+    "wacz": "crawl.wacz",
+}
+
+
+class Choice(NamedTuple):
+    where: str | None = None
+    distinct: bool = False
+    include_opted_out: bool = False
+
+    @property
+    def condition(self) -> str:
+        return f"({self.where}\n)" if self.where else "true"
+
+
+class Exported(NamedTuple):
+    path: str | None
+    written: int
+    opted_out: int  # pages left out for that reason
+
+
+def export(
+    session: Session, kind: str, output: Path | None, choice: Choice, *, json: bool = False
+) -> Exported:
+    if kind not in EXPORT_FORMATS:
+        raise UsageError(f'"{kind}" is not one of {", ".join(EXPORT_FORMATS)}')
+    if output is None and kind in _DEFAULT_NAMES:
+        output = session.home.folder / "export" / _DEFAULT_NAMES[kind]
+    elif output and output.is_dir() and (kind != "markdown" or any(output.iterdir())):
+        raise UsageError(
+            f"{output} is a folder{' with files in it' * (kind == 'markdown')}; name a new one with --output"
+        )
+    elif output and kind == "markdown" and output.is_file():
+        raise UsageError(f"{output} is a file, and Markdown goes into a folder")
+    opted_out = 0
+    with _draft(output) as draft:
+        if kind == "broken-links":
+            links = session.select(f"SELECT * FROM _broken_links WHERE {choice.condition}")
+            with _text(draft) as out:
+                count = (write_jsonl if json else write_csv)(links, out)
+        elif kind in ("warc", "cdxj", "wacz"):
+            count = _captures(session, kind, draft, output.name if output else "", choice)
+        else:
+            count, opted_out = _pages(session, kind, draft, choice)
+    return Exported(str(output) if output else None, count, opted_out)
+
+
+def _chosen_pages(choice: Choice, allowed: str) -> str:
+    """With `distinct`, one page of each group of near-duplicates among those that are chosen."""
+    chosen = f"FROM pages WHERE {choice.condition} AND {allowed}"
+    if choice.distinct:
+        chosen += (
+            f" AND capture IN (SELECT min(capture) {chosen} GROUP BY coalesce(duplicate_of, url))"
+        )
+    return chosen
+
+
+def _count(session: Session, source: str) -> int:
+    return int(next(rows_of(session.select(f"SELECT count(*) {source}")))[0])
+
+
+def _pages(session: Session, kind: str, draft: Path | None, choice: Choice) -> tuple[int, int]:
+    chosen = _chosen_pages(choice, "true" if choice.include_opted_out else f"NOT {_OPTED_OUT}")
+    left_out = (
+        0
+        if choice.include_opted_out
+        else _count(session, f"FROM pages WHERE {choice.condition} AND {_OPTED_OUT}")
+    )
+    if draft and kind == "markdown":
+        sql = f"SELECT url, title, fetch_time, markdown {chosen} AND (markdown NOTNULL) ORDER BY length(url), url"
+        return write_tree(rows_of(session.select(sql)), draft), left_out
+    if draft and kind == "parquet":
+        options = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 4096"
+        session.query(f"COPY (SELECT * {chosen}) TO {literal(draft)} ({options})")
+        return _count(session, chosen), left_out
+    with _text(draft) as out:
+        return (write_csv if kind == "csv" else write_jsonl)(
+            session.select(f"SELECT * {chosen}"), out
+        ), left_out
+
+
+def _captures(session: Session, kind: str, draft: Path | None, name: str, choice: Choice) -> int:
+    condition = choice.condition
+    try:
+        session.select(f"SELECT id FROM captures WHERE {condition}")
+    except UsageError:
+        condition = f"url IN (SELECT url FROM pages WHERE {condition})"
+    if choice.distinct:
+        condition += " AND url NOT IN (SELECT url FROM pages WHERE duplicate_of NOTNULL)"
+    ids = f"SELECT id FROM captures WHERE {condition}"
+    # A revisit is of no use without its original.
+    with_originals: Relation = session.select(
+        f"{ids} UNION SELECT body.id FROM _captures c JOIN _captures body"
+        f" ON (body.site, body.key, body.time) = (c.site, c.key, c.original) WHERE c.id IN ({ids}) ORDER BY 1"
+    )
+    chosen = bundles.stored_captures(session, with_originals)
+    if draft and kind == "wacz":
+        listed = f"SELECT url, fetch_time, title FROM pages WHERE capture IN (SELECT capture FROM _current WHERE id IN ({ids})) ORDER BY capture"
+        return bundles.write_wacz(session, chosen, session.select(listed), draft)
+    if draft and kind == "warc":
+        with draft.open("wb") as warc:
+            return sum(1 for _ in bundles.write_warc(session, chosen, warc, name))
+    lines = (index_line(s.capture, s.file.rpartition("/")[2], s.capture.start) for s in chosen)
+    with _text(draft) as out:
+        return sum(1 for line in bundles.sorted_lines(lines, session.home.cache) if out.write(line))
+
+
+@contextmanager
+def _draft(output: Path | None) -> Iterator[Path | None]:
+    """An export takes its name only when it is whole."""
+    if output is None or (output.exists() and not (output.is_file() or output.is_dir())):
+        yield output
+        return
+    output = output.resolve()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    draft = output.with_name(f".{output.name}.{os.getpid()}.part")
+    try:
+        yield draft
+        if draft.is_dir() and output.is_dir():
+            shutil.rmtree(output)
+        draft.replace(output)
+    finally:
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _text(path: Path | None) -> Iterator[TextIO]:
+    if path is None:
+        yield sys.stdout
+    else:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            yield file

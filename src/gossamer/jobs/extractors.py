@@ -1,0 +1,60 @@
+"""The built-in jobs. A change in what one returns needs a new version."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any
+
+import pyarrow as pa
+from rensa import RMinHash
+
+from gossamer.archive.page import Page
+from gossamer.web.urls import key_of
+
+PERMUTATIONS = 64
+_SHINGLE_WORDS = 4
+_SAMPLED_CHARACTERS = 200_000
+_TEXTS = ("title", "description", "canonical", "language", "text", "markdown")
+
+SCHEMAS = {
+    "pages": pa.schema(
+        [
+            ("capture", pa.int64()),
+            ("url", pa.string()),
+            *((name, pa.string()) for name in _TEXTS),
+            ("minhash", pa.list_(pa.uint32())),
+        ]
+    ),
+    "links": pa.schema(
+        [
+            ("capture", pa.int64()),
+            *((name, pa.string()) for name in ("url", "target", "anchor", "rel")),
+            ("key", pa.int64()),
+        ]
+    ),
+}
+
+
+def version_of(name: str) -> str:
+    return "1+pdf" if name == "pages" and find_spec("pypdf") else "1"
+
+
+def pages(page: Page) -> Iterator[dict[str, Any]]:
+    yield {**{name: getattr(page, name) or None for name in _TEXTS}, "minhash": minhash(page.text)}
+
+
+def links(page: Page) -> Iterator[dict[str, Any]]:
+    for target, anchor, rel in page.links:
+        yield {"target": target, "anchor": anchor, "rel": rel, "key": key_of(target)}
+
+
+def minhash(text: str) -> list[int] | None:
+    """Of runs of words or, in scripts that leave no spaces, of characters."""
+    sample = text[:_SAMPLED_CHARACTERS].lower()
+    if not (words := sample.split()):
+        return None
+    if len(sample) > 25 * len(words):
+        words = list("".join(words))
+    runs = zip(*(words[start:] for start in range(min(_SHINGLE_WORDS, len(words)))), strict=False)
+    sketch = RMinHash(PERMUTATIONS, 1)
+    sketch.update(list(map(" ".join, runs)))
+    return list(sketch.digest())

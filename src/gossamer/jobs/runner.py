@@ -1,0 +1,218 @@
+"""Runs a job's tasks on an engine: retries those that die, and backs up those that straggle."""
+
+import glob
+import re
+import time
+from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from gossamer.archive.foreign import spans_of
+from gossamer.errors import GossamerError, UsageError
+from gossamer.jobs.attempt import Attempt, Outcome, part_prefix
+from gossamer.jobs.policy import Cadence, Running, straggler
+from gossamer.table import tasks
+from gossamer.table.database import Database
+from gossamer.table.home import Home
+from gossamer.table.tasks import Job, Task
+from gossamer.usercode import Code
+
+_TICK_SECONDS = 0.25
+_FRUITLESS_DEATHS = 50
+_FOREIGN_RECORDS = 600
+
+
+class TaskEngine(ABC):
+    slots: int
+
+    @abstractmethod
+    def start(self, attempt: Attempt, task: Task) -> Hashable: ...
+
+    @abstractmethod
+    def wait(self, seconds: float) -> dict[Hashable, Outcome | None]:
+        """The attempts that have ended. None is for one whose process died."""
+
+    @abstractmethod
+    def cancel(self, handle: Hashable) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def report(self) -> dict[str, int]:
+        """Bytes read, by how near they were."""
+        return {}
+
+
+class JobWatcher:
+    def say(self, message: str) -> None:
+        pass
+
+    def progress(self, name: str, done: int, total: int) -> None:
+        pass
+
+
+class Spec(NamedTuple):
+    name: str
+    version: str
+    code: Code | None = None
+    cadence: Cadence = Cadence()
+    warcs: Sequence[Path] | None = None
+
+
+class JobResult(NamedTuple):
+    name: str
+    pages: int  # that this run had to do
+    errors: int  # in all runs of this code
+    first_errors: dict[str, str]
+    retries: int
+    backups: int
+    bytes_read: dict[str, int]
+
+
+class _Started(NamedTuple):
+    task: Task
+    at: float
+
+
+def find_warcs(patterns: Sequence[str]) -> list[Path]:
+    found: set[Path] = set()
+    for pattern in patterns:
+        path = Path(pattern).expanduser()
+        matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+        files = [f for m in matches for f in (m.glob("**/*.warc*") if m.is_dir() else [m])]
+        if not files:
+            raise UsageError(f"--warc {pattern} matches no file")
+        found.update(file.resolve() for file in files)
+    return sorted(found)
+
+
+def run_job(
+    home: Home, db: Database, spec: Spec, engine: Callable[[], TaskEngine], watcher: JobWatcher
+) -> JobResult:
+    """Does what is left of a job. The engine is started only if there is something."""
+    files = {f"{p}:{p.stat().st_size}:{p.stat().st_mtime_ns}": str(p) for p in spec.warcs or ()}
+    # New files are read first, so that a bad one costs no earlier results.
+    before = tasks.jobs(db).get(spec.name)
+    spans_in = cache(partial(spans_of, length=_FOREIGN_RECORDS))
+    for identity in files.keys() - set((before and before.files) or ()):
+        if damage := spans_in(files[identity])[1]:
+            watcher.say(damage)
+    job = tasks.open_job(db, spec.name, spec.version, None if spec.warcs is None else list(files))
+    for identity in sorted(files.keys() - set(job.files or ())):
+        tasks.plan_file(db, spec.name, identity, files[identity], spans_in(files[identity])[0])
+    runner, bytes_read = _Runner(home, db, spec, job, watcher), {}
+    if tasks.has_work(db, job):
+        started = engine()
+        try:
+            if job.files is None:
+                tasks.plan_captures(db, job.id, started.slots)
+            runner.run(started)
+            bytes_read = started.report()
+        finally:
+            started.close()
+            _collect_orphans(home, db, spec.name)
+    errors, first = tasks.errors_of(db, job.id, 5)
+    return JobResult(
+        spec.name, runner.total, errors, dict(first), runner.retries, runner.backups, bytes_read
+    )
+
+
+class _Runner:
+    def __init__(self, home: Home, db: Database, spec: Spec, job: Job, watcher: JobWatcher) -> None:
+        self.total = self.retries = self.backups = 0
+        self._home, self._db, self._spec, self._job, self._watcher = home, db, spec, job, watcher
+        self._running: dict[Hashable, _Started] = {}
+        self._rates: list[float] = []
+        self._deaths: Counter[tuple[int, int]] = Counter()  # by task and checkpoint
+        self._died_on: defaultdict[int, Counter[int]] = defaultdict(Counter)
+
+    def run(self, engine: TaskEngine) -> None:
+        left = tasks.unfinished(self._db, self._job.id)
+        self.total = round(sum(task._replace(seen=task.done).pages_left for task in left.values()))
+        while left:
+            for handle in [
+                h for h, started in self._running.items() if started.task.id not in left
+            ]:
+                engine.cancel(handle)
+                del self._running[handle]
+            self._start(engine, left)
+            done = self.total - round(sum(task.pages_left for task in left.values()))
+            self._watcher.progress(self._spec.name, max(done, 0), self.total)
+            ended = engine.wait(_TICK_SECONDS)
+            left = tasks.unfinished(self._db, self._job.id)
+            # A winner commits just before it answers, and is not to be cancelled in between.
+            if any(s.task.id not in left and h not in ended for h, s in self._running.items()):
+                ended |= engine.wait(_TICK_SECONDS)
+                left = tasks.unfinished(self._db, self._job.id)
+            for handle, outcome in ended.items():
+                self._ended(self._running.pop(handle), outcome, left)
+        self._watcher.progress(self._spec.name, self.total, self.total)
+
+    def _start(self, engine: TaskEngine, left: dict[int, Task]) -> None:
+        busy = {started.task.id for started in self._running.values()}
+        waiting = (task for task in left.values() if task.id not in busy)
+        while len(self._running) < engine.slots:
+            if task := next(waiting, None):
+                if task.raced or task.seen != task.done:
+                    tasks.note(self._db, task.id, raced=0, seen=task.done)
+            elif task := self._straggler(left):
+                tasks.note(self._db, task.id, raced=1)
+                left[task.id] = task._replace(raced=1)
+                self.backups += 1
+            else:
+                return
+            spec = self._spec
+            fatal = [position for position, deaths in self._died_on[task.id].items() if deaths > 1]
+            careful = self._deaths[task.id, task.done] >= 2 or bool(self._died_on[task.id])
+            attempt = Attempt(
+                self._home, spec.name, spec.code, task.id, spec.cadence, careful, fatal
+            )
+            self._running[engine.start(attempt, task)] = _Started(
+                task._replace(seen=task.done), time.monotonic()
+            )
+
+    def _straggler(self, left: dict[int, Task]) -> Task | None:
+        running = {}
+        for began, at in self._running.values():
+            if not (task := left[began.id]).raced:
+                uncommitted = task._replace(seen=task.done).pages_left
+                done = began.pages_left - task.pages_left
+                running[task.id] = Running(
+                    time.monotonic() - at, done, task.pages_left, uncommitted
+                )
+        return left.get(straggler(running, self._rates) or 0)
+
+    def _ended(self, started: _Started, outcome: Outcome | None, left: dict[int, Task]) -> None:
+        if outcome and outcome.failure:
+            if outcome.hopeless or outcome.bad_usage:
+                tasks.drop_job(self._db, self._job.id)
+            raise (UsageError if outcome.bad_usage else GossamerError)(outcome.failure)
+        if outcome:
+            self._rates.append(started.task.pages_left / (time.monotonic() - started.at))
+        elif task := left.get(started.task.id):
+            self.retries += 1
+            self._deaths[task.id, task.done] += 1
+            if task.reading:
+                self._died_on[task.id][task.reading] += 1
+                tasks.note(self._db, task.id, reading=0)
+            job = tasks.jobs(self._db).get(self._spec.name)
+            patience = _FRUITLESS_DEATHS if job and job.succeeded else 8
+            if self._deaths[task.id, task.done] >= patience:
+                raise GossamerError(f"the processes that run {self._spec.name} keep dying")
+
+
+def _collect_orphans(home: Home, db: Database, name: str) -> None:
+    """Deletes the output of attempts that lost, and of code that has changed."""
+    store = home.open_store()
+    files = store.sizes(f"parquet/{name}/")
+    with db.transaction(write=False):
+        job = tasks.jobs(db).get(name)
+        kept = {part.name for part in tasks.parts_of(db, job.id)} if job else set()
+        open_tasks = tasks.unfinished(db, job.id) if job else {}
+    for file in files.keys() - kept:
+        own = job and re.match(re.escape(part_prefix(name, job.id)) + r"(\d+)-", file)
+        if not (own and int(own[1]) in open_tasks):
+            store.delete(file)

@@ -1,0 +1,178 @@
+"""DuckDB over a crawl. A view is made, and brought up to date, when a query first names it."""
+
+import re
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from hashlib import sha1
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gossamer.errors import GossamerError, UsageError
+from gossamer.jobs import extractors, views
+from gossamer.jobs.runner import JobWatcher, Spec, TaskEngine, run_job
+from gossamer.table import captures, dumps, meta, tasks
+from gossamer.table.database import Database
+from gossamer.table.home import Home
+from gossamer.table.moments import Moment
+
+Relation = duckdb.DuckDBPyRelation
+_MISSING = re.compile(r'Table with name "?(\w+)"? does not exist')
+_STALE_SECONDS = 600.0
+_SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "python_enable_replacements": False,
+}
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+class Session:
+    def __init__(
+        self,
+        home: Home,
+        db: Database,
+        moment: Moment,
+        engine: Callable[[], TaskEngine],
+        watcher: JobWatcher,
+    ) -> None:
+        self.home, self.db = home, db
+        self._moment, self._engine, self._watcher = moment, engine, watcher
+        self._cache = home.cache / "views"
+        self._cache.mkdir(parents=True, exist_ok=True)
+        self._sql = duckdb.connect(
+            config=_SETTINGS | {"temp_directory": str(home.cache / f"spill-{secrets.token_hex(4)}")}
+        )
+        self._sql.execute("SET enable_progress_bar = false")
+        self._stamp = sha1(repr((meta.get(db, "id", ""), moment)).encode()).hexdigest()[:12]
+
+    def query(self, text: str, values: Sequence[Any] | None = None) -> Relation | None:
+        """The result of the last statement, if it has one."""
+        result = None
+        try:
+            for statement in self._sql.extract_statements(text):
+                result = self._bind(statement.query, values)
+        except duckdb.Error as error:
+            raise failure(error) from None
+        return result
+
+    def select(self, text: str) -> Relation:
+        if (result := self.query(text)) is None:
+            raise UsageError("the query returns no table")
+        return result
+
+    def _bind(self, text: str, values: Sequence[Any] | None = None) -> Relation | None:
+        made = set()
+        while True:
+            try:
+                return self._sql.sql(text, params=values)
+            except duckdb.CatalogException as error:
+                if not (missing := _MISSING.search(str(error))) or missing[1] in made:
+                    raise
+                made.add(missing[1])
+                name = missing[1].lower()
+            self._bind(f'CREATE VIEW "{name}" AS {self._definition(name)}')
+
+    def _definition(self, name: str) -> str:
+        if name in views.STORED:
+            # The text of pages can change with the extractor, though the table has not.
+            version = sha1(
+                (views.VIEWS[name] + extractors.version_of("pages")).encode()
+            ).hexdigest()[:6]
+            return self._stored(
+                f"{name}{version}",
+                lambda path: self._bind(
+                    f"COPY ({views.VIEWS[name]}) TO {literal(path)} (FORMAT parquet)"
+                ),
+            )
+        if name in views.VIEWS:
+            return views.VIEWS[name]
+        if name == "_segments":
+            segments = captures.segments(self.db)
+            files = [self.home.open_store(s.store).locate(s.name) for s in segments]
+            self._sql.register(
+                "_files",
+                pa.table(
+                    [pa.array([s.id for s in segments], pa.int64()), pa.array(files, pa.string())],
+                    ["segment", "file"],
+                ),
+            )
+            return "SELECT * FROM _files"
+        if name[1:] in dumps.COLUMNS and name[0] == "_":
+            return self._stored(
+                name, lambda path: self._dump(name[1:], path), afresh=name == "_map_errors"
+            )
+        if (job := name.removeprefix("_of_")) in extractors.SCHEMAS:
+            run_job(
+                self.home,
+                self.db,
+                Spec(job, extractors.version_of(job)),
+                self._engine,
+                self._watcher,
+            )
+            self._sql.register(f"_no_{job}", extractors.SCHEMAS[job].empty_table())
+            return self._output(job) or f"SELECT * FROM _no_{job}"
+        return self._users_view(name)
+
+    def _users_view(self, name: str) -> str:
+        jobs = tasks.jobs(self.db)
+        if (job := jobs.get(name)) is None:
+            known = ", ".join(dict.fromkeys([*views.PUBLIC, *jobs]))
+            raise UsageError(f'there is no view "{name}"; there are {known}')
+        if tasks.has_work(self.db, job):
+            self._watcher.say(
+                f"{name} does not cover every page yet; `gossamer map` again brings it up to date."
+            )
+        if not (rows := self._output(name, ", file_row_number")):
+            return "SELECT ''::VARCHAR AS url, 0::BIGINT AS capture LIMIT 0"
+        current = "SEMI JOIN _current USING (capture)" if job.files is None else ""
+        return f"SELECT * EXCLUDE file_row_number FROM ({rows}) {current} ORDER BY capture, file_row_number"
+
+    def _output(self, name: str, extra: str = "") -> str | None:
+        paths = [
+            literal(
+                _no_glob(self.home.open_store(part.store).local_path(part.name, self.home.cache))
+            )
+            for part in tasks.parts_of(self.db, tasks.jobs(self.db)[name].id)
+        ]
+        options = f"hive_partitioning = false, union_by_name = {name not in extractors.SCHEMAS}"
+        return (
+            f"SELECT *{extra} FROM read_parquet([{', '.join(paths)}], {options})" if paths else None
+        )
+
+    def _stored(self, name: str, write: Callable[[Path], object], *, afresh: bool = False) -> str:
+        path = self._cache / f"{name}-{self._stamp}.parquet"
+        if afresh or not path.exists():
+            for stale in self._cache.iterdir():
+                with suppress(FileNotFoundError):
+                    if (
+                        self._stamp not in stale.name
+                        and stale.stat().st_mtime < time.time() - _STALE_SECONDS
+                    ):
+                        stale.unlink()
+            write(draft := path.with_suffix(f".{secrets.token_hex(4)}.tmp"))
+            draft.replace(path)
+        path.touch()
+        return f"SELECT * FROM read_parquet({literal(_no_glob(path))}, hive_partitioning = false)"
+
+    def _dump(self, name: str, path: Path) -> None:
+        schema = pa.schema([tuple(column.split(":")) for column in dumps.COLUMNS[name].split()])
+        with pq.ParquetWriter(path, schema) as writer:
+            for rows in filter(None, dumps.dump(self.db, name, self._moment)):
+                writer.write_table(pa.table(list(zip(*rows, strict=True)), schema=schema))
+
+
+def _no_glob(path: Path) -> str:
+    return re.sub(r"[\[*?]", r"[\g<0>]", str(path.absolute()))
+
+
+def failure(error: Exception) -> GossamerError:
+    is_usage = isinstance(error, duckdb.ProgrammingError | duckdb.DataError)
+    return (UsageError if is_usage else GossamerError)(str(error))

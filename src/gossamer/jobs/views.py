@@ -1,0 +1,93 @@
+"""The SQL of the public views, and of the private ones (named `_x`) that they stand on.
+
+`_captures`, `_urls` and the other dumps are Parquet copies of the table. `_of_JOB` is a job's output.
+"""
+
+from gossamer.jobs.extractors import PERMUTATIONS
+from gossamer.web.signals import Signal
+
+_BANDS = 16
+_ALIKE = 0.85  # the share of MinHash values that near-duplicates have in common
+_HOST = r"regexp_extract(url, '^https?://(\[[^\]]*\]|[^/:]*)', 1) AS host"
+_TIME = "make_timestamp(round({} * 1e6)::BIGINT)"
+_KIND = "['page', 'asset', 'sitemap', 'robots'][kind + 1] AS kind"
+_SIGNALS = ", ".join(f"signals & {s.value} > 0 AS {str(s.name).lower()}" for s in Signal)
+_ROWS = PERMUTATIONS // _BANDS
+
+PUBLIC = ("pages", "captures", "links", "urls", "sites", "map_errors")
+# These are costly, so they are stored until the table or a job's output changes.
+STORED = ("_current", "_duplicates")
+
+VIEWS = {
+    # For each URL that still holds a page: its latest capture, and the one that has the body.
+    "_current": """
+        WITH latest AS (
+            SELECT max(id) AS id FROM _captures
+            WHERE kind = 0 AND (status BETWEEN 200 AND 299 AND truncated IS NULL
+                OR original IS NOT NULL OR status IN (404, 410) OR location IS NOT NULL)
+            GROUP BY site, key)
+        SELECT c.id, body.id AS capture, c.url, s.name AS site, c.key, body.status, c.time, body.mime,
+            CASE WHEN c.status = 304 THEN body.signals | c.signals ELSE c.signals END AS signals
+        FROM latest JOIN _captures c USING (id)
+        JOIN _captures body ON (body.site, body.key, body.time) = (c.site, c.key, coalesce(c.original, c.time))
+        JOIN _sites s ON s.id = c.site
+        WHERE body.status BETWEEN 200 AND 299""",
+    # A page is compared only with the first page in each of its buckets.
+    "_duplicates": f"""
+        WITH RECURSIVE sketches AS (
+            SELECT capture, c.url, minhash FROM _current c JOIN _of_pages USING (capture)
+            WHERE minhash IS NOT NULL),
+        buckets AS (
+            SELECT capture, hash(band, minhash[band * {_ROWS} + 1:(band + 1) * {_ROWS}]) AS bucket
+            FROM sketches, range({_BANDS}) bands(band)),
+        leaders AS (SELECT bucket, min(capture) AS leader FROM buckets GROUP BY 1 HAVING count(*) > 1),
+        pairs AS (SELECT DISTINCT capture, leader FROM buckets JOIN leaders USING (bucket) WHERE leader < capture),
+        alike AS (
+            SELECT pairs.capture, min(leader) AS leader FROM pairs
+            JOIN sketches a ON a.capture = pairs.capture JOIN sketches b ON b.capture = leader
+            WHERE len(list_filter(list_zip(a.minhash, b.minhash), lambda v: v[1] = v[2])) >= {_ALIKE * PERMUTATIONS}
+            GROUP BY 1),
+        chains AS (
+            SELECT * FROM alike WHERE leader NOT IN (SELECT capture FROM alike)
+            UNION ALL SELECT alike.capture, chains.leader FROM alike JOIN chains ON alike.leader = chains.capture)
+        SELECT chains.capture, url AS duplicate_of FROM chains JOIN _current c ON c.capture = leader""",
+    "pages": f"""
+        SELECT url, site, {_HOST}, status, {_TIME.format("time")} AS fetch_time, mime, language, title,
+            description, canonical, text, markdown, {_SIGNALS}, duplicate_of, capture
+        FROM _current LEFT JOIN (SELECT * EXCLUDE url FROM _of_pages) USING (capture)
+        LEFT JOIN _duplicates USING (capture)""",
+    "captures": f"""
+        SELECT c.id, url, s.name AS site, {_HOST}, {_KIND}, {_TIME.format("time")} AS fetch_time, status, mime,
+            size, lower(hex(digest)) AS digest, location, truncated, original IS NOT NULL AS revisit,
+            {_SIGNALS}, file AS warc_file, start AS "offset", length, checkpoint
+        FROM _captures c JOIN _sites s ON s.id = c.site JOIN _segments USING (segment)""",
+    "links": """
+        SELECT c.url AS source, target, anchor, rel FROM _current c JOIN _of_links USING (capture)""",
+    "_known": """
+        SELECT origin || path AS url, s.name AS site, key, kind,
+            ['waiting', 'fetched', 'failed', 'refused'][state + 1] AS state,
+            coalesce(CASE WHEN state = 0 THEN h.reason END, u.reason) AS reason,
+            coalesce(CASE WHEN state = 0 THEN h.detail END, u.detail) AS detail,
+            status, depth, attempts, score, due, state = 0 AND h.reason IS NOT NULL AS parked
+        FROM _urls u JOIN _hosts h ON (h.site, h.number) = (u.site, u.host) JOIN _sites s ON s.id = u.site""",
+    "urls": f"""
+        SELECT url, site, {_HOST}, {_KIND}, state, reason, detail, status, depth,
+            coalesce(attempts, 0) AS attempts, score, {_TIME.format("due")} AS due
+        FROM (SELECT * FROM _known UNION ALL BY NAME
+            (SELECT DISTINCT ON (key) *, 0 AS kind FROM _loose_links ANTI JOIN _urls USING (key)
+            ORDER BY key, state DESC))""",
+    "sites": "SELECT name AS site, * EXCLUDE (id, name) FROM _sites",
+    "map_errors": "SELECT * FROM _map_errors",
+    # A link is broken if it leads, through any redirects, to a failure.
+    "_broken_links": """
+        WITH RECURSIVE hops AS (
+            SELECT key, arg_max(target, id) AS target FROM _redirects
+            SEMI JOIN (SELECT key FROM _known WHERE status BETWEEN 300 AND 399) USING (key) GROUP BY 1),
+        broken AS (
+            SELECT key, status, reason, detail FROM _known
+            WHERE (state = 'failed' AND coalesce(status, 400) >= 300) OR parked
+            UNION SELECT hops.key, status, reason, detail FROM hops JOIN broken ON broken.key = target)
+        SELECT DISTINCT target AS url, broken.status, reason, detail, c.url AS source, anchor
+        FROM _current c JOIN _of_links l USING (capture) JOIN broken ON broken.key = l.key
+        ORDER BY 1, source, anchor""",
+}

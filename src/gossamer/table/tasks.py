@@ -1,0 +1,183 @@
+"""Map jobs and their tasks. A task's output and its position are committed together."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from gossamer.archive.foreign import Span
+from gossamer.table.captures import HOLDS_A_PAGE
+from gossamer.table.database import Database
+from gossamer.table.rows import encode, storable
+
+_TASK = "id, job, segment, file, start, begins, ends, pages, done, seen, raced, reading"
+_SMALLEST_TASK, _LARGEST_TASK = 40, 5000
+_PLANNED_AT_ONCE = 200_000
+
+
+class Job(NamedTuple):
+    id: int
+    name: str
+    version: str
+    planned: int  # every capture up to this one has been given to a task
+    files: list[str] | None  # for a job over other people's WARC files
+    succeeded: bool  # on any page at all
+
+
+class Task(NamedTuple):
+    """Positions are capture ids or, in another's file, numbers of records. A finished task has no row."""
+
+    id: int
+    job: int
+    segment: int | None
+    file: str | None
+    start: int  # an offset in that file
+    begins: int  # the position before its first page
+    ends: int
+    pages: int
+    done: int  # the committed position
+    seen: int
+    raced: int  # a backup runs too, so nothing is committed until one of them ends
+    reading: int  # kept up to date only after a task has died twice
+
+    @property
+    def pages_left(self) -> float:
+        return self.pages * (self.ends - self.seen) / (self.ends - self.begins)
+
+
+class Part(NamedTuple):
+    name: str
+    store: str
+    size: int
+
+
+class PageError(NamedTuple):
+    item: int
+    url: str
+    error: str
+
+
+def jobs(db: Database) -> dict[str, Job]:
+    rows = db.rows("SELECT id, name, version, planned, files, succeeded FROM jobs")
+    return {
+        name: Job(job, name, version, planned, files and msgspec.msgpack.decode(files), bool(good))
+        for job, name, version, planned, files, good in rows
+    }
+
+
+def open_job(db: Database, name: str, version: str, files: Sequence[str] | None) -> Job:
+    """Starts afresh if the code has changed, or if a file that was read is no longer asked for."""
+    with db.transaction():
+        if job := jobs(db).get(name):
+            is_same_input = (files is None) == (job.files is None) and set(job.files or ()) <= set(
+                files or ()
+            )
+            if job.version == version and is_same_input:
+                return job
+            drop_job(db, job.id)
+        row = (db.allocate("last_task"), name, version, 0, None if files is None else encode([]), 0)
+        db.insert("jobs (id, name, version, planned, files, succeeded)", [row])
+        return jobs(db)[name]
+
+
+def drop_job(db: Database, job: int) -> None:
+    with db.transaction():
+        for table in ("tasks", "parts", "job_errors"):
+            db.run(f"DELETE FROM {table} WHERE job = ?", job)
+        db.run("DELETE FROM jobs WHERE id = ?", job)
+
+
+def has_work(db: Database, job: Job) -> bool:
+    sql = f"SELECT 1 FROM captures WHERE id > ? AND {HOLDS_A_PAGE} LIMIT 1"
+    return bool(unfinished(db, job.id) or (job.files is None and db.row(sql, job.planned)))
+
+
+def plan_captures(db: Database, job: int, slots: int) -> None:
+    """Gives the captures that are new to tasks, each a range of one segment."""
+    last = db.value("SELECT last_capture FROM crawl")
+    while True:
+        with db.transaction():
+            planned = db.value("SELECT planned FROM jobs WHERE id = ?", job)
+            if planned is None or planned >= last:
+                return
+            stop = min(last, planned + _PLANNED_AT_ONCE)
+            size = max(_SMALLEST_TASK, min(_LARGEST_TASK, (last - planned) // (4 * slots)))
+            by_segment = defaultdict(list)
+            sql = f"SELECT segment, id FROM captures WHERE id > ? AND id <= ? AND {HOLDS_A_PAGE} ORDER BY id"
+            for segment, capture in db.rows(sql, planned, stop):
+                by_segment[segment].append(capture)
+            ranges = [
+                (segment, None, 0, part[0] - 1, part[-1], len(part))
+                for segment, ids in by_segment.items()
+                for part in (ids[at : at + size] for at in range(0, len(ids), size))
+            ]
+            _add(db, job, ranges)
+            db.run("UPDATE jobs SET planned = ? WHERE id = ?", stop, job)
+
+
+def plan_file(db: Database, name: str, identity: str, path: str, spans: Sequence[Span]) -> None:
+    with db.transaction():
+        job = jobs(db)[name]
+        if job.files is not None and identity not in job.files:
+            _add(db, job.id, [(None, path, offset, 0, count, count) for offset, count in spans])
+            db.run("UPDATE jobs SET files = ? WHERE id = ?", encode([*job.files, identity]), job.id)
+
+
+def _add(
+    db: Database, job: int, ranges: Sequence[tuple[int | None, str | None, int, int, int, int]]
+) -> None:
+    numbered = enumerate(ranges, db.allocate("last_task", len(ranges)))
+    db.insert(f"tasks ({_TASK})", [(n, job, *row, row[3], row[3], 0, 0) for n, row in numbered])
+
+
+def unfinished(db: Database, job: int) -> dict[int, Task]:
+    rows = db.rows(f"SELECT {_TASK} FROM tasks WHERE job = ? ORDER BY id", job)
+    return {row[0]: Task(*row) for row in rows}
+
+
+def task_of(db: Database, task: int) -> Task | None:
+    row = db.row(f"SELECT {_TASK} FROM tasks WHERE id = ?", task)
+    return Task(*row) if row else None
+
+
+def note(db: Database, task: int, **columns: int) -> None:
+    with db.transaction():
+        changes = ", ".join(f"{name} = ?" for name in columns)
+        db.run(f"UPDATE tasks SET {changes} WHERE id = ?", *columns.values(), task)
+
+
+def note_success(db: Database, job: int) -> None:
+    with db.transaction():
+        db.run("UPDATE jobs SET succeeded = 1 WHERE id = ?", job)
+
+
+def advance(
+    db: Database, task: Task, position: int, parts: Sequence[Part], errors: Sequence[PageError]
+) -> bool:
+    """Commits output from `task.done` to `position`, unless another attempt got there first."""
+    with db.transaction():
+        if position == task.ends:
+            won = db.rows(
+                "DELETE FROM tasks WHERE id = ? AND done = ? RETURNING id", task.id, task.done
+            )
+        else:
+            sql = "UPDATE tasks SET done = ?, seen = ? WHERE id = ? AND done = ? AND raced = 0 RETURNING id"
+            won = db.rows(sql, position, position, task.id, task.done)
+        if won:
+            db.insert("parts (name, store, size, job)", [(*part, task.job) for part in parts])
+            rows = [(task.job, task.id, item, url, storable(text)) for item, url, text in errors]
+            db.insert("job_errors (job, task, item, url, error)", rows)
+    return bool(won)
+
+
+def parts_of(db: Database, job: int) -> list[Part]:
+    rows = db.rows("SELECT name, store, size FROM parts WHERE job = ?", job)
+    return sorted(Part(*row) for row in rows)
+
+
+def errors_of(db: Database, job: int, limit: int) -> tuple[int, Mapping[str, str]]:
+    """How many pages failed, and the first few."""
+    count = db.value("SELECT count(*) FROM job_errors WHERE job = ?", job)
+    sql = "SELECT url, error FROM job_errors WHERE job = ? ORDER BY task, item LIMIT ?"
+    return count, dict(db.rows(sql, job, limit))
