@@ -13,6 +13,10 @@ class UsageError(GossamerError, ValueError):
     """The request itself is wrong, and nothing was changed. The command line exits with 2."""
 
 
+class CrawlIsRunning(GossamerError):
+    pass
+
+
 def describe(error: Exception) -> str:
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)

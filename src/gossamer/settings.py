@@ -66,6 +66,12 @@ def _line(text: str) -> str:
     return text.strip()
 
 
+def _weight(text: str) -> float:
+    if not re.fullmatch(r"\s*\d{0,6}\.?\d{1,9}\s*", text) or not float(text):
+        raise ValueError(f'"{text}" is not a number above 0, such as 0.5 or 10')
+    return float(text)
+
+
 _number, _size, _time = map(_positive, (parse_count, parse_size, parse_duration))
 _count_limit, _size_limit, _time_limit = map(_or_none, (_number, _size, _time))
 _wait = _or_none(parse_duration)
@@ -77,6 +83,9 @@ class SiteSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     delay: Annotated[float | None, Option("its --delay", "S", _wait)] = None
     per_host: Annotated[int | None, Option("its --per-host", "N", _count_limit)] = None
     max_pages: Annotated[int | None, Option("its --max-pages-per-site", "N", _count_limit)] = None
+    priority: Annotated[
+        float | None, Option("its weight among sites (default: 1)", "X", _or_none(_weight))
+    ] = None
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -92,6 +101,16 @@ class Settings(msgspec.Struct, frozen=True):
     not_a_trap: Annotated[
         tuple[str, ...], Option("never cut matching URLs as a trap", "RE", _pattern, True)
     ] = ()
+    focus: Annotated[
+        str, Option("prefer links with these words in their anchor or URL", "WORDS", _line)
+    ] = ""
+    forever: Annotated[bool, Option("never end: revisit each page as often as it repays")] = False
+    revisit_min: Annotated[
+        float, Option("least time between two visits to a page", "TIME", _time)
+    ] = 3600.0
+    revisit_max: Annotated[
+        float, Option("most time between two visits to a page", "TIME", _time)
+    ] = 2592000.0
     sitemaps: Annotated[bool, Option("read the sitemaps that robots.txt names")] = True
     assets: Annotated[bool, Option("also fetch images, styles, scripts and fonts")] = False
     media: Annotated[bool, Option("also fetch audio, video, archives and disk images")] = False
@@ -140,6 +159,7 @@ class Settings(msgspec.Struct, frozen=True):
         Option("ask this name server, not the system's", "IP[:PORT]", _server, True),
     ] = ()
     public_headers: tuple[str, ...] = ()  # the --header lines that are no secret
+    refreshing: bool = False  # a --refresh has begun, and not ended
     sites: dict[str, SiteSettings] = {}
 
     @property
@@ -157,6 +177,11 @@ class Settings(msgspec.Struct, frozen=True):
         for layer in (self.sites.get(name), control):
             values |= msgspec.to_builtins(layer) or {}
         return msgspec.convert(values, SiteSettings)
+
+    @property
+    def goes_past_max_pages(self) -> bool:
+        """Assets and revisits do not count as pages."""
+        return self.assets or self.forever or self.refreshing
 
     @property
     def ip_gap(self) -> float:

@@ -70,3 +70,18 @@ def format_time(timestamp: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def parse_time(text: str, now: float, *, inclusive: bool = False) -> float:
+    """A date or time, in UTC unless it says otherwise, or a duration ago.
+
+    With `inclusive`, a time that is given to the second stands for the end of that second.
+    """
+    text = text.strip()
+    if not re.match(r"\d{4}-", text):
+        if not re.search("[a-z]", text, re.I):
+            raise ValueError(f'"{text}" has no unit')
+        return now - parse_duration(text.lower().removesuffix("ago"))
+    moment = datetime.fromisoformat(text)
+    slack = 0.000001 if "." in text else 0.999999
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + slack * inclusive

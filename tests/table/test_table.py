@@ -43,5 +43,5 @@ def test_an_ended_lease_commits_nothing(db):
     leases.end_lease(db, lease)
     before = meta.last_checkpoint(db)
     with pytest.raises(leases.LeaseLost):
-        commit(db, lease, Journal(), "", [], None)
+        commit(db, lease, Journal(), "", [], meta.settings(db))
     assert meta.last_checkpoint(db) == before

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
+from gossamer.api.history import moment_at
 from gossamer.engines.local import cores
 from gossamer.engines.pool import Pool
 from gossamer.errors import UsageError
@@ -11,7 +12,7 @@ from gossamer.jobs.policy import Cadence
 from gossamer.jobs.runner import JobResult, JobWatcher, Spec, TaskEngine, find_warcs, run_job
 from gossamer.jobs.session import Session
 from gossamer.jobs.views import PUBLIC
-from gossamer.table import moments, tasks
+from gossamer.table import tasks
 from gossamer.table.database import Database
 from gossamer.table.home import Home
 from gossamer.usercode import Code
@@ -22,7 +23,7 @@ def task_engine(home: Home, workers: int | None = None) -> Callable[[], TaskEngi
 
 
 def open_session(home: Home, db: Database, watcher: JobWatcher, at: str | None = None) -> Session:
-    return Session(home, db, moments.present(db), task_engine(home), watcher)
+    return Session(home, db, moment_at(db, at), task_engine(home), watcher)
 
 
 def map_pages(

@@ -12,6 +12,7 @@ from gossamer.table import captures, meta
 from gossamer.table.captures import Stored
 from gossamer.table.database import Database
 from gossamer.table.home import Home
+from gossamer.table.moments import Moment
 from gossamer.table.why import Why, why
 from gossamer.web import limits
 from gossamer.web.sites import site_id
@@ -48,31 +49,39 @@ def explain(db: Database, typed: str) -> Why:
     return answer
 
 
-def captures_of(db: Database, typed: str) -> list[Stored]:
+def captures_of(db: Database, typed: str, moment: Moment | None = None) -> list[Stored]:
     """Raises, with the reason, if there are none."""
     answer = explain(db, typed)
-    found = captures_at(db, answer.url)
-    if not found:
-        cause = f"{answer.state}: {answer.detail}" if answer.state != "unknown" else answer.detail
-        raise GossamerError(f"{answer.url} has no capture; {cause}")
-    return found
+    if found := captures_at(db, answer.url, moment):
+        return found
+    if answer.fetch_time:
+        raise GossamerError(
+            f"{answer.url} has no capture from that early; `gossamer history` lists them"
+        )
+    cause = f"{answer.state}: {answer.detail}" if answer.state != "unknown" else answer.detail
+    raise GossamerError(f"{answer.url} has no capture; {cause}")
 
 
-def captures_at(db: Database, url: str) -> list[Stored]:
-    return captures.of_url(db, site_id(meta.sites(db).site_of_url(url)), key_of(url))
+def captures_at(db: Database, url: str, moment: Moment | None) -> list[Stored]:
+    return captures.of_url(db, site_id(meta.sites(db).site_of_url(url)), key_of(url), moment)
 
 
 def record_of(home: Home, stored: Stored) -> Record:
     return read_record(home.read(stored))
 
 
-def content_of(home: Home, db: Database, typed: str, *, follow: bool = True) -> Content:
+def content_of(
+    home: Home, db: Database, typed: str, moment: Moment | None = None, *, follow: bool = True
+) -> Content:
     """Follows redirects, as far as their targets were fetched."""
-    stored = captures_of(db, typed)[-1]
+    stored = captures_of(db, typed, moment)[-1]
     for _ in range(limits.REDIRECTS * follow):
-        if not (stored.capture.location and (found := captures_at(db, stored.capture.location))):
+        if not (
+            stored.capture.location and (found := captures_at(db, stored.capture.location, moment))
+        ):
             break
         stored = found[-1]
+    stored = captures.with_body(db, stored)
     capture, record = stored.capture, record_of(home, stored)
     decoded = decode(record.head, record.body, _LARGEST_BODY)
     warning = None
@@ -98,16 +107,19 @@ def check(home: Home, db: Database) -> tuple[int, list[Fault]]:
         count += 1
         if stored.file not in missing:
             try:
-                _verify(home, stored)
+                _verify(home, db, stored)
             except (GossamerError, OSError) as error:
                 faults.append(Fault(stored.capture.url, stored.file, describe(error)))
     return count, faults
 
 
-def _verify(home: Home, stored: Stored) -> None:
+def _verify(home: Home, db: Database, stored: Stored) -> None:
     record = record_of(home, stored)
     record.verify()
     if record.fields.get("warc-target-uri") != stored.capture.url:
         raise DamagedRecord("the record is of another URL")
-    if sha1(record.body).digest() != stored.capture.digest:
+    body = captures.with_body(db, stored)
+    if (
+        sha1(record.body).digest() if body is stored else body.capture.digest
+    ) != stored.capture.digest:
         raise DamagedRecord("the body does not match the table's digest")

@@ -28,6 +28,7 @@ class Wishes:
     auth: str | None = None
     auth_origin: str | None = None
     proxy: str | None = None
+    refresh: bool = False
 
 
 class Remembered(msgspec.Struct):
@@ -60,7 +61,15 @@ def plan_run(
         )
     public, secret = logins.split_headers(wishes.headers)
     given = {**wishes.settings, **({"public_headers": public} if public else {})}
-    settings = _checked(msgspec.structs.replace(meta.settings(db) if db else Settings(), **given))
+    if wishes.refresh and given.setdefault("forever", False):
+        raise UsageError("give either --refresh or --forever")
+    settings = msgspec.structs.replace(meta.settings(db) if db else Settings(), **given)
+    if settings.revisit_min > settings.revisit_max:
+        if {"revisit_min", "revisit_max"} <= given.keys():
+            raise UsageError("--revisit-min is longer than --revisit-max")
+        bound = given.get("revisit_min") or settings.revisit_max
+        settings = msgspec.structs.replace(settings, revisit_min=bound, revisit_max=bound)
+    settings = _checked(settings)
     before = meta.get(db, "access", Remembered()) if db else Remembered()
 
     origins = {origin_of(seed.url) for seed in wishes.seeds}

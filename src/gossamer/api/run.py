@@ -1,17 +1,21 @@
 """One run of a crawl, from the user's wishes to its last checkpoint."""
 
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from gossamer.api.plan import Wishes, plan_run
 from gossamer.engines.local import LocalEngine
 from gossamer.engines.lock import exclusive_use
 from gossamer.inputs.seeds import Seed
 from gossamer.settings import Settings
-from gossamer.table import leases, meta, starting
+from gossamer.table import feed, leases, meta, starting
 from gossamer.table.database import Database
 from gossamer.table.home import Home
+from gossamer.table.polling import workers_wanted
 from gossamer.table.status import Status, status
 
 
@@ -34,20 +38,34 @@ class Run(NamedTuple):
     status: Status
     seconds: float
     captures: int  # made by this run
+    changes: dict[str, int] | None  # for a run that revisits
+
+
+@contextmanager
+def alone(home: Home, db: Database) -> Iterator[int]:
+    """Keeps any crawl out. Gives the descriptor of a lock for workers to inherit."""
+    with exclusive_use(home.folder) as lock:
+        # We hold the folder's lock, so every lease is of a worker that is gone.
+        for lease in leases.all_leases(db):
+            home.bury(db, lease.id)
+        yield lock
 
 
 def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
     began = time.monotonic()
     # A new crawl is planned first, so that bad usage leaves no folder behind.
     plan = None if home.table_file.exists() else plan_run(None, wishes, home.dir, watcher.say)
-    home.folder.mkdir(parents=True, exist_ok=True)
-    with exclusive_use(home.folder) as lock, closing(home.open_table(create=True)) as db:
+    with closing(home.open_table(create=True)) as db, alone(home, db) as lock:
         resumed = starting.has_seeds(db)
         if resumed or plan is None:
             plan = plan_run(db, wishes, home.dir, watcher.say)
-        # We hold the folder's lock, so every lease is of a worker that is gone.
-        for lease in leases.all_leases(db):
-            home.bury(db, lease.id)
+        home.sweep(db)
+        is_refreshing = plan.settings.refreshing and leases.sites_with_work(db, 1)
+        if wishes.refresh and not is_refreshing:
+            starting.begin_refresh(db)
+        plan = plan._replace(
+            settings=replace(plan.settings, refreshing=bool(wishes.refresh or is_refreshing))
+        )
         with db.transaction():
             meta.put(db, "access", plan.remembered)
             meta.put(db, "timed_out", False)
@@ -55,7 +73,7 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
         starting.add_seeds(db, meta.sites(db), map(Seed.link, wishes.seeds))
         starting.wake_sites(db)
         deadline = began + (plan.settings.max_time or float("inf"))
-        captures = meta.tally(db).captures
+        captures, last_change = meta.tally(db).captures, feed.last(db)
 
         def goes_on() -> bool:
             watcher.tick(db)
@@ -66,5 +84,8 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
         if time.monotonic() >= deadline:
             with db.transaction():
                 meta.put(db, "timed_out", True)
+        elif plan.settings.refreshing and not workers_wanted(db, plan.settings, 1):
+            starting.adopt_settings(db, replace(plan.settings, refreshing=False))
         outcome = status(db)
-    return Run(outcome, time.monotonic() - began, outcome.captures - captures)
+        changes = feed.counts(db, last_change) if wishes.refresh or plan.settings.forever else None
+    return Run(outcome, time.monotonic() - began, outcome.captures - captures, changes)

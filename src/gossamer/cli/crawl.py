@@ -36,7 +36,7 @@ def crawl(options: Namespace) -> int:
         options.proxy,
     )
     seeds = read_seeds(options.urls, options.seeds or [])
-    return _run(options.home, Wishes(seeds, settings, *access), options)
+    return _run(options.home, Wishes(seeds, settings, *access, refresh=options.refresh), options)
 
 
 def read_seeds(arguments: list[str], files: list[str]) -> list[Seed]:
@@ -97,6 +97,8 @@ def _summarise(home: Home, run: Run, seed: str) -> None:
         f" ({run.captures / run.seconds:,.{0 if run.captures > 10 * run.seconds else 1}f} a second)"
     )
     show(f"  this run  {plural(run.captures, 'capture')} in {format_duration(run.seconds)}{rate}")
+    if run.changes:
+        show(f"  changes   {', '.join(f'{count:,} {kind}' for kind, count in run.changes.items())}")
     for line in summary.details(status):
         show(line)
     show(f"  output    {home.folder / 'warc'} and {home.table_file}")

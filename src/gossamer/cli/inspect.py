@@ -4,6 +4,7 @@ from argparse import Namespace
 from contextlib import closing
 
 from gossamer.api import lookup
+from gossamer.api.history import moment_at
 from gossamer.cli import summary
 from gossamer.cli.output import say, show, show_bytes, show_json
 from gossamer.table.status import status as read_status
@@ -22,7 +23,9 @@ def status(options: Namespace) -> None:
 def get(options: Namespace) -> None:
     home = options.home
     with closing(home.open_table()) as db:
-        content = lookup.content_of(home, db, options.url, follow=not options.headers)
+        content = lookup.content_of(
+            home, db, options.url, moment_at(db, options.at), follow=not options.headers
+        )
     if options.json:
         body = {} if options.headers else {"body": content.body.decode(errors="replace")}
         head = content.head.decode("latin-1")
@@ -55,6 +58,18 @@ def why(options: Namespace) -> None:
         show(f"  redirects to {answer.redirects_to}")
     if answer.ahead:
         show(f"  behind {plural(answer.ahead, 'URL')} of its host")
+    if answer.next_visit:
+        show(f"  next visit at {answer.next_visit}")
+    if parts := answer.score_parts:
+        factors = " x ".join(
+            f"{name} {parts[name]:.3g}" for name in ("links", "path", "anchor", "depth")
+        )
+        show(
+            f"  score {answer.score:.3g}: {factors}{', and it matches --focus' * bool(parts['focus'])}"
+        )
+        show(
+            f"  its site has a share of {parts['site']:.3g}, with links from {plural(int(parts['linking_sites']), 'other site')}"
+        )
     if answer.seed:
         show("  a seed")
     elif answer.linked_from:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from gossamer.cli.output import DEFAULT_DIR, say, show
 from gossamer.settings import EXPORT_FORMATS, Settings, flag, options_of, suggestion
 from gossamer.table.home import Home
-from gossamer.units import parse_count
+from gossamer.units import format_duration, parse_count, parse_duration
 from gossamer.version import VERSION
 
 
@@ -42,6 +42,9 @@ class Parser(argparse.ArgumentParser):
 
     def flags(self) -> list[str]:
         return [name for name in self._option_string_actions if name.startswith("--")]
+
+
+Add = Callable[[str, str, str, str], Parser]
 
 
 class _Version(argparse.Action):
@@ -91,6 +94,7 @@ def build_parser() -> Parser:
         "get", "inspect:get", "print a page's decoded body", "https://example.org/ > page.html"
     )
     get.add_argument("url")
+    get.add_argument("--at", metavar="WHEN", help="as of a snapshot or a time")
     get.add_argument("--headers", action="store_true", help="print the response's head instead")
     add(
         "why", "inspect:why", "say what happened to a URL", "https://example.org/missing"
@@ -102,6 +106,8 @@ def build_parser() -> Parser:
         "--dir crawl",
     )
     _data_commands(add)
+    _history_commands(add)
+    _steering_commands(add)
     demo = add("demo", "crawl:demo", "crawl a built-in synthetic web, offline", "--sites 50")
     demo.set_defaults(dir=None)
     demo.add_argument("--sites", default="20", metavar="N", help="how many sites (default: 20)")
@@ -118,11 +124,15 @@ def _crawl_flags(parser: Parser) -> None:
     parser.add_argument(
         "--seeds", action="append", metavar="FILE", help="a list or CSV of seeds; - is stdin"
     )
+    parser.add_argument(
+        "--refresh", action="store_true", help="check every known page once, and follow what is new"
+    )
     parser.add_argument("--config", metavar="FILE", help="settings in TOML, which flags override")
     parser.add_argument("--quiet", action="store_true", help="print only errors")
     settings, defaults = parser.add_argument_group("settings, kept for the next run"), Settings()
     for name, option in options_of(Settings).items():
         default = getattr(defaults, name)
+        default = format_duration(default) if option.metavar == "TIME" and default else default
         text = option.help + (
             f" (default: {'on' if default is True else default})" if default else ""
         )
@@ -155,7 +165,7 @@ def count(text: str) -> int:
     return number
 
 
-def _data_commands(add: Callable[[str, str, str, str], Parser]) -> None:
+def _data_commands(add: Add) -> None:
     sql = add(
         "sql",
         "data:sql",
@@ -203,3 +213,77 @@ def _data_commands(add: Callable[[str, str, str, str], Parser]) -> None:
         parser.add_argument("--at", metavar="WHEN", help="as of a snapshot or a time")
     for parser in (sql, export, job):
         parser.add_argument("--quiet", action="store_true", help="show no progress")
+
+
+def duration(text: str) -> float:
+    return parse_duration(text)
+
+
+def _history_commands(add: Add) -> None:
+    add("history", "history:history", "list a URL's captures", "https://example.org/").add_argument(
+        "url"
+    )
+    diff = add(
+        "diff",
+        "history:diff",
+        "show how a page's text has changed",
+        "https://example.org/ --since 7d",
+    )
+    diff.add_argument("url")
+    diff.add_argument(
+        "--since", metavar="WHEN", help="a snapshot or a time (default: its last change)"
+    )
+    diff.add_argument("--at", metavar="WHEN", help="a snapshot or a time (default: now)")
+    changes = add(
+        "changes",
+        "history:changes",
+        "list new, changed and gone pages",
+        "--since monday --follow --json",
+    )
+    changes.add_argument("--since", metavar="WHEN", help="a snapshot, a time or a cursor")
+    changes.add_argument("--follow", action="store_true", help="wait for more")
+    ls = add(
+        "ls",
+        "history:ls",
+        "list the URLs under a suffix, domain, host or path",
+        "docs.python.org/3/library/",
+    )
+    ls.add_argument("prefix", nargs="?", default="")
+    ls.add_argument("-l", "--long", action="store_true", help="with each one's state and status")
+    snapshot = add(
+        "snapshot",
+        "history:snapshot",
+        "name the crawl's present state, or list the names",
+        "monday",
+    )
+    snapshot.add_argument("name", nargs="?")
+    snapshot.add_argument("--delete", action="store_true", help="remove the snapshot instead")
+    add("rollback", "history:rollback", "put the crawl back to a snapshot", "monday").add_argument(
+        "name"
+    )
+    prune = add("prune", "history:prune", "free the space of old versions", "--keep 3 --dry-run")
+    prune.add_argument("--keep", type=count, metavar="N", help="keep each URL's last N versions")
+    prune.add_argument(
+        "--keep-for",
+        type=duration,
+        metavar="TIME",
+        help="keep all that was current within this time",
+    )
+    prune.add_argument("--dry-run", action="store_true", help="only say what would go")
+
+
+def _steering_commands(add: Add) -> None:
+    seeds = add(
+        "add", "steering:add", "add seeds, also to a running crawl", "https://example.org/new/"
+    )
+    seeds.add_argument("urls", nargs="*", metavar="URL", help="with none, rows are read from stdin")
+    seeds.add_argument("--seeds", action="append", metavar="FILE", help="a list or CSV of seeds")
+    site = add(
+        "site", "steering:site", "pause, resume, block or set a site", "set example.org --delay 5"
+    )
+    site.add_argument("action", choices=("pause", "resume", "block", "set"))
+    site.add_argument("urls", nargs="*", metavar="SITE", help="with none, rows are read from stdin")
+    site.add_argument("--delay", metavar="S", help="its own delay; none goes back to the crawl's")
+    site.add_argument("--budget", "--max-pages", metavar="N", help="its most pages")
+    site.add_argument("--priority", metavar="X", help="its weight among sites (default: 1)")
+    site.add_argument("--per-host", metavar="N", help="its requests to one host at a time")

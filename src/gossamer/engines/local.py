@@ -11,6 +11,7 @@ from gossamer.fetch.access import Access
 from gossamer.table import leases, meta
 from gossamer.table.database import Database
 from gossamer.table.home import Home
+from gossamer.table.polling import workers_wanted
 from gossamer.worker.orders import Orders
 
 _TICK_SECONDS = 0.25
@@ -45,21 +46,13 @@ class LocalEngine:
     def _start_workers(self) -> None:
         settings, db = self._settings, self._db
         most = settings.workers or cores()
-        if len(self._workers) >= most or self._limit_is_reached():
+        if len(self._workers) >= most:
             return
         with db.transaction(write=False):
-            wanted = leases.sites_with_work(db, most) - len(self._workers)
+            wanted = workers_wanted(db, settings, most) - len(self._workers)
         # All leases exist before any worker starts, so the first takes only its share.
         for lease in [leases.open_lease(db) for _ in range(wanted)]:
             self._workers.append(WorkerProcess(Orders(self._home, lease, self._access), self._lock))
-
-    def _limit_is_reached(self) -> bool:
-        settings, tally = self._settings, meta.tally(self._db)
-        if settings.max_bytes and tally.bytes >= settings.max_bytes:
-            return True
-        return bool(
-            settings.max_pages and tally.pages >= settings.max_pages and not settings.assets
-        )
 
     def _watch(self) -> None:
         began = time.monotonic()

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from gossamer.errors import GossamerError
+from gossamer.errors import CrawlIsRunning
 
 
 @contextmanager
@@ -18,12 +18,12 @@ def exclusive_use(folder: Path) -> Iterator[int]:
         (folder / ".workers.lock").open("a") as shared,
     ):
         if not _lock(own, 0.5):
-            raise GossamerError(
+            raise CrawlIsRunning(
                 f"another crawl is running in {folder}; `gossamer status` shows it,"
                 " and --dir starts one elsewhere"
             )
         if not _lock(shared, 10):
-            raise GossamerError(f"workers of an earlier crawl are still running in {folder}")
+            raise CrawlIsRunning(f"workers of an earlier crawl are still running in {folder}")
         yield shared.fileno()
 
 

@@ -8,9 +8,9 @@ from itertools import count
 from gossamer.frontier.host import Host, HostState
 from gossamer.frontier.journal import Journal
 from gossamer.frontier.pacing import Scheduler
-from gossamer.frontier.records import Link, Mark, State, Url
+from gossamer.frontier.records import Link, Mark, State, Url, Version
 from gossamer.frontier.scores import score_of
-from gossamer.frontier.site import Site, StoredSite
+from gossamer.frontier.site import Hold, Site, StoredSite
 from gossamer.settings import Settings
 from gossamer.units import format_duration, format_time
 from gossamer.web import limits
@@ -21,6 +21,7 @@ from gossamer.web.urls import path_of
 
 QUEUED_URLS = 100_000  # in one worker's memory
 _SHORTEST_HEAD, _LONGEST_HEAD = 20, 20_000
+_PARKED_SECONDS = 1800.0
 _FATAL = Verdict(Reason.CRASH, f"set aside: it stopped a worker {limits.WORKER_DEATHS} times")
 
 
@@ -42,6 +43,7 @@ class Frontier:
         # With --max-pages, a page is fetched only on a ticket from the table.
         self.tickets: int | None = None if settings.max_pages is None else 0
         self.spent = False
+        self.level: float | None = None  # see `share_of`; only a crawl of the whole web has one
         self.starved: set[Host] = set()
         self._retries: list[tuple[float, int, Host, Url]] = []
         self._retry_order = count()
@@ -80,6 +82,10 @@ class Frontier:
         return site.add_host(state)
 
     def update_host(self, host: Host, state: HostState) -> None:
+        if self.settings.forever and state.parked and not host.state.parked:
+            # There is no next run to try it again.
+            again = self.wall_clock() + min(_PARKED_SECONDS, self.settings.revisit_max)
+            state = state._replace(not_before=max(state.not_before, again))
         host.state = state
         host.site.changed_hosts.add(host)
         self.journal.touched.add(host.site)
@@ -109,7 +115,7 @@ class Frontier:
         self.wake(host)
 
     def wake(self, host: Host) -> None:
-        if not host.scheduled and host.queued:
+        if not host.scheduled and (host.queued or host.rechecks):
             self.scheduler.wake(host, self.clock())
 
     def refill(self, host: Host, urls: Iterable[Url], more: bool) -> None:
@@ -124,15 +130,17 @@ class Frontier:
                 self.enqueue(host, url)
         self.journal.touched.add(site)
 
-    def spill(self, host: Host) -> None:
+    def spill(self, host: Host) -> list[Url]:
         """Leaves the tail of a long queue to the table. Call it when no commit is under way."""
-        site = host.site
+        site, spilled = host.site, []
         if host.queued > 2 * self.head_length:
             for url in host.beyond(self.head_length):
                 if url.key not in site.changed_urls:
                     host.take(url)
                     url.active, host.spilled = False, True
                     site.let_go(url)
+                    spilled.append(url)
+        return spilled
 
     def retry(self, host: Host, url: Url, wait: float) -> None:
         host.site.keep(url)
@@ -168,9 +176,20 @@ class Frontier:
             host.take(url)
             if host.spilled and host.queued <= self.head_length // 4:
                 self.low.add(host)
-            if not (verdict := self._last_word(host, url)):
+            if url.state != State.WAITING and url.version and url.due:
+                site.policy.note_visit(
+                    self.wall_clock() - url.due, url.due - url.version.checked, site.pages
+                )
+            if verdict := self._last_word(host, url):
+                self.settle(
+                    site, url, State.FAILED if verdict is _FATAL else State.REFUSED, verdict
+                )
+            elif url.state != State.WAITING and self.needs_ticket(url) and self._is_booked(site):
+                self.settle(
+                    site, url, url.state, Verdict(url.reason, url.detail or "") if url.reason else None
+                )
+            else:
                 break
-            self.settle(site, url, State.FAILED if verdict is _FATAL else State.REFUSED, verdict)
             if not self._may_start(host):
                 return None
         if self.needs_ticket(url):
@@ -183,6 +202,10 @@ class Frontier:
         site.move(url, state)
         url.reason, url.detail = verdict or (None, None)
         url.active, url.due = False, None
+        if self.settings.forever and state in (State.FETCHED, State.FAILED):
+            now = self.wall_clock()
+            version = url.version or Version(watched=self.settings.revisit_max / 2)
+            url.due = now + site.policy.interval(version, now - (url.modified or now))
         self.changed(site, url)
 
     @staticmethod
@@ -201,28 +224,51 @@ class Frontier:
         while self.starved and number > 0:
             self.wake(self.starved.pop())
 
+    def wake_site(self, site: Site) -> None:
+        self.journal.touched.add(site)
+        for host in site.hosts.values():
+            self.wake(host)
+
     def is_busy(self, site: Site) -> bool:
         if site.in_flight or site.retrying or site.unsure or site.has_mail:
             return True
+        if site.terms.hold not in (None, Hold.AWAITED):
+            return False
         return any(map(self._has_work, site.hosts.values()))
+
+    def level_needed(self, site: Site) -> float | None:
+        """For a site that is not busy."""
+        if self.level is None or site.terms.hold or (site.budget and site.pages >= site.budget):
+            return None
+        has_more = any(host.queued and not host.state.parked for host in site.hosts.values())
+        return (
+            site.pages / site.share if has_more and site.pages >= self.level * site.share else None
+        )
+
+    def _is_past_budget(self, site: Site, pages: int) -> bool:
+        if self.spent or (site.budget is not None and pages >= site.budget):
+            return True
+        return self.level is not None and pages >= self.level * site.share
+
+    def _is_booked(self, site: Site) -> bool:
+        return self.tickets == 0 or self._is_past_budget(site, site.pages + site.pages_in_flight)
 
     def _has_work(self, host: Host) -> bool:
         if host.state.parked:
             return False
         if (url := host.peek()) is None:
             return host.spilled
-        site = host.site
-        is_spent = self.spent or (site.budget is not None and site.pages >= site.budget)
-        return not is_spent or url.kind == Kind.ASSET or bool(url.marks & Mark.COUNTED)
+        if host.rechecks or url.kind == Kind.ASSET or url.marks & Mark.COUNTED:
+            return True
+        return not self._is_past_budget(host.site, host.site.pages)
 
     def _may_start(self, host: Host) -> bool:
-        if (url := host.peek()) is None or not self._has_work(host):
+        if (url := host.peek()) is None or host.site.terms.hold or not self._has_work(host):
             return False
-        site = host.site
-        is_booked = site.budget is not None and site.pages + site.pages_in_flight >= site.budget
-        if (self.tickets == 0 or is_booked) and self.needs_ticket(url):
+        if self._is_booked(host.site) and self.needs_ticket(url):
             self.starved.add(host)
-            return False
+            host.recheck_turn = True
+            return bool(host.rechecks)
         return True
 
     def _last_word(self, host: Host, url: Url) -> Verdict | None:

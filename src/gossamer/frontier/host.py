@@ -1,5 +1,6 @@
 """One host of a site: its robots.txt, its address and the head of its queue."""
 
+from collections import deque
 from heapq import heapify, heappop, heappush
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from gossamer.frontier.site import Site
 
 ROBOTS_LIFETIME = 86400.0
+_MOVES_UP_AT = 1.5
 _arrivals = count()
 
 
@@ -35,7 +37,7 @@ class Host(Lane):
 
     def __init__(self, site: "Site", state: HostState, pace: Pace) -> None:
         super().__init__(pace)
-        self.site = site
+        self.site, self.lead = site, max(site.priority - 1, 0.0)
         self.state = state
         self.origin = state.origin
         self.robots: Robots | None = None
@@ -51,6 +53,8 @@ class Host(Lane):
         self.spilled = False
         self.queued = 0
         self.live = 0
+        self.rechecks: deque[Url] | tuple[()] = ()  # fetched URLs that are due again
+        self.recheck_turn = False  # they and new URLs take turns
         self._heap: list[tuple[float, int, Url]] = []
 
     @property
@@ -68,7 +72,7 @@ class Host(Lane):
     def push(self, url: Url, score: float) -> None:
         """Also moves a queued URL. Its old entry stays behind, and is skipped."""
         self.queued += url.queued is None
-        url.queued, url.active = score, True
+        url.queued, url.active, url.bar = score, True, url.cash * _MOVES_UP_AT
         heappush(self._heap, (-score, next(_arrivals), url))
         if len(self._heap) > 3 * self.queued + 100:
             self._heap = [entry for entry in self._heap if entry[2].queued == -entry[0]]
@@ -78,11 +82,22 @@ class Host(Lane):
         heap = self._heap
         while heap and heap[0][2].queued != -heap[0][0]:
             heappop(heap)
+        if self.rechecks and (self.recheck_turn or not heap):
+            return self.rechecks[0]
         return heap[0][2] if heap else None
 
+    def add_recheck(self, url: Url) -> None:
+        self.rechecks = self.rechecks or deque()
+        self.rechecks.append(url)
+        url.active, url.attempts = True, 0
+
     def take(self, url: Url) -> None:
-        url.queued = None
-        self.queued -= 1
+        self.recheck_turn = url.queued is not None
+        if url.queued is None and self.rechecks:
+            self.rechecks.popleft()
+        else:
+            url.queued, url.bar = None, float("inf")
+            self.queued -= 1
 
     def beyond(self, keep: int) -> list[Url]:
         """The queued URLs after the best `keep`."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gossamer.frontier.host import HostState
-from gossamer.frontier.records import Capture, Link, Refusal, Tally, Url
+from gossamer.frontier.records import Capture, Change, Link, Refusal, Tally, Url
 from gossamer.frontier.site import Memory, Site
 from gossamer.web.scope import Root
 
@@ -27,18 +27,23 @@ class SiteChange(NamedTuple):
     mail_read: int
     busy: bool
     released: bool
+    needs: float | None  # the level at which it may go on, if that is all it waits for
 
 
 @dataclass
 class Journal:
     touched: set[Site] = field(default_factory=set)
     captures: list[Capture] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    votes: set[tuple[int, int]] = field(default_factory=set)  # a site, and one that it links to
     refusals: list[Refusal] = field(default_factory=list)
     outgoing: defaultdict[str, list[Link]] = field(default_factory=lambda: defaultdict(list))
     urgent: bool = False  # it holds a wait that a successor must not miss
     sites: list[SiteChange] = field(default_factory=list)  # filled as the journal is closed
 
-    def close_site(self, site: Site, scores: list[float], *, busy: bool, released: bool) -> None:
+    def close_site(
+        self, site: Site, scores: list[float], *, busy: bool, released: bool, needs: float | None
+    ) -> None:
         """Copies a site's changes, as the crawl goes on while they are written."""
         urls = [
             UrlChange(site.host_of(url).state, copy(url), score)
@@ -56,6 +61,7 @@ class Journal:
                 site.mail_read,
                 busy,
                 released,
+                needs,
             )
         )
         site.stored, site.gained = site.stored + site.gained, Tally()

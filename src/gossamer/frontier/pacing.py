@@ -91,13 +91,14 @@ def clear_to_send(pace: Pace, gates: Sequence[Gate], now: float) -> float:
 class Lane:
     """A queue of requests that share their gates."""
 
-    __slots__ = ("bookings", "gates", "pace", "scheduled")
+    __slots__ = ("bookings", "gates", "lead", "pace", "scheduled")
 
     def __init__(self, pace: Pace) -> None:
         self.pace = pace
         self.gates: Sequence[Gate] = ()  # the pace first; empty until the address is known
         self.scheduled = False
         self.bookings = 0
+        self.lead = 0.0  # when connections are scarce, it counts as having waited this long
 
 
 AnyLane = TypeVar("AnyLane", bound=Lane)
@@ -115,7 +116,8 @@ class Scheduler(Generic[AnyLane]):
     def wake(self, lane: AnyLane, now: float) -> None:
         if not lane.scheduled:
             lane.scheduled, lane.bookings = True, 0
-            heappush(self._heap, (max(now, lane.pace.open_at), next(self._tickets), lane))
+            when = lane.pace.open_at if lane.pace.open_at > now else now - lane.lead
+            heappush(self._heap, (when, next(self._tickets), lane))
 
     def pop_due(self, now: float) -> AnyLane | None:
         """A lane whose gates are all open. It must be woken again if it has more to send."""

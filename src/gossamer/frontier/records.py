@@ -31,6 +31,8 @@ class Mark:
     ANY_SCOPE = 64  # listed by a sitemap that was a seed of a crawl which follows no links
     GUESSED = 128  # a bare host name, tried with HTTPS first
     UNFOLLOWED = 256  # on a page that says nofollow
+    FOCUSED = 512  # its anchor or its URL matches --focus
+    CREDIT = 1024  # not a link, but more cash for a URL that was linked before
     # Such a link can change a URL that is already known.
     INSISTS = SEED | LISTED | REDIRECT
 
@@ -50,10 +52,26 @@ class Link(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 class Version(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """What the last answer was like."""
+    """What the last answer was like, and the last good one."""
 
     checked: float = 0.0
     asked: int = 0  # a hash of the URL and the cookies that led to a redirect
+    stored_at: float = 0.0  # the time of the capture that has the body; 0 if there is no page
+    digest: bytes = b""
+    fingerprint: int | None = None
+    etag: str = ""
+    last_modified: str = ""
+    checks: float = 0.0  # these three are the history that revisits are timed by
+    changes: float = 0.0
+    watched: float = 0.0
+
+
+class Change(NamedTuple):
+    site: int
+    key: int
+    url: str
+    change: str  # new, changed or gone
+    time: float
 
 
 class Url(Link, gc=False):
@@ -64,7 +82,8 @@ class Url(Link, gc=False):
     reason: Reason | None = None
     detail: str | None = None
     version: Version | None = None
-    # These two are not stored.
+    # These are not stored.
+    bar: float = float("inf")  # the cash at which it moves up in its queue
     queued: float | None = None  # the score of its current entry in its host's queue
     active: bool = False  # queued, in flight or waiting for a retry
 

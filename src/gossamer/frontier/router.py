@@ -5,11 +5,14 @@ Only news gets past here. A link that is already known costs a dictionary lookup
 
 from collections.abc import Callable, Iterable, Mapping
 
+from gossamer.frontier.credit import Credit
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.host import Host, HostState
 from gossamer.frontier.records import Link, Mark, Refusal, State, Url
+from gossamer.frontier.scores import UNENDORSED, Focus, anchor_weight, path_weight
 from gossamer.frontier.site import Site
 from gossamer.web import limits
+from gossamer.web.page import Outline
 from gossamer.web.reasons import Reason, Verdict
 from gossamer.web.scope import Kind, Root
 from gossamer.web.sites import Sites, site_id
@@ -35,31 +38,34 @@ class Router:
         self.cookies_for: Callable[[Site, str], str] = lambda site, url: ""
         self.frontier = frontier
         self._limits_depth = frontier.settings.max_depth is not None
-        self._forwarded: dict[int, int] = {}  # key to depth
+        self.credit = Credit(frontier)
+        self.focus = Focus(frontier.settings.focus) if frontier.settings.focus else None
         self._refused: set[int] = set()
         self._seen_keys = self._cached_hrefs = 0
 
     def follow(
-        self,
-        site: Site,
-        page: Url,
-        base: str,
-        links: Mapping[str, bytes],
-        encoding: str,
-        marks: int,
+        self, site: Site, page: Url, base: str, outline: Outline, marks: int, *, again: bool = False
     ) -> None:
-        """Takes in a page's links. `marks` says what its links inherit."""
-        depth = page.depth + 1
-        share = page.cash / (len(links) or 1)
+        """Takes in a page's links. `marks` says what they inherit. A page pays a link only once."""
+        links, unendorsed, encoding = outline.links, outline.unendorsed, outline.encoding
+        depth, share = page.depth + 1, page.cash / (len(links) or 1)
         context = (depth * self._limits_depth, marks & Mark.UNFOLLOWED, encoding)
         relative = site.hrefs.setdefault((directory_of(base), context), {})
         absolute = site.hrefs.setdefault((origin_of(base), context), {})
-        live, vouches = site.live, not marks
-        for href in links:
-            if (key := relative.get(href) or absolute.get(href)) is not None:
-                if vouches and (url := live.get(key)) is not None and url.marks & Mark.DOUBTFUL:
-                    url.marks &= ~Mark.DOUBTFUL
-                    self.frontier.changed(site, url)
+        live, debts, focus, vouches = site.live, self.credit.debts, self.focus, not marks
+        paid = 0.0 if again or marks & Mark.UNFOLLOWED else share
+        for href, anchor in links.items():
+            key = relative.get(href) or absolute.get(href)
+            if key is not None and not (focus and focus.matches("", anchor)):
+                if (url := live.get(key)) is not None:
+                    url.cash += paid * UNENDORSED if href in unendorsed else paid
+                    if url.cash > url.bar:
+                        self.credit.move_up(site, url)
+                    if url.marks & Mark.DOUBTFUL and vouches:
+                        url.marks &= ~Mark.DOUBTFUL
+                        self.frontier.changed(site, url)
+                elif key in debts and href not in unendorsed:
+                    self.credit.owe(key, paid)
                 continue
             if (target := resolve(base, href, encoding)) is None:
                 continue
@@ -69,20 +75,33 @@ class Router:
                 is_absolute = href.startswith(("/", "http://", "https://"))
                 (absolute if is_absolute else relative)[href] = key
                 self._cached_hrefs += 1
-            if key not in site.seen or key in live:
-                self.route(
-                    site, Link(target, key, Kind.PAGE, marks, depth, site.id, page.key, share)
+            if key not in site.seen or key in live or key in debts:
+                endorsed = href not in unendorsed
+                cash, weight = (
+                    share if endorsed else share * UNENDORSED,
+                    path_weight(target) * anchor_weight(anchor),
                 )
+                own = marks | Mark.FOCUSED if focus and focus.matches(target, anchor) else marks
+                link = Link(target, key, Kind.PAGE, own, depth, site.id, page.key, cash, weight)
+                self.route(site, link, votes=endorsed)
         self._cached_hrefs += 2
         if self._cached_hrefs > CACHED_HREFS:
             self._cached_hrefs = 0
             for held in self.frontier.sites.values():
                 held.hrefs = {}
 
-    def route(self, source: Site, link: Link) -> None:
+    def route(self, source: Site, link: Link, *, votes: bool = True) -> None:
         frontier = self.frontier
         name = self.sites.site_of_url(link.url)
         site = frontier.sites.get(name)
+        if (
+            site is not source
+            and votes
+            and not link.marks & Mark.UNFOLLOWED
+            and name not in source.voted_for
+        ):
+            source.voted_for.add(name)
+            frontier.journal.votes.add((source.id, site_id(name)))
         if link.marks & Mark.UNFOLLOWED:
             verdict: Verdict | None = _NOFOLLOW
         elif link.hops > limits.REDIRECTS:
@@ -105,17 +124,19 @@ class Router:
         """Takes in a link to a site that this worker holds."""
         if link.marks & Mark.SEED and not link.hops:
             self.add_root(site, link.url)
-        if verdict := self.frontier.judge(site, link):
+        if not link.marks & Mark.CREDIT and (verdict := self.frontier.judge(site, link)):
             if link.key not in site.seen:
                 self._refuse(source or site, site.id, link, verdict)
         elif (url := site.live.get(link.key)) is not None:
             self._meet(site, url, link)
         elif link.key not in site.seen and site.complete:
             self._add(site, link)
-        elif link.key not in site.seen or link.marks & Mark.INSISTS:
+        elif link.key not in site.seen or link.marks & (Mark.INSISTS | Mark.CREDIT | Mark.FOCUSED):
             site.unsure.append(link)
             self.unsure.add(site)
             self.frontier.journal.touched.add(site)
+        else:
+            self.credit.owe(link.key, link.cash)
 
     def settle_unsure(self, site: Site, links: Iterable[Link], stored: Mapping[int, Url]) -> None:
         """`stored` is what the table has of these links."""
@@ -165,6 +186,8 @@ class Router:
         return host
 
     def _add(self, site: Site, link: Link) -> None:
+        if link.marks & Mark.CREDIT:
+            return
         if (host := self._host_for(site, link)) is None:
             self._refuse(site, site.id, link, _TOO_MANY_HOSTS)
             return
@@ -177,7 +200,12 @@ class Router:
     def _meet(self, site: Site, url: Url, link: Link) -> None:
         """A link to a URL that is already known."""
         frontier = self.frontier
-        marks = url.marks | link.marks & (Mark.SEED | Mark.TRUSTED | Mark.LISTED)
+        self.credit.pay(site, url, link.cash)
+        if link.marks & Mark.CREDIT:
+            return
+        if link.modified and link.modified != url.modified:
+            self._note_lastmod(site, url, link.modified)
+        marks = url.marks | link.marks & (Mark.SEED | Mark.TRUSTED | Mark.LISTED | Mark.FOCUSED)
         if not link.marks & Mark.DOUBTFUL:
             marks &= ~Mark.DOUBTFUL
         is_news = marks != url.marks or link.depth < url.depth
@@ -202,16 +230,27 @@ class Router:
         if url.state == State.WAITING and (url.queued is not None or not url.active):
             frontier.enqueue(host, url)
 
+    def _note_lastmod(self, site: Site, url: Url, modified: float) -> None:
+        url.modified = modified
+        if (
+            url.due
+            and url.version
+            and url.state != State.WAITING
+            and modified > url.version.checked
+        ):
+            url.due = min(url.due, url.version.checked + self.frontier.settings.revisit_min)
+        self.frontier.changed(site, url)
+
     def _forward(self, source: Site, name: str, link: Link) -> None:
-        known_depth = self._forwarded.get(link.key)
-        is_nearer = known_depth is None or (self._limits_depth and link.depth < known_depth)
-        if is_nearer or link.marks & Mark.INSISTS or link.kind != Kind.PAGE:
-            if len(self._forwarded) > RECENT_LINKS:
-                self._forwarded = {}
-            self._forwarded[link.key] = link.depth
+        debt = self.credit.debts.get(link.key)
+        is_nearer = debt is None or (self._limits_depth and link.depth < debt.depth)
+        if is_nearer or link.marks & (Mark.INSISTS | Mark.FOCUSED) or link.kind != Kind.PAGE:
+            self.credit.open(name, link)
             link.marks &= ~Mark.DOUBTFUL
             self.frontier.journal.outgoing[name].append(link)
             self.frontier.journal.touched.add(source)
+        else:
+            self.credit.owe(link.key, link.cash)
 
     def _refuse(self, source: Site, target: int, link: Link, verdict: Verdict) -> None:
         """The bound is on the site that links, which is the one that could flood the table."""

@@ -1,5 +1,6 @@
 """One leased site, as far as it is in memory."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
 import msgspec
@@ -8,6 +9,8 @@ from gossamer.fetch.cookies import Cookie, Jar
 from gossamer.frontier.host import Host, HostState
 from gossamer.frontier.pacing import NEVER, Gate, Pace
 from gossamer.frontier.records import Link, State, Tally, Url
+from gossamer.frontier.revisits import Policy
+from gossamer.frontier.scores import share_of
 from gossamer.settings import Settings, SiteSettings
 from gossamer.web.scope import Root, SiteScope
 from gossamer.web.sites import site_id
@@ -20,12 +23,28 @@ class Memory(msgspec.Struct, omit_defaults=True):
 
     cookies: list[Cookie] = []
     traps: list[str] = []
+    price: float = 0.0  # of a revisit
+
+
+class Hold(StrEnum):
+    AWAITED = "awaited"  # paused during this run, which waits for it
+    PAUSED = "paused"
+    BLOCKED = "blocked"
+
+
+class Terms(NamedTuple):
+    """What others decide for a site: the user, and the sites that link to it."""
+
+    control: SiteSettings
+    hold: Hold | None
+    standing: float
+    seeded: bool
 
 
 class StoredSite(NamedTuple):
     name: str
     tally: Tally
-    control: SiteSettings
+    terms: Terms
     memory: Memory
     idle_for: float | None  # since its last worker left it
     roots: list[Root]
@@ -47,8 +66,11 @@ class Site:
         self.traps = Traps(stored.memory.traps)
         self.jar = Jar(stored.memory.cookies)
         self.fatal = stored.fatal
-        self.control = stored.control
-        own = settings.for_site(self.name, stored.control)
+        self.terms = stored.terms
+        self.policy = Policy(settings.revisit_min, settings.revisit_max, stored.memory.price)
+        self.voted_for: set[str] = set()
+        own = settings.for_site(self.name, stored.terms.control)
+        self.priority = own.priority or 1.0
         self.delay, self.per_host, self.budget = own.delay or 0.0, own.per_host or 1, own.max_pages
         # A predecessor may have sent a request just as it left.
         self._last_sent = NEVER if stored.idle_for is None else now - stored.idle_for
@@ -78,6 +100,10 @@ class Site:
     @property
     def pages(self) -> int:
         return self.stored.pages + self.gained.pages
+
+    @property
+    def share(self) -> float:
+        return share_of(self.terms.standing, self.terms.seeded, self.priority)
 
     def pace_of(self, url: str) -> Pace:
         """Shared by every scheme and port of a host name."""
@@ -116,4 +142,4 @@ class Site:
             url.state = state
 
     def memory(self) -> Memory:
-        return Memory(self.jar.cookies(), sorted(self.traps.exhausted))
+        return Memory(self.jar.cookies(), sorted(self.traps.exhausted), self.policy.price)

@@ -7,8 +7,10 @@ from gossamer.units import format_duration
 
 def waiting_for(frontier: Frontier, site: Site) -> str:
     now = frontier.clock()
+    if site.terms.hold:
+        return "`gossamer site resume`"
     host = max(site.hosts.values(), key=lambda host: host.queued, default=None)
-    if host is None or not host.queued:
+    if host is None or not (host.queued or host.rechecks):
         return "a retry" if site.retrying and not site.in_flight else "the server's answer"
     pace = host.pace
     if host.state.parked:

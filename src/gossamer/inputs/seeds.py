@@ -1,8 +1,10 @@
 """Seeds, as they are typed and as lists of them are saved."""
 
 import csv
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple, TextIO
 
@@ -18,6 +20,7 @@ _COLUMNS = (
     "urls",
     "uri",
     "link",
+    "target",
     "address",
     "website",
     "domain",
@@ -86,7 +89,9 @@ def seeds_from_arguments(arguments: Iterable[str]) -> list[Seed]:
     return seeds
 
 
-def seeds_from_file(name: str, complain: Callable[[str], None]) -> list[Seed]:
+def seeds_from_file(
+    name: str, complain: Callable[[str], None], *, may_be_empty: bool = False
+) -> list[Seed]:
     """A bad line is reported and skipped."""
     seeds, label = [], "stdin" if name == "-" else name
     with open_text(name) as file:
@@ -95,7 +100,7 @@ def seeds_from_file(name: str, complain: Callable[[str], None]) -> list[Seed]:
                 seeds.append(parse_seed(text, trusted=False))
             except ValueError as error:
                 complain(f"{label} line {number}: {quoted(text)} {error}; skipped")
-    if not seeds:
+    if not (seeds or may_be_empty):
         raise UsageError(f"{label} lists no http(s) URL")
     return seeds
 
@@ -112,16 +117,28 @@ def _lines(file: TextIO, label: str) -> Iterator[str]:
         yield line
 
 
+def _in_json(line: str) -> str:
+    with suppress(ValueError, TypeError, RecursionError):
+        row = json.loads(line)
+        return str(next((row[name] for name in _COLUMNS if name in row), line))
+    return line
+
+
 def _is_blank(line: str) -> bool:
     text = line.strip(_PADDING + ',;"')
     is_comment = text.startswith("#") and not _SPREADSHEET_ERROR.match(text)
-    return not text or is_comment or line.startswith("sep=")
+    return not text.strip("-") or is_comment or line.startswith("sep=")
 
 
 def _cells(lines: Iterator[str], label: str) -> Iterator[tuple[int, str]]:
     """Each seed's text, with its line number."""
     numbered = enumerate(lines, 1)
     number, first = next(((n, line) for n, line in numbered if not _is_blank(line)), (0, ""))
+    if first.lstrip().startswith("{"):
+        yield from (
+            (at, _in_json(line)) for at, line in chain([(number, first)], numbered) if line.strip()
+        )
+        return
     delimiter = max(",;\t|", key=first.count)
     header = [_unwrap(cell).lower() for cell in first.split(delimiter)]
     column = next((header.index(name) for name in _COLUMNS if name in header), None)

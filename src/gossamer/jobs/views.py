@@ -3,6 +3,7 @@
 `_captures`, `_urls` and the other dumps are Parquet copies of the table. `_of_JOB` is a job's output.
 """
 
+from gossamer.frontier.versions import GONE_STATUSES
 from gossamer.jobs.extractors import PERMUTATIONS
 from gossamer.web.signals import Signal
 
@@ -20,11 +21,11 @@ STORED = ("_current", "_duplicates")
 
 VIEWS = {
     # For each URL that still holds a page: its latest capture, and the one that has the body.
-    "_current": """
+    "_current": f"""
         WITH latest AS (
             SELECT max(id) AS id FROM _captures
             WHERE kind = 0 AND (status BETWEEN 200 AND 299 AND truncated IS NULL
-                OR original IS NOT NULL OR status IN (404, 410) OR location IS NOT NULL)
+                OR original IS NOT NULL OR status IN {GONE_STATUSES})
             GROUP BY site, key)
         SELECT c.id, body.id AS capture, c.url, s.name AS site, c.key, body.status, c.time, body.mime,
             CASE WHEN c.status = 304 THEN body.signals | c.signals ELSE c.signals END AS signals
@@ -65,9 +66,10 @@ VIEWS = {
         SELECT c.url AS source, target, anchor, rel FROM _current c JOIN _of_links USING (capture)""",
     "_known": """
         SELECT origin || path AS url, s.name AS site, key, kind,
-            ['waiting', 'fetched', 'failed', 'refused'][state + 1] AS state,
-            coalesce(CASE WHEN state = 0 THEN h.reason END, u.reason) AS reason,
-            coalesce(CASE WHEN state = 0 THEN h.detail END, u.detail) AS detail,
+            CASE WHEN u.state = 0 AND hold = 'blocked' THEN 'refused'
+                ELSE ['waiting', 'fetched', 'failed', 'refused'][u.state + 1] END AS state,
+            coalesce(CASE WHEN u.state = 0 THEN coalesce(replace(hold, 'awaited', 'paused'), h.reason) END, u.reason) AS reason,
+            coalesce(CASE WHEN u.state = 0 THEN h.detail END, u.detail) AS detail,
             status, depth, attempts, score, due, state = 0 AND h.reason IS NOT NULL AS parked
         FROM _urls u JOIN _hosts h ON (h.site, h.number) = (u.site, u.host) JOIN _sites s ON s.id = u.site""",
     "urls": f"""
@@ -76,7 +78,7 @@ VIEWS = {
         FROM (SELECT * FROM _known UNION ALL BY NAME
             (SELECT DISTINCT ON (key) *, 0 AS kind FROM _loose_links ANTI JOIN _urls USING (key)
             ORDER BY key, state DESC))""",
-    "sites": "SELECT name AS site, * EXCLUDE (id, name) FROM _sites",
+    "sites": "SELECT name AS site, * EXCLUDE (id, name) REPLACE (replace(hold, 'awaited', 'paused') AS hold) FROM _sites",
     "map_errors": "SELECT * FROM _map_errors",
     # A link is broken if it leads, through any redirects, to a failure.
     "_broken_links": """

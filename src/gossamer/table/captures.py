@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from gossamer.errors import GossamerError
 from gossamer.frontier.records import Capture
 from gossamer.table.database import Database, Row
+from gossamer.table.moments import Moment, present
 from gossamer.table.rows import CAPTURE
 
 _SELECT = (
@@ -33,11 +35,25 @@ def _stored(row: Row) -> Stored:
     return Stored(row[0], row[1], row[2], Capture(*row[3:]))
 
 
-def of_url(db: Database, site: int, key: int) -> list[Stored]:
+def of_url(db: Database, site: int, key: int, moment: Moment | None = None) -> list[Stored]:
     """Oldest first."""
-    return list(
-        map(_stored, db.rows(f"{_SELECT} WHERE site = ? AND key = ? ORDER BY id", site, key))
+    sql = f"{_SELECT} WHERE site = ? AND key = ? AND {(moment or present(db)).captures} ORDER BY id"
+    return list(map(_stored, db.rows(sql, site, key)))
+
+
+def with_body(db: Database, stored: Stored) -> Stored:
+    """The capture itself or, for a revisit, its original."""
+    if not (capture := stored.capture).original:
+        return stored
+    row = db.row(
+        f"{_SELECT} WHERE site = ? AND key = ? AND time = ?",
+        capture.site,
+        capture.key,
+        capture.original,
     )
+    if row is None:
+        raise GossamerError("the original of this revisit is missing")
+    return _stored(row)
 
 
 def every(db: Database) -> Iterator[Stored]:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from gossamer.archive.segments import Growth
 from gossamer.frontier.journal import Journal, SiteChange
 from gossamer.frontier.records import Tally
-from gossamer.table import inbox, leases
+from gossamer.frontier.site import Memory
+from gossamer.settings import Settings
+from gossamer.table import feed, inbox, leases, standing
 from gossamer.table.database import Database, overwrite
-from gossamer.table.rows import ADD_TALLY, CAPTURE, HOST, URL, encode, host_row, url_row
+from gossamer.table.rows import ADD_TALLY, CAPTURE, HOST, NEXT_DUE, URL, encode, host_row, url_row
 from gossamer.web import limits
-from gossamer.web.reasons import Verdict
+from gossamer.web.scope import stranger_verdict
 from gossamer.web.urls import hash64
 
 _CHANGING_URL_COLUMNS = URL.replace(" key,", "") + ", score, checkpoint"
@@ -21,9 +23,9 @@ def commit(
     journal: Journal,
     store: str,
     segments: Sequence[Growth],
-    stranger: Verdict | None,
+    settings: Settings,
 ) -> None:
-    """The segments' bytes must be durable first. `stranger` is as in `inbox.post`."""
+    """The segments' bytes must be durable first."""
     with db.checkpoint() as checkpoint:
         leases.renew(db, lease)
         db.insert(
@@ -34,11 +36,16 @@ def commit(
         first = db.allocate("last_capture", len(journal.captures))
         rows = [(number, *row, checkpoint) for number, row in enumerate(journal.captures, first)]
         db.insert(f"captures (id, {CAPTURE}, checkpoint)", rows)
+        feed.append(db, journal.changes)
         _write_frontier(db, checkpoint, journal.sites)
         inbox.keep_refusals(db, checkpoint, journal.refusals)
         for change in journal.sites:
             _write_site(db, checkpoint, change)
-        inbox.post(db, checkpoint, journal.outgoing, stranger)
+        inbox.post(db, checkpoint, journal.outgoing, stranger_verdict(settings))
+        active = [change.site for change in journal.sites]
+        standing.cast(db, checkpoint, journal.votes, active)
+        if settings.forever:
+            db.among(f"UPDATE sites SET due = {NEXT_DUE} WHERE id IN", active)
         _offer_again(db, checkpoint, [change.site for change in journal.sites if change.roots])
         gained = sum((change.gained for change in journal.sites), Tally())
         db.run(f"UPDATE crawl SET {ADD_TALLY}", *gained.values())
@@ -79,12 +86,12 @@ def _write_frontier(db: Database, checkpoint: int, changes: Sequence[SiteChange]
 def _write_site(db: Database, checkpoint: int, change: SiteChange) -> None:
     if change.mail_read:
         db.run("DELETE FROM inbox WHERE site = ? AND id <= ?", change.site, change.mail_read)
-    memory = encode(change.memory) if change.memory.cookies or change.memory.traps else None
+    memory = encode(change.memory) if change.memory != Memory() else None
     db.run(
-        f"UPDATE sites SET {ADD_TALLY}, memory = ?, checkpoint = ?, ready = CASE WHEN ? OR EXISTS"
+        f"UPDATE sites SET {ADD_TALLY}, memory = ?, needs = ?, checkpoint = ?, ready = CASE WHEN ? OR EXISTS"
         " (SELECT 1 FROM inbox WHERE site = sites.id) THEN 1 ELSE 0 END WHERE id = ?",
         *change.gained.values(),
-        *(memory, checkpoint, change.busy, change.site),
+        *(memory, change.needs, checkpoint, change.busy, change.site),
     )
     if change.released:
         db.run("UPDATE sites SET lease = NULL, left_at = ? WHERE id = ?", db.now(), change.site)

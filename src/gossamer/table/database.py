@@ -32,6 +32,13 @@ class Database(ABC):
     def has_table(self, name: str) -> bool: ...
 
     @abstractmethod
+    def columns_of(self, table: str) -> list[str]: ...
+
+    @abstractmethod
+    def on_change(self, table: str, when: str, statement: str) -> None:
+        """Runs a statement for each row, called OLD, that is deleted or gets a new checkpoint."""
+
+    @abstractmethod
     def now(self) -> float:
         """The one clock that all workers compare leases against."""
 

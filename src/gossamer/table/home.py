@@ -10,7 +10,7 @@ from gossamer.archive.reading import read_record
 from gossamer.archive.segments import lease_prefix
 from gossamer.archive.store import Store
 from gossamer.errors import GossamerError
-from gossamer.table import leases, meta, schema
+from gossamer.table import leases, meta, pruning, schema
 from gossamer.table.captures import Stored
 from gossamer.table.database import Database
 from gossamer.table.sqlite import Sqlite
@@ -68,6 +68,12 @@ class Home(msgspec.Struct, frozen=True):
     def page(self, stored: Stored) -> Page:
         record = read_record(self.read(stored))
         return Page(stored.capture.url, stored.capture.time, record.head, record.body)
+
+    def sweep(self, db: Database) -> None:
+        """Deletes the files that a prune has replaced, or did not finish."""
+        for store, name in pruning.condemn_litter(db):
+            self.open_store(store).delete(name)
+            pruning.clear_litter(db, name)
 
     def bury(self, db: Database, lease: int) -> None:
         """Frees the sites of a worker that is gone, and drops what it wrote but never committed."""

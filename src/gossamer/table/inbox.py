@@ -20,26 +20,35 @@ def post(
 ) -> None:
     """`stranger` refuses links to sites that the crawl does not have. With None, they join it."""
     ids = {name: site_id(name) for name in outgoing}
-    known = {row[0] for row in db.among("SELECT id FROM sites WHERE id IN", list(ids.values()))}
-    new_sites, batches, refusals = [], [], []
+    known: dict[int, int] = dict(
+        db.among("SELECT id, waiting + ready FROM sites WHERE id IN", list(ids.values()))
+    )
+    new_sites, batches, refusals, woken = [], [], [], []
     for name, links in outgoing.items():
         site = ids[name]
-        if site not in known:
+        if not known.get(site) and not (links := [k for k in links if not k.marks & Mark.CREDIT]):
+            continue
+        if site in known:
+            woken.append(site)
+        else:
             if stranger and not any(k.marks & Mark.SEED or k.kind != Kind.PAGE for k in links):
                 refusals += [Refusal(site, link, stranger) for link in links]
                 continue
-            new_sites.append((site, name, sort_name(name), checkpoint, 1, checkpoint))
+            seeded = int(any(link.marks & Mark.SEED for link in links))
+            new_sites.append((site, name, sort_name(name), checkpoint, 1, seeded, checkpoint))
         for start in range(0, len(links), BATCH_LINKS):
             batches.append((site, encode(links[start : start + BATCH_LINKS])))
     if new_sites:
-        db.insert("sites (id, name, sort_name, notice, ready, checkpoint)", new_sites)
+        db.insert(
+            "sites (id, name, sort_name, notice, ready, seeded, checkpoint)", sorted(new_sites)
+        )
         db.allocate("sites", len(new_sites))
     if batches:
         numbered = enumerate(batches, db.allocate("last_batch", len(batches)))
         rows = [(site, number, links, checkpoint) for number, (site, links) in numbered]
         db.insert("inbox (site, id, links, checkpoint)", rows)
         wake = "UPDATE sites SET ready = 1, notice = ?, checkpoint = ? WHERE id IN"
-        db.among(wake, list(known), checkpoint, checkpoint)
+        db.among(wake, woken, checkpoint, checkpoint)
     if refusals and db.allocate("refused_links", len(refusals)) < limits.REFUSALS:
         keep_refusals(db, checkpoint, refusals)
 

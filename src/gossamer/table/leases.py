@@ -1,5 +1,6 @@
 """Who may crawl which site. A site names its lease, and only a live lease can commit."""
 
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import msgspec
@@ -88,10 +89,19 @@ def reports(db: Database) -> dict[int, Report]:
     }
 
 
-def free_sites(db: Database, limit: int) -> list[int]:
-    """Sites with work and no worker, those that have waited longest first."""
-    sql = "SELECT id FROM sites WHERE ready = 1 AND lease IS NULL ORDER BY notice LIMIT ?"
-    return db.column(sql, limit)
+def free_sites(db: Database, limit: int, *, due: bool = False) -> list[int]:
+    """Sites with work and no worker, the best first. With `due`, revisits count as work."""
+    sql = "SELECT id FROM sites WHERE ready = 1 AND lease IS NULL ORDER BY priority DESC, standing DESC, notice LIMIT ?"
+    ready = db.column(sql, limit)
+    if not due:
+        return ready
+    again = db.column(
+        "SELECT id FROM sites WHERE due <= ? AND lease IS NULL ORDER BY due LIMIT ?",
+        db.now(),
+        limit,
+    )
+    in_turn = chain.from_iterable(zip_longest(again, ready))
+    return [site for site in dict.fromkeys(in_turn) if site is not None][:limit]
 
 
 def busy_sites(db: Database) -> dict[int, int]:

@@ -8,10 +8,18 @@ import msgspec
 
 from gossamer.frontier.host import HostState
 from gossamer.frontier.records import Link, Tally, Url
-from gossamer.frontier.site import Memory, StoredSite
-from gossamer.settings import SiteSettings
+from gossamer.frontier.site import Memory, StoredSite, Terms
 from gossamer.table.database import Database, Row
-from gossamer.table.rows import HOST, TALLY, URL, decode_links, host_from, url_from
+from gossamer.table.rows import (
+    HOST,
+    TALLY,
+    TERMS,
+    URL,
+    decode_links,
+    host_from,
+    terms_from,
+    url_from,
+)
 from gossamer.web import limits
 from gossamer.web.scope import Root
 
@@ -23,10 +31,6 @@ class Mail(NamedTuple):
     links: list[Link]
     last_batch: int
     more: bool
-
-
-def control_from(blob: bytes | None) -> SiteSettings:
-    return msgspec.msgpack.decode(blob, type=SiteSettings) if blob else SiteSettings()
 
 
 def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
@@ -41,9 +45,9 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
     roots = by_site("SELECT site, authority, directory FROM roots WHERE")
     fatal = by_site(f"SELECT site, key FROM suspects WHERE deaths >= {limits.WORKER_DEATHS} AND")
     sites, now = [], db.now()
-    select = f"SELECT id, name, left_at, control, memory, {TALLY} FROM sites WHERE id IN"
-    for site, name, left_at, control, memory, *counts in db.among(select, ids):
-        tally = Tally(*counts)
+    select = f"SELECT id, name, left_at, memory, {TERMS}, {TALLY} FROM sites WHERE id IN"
+    for site, name, left_at, memory, *rest in db.among(select, ids):
+        tally = Tally(*rest[4:])
         keys: list[int] | None = None if tally.known else []
         if 0 < tally.known <= _KEYS_WORTH_LOADING:
             keys = db.column("SELECT key FROM urls WHERE site = ?", site)
@@ -51,7 +55,7 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
             StoredSite(
                 name,
                 tally,
-                control_from(control),
+                terms_from(tuple(rest[:4])),
                 msgspec.msgpack.decode(memory, type=Memory) if memory else Memory(),
                 None if left_at is None else max(0.0, now - left_at),
                 [Root(*row) for row in roots[site]],
@@ -75,16 +79,21 @@ def best_waiting(db: Database, site: int, host: HostState, limit: int) -> list[U
     return [url_from(site, host.origin, row) for row in rows]
 
 
+def due_again(db: Database, site: int, host: HostState, now: float, limit: int) -> list[Url]:
+    sql = f"SELECT {URL} FROM urls WHERE site = ? AND host = ? AND state > 0 AND due <= ? ORDER BY due LIMIT ?"
+    return [url_from(site, host.origin, row) for row in db.rows(sql, site, host.number, now, limit)]
+
+
 def look_up(db: Database, site: int, keys: Sequence[int]) -> dict[int, Url]:
     origin = "(SELECT origin FROM hosts WHERE site = urls.site AND number = urls.host)"
     rows = db.among(f"SELECT {origin}, {URL} FROM urls WHERE site = ? AND key IN", keys, site)
     return {url.key: url for url in (url_from(site, row[0], row[1:]) for row in rows)}
 
 
-def noticed_sites(db: Database, lease: int, since: int) -> dict[str, SiteSettings]:
+def noticed_sites(db: Database, lease: int, since: int) -> dict[str, Terms]:
     """The sites that have new mail or new orders since a checkpoint."""
-    rows = db.rows("SELECT name, control FROM sites WHERE lease = ? AND notice > ?", lease, since)
-    return {name: control_from(control) for name, control in rows}
+    rows = db.rows(f"SELECT name, {TERMS} FROM sites WHERE lease = ? AND notice > ?", lease, since)
+    return {row[0]: terms_from(row[1:]) for row in rows}
 
 
 def read_mail(db: Database, site: int, after: int) -> Mail:

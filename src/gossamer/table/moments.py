@@ -14,6 +14,9 @@ class Moment(msgspec.Struct, frozen=True):
     time: float | None = None
     is_snapshot: bool = False
 
+    def has(self, checkpoint: int) -> bool:
+        return checkpoint <= self.checkpoint and not any(a < checkpoint < b for a, b in self.undone)
+
     @property
     def captures(self) -> str:
         """The SQL condition for a capture that is part of this moment."""
@@ -37,3 +40,9 @@ class Moment(msgspec.Struct, frozen=True):
 def present(db: Database) -> Moment:
     with db.transaction(write=False):
         return Moment(meta.last_checkpoint(db), meta.get(db, "undone", (), Gaps))
+
+
+def recount_captures(db: Database) -> None:
+    db.run(
+        f"UPDATE crawl SET captures = (SELECT count(*) FROM captures WHERE {present(db).captures})"
+    )

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from gossamer.frontier.records import Tally
-from gossamer.frontier.site import StoredSite
-from gossamer.settings import Settings, SiteSettings
-from gossamer.table import leases, loading, meta, turns
+from gossamer.frontier.site import StoredSite, Terms
+from gossamer.settings import Settings
+from gossamer.table import leases, loading, meta, standing, turns
 from gossamer.table.database import Database
 
 
@@ -23,9 +23,12 @@ class News(NamedTuple):
     tally: Tally
     tickets: int
     queues: turns.Queues
-    noticed: dict[str, SiteSettings]
+    noticed: dict[str, Terms]
     busy: dict[int, int]
     free: list[int]
+    due: list[str]  # own sites that have pages to revisit
+    level: float
+    deferred: bool  # a site waits for a higher level
 
 
 def poll(db: Database, lease: int, settings: Settings, request: Request) -> News:
@@ -47,8 +50,25 @@ def poll(db: Database, lease: int, settings: Settings, request: Request) -> News
             turns.queues(db, lease),
             loading.noticed_sites(db, lease, request.noticed_up_to),
             leases.busy_sites(db),
-            leases.free_sites(db, request.free_sites),
+            leases.free_sites(db, request.free_sites, due=settings.forever),
+            db.column("SELECT name FROM sites WHERE lease = ? AND due <= ?", lease, db.now())
+            if settings.forever
+            else [],
+            db.value("SELECT level FROM crawl"),
+            settings.scope == "web" and standing.least_need(db) is not None,
         )
+
+
+def workers_wanted(db: Database, settings: Settings, most: int) -> int:
+    """0 when the crawl is over."""
+    tally = meta.tally(db)
+    if settings.max_bytes and tally.bytes >= settings.max_bytes:
+        return 0
+    is_spent = settings.max_pages and tally.pages >= settings.max_pages
+    if is_spent and not settings.goes_past_max_pages:
+        return 0
+    is_deferred = settings.scope == "web" and not is_spent and standing.least_need(db) is not None
+    return max(leases.sites_with_work(db, most), int(settings.forever or is_deferred))
 
 
 def take_on(db: Database, lease: int, sites: list[int]) -> list[StoredSite]:

@@ -6,6 +6,8 @@ import msgspec
 
 from gossamer.frontier.host import HostState
 from gossamer.frontier.records import Capture, Link, State, Tally, Url, Version
+from gossamer.frontier.site import Hold, Terms
+from gossamer.settings import SiteSettings
 from gossamer.table.database import Row
 from gossamer.web.reasons import Reason, Verdict
 from gossamer.web.scope import Kind
@@ -19,10 +21,18 @@ URL = (
     " state, attempts, due, status, reason, detail, version"
 )
 
+TERMS = "control, hold, standing, seeded"
+# When a row of `sites` next has a page to revisit, or a parked host to try again.
+NEXT_DUE = (
+    "(SELECT min(CASE WHEN h.reason IS NOT NULL THEN h.not_before ELSE (SELECT min(u.due) FROM urls u"
+    " WHERE u.site = h.site AND u.host = h.number AND u.state > 0 AND u.due IS NOT NULL) END)"
+    " FROM hosts h WHERE h.site = sites.id AND sites.hold IS NULL)"
+)
+
 encode = msgspec.msgpack.encode
 decode_link = msgspec.msgpack.Decoder(Link).decode
 decode_links = msgspec.msgpack.Decoder(list[Link]).decode
-_decode_version = msgspec.msgpack.Decoder(Version).decode
+decode_version = msgspec.msgpack.Decoder(Version).decode
 _KINDS, _STATES = tuple(Kind), tuple(State)
 
 
@@ -65,7 +75,7 @@ def url_from(site: int, origin: str, row: Row) -> Url:
         status=status,
         reason=reason and Reason(reason),
         detail=detail,
-        version=version and _decode_version(version),
+        version=version and decode_version(version),
     )
 
 
@@ -82,6 +92,11 @@ def host_from(row: Row) -> HostState:
     robots = robots and zlib.decompress(robots)
     parked = Verdict(Reason(reason), detail) if reason else None
     return HostState(number, origin, bool(trusted), robots, robots_at, delay, not_before, parked)
+
+
+def terms_from(row: Row) -> Terms:
+    control = msgspec.msgpack.decode(row[0], type=SiteSettings) if row[0] else SiteSettings()
+    return Terms(control, row[1] and Hold(row[1]), row[2], bool(row[3]))
 
 
 def storable(text: str) -> str:

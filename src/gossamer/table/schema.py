@@ -19,7 +19,9 @@ _FORMAT_1 = (
         format {{int}} NOT NULL, checkpoint {{int}} NOT NULL DEFAULT 0,
         last_capture {{int}} NOT NULL DEFAULT 0, last_batch {{int}} NOT NULL DEFAULT 0,
         last_lease {{int}} NOT NULL DEFAULT 0, last_turn {{int}} NOT NULL DEFAULT 0,
-        last_task {{int}} NOT NULL DEFAULT 0, sites {{int}} NOT NULL DEFAULT 0, {_TALLY})""",
+        last_task {{int}} NOT NULL DEFAULT 0, last_change {{int}} NOT NULL DEFAULT 0,
+        last_snapshot {{int}} NOT NULL DEFAULT 0, level {{real}} NOT NULL DEFAULT 100,
+        sites {{int}} NOT NULL DEFAULT 0, {_TALLY})""",
     "INSERT INTO crawl (format) VALUES (0)",
     "CREATE TABLE meta (name {text} PRIMARY KEY, value {blob} NOT NULL)",
     """CREATE TABLE leases (
@@ -28,10 +30,20 @@ _FORMAT_1 = (
     f"""CREATE TABLE sites (
         id {{int}} PRIMARY KEY, name {{text}} NOT NULL, sort_name {{text}} NOT NULL,
         lease {{int}}, left_at {{real}}, notice {{int}} NOT NULL, ready {{int}} NOT NULL,
-        control {{blob}}, memory {{blob}}, {_TALLY}, checkpoint {{int}} NOT NULL)""",
+        control {{blob}}, hold {{text}}, priority {{real}} NOT NULL DEFAULT 1, memory {{blob}},
+        seeded {{int}} NOT NULL DEFAULT 0, standing {{real}} NOT NULL DEFAULT 0,
+        linked_by {{int}} NOT NULL DEFAULT 0, links_to {{int}} NOT NULL DEFAULT 0,
+        vote {{real}} NOT NULL DEFAULT 0, needs {{real}}, due {{real}},
+        {_TALLY}, checkpoint {{int}} NOT NULL)""",
+    "CREATE INDEX sites_deferred ON sites (needs) WHERE needs IS NOT NULL",
+    "CREATE INDEX sites_due ON sites (due) WHERE due IS NOT NULL AND lease IS NULL",
+    "CREATE INDEX sites_held ON sites (hold) WHERE hold IS NOT NULL",
+    """CREATE TABLE votes (
+        site {int} NOT NULL, target {int} NOT NULL, checkpoint {int} NOT NULL,
+        PRIMARY KEY (site, target)){clustered}""",
     "CREATE INDEX sites_by_name ON sites (sort_name)",
     "CREATE INDEX sites_leased ON sites (lease, notice) WHERE lease IS NOT NULL",
-    "CREATE INDEX sites_free ON sites (notice) WHERE ready = 1 AND lease IS NULL",
+    "CREATE INDEX sites_free ON sites (priority DESC, standing DESC, notice) WHERE ready = 1 AND lease IS NULL",
     """CREATE TABLE seeds (
         site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, marks {int} NOT NULL,
         checkpoint {int} NOT NULL, PRIMARY KEY (site, key))""",
@@ -51,6 +63,7 @@ _FORMAT_1 = (
         reason {text}, detail {text}, version {blob}, score {real}, checkpoint {int} NOT NULL,
         PRIMARY KEY (site, key))""",
     "CREATE INDEX urls_waiting ON urls (site, host, score) WHERE state = 0",
+    "CREATE INDEX urls_due ON urls (site, host, due) WHERE state > 0 AND due IS NOT NULL",
     "CREATE INDEX urls_troubled ON urls (site, state, reason, status) WHERE state >= 2",
     """CREATE TABLE refusals (
         site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, reason {text} NOT NULL,
@@ -68,13 +81,22 @@ _FORMAT_1 = (
         checkpoint {int} NOT NULL)""",
     "CREATE INDEX captures_by_url ON captures (site, key)",
     """CREATE TABLE segments (
-        id {int} PRIMARY KEY, store {text} NOT NULL, name {text} NOT NULL, length {int} NOT NULL)""",
+        id {int} PRIMARY KEY, store {text} NOT NULL, name {text} NOT NULL, length {int} NOT NULL,
+        has_holes {int} NOT NULL DEFAULT 0)""",
     """CREATE TABLE suspects (
         site {int} NOT NULL, key {int} NOT NULL, deaths {int} NOT NULL, PRIMARY KEY (site, key))""",
     """CREATE TABLE turns (
         address {text} NOT NULL, lease {int} NOT NULL, ticket {int} NOT NULL,
         PRIMARY KEY (address, lease))""",
     "CREATE INDEX turns_by_lease ON turns (lease)",
+    """CREATE TABLE changes (
+        id {int} PRIMARY KEY, site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL,
+        change {text} NOT NULL, time {real} NOT NULL)""",
+    """CREATE TABLE snapshots (
+        name {text} PRIMARY KEY, checkpoint {int} NOT NULL, time {real} NOT NULL,
+        last_change {int} NOT NULL, state {blob} NOT NULL)""",
+    """CREATE TABLE litter (
+        name {text} PRIMARY KEY, store {text} NOT NULL, condemned {int} NOT NULL)""",
     """CREATE TABLE jobs (
         id {int} PRIMARY KEY, name {text} NOT NULL UNIQUE, version {text} NOT NULL,
         planned {int} NOT NULL, files {blob}, succeeded {int} NOT NULL)""",

@@ -17,7 +17,13 @@ _PATIENCE_MS = 120_000
 
 
 class Sqlite(Database):
-    types = {"int": "INTEGER", "real": "REAL", "text": "TEXT", "blob": "BLOB"}
+    types = {
+        "int": "INTEGER",
+        "real": "REAL",
+        "text": "TEXT",
+        "blob": "BLOB",
+        "clustered": " WITHOUT ROWID",
+    }
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -66,6 +72,15 @@ class Sqlite(Database):
 
     def has_table(self, name: str) -> bool:
         return self.row("SELECT 1 FROM sqlite_master WHERE name = ?", name) is not None
+
+    def columns_of(self, table: str) -> list[str]:
+        return self.column("SELECT name FROM pragma_table_info(?)", table)
+
+    def on_change(self, table: str, when: str, statement: str) -> None:
+        for name, event in (("update", "UPDATE OF checkpoint"), ("delete", "DELETE")):
+            self.run(
+                f"CREATE TRIGGER {table}_{name} AFTER {event} ON {table} WHEN {when} BEGIN {statement}; END"
+            )
 
     def now(self) -> float:
         return time.time()

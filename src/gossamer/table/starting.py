@@ -1,13 +1,15 @@
 """Readies the table for a run: seeds, settings, and work that an earlier run had to leave."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from gossamer.frontier.records import Link, Mark
+from gossamer.frontier.scores import KNOWN_PAGE
 from gossamer.settings import Settings
 from gossamer.table import inbox, meta
 from gossamer.table.database import Database, overwrite
+from gossamer.table.rows import NEXT_DUE
 from gossamer.web.scope import Rules, stranger_verdict
 from gossamer.web.sites import Sites, site_id
 
@@ -47,6 +49,8 @@ def add_seeds(db: Database, sites: Sites, seeds: Iterable[Link]) -> int:
             into = "seeds (site, key, url, marks, checkpoint)"
             db.insert(into, sorted(rows), overwrite("site, key", "marks, checkpoint"))
             inbox.post(db, checkpoint, outgoing, None)
+            sql = "UPDATE sites SET seeded = 1 WHERE seeded = 0 AND id IN"
+            db.among(sql, list(known.intersection(row[0] for row in rows)))
     return added
 
 
@@ -58,12 +62,45 @@ def adopt_settings(db: Database, settings: Settings) -> None:
     """Stores them last, so that an interrupted start looks at the refusals again."""
     before = meta.settings(db)
     if any(getattr(before, name) != getattr(settings, name) for name in _DECIDE_REFUSALS):
-        _revive(db, "state = 3")
+        _revive(db, "state >= 2 AND state = 3")
         _offer_refusals_again(db, settings)
     if (before.max_body, before.max_fetch_time) != (settings.max_body, settings.max_fetch_time):
-        _revive(db, "state = 2 AND reason = 'truncated'")
+        _revive(db, "state >= 2 AND state = 2 AND reason = 'truncated'")
+    if settings.forever:
+        _schedule_revisits(db, settings, before)
     with db.transaction():
         meta.put(db, "settings", settings)
+
+
+def begin_refresh(db: Database) -> None:
+    """Every URL that has been tried waits again, so that a refresh resumes as any crawl does."""
+    _revive(db, "state IN (1, 2)")
+
+
+def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> None:
+    """Gives a time to the pages that have none, or one from other bounds."""
+    if before.forever and (before.revisit_min, before.revisit_max) == (
+        settings.revisit_min,
+        settings.revisit_max,
+    ):
+        return
+    last = "coalesce((SELECT max(time) FROM captures c WHERE c.site = urls.site AND c.key = urls.key), 0)"
+    for site, checkpoint in _in_checkpoints(
+        db, db.column("SELECT id FROM sites WHERE fetched + failed > 0")
+    ):
+        db.run(
+            f"UPDATE urls SET due = {last} + ?, checkpoint = ? WHERE site = ? AND state IN (1, 2)"
+            f" AND (due IS NULL OR due - {last} NOT BETWEEN ? AND ?)",
+            *(settings.revisit_min, checkpoint, site, settings.revisit_min, settings.revisit_max),
+        )
+        db.run(f"UPDATE sites SET due = {NEXT_DUE}, checkpoint = ? WHERE id = ?", checkpoint, site)
+
+
+def _in_checkpoints(db: Database, sites: Sequence[int]) -> Iterator[tuple[int, int]]:
+    for start in range(0, len(sites), 200):
+        with db.checkpoint() as checkpoint:
+            for site in sites[start : start + 200]:
+                yield site, checkpoint
 
 
 def wake_sites(db: Database) -> None:
@@ -74,28 +111,30 @@ def wake_sites(db: Database) -> None:
         )
         db.run(sql, checkpoint)
         db.run(
+            "UPDATE sites SET hold = 'paused', checkpoint = ? WHERE hold = 'awaited'", checkpoint
+        )
+        db.run(
             "UPDATE sites SET ready = 1, checkpoint = ? WHERE ready = 0 AND waiting > 0", checkpoint
         )
 
 
 def _revive(db: Database, condition: str) -> None:
-    condition = f"state >= 2 AND {condition}"
-    for site in db.column(f"SELECT DISTINCT site FROM urls WHERE {condition}"):
-        with db.checkpoint() as checkpoint:
-            sql = f"SELECT state, count(*) FROM urls WHERE site = ? AND {condition} GROUP BY state"
-            counts: dict[int, int] = dict(db.rows(sql, site))
-            db.run(
-                "UPDATE urls SET state = 0, reason = NULL, detail = NULL, attempts = 0, due = NULL,"
-                f" score = cash * weight, checkpoint = ? WHERE site = ? AND {condition}",
-                checkpoint,
-                site,
-            )
-            change = "waiting = waiting + ?, failed = failed - ?, refused = refused - ?"
-            values = (sum(counts.values()), counts.get(2, 0), counts.get(3, 0))
-            db.run(f"UPDATE crawl SET {change}", *values)
-            db.run(
-                f"UPDATE sites SET {change}, checkpoint = ? WHERE id = ?", *values, checkpoint, site
-            )
+    for site, checkpoint in _in_checkpoints(
+        db, db.column(f"SELECT DISTINCT site FROM urls WHERE {condition}")
+    ):
+        sql = f"SELECT state, count(*) FROM urls WHERE site = ? AND {condition} GROUP BY state"
+        counts: dict[int, int] = dict(db.rows(sql, site))
+        db.run(
+            "UPDATE urls SET state = 0, reason = NULL, detail = NULL, attempts = 0, due = NULL,"
+            f" score = CASE WHEN marks & {Mark.COUNTED} > 0 THEN {KNOWN_PAGE} - depth ELSE cash * weight END,"
+            f" checkpoint = ? WHERE site = ? AND {condition}",
+            checkpoint,
+            site,
+        )
+        change = "waiting = waiting + ?, fetched = fetched - ?, failed = failed - ?, refused = refused - ?"
+        values = (sum(counts.values()), *(counts.get(state, 0) for state in (1, 2, 3)))
+        db.run(f"UPDATE crawl SET {change}", *values)
+        db.run(f"UPDATE sites SET {change}, checkpoint = ? WHERE id = ?", *values, checkpoint, site)
 
 
 def _offer_refusals_again(db: Database, settings: Settings) -> None:

@@ -7,6 +7,7 @@ import msgspec
 
 from gossamer.table import leases, meta
 from gossamer.table.database import Database
+from gossamer.table.polling import workers_wanted
 from gossamer.units import format_duration, format_size, plural
 from gossamer.web.scope import Root, describe
 
@@ -66,9 +67,15 @@ class Status(Progress):
     traps: list[TrapCut]
 
 
+def _waiting_on(db: Database, hold: str) -> int:
+    return int(db.value("SELECT sum(waiting) FROM sites WHERE hold = ?", hold) or 0)
+
+
 def progress(db: Database) -> Progress:
     with db.transaction(write=False):
         tally, reports = meta.tally(db), leases.reports(db).values()
+        blocked = _waiting_on(db, "blocked")
+        tally.waiting, tally.refused = tally.waiting - blocked, tally.refused + blocked
         waits = {site: wait for report in reports for site, wait in report.waits.items()}
         held = "lease IS NOT NULL AND ready = 1" if reports else "waiting > 0"
         sql = f"SELECT name, fetched, waiting FROM sites WHERE {held} ORDER BY waiting DESC LIMIT 5"
@@ -86,6 +93,7 @@ def status(db: Database) -> Status:
         causes: Counter[str] = Counter()
         rules: Counter[str] = Counter()
         by_site: Counter[tuple[str, int]] = Counter()
+        rules += Counter(blocked=_waiting_on(db, "blocked"))
         trapped = set()
         for site, state, reason, code, count in db.rows(
             "SELECT site, state, reason, status, count(*) FROM urls WHERE state >= 2"
@@ -141,7 +149,7 @@ def _what_is_left(db: Database, now: Progress, parked_hosts: int) -> list[str]:
         left.append("it is still running")
     elif limit := limit_reached(db):
         left.append(limit)
-    elif leases.sites_with_work(db, 1):
+    elif workers_wanted(db, settings, 1):
         timed_out = settings.max_time and meta.get(db, "timed_out", False)
         left.append(
             f"--max-time {format_duration(settings.max_time or 0)} ran out"
@@ -149,13 +157,17 @@ def _what_is_left(db: Database, now: Progress, parked_hosts: int) -> list[str]:
             else "it was stopped"
         )
     sql = (
-        "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND NOT EXISTS"
+        "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND hold IS NULL AND needs IS NULL AND NOT EXISTS"
         " (SELECT 1 FROM hosts WHERE site = s.id AND reason IS NOT NULL)"
     )
     if not limit_reached(db) and (held_back := db.value(sql)):
         left.append(
             f"{plural(held_back, 'site')} reached --max-pages-per-site or a site's own limit"
         )
+    if paused := db.value(
+        "SELECT count(*) FROM sites WHERE hold IN ('paused', 'awaited') AND waiting > 0"
+    ):
+        left.append(f"{plural(paused, 'site')} paused")
     if parked_hosts:
         left.append(f"{plural(parked_hosts, 'host')} parked until the next run")
     return left

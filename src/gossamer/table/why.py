@@ -5,9 +5,11 @@ from typing import Literal
 
 import msgspec
 
+from gossamer.frontier import scores
 from gossamer.frontier.host import HostState
 from gossamer.frontier.records import Link, Mark, State, Url
-from gossamer.table import captures, leases, loading, meta
+from gossamer.frontier.site import Hold
+from gossamer.table import captures, control, leases, loading, meta
 from gossamer.table.database import Database
 from gossamer.table.rows import HOST, decode_link, decode_links, host_from
 from gossamer.table.status import limit_reached
@@ -35,6 +37,9 @@ class Why(msgspec.Struct):
     fetch_time: str | None = None
     redirects_to: str | None = None
     ahead: int | None = None  # URLs of its host
+    score: float | None = None
+    score_parts: dict[str, float] | None = None
+    next_visit: str | None = None
 
 
 def why(db: Database, address: str) -> Why:
@@ -45,7 +50,7 @@ def why(db: Database, address: str) -> Why:
             return _known(db, name, url)
         for batch in db.column("SELECT links FROM inbox WHERE site = ?", site):
             for link in decode_links(batch):
-                if link.key == key:
+                if link.key == key and link.url:
                     answer = _found_by(db, link, "waiting")
                     answer.detail = limit_reached(db) or "no worker has taken it in yet"
                     return answer
@@ -78,6 +83,18 @@ def _known(db: Database, name: str, url: Url) -> Why:
         last = found[-1].capture
         answer.status, answer.fetch_time = last.status, format_time(last.time)
         answer.redirects_to = last.location
+    _add_score(db, name, url, answer)
+    if url.due and url.state != State.WAITING and meta.settings(db).forever:
+        answer.next_visit = format_time(url.due)
+    if (
+        url.state == State.FAILED
+        and url.status in (404, 410)
+        and any(c.capture.status < 300 for c in found)
+    ):
+        answer.reason, answer.detail = (
+            "gone",
+            f"it was fetched before, and now answers with HTTP {url.status}",
+        )
     if url.state == State.WAITING and (host := _host(db, site, url.url)):
         answer.ahead = db.value(
             "SELECT count(*) FROM (SELECT 1 FROM urls WHERE site = ? AND host = ? AND state = 0"
@@ -85,10 +102,34 @@ def _known(db: Database, name: str, url: Url) -> Why:
             *(site, host.number, site, url.key, _COUNTED_AHEAD),
         )
         answer.reason, answer.detail = _held_by(db, name, host, url)
+        answer.state = "refused" if answer.reason == "blocked" else "waiting"
     return answer
 
 
+def _add_score(db: Database, name: str, url: Url, answer: Why) -> None:
+    standing, seeded, priority, linked_by = db.rows(
+        "SELECT standing, seeded, priority, linked_by FROM sites WHERE id = ?", site_id(name)
+    )[0]
+    path = scores.path_weight(url.url)
+    as_found = msgspec.structs.replace(url, marks=url.marks & Mark.FOCUSED, kind=Kind.PAGE)
+    answer.score = scores.score_of(as_found, breadth_first=False)
+    answer.score_parts = {
+        "links": url.cash,
+        "path": path if url.parent else 1.0,
+        "anchor": min(url.weight / path, 1.0),
+        "depth": scores.depth_weight(url.depth),
+        "focus": float(bool(url.marks & Mark.FOCUSED)),
+        "site": scores.share_of(standing, seeded, priority),
+        "linking_sites": linked_by,
+    }
+
+
 def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, str]:
+    terms = control.terms_of(db, name)
+    assert terms is not None
+    if terms.hold:
+        state = "blocked" if terms.hold == Hold.BLOCKED else "paused"
+        return state, f"its site is {state}; `gossamer site resume {name}` lets it go on"
     if host.parked:
         return str(
             host.parked.reason
@@ -96,10 +137,12 @@ def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, s
     if limit := limit_reached(db):
         return "budget", limit
     settings = meta.settings(db)
-    pages, control = db.rows("SELECT pages, control FROM sites WHERE id = ?", site_id(name))[0]
-    budget = settings.for_site(name, loading.control_from(control)).max_pages
+    pages, needs = db.rows("SELECT pages, needs FROM sites WHERE id = ?", site_id(name))[0]
+    budget = settings.for_site(name, terms.control).max_pages
     if budget and pages >= budget and url.kind == Kind.PAGE:
         return "budget", f"its site has reached its limit of {budget:,} pages"
+    if needs is not None:
+        return "budget", "its site has had its share, which follows the links from other sites"
     if url.reason:
         return str(url.reason), f"it will be tried again after: {url.detail}"
     if (pause := host.not_before - time.time()) > 0:

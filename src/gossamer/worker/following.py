@@ -3,7 +3,9 @@
 from gossamer.frontier.host import Host
 from gossamer.frontier.records import Link, Mark, Url
 from gossamer.frontier.router import Router
+from gossamer.frontier.scores import path_weight
 from gossamer.web import limits
+from gossamer.web.page import Outline
 from gossamer.web.reasons import Reason, Verdict
 from gossamer.web.scope import Kind
 from gossamer.web.signals import Signal
@@ -13,7 +15,7 @@ from gossamer.worker.reading import Findings
 
 _PROMPT_REFRESH = 10  # seconds; a page that waits longer is a page, not a redirect
 _SITEMAPS_IN_ROBOTS = 5000
-_PASSED_ON = Mark.SEED | Mark.LISTED | Mark.ANY_SCOPE | Mark.DOUBTFUL
+_PASSED_ON = Mark.SEED | Mark.LISTED | Mark.ANY_SCOPE | Mark.DOUBTFUL | Mark.FOCUSED
 _TOO_NESTED = Verdict(Reason.LIMIT, f"in sitemaps nested over {limits.SITEMAP_NESTING} deep")
 
 
@@ -26,7 +28,7 @@ def follow_redirect(router: Router, host: Host, url: Url, target: str) -> None:
     router.route(host.site, link)
 
 
-def follow_findings(router: Router, host: Host, url: Url, found: Findings) -> None:
+def follow_findings(router: Router, host: Host, url: Url, found: Findings, *, again: bool) -> None:
     site, page = host.site, found.page
     if url.marks & Mark.SEED and (url.hops or found.sitemap):
         # A sitemap speaks for its whole host, wherever on it the file is.
@@ -39,17 +41,19 @@ def follow_findings(router: Router, host: Host, url: Url, found: Findings) -> No
     if page and page.base is not None:
         base = resolve(base, page.base, encoding) or base
     is_barren = False
-    if page and found.fingerprint is not None and url.kind == Kind.PAGE:
+    if page and found.fingerprint is not None and url.kind == Kind.PAGE and not again:
         is_barren = site.traps.observe(url.url, found.fingerprint, page.text)
     marks = Mark.DOUBTFUL if is_barren else 0
     if found.refresh and (target := resolve(base, found.refresh.href, encoding)):
         if found.refresh.seconds <= _PROMPT_REFRESH and url.hops < limits.REDIRECTS:
             follow_redirect(router, host, url, target)
         else:
-            router.follow(site, url, base, {target: b""}, encoding, marks)
+            router.follow(
+                site, url, base, Outline({target: b""}, set(), None, [], b"", encoding), marks
+            )
     if page and url.kind != Kind.ASSET:
         marks |= Mark.UNFOLLOWED if found.signals & Signal.NOFOLLOW else 0
-        router.follow(site, url, base, page.links, encoding, marks)
+        router.follow(site, url, base, page, marks, again=again)
     for href in dict.fromkeys(found.assets):
         if target := resolve(base, href, encoding):
             # Style sheets that import one another without end are stopped as redirects are.
@@ -80,7 +84,9 @@ def _follow_sitemap(router: Router, host: Host, url: Url, sitemap: Sitemap) -> N
     share = url.cash / (len(sitemap.entries) or 1)
     for target, modified in sitemap.entries:
         link = Link(target, key_of(target), kind, marks, depth, site.id, url.key, share)
-        link.modified = modified
+        link.modified, link.weight = modified, path_weight(target)
+        if router.focus and router.focus.matches(target, b""):
+            link.marks |= Mark.FOCUSED
         if is_index and depth > limits.SITEMAP_NESTING:
             router.refuse(site, link, _TOO_NESTED)
         else:

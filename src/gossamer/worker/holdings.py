@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.site import Site
+from gossamer.table.polling import News
 
 _LINGER_SECONDS = 5.0  # an idle site often gets new links soon
 _SITES_PER_CONNECTION = 4  # a polite site is resting for most of the time
@@ -34,3 +35,16 @@ def shed(frontier: Frontier, number: int) -> None:
 def is_done_with(site: Site, now: float) -> bool:
     is_idle = site.idle_since is not None and now - site.idle_since > _LINGER_SECONDS
     return (site.leaving or is_idle) and not site.in_flight
+
+
+def learn(frontier: Frontier, news: News) -> None:
+    if frontier.settings.scope == "web" and frontier.level != news.level:
+        frontier.level = news.level
+        for site in frontier.sites.values():
+            frontier.wake_site(site)
+    for name in news.noticed.keys() & frontier.sites.keys():
+        site, terms = frontier.sites[name], news.noticed[name]
+        # A site's pace and budget are fixed as it is taken on, so it is taken on afresh.
+        site.leaving |= (terms.control, terms.hold) != (site.terms.control, site.terms.hold)
+        site.terms, site.has_mail = terms, True
+        frontier.wake_site(site)

@@ -12,17 +12,18 @@ from heapq import nlargest
 from itertools import islice
 from typing import TypeVar
 
+from gossamer.frontier import rechecks
 from gossamer.frontier.journal import Journal
 from gossamer.frontier.router import Router
 from gossamer.frontier.waits import waiting_for
-from gossamer.table import leases, loading, polling
+from gossamer.table import leases, loading, polling, standing
 from gossamer.table.commit import commit
 from gossamer.table.database import Database
-from gossamer.web.scope import stranger_verdict
 from gossamer.worker import holdings
 from gossamer.worker.addresses import Addresses
 from gossamer.worker.allowance import Allowance
 from gossamer.worker.fetcher import Fetcher
+from gossamer.worker.level import Rationing
 from gossamer.worker.orders import Orders
 from gossamer.worker.recorder import Recorder
 from gossamer.worker.turns import Turns
@@ -57,7 +58,8 @@ class Keeper:
         self._turns = Turns(router.frontier, addresses)
         self._allowance = Allowance(router.frontier, fetcher.client.bandwidth)
         self._nudged = asyncio.Event()
-        self._finishing = self._out_of_tickets = False
+        self._rationing = Rationing(router.frontier.settings)
+        self._finishing = self._out_of_tickets = self._others_work = False
         self._in_flight = self._noticed_up_to = 0
         self._committed_at = self._renewed_at = self._polled_at = float("-inf")
 
@@ -85,7 +87,7 @@ class Keeper:
             is_due = time.monotonic() - self._committed_at >= CHECKPOINT_SECONDS
             if committed := is_due or self._must_commit():
                 await self.checkpoint()
-            is_waiting = self._is_idle() or self._turns.is_shared
+            is_waiting = (self._is_idle() and self._others_work) or self._turns.is_shared
             pause = _QUICK_POLL_SECONDS if is_waiting else _POLL_SECONDS
             is_due = time.monotonic() - self._polled_at >= pause - 0.005
             if (is_due or committed or self._must_poll()) and not await self._poll():
@@ -110,12 +112,17 @@ class Keeper:
                 # Their page is about to count as done, so they must not live in memory alone.
                 journal.outgoing[site.name] += site.unsure
                 site.unsure = []
-            busy = frontier.is_busy(site)
+            # One that leaves on new terms may have work under them.
+            busy = site.leaving or frontier.is_busy(site)
             site.idle_since = None if busy else site.idle_since or now
             if busy and not site.leaving:
                 released.discard(site)
             journal.close_site(
-                site, list(map(frontier.score, urls)), busy=busy, released=site in released
+                site,
+                list(map(frontier.score, urls)),
+                busy=busy,
+                released=site in released,
+                needs=None if busy else frontier.level_needed(site),
             )
         for site in released:
             frontier.drop(site)
@@ -125,7 +132,7 @@ class Keeper:
             # Bytes before rows: a row must never point at bytes that a power cut could lose.
             for growth in growths:
                 self._store.write(growth.name, growth.pieces)
-            commit(self._db, self._lease, journal, "", growths, stranger_verdict(frontier.settings))
+            commit(self._db, self._lease, journal, "", growths, frontier.settings)
 
         await self._call(write)
         self._fetcher.fence = now + leases.LEASE_SECONDS - _FENCE_MARGIN
@@ -135,7 +142,8 @@ class Keeper:
             for url in urls:
                 site.let_go(url)
             for host in {site.host_of(url) for url in urls if url.active}:
-                frontier.spill(host)
+                for url in frontier.spill(host):
+                    self._router.credit.open(site.name, url)
 
     def _is_idle(self) -> bool:
         return not self._in_flight and self._frontier.next_at is None
@@ -209,7 +217,7 @@ class Keeper:
         frontier, now = self._frontier, time.monotonic()
         self._polled_at = now
         beats = now - self._renewed_at >= _HEARTBEAT_SECONDS
-        takes_sites = not frontier.spent or frontier.settings.assets
+        takes_sites = not frontier.spent or frontier.settings.goes_past_max_pages
         request = polling.Request(
             self._noticed_up_to,
             self._report() if beats else None,
@@ -228,15 +236,32 @@ class Keeper:
         others = sum(1 for lease, sites in news.busy.items() if sites and lease != self._lease)
         self._allowance.learn(news.tally, others + 1)
         self._turns.learn(news.queues, time.monotonic())
-        for name in news.noticed.keys() & frontier.sites.keys():
-            frontier.sites[name].has_mail = True
+        self._others_work = bool(others or news.deferred)
+        holdings.learn(frontier, news)
+        await self._load_due(news.due)
+        if not frontier.spent and self._rationing.should_raise(news, self._in_flight, now):
+            await self._call(lambda: standing.raise_level(self._db, news.level))
         wanted = holdings.to_claim(frontier, self._lease, news.busy, len(news.free))
         if wanted > 0:
             await self._claim(news.free[:wanted])
         elif wanted < 0 and beats:
             holdings.shed(frontier, -wanted)
         has_work = news.free or any(news.busy.values()) or self._in_flight
-        return bool(has_work) and not self._allowance.is_spent
+        goes_on = frontier.settings.forever or (news.deferred and not frontier.spent)
+        return bool(has_work or goes_on) and not self._allowance.is_spent
+
+    async def _load_due(self, names: list[str]) -> None:
+        frontier, now = self._frontier, time.time()
+        sites = [site for name in names if (site := frontier.sites.get(name)) and not site.leaving]
+        if hosts := [host for site in sites for host in rechecks.hosts_to_fill(frontier, site)]:
+            found = await self._call(
+                lambda: [
+                    loading.due_again(self._db, h.site.id, h.state, now, rechecks.AT_ONCE)
+                    for h in hosts
+                ]
+            )
+            for host, urls in zip(hosts, found, strict=True):
+                rechecks.fill(frontier, host, urls)
 
     async def _claim(self, sites: list[int]) -> None:
         for stored in await self._call(lambda: polling.take_on(self._db, self._lease, sites)):

@@ -8,12 +8,13 @@ from gossamer.fetch.codings import Decoded, decode, gunzip_all
 from gossamer.fetch.head import escape_raw_bytes
 from gossamer.frontier.records import Link, Mark
 from gossamer.web import assets, limits, media
-from gossamer.web.fingerprint import fingerprint
+from gossamer.web.fingerprint import fingerprint, words_of
 from gossamer.web.page import Outline, Refresh, read_page, read_refresh
 from gossamer.web.reasons import Reason, Verdict
 from gossamer.web.scope import Kind
 from gossamer.web.signals import read_signals
 from gossamer.web.sitemaps import Sitemap, read_sitemap
+from gossamer.web.urls import hash64
 
 QUICK_BYTES = 1 << 20  # more than this is read off the event loop
 _TOO_LARGE = Verdict(Reason.LIMIT, f"over {limits.DECODED_BYTES >> 20} MiB decoded, so not read")
@@ -67,6 +68,13 @@ class Reader:
                 raise TooSlowForTheLoop
             elif link.kind == Kind.SITEMAP or found.mime in media.HTML_TYPES:
                 found.flaw = _TOO_LARGE
+        elif 200 <= head.status < 300 and (
+            mime == "text/plain" or "content-encoding" in head.headers
+        ):
+            # A file that is compressed afresh for each request has new bytes, but is no new version.
+            decoded = decode(head, response.body.start(QUICK_BYTES + 1), QUICK_BYTES)
+            if not decoded.too_large:
+                found.fingerprint = _fingerprint_of(mime, decoded.data)
         if "refresh" in head.headers and head.status < 300:
             found.refresh = read_refresh(escape_raw_bytes(head.first("refresh"))) or found.refresh
         found.signals = read_signals(
@@ -78,6 +86,7 @@ class Reader:
         self, found: Findings, link: Link, body: bytes, charset: str | None, may_list: bool
     ) -> None:
         is_html = found.mime in media.HTML_TYPES
+        found.fingerprint = None if is_html else _fingerprint_of(found.mime, body)
         sitemap = read_sitemap(body, link.url) if may_list else None
         # A page may begin with a URL too, so a list in plain text must be named as one or be text.
         if sitemap and (sitemap.kind != "text" or link.kind == Kind.SITEMAP or not is_html):
@@ -111,3 +120,7 @@ class Reader:
 
 def _has_imports(mime: str) -> bool:
     return mime == "text/css" or mime.endswith("script")
+
+
+def _fingerprint_of(mime: str, body: bytes) -> int:
+    return fingerprint(words_of(body)) if mime == "text/plain" else hash64(body)

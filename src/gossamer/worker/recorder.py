@@ -4,11 +4,12 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from gossamer.archive.records import Exchange, digest_of, exchange_records
+from gossamer.archive.records import Exchange, Original, digest_of, exchange_records
 from gossamer.archive.segments import SegmentWriter
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.records import Capture, Link
+from gossamer.frontier.records import Capture, Link, Version
 from gossamer.frontier.site import Site
+from gossamer.frontier.versions import is_revisit
 from gossamer.web import limits
 from gossamer.web.reasons import Reason, Verdict
 from gossamer.web.scope import Kind
@@ -22,6 +23,7 @@ class Digested(NamedTuple):
     findings: Findings
     digest: bytes
     records: Exchange
+    original: float | None
 
 
 class Recorder:
@@ -34,14 +36,16 @@ class Recorder:
         # One thread, so that only one huge page is in memory at a time.
         self._thread = ThreadPoolExecutor(1)
 
-    async def digest(self, site: Site, link: Link, fetched: Fetched) -> Digested:
+    async def digest(
+        self, site: Site, link: Link, fetched: Fetched, before: Version | None = None
+    ) -> Digested:
         if fetched.response.body.size <= QUICK_BYTES:
             try:
-                return self._digest(site, link, fetched, QUICK_BYTES, ON_LOOP)
+                return self._digest(site, link, fetched, before, QUICK_BYTES, ON_LOOP)
             except TooSlowForTheLoop:
                 pass
         return await asyncio.get_running_loop().run_in_executor(
-            self._thread, self._digest, site, link, fetched, limits.DECODED_BYTES, ON_THREAD
+            self._thread, self._digest, site, link, fetched, before, limits.DECODED_BYTES, ON_THREAD
         )
 
     def record(self, site: Site, link: Link, fetched: Fetched, digested: Digested) -> Capture:
@@ -53,7 +57,7 @@ class Recorder:
             *(findings.mime, response.body.size, digested.digest, findings.signals),
             response.truncation and str(response.truncation.cut),
             location and resolve(fetched.url, location),
-            None,
+            digested.original,
             *self.writer.append(digested.records),
             len(digested.records.request),
         )
@@ -65,7 +69,15 @@ class Recorder:
         self.uncommitted_bytes += size
         return capture
 
-    def _digest(self, site: Site, link: Link, fetched: Fetched, limit: int, slot: int) -> Digested:
+    def _digest(
+        self,
+        site: Site,
+        link: Link,
+        fetched: Fetched,
+        before: Version | None,
+        limit: int,
+        slot: int,
+    ) -> Digested:
         self._note.reading(slot, site.id, link.key)
         try:
             findings = self._reader.read(link, fetched.response, limit)
@@ -75,6 +87,11 @@ class Recorder:
             findings = Findings("", flaw=Verdict(Reason.CRASH, f"reading it raised {error!r:.200}"))
         finally:
             self._note.reading(slot)
-        digest = digest_of(fetched.response.body)
-        records = exchange_records(fetched.url, fetched.request, fetched.response, digest)
-        return Digested(findings, digest, records)
+        response, original = fetched.response, None
+        digest = digest_of(response.body)
+        if before and is_revisit(
+            before, response.head.status, None if response.truncation else digest
+        ):
+            original, digest = Original(before.stored_at, before.digest), before.digest
+        records = exchange_records(fetched.url, fetched.request, response, digest, original)
+        return Digested(findings, digest, records, original.time if original else None)

@@ -5,9 +5,9 @@ import time
 from gossamer.fetch.client import Unreachable
 from gossamer.fetch.head import REDIRECT_STATUSES, Head
 from gossamer.fetch.reader import Cut
-from gossamer.frontier import setbacks
+from gossamer.frontier import setbacks, versions
 from gossamer.frontier.host import Host
-from gossamer.frontier.records import Capture, Mark, State, Url, Version
+from gossamer.frontier.records import Capture, Change, Mark, State, Url
 from gossamer.frontier.router import Router
 from gossamer.web import limits
 from gossamer.web.media import is_bulky_type, parse_content_type
@@ -44,7 +44,10 @@ class Visitor:
         takes_all = frontier.settings.media or url.kind == Kind.SITEMAP or url.marks & Mark.SEED
         try:
             fetched = await self._fetcher.fetch(
-                url.url, route, {}, None if takes_all else _refuse_bulky
+                url.url,
+                route,
+                versions.validators(url.version),
+                None if takes_all else _refuse_bulky,
             )
             response = fetched.response
             host.pace.rest(time.monotonic(), response.duration)
@@ -52,7 +55,7 @@ class Visitor:
             cut = response.truncation
             if cut and cut.cut == Cut.DISCONNECT and url.attempts < limits.RETRIES:
                 raise Trouble(Reason.TRUNCATED, cut.detail, retry=True)
-            digested = await self._recorder.digest(site, url, fetched)
+            digested = await self._recorder.digest(site, url, fetched, url.version)
             capture = self._recorder.record(site, url, fetched, digested)
             self._answered(host, url, fetched, capture, digested.findings)
         except Trouble as trouble:
@@ -67,8 +70,15 @@ class Visitor:
     ) -> None:
         frontier, response = self._frontier, fetched.response
         url.status = status = capture.status
-        url.version = Version(capture.time, fetched.asked)
-        verdict = Verdict(Reason.HTTP, f"HTTP {status}") if status >= 300 else None
+        before, is_good = url.version, status < 300 or capture.original
+        url.version = versions.next_version(
+            before, capture, response.head, found.fingerprint, fetched.asked
+        )
+        if capture.kind == Kind.PAGE and (change := versions.change_between(before, url.version)):
+            frontier.journal.changes.append(
+                Change(capture.site, url.key, url.url, change, capture.time)
+            )
+        verdict = None if is_good else Verdict(Reason.HTTP, f"HTTP {status}")
         if verdict and (wait := response.head.retry_after(response.time)):
             setbacks.hold(frontier, host, wait, verdict)
         elif verdict and status in _ASKS_US_TO_SLOW_DOWN:
@@ -92,7 +102,7 @@ class Visitor:
                 setbacks.retry_or_fail(frontier, host, url, flaw, retry=False)
             else:
                 frontier.settle(host.site, url, State.FETCHED)
-            follow_findings(self._router, host, url, found)
+            follow_findings(self._router, host, url, found, again=bool(before and before.stored_at))
 
     def _unanswered(self, host: Host, url: Url, trouble: Trouble, address: str) -> None:
         frontier, verdict = self._frontier, trouble.verdict

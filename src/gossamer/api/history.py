@@ -1,0 +1,103 @@
+"""A crawl through time: moments, versions and the change feed."""
+
+import difflib
+import re
+import time
+from collections.abc import Iterator
+
+import msgspec
+
+from gossamer.api import lookup
+from gossamer.archive.records import warc_date
+from gossamer.errors import GossamerError, UsageError
+from gossamer.frontier.versions import GONE_STATUSES
+from gossamer.table import captures, feed, moments, snapshots
+from gossamer.table.captures import Stored
+from gossamer.table.database import Database
+from gossamer.table.feed import PageChange
+from gossamer.table.home import Home
+from gossamer.table.moments import Moment
+from gossamer.units import parse_time
+
+_FOLLOW_SECONDS = 0.2
+
+
+class Visit(msgspec.Struct, frozen=True):
+    time: str
+    status: int
+    size: int
+    digest: str
+    revisit: bool
+
+
+def moment_at(db: Database, at: str | None) -> Moment:
+    """`at` is a snapshot's name or a time. None is now."""
+    if at is None:
+        return moments.present(db)
+    if snapshot := snapshots.every(db).get(at):
+        return snapshot.moment
+    return msgspec.structs.replace(moments.present(db), time=_time(db, at, inclusive=True))
+
+
+def _time(db: Database, text: str, *, inclusive: bool) -> float:
+    try:
+        return parse_time(text, time.time(), inclusive=inclusive)
+    except ValueError:
+        known = ", ".join(list(snapshots.every(db))[-5:]) or "there are none"
+        raise UsageError(
+            f'"{text}" is neither a snapshot ({known}) nor a time such as 2026-01-31T12:00 or 2h'
+        ) from None
+
+
+def visits(db: Database, url: str) -> list[Visit]:
+    found = (stored.capture for stored in lookup.captures_of(db, url))
+    return [
+        Visit(warc_date(c.time), c.status, c.size, c.digest.hex(), bool(c.original)) for c in found
+    ]
+
+
+def diff(
+    home: Home, db: Database, url: str, since: str | None = None, at: str | None = None
+) -> str:
+    """Of the main text: against its state at `since`, or else the last version that differs."""
+
+    def text_of(stored: Stored) -> list[str]:
+        body = captures.with_body(db, stored)
+        return home.page(body).text.splitlines() if body.capture.status < 300 else []
+
+    def versions(when: str | None) -> list[Stored]:
+        found = lookup.captures_of(db, url, moment_at(db, when))
+        if decisive := [
+            s for s in found if s.capture.status in (*range(200, 300), 304, *GONE_STATUSES)
+        ]:
+            return decisive
+        raise GossamerError(f"{url} has not answered with a page")
+
+    *earlier, last = versions(at)
+    new = text_of(last)
+    for stored in (
+        versions(since)[-1:] if since else [s for s in reversed(earlier) if not s.capture.original]
+    ):
+        if (old := text_of(stored)) != new:
+            times = (warc_date(stored.capture.time), warc_date(last.capture.time))
+            return "\n".join(difflib.unified_diff(old, new, *times, lineterm=""))
+    return ""
+
+
+def changes(db: Database, since: str | None, *, follow: bool = False) -> Iterator[PageChange]:
+    after, earliest = 0, 0.0
+    if since and (snapshot := snapshots.every(db).get(since)):
+        after = snapshot.last_change
+    elif since and re.fullmatch(r"c[0-9]{1,18}", since):
+        if (after := int(since[1:])) > feed.last(db):
+            raise UsageError(f"the cursor {since} is past the end of this crawl's feed")
+    elif since:
+        earliest = _time(db, since, inclusive=False)
+    while True:
+        found, reached = feed.read(db, after, earliest)
+        yield from found
+        if reached == after:
+            if not follow:
+                return
+            time.sleep(_FOLLOW_SECONDS)
+        after = reached

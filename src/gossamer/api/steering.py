@@ -1,0 +1,76 @@
+"""Steers a crawl, running or not."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from gossamer.api.run import alone
+from gossamer.errors import CrawlIsRunning, UsageError
+from gossamer.frontier.site import Hold
+from gossamer.inputs.seeds import Seed, quoted
+from gossamer.settings import SiteSettings, options_of, read_values
+from gossamer.table import control, listing, meta, snapshots, starting
+from gossamer.table.database import Database
+from gossamer.table.home import Home
+from gossamer.web.sites import Sites
+from gossamer.web.urls import authority_of, parse_typed, path_of, resolve
+
+HOLDS = {"pause": Hold.PAUSED, "block": Hold.BLOCKED, "resume": None}
+
+
+def add(db: Database, seeds: Sequence[Seed]) -> int:
+    if any(seed.authorization for seed in seeds):
+        raise UsageError(
+            "credentials are never stored, so a URL with a password is given to `gossamer crawl`"
+        )
+    return starting.add_seeds(db, meta.sites(db), map(Seed.link, seeds))
+
+
+def site_named(sites: Sites, typed: str) -> str:
+    if (url := parse_typed(typed)) is None:
+        raise UsageError(f"{quoted(typed)} is not a site or a URL")
+    return sites.site_of(url.hostname)
+
+
+def hold(db: Database, action: str, typed: str) -> str:
+    control.hold(db, name := site_named(meta.sites(db), typed), HOLDS[action])
+    return name
+
+
+def set_sites(db: Database, rows: Sequence[tuple[str, Mapping[str, Any]]]) -> list[str]:
+    """All rows are checked before any is stored."""
+    sites, options = meta.sites(db), options_of(SiteSettings)
+    changes: dict[str, dict[str, Any]] = {}
+    for typed, given in rows:
+        values = {"max_pages" if name == "budget" else name: value for name, value in given.items()}
+        if not values:
+            raise UsageError(
+                f"nothing to set for {quoted(typed)}; give --delay, --budget, --priority or --per-host"
+            )
+        name = site_named(sites, typed)
+        changes.setdefault(name, {}).update(read_values(values, options, name))
+    control.set_values(db, changes)
+    return list(changes)
+
+
+def roll_back(home: Home, db: Database, name: str) -> str:
+    """Returns the name of the snapshot that undoes it."""
+    try:
+        with alone(home, db):
+            return snapshots.roll_back(db, name).name
+    except CrawlIsRunning:
+        raise CrawlIsRunning("the crawl is running; stop it before a rollback") from None
+
+
+def urls_under(db: Database, prefix: str) -> Iterator[listing.Listed]:
+    """`prefix` is a suffix such as `org`, a domain, a host, or the start of a URL."""
+    if not (text := prefix.strip().lstrip("*.")):
+        return listing.urls_under(db, "", "")
+    scheme, _, rest = (
+        text.partition("://")
+        if text.lower().startswith(("http://", "https://"))
+        else ("", "", text)
+    )
+    if (url := resolve("http://invalid/", f"{scheme or 'http'}://{rest}")) is None:
+        raise UsageError(f"{quoted(prefix)} is not a domain, a host or the start of a URL")
+    found = listing.urls_under(db, authority_of(url), path_of(url) if "/" in rest else "")
+    return (listed for listed in found if not scheme or listed.url.startswith(f"{scheme.lower()}:"))

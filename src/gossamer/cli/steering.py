@@ -1,0 +1,68 @@
+"""The commands that steer a crawl."""
+
+import sys
+from argparse import Namespace
+from contextlib import closing
+from typing import Any
+
+from gossamer.api import steering
+from gossamer.cli.crawl import read_seeds
+from gossamer.cli.output import command, say, show, show_json
+from gossamer.errors import UsageError
+from gossamer.inputs.rows import read_site_rows
+from gossamer.inputs.seeds import seeds_from_file
+from gossamer.table import leases
+from gossamer.units import plural
+
+_DONE = {"pause": "Paused", "resume": "Resumed", "block": "Blocked", "set": "Set"}
+
+
+def add(options: Namespace) -> None:
+    with closing(options.home.open_table()) as db:
+        if _reads_stdin(options.urls + (options.seeds or []), "URLs"):
+            seeds = seeds_from_file("-", say, may_be_empty=True)
+        else:
+            seeds = read_seeds(options.urls, options.seeds or [])
+        added, is_running = steering.add(db, seeds), leases.reports(db)
+    if options.json:
+        show_json({"added": added, "known": len(seeds) - added})
+    else:
+        hint = (
+            f" `{command(options.home, 'crawl')}` fetches what is new."
+            if added and not is_running
+            else ""
+        )
+        show(f"Added {plural(added, 'seed')}.{hint}")
+
+
+def site(options: Namespace) -> None:
+    given: dict[str, Any] = {
+        name: value
+        for name in ("delay", "budget", "priority", "per_host")
+        if (value := getattr(options, name)) is not None
+    }
+    given |= dict(word.split("=", 1) for word in options.urls if "=" in word and "/" not in word)
+    names = [word for word in options.urls if "=" not in word or "/" in word]
+    if given and options.action != "set":
+        raise UsageError(f"`site {options.action}` takes no values; use `site set`")
+    with closing(options.home.open_table()) as db:
+        rows = (
+            read_site_rows("-") if _reads_stdin(names, "sites") else [(name, {}) for name in names]
+        )
+        if options.action == "set":
+            sites = steering.set_sites(db, [(name, given | values) for name, values in rows])
+        else:
+            with db.transaction():
+                sites = [steering.hold(db, options.action, name) for name, _ in rows]
+    if options.json:
+        show_json({"action": options.action, "sites": sites})
+    else:
+        show(
+            f"{_DONE[options.action]} {sites[0] if len(sites) == 1 else plural(len(sites), 'site')}."
+        )
+
+
+def _reads_stdin(words: list[str], what: str) -> bool:
+    if not words and sys.stdin.isatty():
+        raise UsageError(f"give {what} as arguments, or pipe rows in")
+    return words in ([], ["-"])
