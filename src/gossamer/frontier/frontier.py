@@ -22,6 +22,7 @@ from gossamer.web.urls import path_of
 QUEUED_URLS = 100_000  # in one worker's memory
 _SHORTEST_HEAD, _LONGEST_HEAD = 20, 20_000
 _PARKED_SECONDS = 1800.0
+_NOTICE_SECONDS = 1.0  # a revisit is this late through polling alone, with fetches to spare
 _FATAL = Verdict(Reason.CRASH, f"set aside: it stopped a worker {limits.WORKER_DEATHS} times")
 
 
@@ -177,16 +178,18 @@ class Frontier:
             if host.spilled and host.queued <= self.head_length // 4:
                 self.low.add(host)
             if url.state != State.WAITING and url.version and url.due:
-                site.policy.note_visit(
-                    self.wall_clock() - url.due, url.due - url.version.checked, site.pages
-                )
+                late = max(self.wall_clock() - url.due - _NOTICE_SECONDS, 0.0)
+                site.policy.note_visit(late, url.due - url.version.checked, site.pages)
             if verdict := self._last_word(host, url):
                 self.settle(
                     site, url, State.FAILED if verdict is _FATAL else State.REFUSED, verdict
                 )
             elif url.state != State.WAITING and self.needs_ticket(url) and self._is_booked(site):
                 self.settle(
-                    site, url, url.state, Verdict(url.reason, url.detail or "") if url.reason else None
+                    site,
+                    url,
+                    url.state,
+                    Verdict(url.reason, url.detail or "") if url.reason else None,
                 )
             else:
                 break

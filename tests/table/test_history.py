@@ -1,0 +1,145 @@
+"""Snapshots, rollbacks and pruning, against a model that is a dictionary of pages."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from support.living import Living
+from support.program import Gossamer, wait_for
+from support.server import Site, links
+
+from gossamer.api import history, lookup, steering
+from gossamer.api.prune import prune
+from gossamer.errors import GossamerError
+from gossamer.table import snapshots
+from gossamer.table.home import Home
+
+PATHS = [f"/{n}" for n in range(5)]
+# Dies at the nth call of a step of `prune`, as under kill -9.
+DYING_PRUNE = """
+import os, sys
+from gossamer.archive.folder import FolderStore
+from gossamer.cli.main import main
+from gossamer.table import pruning
+step = sys.argv[1]
+owner = FolderStore if step in ("write", "delete") else pruning
+real = getattr(owner, step)
+setattr(owner, step, lambda *given: (real(*given), os._exit(9)))
+main(["prune", "--keep", "1"])
+"""
+
+
+class History(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.gossamer = Gossamer(Path(tempfile.mkdtemp()))
+        self.home = Home(str(self.gossamer.dir))
+        self.web = Living(Site, {"/": links(*PATHS), **{p: f"<p>Start {p}" for p in PATHS}})
+        self.held, self.snapshots, self.told, self.cursor, self.edits = {}, {}, {}, None, 0
+
+    def teardown(self):
+        self.gossamer.end_all()
+        self.web.site.close()
+        shutil.rmtree(self.gossamer.home)
+
+    def table(self):
+        return closing(self.home.open_table())
+
+    @initialize()
+    def begin(self):
+        self.gossamer.crawl(self.web.url(), "--quiet")
+        self.held = dict(self.web.pages)
+
+    @rule(
+        edited=st.sets(st.sampled_from(PATHS)),
+        deleted=st.sampled_from([None, *PATHS]),
+        crash=st.booleans(),
+    )
+    def edit_and_crawl(self, edited, deleted, crash):
+        self.edits += 1
+        self.web.pages |= dict.fromkeys(edited, f"<p>Price {self.edits}")
+        self.web.pages.pop(deleted, None)
+        if crash:
+            asked = len(self.web.site.log)
+            process = self.gossamer.start("crawl", "--refresh", "--delay", 0.2)
+            wait_for(lambda: len(self.web.site.log) >= asked + 4)
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        self.gossamer.crawl("--refresh", "--quiet")
+        self.held = dict(self.web.pages)
+
+    @rule()
+    def snapshot(self):
+        with self.table() as db:
+            self.snapshots[snapshots.take(db, f"s{len(self.snapshots)}").name] = self.held
+
+    @precondition(lambda self: self.snapshots)
+    @rule(data=st.data())
+    def roll_back(self, data):
+        name = list(self.snapshots)[data.draw(st.integers(0, len(self.snapshots) - 1))]
+        with self.table() as db:
+            self.snapshots[steering.roll_back(self.home, db, name)] = self.held
+        self.held = self.snapshots[name]
+
+    @rule(dies=st.sampled_from([None, "forget", "write", "replace", "delete"]))
+    def prune(self, dies):
+        if dies:
+            subprocess.run(
+                [sys.executable, "-c", DYING_PRUNE, dies], cwd=self.gossamer.home, check=False
+            )
+        else:
+            with self.table() as db:
+                prune(self.home, db, 1, None)
+
+    def pages_at(self, db, name):
+        found = {}
+        for path in ["/", *PATHS]:
+            try:
+                content = lookup.content_of(
+                    self.home, db, self.web.url(path), history.moment_at(db, name)
+                )
+            except GossamerError:
+                continue
+            if content.status == 200:
+                found[path] = content.body if path == "/" else content.body.decode()
+        return found
+
+    @invariant()
+    def agrees_with_the_model(self):
+        with self.table() as db:
+            for name, pages in {None: self.held, **self.snapshots}.items():
+                assert self.pages_at(db, name) == pages
+            assert lookup.check(self.home, db)[1] == []
+            for change in history.changes(db, self.cursor):
+                path, self.cursor = change.url.removeprefix(self.web.url("")), change.cursor
+                assert (change.change == "new") == (path not in self.told)
+                self.told[path] = self.held.get(path)
+                if change.change == "gone":
+                    del self.told[path]
+            assert self.told == self.held
+
+
+TestHistory = History.TestCase
+TestHistory.settings = settings(max_examples=5, stateful_step_count=14)
+
+
+def test_prune_frees_space_and_leaves_sound_files(gossamer, serve):
+    web = Living(serve, {"/": links("/big")})
+    for _ in range(3):
+        web.pages["/big"] = f"<p>{os.urandom(100_000).hex()}"
+        gossamer.crawl(web.url(), "--refresh")
+    size = sum(path.stat().st_size for path in gossamer.warcs)
+    planned = gossamer.json("prune", "--keep", 1, "--dry-run")
+    assert sum(path.stat().st_size for path in gossamer.warcs) == size
+    assert gossamer.json("prune", "--keep", 1)["captures"] == planned["captures"] == 2
+    assert sum(path.stat().st_size for path in gossamer.warcs) < size / 2
+    assert gossamer.run("get", web.url("/big")).stdout == web.pages["/big"]
+    gossamer.assert_archive_is_sound()
