@@ -1,5 +1,9 @@
+import os
+from contextlib import closing
+
 import pytest
 from hypothesis import HealthCheck, settings
+from support import servers
 from support.names import Names
 from support.program import Gossamer
 from support.server import Site
@@ -39,3 +43,44 @@ def names():
     server = Names()
     yield server
     server.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(servers.Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with closing(servers.S3()) as server:
+        yield server
+
+
+@pytest.fixture
+def on_cluster(gossamer, postgres, s3):
+    """Points the commands at a new PostgreSQL database and a new S3 prefix."""
+    gossamer.env |= s3.env | {
+        "GOSSAMER_TABLE": postgres.new_database(),
+        "GOSSAMER_ARCHIVE": s3.new_prefix(),
+    }
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def on_either_table(request, gossamer):
+    if request.param == "postgres":
+        table = request.getfixturevalue("postgres").new_database()
+        gossamer.env |= {"GOSSAMER_TABLE": table, "GOSSAMER_ARCHIVE": str(gossamer.dir)}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Where every program has been installed, a test that misses one fails."""
+    report = yield
+    if (
+        report.skipped
+        and os.environ.get("TESTS_NEED_ALL_PROGRAMS")
+        and "not installed" in str(report.longrepr)
+    ):
+        report.outcome, report.longrepr = "failed", str(report.longrepr)
+    return report

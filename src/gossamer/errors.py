@@ -17,6 +17,10 @@ class CrawlIsRunning(GossamerError):
     pass
 
 
+class Away(GossamerError):
+    """The table's or the archive's server cannot be reached. The same call may work later."""
+
+
 def describe(error: Exception) -> str:
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)

@@ -11,6 +11,8 @@ from gossamer.errors import UsageError
 from gossamer.units import parse_count, parse_duration, parse_size
 from gossamer.version import VERSION
 
+ENGINES = ("local", "ray", "none")
+PLACEMENTS = ("first", "nearest", "fair")
 SCOPES = ("page", "prefix", "host", "domain", "web")
 EXPORT_FORMATS = ("parquet", "jsonl", "csv", "markdown", "warc", "cdxj", "wacz", "broken-links")
 
@@ -37,10 +39,19 @@ def _or_none(parse: Callable[[str], Any]) -> Callable[[str], Any]:
     return lambda text: None if text.strip().lower() == "none" else parse(text)
 
 
-def _scope(text: str) -> str:
-    if (scope := text.strip().lower()) not in SCOPES:
-        raise ValueError(f'"{text}" is not one of {", ".join(SCOPES)}')
-    return scope
+def _one_of(choices: tuple[str, ...]) -> Callable[[str], str]:
+    def chosen(text: str) -> str:
+        if (choice := text.strip().lower()) not in choices:
+            raise ValueError(f'"{text}" is not one of {", ".join(choices)}')
+        return choice
+
+    return chosen
+
+
+def place_name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,62}", name := text.strip().lower()):
+        raise ValueError(f'"{text}" is not a name such as eu-west')
+    return name
 
 
 def _pattern(text: str) -> str:
@@ -86,11 +97,17 @@ class SiteSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     priority: Annotated[
         float | None, Option("its weight among sites (default: 1)", "X", _or_none(_weight))
     ] = None
+    region: Annotated[
+        str | None, Option("the region that crawls it", "R", _or_none(place_name))
+    ] = None
 
 
 class Settings(msgspec.Struct, frozen=True):
     scope: Annotated[
-        str, Option("how far to go from a seed: page, prefix, host, domain or web", "SCOPE", _scope)
+        str,
+        Option(
+            "how far to go from a seed: page, prefix, host, domain or web", "SCOPE", _one_of(SCOPES)
+        ),
     ] = "prefix"
     include: Annotated[
         tuple[str, ...], Option("follow only links whose URL matches", "RE", _pattern, True)
@@ -147,6 +164,21 @@ class Settings(msgspec.Struct, frozen=True):
     workers: Annotated[
         int | None, Option("worker processes (default: up to one a core)", "N", _count_limit)
     ] = None
+    placement: Annotated[
+        str, Option("how regions share sites: first, nearest or fair", "HOW", _one_of(PLACEMENTS))
+    ] = "fair"
+    geoip: Annotated[
+        str, Option("an MMDB file that hints at each site's region", "FILE", _line)
+    ] = ""
+    segment_size: Annotated[int, Option("on S3, seal a segment at this size", "SIZE", _size)] = (
+        64_000_000
+    )
+    segment_time: Annotated[float, Option("on S3, seal a segment at this age", "TIME", _time)] = (
+        30.0
+    )
+    local_copies: Annotated[
+        int, Option("bytes of its segments that a Ray node keeps", "SIZE", parse_size)
+    ] = 10_000_000_000
     user_agent: Annotated[str, Option("replace the User-Agent header", "TEXT", _line)] = ""
     contact: Annotated[str, Option("a URL or e-mail address for the User-Agent", "TEXT", _line)] = (
         ""

@@ -2,10 +2,13 @@ import json
 import signal
 import time
 
+import pytest
 from support.living import Living
 from support.outside import manual
 from support.program import wait_for
 from support.server import links, reply, star, urlset
+
+pytestmark = pytest.mark.usefixtures("on_either_table")
 
 
 def changes(gossamer, since):

@@ -1,7 +1,10 @@
 import time
 
+import pytest
 from support.program import wait_for
 from support.server import page, reply, shortest_gap, star
+
+pytestmark = pytest.mark.usefixtures("on_either_table")
 
 
 def test_a_running_crawl_is_paused_resumed_slowed_and_added_to(gossamer, serve):
@@ -54,7 +57,19 @@ def test_the_page_that_most_link_to_comes_first_and_focus_outranks_it(gossamer, 
     focused = serve(
         routes | {"/": reply('<a href="/hub">Hub</a> <a href="/1">One</a> <a href="/2">Owls</a>')}
     )
-    gossamer.crawl(focused.url(), "--focus", "owl", "--max-pages", 2, "--dir", "other")
+    gossamer.crawl(
+        focused.url(),
+        "--focus",
+        "owl",
+        "--max-pages",
+        2,
+        "--dir",
+        "other",
+        "--table",
+        "",
+        "--archive",
+        "",
+    )
     assert focused.paths == ["/", "/2"]
 
 

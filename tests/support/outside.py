@@ -30,7 +30,13 @@ def manual(name):
 
 
 def program(name):
-    path = os.pathsep.join([os.environ["PATH"], str(Path(__file__).parents[2] / ".tools" / "bin")])
+    tools = Path(__file__).parents[2] / ".tools"
+    folders = [
+        tools / "bin",
+        tools / "seaweedfs" / "bin",
+        *Path("/usr/lib/postgresql").glob("*/bin"),
+    ]
+    path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
     if not (found := shutil.which(name, path=path)):
         pytest.skip(f"{name} is not installed; .ci/run installs it")
     return found

@@ -39,6 +39,7 @@ class Gossamer:
             for name, value in os.environ.items()
             if not name.lower().endswith("_proxy") and not name.startswith("GOSSAMER_")
         }
+        self.env["XDG_CACHE_HOME"] = str(home / "cache")
         self._started = []
 
     def run(self, *words, status=0, input=None, binary=False):
@@ -116,6 +117,6 @@ class Gossamer:
 
     def end_all(self):
         for process in self._started:
-            if process.poll() is None:
+            with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.communicate()

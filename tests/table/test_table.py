@@ -1,17 +1,22 @@
 from contextlib import closing
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gossamer.errors import GossamerError
 from gossamer.frontier.journal import Journal
-from gossamer.table import leases, meta, schema
-from gossamer.table.commit import commit
+from gossamer.frontier.records import Change
+from gossamer.table import feed, leases, meta, schema
+from gossamer.table.commit import Author, commit
+from gossamer.table.directory import Seat
 from gossamer.table.home import Home
 
 
 @pytest.fixture
-def db(tmp_path):
-    with closing(Home(str(tmp_path)).open_table(create=True)) as table:
+def db(gossamer, on_either_table):
+    home = Home(str(gossamer.dir), gossamer.env.get("GOSSAMER_TABLE", ""), str(gossamer.dir))
+    with closing(home.open_table(create=True)) as table:
         yield table
 
 
@@ -43,5 +48,38 @@ def test_an_ended_lease_commits_nothing(db):
     leases.end_lease(db, lease)
     before = meta.last_checkpoint(db)
     with pytest.raises(leases.LeaseLost):
-        commit(db, lease, Journal(), "", [], meta.settings(db))
+        commit(db, Author(lease, Seat(), "", meta.settings(db)), 1, Journal(), [])
     assert meta.last_checkpoint(db) == before
+
+
+def test_a_commit_or_a_trade_whose_answer_was_lost_counts_once(db):
+    author = Author(leases.open_lease(db), Seat(), "", meta.settings(db))
+    journal = Journal(changes=[Change(1, 2, "http://a.example/", "new", 3.0)])
+    for _ in range(2):
+        commit(db, author, 1, journal, [])
+        assert leases.trade_tickets(db, author.lease, 10, 0, 100) == 10
+    assert (feed.last(db), db.value("SELECT tickets FROM leases")) == (1, 10)
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(-(2**63), 2**63 - 1),
+            st.none() | st.floats(allow_nan=False, allow_infinity=False, allow_subnormal=False),
+            st.none()
+            | st.sampled_from(["NULL", "a,b", "{'?'}"])
+            | st.text(st.characters(exclude_characters="\0", codec="utf-8")),
+            st.none() | st.binary(),
+        ),
+        unique_by=lambda row: row[0],
+    )
+)
+def test_any_value_comes_back_as_it_went_in(db, rows):
+    db.run(
+        "CREATE TABLE IF NOT EXISTS t (a {int} PRIMARY KEY, b {real}, c {text}, d {blob})".format_map(
+            db.types
+        )
+    )
+    db.run("DELETE FROM t")
+    db.insert("t (a, b, c, d)", rows)
+    assert sorted(db.among("SELECT * FROM t WHERE a IN", [row[0] for row in rows])) == sorted(rows)

@@ -19,6 +19,10 @@ from gossamer.usercode import Code
 
 
 def task_engine(home: Home, workers: int | None = None) -> Callable[[], TaskEngine]:
+    if home.engine == "ray":
+        from gossamer.engines.ray_tasks import RayPool
+
+        return lambda: RayPool(home, workers)
     return lambda: Pool(workers or cores())
 
 

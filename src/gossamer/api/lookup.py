@@ -4,7 +4,7 @@ from hashlib import sha1
 from typing import NamedTuple
 
 from gossamer.archive.reading import DamagedRecord, Record, read_record
-from gossamer.errors import GossamerError, UsageError, describe
+from gossamer.errors import Away, GossamerError, UsageError, describe
 from gossamer.fetch.codings import decode
 from gossamer.frontier.records import Mark
 from gossamer.inputs.seeds import parse_seed, quoted
@@ -13,6 +13,7 @@ from gossamer.table.captures import Stored
 from gossamer.table.database import Database
 from gossamer.table.home import Home
 from gossamer.table.moments import Moment
+from gossamer.table.reader import Reader
 from gossamer.table.why import Why, why
 from gossamer.web import limits
 from gossamer.web.sites import site_id
@@ -94,7 +95,7 @@ def content_of(
 
 def check(home: Home, db: Database) -> tuple[int, list[Fault]]:
     """Reads every capture back. Returns how many there are, and what is wrong."""
-    faults, count, missing = [], 0, set()
+    faults, count, missing, reader = [], 0, set(), Reader(home)
     segments = captures.segments(db)
     sizes = {store: home.open_store(store).sizes("warc/") for store in {s.store for s in segments}}
     for _, store, file, length in segments:
@@ -107,14 +108,16 @@ def check(home: Home, db: Database) -> tuple[int, list[Fault]]:
         count += 1
         if stored.file not in missing:
             try:
-                _verify(home, db, stored)
+                _verify(reader, db, stored)
+            except Away:
+                raise
             except (GossamerError, OSError) as error:
                 faults.append(Fault(stored.capture.url, stored.file, describe(error)))
     return count, faults
 
 
-def _verify(home: Home, db: Database, stored: Stored) -> None:
-    record = record_of(home, stored)
+def _verify(reader: Reader, db: Database, stored: Stored) -> None:
+    record = read_record(reader.read(stored))
     record.verify()
     if record.fields.get("warc-target-uri") != stored.capture.url:
         raise DamagedRecord("the record is of another URL")

@@ -17,6 +17,7 @@ from gossamer.settings import Settings
 from gossamer.table import meta, starting
 from gossamer.table.database import Database
 from gossamer.web.urls import origin_of
+from gossamer.worker.geoip import open_hints
 
 
 @dataclass
@@ -101,6 +102,11 @@ def plan_run(
 
 
 def _checked(settings: Settings) -> Settings:
+    if settings.geoip:
+        settings = msgspec.structs.replace(
+            settings, geoip=str(Path(settings.geoip).expanduser().resolve())
+        )
+        open_hints(settings.geoip)
     if not settings.ca_file:
         return settings
     path = Path(settings.ca_file).expanduser().resolve()

@@ -12,7 +12,7 @@ from gossamer.api.run import alone
 from gossamer.archive.records import warcinfo
 from gossamer.errors import CrawlIsRunning, GossamerError, UsageError
 from gossamer.fetch.body import IN_MEMORY, Body
-from gossamer.table import meta, pruning, tasks
+from gossamer.table import meta, pruning, tasks, tidying
 from gossamer.table.captures import Segment
 from gossamer.table.database import Database
 from gossamer.table.home import Home
@@ -32,7 +32,7 @@ def prune(
     if not dry_run:
         # With no crawl running, this closes the segments of one that was killed.
         with suppress(CrawlIsRunning), alone(home, db):
-            pass
+            tidying.sweep(home.settled(db), db)
     doomed = pruning.plan(db, keep, None if keep_for is None else time.time() - keep_for)
     sizes = [size for segment in doomed.values() for size in segment.values()]
     if not dry_run:
@@ -41,8 +41,8 @@ def prune(
         spans = pruning.spans_in(db, [segment.id for segment in segments])
         for segment in segments:
             _rewrite(home, db, segment, sorted(spans[segment.id], key=lambda span: span[1]))
-            home.sweep(db)
-        home.sweep(db)
+            tidying.clear_litter(home, db)
+        tidying.clear_litter(home, db)
         if 3 * len(sizes) > meta.tally(db).captures:
             _drop_derived(home, db)
     return Pruned(len(sizes), sum(sizes), dry_run)
@@ -81,11 +81,10 @@ def _rewrite(home: Home, db: Database, old: Segment, spans: list[tuple[int, int,
 
 def _drop_derived(home: Home, db: Database) -> None:
     """The text and links of all versions go, and the next query reads those that are left."""
-    store = home.open_store()
     for job in tasks.jobs(db).values():
         if job.name in ("pages", "links"):
             parts = tasks.parts_of(db, job.id)
             tasks.drop_job(db, job.id)
             for part in parts:
-                store.delete(part.name)
+                home.open_store(part.store).delete(part.name)
     shutil.rmtree(home.cache, ignore_errors=True)

@@ -1,8 +1,9 @@
 """One run of a crawl, from the user's wishes to its last checkpoint."""
 
+import socket
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,13 +11,16 @@ from msgspec.structs import replace
 from gossamer.api.plan import Wishes, plan_run
 from gossamer.engines.local import LocalEngine
 from gossamer.engines.lock import exclusive_use
+from gossamer.errors import Away, CrawlIsRunning, UsageError
 from gossamer.inputs.seeds import Seed
 from gossamer.settings import Settings
-from gossamer.table import feed, leases, meta, starting
+from gossamer.table import directory, feed, leases, meta, starting, tidying
 from gossamer.table.database import Database
+from gossamer.table.directory import Seat
 from gossamer.table.home import Home
 from gossamer.table.polling import workers_wanted
 from gossamer.table.status import Status, status
+from gossamer.worker.orders import Orders
 
 
 class Watcher:
@@ -42,24 +46,36 @@ class Run(NamedTuple):
 
 
 @contextmanager
-def alone(home: Home, db: Database) -> Iterator[int]:
-    """Keeps any crawl out. Gives the descriptor of a lock for workers to inherit."""
+def alone(home: Home, db: Database) -> Iterator[int | None]:
+    """Keeps any other launcher out. Gives the descriptor of a lock for workers to inherit."""
+    if home.table:
+        if not db.become_launcher():
+            raise CrawlIsRunning(
+                f"another crawl is running on {home.label}; `gossamer worker` joins it"
+            )
+        for lease in leases.end_expired(db):
+            tidying.bury(home, db, lease.id, lease.store)
+        yield None
+        return
     with exclusive_use(home.folder) as lock:
         # We hold the folder's lock, so every lease is of a worker that is gone.
         for lease in leases.all_leases(db):
-            home.bury(db, lease.id)
+            tidying.bury(home, db, lease.id, lease.store)
         yield lock
 
 
 def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
     began = time.monotonic()
     # A new crawl is planned first, so that bad usage leaves no folder behind.
-    plan = None if home.table_file.exists() else plan_run(None, wishes, home.dir, watcher.say)
+    plan = None if home.holds_a_crawl() else plan_run(None, wishes, home.label, watcher.say)
     with closing(home.open_table(create=True)) as db, alone(home, db) as lock:
+        (home := home.settled(db)).checked_archive()
         resumed = starting.has_seeds(db)
         if resumed or plan is None:
-            plan = plan_run(db, wishes, home.dir, watcher.say)
-        home.sweep(db)
+            plan = plan_run(db, wishes, home.label, watcher.say)
+        if directory.members(db) and plan.settings != meta.settings(db):
+            watcher.say("Workers that are running keep the old settings until they are restarted.")
+        tidying.clear_litter(home, db)
         is_refreshing = plan.settings.refreshing and leases.sites_with_work(db, 1)
         if wishes.refresh and not is_refreshing:
             starting.begin_refresh(db)
@@ -76,11 +92,20 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
         captures, last_change = meta.tally(db).captures, feed.last(db)
 
         def goes_on() -> bool:
-            watcher.tick(db)
+            with suppress(Away):
+                watcher.tick(db)
             return not watcher.stop and time.monotonic() < deadline
 
         watcher.started(db, plan.settings, resumed=resumed)
-        LocalEngine(home, db, plan.access, lock, watcher.say).run(goes_on)
+        orders = Orders(home, 0, plan.access, Seat(node=socket.gethostname()))
+        if home.engine == "ray":
+            from gossamer.engines.ray_crawl import RayEngine
+
+            RayEngine(orders, db, watcher.say).run(goes_on)
+        elif home.engine == "local":
+            LocalEngine(orders, db, lock, watcher.say).run(goes_on)
+        if home.table:
+            tidying.sweep(home, db)
         if time.monotonic() >= deadline:
             with db.transaction():
                 meta.put(db, "timed_out", True)
@@ -89,3 +114,20 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
         outcome = status(db)
         changes = feed.counts(db, last_change) if wishes.refresh or plan.settings.forever else None
     return Run(outcome, time.monotonic() - began, outcome.captures - captures, changes)
+
+
+def join_crawl(home: Home, seat: Seat, wishes: Wishes, watcher: Watcher) -> None:
+    """Runs one worker until the crawl is finished. Of the wishes, only the ways in count."""
+    if not home.table:
+        raise UsageError(
+            "a worker needs --table; on one machine, `gossamer crawl --workers N` runs several"
+        )
+    with closing(home.open_table()) as db:
+        (home := home.settled(db)).checked_archive()
+        plan = plan_run(db, wishes, home.label, watcher.say)
+        deadline = time.monotonic() + (plan.settings.max_time or float("inf"))
+        watcher.started(db, plan.settings, resumed=True)
+        engine = LocalEngine(Orders(home, 0, plan.access, seat), db, None, watcher.say, 1)
+        engine.run(lambda: not watcher.stop and time.monotonic() < deadline)
+        with suppress(Away):
+            tidying.sweep(home, db)

@@ -8,7 +8,7 @@ from gossamer.errors import CrawlIsRunning, UsageError
 from gossamer.frontier.site import Hold
 from gossamer.inputs.seeds import Seed, quoted
 from gossamer.settings import SiteSettings, options_of, read_values
-from gossamer.table import control, listing, meta, snapshots, starting
+from gossamer.table import control, directory, listing, meta, snapshots, starting
 from gossamer.table.database import Database
 from gossamer.table.home import Home
 from gossamer.web.sites import Sites
@@ -44,7 +44,7 @@ def set_sites(db: Database, rows: Sequence[tuple[str, Mapping[str, Any]]]) -> li
         values = {"max_pages" if name == "budget" else name: value for name, value in given.items()}
         if not values:
             raise UsageError(
-                f"nothing to set for {quoted(typed)}; give --delay, --budget, --priority or --per-host"
+                f"nothing to set for {quoted(typed)}; give --delay, --budget, --priority, --per-host or --region"
             )
         name = site_named(sites, typed)
         changes.setdefault(name, {}).update(read_values(values, options, name))
@@ -56,6 +56,8 @@ def roll_back(home: Home, db: Database, name: str) -> str:
     """Returns the name of the snapshot that undoes it."""
     try:
         with alone(home, db):
+            if directory.members(db):
+                raise CrawlIsRunning
             return snapshots.roll_back(db, name).name
     except CrawlIsRunning:
         raise CrawlIsRunning("the crawl is running; stop it before a rollback") from None

@@ -40,8 +40,16 @@ def segment_ids(lease: int) -> range:
 
 class SegmentWriter:
     def __init__(
-        self, crawl_id: str, lease: int, user_agent: str, limit: int = SEGMENT_BYTES
+        self,
+        crawl_id: str,
+        lease: int,
+        user_agent: str,
+        limit: int = SEGMENT_BYTES,
+        *,
+        seals: bool = False,
     ) -> None:
+        """With `seals`, each checkpoint ends a segment."""
+        self._seals = seals
         self.unwritten = 0
         self._prefix = lease_prefix(crawl_id, lease)
         self._ids = enumerate(segment_ids(lease))
@@ -65,6 +73,8 @@ class SegmentWriter:
 
     def take(self) -> list[Growth]:
         taken = self._growths
-        self._growths = [Growth(last.segment, last.name, last.length) for last in taken[-1:]]
+        self._growths = [
+            Growth(last.segment, last.name, last.length) for last in taken[-1:] if not self._seals
+        ]
         self.unwritten = 0
         return [growth for growth in taken if growth.pieces]

@@ -41,6 +41,8 @@ class Store(ABC):
         """Drops what a dead lease wrote but never committed. `prefix` starts its files' names."""
         for name, size in self.sizes(prefix).items():
             if name not in committed:
-                self.delete(name)
+                # A prune may be writing it; the table's litter says when it can go.
+                if "-p" not in name.removeprefix(prefix):
+                    self.delete(name)
             elif size > committed[name]:
                 self.truncate(name, committed[name])

@@ -76,16 +76,19 @@ def _run(home: Home, wishes: Wishes, options: Namespace) -> int:
     with Display(quiet=options.quiet) as display:
         run = run_crawl(home, wishes, display)
     with closing(home.open_table()) as db:
+        home = home.settled(db)
         seed = explain(db, starting.first_seeds(db, 100)[0])
         for _ in range(5):
             seed = explain(db, seed.redirects_to) if seed.redirects_to else seed
     if options.json:
         show_json(run.status)
+    elif home.engine == "none" and not options.quiet:
+        show(f"The crawl is ready. Start workers on any machine with:\n  {command(home, 'worker')}")
     elif not options.quiet:
         _summarise(home, run, seed.url)
     if display.signal:
         return 130 if display.signal == signal.SIGINT else 128 + display.signal
-    if not run.status.pages:
+    if not run.status.pages and home.engine != "none":
         raise GossamerError(f"no page could be fetched. {seed.url}: {seed.detail or seed.state}")
     return 0
 
@@ -101,7 +104,9 @@ def _summarise(home: Home, run: Run, seed: str) -> None:
         show(f"  changes   {', '.join(f'{count:,} {kind}' for kind, count in run.changes.items())}")
     for line in summary.details(status):
         show(line)
-    show(f"  output    {home.folder / 'warc'} and {home.table_file}")
+    show(
+        f"  output    {home.open_store().locate('warc')} and {home.label if home.table else home.table_file}"
+    )
     show("Next:")
     if not status.complete:
         is_limited = any("--max-pages" in cause or "--max-bytes" in cause for cause in status.left)

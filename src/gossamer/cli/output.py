@@ -1,5 +1,6 @@
 """Results go to stdout and messages to stderr. Crawled text never reaches a terminal raw."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -7,10 +8,8 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
-from gossamer.table.home import Home
+from gossamer.table.home import DEFAULT_DIR, Home
 from gossamer.text import json_text, printable
-
-DEFAULT_DIR = "crawl"
 
 
 def show(text: str = "") -> None:
@@ -58,6 +57,10 @@ def show_table(
 
 def command(home: Home, *words: str) -> str:
     """A command to suggest, safe to paste into a shell."""
+    if home.table:
+        return shlex.join(["gossamer", *words]) + (
+            "" if os.environ.get("GOSSAMER_TABLE") else " --table URL"
+        )
     return shlex.join(
         ["gossamer", *words, *(() if home.dir == DEFAULT_DIR else ("--dir", home.dir))]
     )

@@ -1,14 +1,21 @@
 """Every command and flag."""
 
 import argparse
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from gossamer.cli.output import DEFAULT_DIR, say, show
-from gossamer.settings import EXPORT_FORMATS, Settings, flag, options_of, suggestion
+from gossamer.cli.output import say, show
+from gossamer.settings import (
+    ENGINES,
+    EXPORT_FORMATS,
+    Settings,
+    flag,
+    options_of,
+    place_name,
+    suggestion,
+)
 from gossamer.table.home import Home
-from gossamer.units import format_duration, parse_count, parse_duration
+from gossamer.units import format_duration, format_size, parse_count, parse_duration
 from gossamer.version import VERSION
 
 
@@ -37,7 +44,9 @@ class Parser(argparse.ArgumentParser):
             parser.error(f"unexpected argument {rest[0]}")
         if rest:
             options.urls += rest
-        options.home = Home(options.dir)
+        options.home = Home.of(
+            options.dir, options.table, options.archive, getattr(options, "engine", None)
+        )
         return options
 
     def flags(self) -> list[str]:
@@ -74,9 +83,14 @@ def build_parser() -> Parser:
             epilog=f"example:\n  gossamer {name} {example}",
         )
         parser.set_defaults(handler=handler)
-        default = os.environ.get("GOSSAMER_DIR") or DEFAULT_DIR
+        parser.add_argument("--dir", help="the crawl's folder (default: ./crawl, or $GOSSAMER_DIR)")
         parser.add_argument(
-            "--dir", default=default, help="the crawl's folder (default: ./crawl, or $GOSSAMER_DIR)"
+            "--table", metavar="URL", help="a cluster's PostgreSQL (or $GOSSAMER_TABLE)"
+        )
+        parser.add_argument(
+            "--archive",
+            metavar="URL",
+            help="its s3:// prefix or shared folder (or $GOSSAMER_ARCHIVE)",
         )
         parser.add_argument("--json", action="store_true", help="print JSON")
         return parser
@@ -108,8 +122,14 @@ def build_parser() -> Parser:
     _data_commands(add)
     _history_commands(add)
     _steering_commands(add)
+    _cluster_commands(add)
+    for name in ("crawl", "map", "sql", "export"):
+        root.commands[name].add_argument(
+            "--engine",
+            choices=ENGINES,
+            help="what starts the processes (default: local, or $GOSSAMER_ENGINE)",
+        )
     demo = add("demo", "crawl:demo", "crawl a built-in synthetic web, offline", "--sites 50")
-    demo.set_defaults(dir=None)
     demo.add_argument("--sites", default="20", metavar="N", help="how many sites (default: 20)")
     demo.add_argument("--pages", default="3000", metavar="N", help="pages in all (default: 3000)")
     demo.add_argument("--quiet", action="store_true", help="print only errors")
@@ -132,7 +152,8 @@ def _crawl_flags(parser: Parser) -> None:
     settings, defaults = parser.add_argument_group("settings, kept for the next run"), Settings()
     for name, option in options_of(Settings).items():
         default = getattr(defaults, name)
-        default = format_duration(default) if option.metavar == "TIME" and default else default
+        if default and option.metavar in ("TIME", "SIZE"):
+            default = (format_duration if option.metavar == "TIME" else format_size)(default)
         text = option.help + (
             f" (default: {'on' if default is True else default})" if default else ""
         )
@@ -141,6 +162,10 @@ def _crawl_flags(parser: Parser) -> None:
         else:
             action = "append" if option.repeats else "store"
             settings.add_argument(flag(name), action=action, metavar=option.metavar, help=text)
+    _access_flags(parser)
+
+
+def _access_flags(parser: Parser) -> None:
     access = parser.add_argument_group("access; credentials are never stored")
     access.add_argument("--header", action="append", metavar="LINE", help='send "Name: value"')
     access.add_argument(
@@ -287,3 +312,36 @@ def _steering_commands(add: Add) -> None:
     site.add_argument("--budget", "--max-pages", metavar="N", help="its most pages")
     site.add_argument("--priority", metavar="X", help="its weight among sites (default: 1)")
     site.add_argument("--per-host", metavar="N", help="its requests to one host at a time")
+    site.add_argument("--region", metavar="R", help="pin it to a region; none unpins it")
+
+
+def _cluster_commands(add: Add) -> None:
+    worker = add(
+        "worker",
+        "cluster:worker",
+        "join a cluster's crawl until it is finished",
+        "--table postgresql://db/crawl --region eu",
+    )
+    worker.add_argument(
+        "--region", type=place_name, default="default", metavar="R", help="where it is"
+    )
+    worker.add_argument("--rack", type=place_name, metavar="K", help="where in the region it is")
+    worker.add_argument(
+        "--bind", default="", metavar="ADDRESS", help="fetch from this local address"
+    )
+    worker.add_argument("--connections", type=count, metavar="N", help="its requests in flight")
+    worker.add_argument("--quiet", action="store_true", help="print only errors")
+    _access_flags(worker)
+    add(
+        "cluster", "cluster:cluster", "show regions, workers, their load and recent moves", "--json"
+    )
+    copy = add(
+        "copy",
+        "cluster:copy",
+        "copy a crawl between a folder and a cluster",
+        "crawl postgresql://db/crawl --archive s3://bucket/crawl",
+    )
+    copy.add_argument("source", help="a folder or a table's URL")
+    copy.add_argument(
+        "target", help="the same; --archive is where a cluster's copy keeps its files"
+    )

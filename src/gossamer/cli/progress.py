@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from gossamer.api.run import Watcher
 from gossamer.cli.output import say
+from gossamer.cli.summary import outlook
 from gossamer.settings import Settings
 from gossamer.table import meta, starting
 from gossamer.table.database import Database
@@ -102,7 +103,7 @@ class Display(Watcher):
         rate = (state.fetched - before) / (now - then) if now > then else 0.0
         return (
             f"{rate:,.1f} pages/s, {state.fetched:,} fetched, {state.waiting:,} waiting,"
-            f" {state.failed:,} failed, {format_size(state.bytes)}"
+            f" {state.failed:,} failed, {format_size(state.bytes)}; {outlook(state)}"
         )
 
     def _panel(self, state: Progress) -> "RenderableType":
@@ -125,5 +126,5 @@ class Display(Watcher):
             cells = (site.site, f"{site.fetched:,}", f"{site.waiting:,}", site.waiting_for or "")
             sites.add_row(*(Text(printable(cell), no_wrap=True) for cell in cells))
         bar = Table.grid()
-        bar.add_row(ProgressBar(max(state.fetched + state.waiting, 1), state.fetched, width=60))
+        bar.add_row(ProgressBar(max(state.predicted, 1), state.fetched + state.failed, width=60))
         return Group(bar, Text(self._line(state), style="bold"), sites)

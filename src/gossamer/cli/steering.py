@@ -11,7 +11,7 @@ from gossamer.cli.output import command, say, show, show_json
 from gossamer.errors import UsageError
 from gossamer.inputs.rows import read_site_rows
 from gossamer.inputs.seeds import seeds_from_file
-from gossamer.table import leases
+from gossamer.table import directory
 from gossamer.units import plural
 
 _DONE = {"pause": "Paused", "resume": "Resumed", "block": "Blocked", "set": "Set"}
@@ -23,7 +23,7 @@ def add(options: Namespace) -> None:
             seeds = seeds_from_file("-", say, may_be_empty=True)
         else:
             seeds = read_seeds(options.urls, options.seeds or [])
-        added, is_running = steering.add(db, seeds), leases.reports(db)
+        added, is_running = steering.add(db, seeds), directory.reports(db)
     if options.json:
         show_json({"added": added, "known": len(seeds) - added})
     else:
@@ -38,7 +38,7 @@ def add(options: Namespace) -> None:
 def site(options: Namespace) -> None:
     given: dict[str, Any] = {
         name: value
-        for name in ("delay", "budget", "priority", "per_host")
+        for name in ("delay", "budget", "priority", "per_host", "region")
         if (value := getattr(options, name)) is not None
     }
     given |= dict(word.split("=", 1) for word in options.urls if "=" in word and "/" not in word)

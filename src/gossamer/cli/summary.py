@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from gossamer.table.status import Status
-from gossamer.units import format_size, plural
+from gossamer.table.status import Progress, Status
+from gossamer.units import format_duration, format_size, plural
 
 
 def headline(status: Status) -> str:
@@ -21,10 +21,12 @@ def headline(status: Status) -> str:
 def details(status: Status, listed: int = 5) -> Iterator[str]:
     yield f"  fetched   {plural(status.fetched, 'URL')}, in {plural(status.captures, 'capture')}"
     if status.waiting:
-        yield f"  waiting   {status.waiting:,}"
+        yield f"  waiting   {status.waiting:,}; {outlook(status)}"
         for site in status.busiest:
             wait = f", waiting for {site.waiting_for}" if site.waiting_for else ""
             yield f"            {site.waiting:,} on {site.site}{wait}"
+    for trouble in status.troubles:
+        yield f"  paused    {trouble}"
     if status.failed:
         yield f"  failed    {status.failed:,}: {_counts(status.errors_by_cause)}"
         for errors in status.errors[:listed]:
@@ -47,3 +49,8 @@ def details(status: Status, listed: int = 5) -> Iterator[str]:
 
 def _counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{name} ({count:,})" for name, count in counts.items())
+
+
+def outlook(state: Progress) -> str:
+    time = f", {format_duration(round(state.seconds_left))} left" if state.seconds_left else ""
+    return f"about {state.predicted:,} in all{time}"

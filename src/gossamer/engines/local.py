@@ -4,18 +4,19 @@ import os
 import select
 import time
 from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from gossamer.engines.process import WorkerProcess
-from gossamer.errors import GossamerError
-from gossamer.fetch.access import Access
-from gossamer.table import leases, meta
+from gossamer.errors import Away, GossamerError
+from gossamer.table import leases, meta, tidying
 from gossamer.table.database import Database
-from gossamer.table.home import Home
 from gossamer.table.polling import workers_wanted
-from gossamer.worker.orders import Orders
+from gossamer.worker.orders import TRY_AGAIN, Orders
 
 _TICK_SECONDS = 0.25
-_STOPPING_SECONDS = 2.5
+_STOPPING_SECONDS, _SEALING_SECONDS = 2.5, 20.0
 _FRUITLESS_DEATHS = 10
 
 
@@ -24,35 +25,63 @@ def cores() -> int:
 
 
 class LocalEngine:
+    """`orders` are for each worker, less the lease. `workers` overrides the crawl's setting."""
+
     def __init__(
-        self, home: Home, db: Database, access: Access, lock: int, say: Callable[[str], None]
+        self,
+        orders: Orders,
+        db: Database,
+        lock: int | None,
+        say: Callable[[str], None],
+        workers: int | None = None,
     ) -> None:
-        self._home, self._db, self._access, self._lock, self._say = home, db, access, lock, say
+        self._orders, self._home, self._db, self._lock, self._say = (
+            orders,
+            orders.home,
+            db,
+            lock,
+            say,
+        )
         self._settings = meta.settings(db)
+        self._most = workers or self._settings.workers or cores()
         self._workers: list[WorkerProcess] = []
         self._fruitless_deaths = self._captures_at_death = 0
 
     def run(self, goes_on: Callable[[], bool]) -> None:
         """`goes_on` is asked a few times a second."""
+        is_away = False
         try:
             while goes_on():
-                self._start_workers()
-                if not self._workers:
-                    return
-                self._watch()
+                try:
+                    self._start_workers()
+                    if not self._workers:
+                        return
+                    is_away = False
+                except Away as error:
+                    if not (is_away or self._workers):
+                        self._say(f"gossamer: waiting, as {error}")
+                    is_away = True
+                with suppress(Away):
+                    self._watch()
         finally:
             self._stop_workers()
 
     def _start_workers(self) -> None:
-        settings, db = self._settings, self._db
-        most = settings.workers or cores()
-        if len(self._workers) >= most:
+        db, orders = self._db, self._orders
+        if len(self._workers) >= self._most:
             return
         with db.transaction(write=False):
-            wanted = workers_wanted(db, settings, most) - len(self._workers)
+            wanted = workers_wanted(db, self._settings, self._most) - len(self._workers)
         # All leases exist before any worker starts, so the first takes only its share.
-        for lease in [leases.open_lease(db) for _ in range(wanted)]:
-            self._workers.append(WorkerProcess(Orders(self._home, lease, self._access), self._lock))
+        for lease in [
+            leases.open_lease(db, orders.seat, self._home.archive) for _ in range(wanted)
+        ]:
+            self._workers.append(WorkerProcess(replace(orders, lease=lease), self._lock))
+
+    def _bury(self, worker: WorkerProcess) -> None:
+        """If the table is away, the lease expires, and another worker tidies up."""
+        with suppress(Away):
+            tidying.bury(self._home, self._db, worker.lease, self._home.archive)
 
     def _watch(self) -> None:
         began = time.monotonic()
@@ -68,11 +97,11 @@ class LocalEngine:
     def _clear_up_after(self, worker: WorkerProcess, status: int) -> None:
         if worker.note.failure:
             try:
-                self._home.bury(self._db, worker.lease)
+                self._bury(worker)
             finally:
                 raise GossamerError(worker.note.failure)
-        self._home.bury(self._db, worker.lease)
-        if status == 0:
+        self._bury(worker)
+        if status in (0, TRY_AGAIN):
             return
         for page in (suspects := worker.suspects()):
             leases.suspect(self._db, *page)
@@ -87,12 +116,14 @@ class LocalEngine:
 
     def _stop_workers(self) -> None:
         workers, self._workers = self._workers, []
-        deadline = time.monotonic() + _STOPPING_SECONDS
+        deadline = time.monotonic() + (
+            _STOPPING_SECONDS if self._home.open_store().appends else _SEALING_SECONDS
+        )
         for worker in workers:
             worker.ask_to_stop()
         for worker in workers:
             worker.end(max(0.0, deadline - time.monotonic()))
         for worker in workers:
-            self._home.bury(self._db, worker.lease)
+            self._bury(worker)
         if failure := next(filter(None, (worker.note.failure for worker in workers)), None):
             raise GossamerError(failure)

@@ -19,7 +19,7 @@ _ONE_PAGE_SECONDS = 120.0
 
 
 class WorkerProcess:
-    def __init__(self, orders: Orders, lock: int) -> None:
+    def __init__(self, orders: Orders, lock: int | None) -> None:
         self.lease = orders.lease
         # Only the worker holds the other end, so this one becomes readable when it exits.
         self.exit_signal, alive = os.pipe()
@@ -33,7 +33,7 @@ class WorkerProcess:
                     [sys.executable, "-P", "-m", "gossamer.worker"],
                     stdin=subprocess.PIPE,
                     bufsize=0,
-                    pass_fds=(lock, shared.fileno(), alive),
+                    pass_fds=[fd for fd in (lock, shared.fileno(), alive) if fd is not None],
                 )
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -29,6 +29,7 @@ class Response(NamedTuple):
     address: str  # empty behind a proxy
     time: float  # when the request went out
     duration: float
+    connect: float | None = None  # the time that a new connection took
 
 
 class Unreachable(Trouble):
@@ -46,7 +47,10 @@ def tls_context(settings: Settings) -> ssl.SSLContext:
 
 
 class Client:
-    def __init__(self, settings: Settings, proxies: Mapping[str, str], idle_limit: int) -> None:
+    def __init__(
+        self, settings: Settings, proxies: Mapping[str, str], idle_limit: int, bind: str = ""
+    ) -> None:
+        self._bind = bind
         self.bandwidth = Bandwidth()
         self._settings = settings
         self._proxies = proxies
@@ -71,9 +75,12 @@ class Client:
             request = proxy.address_to(request, place[0])
         if self.bandwidth.rate and (pause := self.bandwidth.spend(0)) > 0:
             await asyncio.sleep(pause)
-        connection = self._take_idle(place)
+        connection, connect = self._take_idle(place), None
         while True:
-            connection = connection or await self._connect(url, address, proxy)
+            if connection is None:
+                clock = time.monotonic()
+                connection = await self._connect(url, address, proxy)
+                connect = time.monotonic() - clock
             reader = ResponseReader(max_body or self._settings.max_body, inspect)
             try:
                 await clear_to_send()
@@ -94,7 +101,9 @@ class Client:
             raise proxy.trouble("it wants a user name and password")
         duration = time.monotonic() - clock
         peer = "" if proxy else address
-        return Response(reader.head, reader.body, reader.truncation, peer, started, duration)
+        return Response(
+            reader.head, reader.body, reader.truncation, peer, started, duration, connect
+        )
 
     def sweep(self, now: float) -> None:
         """Enforces the time limits. One pass over all costs less than a timer for each."""
@@ -143,6 +152,8 @@ class Client:
             options = {"host": proxy.host, "port": proxy.port}
         elif proxy:
             options = {"sock": await proxy.tunnel(url, address, timeout)}
+        if self._bind and "sock" not in options:
+            options["local_addr"] = (self._bind, 0)
         if url.startswith("https"):
             name = hostname_of(url).strip("[]").removesuffix(".")
             options |= {"ssl": self._tls, "server_hostname": name}

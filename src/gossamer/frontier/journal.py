@@ -28,6 +28,7 @@ class SiteChange(NamedTuple):
     busy: bool
     released: bool
     needs: float | None  # the level at which it may go on, if that is all it waits for
+    region: str | None  # that it is pinned to
 
 
 @dataclass
@@ -50,6 +51,7 @@ class Journal:
             for url, score in zip(site.changed_urls.values(), scores, strict=True)
         ]
         hosts = [host.state for host in site.changed_hosts]
+        site.gained.unseen = (site.unseen() if busy else 0) - site.stored.unseen
         self.sites.append(
             SiteChange(
                 site.id,
@@ -62,6 +64,7 @@ class Journal:
                 busy,
                 released,
                 needs,
+                site.pin,
             )
         )
         site.stored, site.gained = site.stored + site.gained, Tally()

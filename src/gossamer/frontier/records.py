@@ -129,6 +129,7 @@ class Tally(msgspec.Struct, gc=False):
     captures: int = 0
     bytes: int = 0
     refused_links: int = 0
+    unseen: int = 0  # URLs that are predicted, but not yet found
 
     def count(self, state: State, change: int) -> None:
         name = self.__struct_fields__[state]

@@ -3,6 +3,7 @@
 Only news gets past here. A link that is already known costs a dictionary lookup.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
 from gossamer.frontier.credit import Credit
@@ -21,6 +22,7 @@ from gossamer.web.urls import directory_of, hash64, key_of, origin_of, resolve
 SEEN_KEYS = 600_000  # these three bound one worker's caches
 CACHED_HREFS = 300_000
 RECENT_LINKS = 200_000
+_REMEMBERED_VOTES = 500
 _NOFOLLOW = Verdict(Reason.NOFOLLOW, "the page that links to it says nofollow")
 _TOO_MANY_HOPS = Verdict(Reason.LIMIT, f"past {limits.REDIRECTS} redirects in a row")
 _TOO_MANY_HOSTS = Verdict(Reason.LIMIT, f"its site has over {limits.HOSTS_PER_SITE:,} hosts")
@@ -35,6 +37,7 @@ class Router:
     def __init__(self, frontier: Frontier, sites: Sites) -> None:
         self.sites = sites
         self.unsure: set[Site] = set()
+        self.links = self.links_sent = 0
         self.cookies_for: Callable[[Site, str], str] = lambda site, url: ""
         self.frontier = frontier
         self._limits_depth = frontier.settings.max_depth is not None
@@ -48,6 +51,7 @@ class Router:
     ) -> None:
         """Takes in a page's links. `marks` says what they inherit. A page pays a link only once."""
         links, unendorsed, encoding = outline.links, outline.unendorsed, outline.encoding
+        self.links += len(links)
         depth, share = page.depth + 1, page.cash / (len(links) or 1)
         context = (depth * self._limits_depth, marks & Mark.UNFOLLOWED, encoding)
         relative = site.hrefs.setdefault((directory_of(base), context), {})
@@ -94,14 +98,12 @@ class Router:
         frontier = self.frontier
         name = self.sites.site_of_url(link.url)
         site = frontier.sites.get(name)
-        if (
-            site is not source
-            and votes
-            and not link.marks & Mark.UNFOLLOWED
-            and name not in source.voted_for
-        ):
-            source.voted_for.add(name)
-            frontier.journal.votes.add((source.id, site_id(name)))
+        if site is not source and votes and not link.marks & Mark.UNFOLLOWED:
+            if name not in source.voted_for:
+                frontier.journal.votes.add((source.id, site_id(name)))
+                if len(source.voted_for) >= _REMEMBERED_VOTES:
+                    source.voted_for = Counter(dict(source.voted_for.most_common(20)))
+            source.voted_for[name] += 1
         if link.marks & Mark.UNFOLLOWED:
             verdict: Verdict | None = _NOFOLLOW
         elif link.hops > limits.REDIRECTS:
@@ -193,6 +195,8 @@ class Router:
             return
         url = Url.of(link)
         site.gained.waiting += 1
+        if link.marks & Mark.LISTED:
+            site.note_listed()
         self._see(site, link.key)
         self.frontier.changed(site, url)
         self.frontier.enqueue(host, url)
@@ -246,6 +250,7 @@ class Router:
         is_nearer = debt is None or (self._limits_depth and link.depth < debt.depth)
         if is_nearer or link.marks & (Mark.INSISTS | Mark.FOCUSED) or link.kind != Kind.PAGE:
             self.credit.open(name, link)
+            self.links_sent += 1
             link.marks &= ~Mark.DOUBTFUL
             self.frontier.journal.outgoing[name].append(link)
             self.frontier.journal.touched.add(source)

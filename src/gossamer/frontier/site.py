@@ -1,5 +1,7 @@
 """One leased site, as far as it is in memory."""
 
+from collections import Counter
+from copy import copy
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -11,6 +13,8 @@ from gossamer.frontier.pacing import NEVER, Gate, Pace
 from gossamer.frontier.records import Link, State, Tally, Url
 from gossamer.frontier.revisits import Policy
 from gossamer.frontier.scores import share_of
+from gossamer.placement.loads import USUAL_RESPONSE
+from gossamer.placement.sizes import Growth, unseen
 from gossamer.settings import Settings, SiteSettings
 from gossamer.web.scope import Root, SiteScope
 from gossamer.web.sites import site_id
@@ -24,6 +28,9 @@ class Memory(msgspec.Struct, omit_defaults=True):
     cookies: list[Cookie] = []
     traps: list[str] = []
     price: float = 0.0  # of a revisit
+    growth: Growth = msgspec.field(default_factory=Growth)
+    response: float = 0.0
+    nearness: dict[str, float] = {}
 
 
 class Hold(StrEnum):
@@ -39,6 +46,7 @@ class Terms(NamedTuple):
     hold: Hold | None
     standing: float
     seeded: bool
+    heir: int | None = None  # the lease that is to have it next
 
 
 class StoredSite(NamedTuple):
@@ -68,9 +76,14 @@ class Site:
         self.fatal = stored.fatal
         self.terms = stored.terms
         self.policy = Policy(settings.revisit_min, settings.revisit_max, stored.memory.price)
-        self.voted_for: set[str] = set()
+        self.voted_for: Counter[str] = Counter()
+        self.growth, self._found = stored.memory.growth, stored.tally.known
+        self.response = stored.memory.response  # smoothed; 0 until one has come
+        self.nearness = stored.memory.nearness
+        self.taken_at, self.answers = now, 0
+        self.quickest = self.quickest_connect = float("inf")
         own = settings.for_site(self.name, stored.terms.control)
-        self.priority = own.priority or 1.0
+        self.priority, self.pin = own.priority or 1.0, own.region
         self.delay, self.per_host, self.budget = own.delay or 0.0, own.per_host or 1, own.max_pages
         # A predecessor may have sent a request just as it left.
         self._last_sent = NEVER if stored.idle_for is None else now - stored.idle_for
@@ -104,6 +117,42 @@ class Site:
     @property
     def share(self) -> float:
         return share_of(self.terms.standing, self.terms.seeded, self.priority)
+
+    @property
+    def waiting(self) -> int:
+        return self.stored.waiting + self.gained.waiting
+
+    def unseen(self) -> int:
+        """Within its budget."""
+        predicted = unseen(self.growth, self.stored.known + self.gained.known, self.waiting)
+        room = predicted if self.budget is None else self.budget - self.pages - self.waiting
+        return round(max(min(predicted, room), 0))
+
+    def period(self) -> float:
+        """The time between its fetches, with all the connections that it can use."""
+        response = self.response or USUAL_RESPONSE
+        host = max(self.hosts.values(), key=lambda host: host.queued, default=None)
+        gap = host.pace.gap if host else self.delay
+        share = (
+            host.queued / sum(h.queued for h in self.hosts.values())
+            if host and host.queued
+            else 1.0
+        )
+        return max(share * max(gap, response * (2 if gap else 1) / self.per_host), self.gate.gap)
+
+    def note_answer(self, duration: float, connect: float | None) -> None:
+        """Called once its links are taken in."""
+        found = self.stored.known + self.gained.known
+        self.growth.observe(max(found - self._found, 0))
+        self._found, self.answers = found, self.answers + 1
+        self.response += (duration - self.response) / min(self.answers, 10)
+        self.quickest = min(self.quickest, duration)
+        if connect is not None:
+            self.quickest_connect = min(self.quickest_connect, connect)
+
+    def note_listed(self) -> None:
+        self.growth.listed += 1
+        self._found += 1
 
     def pace_of(self, url: str) -> Pace:
         """Shared by every scheme and port of a host name."""
@@ -142,4 +191,11 @@ class Site:
             url.state = state
 
     def memory(self) -> Memory:
-        return Memory(self.jar.cookies(), sorted(self.traps.exhausted), self.policy.price)
+        return Memory(
+            self.jar.cookies(),
+            sorted(self.traps.exhausted),
+            self.policy.price,
+            copy(self.growth),
+            self.response,
+            dict(self.nearness),
+        )

@@ -8,7 +8,7 @@ from gossamer.errors import UsageError
 from gossamer.inputs.files import read_text
 
 _SITE_COLUMNS = ("site", "domain", "host", "url")
-_VALUE_COLUMNS = ("delay", "budget", "max_pages", "priority", "per_host")
+_VALUE_COLUMNS = ("delay", "budget", "max_pages", "priority", "per_host", "region")
 
 
 def read_site_rows(name: str) -> list[tuple[str, dict[str, Any]]]:

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
+from gossamer.archive.copies import Copies
 from gossamer.archive.foreign import Span, pages_in
 from gossamer.archive.page import Page
 from gossamer.archive.reading import DamagedRecord
@@ -20,6 +22,7 @@ from gossamer.jobs.policy import Cadence
 from gossamer.table import captures, tasks
 from gossamer.table.database import Database
 from gossamer.table.home import Home
+from gossamer.table.reader import Reader
 from gossamer.table.tasks import PageError, Part, Task
 from gossamer.usercode import Code, one_line, trace_of
 
@@ -38,19 +41,20 @@ class Attempt(msgspec.Struct):
     cadence: Cadence
     careful: bool = False  # say which page is being read, as one seems to kill the process
     fatal: list[int] = []  # positions of those that do
+    copies: str = ""  # the folder of its node's copies
 
 
 class Outcome(msgspec.Struct):
     failure: str = ""  # why the whole job must stop
     bad_usage: bool = False
     hopeless: bool = False
-    bytes_read: int = 0
+    from_copies: int = 0  # bytes
+    from_archive: int = 0
 
 
 class _Item(NamedTuple):
     position: int
     url: str
-    size: int
     page: Callable[[], Page]
 
 
@@ -65,8 +69,10 @@ def part_prefix(name: str, job: int) -> str:
 def run_attempt(attempt: Attempt) -> Outcome:
     try:
         with closing(attempt.home.open_table()) as db:
-            task = tasks.task_of(db, attempt.task)
-            return Outcome(bytes_read=_Mapper(attempt, db, task).run() if task else 0)
+            reader = Reader(attempt.home, Copies(Path(attempt.copies)) if attempt.copies else None)
+            if task := tasks.task_of(db, attempt.task):
+                _Mapper(attempt, db, task, reader).run()
+            return Outcome(from_copies=reader.from_copies, from_archive=reader.from_archive)
     except (GossamerError, OSError) as error:
         return Outcome(describe(error), isinstance(error, UsageError), isinstance(error, _Hopeless))
     finally:
@@ -74,10 +80,10 @@ def run_attempt(attempt: Attempt) -> Outcome:
 
 
 class _Mapper:
-    def __init__(self, attempt: Attempt, db: Database, task: Task) -> None:
+    def __init__(self, attempt: Attempt, db: Database, task: Task, reader: Reader) -> None:
         from gossamer.jobs import extractors, rows
 
-        self._attempt, self._db, self._task = attempt, db, task
+        self._attempt, self._db, self._task, self._reader = attempt, db, task, reader
         self._schema = None if attempt.code else extractors.SCHEMAS[attempt.name]
         self._parquet_of = rows.parquet_of
         self._rows_from: Callable[[Any], list[rows.Row]] = rows.rows_from if attempt.code else list
@@ -88,13 +94,12 @@ class _Mapper:
         self._parts: list[Part] = []
         self._errors: list[PageError] = []
 
-    def run(self) -> int:
-        attempt, failures, bytes_read = self._attempt, 0, 0
+    def run(self) -> None:
+        attempt, failures = self._attempt, 0
         committed_at = reported_at = time.monotonic()
         for item in self._items(self._task):
             if attempt.careful:
                 tasks.note(self._db, attempt.task, reading=item.position)
-            bytes_read += item.size
             if (error := self._map(item)) and attempt.code and not self._succeeded:
                 failures += 1
                 if failures == _FAILURES_BEFORE_PROBING or item.position == self._task.ends:
@@ -105,7 +110,7 @@ class _Mapper:
                 self._share(self._task.done), reached, now - committed_at
             ):
                 if not self._commit(item.position):
-                    return bytes_read
+                    return
                 committed_at = time.monotonic()
             elif self._buffered > _PART_BYTES:
                 self._write_part(item.position)
@@ -113,7 +118,6 @@ class _Mapper:
                 reported_at = now
                 tasks.note(self._db, attempt.task, seen=item.position)
         self._commit(self._task.ends)
-        return bytes_read
 
     def _share(self, position: int) -> float:
         return (position - self._task.begins) / (self._task.ends - self._task.begins)
@@ -121,15 +125,10 @@ class _Mapper:
     def _items(self, task: Task) -> Iterator[_Item]:
         if task.file is not None:
             for number, page in pages_in(task.file, Span(task.start, task.ends), task.done):
-                yield _Item(number, page.url, 0, partial(_itself, page))
+                yield _Item(number, page.url, partial(_itself, page))
         elif task.segment is not None:
             for stored in captures.pages_of_segment(self._db, task.segment, task.done, task.ends):
-                yield _Item(
-                    stored.id,
-                    stored.capture.url,
-                    stored.capture.length,
-                    partial(self._attempt.home.page, stored),
-                )
+                yield _Item(stored.id, stored.capture.url, partial(self._reader.page, stored))
 
     def _map(self, item: _Item) -> BaseException | None:
         if item.position in self._attempt.fatal:
@@ -182,7 +181,7 @@ class _Mapper:
             prefix = part_prefix(self._attempt.name, task.job)
             name = f"{prefix}{task.id:08}-{position:012}-{secrets.token_hex(3)}.parquet"
             self._attempt.home.open_store().write(name, [Body(data)])
-            self._parts.append(Part(name, "", len(data)))
+            self._parts.append(Part(name, self._attempt.home.archive, len(data)))
         self._rows, self._buffered = [], 0
 
     def _commit(self, position: int) -> bool:

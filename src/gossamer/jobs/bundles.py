@@ -19,6 +19,7 @@ from gossamer.jobs.formats import rows_of
 from gossamer.jobs.session import Relation, Session
 from gossamer.table import captures, meta
 from gossamer.table.captures import Stored
+from gossamer.table.reader import Reader
 from gossamer.units import format_time
 from gossamer.version import VERSION
 
@@ -37,9 +38,9 @@ def write_warc(
     """Copies records as they are. Gives each one's index line."""
     first = warcinfo(name, meta.settings(session.db).agent)
     out.writelines(first.blocks())
-    offset = first.size
+    offset, reader = first.size, Reader(session.home)
     for stored in chosen:
-        offset += out.write(session.home.read(stored, with_request=True))
+        offset += out.write(reader.read(stored, with_request=True))
         yield index_line(stored.capture, name, offset - stored.capture.length)
 
 

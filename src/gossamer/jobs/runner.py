@@ -41,6 +41,10 @@ class TaskEngine(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def choose(self, waiting: Sequence[Task]) -> Task:
+        """The one that suits a free slot best."""
+        return waiting[0]
+
     def report(self) -> dict[str, int]:
         """Bytes read, by how near they were."""
         return {}
@@ -93,6 +97,7 @@ def run_job(
     home: Home, db: Database, spec: Spec, engine: Callable[[], TaskEngine], watcher: JobWatcher
 ) -> JobResult:
     """Does what is left of a job. The engine is started only if there is something."""
+    home = home.settled(db)
     files = {f"{p}:{p.stat().st_size}:{p.stat().st_mtime_ns}": str(p) for p in spec.warcs or ()}
     # New files are read first, so that a bad one costs no earlier results.
     before = tasks.jobs(db).get(spec.name)
@@ -108,7 +113,7 @@ def run_job(
         started = engine()
         try:
             if job.files is None:
-                tasks.plan_captures(db, job.id, started.slots)
+                tasks.plan_captures(db, job.id, max(started.slots, 1))
             runner.run(started)
             bytes_read = started.report()
         finally:
@@ -153,9 +158,10 @@ class _Runner:
 
     def _start(self, engine: TaskEngine, left: dict[int, Task]) -> None:
         busy = {started.task.id for started in self._running.values()}
-        waiting = (task for task in left.values() if task.id not in busy)
+        waiting = [task for task in left.values() if task.id not in busy]
         while len(self._running) < engine.slots:
-            if task := next(waiting, None):
+            if task := engine.choose(waiting) if waiting else None:
+                waiting.remove(task)
                 if task.raced or task.seen != task.done:
                     tasks.note(self._db, task.id, raced=0, seen=task.done)
             elif task := self._straggler(left):

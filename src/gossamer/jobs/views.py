@@ -78,7 +78,7 @@ VIEWS = {
         FROM (SELECT * FROM _known UNION ALL BY NAME
             (SELECT DISTINCT ON (key) *, 0 AS kind FROM _loose_links ANTI JOIN _urls USING (key)
             ORDER BY key, state DESC))""",
-    "sites": "SELECT name AS site, * EXCLUDE (id, name) REPLACE (replace(hold, 'awaited', 'paused') AS hold) FROM _sites",
+    "sites": "SELECT name AS site, * EXCLUDE (id, name, unseen) REPLACE (replace(hold, 'awaited', 'paused') AS hold), fetched + failed + waiting + unseen AS predicted FROM _sites",
     "map_errors": "SELECT * FROM _map_errors",
     # A link is broken if it leads, through any redirects, to a failure.
     "_broken_links": """

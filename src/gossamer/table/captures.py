@@ -81,3 +81,8 @@ def segments(db: Database) -> list[Segment]:
     return [
         Segment(*row) for row in db.rows("SELECT id, store, name, length FROM segments ORDER BY id")
     ]
+
+
+def writers(db: Database) -> list[Row]:
+    """Each segment's id, with the node and the rack that wrote it."""
+    return db.rows("SELECT id, coalesce(node, ''), coalesce(rack, '') FROM segments")

@@ -1,15 +1,28 @@
 """Writes a worker's journal in one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from gossamer.archive.segments import Growth
+from gossamer.frontier.host import HostState
 from gossamer.frontier.journal import Journal, SiteChange
-from gossamer.frontier.records import Tally
+from gossamer.frontier.records import Link, Tally
 from gossamer.frontier.site import Memory
 from gossamer.settings import Settings
 from gossamer.table import feed, inbox, leases, standing
 from gossamer.table.database import Database, overwrite
-from gossamer.table.rows import ADD_TALLY, CAPTURE, HOST, NEXT_DUE, URL, encode, host_row, url_row
+from gossamer.table.directory import Seat
+from gossamer.table.rows import (
+    ADD_TALLY,
+    CAPTURE,
+    HOST,
+    NEXT_DUE,
+    TALLY,
+    URL,
+    encode,
+    host_row,
+    url_row,
+)
 from gossamer.web import limits
 from gossamer.web.scope import stranger_verdict
 from gossamer.web.urls import hash64
@@ -17,20 +30,64 @@ from gossamer.web.urls import hash64
 _CHANGING_URL_COLUMNS = URL.replace(" key,", "") + ", score, checkpoint"
 
 
-def commit(
+class Author(NamedTuple):
+    lease: int
+    seat: Seat
+    store: str
+    settings: Settings
+
+    def post(self, db: Database, checkpoint: int, outgoing: Mapping[str, Sequence[Link]]) -> None:
+        region = None if self.settings.placement == "fair" else self.seat.region
+        inbox.post(
+            db,
+            checkpoint,
+            outgoing,
+            stranger_verdict(self.settings),
+            inbox.Finder(self.lease, region),
+        )
+
+
+def forward(
     db: Database,
-    lease: int,
-    journal: Journal,
-    store: str,
-    segments: Sequence[Growth],
-    settings: Settings,
+    author: Author,
+    outgoing: Mapping[str, Sequence[Link]],
+    hosts: Sequence[tuple[int, HostState]],
 ) -> None:
-    """The segments' bytes must be durable first."""
+    """What must not wait for a segment to be sealed: links for other workers, and hosts' pauses."""
+    with db.checkpoint() as checkpoint:
+        leases.renew(db, author.lease)
+        author.post(db, checkpoint, outgoing)
+        # Their robots.txt is left out, as the sitemaps that it names are not committed yet.
+        bare = [
+            (site, *host_row(host._replace(robots=None, parked=None)), checkpoint)
+            for site, host in hosts
+        ]
+        db.insert(
+            f"hosts (site, {HOST}, checkpoint)",
+            bare,
+            overwrite("site, number", "not_before, checkpoint"),
+        )
+
+
+def commit(
+    db: Database, author: Author, number: int, journal: Journal, segments: Sequence[Growth]
+) -> None:
+    """The segments' bytes must be durable first. `number` counts the lease's commits, so that one
+    whose answer was lost can be sent again.
+    """
+    lease, seat, store, settings = author
     with db.checkpoint() as checkpoint:
         leases.renew(db, lease)
+        if not db.rows(
+            "UPDATE leases SET commits = ? WHERE id = ? AND commits < ? RETURNING id",
+            number,
+            lease,
+            number,
+        ):
+            return
         db.insert(
-            "segments (id, store, name, length)",
-            [(growth.segment, store, growth.name, growth.length) for growth in segments],
+            "segments (id, store, name, length, node, rack)",
+            [(g.segment, store, g.name, g.length, seat.node, seat.rack) for g in segments],
             overwrite("id", "length"),
         )
         first = db.allocate("last_capture", len(journal.captures))
@@ -39,9 +96,8 @@ def commit(
         feed.append(db, journal.changes)
         _write_frontier(db, checkpoint, journal.sites)
         inbox.keep_refusals(db, checkpoint, journal.refusals)
-        for change in journal.sites:
-            _write_site(db, checkpoint, change)
-        inbox.post(db, checkpoint, journal.outgoing, stranger_verdict(settings))
+        _write_sites(db, checkpoint, journal.sites)
+        author.post(db, checkpoint, journal.outgoing)
         active = [change.site for change in journal.sites]
         standing.cast(db, checkpoint, journal.votes, active)
         if settings.forever:
@@ -83,18 +139,35 @@ def _write_frontier(db: Database, checkpoint: int, changes: Sequence[SiteChange]
     )
 
 
-def _write_site(db: Database, checkpoint: int, change: SiteChange) -> None:
-    if change.mail_read:
-        db.run("DELETE FROM inbox WHERE site = ? AND id <= ?", change.site, change.mail_read)
-    memory = encode(change.memory) if change.memory != Memory() else None
-    db.run(
-        f"UPDATE sites SET {ADD_TALLY}, memory = ?, needs = ?, checkpoint = ?, ready = CASE WHEN ? OR EXISTS"
-        " (SELECT 1 FROM inbox WHERE site = sites.id) THEN 1 ELSE 0 END WHERE id = ?",
-        *change.gained.values(),
-        *(memory, change.needs, checkpoint, change.busy, change.site),
+def _write_sites(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -> None:
+    """In a few statements, however many sites there are: other writers are waiting."""
+    read = {change.site: change.mail_read for change in changes}
+    batches = db.among("SELECT site, id FROM inbox WHERE site IN", list(read))
+    unread = {site for site, batch in batches if batch > read[site]}
+    taken = [(site, batch) for site, batch in batches if batch <= read[site]]
+    db.among("DELETE FROM inbox WHERE site IN", list({site for site, _ in taken} - unread))
+    for site in unread.intersection(site for site, _ in taken):
+        db.run("DELETE FROM inbox WHERE site = ? AND id <= ?", site, read[site])
+    rows = [
+        (
+            *(change.site, "", "", 0, *change.gained.values()),
+            encode(change.memory) if change.memory != Memory() else None,
+            *(change.needs, checkpoint, int(change.busy or change.site in unread)),
+        )
+        for change in changes
+    ]
+    # Every row exists, so this is an update of many rows in a form that both databases know.
+    sums = ", ".join(f"{name} = sites.{name} + excluded.{name}" for name in Tally.__struct_fields__)
+    db.insert(
+        f"sites (id, name, sort_name, notice, {TALLY}, memory, needs, checkpoint, ready)",
+        rows,
+        f"{overwrite('id', 'memory, needs, checkpoint, ready')}, {sums}",
     )
-    if change.released:
-        db.run("UPDATE sites SET lease = NULL, left_at = ? WHERE id = ?", db.now(), change.site)
+    released = [change.site for change in changes if change.released]
+    db.among("UPDATE sites SET lease = NULL, left_at = ? WHERE id IN", released, db.now())
+    for change in changes:
+        if change.released and change.region:
+            db.run("UPDATE sites SET region = ? WHERE id = ?", change.region, change.site)
 
 
 def _offer_again(db: Database, checkpoint: int, grown: Sequence[int]) -> None:

@@ -7,7 +7,7 @@ import msgspec
 
 from gossamer.errors import UsageError
 from gossamer.frontier.site import Hold, Terms
-from gossamer.table import leases
+from gossamer.table import directory
 from gossamer.table.database import Database
 from gossamer.table.rows import TERMS, encode, terms_from
 from gossamer.web.sites import site_id, sort_name
@@ -23,7 +23,7 @@ def hold(db: Database, name: str, state: Hold | None) -> None:
     with db.checkpoint() as checkpoint:
         if state != Hold.BLOCKED and terms_of(db, name) is None:
             raise UsageError(f"{name} is not a site of this crawl")
-        if state == Hold.PAUSED and leases.reports(db):
+        if state == Hold.PAUSED and directory.reports(db):
             state = Hold.AWAITED
         _wake(db, checkpoint, name)
         db.run("UPDATE sites SET hold = ? WHERE id = ?", state and str(state), site_id(name))

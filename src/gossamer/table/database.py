@@ -29,6 +29,10 @@ class Database(ABC):
         """Writers take turns. A reader sees one state throughout."""
 
     @abstractmethod
+    def stream(self, sql: str) -> Iterator[list[Row]]:
+        """A result of any size, in batches. Call it within a transaction."""
+
+    @abstractmethod
     def has_table(self, name: str) -> bool: ...
 
     @abstractmethod
@@ -44,6 +48,10 @@ class Database(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def become_launcher(self) -> bool:
+        """False if the crawl has a launcher already. A folder's is kept out by a lock file."""
+        return True
 
     def run(self, sql: str, *values: Any) -> None:
         self.rows(sql, *values)

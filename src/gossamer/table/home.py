@@ -1,5 +1,11 @@
 """Where a crawl lives: its table and its archive."""
 
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from hashlib import sha1
 from pathlib import Path
 
 import msgspec
@@ -7,17 +13,57 @@ import msgspec
 from gossamer.archive.folder import FolderStore
 from gossamer.archive.page import Page
 from gossamer.archive.reading import read_record
-from gossamer.archive.segments import lease_prefix
 from gossamer.archive.store import Store
-from gossamer.errors import GossamerError
-from gossamer.table import leases, meta, pruning, schema
+from gossamer.errors import GossamerError, UsageError
+from gossamer.settings import ENGINES
+from gossamer.table import meta, schema
 from gossamer.table.captures import Stored
 from gossamer.table.database import Database
 from gossamer.table.sqlite import Sqlite
 
+DEFAULT_DIR = "crawl"
+
 
 class Home(msgspec.Struct, frozen=True):
+    """`table` may hold a password, so only `label` is ever shown or stored."""
+
     dir: str
+    table: str = ""  # empty for the folder's own
+    archive: str = ""  # where new files go; empty for the folder
+    engine: str = "local"
+
+    @classmethod
+    def of(
+        cls,
+        dir: str | None = None,
+        table: str | None = None,
+        archive: str | None = None,
+        engine: str | None = None,
+    ) -> "Home":
+        """What is not given comes from the environment."""
+        table = (os.environ.get("GOSSAMER_TABLE", "") if table is None else table).strip()
+        archive = (os.environ.get("GOSSAMER_ARCHIVE", "") if archive is None else archive).strip()
+        engine = engine or os.environ.get("GOSSAMER_ENGINE") or "local"
+        if table and not table.startswith(("postgresql://", "postgres://")):
+            raise UsageError(
+                "--table: expected postgresql://USER@HOST/DATABASE; a crawl's folder is given with --dir"
+            )
+        if engine not in ENGINES:
+            raise UsageError(f'--engine: "{engine}" is not one of {", ".join(ENGINES)}')
+        if engine != "local" and not table:
+            raise UsageError(
+                f"--engine {engine} needs --table and --archive, which all machines can reach"
+            )
+        return cls(
+            dir or os.environ.get("GOSSAMER_DIR") or DEFAULT_DIR, table, store_name(archive), engine
+        )
+
+    def __repr__(self) -> str:
+        return f"Home({self.label!r})"
+
+    @property
+    def label(self) -> str:
+        return re.sub(r"(?<=//).*@|\?.*", "", self.table, flags=re.S) or self.dir
 
     @property
     def folder(self) -> Path:
@@ -27,20 +73,43 @@ class Home(msgspec.Struct, frozen=True):
     def table_file(self) -> Path:
         return self.folder / "table.sqlite"
 
+    @property
+    def cache(self) -> Path:
+        """For what can be made again at any time."""
+        return (
+            user_cache() / sha1(self.label.encode()).hexdigest()[:12]
+            if self.table
+            else self.folder / "cache"
+        )
+
+    def holds_a_crawl(self) -> bool:
+        if not self.table:
+            return self.table_file.is_file()
+        with closing(self.connect()) as db:
+            return bool(schema.format_of(db))
+
+    def connect(self) -> Database:
+        """To the database, whatever it holds."""
+        if not self.table:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            return Sqlite(self.table_file)
+        with cluster_extra():
+            from gossamer.table.postgres import Postgres
+        return Postgres(self.table)
+
     def open_table(self, *, create: bool = False) -> Database:
         missing = GossamerError(
-            f"there is no crawl in {self.dir}; start one with `gossamer crawl URL`, or name"
-            " another folder with --dir"
+            f"there is no crawl in {self.label}; start one with `gossamer crawl URL`, or name"
+            f" another {'with --table' if self.table else 'folder with --dir'}"
         )
-        if not create and not self.table_file.is_file():
+        if not (create or self.table or self.table_file.is_file()):
             raise missing
-        self.folder.mkdir(parents=True, exist_ok=True)
-        db = Sqlite(self.table_file)
+        db = self.connect()
         try:
             if schema.format_of(db):
                 schema.migrate(db)
             elif create:
-                meta.create(db)
+                meta.create(db, self.checked_archive())
             else:
                 raise missing
         except BaseException:
@@ -48,37 +117,70 @@ class Home(msgspec.Struct, frozen=True):
             raise
         return db
 
-    @property
-    def cache(self) -> Path:
-        """For what can be made again at any time."""
-        return self.folder / "cache"
+    def settled(self, db: Database) -> "Home":
+        """With the crawl's first archive, if none was given."""
+        return (
+            self
+            if self.archive
+            else msgspec.structs.replace(self, archive=meta.get(db, "archive", ""))
+        )
 
-    def open_store(self, store: str = "") -> Store:
-        """`store` is as a segment's row names it: empty for the crawl's own archive."""
-        return FolderStore(self.folder)
+    def checked_archive(self) -> str:
+        if self.table and not self.archive:
+            raise UsageError(
+                "--table needs --archive: s3://BUCKET/PREFIX, or a folder that all workers share"
+            )
+        self.open_store().sizes("warc/-")
+        return self.archive
 
-    def read(self, stored: Stored, *, with_request: bool = False) -> bytes:
+    def open_store(self, store: str | None = None) -> Store:
+        """`store` is as a row names it. None is the one that new files go to."""
+        store = self.archive if store is None else store
+        return (
+            _s3_store(store) if store.startswith("s3://") else FolderStore(Path(store or self.dir))
+        )
+
+    def read(self, stored: Stored) -> bytes:
         """A capture's gzip member."""
-        capture = stored.capture
-        before = capture.request * with_request
         return self.open_store(stored.store).read(
-            stored.file, capture.start - before, capture.length + before
+            stored.file, stored.capture.start, stored.capture.length
         )
 
     def page(self, stored: Stored) -> Page:
-        record = read_record(self.read(stored))
-        return Page(stored.capture.url, stored.capture.time, record.head, record.body)
+        return page_of(stored, self.read(stored))
 
-    def sweep(self, db: Database) -> None:
-        """Deletes the files that a prune has replaced, or did not finish."""
-        for store, name in pruning.condemn_litter(db):
-            self.open_store(store).delete(name)
-            pruning.clear_litter(db, name)
 
-    def bury(self, db: Database, lease: int) -> None:
-        """Frees the sites of a worker that is gone, and drops what it wrote but never committed."""
-        # Cutting comes first: on a full disk, it makes the room that the table needs.
-        prefix = lease_prefix(meta.get(db, "id", ""), lease)
-        self.open_store().cut_tails(prefix, leases.committed_lengths(db, lease))
-        leases.end_lease(db, lease)
-        leases.forget_lease(db, lease)
+def page_of(stored: Stored, member: bytes) -> Page:
+    record = read_record(member)
+    return Page(stored.capture.url, stored.capture.time, record.head, record.body)
+
+
+def store_name(archive: str) -> str:
+    """One spelling for each place."""
+    if archive.startswith("s3://"):
+        path, mark, query = archive.partition("?")
+        return path.rstrip("/") + mark + query
+    if "://" in archive and not archive.startswith("file://"):
+        raise UsageError("--archive: expected s3://BUCKET/PREFIX or a folder")
+    return archive and str(Path(archive.removeprefix("file://")).expanduser().absolute())
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gossamer")
+
+
+@contextmanager
+def cluster_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise GossamerError(
+            f"this needs {error.name}; install Gossamer with its extra: pip install '.[cluster]'"
+        ) from None
+
+
+@cache
+def _s3_store(url: str) -> Store:
+    with cluster_extra():
+        from gossamer.archive.s3 import S3Store
+    return S3Store(url)

@@ -1,6 +1,7 @@
 """Links on their way to a site's worker, and the refused ones that may come back."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,8 +16,22 @@ from gossamer.web.sites import site_id, sort_name
 BATCH_LINKS = 2000
 
 
+class Finder(NamedTuple):
+    """Who found a new site, and the region that keeps it for that reason."""
+
+    lease: int | None = None
+    region: str | None = None
+
+
+_NOBODY = Finder()
+
+
 def post(
-    db: Database, checkpoint: int, outgoing: Mapping[str, Sequence[Link]], stranger: Verdict | None
+    db: Database,
+    checkpoint: int,
+    outgoing: Mapping[str, Sequence[Link]],
+    stranger: Verdict | None,
+    finder: Finder = _NOBODY,
 ) -> None:
     """`stranger` refuses links to sites that the crawl does not have. With None, they join it."""
     ids = {name: site_id(name) for name in outgoing}
@@ -35,12 +50,15 @@ def post(
                 refusals += [Refusal(site, link, stranger) for link in links]
                 continue
             seeded = int(any(link.marks & Mark.SEED for link in links))
-            new_sites.append((site, name, sort_name(name), checkpoint, 1, seeded, checkpoint))
+            new_sites.append(
+                (site, name, sort_name(name), checkpoint, 1, seeded, checkpoint, *finder)
+            )
         for start in range(0, len(links), BATCH_LINKS):
             batches.append((site, encode(links[start : start + BATCH_LINKS])))
     if new_sites:
         db.insert(
-            "sites (id, name, sort_name, notice, ready, seeded, checkpoint)", sorted(new_sites)
+            "sites (id, name, sort_name, notice, ready, seeded, checkpoint, finder, region)",
+            sorted(new_sites),
         )
         db.allocate("sites", len(new_sites))
     if batches:

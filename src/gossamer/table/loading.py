@@ -47,7 +47,7 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
     sites, now = [], db.now()
     select = f"SELECT id, name, left_at, memory, {TERMS}, {TALLY} FROM sites WHERE id IN"
     for site, name, left_at, memory, *rest in db.among(select, ids):
-        tally = Tally(*rest[4:])
+        tally = Tally(*rest[5:])
         keys: list[int] | None = None if tally.known else []
         if 0 < tally.known <= _KEYS_WORTH_LOADING:
             keys = db.column("SELECT key FROM urls WHERE site = ?", site)
@@ -55,7 +55,7 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
             StoredSite(
                 name,
                 tally,
-                terms_from(tuple(rest[:4])),
+                terms_from(tuple(rest[:5])),
                 msgspec.msgpack.decode(memory, type=Memory) if memory else Memory(),
                 None if left_at is None else max(0.0, now - left_at),
                 [Root(*row) for row in roots[site]],

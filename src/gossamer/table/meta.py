@@ -9,16 +9,19 @@ from gossamer.frontier.records import Tally
 from gossamer.settings import Settings
 from gossamer.table.database import Database, overwrite
 from gossamer.table.rows import TALLY
-from gossamer.table.schema import migrate
+from gossamer.table.schema import format_of, migrate
 from gossamer.web.sites import Sites, installed_suffix_list
 from gossamer.web.urls import KEY_VERSION
 
 Value = TypeVar("Value")
 
 
-def create(db: Database) -> None:
+def create(db: Database, archive: str = "") -> None:
     with db.transaction():
+        if format_of(db):
+            return
         migrate(db)
+        put(db, "archive", archive)
         put(db, "id", secrets.token_hex(4))
         put(db, "key_version", KEY_VERSION)
         put(db, "suffix_list", installed_suffix_list())

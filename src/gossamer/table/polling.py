@@ -4,15 +4,19 @@ from typing import NamedTuple
 
 from gossamer.frontier.records import Tally
 from gossamer.frontier.site import StoredSite, Terms
+from gossamer.placement.loads import FreeSite, Offer
 from gossamer.settings import Settings
-from gossamer.table import leases, loading, meta, standing, turns
+from gossamer.table import directory, leases, loading, meta, standing, turns
 from gossamer.table.database import Database
+from gossamer.table.rows import TALLY
 
 
 class Request(NamedTuple):
     noticed_up_to: int  # a checkpoint
-    report: leases.Report | None  # with one, the lease is renewed
+    report: directory.Report | None  # with one, the lease is renewed
+    offers: list[Offer]
     tickets: int
+    granted: int
     join: list[str]  # addresses to queue for
     leave: list[str]
     free_sites: int  # how many to list
@@ -25,7 +29,10 @@ class News(NamedTuple):
     queues: turns.Queues
     noticed: dict[str, Terms]
     busy: dict[int, int]
-    free: list[int]
+    members: dict[int, directory.Member]
+    free: list[FreeSite]
+    inherited: list[int]
+    others_wait: bool  # a site has no worker, and is not ours to take
     due: list[str]  # own sites that have pages to revisit
     level: float
     deferred: bool  # a site waits for a higher level
@@ -37,24 +44,44 @@ def poll(db: Database, lease: int, settings: Settings, request: Request) -> News
         with db.transaction():
             leases.renew(db, lease)
             if request.report:
-                leases.report(db, lease, request.report)
+                leases.report(db, lease, request.report, request.offers)
             if request.tickets and settings.max_pages:
-                tickets = leases.trade_tickets(db, lease, request.tickets, settings.max_pages)
+                tickets = leases.trade_tickets(
+                    db, lease, request.tickets, request.granted, settings.max_pages
+                )
             turns.join_and_leave(db, lease, request.join, request.leave)
     # One state of the table, so that "no site has work" cannot miss a link on its way.
     with db.transaction(write=False):
+        checkpoint, level, *tally = db.rows(f"SELECT checkpoint, level, {TALLY} FROM crawl")[0]
+        if lease not in (members := directory.members(db)):
+            raise leases.LeaseLost
+        is_alone = len(members) == 1
+        elsewhere = sorted({m.seat.region for m in members.values()} - {members[lease].seat.region})
+        free = (
+            leases.free_sites(db, request.free_sites, elsewhere, due=settings.forever)
+            if request.free_sites
+            else []
+        )
+        due = "SELECT name FROM sites WHERE lease = ? AND due <= ?"
         return News(
-            meta.last_checkpoint(db),
-            meta.tally(db),
+            checkpoint,
+            Tally(*tally),
             tickets,
-            turns.queues(db, lease),
+            turns.Queues(set(), set())
+            if is_alone or not settings.ip_gap
+            else turns.queues(db, lease),
             loading.noticed_sites(db, lease, request.noticed_up_to),
             leases.busy_sites(db),
-            leases.free_sites(db, request.free_sites, due=settings.forever),
-            db.column("SELECT name FROM sites WHERE lease = ? AND due <= ?", lease, db.now())
-            if settings.forever
-            else [],
-            db.value("SELECT level FROM crawl"),
+            members,
+            free,
+            leases.inherited(db, lease),
+            bool(
+                request.free_sites
+                and not free
+                and db.row("SELECT 1 FROM sites WHERE ready = 1 AND lease IS NULL LIMIT 1")
+            ),
+            db.column(due, lease, db.now()) if settings.forever else [],
+            level,
             settings.scope == "web" and standing.least_need(db) is not None,
         )
 
@@ -71,9 +98,9 @@ def workers_wanted(db: Database, settings: Settings, most: int) -> int:
     return max(leases.sites_with_work(db, most), int(settings.forever or is_deferred))
 
 
-def take_on(db: Database, lease: int, sites: list[int]) -> list[StoredSite]:
+def take_on(db: Database, lease: int, region: str, sites: list[int]) -> list[StoredSite]:
     """Those of the sites that no other worker got first."""
     with db.transaction():
         leases.renew(db, lease)
-        claimed = leases.claim(db, lease, sites)
+        claimed = leases.claim(db, lease, region, sites)
     return loading.load_sites(db, claimed)

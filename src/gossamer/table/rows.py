@@ -21,7 +21,7 @@ URL = (
     " state, attempts, due, status, reason, detail, version"
 )
 
-TERMS = "control, hold, standing, seeded"
+TERMS = "control, hold, standing, seeded, heir"
 # When a row of `sites` next has a page to revisit, or a parked host to try again.
 NEXT_DUE = (
     "(SELECT min(CASE WHEN h.reason IS NOT NULL THEN h.not_before ELSE (SELECT min(u.due) FROM urls u"
@@ -96,7 +96,7 @@ def host_from(row: Row) -> HostState:
 
 def terms_from(row: Row) -> Terms:
     control = msgspec.msgpack.decode(row[0], type=SiteSettings) if row[0] else SiteSettings()
-    return Terms(control, row[1] and Hold(row[1]), row[2], bool(row[3]))
+    return Terms(control, row[1] and Hold(row[1]), row[2], bool(row[3]), row[4])
 
 
 def storable(text: str) -> str:

@@ -12,7 +12,8 @@ _TALLY = """
     waiting {int} NOT NULL DEFAULT 0, fetched {int} NOT NULL DEFAULT 0,
     failed {int} NOT NULL DEFAULT 0, refused {int} NOT NULL DEFAULT 0,
     pages {int} NOT NULL DEFAULT 0, captures {int} NOT NULL DEFAULT 0,
-    bytes {int} NOT NULL DEFAULT 0, refused_links {int} NOT NULL DEFAULT 0"""
+    bytes {int} NOT NULL DEFAULT 0, refused_links {int} NOT NULL DEFAULT 0,
+    unseen {int} NOT NULL DEFAULT 0"""
 
 _FORMAT_1 = (
     f"""CREATE TABLE crawl (
@@ -21,12 +22,18 @@ _FORMAT_1 = (
         last_lease {{int}} NOT NULL DEFAULT 0, last_turn {{int}} NOT NULL DEFAULT 0,
         last_task {{int}} NOT NULL DEFAULT 0, last_change {{int}} NOT NULL DEFAULT 0,
         last_snapshot {{int}} NOT NULL DEFAULT 0, level {{real}} NOT NULL DEFAULT 100,
+        last_move {{int}} NOT NULL DEFAULT 0, moved_at {{real}} NOT NULL DEFAULT 0,
         sites {{int}} NOT NULL DEFAULT 0, {_TALLY})""",
     "INSERT INTO crawl (format) VALUES (0)",
     "CREATE TABLE meta (name {text} PRIMARY KEY, value {blob} NOT NULL)",
     """CREATE TABLE leases (
         id {int} PRIMARY KEY, expires {real} NOT NULL, ended {int} NOT NULL DEFAULT 0,
-        tickets {int} NOT NULL DEFAULT 0, report {blob})""",
+        tickets {int} NOT NULL DEFAULT 0, granted {int} NOT NULL DEFAULT 0,
+        commits {int} NOT NULL DEFAULT 0, store {text} NOT NULL, seat {blob} NOT NULL,
+        report {blob}, offers {blob})""",
+    """CREATE TABLE moves (
+        id {int} PRIMARY KEY, time {real} NOT NULL, site {text} NOT NULL, source {int} NOT NULL,
+        target {int} NOT NULL, reason {text} NOT NULL)""",
     f"""CREATE TABLE sites (
         id {{int}} PRIMARY KEY, name {{text}} NOT NULL, sort_name {{text}} NOT NULL,
         lease {{int}}, left_at {{real}}, notice {{int}} NOT NULL, ready {{int}} NOT NULL,
@@ -34,16 +41,18 @@ _FORMAT_1 = (
         seeded {{int}} NOT NULL DEFAULT 0, standing {{real}} NOT NULL DEFAULT 0,
         linked_by {{int}} NOT NULL DEFAULT 0, links_to {{int}} NOT NULL DEFAULT 0,
         vote {{real}} NOT NULL DEFAULT 0, needs {{real}}, due {{real}},
+        region {{text}}, heir {{int}}, finder {{int}},
         {_TALLY}, checkpoint {{int}} NOT NULL)""",
     "CREATE INDEX sites_deferred ON sites (needs) WHERE needs IS NOT NULL",
     "CREATE INDEX sites_due ON sites (due) WHERE due IS NOT NULL AND lease IS NULL",
+    "CREATE INDEX sites_moving ON sites (heir) WHERE heir IS NOT NULL",
     "CREATE INDEX sites_held ON sites (hold) WHERE hold IS NOT NULL",
     """CREATE TABLE votes (
         site {int} NOT NULL, target {int} NOT NULL, checkpoint {int} NOT NULL,
         PRIMARY KEY (site, target)){clustered}""",
     "CREATE INDEX sites_by_name ON sites (sort_name)",
     "CREATE INDEX sites_leased ON sites (lease, notice) WHERE lease IS NOT NULL",
-    "CREATE INDEX sites_free ON sites (priority DESC, standing DESC, notice) WHERE ready = 1 AND lease IS NULL",
+    "CREATE INDEX sites_free ON sites (priority DESC, standing DESC, waiting DESC, notice) WHERE ready = 1 AND lease IS NULL",
     """CREATE TABLE seeds (
         site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, marks {int} NOT NULL,
         checkpoint {int} NOT NULL, PRIMARY KEY (site, key))""",
@@ -82,7 +91,7 @@ _FORMAT_1 = (
     "CREATE INDEX captures_by_url ON captures (site, key)",
     """CREATE TABLE segments (
         id {int} PRIMARY KEY, store {text} NOT NULL, name {text} NOT NULL, length {int} NOT NULL,
-        has_holes {int} NOT NULL DEFAULT 0)""",
+        has_holes {int} NOT NULL DEFAULT 0, node {text}, rack {text})""",
     """CREATE TABLE suspects (
         site {int} NOT NULL, key {int} NOT NULL, deaths {int} NOT NULL, PRIMARY KEY (site, key))""",
     """CREATE TABLE turns (

@@ -78,7 +78,7 @@ def take(db: Database, name: str) -> Snapshot:
         if name in every(db):
             raise UsageError(f'there is a snapshot "{name}" already; --delete removes it')
         if not db.has_table("old_urls"):
-            _keep_history(db)
+            keep_history(db)
         sites, level = db.rows("SELECT sites, level FROM crawl")[0]
         state = _State(moments.present(db).undone, meta.tally(db), sites, level, meta.settings(db))
         row = (name, checkpoint, time.time(), feed.last(db), encode(state))
@@ -87,7 +87,7 @@ def take(db: Database, name: str) -> Snapshot:
     return named(db, name)
 
 
-def _keep_history(db: Database) -> None:
+def keep_history(db: Database) -> None:
     for table, key in _KEYS.items():
         db.run(f"CREATE TABLE old_{table} AS SELECT *, checkpoint AS until FROM {table} LIMIT 0")
         db.run(f"CREATE INDEX old_{table}_by_key ON old_{table} ({key})")
@@ -129,7 +129,7 @@ def roll_back(db: Database, name: str) -> Snapshot:
                     f" WHERE checkpoint <= {target.checkpoint} AND until > {target.checkpoint}"
                 )
             db.run(
-                "UPDATE sites SET lease = NULL, left_at = ? WHERE checkpoint = ?",
+                "UPDATE sites SET lease = NULL, heir = NULL, left_at = ? WHERE checkpoint = ?",
                 db.now(),
                 checkpoint,
             )

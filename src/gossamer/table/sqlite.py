@@ -70,6 +70,14 @@ class Sqlite(Database):
         if write:
             self._shorten_log()
 
+    def stream(self, sql: str) -> Iterator[list[Row]]:
+        try:
+            cursor = self._connection.execute(sql)
+            while rows := cursor.fetchmany(5000):
+                yield rows
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
     def has_table(self, name: str) -> bool:
         return self.row("SELECT 1 FROM sqlite_master WHERE name = ?", name) is not None
 

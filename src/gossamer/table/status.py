@@ -5,7 +5,7 @@ from heapq import nlargest
 
 import msgspec
 
-from gossamer.table import leases, meta
+from gossamer.table import directory, meta
 from gossamer.table.database import Database
 from gossamer.table.polling import workers_wanted
 from gossamer.units import format_duration, format_size, plural
@@ -19,6 +19,7 @@ class SiteStatus(msgspec.Struct):
     fetched: int
     waiting: int
     waiting_for: str | None
+    predicted: int  # its URLs in the end
 
 
 class Errors(msgspec.Struct):
@@ -53,6 +54,10 @@ class Progress(msgspec.Struct):
     workers: int
     in_flight: int
     busiest: list[SiteStatus]
+    predicted: int  # URLs tried in the end, within --max-pages
+    seconds_left: float | None
+    pages_per_second: float
+    troubles: list[str]  # why workers are paused
 
 
 class Status(Progress):
@@ -73,17 +78,31 @@ def _waiting_on(db: Database, hold: str) -> int:
 
 def progress(db: Database) -> Progress:
     with db.transaction(write=False):
-        tally, reports = meta.tally(db), leases.reports(db).values()
+        tally, reports = meta.tally(db), directory.reports(db).values()
         blocked = _waiting_on(db, "blocked")
         tally.waiting, tally.refused = tally.waiting - blocked, tally.refused + blocked
         waits = {site: wait for report in reports for site, wait in report.waits.items()}
         held = "lease IS NOT NULL AND ready = 1" if reports else "waiting > 0"
-        sql = f"SELECT name, fetched, waiting FROM sites WHERE {held} ORDER BY waiting DESC LIMIT 5"
-        busiest = [SiteStatus(row[0], row[1], row[2], waits.get(row[0])) for row in db.rows(sql)]
+        sql = f"SELECT name, fetched, waiting, fetched + failed + waiting + unseen FROM sites WHERE {held} ORDER BY waiting DESC LIMIT 5"
+        busiest = [
+            SiteStatus(row[0], row[1], row[2], waits.get(row[0]), row[3]) for row in db.rows(sql)
+        ]
+        settings, rate = meta.settings(db), sum(report.rate for report in reports)
+        left, longest = (
+            tally.waiting + tally.unseen,
+            max((r.load.longest for r in reports), default=0.0),
+        )
+        if settings.max_pages and left > settings.max_pages - tally.pages:
+            left, longest = max(settings.max_pages - tally.pages, 0), 0.0
+        seconds = max(left / rate, longest) if rate > 0.001 and not settings.forever else None
         return Progress(
             *(bool(reports), tally.pages, tally.fetched, tally.waiting, tally.failed),
             *(tally.refused, tally.captures, tally.bytes, db.value("SELECT sites FROM crawl")),
             *(len(reports), sum(report.in_flight for report in reports), busiest),
+            predicted=tally.fetched + tally.failed + left,
+            seconds_left=seconds,
+            pages_per_second=rate,
+            troubles=sorted({r.trouble for r in reports} - {""}),
         )
 
 

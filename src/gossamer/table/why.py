@@ -9,7 +9,7 @@ from gossamer.frontier import scores
 from gossamer.frontier.host import HostState
 from gossamer.frontier.records import Link, Mark, State, Url
 from gossamer.frontier.site import Hold
-from gossamer.table import captures, control, leases, loading, meta
+from gossamer.table import captures, control, directory, loading, meta
 from gossamer.table.database import Database
 from gossamer.table.rows import HOST, decode_link, decode_links, host_from
 from gossamer.table.status import limit_reached
@@ -147,7 +147,7 @@ def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, s
         return str(url.reason), f"it will be tried again after: {url.detail}"
     if (pause := host.not_before - time.time()) > 0:
         return "backoff", f"its host is left alone for {format_duration(pause)} more"
-    if not (reports := leases.reports(db).values()):
+    if not (reports := directory.reports(db).values()):
         return "stopped", "the crawl is not running; `gossamer crawl` resumes it"
     wait = next((r.waits[name] for r in reports if name in r.waits), "its turn")
     return "queue", f"its site is waiting for {wait}"

@@ -43,7 +43,8 @@ class Sites:
 
 def sort_name(site: str) -> str:
     """`org,python` for `python.org`, so that the sites under a suffix are one range."""
-    return site if is_ip_literal(site) else ",".join(reversed(site.split(".")))
+    # A link may name a host far longer than DNS allows, or than PostgreSQL can index.
+    return site if is_ip_literal(site) else ",".join(reversed(site.split(".")))[:1000]
 
 
 def site_id(site: str) -> int:

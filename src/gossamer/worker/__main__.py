@@ -11,10 +11,12 @@ from contextlib import suppress
 import msgspec
 import uvloop
 
-from gossamer.errors import GossamerError, describe
+from gossamer.errors import Away, GossamerError, describe
+from gossamer.table.leases import LeaseLost
+from gossamer.text import printable
 from gossamer.worker.loop import Worker
 from gossamer.worker.note import Note
-from gossamer.worker.orders import Orders
+from gossamer.worker.orders import TRY_AGAIN, Orders
 
 
 async def _work(orders: Orders, note: Note) -> None:
@@ -44,6 +46,13 @@ def main() -> None:
     gc.set_threshold(20_000, 20, 50)
     try:
         uvloop.new_event_loop().run_until_complete(_work(orders, note))
+    except (LeaseLost, Away) as error:
+        print(
+            f"gossamer: worker {orders.lease} ends: {printable(str(error))}",
+            file=sys.stderr,
+            flush=True,
+        )
+        os._exit(TRY_AGAIN)
     except (GossamerError, OSError) as error:
         note.fail(describe(error))
     # All is committed, and a thread that is still reading a huge page must not hold up the exit.

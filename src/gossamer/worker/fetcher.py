@@ -32,8 +32,8 @@ class Fetched(NamedTuple):
 
 
 class Fetcher:
-    def __init__(self, settings: Settings, access: Access, idle_limit: int) -> None:
-        self.client = Client(settings, access.proxies, idle_limit)
+    def __init__(self, settings: Settings, access: Access, idle_limit: int, bind: str) -> None:
+        self.client = Client(settings, access.proxies, idle_limit, bind)
         self.fence = NEVER  # nothing is sent past this moment: by then the lease may be another's
         self._requests = RequestWriter(settings)
         self._logins = access.logins

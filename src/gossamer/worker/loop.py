@@ -6,6 +6,8 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
+from msgspec.structs import replace
+
 from gossamer.archive.segments import SegmentWriter
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.host import Host
@@ -29,6 +31,7 @@ class Worker:
     def __init__(self, orders: Orders, note: Note) -> None:
         db = orders.home.open_table()
         settings = meta.settings(db)
+        settings = replace(settings, connections=orders.seat.connections or settings.connections)
         self._note = note
         self._loop = asyncio.get_running_loop()
         # A request needs a socket and perhaps a file for its body. Idle sockets get the rest.
@@ -38,10 +41,11 @@ class Worker:
 
         self._frontier = frontier = Frontier(settings, time.monotonic, time.time)
         router = Router(frontier, meta.sites(db))
-        writer = SegmentWriter(meta.get(db, "id", ""), orders.lease, settings.agent)
+        seals = not orders.home.open_store().appends
+        writer = SegmentWriter(meta.get(db, "id", ""), orders.lease, settings.agent, seals=seals)
         recorder = Recorder(frontier, writer, note)
         self._addresses = addresses = Addresses(frontier, orders.access.proxies)
-        self._fetcher = fetcher = Fetcher(settings, orders.access, idle_limit)
+        self._fetcher = fetcher = Fetcher(settings, orders.access, idle_limit, orders.seat.bind)
         router.cookies_for = fetcher.cookies_for
         self._preparer = Preparer(router, addresses, fetcher, recorder)
         self._visitor = Visitor(router, addresses, fetcher, recorder)
@@ -62,7 +66,7 @@ class Worker:
 
     async def run(self) -> None:
         """Returns when the crawl has no work left, or after `stop`."""
-        self._sweep()
+        self._sweep(time.monotonic())
         keeping = self._loop.create_task(self._keeper.run())
         keeping.add_done_callback(lambda task: self.stop(task.exception()))
         await self._stopped
@@ -73,6 +77,7 @@ class Worker:
         self._keeper.finish()
         await keeping
         await self._keeper.checkpoint()
+        await self._keeper.hand_over()
         self._fetcher.client.close()
         await self._addresses.close()
 
@@ -124,7 +129,8 @@ class Worker:
         self._timer = None
         self._dispatch()
 
-    def _sweep(self) -> None:
+    def _sweep(self, due: float) -> None:
         self._note.beat()
-        self._fetcher.client.sweep(time.monotonic())
-        self._loop.call_later(_SWEEP_SECONDS, self._sweep)
+        self._fetcher.client.sweep(now := time.monotonic())
+        self._keeper.meter.note_lag(max(now - due, 0.0))
+        self._loop.call_later(_SWEEP_SECONDS, self._sweep, now + _SWEEP_SECONDS)

@@ -3,6 +3,7 @@
 import msgspec
 
 from gossamer.fetch.access import Access
+from gossamer.table.directory import Seat
 from gossamer.table.home import Home
 
 
@@ -10,4 +11,9 @@ class Orders(msgspec.Struct):
     home: Home
     lease: int
     access: Access
+    seat: Seat = msgspec.field(default_factory=Seat)
+    copies: str = ""  # a folder for copies of its segments
     note: int = -1  # a file descriptor
+
+
+TRY_AGAIN = 75  # a worker's exit status when it has lost its lease, or its table

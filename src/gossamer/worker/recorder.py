@@ -1,6 +1,7 @@
 """Reads a response and makes it a capture: on the event loop if it is small, else on a thread."""
 
 import asyncio
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ class Recorder:
     def __init__(self, frontier: Frontier, writer: SegmentWriter, note: Note) -> None:
         self.writer = writer
         self.uncommitted_bytes = 0  # as downloaded
+        self.statuses: Counter[int] = Counter()
         self._frontier = frontier
         self._note = note
         self._reader = Reader(frontier.token, with_assets=frontier.settings.assets)
@@ -65,6 +67,7 @@ class Recorder:
         self._frontier.journal.touched.add(site)
         size = len(response.head.raw) + response.body.size
         site.gained.captures += 1
+        self.statuses[capture.status] += 1
         site.gained.bytes += size
         self.uncommitted_bytes += size
         return capture

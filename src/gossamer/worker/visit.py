@@ -58,6 +58,7 @@ class Visitor:
             digested = await self._recorder.digest(site, url, fetched, url.version)
             capture = self._recorder.record(site, url, fetched, digested)
             self._answered(host, url, fetched, capture, digested.findings)
+            site.note_answer(response.duration, response.connect)
         except Trouble as trouble:
             self._unanswered(host, url, trouble, route.address)
         finally:

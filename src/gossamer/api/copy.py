@@ -1,0 +1,62 @@
+"""Copies a crawl between a folder and a cluster."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from gossamer.archive.store import Store
+from gossamer.errors import GossamerError, UsageError
+from gossamer.fetch.body import Body
+from gossamer.table import copying, meta
+from gossamer.table.home import Home
+
+_BLOCK = 8 << 20
+
+
+class Copied(NamedTuple):
+    captures: int
+    files: int
+    bytes: int
+
+
+def home_at(place: str, archive: str = "") -> Home:
+    """`place` is a folder or a table's URL."""
+    return (
+        Home.of(None, place, archive, "local")
+        if "://" in place
+        else Home.of(place, "", archive, "local")
+    )
+
+
+def copy_crawl(source: Home, target: Home) -> Copied:
+    """Of one state of the source. Files go first, and those that arrived whole are not sent again."""
+    with (
+        closing(source.open_table()) as origin,
+        closing(target.connect()) as copy,
+        origin.transaction(write=False),
+    ):
+        if copy.has_table("crawl"):
+            raise UsageError(f"{target.label} holds a crawl already")
+        target.checked_archive()
+        store, files = target.open_store(), copying.files_of(origin)
+        there = store.sizes("warc/") | store.sizes("parquet/")
+        for place, name, length in files:
+            old = source.open_store(place)
+            if old.locate(name) == store.locate(name):
+                raise UsageError("the copy needs an archive of its own")
+            if there.get(name) != length:
+                if name in there:
+                    store.delete(name)
+                store.write(name, _blocks(old, name, length))
+        copying.copy_rows(origin, copy, target.archive)
+        return Copied(meta.tally(origin).captures, len(files), sum(file[2] for file in files))
+
+
+def _blocks(store: Store, name: str, length: int) -> Iterator[Body]:
+    for offset in range(0, length, _BLOCK):
+        size = min(_BLOCK, length - offset)
+        if len(data := store.read(name, offset, size)) < size:
+            raise GossamerError(
+                f"{store.locate(name)} is cut short; `gossamer check` says what is lost"
+            )
+        yield Body(data)

@@ -1,0 +1,101 @@
+"""The commands for a crawl on many machines."""
+
+import socket
+from argparse import Namespace
+from contextlib import closing
+
+from gossamer.api.copy import copy_crawl, home_at
+from gossamer.api.plan import Wishes
+from gossamer.api.run import join_crawl
+from gossamer.cli.output import say, show, show_json, show_table
+from gossamer.cli.progress import Display
+from gossamer.errors import UsageError
+from gossamer.table.cluster import cluster as read_cluster
+from gossamer.table.directory import Seat
+from gossamer.units import format_size, format_time, plural
+
+_HEADER = (
+    "region",
+    "worker",
+    "node",
+    "rack",
+    "connections",
+    "sites",
+    "pages/s",
+    "links kept",
+    "load",
+    "cpu",
+    "lag",
+    "",
+)
+
+
+def worker(options: Namespace) -> None:
+    if options.bind:
+        try:
+            socket.create_server(
+                (options.bind, 0), family=socket.AF_INET6 if ":" in options.bind else socket.AF_INET
+            ).close()
+        except (OSError, TypeError):
+            raise UsageError(f"--bind {options.bind} is not an address of this machine") from None
+    seat = Seat(
+        options.region, options.rack or "", socket.gethostname(), options.connections, options.bind
+    )
+    wishes = Wishes(
+        (),
+        {},
+        options.header or (),
+        options.cookies,
+        options.auth,
+        options.auth_origin,
+        options.proxy,
+    )
+    if not options.quiet:
+        say(f"Joining {options.home.label} in the region {seat.region}.")
+    with Display(quiet=True) as display:
+        join_crawl(options.home, seat, wishes, display)
+    if not options.quiet:
+        say("Stopped; its sites are handed over." if display.signal else "The crawl is finished.")
+
+
+def cluster(options: Namespace) -> None:
+    with closing(options.home.open_table()) as db:
+        state = read_cluster(db)
+    if options.json:
+        show_json(state)
+        return
+    rows = []
+    for region in state.regions:
+        totals = (
+            f"{sum(w.connections for w in region.workers):,}",
+            f"{region.sites:,}",
+            f"{region.pages_per_second:,.1f}",
+        )
+        rows.append((region.region, "", "", "", *totals, *[""] * 5))
+        for w in region.workers:
+            counts = (f"{w.connections:,}", f"{w.sites:,}", f"{w.pages_per_second:,.1f}")
+            kept = "" if w.links_kept is None else f"{w.links_kept:.1%}"
+            load = (f"{w.load:.1f} s", f"{w.cpu:.0%}", f"{w.lag * 1000:.0f} ms")
+            rows.append(("", str(w.worker), w.node[:16], w.rack, *counts, kept, *load, w.trouble))
+    if rows:
+        show_table(_HEADER, rows, [False] * 4 + [True] * 7)
+    else:
+        show("No worker is running.")
+    if state.moves:
+        show(f"\n{plural(state.moves, 'move')}; the latest:")
+    for move in state.recent_moves:
+        show(
+            f"  {format_time(move.time)} {move.site}: worker {move.source} to {move.target} ({move.reason})"
+        )
+
+
+def copy(options: Namespace) -> None:
+    # The environment's archive is the cluster's, so it is not for a copy in a folder.
+    archive = options.home.archive if "://" in options.target else ""
+    done = copy_crawl(home_at(options.source), target := home_at(options.target, archive))
+    if options.json:
+        show_json(done._asdict())
+    else:
+        show(
+            f"Copied {plural(done.captures, 'capture')} in {plural(done.files, 'file')} ({format_size(done.bytes)}) to {target.label}."
+        )

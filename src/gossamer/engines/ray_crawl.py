@@ -1,0 +1,139 @@
+"""Runs workers across a Ray cluster. Ray only starts them: the leases decide who owns what."""
+
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from gossamer.engines import ray_nodes
+from gossamer.engines.local import LocalEngine
+from gossamer.engines.ray_nodes import ray
+from gossamer.errors import Away, GossamerError, describe
+from gossamer.table import directory, meta
+from gossamer.table.database import Database
+from gossamer.table.directory import Seat
+from gossamer.table.home import store_name
+from gossamer.table.polling import workers_wanted
+from gossamer.worker.orders import Orders
+
+_TICK_SECONDS, _STOPPING_SECONDS = 0.25, 22.0
+_MOST_FRUITLESS_DEATHS = 20
+
+
+class _Host:
+    """An actor that keeps one worker process going."""
+
+    def __init__(self) -> None:
+        self._stopped = False
+
+    def run(self, orders: Orders, credentials: dict[str, str]) -> str:
+        """Returns why the crawl must stop, if it must."""
+        ray_nodes.adopt_credentials(credentials)
+        try:
+            home = replace(
+                orders.home,
+                archive=store_name(os.environ.get("GOSSAMER_REGION_ARCHIVE", ""))
+                or orders.home.archive,
+            )
+            orders = replace(orders, home=home, copies=ray_nodes.copies_folder(orders.seat.node))
+            with closing(home.open_table()) as db:
+                LocalEngine(orders, db, None, _say, 1).run(lambda: not self._stopped)
+        except Away:
+            time.sleep(1)
+        except (GossamerError, OSError) as error:
+            return describe(error)
+        return ""
+
+    def stop(self) -> None:
+        self._stopped = True
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+class _Running(NamedTuple):
+    actor: Any
+    node: str
+
+
+class RayEngine:
+    def __init__(self, orders: Orders, db: Database, say: Callable[[str], None]) -> None:
+        self._orders, self._db, self._say = orders, db, say
+        self._settings = meta.settings(db)
+        self._running: dict[Any, _Running] = {}
+        self._deaths = self._captures = 0
+
+    def run(self, goes_on: Callable[[], bool]) -> None:
+        is_ours = ray_nodes.connect()
+        try:
+            while goes_on() and self._start_workers():
+                self._watch()
+        finally:
+            self._stop_workers()
+            if is_ours:
+                ray.shutdown()
+
+    def _start_workers(self) -> bool:
+        """False when the crawl is over."""
+        nodes = ray_nodes.live_nodes()
+        most = self._settings.workers or max(sum(node.cpus for node in nodes), 1)
+        try:
+            with self._db.transaction(write=False):
+                wanted = workers_wanted(self._db, self._settings, most)
+                captures = meta.tally(self._db).captures
+        except Away:
+            return True
+        self._deaths, self._captures = self._deaths * (captures == self._captures), captures
+        while nodes and len(self._running) < wanted:
+            placed = Counter(running.node for running in self._running.values())
+            node = min(nodes, key=lambda node: placed[node.id] / node.cpus)
+            # It reserves no CPU, so that map tasks can run beside a crawl that mostly waits.
+            actor: Any = (
+                ray.remote(_Host)
+                .options(num_cpus=0, max_concurrency=2, label_selector=node.selector)
+                .remote()
+            )
+            orders = replace(self._orders, seat=Seat(node.region, node.rack, node.id))
+            self._running[actor.run.remote(orders, ray_nodes.credentials())] = _Running(
+                actor, node.id
+            )
+        return bool(wanted)
+
+    def _watch(self) -> None:
+        time.sleep(_TICK_SECONDS)
+        for call in (
+            ray.wait(list(self._running), num_returns=len(self._running), timeout=0)[0]
+            if self._running
+            else ()
+        ):
+            ray.kill(self._running.pop(call).actor)
+            try:
+                if failure := ray.get(call):
+                    raise GossamerError(failure)
+            except ray.exceptions.RayError as error:
+                self._deaths += 1
+                if self._deaths > _MOST_FRUITLESS_DEATHS + len(self._running):
+                    raise GossamerError(f"workers keep dying on Ray: {error}") from None
+                self._say("A worker died on Ray; another takes its place.")
+
+    def _stop_workers(self) -> None:
+        for running in self._running.values():
+            running.actor.stop.remote()
+        deadline = time.monotonic() + _STOPPING_SECONDS
+        # Ray takes long to notice a dead node, and the leases know sooner.
+        with suppress(Away):
+            while self._running and time.monotonic() < deadline:
+                waiting = ray.wait(list(self._running), num_returns=len(self._running), timeout=1)[
+                    1
+                ]
+                alive = {m.seat.node for m in directory.members(self._db).values() if not m.expired}
+                if not alive.intersection(self._running[call].node for call in waiting):
+                    break
+        for running in self._running.values():
+            ray.kill(running.actor)

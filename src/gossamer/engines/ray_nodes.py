@@ -1,0 +1,77 @@
+"""Connects to Ray, and names its nodes."""
+
+import logging
+import os
+from typing import Any, NamedTuple
+
+from gossamer.errors import GossamerError
+from gossamer.table.directory import DEFAULT_REGION
+from gossamer.table.home import cluster_extra, user_cache
+
+# Under `uv run`, Ray would send the whole working folder to every node.
+os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+with cluster_extra():
+    import ray
+
+
+__all__ = [
+    "Node",
+    "adopt_credentials",
+    "connect",
+    "copies_folder",
+    "credentials",
+    "live_nodes",
+    "ray",
+]
+
+
+class Node(NamedTuple):
+    id: str
+    region: str
+    rack: str
+    cpus: int
+
+    @property
+    def selector(self) -> dict[str, str]:
+        return {"ray.io/node-id": self.id}
+
+
+def connect() -> bool:
+    """To $RAY_ADDRESS, or to a private Ray. False if the caller's program had connected already."""
+    if ray.is_initialized():
+        return False
+    address = os.environ.get("RAY_ADDRESS") or "local"
+    options: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
+    try:
+        ray.init(address, logging_level=logging.ERROR, **options)
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise GossamerError(f"Ray at {address} cannot be reached: {error}") from None
+    return True
+
+
+def live_nodes() -> list[Node]:
+    return [
+        Node(
+            node["NodeID"],
+            node["Labels"].get("region", DEFAULT_REGION).lower(),
+            node["Labels"].get("rack", ""),
+            cpus,
+        )
+        for node in ray.nodes()  # type: ignore[no-untyped-call]
+        if node["Alive"] and (cpus := int(node["Resources"].get("CPU", 0)))
+    ]
+
+
+def credentials() -> dict[str, str]:
+    """They travel as arguments of calls, which Ray's dashboard does not show as it does environments."""
+    return {name: value for name, value in os.environ.items() if name.startswith(("AWS_", "PG"))}
+
+
+def adopt_credentials(given: dict[str, str]) -> None:
+    """A node's own come first."""
+    os.environ.update(given | dict(os.environ))
+
+
+def copies_folder(node: str) -> str:
+    return str(user_cache() / "copies" / node)

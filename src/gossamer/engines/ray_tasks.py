@@ -1,0 +1,142 @@
+"""Runs map tasks on Ray, each as near to a copy of its segment as there is room."""
+
+import time
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from gossamer.archive.copies import Copies
+from gossamer.engines import ray_nodes
+from gossamer.engines.ray_nodes import ray
+from gossamer.fetch.body import Body
+from gossamer.jobs.attempt import Attempt, Outcome, run_attempt
+from gossamer.jobs.nearness import Distance, Whereabouts, nearest_pair
+from gossamer.jobs.runner import TaskEngine
+from gossamer.table import captures, meta
+from gossamer.table.home import Home
+from gossamer.table.tasks import Task
+
+_BORROWING_SECONDS = 3.0
+
+
+class _Placed(NamedTuple):
+    node: str
+    segment: int
+    distance: Distance
+
+
+def _copy_on(node: str, name: str) -> bytes | None:
+    return Copies(Path(ray_nodes.copies_folder(node))).read(name, 0, -1)
+
+
+def _attempt_on(
+    node: str, attempt: Attempt, credentials: dict[str, str], loan: tuple[str, str, int] | None
+) -> Outcome:
+    """`loan` names a node in the same rack, its segment, and the limit on our copies."""
+    ray_nodes.adopt_credentials(credentials)
+    folder = ray_nodes.copies_folder(node)
+    if loan:
+        lender, name, limit = loan
+        lend = ray.remote(_copy_on).options(
+            num_cpus=0, max_retries=0, label_selector={"ray.io/node-id": lender}
+        )
+        with suppress(ray.exceptions.RayError):
+            if data := ray.get(lend.remote(lender, name), timeout=_BORROWING_SECONDS):
+                Copies(Path(folder)).keep(name, [Body(data)], limit)
+    return run_attempt(replace(attempt, copies=folder))
+
+
+class RayPool(TaskEngine):
+    def __init__(self, home: Home, most: int | None) -> None:
+        self._is_ours, self._most = ray_nodes.connect(), most
+        with closing(home.open_table()) as db:
+            self._limit = meta.settings(db).local_copies
+            self._names = {segment.id: segment.name for segment in captures.segments(db)}
+            self._segments = {
+                n: Whereabouts({node}, rack) for n, node, rack in captures.writers(db)
+            }
+        self._running: dict[Any, _Placed] = {}
+        self._bytes: Counter[str] = Counter()
+        self._remote = ray.remote(_attempt_on)
+        self._survey()
+
+    def choose(self, waiting: Sequence[Task]) -> Task:
+        return waiting[self._nearest(waiting)[0]]
+
+    def start(self, attempt: Attempt, task: Task) -> Hashable:
+        _, node, distance = self._nearest([task])
+        segment, loan = task.segment or 0, None
+        if distance == Distance.RACK:
+            holders = self._segments[segment].nodes & self._nodes.keys()
+            lender = next(
+                (n for n in holders if self._nodes[n].rack == self._nodes[node].rack), None
+            )
+            loan = (lender, self._names[segment], self._limit) if lender else None
+        options = self._remote.options(
+            num_cpus=1, max_retries=0, label_selector=self._nodes[node].selector
+        )
+        call: Hashable = options.remote(node, attempt, ray_nodes.credentials(), loan)
+        self._running[call] = _Placed(node, segment, distance)
+        return call
+
+    def wait(self, seconds: float) -> dict[Hashable, Outcome | None]:
+        ended: dict[Hashable, Outcome | None] = {}
+        if not self._running:
+            time.sleep(seconds)
+        elif ray.wait(list(self._running), timeout=seconds)[0]:
+            for call in ray.wait(list(self._running), num_returns=len(self._running), timeout=0)[0]:
+                ended[call] = self._outcome(call, self._running.pop(call))
+        self._survey()
+        # A task that was bound for a node that died would wait for it for ever.
+        for call in [
+            call for call, placed in self._running.items() if placed.node not in self._nodes
+        ]:
+            self.cancel(call)
+            ended[call] = None
+        return ended
+
+    def cancel(self, handle: Any) -> None:
+        del self._running[handle]
+        ray.cancel(handle, force=True)
+
+    def close(self) -> None:
+        for call in list(self._running):
+            self.cancel(call)
+        if self._is_ours:
+            ray.shutdown()
+
+    def report(self) -> dict[str, int]:
+        return {source: self._bytes[source] for source in ("node", "rack", "archive")}
+
+    def _outcome(self, call: Any, placed: _Placed) -> Outcome | None:
+        try:
+            outcome: Outcome = ray.get(call)
+        except ray.exceptions.RayTaskError as error:
+            return Outcome(f"a task failed on Ray: {error.cause!r}")
+        except ray.exceptions.RayError:
+            return None
+        self._bytes["rack" if placed.distance == Distance.RACK else "node"] += outcome.from_copies
+        self._bytes["archive"] += outcome.from_archive
+        if where := self._segments.get(placed.segment):
+            if outcome.from_copies:
+                where.nodes.add(placed.node)
+            elif outcome.from_archive:
+                where.nodes.discard(placed.node)
+        return outcome
+
+    def _survey(self) -> None:
+        self._nodes = {node.id: node for node in ray_nodes.live_nodes()}
+        cpus = sum(node.cpus for node in self._nodes.values())
+        self.slots = min(cpus, self._most or cpus)
+
+    def _nearest(self, waiting: Sequence[Task]) -> tuple[int, str, Distance]:
+        used = Counter(placed.node for placed in self._running.values())
+        free = {n.id: n.rack for n in self._nodes.values() if used[n.id] < n.cpus}
+        unknown = Whereabouts(set(), "")
+        return nearest_pair(
+            [self._segments.get(task.segment or 0, unknown) for task in waiting], free
+        )

@@ -1,0 +1,1 @@
+"""Who crawls which site. All is pure; docs/placement.md explains the methods."""

@@ -1,0 +1,64 @@
+"""Which of the free sites fall to a worker. Each works out the same sharing, and takes its part."""
+
+from collections.abc import Mapping, Sequence
+from heapq import heapify, heappop, heappush
+
+from gossamer.placement.loads import HORIZON, USUAL_RESPONSE, Candidate, FreeSite
+
+_SITES_PER_CONNECTION = 4  # a polite site is resting for most of the time
+_FEWEST_SITES = 256  # only a site that has been started shows its size
+_UNKNOWN_PAGES = 20
+_EQUAL = 1.1
+
+
+def most_sites(connections: int) -> int:
+    return max(_SITES_PER_CONNECTION * connections, _FEWEST_SITES)
+
+
+def claims(
+    lease: int, workers: Sequence[Candidate], held: Mapping[int, int], free: Sequence[FreeSite]
+) -> list[int]:
+    """Largest first, each to the least loaded. `held` counts sites, and is newer than the loads."""
+    by_lease = {worker.lease: worker for worker in workers}
+    region = by_lease[lease].region
+    reported = sum(worker.load.pages for worker in workers)
+    response = (
+        sum(worker.load.work for worker in workers) / reported if reported else USUAL_RESPONSE
+    )
+
+    def cost(worker: Candidate, pages: float) -> float:
+        return worker.load.seconds_for(pages, pages * response)
+
+    room = {w.lease: most_sites(w.load.connections) - held.get(w.lease, 0) for w in workers}
+    busy = {
+        w.lease: w.load.coefficient
+        + cost(w, _UNKNOWN_PAGES * max(held.get(w.lease, 0) - w.load.sites, 0))
+        for w in workers
+    }
+    own = []
+    for is_regional in (True, False):
+        heap = [(busy[w.lease], w.lease) for w in workers if not is_regional or w.region == region]
+        heapify(heap)
+        members = {number for _, number in heap}
+        part = [site for site in free if (site.region == region) == is_regional]
+        for site in sorted(part, key=lambda site: -site.pages):
+            while heap and (room[heap[0][1]] <= 0 or heap[0][0] != busy[heap[0][1]]):
+                heappop(heap)
+            if not heap:
+                break
+            least, taker = heap[0]
+            # Its finder links to it, and will again.
+            if (
+                site.finder in members
+                and room[site.finder] > 0
+                and busy[site.finder] <= least * _EQUAL
+            ):
+                taker = site.finder
+            busy[taker] += cost(
+                by_lease[taker], min(max(site.pages, _UNKNOWN_PAGES), HORIZON / max(response, 1e-4))
+            )
+            room[taker] -= 1
+            heappush(heap, (busy[taker], taker))
+            if taker == lease:
+                own.append(site.site)
+    return own

@@ -1,0 +1,76 @@
+"""What placement knows of workers and sites, and the load coefficient (after Fu)."""
+
+from typing import NamedTuple
+
+import msgspec
+
+HORIZON = 600.0  # work counts as far as a site's pacing lets it be done within this time
+USUAL_RESPONSE = 0.2
+
+
+class Load(msgspec.Struct):
+    """A worker's sites and means. All are measured, and smoothed with their history."""
+
+    connections: int = 256
+    sites: int = 0
+    pages: float = 0.0  # within the horizon
+    work: float = 0.0  # the seconds for which those pages will hold a connection
+    longest: float = 0.0  # the time that its longest site needs
+    page_seconds: float = 0.001  # of its one core
+    cpu: float = 0.0  # these two are shares
+    memory: float = 0.0
+    lag: float = 0.0  # of its event loop
+
+    @property
+    def strain(self) -> float:
+        """1 for a worker at ease."""
+        return (
+            1
+            + 5 * max(self.cpu - 0.9, 0)
+            + 10 * max(self.memory - 0.8, 0)
+            + 4 * max(self.lag - 0.05, 0)
+        )
+
+    def seconds_for(self, pages: float, work: float) -> float:
+        return max(work / self.connections, pages * self.page_seconds) * self.strain
+
+    @property
+    def coefficient(self) -> float:
+        """How long its predicted work will keep it busy."""
+        return self.seconds_for(self.pages, self.work)
+
+
+class Offer(msgspec.Struct, array_like=True, gc=False):
+    """A site that its worker could give up."""
+
+    site: int
+    pages: float  # within the horizon
+    response: float
+    seconds_left: float  # under its pacing, given all the connections that it can use
+    held_for: float = 1e9
+    address: int = 0  # a hash
+    friends: tuple[int, ...] = ()  # the sites that it links to most
+    nearness: dict[str, float] = {}  # response and connect time, by region
+    pin: str | None = None
+    hint: str | None = None
+
+
+class Candidate(NamedTuple):
+    lease: int
+    region: str
+    load: Load
+    offers: list[Offer]
+
+
+class FreeSite(NamedTuple):
+    site: int
+    pages: int
+    region: str | None
+    finder: int | None
+
+
+class Move(NamedTuple):
+    site: int
+    source: int
+    target: int
+    reason: str

@@ -1,0 +1,48 @@
+"""How many URLs a site will turn out to have, from its growth ratio (after Fu; the formulas are ours)."""
+
+from bisect import bisect
+from collections.abc import Sequence
+from math import exp, log
+
+import msgspec
+
+CLASS_BOUNDS = (100, 1000)  # URLs known: small, medium and large sites
+# For each class, the weights of `features`. benchmarks/fit_sizes.py fits them.
+WEIGHTS: Sequence[Sequence[float]] = (
+    (0.0, 0.5, 0.0, 0.0),
+    (0.0, 0.5, 0.0, 0.0),
+    (0.0, 0.5, 0.0, 0.0),
+)
+_MOST_PER_WAITING = 50.0
+
+
+class Growth(msgspec.Struct, array_like=True, gc=False):
+    ratio: float = 0.0  # new URLs for each of the latest fetches
+    fetches: int = 0
+    listed: int = 0  # URLs that came from sitemaps, which say nothing of growth
+
+    def observe(self, found: int) -> None:
+        """One fetch. The ratio forgets at the pace of about the last quarter of the crawl."""
+        self.fetches += 1
+        self.ratio += (found - self.ratio) / (1 + self.fetches / 4 - 0.25)
+
+
+def size_class(known: int) -> int:
+    return bisect(CLASS_BOUNDS, known)
+
+
+def features(growth: Growth, known: int, waiting: int) -> tuple[float, ...]:
+    return 1.0, log(growth.ratio + 0.002), log(waiting / known), log(growth.fetches)
+
+
+def unseen(
+    growth: Growth, known: int, waiting: int, weights: Sequence[Sequence[float]] = WEIGHTS
+) -> float:
+    """The URLs still to be found. Each waiting one leads to some number of them."""
+    if not growth.fetches or not 0 < waiting <= known:
+        return 0.0
+    own = weights[size_class(known)]
+    exponent = sum(w * x for w, x in zip(own, features(growth, known, waiting), strict=True))
+    # What sitemaps listed is most likely all of its kind.
+    unlisted = max(1 - growth.listed / known, 0.0)
+    return waiting * unlisted * min(exp(exponent), _MOST_PER_WAITING)

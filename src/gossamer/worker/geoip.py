@@ -1,0 +1,31 @@
+"""Where an MMDB file says that an address is."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from gossamer.errors import UsageError
+
+
+def open_hints(path: str) -> Callable[[str], str | None]:
+    """The function gives an address's country and continent codes, such as "de eu"."""
+    if not path:
+        return lambda address: None
+    try:
+        import maxminddb
+    except ImportError:
+        raise UsageError("--geoip needs an extra: pip install '.[geoip]'") from None
+    try:
+        reader = maxminddb.open_database(path)
+    except (OSError, ValueError, maxminddb.InvalidDatabaseError):
+        raise UsageError(f"--geoip {path} cannot be read as an MMDB file") from None
+
+    @lru_cache(maxsize=4096)
+    def hint_for(address: str) -> str | None:
+        try:
+            record: Any = reader.get(address)
+            return f"{record['country']['iso_code']} {record['continent']['code']}".lower()
+        except (ValueError, TypeError, KeyError):
+            return None
+
+    return hint_for

@@ -1,0 +1,195 @@
+"""PostgreSQL, an S3 server and Ray, each started on loopback for one run."""
+
+import asyncio
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import psycopg
+import trustme
+from obstore.exceptions import BaseError
+
+from support.outside import program
+from support.program import wait_for
+from support.server import free_port, listens
+
+PASSWORD, S3_SECRET = "pg-secret-3141", "s3-secret-2718"
+
+
+class Postgres:
+    def __init__(self):
+        self._bin = Path(program("initdb")).resolve().parent
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="gossamer-pg-")), free_port()
+        self.authority = self.folder / "ca.pem"
+        (authority := trustme.CA()).cert_pem.write_to_path(self.authority)
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+            key := self.folder / "key.pem"
+        )
+        key.chmod(0o600)
+        (self.folder / "password").write_text(PASSWORD)
+        # It refuses to run as root.
+        self._as = {"cwd": self.folder}
+        if os.getuid() == 0:
+            user = pwd.getpwnam("nobody")
+            self._as |= {"user": user.pw_uid, "group": user.pw_gid}
+            for path in (self.folder, key):
+                os.chown(path, user.pw_uid, user.pw_gid)
+        setup = (
+            "-D data -U crawler --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync"
+        )
+        subprocess.run(
+            [self._bin / "initdb", *setup.split()], check=True, capture_output=True, **self._as
+        )
+        self.start()
+
+    def start(self):
+        options = f"-D data -p {self.port} -h 127.0.0.1 -k {self.folder} -c ssl=on -c ssl_cert_file=../key.pem -c ssl_key_file=../key.pem"
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(
+                [self._bin / "postgres", *options.split()], stderr=log, **self._as
+            )
+        wait_for(self._answers)
+
+    def _answers(self):
+        with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
+            return True
+
+    def url(self, database):
+        return f"postgresql://crawler:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {(name := 'c' + secrets.token_hex(4))}")
+        return self.url(name)
+
+    def crash(self):
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def close(self):
+        self.crash()
+        shutil.rmtree(self.folder)
+
+
+class S3:
+    def __init__(self):
+        weed, self.port = program("weed"), free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="gossamer-s3-"))
+        self.env = {
+            "AWS_ACCESS_KEY_ID": "crawler",
+            "AWS_SECRET_ACCESS_KEY": S3_SECRET,
+            "AWS_REGION": "us-east-1",
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        ports = [
+            f"-{part}.port{kind}={free_port()}"
+            for part in ("master", "volume", "filer")
+            for kind in ("", ".grpc")
+        ]
+        options = (
+            "server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -volume.max=100"
+            f" -master.volumeSizeLimitMB=256 -master.raftHashicorp -s3 -s3.port={self.port} -s3.port.grpc={free_port()} -s3.port.iceberg=0"
+        )
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(
+                [weed, *options.split(), *ports],
+                cwd=self.folder,
+                env=os.environ | self.env,
+                stdout=log,
+                stderr=log,
+            )
+        wait_for(lambda: listens(self.port))
+        wait_for(self._takes_a_file)
+
+    def _takes_a_file(self):
+        """SeaweedFS makes a bucket at its first upload."""
+        from obstore.store import S3Store
+
+        config = {name.lower(): value for name, value in self.env.items() if "EC2" not in name}
+        with suppress(BaseError, OSError):
+            return S3Store("crawls", config=config, client_options={"allow_http": True}).put(
+                "ready", b"x" * 100_000
+            )
+
+    def new_prefix(self):
+        return f"s3://crawls/{secrets.token_hex(4)}"
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        shutil.rmtree(self.folder)
+
+
+class Relay:
+    """A TCP proxy that can be cut, and can hold requests back. `delay` takes a request's bytes."""
+
+    def __init__(self, port, delay=lambda data: 0):
+        self.is_cut, self.delay, self.requests, self.abandoned = False, delay, 0, 0
+        self._target, self._loop = port, asyncio.new_event_loop()
+        self._server = self._loop.run_until_complete(
+            asyncio.start_server(self._serve, "127.0.0.1", 0)
+        )
+        self.port = self._server.sockets[0].getsockname()[1]
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+
+    async def _serve(self, reader, writer):
+        answers, onward = await asyncio.open_connection("127.0.0.1", self._target)
+        await asyncio.gather(self._pump(reader, onward, True), self._pump(answers, writer, False))
+
+    async def _pump(self, reader, writer, is_request):
+        with suppress(OSError):
+            while (data := await reader.read(1 << 16)) and not self.is_cut:
+                if is_request and data.startswith(b"GET "):
+                    self.requests += 1
+                    if wait := self.delay(data):
+                        await asyncio.sleep(wait)
+                        self.abandoned += reader.at_eof()
+                writer.write(data)
+                await writer.drain()
+        writer.close()
+
+    def close(self):
+        self._loop.call_soon_threadsafe(self._server.close)
+
+
+class Ray:
+    """Nodes of one CPU each, under a head that has none. It runs apart, so that we never import Ray."""
+
+    def __init__(self, racks, env):
+        self.folder = Path(tempfile.mkdtemp(prefix="ray"))
+        (self.folder / "ray_bootstrap_config.yaml").write_text("{}")
+        self.env = {
+            "HOME": str(self.folder),
+            "XDG_CACHE_HOME": str(self.folder / "cache"),
+            "RAY_TMPDIR": str(self.folder),
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(16),
+        }
+        command = [sys.executable, Path(__file__).with_name("ray_cluster.py"), *racks]
+        self._process = subprocess.Popen(
+            command, env=env | self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        self.env["RAY_ADDRESS"] = self._process.stdout.readline().strip()
+        assert self.env["RAY_ADDRESS"]
+
+    def kill_node(self, number):
+        """With every process on it, as when a machine dies."""
+        print(number, file=self._process.stdin, flush=True)
+        self._process.stdout.readline()
+
+    def close(self):
+        self._process.communicate()
+        shutil.rmtree(self.folder, ignore_errors=True)
