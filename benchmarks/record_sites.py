@@ -33,7 +33,7 @@ python-nltk-doc python-pil-doc python-psycopg2-doc python-pygments-doc python-py
 python-scrapy-doc python-setuptools-doc python-sqlalchemy-doc python-tornado-doc python-werkzeug-doc
 python3.11-doc r-doc-html ruby3.1-doc sphinx-doc sqlite3-doc tcl8.6-doc valgrind vim-doc zsh-doc
 libboost1.74-doc wireshark-doc cppreference-doc-en-html libstdc++-12-doc libapr1-dev libssh-doc
-libvorbis-dev libflac-doc libusb-1.0-doc libcppunit-doc gimp-help-en python-sympy-doc python-twisted-doc
+libvorbis-dev libflac-doc libusb-1.0-doc libcppunit-doc gimp-help-en python-sympy-doc
 """.split()  # noqa: SIM905
 SMALLEST = 20
 

@@ -11,9 +11,12 @@ from gossamer.errors import UsageError
 from gossamer.units import parse_count, parse_duration, parse_size
 from gossamer.version import VERSION
 
+DEFAULT_DIR = "crawl"
+DASHBOARD_PORT = 8765
 ENGINES = ("local", "ray", "none")
 PLACEMENTS = ("first", "nearest", "fair")
 SCOPES = ("page", "prefix", "host", "domain", "web")
+VIEWS = ("pages", "captures", "links", "urls", "sites", "map_errors")
 EXPORT_FORMATS = ("parquet", "jsonl", "csv", "markdown", "warc", "cdxj", "wacz", "broken-links")
 
 
@@ -191,6 +194,7 @@ class Settings(msgspec.Struct, frozen=True):
         Option("ask this name server, not the system's", "IP[:PORT]", _server, True),
     ] = ()
     public_headers: tuple[str, ...] = ()  # the --header lines that are no secret
+    plugins: dict[str, str] = {}  # each one's version, by label; their code is never stored
     refreshing: bool = False  # a --refresh has begun, and not ended
     sites: dict[str, SiteSettings] = {}
 
@@ -264,4 +268,7 @@ def _read_value(value: Any, option: Option) -> Any:
         raise ValueError(f"expected {option.metavar}: {option.help}")
     if option.repeats:
         return tuple(option.parse(str(item)) for item in items if item != "")
-    return option.parse(str(value))
+    # Python writes 0.00001 as 1e-05, and 1e6 as 1000000.0.
+    return option.parse(
+        f"{value:.9f}".rstrip("0").rstrip(".") if isinstance(value, float) else str(value)
+    )

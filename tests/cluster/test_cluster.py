@@ -123,6 +123,7 @@ def test_a_region_keeps_its_own_archive_and_links_cross_before_a_segment_is_seal
         "--segment-time",
         "1h",
     )
+    gossamer.run("site", "set", near.address, "--priority", 1000)
     own = s3.new_prefix()
     worker = gossamer.start("worker", "--region", "EU", "--rack", "r1", "--archive", own)
     wait_for(lambda: len(far.paths) == 3)

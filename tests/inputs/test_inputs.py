@@ -57,7 +57,7 @@ def test_a_name_in_a_list_is_not_trusted(text, trusted):
 
 
 def test_config_with_a_section_for_a_site(saved):
-    values = read_config(
+    values, _ = read_config(
         saved('max-pages = "1,000"\r\nexclude = "a"\r\n[sites.www.e.org]\r\ndelay = 2', "utf-8-sig")
     )
     assert (values["max_pages"], values["exclude"], values["sites"]["e.org"].delay) == (

@@ -58,6 +58,19 @@ class Gossamer:
         assert done.returncode == status, (done.returncode, done.stdout, done.stderr)
         return done
 
+    def python(self, *words, status=0):
+        """A script's output."""
+        done = subprocess.run(
+            [sys.executable, *map(str, words)],
+            cwd=self.home,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=150,
+        )
+        assert done.returncode == status, done.stderr
+        return done.stdout
+
     def crawl(self, *words, **options):
         done = self.run("crawl", "--delay", 0, *words, **options)
         assert "Traceback" not in done.stderr, done.stderr

@@ -1,1 +1,1 @@
-"""What the commands do, as functions that return records and print nothing."""
+"""The Python API. crawling.py and handle.py are its face, and the commands call the same code."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from typing import NamedTuple
+
+import msgspec
 
 from gossamer.archive.store import Store
 from gossamer.errors import GossamerError, UsageError
@@ -13,7 +14,7 @@ from gossamer.table.home import Home
 _BLOCK = 8 << 20
 
 
-class Copied(NamedTuple):
+class Copied(msgspec.Struct, frozen=True):
     captures: int
     files: int
     bytes: int

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from typing import Any
 
 from gossamer.api.history import moment_at
 from gossamer.engines.local import cores
@@ -11,8 +12,8 @@ from gossamer.errors import UsageError
 from gossamer.jobs.policy import Cadence
 from gossamer.jobs.runner import JobResult, JobWatcher, Spec, TaskEngine, find_warcs, run_job
 from gossamer.jobs.session import Session
-from gossamer.jobs.views import PUBLIC
-from gossamer.table import tasks
+from gossamer.settings import VIEWS
+from gossamer.table import meta, tasks
 from gossamer.table.database import Database
 from gossamer.table.home import Home
 from gossamer.usercode import Code
@@ -26,15 +27,27 @@ def task_engine(home: Home, workers: int | None = None) -> Callable[[], TaskEngi
     return lambda: Pool(workers or cores())
 
 
-def open_session(home: Home, db: Database, watcher: JobWatcher, at: str | None = None) -> Session:
-    return Session(home, db, moment_at(db, at), task_engine(home), watcher)
+def open_session(
+    home: Home, db: Database, watcher: JobWatcher | None, at: str | None = None
+) -> Session:
+    return Session(home, db, moment_at(db, at), task_engine(home), watcher or JobWatcher())
+
+
+def code_of(function: Callable[..., Any] | str) -> tuple[Code, str]:
+    """With the name that its view has by default."""
+    if callable(function):
+        return Code.of_object(function), getattr(function, "__name__", "")
+    path, colon, name = str(function).rpartition(":")
+    if not (colon and name.isidentifier()):
+        raise UsageError(f'"{function}" is not FILE.py:FUNCTION, such as jobs.py:prices')
+    return Code.of_file(path, name), name
 
 
 def map_pages(
     home: Home,
     code: Code,
     name: str,
-    watcher: JobWatcher,
+    watcher: JobWatcher | None,
     *,
     warcs: Sequence[str] = (),
     checkpoint: str | float | None = None,
@@ -42,13 +55,15 @@ def map_pages(
     restart: bool = False,
 ) -> JobResult:
     name = name.lower()
-    if name in PUBLIC or not re.fullmatch(r"[^\W\d_]\w{0,60}", name):
-        cause = "is a built-in view" if name in PUBLIC else "cannot be the name of a view"
+    if name in VIEWS or not re.fullmatch(r"[^\W\d_]\w{0,60}", name):
+        cause = "is a built-in view" if name in VIEWS else "cannot be the name of a view"
         raise UsageError(f'"{name}" {cause}; give the job another with --name')
     spec = Spec(
         name, code.version, code, Cadence.parse(checkpoint), find_warcs(warcs) if warcs else None
     )
     with closing(home.open_table(create=bool(warcs))) as db:
+        if name in meta.extracted_views(db):
+            raise UsageError(f'"{name}" is the view of a plugin; give the job another with --name')
         if restart and (job := tasks.jobs(db).get(name)):
             tasks.drop_job(db, job.id)
-        return run_job(home, db, spec, task_engine(home, workers), watcher)
+        return run_job(home, db, spec, task_engine(home, workers), watcher or JobWatcher())

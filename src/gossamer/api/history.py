@@ -17,7 +17,7 @@ from gossamer.table.database import Database
 from gossamer.table.feed import PageChange
 from gossamer.table.home import Home
 from gossamer.table.moments import Moment
-from gossamer.units import parse_time
+from gossamer.units import format_time, parse_time
 
 _FOLLOW_SECONDS = 0.2
 
@@ -28,6 +28,24 @@ class Visit(msgspec.Struct, frozen=True):
     size: int
     digest: str
     revisit: bool
+
+
+class Named(msgspec.Struct, frozen=True):
+    """A snapshot."""
+
+    name: str
+    time: str
+    pages: int
+    checkpoint: int
+
+    @classmethod
+    def of(cls, snapshot: snapshots.Snapshot) -> "Named":
+        return cls(
+            snapshot.name,
+            format_time(snapshot.time),
+            snapshot.state.tally.pages,
+            snapshot.checkpoint,
+        )
 
 
 def moment_at(db: Database, at: str | None) -> Moment:

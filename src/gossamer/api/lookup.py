@@ -3,18 +3,21 @@
 from hashlib import sha1
 from typing import NamedTuple
 
+import msgspec
+
 from gossamer.archive.reading import DamagedRecord, Record, read_record
 from gossamer.errors import Away, GossamerError, UsageError, describe
 from gossamer.fetch.codings import decode
 from gossamer.frontier.records import Mark
 from gossamer.inputs.seeds import parse_seed, quoted
-from gossamer.table import captures, meta
+from gossamer.table import captures, meta, starting
 from gossamer.table.captures import Stored
 from gossamer.table.database import Database
 from gossamer.table.home import Home
 from gossamer.table.moments import Moment
 from gossamer.table.reader import Reader
 from gossamer.table.why import Why, why
+from gossamer.text import printable
 from gossamer.web import limits
 from gossamer.web.sites import site_id
 from gossamer.web.urls import key_of
@@ -22,10 +25,16 @@ from gossamer.web.urls import key_of
 _LARGEST_BODY = 16 * limits.DECODED_BYTES
 
 
-class Fault(NamedTuple):
+class Fault(msgspec.Struct, frozen=True):
     url: str | None
     file: str
     problem: str
+
+
+class Checked(msgspec.Struct, frozen=True):
+    ok: bool
+    captures: int
+    faults: list[Fault]
 
 
 class Content(NamedTuple):
@@ -50,6 +59,18 @@ def explain(db: Database, typed: str) -> Why:
     return answer
 
 
+def first_seed(db: Database) -> Why:
+    """Where it ends up, after any redirects."""
+    seed = explain(db, starting.first_seeds(db, 100)[0])
+    for _ in range(5):
+        seed = explain(db, seed.redirects_to) if seed.redirects_to else seed
+    return seed
+
+
+def nothing_fetched(seed: Why) -> str:
+    return printable(f"no page could be fetched. {seed.url}: {seed.detail or seed.state}")
+
+
 def captures_of(db: Database, typed: str, moment: Moment | None = None) -> list[Stored]:
     """Raises, with the reason, if there are none."""
     answer = explain(db, typed)
@@ -71,9 +92,7 @@ def record_of(home: Home, stored: Stored) -> Record:
     return read_record(home.read(stored))
 
 
-def content_of(
-    home: Home, db: Database, typed: str, moment: Moment | None = None, *, follow: bool = True
-) -> Content:
+def latest(db: Database, typed: str, moment: Moment | None, *, follow: bool = True) -> Stored:
     """Follows redirects, as far as their targets were fetched."""
     stored = captures_of(db, typed, moment)[-1]
     for _ in range(limits.REDIRECTS * follow):
@@ -82,7 +101,13 @@ def content_of(
         ):
             break
         stored = found[-1]
-    stored = captures.with_body(db, stored)
+    return captures.with_body(db, stored)
+
+
+def content_of(
+    home: Home, db: Database, typed: str, moment: Moment | None = None, *, follow: bool = True
+) -> Content:
+    stored = latest(db, typed, moment, follow=follow)
     capture, record = stored.capture, record_of(home, stored)
     decoded = decode(record.head, record.body, _LARGEST_BODY)
     warning = None
@@ -93,8 +118,8 @@ def content_of(
     return Content(capture.url, capture.status, record.head.raw, decoded.data, warning)
 
 
-def check(home: Home, db: Database) -> tuple[int, list[Fault]]:
-    """Reads every capture back. Returns how many there are, and what is wrong."""
+def check(home: Home, db: Database) -> Checked:
+    """Reads every capture back."""
     faults, count, missing, reader = [], 0, set(), Reader(home)
     segments = captures.segments(db)
     sizes = {store: home.open_store(store).sizes("warc/") for store in {s.store for s in segments}}
@@ -113,7 +138,7 @@ def check(home: Home, db: Database) -> tuple[int, list[Fault]]:
                 raise
             except (GossamerError, OSError) as error:
                 faults.append(Fault(stored.capture.url, stored.file, describe(error)))
-    return count, faults
+    return Checked(not faults, count, faults)
 
 
 def _verify(reader: Reader, db: Database, stored: Stored) -> None:

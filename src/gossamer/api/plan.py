@@ -12,9 +12,10 @@ import msgspec
 from gossamer.errors import UsageError
 from gossamer.fetch.access import Access, Login
 from gossamer.inputs import logins
+from gossamer.inputs.plugins import Loaded
 from gossamer.inputs.seeds import Seed
 from gossamer.settings import Settings
-from gossamer.table import meta, starting
+from gossamer.table import meta, starting, tasks
 from gossamer.table.database import Database
 from gossamer.web.urls import origin_of
 from gossamer.worker.geoip import open_hints
@@ -30,6 +31,7 @@ class Wishes:
     auth_origin: str | None = None
     proxy: str | None = None
     refresh: bool = False
+    plugins: Loaded | None = None  # None if none was named
 
 
 class Remembered(msgspec.Struct):
@@ -62,6 +64,17 @@ def plan_run(
         )
     public, secret = logins.split_headers(wishes.headers)
     given = {**wishes.settings, **({"public_headers": public} if public else {})}
+    if wishes.plugins:
+        given["plugins"] = {plugin.label: plugin.code.version for plugin in wishes.plugins.plugins}
+        if db and (taken := tasks.jobs(db).keys() & set(wishes.plugins.views)):
+            raise UsageError(
+                f"{taken.pop()} is the view of a map job; give the extractor another name"
+            )
+    elif db and (used := meta.settings(db).plugins):
+        raise UsageError(
+            f"this crawl uses {', '.join(used)}, and code is never run from a table;"
+            " give --plugin again, or --plugin none"
+        )
     if wishes.refresh and given.setdefault("forever", False):
         raise UsageError("give either --refresh or --forever")
     settings = msgspec.structs.replace(meta.settings(db) if db else Settings(), **given)

@@ -6,7 +6,8 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+
+import msgspec
 
 from gossamer.api.run import alone
 from gossamer.archive.records import warcinfo
@@ -18,7 +19,7 @@ from gossamer.table.database import Database
 from gossamer.table.home import Home
 
 
-class Pruned(NamedTuple):
+class Pruned(msgspec.Struct, frozen=True):
     captures: int
     bytes: int
     dry_run: bool

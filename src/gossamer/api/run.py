@@ -13,13 +13,15 @@ from gossamer.engines.local import LocalEngine
 from gossamer.engines.lock import exclusive_use
 from gossamer.errors import Away, CrawlIsRunning, UsageError
 from gossamer.inputs.seeds import Seed
+from gossamer.log import logger
 from gossamer.settings import Settings
-from gossamer.table import directory, feed, leases, meta, starting, tidying
+from gossamer.table import directory, feed, leases, meta, starting, streaming, tidying
 from gossamer.table.database import Database
 from gossamer.table.directory import Seat
 from gossamer.table.home import Home
 from gossamer.table.polling import workers_wanted
 from gossamer.table.status import Status, status
+from gossamer.text import printable
 from gossamer.worker.orders import Orders
 
 
@@ -29,7 +31,7 @@ class Watcher:
     stop = False  # set it to end the run at a checkpoint
 
     def say(self, message: str) -> None:
-        pass
+        logger.warning(printable(message))
 
     def started(self, db: Database, settings: Settings, *, resumed: bool) -> None:
         pass
@@ -66,6 +68,7 @@ def alone(home: Home, db: Database) -> Iterator[int | None]:
 
 def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
     began = time.monotonic()
+    plugins, views = wishes.plugins or ([], [])
     # A new crawl is planned first, so that bad usage leaves no folder behind.
     plan = None if home.holds_a_crawl() else plan_run(None, wishes, home.label, watcher.say)
     with closing(home.open_table(create=True)) as db, alone(home, db) as lock:
@@ -85,6 +88,8 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
         with db.transaction():
             meta.put(db, "access", plan.remembered)
             meta.put(db, "timed_out", False)
+            meta.put(db, "extracted_views", sorted({*meta.extracted_views(db), *views}))
+            streaming.hold(db, None)
         starting.adopt_settings(db, plan.settings)
         starting.add_seeds(db, meta.sites(db), map(Seed.link, wishes.seeds))
         starting.wake_sites(db)
@@ -97,7 +102,7 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
             return not watcher.stop and time.monotonic() < deadline
 
         watcher.started(db, plan.settings, resumed=resumed)
-        orders = Orders(home, 0, plan.access, Seat(node=socket.gethostname()))
+        orders = Orders(home, 0, plan.access, Seat(node=socket.gethostname()), plugins=plugins)
         if home.engine == "ray":
             from gossamer.engines.ray_crawl import RayEngine
 
@@ -117,7 +122,7 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
 
 
 def join_crawl(home: Home, seat: Seat, wishes: Wishes, watcher: Watcher) -> None:
-    """Runs one worker until the crawl is finished. Of the wishes, only the ways in count."""
+    """Runs one worker until the crawl is finished. Of the wishes, only the ways in and the plugins count."""
     if not home.table:
         raise UsageError(
             "a worker needs --table; on one machine, `gossamer crawl --workers N` runs several"
@@ -127,7 +132,10 @@ def join_crawl(home: Home, seat: Seat, wishes: Wishes, watcher: Watcher) -> None
         plan = plan_run(db, wishes, home.label, watcher.say)
         deadline = time.monotonic() + (plan.settings.max_time or float("inf"))
         watcher.started(db, plan.settings, resumed=True)
-        engine = LocalEngine(Orders(home, 0, plan.access, seat), db, None, watcher.say, 1)
+        orders = Orders(
+            home, 0, plan.access, seat, plugins=wishes.plugins.plugins if wishes.plugins else []
+        )
+        engine = LocalEngine(orders, db, None, watcher.say, 1)
         engine.run(lambda: not watcher.stop and time.monotonic() < deadline)
         with suppress(Away):
             tidying.sweep(home, db)

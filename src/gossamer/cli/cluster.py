@@ -2,15 +2,15 @@
 
 import socket
 from argparse import Namespace
-from contextlib import closing
 
 from gossamer.api.copy import copy_crawl, home_at
-from gossamer.api.plan import Wishes
+from gossamer.api.keywords import ACCESS
 from gossamer.api.run import join_crawl
-from gossamer.cli.output import say, show, show_json, show_table
+from gossamer.cli.crawl import wishes_of
+from gossamer.cli.output import show, show_json, show_table
 from gossamer.cli.progress import Display
 from gossamer.errors import UsageError
-from gossamer.table.cluster import cluster as read_cluster
+from gossamer.log import say
 from gossamer.table.directory import Seat
 from gossamer.units import format_size, format_time, plural
 
@@ -41,15 +41,7 @@ def worker(options: Namespace) -> None:
     seat = Seat(
         options.region, options.rack or "", socket.gethostname(), options.connections, options.bind
     )
-    wishes = Wishes(
-        (),
-        {},
-        options.header or (),
-        options.cookies,
-        options.auth,
-        options.auth_origin,
-        options.proxy,
-    )
+    wishes = wishes_of(options, (*ACCESS, "plugins"))
     if not options.quiet:
         say(f"Joining {options.home.label} in the region {seat.region}.")
     with Display(quiet=True) as display:
@@ -59,8 +51,7 @@ def worker(options: Namespace) -> None:
 
 
 def cluster(options: Namespace) -> None:
-    with closing(options.home.open_table()) as db:
-        state = read_cluster(db)
+    state = options.crawl.cluster()
     if options.json:
         show_json(state)
         return
@@ -94,7 +85,7 @@ def copy(options: Namespace) -> None:
     archive = options.home.archive if "://" in options.target else ""
     done = copy_crawl(home_at(options.source), target := home_at(options.target, archive))
     if options.json:
-        show_json(done._asdict())
+        show_json(done)
     else:
         show(
             f"Copied {plural(done.captures, 'capture')} in {plural(done.files, 'file')} ({format_size(done.bytes)}) to {target.label}."

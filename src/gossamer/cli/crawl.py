@@ -3,50 +3,44 @@
 import signal
 import tempfile
 from argparse import Namespace
-from contextlib import closing
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from gossamer.api.lookup import explain
+from msgspec.structs import asdict
+
+from gossamer.api.keywords import ACCESS, read_wishes
+from gossamer.api.lookup import first_seed, nothing_fetched
 from gossamer.api.plan import Wishes
 from gossamer.api.run import Run, run_crawl
 from gossamer.cli import summary
-from gossamer.cli.output import command, say, show, show_json
+from gossamer.cli.output import command, show, show_json
 from gossamer.cli.progress import Display
 from gossamer.errors import GossamerError, UsageError
-from gossamer.inputs.seeds import Seed, seeds_from_arguments, seeds_from_file
-from gossamer.settings import Settings, options_of, read_values
-from gossamer.table import starting
+from gossamer.inputs.seeds import seeds_from_arguments
+from gossamer.log import is_json, say, warn
+from gossamer.settings import Settings, options_of
 from gossamer.table.home import Home
 from gossamer.units import format_duration, parse_count, plural
 
 
 def crawl(options: Namespace) -> int:
-    known = options_of(Settings)
-    given = {name: value for name in known if (value := getattr(options, name)) is not None}
-    settings = read_values(given, known)
-    if options.config:
-        from gossamer.inputs.config import read_config
-
-        settings = read_config(options.config) | settings
-    access = (
-        options.header or (),
-        options.cookies,
-        options.auth,
-        options.auth_origin,
-        options.proxy,
-    )
-    seeds = read_seeds(options.urls, options.seeds or [])
-    return _run(options.home, Wishes(seeds, settings, *access, refresh=options.refresh), options)
+    return _run(options.home, wishes_of(options), options)
 
 
-def read_seeds(arguments: list[str], files: list[str]) -> list[Seed]:
-    for word in arguments:
-        if word.lower().endswith((".txt", ".csv", ".tsv", ".list")) and Path(word[:250]).is_file():
-            raise UsageError(f"{word} is a file; a list of seeds is given with --seeds")
-    seeds = seeds_from_arguments(word for word in arguments if word != "-")
-    for name in [*files, *{"-"}.intersection(arguments)]:
-        seeds += seeds_from_file(name, say)
-    return seeds
+def wishes_of(options: Namespace, names: Iterable[str] = ()) -> Wishes:
+    """`names` are the flags that count: by default, all of a crawl's."""
+    names = names or (*options_of(Settings), *ACCESS, "plugins", "config", "refresh")
+    given = {name: value for name in names if (value := getattr(options, name)) is not None}
+    return read_wishes(seeds_of(options), given, warn)
+
+
+def seeds_of(options: Namespace) -> list[str | Path]:
+    words, files = getattr(options, "urls", []), getattr(options, "seeds", None) or []
+    return [
+        *(word for word in words if word != "-"),
+        *map(Path, [*files, *{"-"}.intersection(words)]),
+    ]
 
 
 def demo(options: Namespace) -> int:
@@ -73,13 +67,18 @@ def demo(options: Namespace) -> int:
 
 
 def _run(home: Home, wishes: Wishes, options: Namespace) -> int:
-    with Display(quiet=options.quiet) as display:
+    with ExitStack() as stack:
+        if options.dashboard or options.port is not None:
+            from gossamer.cli.dashboard import served
+
+            stack.enter_context(served(home, options))
+        display = stack.enter_context(Display(quiet=options.quiet))
         run = run_crawl(home, wishes, display)
     with closing(home.open_table()) as db:
         home = home.settled(db)
-        seed = explain(db, starting.first_seeds(db, 100)[0])
-        for _ in range(5):
-            seed = explain(db, seed.redirects_to) if seed.redirects_to else seed
+        seed = first_seed(db)
+    if is_json():
+        say(summary.headline(run.status), "finished", **asdict(run.status))
     if options.json:
         show_json(run.status)
     elif home.engine == "none" and not options.quiet:
@@ -89,7 +88,7 @@ def _run(home: Home, wishes: Wishes, options: Namespace) -> int:
     if display.signal:
         return 130 if display.signal == signal.SIGINT else 128 + display.signal
     if not run.status.pages and home.engine != "none":
-        raise GossamerError(f"no page could be fetched. {seed.url}: {seed.detail or seed.state}")
+        raise GossamerError(nothing_fetched(seed))
     return 0
 
 

@@ -2,20 +2,16 @@
 
 import sys
 from argparse import Namespace
-from contextlib import closing
 from itertools import islice
-from pathlib import Path
 
-from gossamer.api import data
+from gossamer.api.handle import Crawl
 from gossamer.cli.job_progress import JobDisplay
-from gossamer.cli.output import command, say, show, show_json, show_table
+from gossamer.cli.output import command, show, show_json, show_table
 from gossamer.errors import UsageError
-from gossamer.jobs import exports
 from gossamer.jobs.formats import cell_text, rows_of, write_csv, write_jsonl
 from gossamer.jobs.session import Relation
-from gossamer.table.home import Home
+from gossamer.log import say
 from gossamer.units import format_size, plural
-from gossamer.usercode import Code
 
 _ROWS_ON_A_TERMINAL = 200
 _ALIGNED_AT_ONCE = 2000
@@ -23,18 +19,15 @@ _NOUNS = {"warc": "capture", "cdxj": "capture", "wacz": "capture", "broken-links
 
 
 def sql(options: Namespace) -> None:
-    home: Home = options.home
     if options.json and options.csv:
         raise UsageError("give either --json or --csv")
-    with closing(home.open_table()) as db:
-        with JobDisplay(quiet=options.quiet) as display:
-            query = sys.stdin.read() if options.query == "-" else options.query
-            result = data.open_session(home, db, display, options.at).query(query)
-        if result is not None:
-            if options.json or options.csv:
-                (write_jsonl if options.json else write_csv)(result, sys.stdout)
-            else:
-                _show(result)
+    with JobDisplay(quiet=options.quiet) as display:
+        query = sys.stdin.read() if options.query == "-" else options.query
+        result = Crawl(options.home, display).sql(query, at=options.at)
+    if options.json or options.csv:
+        (write_jsonl if options.json else write_csv)(result, sys.stdout)
+    else:
+        _show(result)
 
 
 def _show(result: Relation) -> None:
@@ -55,15 +48,16 @@ def _show(result: Relation) -> None:
 
 
 def export(options: Namespace) -> int:
-    home: Home = options.home
-    choice = exports.Choice(options.where, options.distinct, options.include_opted_out)
-    output = Path(options.output).expanduser() if options.output not in (None, "-") else None
-    with closing(home.open_table()) as db, JobDisplay(quiet=options.quiet) as display:
-        session = data.open_session(home, db, display, options.at)
-        done = exports.export(session, options.format, output, choice, json=options.json)
+    output = None if options.output == "-" else options.output
+    choice = {
+        name: getattr(options, name)
+        for name in ("where", "distinct", "include_opted_out", "at", "json")
+    }
+    with JobDisplay(quiet=options.quiet) as display:
+        done = Crawl(options.home, display).export(options.format, output, **choice)
     what = plural(done.written, _NOUNS.get(options.format, "page"))
     if done.path and options.json:
-        show_json(done._asdict())
+        show_json(done)
     elif done.path:
         show(f"Wrote {what} to {done.path}")
     elif not options.quiet:
@@ -76,19 +70,14 @@ def export(options: Namespace) -> int:
 
 
 def map_(options: Namespace) -> None:
-    path, colon, function = options.function.rpartition(":")
-    if not (colon and function.isidentifier()):
-        raise UsageError(f'"{options.function}" is not FILE.py:FUNCTION, such as jobs.py:prices')
+    choice = {
+        name: getattr(options, name)
+        for name in ("name", "warc", "checkpoint", "workers", "restart")
+    }
     with JobDisplay(quiet=options.quiet) as display:
-        result = data.map_pages(
-            *(options.home, Code.of_file(path, function), options.name or function, display),
-            warcs=options.warc or (),
-            checkpoint=options.checkpoint,
-            workers=options.workers,
-            restart=options.restart,
-        )
+        result = Crawl(options.home, display).map(options.function, **choice)
     if options.json:
-        show_json(result._asdict())
+        show_json(result)
         return
     what = plural(result.pages, "new record" if options.warc else "new page")
     again = f", with {result.retries:,} retried and {result.backups:,} backup tasks" * bool(

@@ -2,20 +2,15 @@
 
 import sys
 from argparse import Namespace
-from contextlib import closing
 
-from gossamer.api import history as past
-from gossamer.api import steering
-from gossamer.api.prune import prune as prune_versions
-from gossamer.cli.output import command, say, show, show_json, show_table
+from gossamer.cli.output import command, show, show_json, show_table
 from gossamer.errors import UsageError
-from gossamer.table import snapshots
-from gossamer.units import format_size, format_time, plural
+from gossamer.log import say
+from gossamer.units import format_size, plural
 
 
 def history(options: Namespace) -> None:
-    with closing(options.home.open_table()) as db:
-        visits = past.visits(db, options.url)
+    visits = options.crawl.history(options.url)
     if options.json:
         for visit in visits:
             show_json(visit)
@@ -28,8 +23,7 @@ def history(options: Namespace) -> None:
 
 
 def diff(options: Namespace) -> None:
-    with closing(options.home.open_table()) as db:
-        text = past.diff(options.home, db, options.url, options.since, options.at)
+    text = options.crawl.diff(options.url, since=options.since, at=options.at)
     if options.json:
         show_json({"url": options.url, "diff": text})
     elif text:
@@ -39,52 +33,44 @@ def diff(options: Namespace) -> None:
 
 
 def changes(options: Namespace) -> None:
-    with closing(options.home.open_table()) as db:
-        for change in past.changes(db, options.since, follow=options.follow):
-            if options.json:
-                show_json(change)
-            else:
-                show(f"{change.cursor:8} {change.time[:19]}Z {change.change:7} {change.url}")
-            if options.follow:
-                sys.stdout.flush()
+    for change in options.crawl.changes(options.since, follow=options.follow):
+        if options.json:
+            show_json(change)
+        else:
+            show(f"{change.cursor:8} {change.time[:19]}Z {change.change:7} {change.url}")
+        if options.follow:
+            sys.stdout.flush()
 
 
 def ls(options: Namespace) -> None:
-    with closing(options.home.open_table()) as db:
-        for listed in steering.urls_under(db, options.prefix):
-            if options.json:
-                show_json(listed)
-            else:
-                show(
-                    f"{listed.state:7} {listed.status or '':3} {listed.url}"
-                    if options.long
-                    else listed.url
-                )
+    for listed in options.crawl.ls(options.prefix):
+        if options.json:
+            show_json(listed)
+        else:
+            show(
+                f"{listed.state:7} {listed.status or '':3} {listed.url}"
+                if options.long
+                else listed.url
+            )
 
 
 def snapshot(options: Namespace) -> None:
-    with closing(options.home.open_table()) as db:
-        if options.delete:
-            if not options.name:
-                raise UsageError("name the snapshot to delete")
-            snapshots.delete(db, options.name)
-            say(f"Deleted {options.name}; `gossamer prune` frees what only it needed.")
-            return
-        for one in (
-            [snapshots.take(db, options.name)] if options.name else snapshots.every(db).values()
-        ):
-            pages, time = one.state.tally.pages, format_time(one.time)
-            if options.json:
-                show_json(
-                    {"name": one.name, "time": time, "pages": pages, "checkpoint": one.checkpoint}
-                )
-            else:
-                show(f"{one.name}: {plural(pages, 'page')} at {time}")
+    crawl = options.crawl
+    if options.delete:
+        if not options.name:
+            raise UsageError("name the snapshot to delete")
+        crawl.delete_snapshot(options.name)
+        say(f"Deleted {options.name}; `gossamer prune` frees what only it needed.")
+        return
+    for one in [crawl.snapshot(options.name)] if options.name else crawl.snapshots():
+        if options.json:
+            show_json(one)
+        else:
+            show(f"{one.name}: {plural(one.pages, 'page')} at {one.time}")
 
 
 def rollback(options: Namespace) -> None:
-    with closing(options.home.open_table()) as db:
-        undo = steering.roll_back(options.home, db, options.name)
+    undo = options.crawl.rollback(options.name)
     if options.json:
         show_json({"name": options.name, "undo": undo})
     else:
@@ -94,12 +80,11 @@ def rollback(options: Namespace) -> None:
 
 
 def prune(options: Namespace) -> None:
-    with closing(options.home.open_table()) as db:
-        done = prune_versions(
-            options.home, db, options.keep, options.keep_for, dry_run=options.dry_run
-        )
+    done = options.crawl.prune(
+        keep=options.keep, keep_for=options.keep_for, dry_run=options.dry_run
+    )
     if options.json:
-        show_json(done._asdict())
+        show_json(done)
     else:
         show(
             f"{'Would remove' if done.dry_run else 'Removed'} {plural(done.captures, 'capture')}, {format_size(done.bytes)}."

@@ -6,14 +6,13 @@ from contextlib import closing
 from gossamer.api import lookup
 from gossamer.api.history import moment_at
 from gossamer.cli import summary
-from gossamer.cli.output import say, show, show_bytes, show_json
-from gossamer.table.status import status as read_status
+from gossamer.cli.output import show, show_bytes, show_json
+from gossamer.log import say
 from gossamer.units import plural
 
 
 def status(options: Namespace) -> None:
-    with closing(options.home.open_table()) as db:
-        state = read_status(db)
+    state = options.crawl.status()
     if options.json:
         show_json(state)
     else:
@@ -37,8 +36,7 @@ def get(options: Namespace) -> None:
 
 
 def why(options: Namespace) -> None:
-    with closing(options.home.open_table()) as db:
-        answer = lookup.explain(db, options.url)
+    answer = options.crawl.why(options.url)
     if options.json:
         show_json(answer)
         return
@@ -77,16 +75,16 @@ def why(options: Namespace) -> None:
 
 
 def check(options: Namespace) -> int:
-    home = options.home
-    with closing(home.open_table()) as db:
-        count, faults = lookup.check(home, db)
+    found = options.crawl.check()
     if options.json:
-        show_json({"ok": not faults, "captures": count, "faults": [f._asdict() for f in faults]})
+        show_json(found)
     else:
-        for fault in faults:
+        for fault in found.faults:
             show(f"{fault.file}: {f'{fault.url}: ' if fault.url else ''}{fault.problem}")
         verdict = (
-            plural(len(faults), "fault") if faults else "all are readable and match their digests"
+            "all are readable and match their digests"
+            if found.ok
+            else plural(len(found.faults), "fault")
         )
-        show(f"Checked {plural(count, 'capture')}: {verdict}.")
-    return 1 if faults else 0
+        show(f"Checked {plural(found.captures, 'capture')}: {verdict}.")
+    return 0 if found.ok else 1

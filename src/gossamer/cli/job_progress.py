@@ -4,8 +4,8 @@ import sys
 import time
 from typing import Any, Self
 
-from gossamer.cli.output import say
 from gossamer.jobs.runner import JobWatcher
+from gossamer.log import say
 
 _PLAIN_LINE_SECONDS = 5.0
 

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from gossamer.cli.output import say
 from gossamer.cli.parser import build_parser
 from gossamer.errors import GossamerError, UsageError, describe
+from gossamer.log import say
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (GossamerError, OSError) as error:
-        say(f"gossamer: {describe(error)}")
+        say(f"gossamer: {describe(error)}", "error")
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130

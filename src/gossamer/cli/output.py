@@ -6,18 +6,17 @@ import shutil
 import sys
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gossamer.table.home import DEFAULT_DIR, Home
+from gossamer.settings import DEFAULT_DIR
 from gossamer.text import json_text, printable
+
+if TYPE_CHECKING:
+    from gossamer.table.home import Home
 
 
 def show(text: str = "") -> None:
     print(printable(text))
-
-
-def say(text: str = "") -> None:
-    print(printable(text), file=sys.stderr, flush=True)
 
 
 def show_json(value: Any) -> None:
@@ -55,7 +54,7 @@ def show_table(
         print("  ".join(cells).rstrip())
 
 
-def command(home: Home, *words: str) -> str:
+def command(home: "Home", *words: str) -> str:
     """A command to suggest, safe to paste into a shell."""
     if home.table:
         return shlex.join(["gossamer", *words]) + (

@@ -1,11 +1,15 @@
 """Every command and flag."""
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from gossamer.cli.output import say, show
+from gossamer import log
+from gossamer.cli.output import show
+from gossamer.log import say
 from gossamer.settings import (
+    DASHBOARD_PORT,
     ENGINES,
     EXPORT_FORMATS,
     Settings,
@@ -14,7 +18,6 @@ from gossamer.settings import (
     place_name,
     suggestion,
 )
-from gossamer.table.home import Home
 from gossamer.units import format_duration, format_size, parse_count, parse_duration
 from gossamer.version import VERSION
 
@@ -44,9 +47,15 @@ class Parser(argparse.ArgumentParser):
             parser.error(f"unexpected argument {rest[0]}")
         if rest:
             options.urls += rest
+        from gossamer.api.handle import Crawl
+        from gossamer.table.home import Home
+
         options.home = Home.of(
             options.dir, options.table, options.archive, getattr(options, "engine", None)
         )
+        options.crawl = Crawl(options.home)
+        if getattr(options, "log_json", False):
+            os.environ[log.VARIABLE] = "json"
         return options
 
     def flags(self) -> list[str]:
@@ -129,11 +138,51 @@ def build_parser() -> Parser:
             choices=ENGINES,
             help="what starts the processes (default: local, or $GOSSAMER_ENGINE)",
         )
+    dashboard = add(
+        "dashboard",
+        "dashboard:dashboard",
+        "serve a live page about the crawl, and /metrics",
+        "--port 8765",
+    )
+    shell = add(
+        "completion",
+        "completion:completion",
+        "print a script for shell completion",
+        "bash > ~/.local/share/bash-completion/completions/gossamer",
+    )
+    shell.add_argument("shell", choices=("bash", "zsh", "tcsh"))
     demo = add("demo", "crawl:demo", "crawl a built-in synthetic web, offline", "--sites 50")
     demo.add_argument("--sites", default="20", metavar="N", help="how many sites (default: 20)")
     demo.add_argument("--pages", default="3000", metavar="N", help="pages in all (default: 3000)")
     demo.add_argument("--quiet", action="store_true", help="print only errors")
+    for parser in (root.commands["crawl"], demo, dashboard):
+        group = parser.add_argument_group("dashboard")
+        if parser is not dashboard:
+            group.add_argument(
+                "--dashboard", action="store_true", help="serve the dashboard meanwhile"
+            )
+        group.add_argument(
+            "--port",
+            type=port,
+            metavar="N",
+            help=f"its port; 0 picks a free one (default: {DASHBOARD_PORT})",
+        )
+        group.add_argument(
+            "--host",
+            default="127.0.0.1",
+            metavar="ADDRESS",
+            help="where it listens; any but loopback needs a token",
+        )
+        group.add_argument(
+            "--token", metavar="TEXT", help="default: $GOSSAMER_TOKEN, or a random one"
+        )
     return root
+
+
+def port(text: str) -> int:
+    if (number := parse_count(text)) > 65535:
+        raise ValueError(text)
+    return number
 
 
 def _crawl_flags(parser: Parser) -> None:
@@ -162,12 +211,26 @@ def _crawl_flags(parser: Parser) -> None:
         else:
             action = "append" if option.repeats else "store"
             settings.add_argument(flag(name), action=action, metavar=option.metavar, help=text)
-    _access_flags(parser)
+    _worker_flags(parser)
 
 
-def _access_flags(parser: Parser) -> None:
+def _worker_flags(parser: Parser) -> None:
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        dest="plugins",
+        metavar="FILE.py",
+        help="load hooks from a file, or an installed plugin by name",
+    )
+    parser.add_argument(
+        "--log-json",
+        action="store_true",
+        help="write messages, progress and each fetch to stderr as JSON",
+    )
     access = parser.add_argument_group("access; credentials are never stored")
-    access.add_argument("--header", action="append", metavar="LINE", help='send "Name: value"')
+    access.add_argument(
+        "--header", action="append", dest="headers", metavar="LINE", help='send "Name: value"'
+    )
     access.add_argument(
         "--cookies", metavar="FILE", help="send cookies from a Netscape cookies.txt"
     )
@@ -331,7 +394,7 @@ def _cluster_commands(add: Add) -> None:
     )
     worker.add_argument("--connections", type=count, metavar="N", help="its requests in flight")
     worker.add_argument("--quiet", action="store_true", help="print only errors")
-    _access_flags(worker)
+    _worker_flags(worker)
     add(
         "cluster", "cluster:cluster", "show regions, workers, their load and recent moves", "--json"
     )

@@ -7,9 +7,11 @@ from collections import deque
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
+from msgspec.structs import asdict
+
 from gossamer.api.run import Watcher
-from gossamer.cli.output import say
 from gossamer.cli.summary import outlook
+from gossamer.log import is_json, say
 from gossamer.settings import Settings
 from gossamer.table import meta, starting
 from gossamer.table.database import Database
@@ -44,7 +46,7 @@ class Display(Watcher):
         self._exits.close()
 
     def say(self, message: str) -> None:
-        say(message)
+        say(message, "warning")
 
     def started(self, db: Database, settings: Settings, *, resumed: bool) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -52,7 +54,7 @@ class Display(Watcher):
         if self._quiet:
             return
         self._announce(db, settings, resumed)
-        if sys.stderr.isatty():
+        if sys.stderr.isatty() and not is_json():
             from rich.console import Console
             from rich.live import Live
 
@@ -69,7 +71,7 @@ class Display(Watcher):
             self._live.update(self._panel(state), refresh=True)
         elif now - self._printed_at >= _PLAIN_LINE_SECONDS:
             self._printed_at = now
-            say(self._line(state))
+            say(self._line(state), "progress", **asdict(state))
         self._tell_of_new_scope(db)
 
     def _interrupt(self, number: int, _: object) -> None:

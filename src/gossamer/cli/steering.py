@@ -6,11 +6,13 @@ from contextlib import closing
 from typing import Any
 
 from gossamer.api import steering
-from gossamer.cli.crawl import read_seeds
-from gossamer.cli.output import command, say, show, show_json
+from gossamer.api.keywords import read_seeds
+from gossamer.cli.crawl import seeds_of
+from gossamer.cli.output import command, show, show_json
 from gossamer.errors import UsageError
 from gossamer.inputs.rows import read_site_rows
 from gossamer.inputs.seeds import seeds_from_file
+from gossamer.log import say
 from gossamer.table import directory
 from gossamer.units import plural
 
@@ -22,7 +24,7 @@ def add(options: Namespace) -> None:
         if _reads_stdin(options.urls + (options.seeds or []), "URLs"):
             seeds = seeds_from_file("-", say, may_be_empty=True)
         else:
-            seeds = read_seeds(options.urls, options.seeds or [])
+            seeds = read_seeds(seeds_of(options), say)
         added, is_running = steering.add(db, seeds), directory.reports(db)
     if options.json:
         show_json({"added": added, "known": len(seeds) - added})

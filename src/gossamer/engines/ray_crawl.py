@@ -1,7 +1,6 @@
 """Runs workers across a Ray cluster. Ray only starts them: the leases decide who owns what."""
 
 import os
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from gossamer.engines import ray_nodes
 from gossamer.engines.local import LocalEngine
 from gossamer.engines.ray_nodes import ray
 from gossamer.errors import Away, GossamerError, describe
+from gossamer.log import say
 from gossamer.table import directory, meta
 from gossamer.table.database import Database
 from gossamer.table.directory import Seat
@@ -42,7 +42,7 @@ class _Host:
             )
             orders = replace(orders, home=home, copies=ray_nodes.copies_folder(orders.seat.node))
             with closing(home.open_table()) as db:
-                LocalEngine(orders, db, None, _say, 1).run(lambda: not self._stopped)
+                LocalEngine(orders, db, None, say, 1).run(lambda: not self._stopped)
         except Away:
             time.sleep(1)
         except (GossamerError, OSError) as error:
@@ -51,10 +51,6 @@ class _Host:
 
     def stop(self) -> None:
         self._stopped = True
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 class _Running(NamedTuple):

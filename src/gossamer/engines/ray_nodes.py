@@ -4,6 +4,7 @@ import logging
 import os
 from typing import Any, NamedTuple
 
+from gossamer import log
 from gossamer.errors import GossamerError
 from gossamer.table.directory import DEFAULT_REGION
 from gossamer.table.home import cluster_extra, user_cache
@@ -65,7 +66,11 @@ def live_nodes() -> list[Node]:
 
 def credentials() -> dict[str, str]:
     """They travel as arguments of calls, which Ray's dashboard does not show as it does environments."""
-    return {name: value for name, value in os.environ.items() if name.startswith(("AWS_", "PG"))}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(("AWS_", "PG", log.VARIABLE))
+    }
 
 
 def adopt_credentials(given: dict[str, str]) -> None:

@@ -41,6 +41,7 @@ class Frontier:
         self.journal = Journal()
         self.low: set[Host] = set()  # hosts whose queue wants refilling from the table
         self.hosts = 0
+        self.veto: Callable[[str], Verdict | None] | None = None  # a plugin's
         # With --max-pages, a page is fetched only on a ticket from the table.
         self.tickets: int | None = None if settings.max_pages is None else 0
         self.spent = False
@@ -286,6 +287,8 @@ class Frontier:
             return Verdict(Reason.ROBOTS, f"robots.txt {rule}")
         if verdict := self.judge(site, url):
             return verdict
+        if self.veto and not url.vetted and (verdict := self.vetoed(url)):
+            return verdict
         if url.marks & Mark.DOUBTFUL and (pattern := site.traps.cuts(url.url)):
             is_exempt = any(exempt.search(url.url) for exempt in self._not_traps)
             return None if is_exempt else Verdict(Reason.TRAP, pattern)
@@ -298,3 +301,7 @@ class Frontier:
         if link.kind == Kind.ASSET and not self.settings.assets:
             return Verdict(Reason.MEDIA, "an asset; --assets fetches these")
         return self.rules.judge(link.url, link.kind, link.depth, seed=bool(link.marks & Mark.SEED))
+
+    def vetoed(self, link: Link) -> Verdict | None:
+        is_exempt = link.marks & (Mark.SEED | Mark.CREDIT) or link.kind == Kind.SITEMAP
+        return self.veto(link.url) if self.veto and not is_exempt else None

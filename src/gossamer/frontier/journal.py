@@ -17,6 +17,14 @@ class UrlChange(NamedTuple):
     score: float
 
 
+class Extract(NamedTuple):
+    """The rows that plugins took from a page."""
+
+    capture: int  # its place in the journal
+    view: str
+    rows: bytes
+
+
 class SiteChange(NamedTuple):
     site: int
     gained: Tally
@@ -35,6 +43,7 @@ class SiteChange(NamedTuple):
 class Journal:
     touched: set[Site] = field(default_factory=set)
     captures: list[Capture] = field(default_factory=list)
+    extracts: list[Extract] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     votes: set[tuple[int, int]] = field(default_factory=set)  # a site, and one that it links to
     refusals: list[Refusal] = field(default_factory=list)

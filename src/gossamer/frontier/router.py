@@ -39,6 +39,7 @@ class Router:
         self.unsure: set[Site] = set()
         self.links = self.links_sent = 0
         self.cookies_for: Callable[[Site, str], str] = lambda site, url: ""
+        self.weigh: Callable[[str, bytes, str, int], float] | None = None  # a plugin's
         self.frontier = frontier
         self._limits_depth = frontier.settings.max_depth is not None
         self.credit = Credit(frontier)
@@ -85,6 +86,8 @@ class Router:
                     share if endorsed else share * UNENDORSED,
                     path_weight(target) * anchor_weight(anchor),
                 )
+                if self.weigh:
+                    weight *= self.weigh(target, anchor, page.url, depth)
                 own = marks | Mark.FOCUSED if focus and focus.matches(target, anchor) else marks
                 link = Link(target, key, Kind.PAGE, own, depth, site.id, page.key, cash, weight)
                 self.route(site, link, votes=endorsed)
@@ -114,6 +117,8 @@ class Router:
         else:
             is_seed = bool(link.marks & Mark.SEED)
             verdict = frontier.rules.judge(link.url, link.kind, link.depth, seed=is_seed)
+            if frontier.veto and not verdict and frontier.settings.scope == "web":
+                verdict = frontier.vetoed(link)  # so that a refused site never joins the crawl
         if verdict:
             self._refuse(source, site_id(name), link, verdict)
         else:
@@ -190,10 +195,14 @@ class Router:
     def _add(self, site: Site, link: Link) -> None:
         if link.marks & Mark.CREDIT:
             return
+        if self.frontier.veto and (verdict := self.frontier.vetoed(link)):
+            self._refuse(site, site.id, link, verdict)
+            return
         if (host := self._host_for(site, link)) is None:
             self._refuse(site, site.id, link, _TOO_MANY_HOSTS)
             return
         url = Url.of(link)
+        url.vetted = True
         site.gained.waiting += 1
         if link.marks & Mark.LISTED:
             site.note_listed()

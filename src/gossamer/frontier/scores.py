@@ -33,7 +33,7 @@ def score_of(link: Link, breadth_first: bool) -> float:
         return KNOWN_PAGE - link.depth
     score = link.cash * link.weight * depth_weight(link.depth)
     if breadth_first:
-        return min(score, 0.4) + (0.5 if link.marks & Mark.FOCUSED else 0) - link.depth
+        return 0.4 * score / (1 + score) + (0.5 if link.marks & Mark.FOCUSED else 0) - link.depth
     return score + _FOCUSED if link.marks & Mark.FOCUSED else score
 
 

@@ -13,7 +13,8 @@ from gossamer.web.urls import parse_typed
 _SECRET = ("header", "cookies", "auth", "auth_origin", "proxy")
 
 
-def read_config(name: str) -> dict[str, Any]:
+def read_config(name: str) -> tuple[dict[str, Any], list[str]]:
+    """Settings and plugins."""
     text = read_text(name)
     for number, line in enumerate(text.split("\n"), 1):
         if "\ufffd" in line.partition("#")[0]:
@@ -27,12 +28,18 @@ def read_config(name: str) -> dict[str, Any]:
         if key.replace("-", "_") in (*_SECRET, "seeds", "dir"):
             raise UsageError(f'{name}: "{key}" is given on the command line only')
     sections = given.pop("sites", None)
+    plugins = given.pop("plugin", None) or given.pop("plugins", [])
     values = read_values(given, options_of(Settings), name)
+    if not isinstance(plugins := [plugins] if isinstance(plugins, str) else plugins, list):
+        raise UsageError(f'{name}: plugin: expected "FILE.py", or a list of them')
     if values.get("ca_file"):
         values["ca_file"] = str(Path(name).parent / Path(values["ca_file"]).expanduser())
     if sections is not None:
         values["sites"] = read_sites(sections, name)
-    return values
+    return values, [
+        str(Path(name).parent / item) if item.endswith(".py") else item
+        for item in map(str, plugins)
+    ]
 
 
 def read_sites(sections: Any, where: str) -> dict[str, SiteSettings]:

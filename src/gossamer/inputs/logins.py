@@ -9,25 +9,20 @@ from gossamer.errors import UsageError
 from gossamer.fetch.access import Login
 from gossamer.fetch.cookies import Cookie
 from gossamer.fetch.proxies import Proxy
+from gossamer.fetch.request import is_public, parse_header
 from gossamer.inputs.files import read_text
 from gossamer.web.urls import hostname_of, origin_of, parse_typed
-
-_HEADER = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+)\s*:[ \t]*([^\x00-\x08\x0a-\x1f\x7f]*)", re.A)
-# Any other header may be a key of some kind, and is treated as one.
-_PUBLIC = re.compile(r"accept(-.*)?|user-agent|from|referer|dnt|cache-control|pragma|sec-.*", re.I)
-_OURS = ("host", "content-length", "transfer-encoding", "connection", "proxy-authorization")
 
 
 def split_headers(lines: Iterable[str]) -> tuple[tuple[str, ...], dict[str, str]]:
     """The lines that go to every site, and the headers that are credentials."""
     public, secret = [], {}
     for line in lines:
-        if not (match := _HEADER.fullmatch(line)) or re.search("[\ud800-\udfff]", line):
-            raise UsageError('--header: expected one line such as "Name: value"')
-        name, value = match[1], match[2].strip()
-        if name.lower() in _OURS:
-            raise UsageError(f"--header: {name} is set by Gossamer itself")
-        if _PUBLIC.fullmatch(name):
+        try:
+            name, value = parse_header(line)
+        except ValueError as error:
+            raise UsageError(f"--header: {error}") from None
+        if is_public(name):
             public.append(f"{name}: {value}")
         else:
             secret[name] = value

@@ -19,6 +19,7 @@ from gossamer.archive.reading import DamagedRecord
 from gossamer.errors import GossamerError, UsageError, describe
 from gossamer.fetch.body import Body
 from gossamer.jobs.policy import Cadence
+from gossamer.results import Row, rows_from
 from gossamer.table import captures, tasks
 from gossamer.table.database import Database
 from gossamer.table.home import Home
@@ -86,10 +87,10 @@ class _Mapper:
         self._attempt, self._db, self._task, self._reader = attempt, db, task, reader
         self._schema = None if attempt.code else extractors.SCHEMAS[attempt.name]
         self._parquet_of = rows.parquet_of
-        self._rows_from: Callable[[Any], list[rows.Row]] = rows.rows_from if attempt.code else list
+        self._rows_from: Callable[[Any], list[Row]] = rows_from if attempt.code else list
         self._function = _load(attempt.code) if attempt.code else getattr(extractors, attempt.name)
         self._succeeded = False
-        self._rows: list[rows.Row] = []
+        self._rows: list[Row] = []
         self._buffered = 0
         self._parts: list[Part] = []
         self._errors: list[PageError] = []

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+import msgspec
+
 from gossamer.archive.cdxj import index_line
 from gossamer.errors import UsageError
 from gossamer.jobs import bundles
@@ -36,7 +38,7 @@ class Choice(NamedTuple):
         return f"({self.where}\n)" if self.where else "true"
 
 
-class Exported(NamedTuple):
+class Exported(msgspec.Struct, frozen=True):
     path: str | None
     written: int
     opted_out: int  # pages left out for that reason

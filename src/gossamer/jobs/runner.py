@@ -10,10 +10,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from gossamer.archive.foreign import spans_of
 from gossamer.errors import GossamerError, UsageError
 from gossamer.jobs.attempt import Attempt, Outcome, part_prefix
 from gossamer.jobs.policy import Cadence, Running, straggler
+from gossamer.log import logger
 from gossamer.table import tasks
 from gossamer.table.database import Database
 from gossamer.table.home import Home
@@ -52,7 +55,7 @@ class TaskEngine(ABC):
 
 class JobWatcher:
     def say(self, message: str) -> None:
-        pass
+        logger.warning(message)
 
     def progress(self, name: str, done: int, total: int) -> None:
         pass
@@ -66,7 +69,7 @@ class Spec(NamedTuple):
     warcs: Sequence[Path] | None = None
 
 
-class JobResult(NamedTuple):
+class JobResult(msgspec.Struct, frozen=True):
     name: str
     pages: int  # that this run had to do
     errors: int  # in all runs of this code

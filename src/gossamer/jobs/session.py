@@ -5,19 +5,23 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from hashlib import sha1
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gossamer.errors import GossamerError, UsageError
 from gossamer.jobs import extractors, views
+from gossamer.jobs.rows import parquet_of
 from gossamer.jobs.runner import JobWatcher, Spec, TaskEngine, run_job
+from gossamer.settings import VIEWS
 from gossamer.table import captures, dumps, meta, tasks
-from gossamer.table.database import Database
+from gossamer.table.database import Database, Row
 from gossamer.table.home import Home
 from gossamer.table.moments import Moment
 
@@ -53,7 +57,7 @@ class Session:
         self._sql.execute("SET enable_progress_bar = false")
         self._stamp = sha1(repr((meta.get(db, "id", ""), moment)).encode()).hexdigest()[:12]
 
-    def query(self, text: str, values: Sequence[Any] | None = None) -> Relation | None:
+    def query(self, text: str, values: object = None) -> Relation | None:
         """The result of the last statement, if it has one."""
         result = None
         try:
@@ -68,7 +72,7 @@ class Session:
             raise UsageError("the query returns no table")
         return result
 
-    def _bind(self, text: str, values: Sequence[Any] | None = None) -> Relation | None:
+    def _bind(self, text: str, values: object = None) -> Relation | None:
         made = set()
         while True:
             try:
@@ -122,32 +126,37 @@ class Session:
         return self._users_view(name)
 
     def _users_view(self, name: str) -> str:
-        jobs = tasks.jobs(self.db)
+        jobs, extracted = tasks.jobs(self.db), meta.extracted_views(self.db)
+        if name in extracted:
+            return _of_pages(self._extracts(name), is_current=True)
         if (job := jobs.get(name)) is None:
-            known = ", ".join(dict.fromkeys([*views.PUBLIC, *jobs]))
+            known = ", ".join(dict.fromkeys([*VIEWS, *jobs, *extracted]))
             raise UsageError(f'there is no view "{name}"; there are {known}')
         if tasks.has_work(self.db, job):
             self._watcher.say(
                 f"{name} does not cover every page yet; `gossamer map` again brings it up to date."
             )
-        if not (rows := self._output(name, ", file_row_number")):
-            return "SELECT ''::VARCHAR AS url, 0::BIGINT AS capture LIMIT 0"
-        current = "SEMI JOIN _current USING (capture)" if job.files is None else ""
-        return f"SELECT * EXCLUDE file_row_number FROM ({rows}) {current} ORDER BY capture, file_row_number"
+        return _of_pages(self._output(name, ", file_row_number"), is_current=job.files is None)
+
+    def _extracts(self, view: str) -> str | None:
+        paths = []
+        for batch in dumps.extracts(self.db, view):
+            name = f"_{view}-{batch[0][0]}-{batch[-1][0]}"
+            paths.append(self._file(name, partial(_write_extracts, batch)))
+        return _reading(paths, ", file_row_number", union=True)
 
     def _output(self, name: str, extra: str = "") -> str | None:
+        parts = tasks.parts_of(self.db, tasks.jobs(self.db)[name].id)
         paths = [
-            literal(
-                _no_glob(self.home.open_store(part.store).local_path(part.name, self.home.cache))
-            )
-            for part in tasks.parts_of(self.db, tasks.jobs(self.db)[name].id)
+            self.home.open_store(part.store).local_path(part.name, self.home.cache)
+            for part in parts
         ]
-        options = f"hive_partitioning = false, union_by_name = {name not in extractors.SCHEMAS}"
-        return (
-            f"SELECT *{extra} FROM read_parquet([{', '.join(paths)}], {options})" if paths else None
-        )
+        return _reading(paths, extra, union=name not in extractors.SCHEMAS)
 
     def _stored(self, name: str, write: Callable[[Path], object], *, afresh: bool = False) -> str:
+        return _reading([self._file(name, write, afresh=afresh)], "", union=False) or ""
+
+    def _file(self, name: str, write: Callable[[Path], object], *, afresh: bool = False) -> Path:
         path = self._cache / f"{name}-{self._stamp}.parquet"
         if afresh or not path.exists():
             for stale in self._cache.iterdir():
@@ -160,13 +169,39 @@ class Session:
             write(draft := path.with_suffix(f".{secrets.token_hex(4)}.tmp"))
             draft.replace(path)
         path.touch()
-        return f"SELECT * FROM read_parquet({literal(_no_glob(path))}, hive_partitioning = false)"
+        return path
 
     def _dump(self, name: str, path: Path) -> None:
         schema = pa.schema([tuple(column.split(":")) for column in dumps.COLUMNS[name].split()])
         with pq.ParquetWriter(path, schema) as writer:
             for rows in filter(None, dumps.dump(self.db, name, self._moment)):
                 writer.write_table(pa.table(list(zip(*rows, strict=True)), schema=schema))
+
+
+def _write_extracts(batch: Sequence[Row], path: Path) -> None:
+    rows = [
+        {"url": url, **row, "capture": capture}
+        for capture, url, data in batch
+        for row in msgspec.msgpack.decode(data)
+    ]
+    path.write_bytes(parquet_of(rows, None))
+
+
+def _reading(paths: Sequence[Path], extra: str, *, union: bool) -> str | None:
+    listed = ", ".join(literal(_no_glob(path)) for path in paths)
+    return (
+        f"SELECT *{extra} FROM read_parquet([{listed}], hive_partitioning = false, union_by_name = {union})"
+        if paths
+        else None
+    )
+
+
+def _of_pages(rows: str | None, *, is_current: bool) -> str:
+    """A user's rows in order. With `is_current`, only those of each page's latest version."""
+    if not rows:
+        return "SELECT ''::VARCHAR AS url, 0::BIGINT AS capture LIMIT 0"
+    current = "SEMI JOIN _current USING (capture)" if is_current else ""
+    return f"SELECT * EXCLUDE file_row_number FROM ({rows}) {current} ORDER BY capture, file_row_number"
 
 
 def _no_glob(path: Path) -> str:

@@ -15,7 +15,6 @@ _KIND = "['page', 'asset', 'sitemap', 'robots'][kind + 1] AS kind"
 _SIGNALS = ", ".join(f"signals & {s.value} > 0 AS {str(s.name).lower()}" for s in Signal)
 _ROWS = PERMUTATIONS // _BANDS
 
-PUBLIC = ("pages", "captures", "links", "urls", "sites", "map_errors")
 # These are costly, so they are stored until the table or a job's output changes.
 STORED = ("_current", "_duplicates")
 

@@ -86,3 +86,8 @@ def segments(db: Database) -> list[Segment]:
 def writers(db: Database) -> list[Row]:
     """Each segment's id, with the node and the rack that wrote it."""
     return db.rows("SELECT id, coalesce(node, ''), coalesce(rack, '') FROM segments")
+
+
+def pages_between(db: Database, after: int, last: int) -> list[Stored]:
+    sql = f"{_SELECT} WHERE id > ? AND id <= ? AND {HOLDS_A_PAGE} AND {present(db).captures} ORDER BY id"
+    return list(map(_stored, db.rows(sql, after, last)))

@@ -9,7 +9,7 @@ from gossamer.frontier.journal import Journal, SiteChange
 from gossamer.frontier.records import Link, Tally
 from gossamer.frontier.site import Memory
 from gossamer.settings import Settings
-from gossamer.table import feed, inbox, leases, standing
+from gossamer.table import feed, inbox, leases, pulses, standing
 from gossamer.table.database import Database, overwrite
 from gossamer.table.directory import Seat
 from gossamer.table.rows import (
@@ -93,6 +93,11 @@ def commit(
         first = db.allocate("last_capture", len(journal.captures))
         rows = [(number, *row, checkpoint) for number, row in enumerate(journal.captures, first)]
         db.insert(f"captures (id, {CAPTURE}, checkpoint)", rows)
+        db.insert(
+            "extracts (name, capture, data)",
+            [(view, first + at, data) for at, view, data in journal.extracts],
+        )
+        pulses.add(db, journal.captures)
         feed.append(db, journal.changes)
         _write_frontier(db, checkpoint, journal.sites)
         inbox.keep_refusals(db, checkpoint, journal.refusals)

@@ -74,3 +74,12 @@ def _loose_links(db: Database, moment: Moment) -> Batches:
             for link in decode_links(batch)
             if link.url
         ]
+
+
+def extracts(db: Database, view: str) -> Batches:
+    """Each capture's id and URL, and the rows that plugins took from it."""
+    after = 0
+    sql = "SELECT capture, (SELECT url FROM captures WHERE id = capture), data FROM extracts WHERE name = ? AND capture > ? ORDER BY capture LIMIT 2000"
+    while rows := db.rows(sql, view, after):
+        yield rows
+        after = rows[-1][0]

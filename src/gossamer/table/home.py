@@ -15,13 +15,11 @@ from gossamer.archive.page import Page
 from gossamer.archive.reading import read_record
 from gossamer.archive.store import Store
 from gossamer.errors import GossamerError, UsageError
-from gossamer.settings import ENGINES
+from gossamer.settings import DEFAULT_DIR, ENGINES
 from gossamer.table import meta, schema
 from gossamer.table.captures import Stored
 from gossamer.table.database import Database
 from gossamer.table.sqlite import Sqlite
-
-DEFAULT_DIR = "crawl"
 
 
 class Home(msgspec.Struct, frozen=True):
@@ -81,6 +79,9 @@ class Home(msgspec.Struct, frozen=True):
             if self.table
             else self.folder / "cache"
         )
+
+    def absolute(self) -> "Home":
+        return msgspec.structs.replace(self, dir=str(self.folder.expanduser().absolute()))
 
     def holds_a_crawl(self) -> bool:
         if not self.table:

@@ -54,3 +54,7 @@ def last_checkpoint(db: Database) -> int:
 
 def sites(db: Database) -> Sites:
     return Sites(get(db, "suffix_list", b""))
+
+
+def extracted_views(db: Database) -> list[str]:
+    return get(db, "extracted_views", [], list[str])

@@ -36,6 +36,7 @@ class News(NamedTuple):
     due: list[str]  # own sites that have pages to revisit
     level: float
     deferred: bool  # a site waits for a higher level
+    room: int | None  # the captures that a reader lets the crawl make
 
 
 def poll(db: Database, lease: int, settings: Settings, request: Request) -> News:
@@ -52,7 +53,9 @@ def poll(db: Database, lease: int, settings: Settings, request: Request) -> News
             turns.join_and_leave(db, lease, request.join, request.leave)
     # One state of the table, so that "no site has work" cannot miss a link on its way.
     with db.transaction(write=False):
-        checkpoint, level, *tally = db.rows(f"SELECT checkpoint, level, {TALLY} FROM crawl")[0]
+        checkpoint, level, room, held_until, *tally = db.rows(
+            f"SELECT checkpoint, level, held_at - last_capture, held_until, {TALLY} FROM crawl"
+        )[0]
         if lease not in (members := directory.members(db)):
             raise leases.LeaseLost
         is_alone = len(members) == 1
@@ -83,6 +86,7 @@ def poll(db: Database, lease: int, settings: Settings, request: Request) -> News
             db.column(due, lease, db.now()) if settings.forever else [],
             level,
             settings.scope == "web" and standing.least_need(db) is not None,
+            room if held_until > db.now() else None,
         )
 
 

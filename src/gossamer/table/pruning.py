@@ -91,10 +91,9 @@ def _entries(db: Database, checkpoint: int) -> Iterator[Entry]:
 def forget(db: Database, doomed: Mapping[int, Mapping[int, int]]) -> None:
     """All rows go at once, so no revisit outlives its original. Their bytes go later."""
     with db.checkpoint():
-        db.among(
-            "DELETE FROM captures WHERE id IN",
-            [capture for ids in doomed.values() for capture in ids],
-        )
+        captures = [capture for ids in doomed.values() for capture in ids]
+        db.among("DELETE FROM captures WHERE id IN", captures)
+        db.among("DELETE FROM extracts WHERE capture IN", captures)
         db.among("UPDATE segments SET has_holes = 1 WHERE id IN", list(doomed))
         moments.recount_captures(db)
 

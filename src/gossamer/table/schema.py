@@ -23,6 +23,7 @@ _FORMAT_1 = (
         last_task {{int}} NOT NULL DEFAULT 0, last_change {{int}} NOT NULL DEFAULT 0,
         last_snapshot {{int}} NOT NULL DEFAULT 0, level {{real}} NOT NULL DEFAULT 100,
         last_move {{int}} NOT NULL DEFAULT 0, moved_at {{real}} NOT NULL DEFAULT 0,
+        held_at {{int}} NOT NULL DEFAULT 0, held_until {{real}} NOT NULL DEFAULT 0,
         sites {{int}} NOT NULL DEFAULT 0, {_TALLY})""",
     "INSERT INTO crawl (format) VALUES (0)",
     "CREATE TABLE meta (name {text} PRIMARY KEY, value {blob} NOT NULL)",
@@ -89,6 +90,13 @@ _FORMAT_1 = (
         length {int} NOT NULL, request {int} NOT NULL,
         checkpoint {int} NOT NULL)""",
     "CREATE INDEX captures_by_url ON captures (site, key)",
+    """CREATE TABLE extracts (
+        name {text} NOT NULL, capture {int} NOT NULL, data {blob} NOT NULL,
+        PRIMARY KEY (name, capture))""",
+    "CREATE INDEX extracts_by_capture ON extracts (capture)",
+    """CREATE TABLE pulses (
+        second {int} NOT NULL, status {int} NOT NULL, captures {int} NOT NULL, bytes {int} NOT NULL,
+        PRIMARY KEY (second, status)){clustered}""",
     """CREATE TABLE segments (
         id {int} PRIMARY KEY, store {text} NOT NULL, name {text} NOT NULL, length {int} NOT NULL,
         has_holes {int} NOT NULL DEFAULT 0, node {text}, rack {text})""",

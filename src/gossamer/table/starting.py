@@ -16,7 +16,7 @@ from gossamer.web.sites import Sites, site_id
 _AT_ONCE = 20_000  # rows a transaction, so that workers are never locked out for long
 _DECIDE_REFUSALS = (
     *("scope", "include", "exclude", "not_a_trap", "max_depth", "media", "assets"),
-    *("allow_private", "user_agent"),
+    *("allow_private", "user_agent", "plugins"),
 )
 
 
@@ -66,6 +66,8 @@ def adopt_settings(db: Database, settings: Settings) -> None:
         _offer_refusals_again(db, settings)
     if (before.max_body, before.max_fetch_time) != (settings.max_body, settings.max_fetch_time):
         _revive(db, "state >= 2 AND state = 2 AND reason = 'truncated'")
+    if before.plugins != settings.plugins:
+        _revive(db, "state >= 2 AND state = 2 AND reason = 'hook'")
     if settings.forever:
         _schedule_revisits(db, settings, before)
     with db.transaction():

@@ -116,7 +116,7 @@ def _add_score(db: Database, name: str, url: Url, answer: Why) -> None:
     answer.score_parts = {
         "links": url.cash,
         "path": path if url.parent else 1.0,
-        "anchor": min(url.weight / path, 1.0),
+        "anchor": url.weight / path if url.parent else 1.0,
         "depth": scores.depth_weight(url.depth),
         "focus": float(bool(url.marks & Mark.FOCUSED)),
         "site": scores.share_of(standing, seeded, priority),

@@ -24,6 +24,7 @@ class Reason(StrEnum):
     UNREADABLE = "unreadable"
     HTTP = "http"
     CRASH = "crash"
+    HOOK = "hook"
 
 
 class Verdict(NamedTuple):

@@ -12,8 +12,8 @@ import msgspec
 import uvloop
 
 from gossamer.errors import Away, GossamerError, describe
+from gossamer.log import say
 from gossamer.table.leases import LeaseLost
-from gossamer.text import printable
 from gossamer.worker.loop import Worker
 from gossamer.worker.note import Note
 from gossamer.worker.orders import TRY_AGAIN, Orders
@@ -37,6 +37,7 @@ def main() -> None:
         return
     orders = msgspec.json.decode(line, type=Orders)
     note = Note(orders.note)
+    os.dup2(2, 1)  # what a plugin prints must not mix with a command's result
     with suppress(ValueError, OSError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 16), most))
@@ -47,11 +48,7 @@ def main() -> None:
     try:
         uvloop.new_event_loop().run_until_complete(_work(orders, note))
     except (LeaseLost, Away) as error:
-        print(
-            f"gossamer: worker {orders.lease} ends: {printable(str(error))}",
-            file=sys.stderr,
-            flush=True,
-        )
+        say(f"gossamer: worker {orders.lease} ends: {error}", "warning")
         os._exit(TRY_AGAIN)
     except (GossamerError, OSError) as error:
         note.fail(describe(error))

@@ -11,13 +11,15 @@ _UNUSED_SECONDS = 0.6
 class Allowance:
     def __init__(self, frontier: Frontier, bandwidth: Bandwidth) -> None:
         self.bytes = float("inf")  # that may be downloaded before the next checkpoint
+        self.captures = float("inf")  # likewise
         self.is_spent = False
         self._frontier, self._bandwidth = frontier, bandwidth
         self._batch = _FEWEST_TICKETS
         self._held = 0
         self._used_at = 0.0
 
-    def learn(self, tally: Tally, busy_workers: int) -> None:
+    def learn(self, tally: Tally, room: int | None, busy_workers: int) -> None:
+        self.captures = float("inf") if room is None else room / busy_workers
         frontier, settings = self._frontier, self._frontier.settings
         if settings.max_bandwidth:
             self._bandwidth.rate = settings.max_bandwidth / busy_workers

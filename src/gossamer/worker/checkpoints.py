@@ -52,10 +52,11 @@ class Checkpoints:
     def next_at(self) -> float:
         return self._forwarded_at + CHECKPOINT_SECONDS
 
-    def is_full(self) -> bool:
+    def is_full(self, in_flight: int = 0) -> bool:
         recorder = self._recorder
         return (
             recorder.uncommitted_bytes >= self._allowance.bytes
+            or recorder.uncommitted_captures + in_flight >= self._allowance.captures
             or recorder.writer.unwritten > self._largest
         )
 
@@ -116,6 +117,8 @@ class Checkpoints:
         )
         self._recorder.uncommitted_bytes -= downloaded
         self._allowance.bytes -= downloaded
+        self._recorder.uncommitted_captures -= len(journal.captures)
+        self._allowance.captures -= len(journal.captures)
         for site, urls in written.items():
             for url in urls:
                 site.let_go(url)

@@ -13,7 +13,6 @@ from gossamer.fetch.request import RequestWriter
 from gossamer.frontier.pacing import NEVER, Gate, Pace, clear_to_send
 from gossamer.frontier.router import signature
 from gossamer.frontier.site import Site
-from gossamer.settings import Settings
 from gossamer.web.urls import origin_of
 
 
@@ -32,10 +31,10 @@ class Fetched(NamedTuple):
 
 
 class Fetcher:
-    def __init__(self, settings: Settings, access: Access, idle_limit: int, bind: str) -> None:
-        self.client = Client(settings, access.proxies, idle_limit, bind)
+    def __init__(self, client: Client, requests: RequestWriter, access: Access) -> None:
+        self.client = client
         self.fence = NEVER  # nothing is sent past this moment: by then the lease may be another's
-        self._requests = RequestWriter(settings)
+        self._requests = requests
         self._logins = access.logins
         # Cookies set in reply to a credential are credentials, so these jars are never stored.
         self._secret_jars = {origin: Jar(login.cookies) for origin, login in self._logins.items()}
@@ -65,7 +64,7 @@ class Fetcher:
         head = response.head
         if "set-cookie" in head.headers:
             jar.receive(url, head.headers["set-cookie"], response.time)
-        if login:
+        if request.sent is not request.archived:
             response = response._replace(head=head._replace(raw=without_cookies(head.raw)))
         asked = signature(url, cookies) if 300 <= head.status < 400 else 0
         return Fetched(url, request.archived, response, asked)

@@ -54,6 +54,10 @@ def follow_findings(router: Router, host: Host, url: Url, found: Findings, *, ag
     if page and url.kind != Kind.ASSET:
         marks |= Mark.UNFOLLOWED if found.signals & Signal.NOFOLLOW else 0
         router.follow(site, url, base, page, marks, again=again)
+    if found.added:
+        # The user asked for these, so they are never cut as a trap.
+        added = Outline(dict.fromkeys(found.added, b""), set(), None, [], b"", "utf-8")
+        router.follow(site, url, base, added, marks & Mark.UNFOLLOWED, again=again)
     for href in dict.fromkeys(found.assets):
         if target := resolve(base, href, encoding):
             # Style sheets that import one another without end are stopped as redirects are.
@@ -85,6 +89,8 @@ def _follow_sitemap(router: Router, host: Host, url: Url, sitemap: Sitemap) -> N
     for target, modified in sitemap.entries:
         link = Link(target, key_of(target), kind, marks, depth, site.id, url.key, share)
         link.modified, link.weight = modified, path_weight(target)
+        if router.weigh and not is_index:
+            link.weight *= router.weigh(target, b"", url.url, depth)
         if router.focus and router.focus.matches(target, b""):
             link.marks |= Mark.FOCUSED
         if is_index and depth > limits.SITEMAP_NESTING:

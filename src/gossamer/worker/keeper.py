@@ -60,11 +60,11 @@ class Keeper:
         self._is_alone = False
         self._renewed_at = self._polled_at = self._worked_at = float("-inf")
 
-    def has_room(self, now: float) -> bool:
+    def has_room(self, now: float, in_flight: int) -> bool:
         """Whether another request may start before the next checkpoint."""
         checkpoints = self._checkpoints
         return now < self._fetcher.fence and not (
-            checkpoints.uploads.trouble or checkpoints.is_full()
+            checkpoints.uploads.trouble or checkpoints.is_full(in_flight)
         )
 
     def notice(self, in_flight: int) -> None:
@@ -121,11 +121,13 @@ class Keeper:
         now = time.monotonic()
         if not self._is_idle():
             self._worked_at = now
+        if self._allowance.captures <= 0:
+            return _QUICK_POLL_SECONDS
         is_waiting = self._others_work and 0 < now - self._worked_at < _QUICK_FOR_SECONDS
         return _QUICK_POLL_SECONDS if is_waiting or self._turns.is_shared else _POLL_SECONDS
 
     def _is_idle(self) -> bool:
-        return not self._in_flight and self._frontier.next_at is None
+        return not self._in_flight and self._frontier.next_at is None and not self._turns.is_awaited
 
     def _must_poll(self) -> bool:
         frontier = self._frontier
@@ -207,7 +209,7 @@ class Keeper:
         self._out_of_tickets = request.tickets > 0 and not news.tickets
         self._allowance.receive(news.tickets, now)
         others = sum(1 for lease, sites in news.busy.items() if sites and lease != self._lease)
-        self._allowance.learn(news.tally, others + 1)
+        self._allowance.learn(news.tally, news.room, others + 1)
         self._turns.learn(news.queues, time.monotonic())
         self._others_work = bool(others or news.deferred)
         await holdings.act_on(news, time.monotonic())

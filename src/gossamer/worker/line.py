@@ -1,14 +1,13 @@
 """A thread that makes calls on a server one after another, and waits while the server is away."""
 
 import asyncio
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from gossamer.errors import Away
-from gossamer.text import printable
+from gossamer.log import say
 
 Result = TypeVar("Result")
 
@@ -39,4 +38,4 @@ class Line:
                 return result
 
     def _say(self, news: str) -> None:
-        print(f"gossamer: worker {self._lease} {printable(news)}", file=sys.stderr, flush=True)
+        say(f"gossamer: worker {self._lease} {news}", "warning")

@@ -9,12 +9,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from gossamer.archive.segments import SegmentWriter
+from gossamer.fetch.client import Client
+from gossamer.fetch.request import RequestWriter
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.host import Host
 from gossamer.frontier.router import Router
 from gossamer.table import meta
 from gossamer.worker.addresses import Addresses
 from gossamer.worker.fetcher import Fetcher
+from gossamer.worker.hooks import Hooks
 from gossamer.worker.keeper import Keeper
 from gossamer.worker.note import Note
 from gossamer.worker.orders import Orders
@@ -43,9 +46,17 @@ class Worker:
         router = Router(frontier, meta.sites(db))
         seals = not orders.home.open_store().appends
         writer = SegmentWriter(meta.get(db, "id", ""), orders.lease, settings.agent, seals=seals)
-        recorder = Recorder(frontier, writer, note)
+        hooks = Hooks(orders.plugins)
+        frontier.veto = hooks.refusal if hooks.has("accept_url") else None
+        router.weigh = hooks.factor if hooks.has("score_link") else None
+        requests = RequestWriter(settings, hooks.edit if hooks.has("change_request") else None)
+        recorder = Recorder(frontier, writer, note, hooks.harvest if hooks.reads_pages else None)
         self._addresses = addresses = Addresses(frontier, orders.access.proxies)
-        self._fetcher = fetcher = Fetcher(settings, orders.access, idle_limit, orders.seat.bind)
+        self._fetcher = fetcher = Fetcher(
+            Client(settings, orders.access.proxies, idle_limit, orders.seat.bind),
+            requests,
+            orders.access,
+        )
         router.cookies_for = fetcher.cookies_for
         self._preparer = Preparer(router, addresses, fetcher, recorder)
         self._visitor = Visitor(router, addresses, fetcher, recorder)
@@ -84,7 +95,7 @@ class Worker:
     def _dispatch(self) -> None:
         frontier, now = self._frontier, time.monotonic()
         while len(self._tasks) < self._most_in_flight:
-            if self._stopped.done() or not self._keeper.has_room(now):
+            if self._stopped.done() or not self._keeper.has_room(now, len(self._tasks)):
                 break
             if (host := frontier.next_due(now)) is None:
                 self._wake_at(frontier.next_at, now)

@@ -5,6 +5,7 @@ import msgspec
 from gossamer.fetch.access import Access
 from gossamer.table.directory import Seat
 from gossamer.table.home import Home
+from gossamer.worker.hooks import Plugin
 
 
 class Orders(msgspec.Struct):
@@ -14,6 +15,7 @@ class Orders(msgspec.Struct):
     seat: Seat = msgspec.field(default_factory=Seat)
     copies: str = ""  # a folder for copies of its segments
     note: int = -1  # a file descriptor
+    plugins: list[Plugin] = []
 
 
 TRY_AGAIN = 75  # a worker's exit status when it has lost its lease, or its table

@@ -38,6 +38,8 @@ class Findings:
     refresh: Refresh | None = None
     sitemap: Sitemap | None = None
     assets: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)  # links, and next rows, from plugins
+    rows: list[tuple[str, bytes]] = field(default_factory=list)
     flaw: Verdict | None = None  # why it was not read whole
 
 

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from gossamer.archive.page import Page
 from gossamer.archive.records import Exchange, Original, digest_of, exchange_records
 from gossamer.archive.segments import SegmentWriter
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.journal import Extract
 from gossamer.frontier.records import Capture, Link, Version
 from gossamer.frontier.site import Site
 from gossamer.frontier.versions import is_revisit
@@ -16,6 +19,7 @@ from gossamer.web.reasons import Reason, Verdict
 from gossamer.web.scope import Kind
 from gossamer.web.urls import resolve
 from gossamer.worker.fetcher import Fetched
+from gossamer.worker.hooks import Harvest
 from gossamer.worker.note import ON_LOOP, ON_THREAD, Note
 from gossamer.worker.reading import QUICK_BYTES, Findings, Reader, TooSlowForTheLoop
 
@@ -28,7 +32,15 @@ class Digested(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, frontier: Frontier, writer: SegmentWriter, note: Note) -> None:
+    def __init__(
+        self,
+        frontier: Frontier,
+        writer: SegmentWriter,
+        note: Note,
+        harvest: Callable[[Page], Harvest] | None,
+    ) -> None:
+        self._harvest = harvest
+        self.uncommitted_captures = 0
         self.writer = writer
         self.uncommitted_bytes = 0  # as downloaded
         self.statuses: Counter[int] = Counter()
@@ -41,7 +53,8 @@ class Recorder:
     async def digest(
         self, site: Site, link: Link, fetched: Fetched, before: Version | None = None
     ) -> Digested:
-        if fetched.response.body.size <= QUICK_BYTES:
+        # A plugin may be slow, so it never reads a page on the loop.
+        if fetched.response.body.size <= QUICK_BYTES and not self._harvest:
             try:
                 return self._digest(site, link, fetched, before, QUICK_BYTES, ON_LOOP)
             except TooSlowForTheLoop:
@@ -63,7 +76,11 @@ class Recorder:
             *self.writer.append(digested.records),
             len(digested.records.request),
         )
-        self._frontier.journal.captures.append(capture)
+        journal = self._frontier.journal
+        for view, rows in findings.rows:
+            journal.extracts.append(Extract(len(journal.captures), view, rows))
+        journal.captures.append(capture)
+        self.uncommitted_captures += 1
         self._frontier.journal.touched.add(site)
         size = len(response.head.raw) + response.body.size
         site.gained.captures += 1
@@ -96,5 +113,16 @@ class Recorder:
             before, response.head.status, None if response.truncation else digest
         ):
             original, digest = Original(before.stored_at, before.digest), before.digest
+        elif (
+            self._harvest
+            and link.kind == Kind.PAGE
+            and 200 <= response.head.status < 300
+            and not (response.truncation or findings.sitemap)
+        ):
+            self._note.reading(slot, site.id, link.key)
+            page = Page(fetched.url, response.time, response.head, response.body.start(limit))
+            findings.added, findings.rows, failure = self._harvest(page)
+            findings.flaw = findings.flaw or failure
+            self._note.reading(slot)
         records = exchange_records(fetched.url, fetched.request, response, digest, original)
         return Digested(findings, digest, records, original.time if original else None)

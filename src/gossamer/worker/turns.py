@@ -21,6 +21,10 @@ class Turns:
     def is_shared(self) -> bool:
         return bool(self._awaited or self._contested)
 
+    @property
+    def is_awaited(self) -> bool:
+        return any(self._joined[address].waiting for address in self._awaited)
+
     def plan(self, now: float) -> tuple[list[str], list[str]]:
         """The queues to join and to leave. A gate shuts before the table hears of it."""
         join, leave = [], []

@@ -2,6 +2,9 @@
 
 import time
 
+from msgspec.structs import replace
+
+from gossamer import log
 from gossamer.fetch.client import Unreachable
 from gossamer.fetch.head import REDIRECT_STATUSES, Head
 from gossamer.fetch.reader import Cut
@@ -35,6 +38,7 @@ class Visitor:
         self, router: Router, addresses: Addresses, fetcher: Fetcher, recorder: Recorder
     ) -> None:
         self._router, self._frontier = router, router.frontier
+        self._logs = log.is_json()
         self._addresses, self._fetcher, self._recorder = addresses, fetcher, recorder
 
     async def visit(self, host: Host, url: Url) -> None:
@@ -59,7 +63,18 @@ class Visitor:
             capture = self._recorder.record(site, url, fetched, digested)
             self._answered(host, url, fetched, capture, digested.findings)
             site.note_answer(response.duration, response.connect)
+            if self._logs:
+                log.say(
+                    "",
+                    "fetch",
+                    url=url.url,
+                    status=capture.status,
+                    bytes=capture.size,
+                    seconds=round(response.duration, 4),
+                )
         except Trouble as trouble:
+            if self._logs:
+                log.say(trouble.verdict.detail, "fetch", url=url.url, reason=trouble.verdict.reason)
             self._unanswered(host, url, trouble, route.address)
         finally:
             if has_ticket:
@@ -99,6 +114,9 @@ class Visitor:
             elif url.kind == Kind.PAGE:
                 url.marks |= Mark.COUNTED
             cut = response.truncation
+            if found.flaw and found.flaw.reason == Reason.HOOK:
+                # So that its next visit brings a body for the mended hook, and not a revisit.
+                url.version = replace(url.version, digest=b"", etag="", last_modified="")
             if flaw := Verdict(Reason.TRUNCATED, cut.detail) if cut else found.flaw:
                 setbacks.retry_or_fail(frontier, host, url, flaw, retry=False)
             else:

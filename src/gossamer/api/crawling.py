@@ -1,0 +1,101 @@
+"""Starts crawls from Python: blocking or async, whole or page by page."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any
+
+from gossamer.api.following import Follower
+from gossamer.api.handle import Crawl
+from gossamer.api.keywords import Seeds, read_wishes
+from gossamer.api.lookup import first_seed, nothing_fetched
+from gossamer.api.plan import Wishes
+from gossamer.api.run import Watcher, run_crawl
+from gossamer.archive.page import Page
+from gossamer.log import logger
+from gossamer.table.home import Home
+
+Folder = str | os.PathLike[str] | None
+
+
+def open(
+    dir: Folder = None,
+    *,
+    table: str | None = None,
+    archive: Folder = None,
+    engine: str | None = None,
+) -> Crawl:
+    """A crawl that exists, whether or not it is running."""
+    (home := _home(dir, table, archive, engine)).open_table().close()
+    return Crawl(home)
+
+
+def crawl(seeds: Seeds = (), dir: Folder = None, **settings: Any) -> Crawl:
+    """Starts or resumes a crawl, and returns when it ends. Each flag of `gossamer crawl` is a keyword."""
+    return _run(*_read(seeds, dir, settings), Watcher())
+
+
+async def acrawl(seeds: Seeds = (), dir: Folder = None, **settings: Any) -> Crawl:
+    """As `crawl`. Cancelling it stops the crawl at a checkpoint."""
+    watcher = Watcher()
+    running = asyncio.ensure_future(
+        asyncio.to_thread(lambda: _run(*_read(seeds, dir, settings), watcher))
+    )
+    try:
+        return await asyncio.shield(running)
+    finally:
+        watcher.stop = True
+        await asyncio.wait([running])
+
+
+def stream(
+    seeds: Seeds = (), dir: Folder = None, *, ahead: int = 100, **settings: Any
+) -> Generator[Page, None, None]:
+    """Crawls, and yields each page once it is stored. The crawl keeps within `ahead` fetches of the
+    reader, and stops when the generator is closed.
+    """
+    return Follower(*_read(seeds, dir, settings), ahead).pages()
+
+
+async def astream(
+    seeds: Seeds = (), dir: Folder = None, *, ahead: int = 100, **settings: Any
+) -> AsyncGenerator[Page, None]:
+    """As `stream`."""
+    loop = asyncio.get_running_loop()
+    thread = ThreadPoolExecutor(1)
+    follower = await loop.run_in_executor(
+        thread, lambda: Follower(*_read(seeds, dir, settings), ahead)
+    )
+    pages = follower.pages()
+    try:
+        while page := await loop.run_in_executor(thread, next, pages, None):
+            yield page
+    finally:
+        follower.stop = True
+        await asyncio.shield(loop.run_in_executor(thread, pages.close))
+        thread.shutdown(wait=False)
+
+
+def _home(dir: Folder, table: str | None, archive: Folder, engine: str | None) -> Home:
+    """Its folder is absolute, as a notebook may change directory."""
+    return Home.of(
+        os.fspath(dir or ""), table, None if archive is None else os.fspath(archive), engine
+    ).absolute()
+
+
+def _read(seeds: Seeds, dir: Folder, keywords: dict[str, Any]) -> tuple[Home, Wishes]:
+    home = _home(dir, *(keywords.pop(name, None) for name in ("table", "archive", "engine")))
+    return home, read_wishes(seeds, keywords, logger.warning, "gossamer.crawl()")
+
+
+def _run(home: Home, wishes: Wishes, watcher: Watcher) -> Crawl:
+    if (
+        not run_crawl(home, wishes, watcher).status.pages
+        and home.engine != "none"
+        and not watcher.stop
+    ):
+        with closing(home.open_table()) as db:
+            logger.warning(nothing_fetched(first_seed(db)))
+    return Crawl(home)

@@ -1,0 +1,249 @@
+"""One crawl, with a method for each command."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gossamer.api import history, lookup
+from gossamer.api.history import Named, Visit
+from gossamer.archive.page import Page
+from gossamer.errors import UsageError
+from gossamer.log import logger
+from gossamer.table import snapshots
+from gossamer.table.cluster import Cluster, cluster
+from gossamer.table.database import Database
+from gossamer.table.feed import PageChange
+from gossamer.table.home import Home
+from gossamer.table.listing import Listed
+from gossamer.table.status import Status, status
+from gossamer.table.why import Why
+from gossamer.units import parse_duration
+
+if TYPE_CHECKING:
+    from gossamer.api.keywords import Seeds
+    from gossamer.api.prune import Pruned
+    from gossamer.jobs.exports import Exported
+    from gossamer.jobs.runner import JobResult, JobWatcher
+    from gossamer.jobs.session import Relation, Session
+
+When = str | datetime | None  # a snapshot's name, a time, or a duration ago
+File = str | os.PathLike[str]
+
+
+class Crawl:
+    """Made by `gossamer.crawl` and `gossamer.open`. It holds nothing open, so it needs no closing,
+    and threads may share it. Each method imports what it needs, so that commands start quickly.
+    """
+
+    def __init__(self, home: Home, watcher: "JobWatcher | None" = None) -> None:
+        self._home, self._watcher = home, watcher
+
+    def __repr__(self) -> str:
+        return f"<Crawl {self._home.label}>"
+
+    def status(self) -> Status:
+        with self._table() as db:
+            return status(db)
+
+    def why(self, url: str) -> Why:
+        with self._table() as db:
+            return lookup.explain(db, url)
+
+    def get(self, url: str, *, at: When = None) -> Page:
+        """Its latest capture, through any redirects."""
+        with self._table() as db:
+            return self._home.page(lookup.latest(db, url, history.moment_at(db, _text(at))))
+
+    def pages(self, where: str | None = None, *, at: When = None) -> Iterator[Page]:
+        """Those of the view `pages`, in the order of their fetches. `where` is SQL on that view."""
+        from gossamer.jobs.bundles import stored_captures
+        from gossamer.table.reader import Reader
+
+        source = f"pages WHERE ({where}\n)" if where else "_current"
+        with self._table() as db:
+            session = self._session(db, at)
+            ids = session.select(f"SELECT capture FROM {source} ORDER BY 1")
+            yield from map(Reader(self._home).page, stored_captures(session, ids))
+
+    def sql(
+        self,
+        query: str,
+        params: Sequence[Any] | Mapping[str, Any] | None = None,
+        *,
+        at: When = None,
+    ) -> "Relation":
+        """DuckDB's relation for the last statement; empty if that returns nothing."""
+        with self._table() as db:
+            session = self._session(db, at)
+            result = session.query(query, params)
+            return session.select("SELECT true AS done LIMIT 0") if result is None else result
+
+    def export(
+        self,
+        format: str,
+        output: File | None = None,
+        *,
+        where: str | None = None,
+        distinct: bool = False,
+        include_opted_out: bool = False,
+        at: When = None,
+        json: bool = False,
+    ) -> "Exported":
+        from gossamer.jobs import exports
+
+        choice, path = (
+            exports.Choice(where, distinct, include_opted_out),
+            Path(output).expanduser() if output else None,
+        )
+        with self._table() as db:
+            return exports.export(self._session(db, at), format, path, choice, json=json)
+
+    def map(
+        self,
+        function: Callable[[Page], Any] | str,
+        *,
+        name: str | None = None,
+        warc: File | Sequence[File] = (),
+        checkpoint: str | float | None = None,
+        workers: int | None = None,
+        restart: bool = False,
+    ) -> "JobResult":
+        """`function` is a callable, or "FILE.py:FUNCTION". Its rows become the view `name`."""
+        from gossamer.api import data
+        from gossamer.api.keywords import several
+
+        code, own_name = data.code_of(function)
+        warcs = [os.fspath(pattern) for pattern in several(warc)]
+        return data.map_pages(
+            self._home,
+            code,
+            name or own_name,
+            self._watcher,
+            warcs=warcs,
+            checkpoint=checkpoint,
+            workers=workers,
+            restart=restart,
+        )
+
+    def check(self) -> lookup.Checked:
+        with self._table() as db:
+            return lookup.check(self._home, db)
+
+    def history(self, url: str) -> list[Visit]:
+        with self._table() as db:
+            return history.visits(db, url)
+
+    def diff(self, url: str, *, since: When = None, at: When = None) -> str:
+        with self._table() as db:
+            return history.diff(self._home, db, url, _text(since), _text(at))
+
+    def changes(self, since: When = None, *, follow: bool = False) -> Iterator[PageChange]:
+        """`since` may also be a change's cursor."""
+        with self._table() as db:
+            yield from history.changes(db, _text(since), follow=follow)
+
+    def ls(self, prefix: str = "") -> Iterator[Listed]:
+        from gossamer.api import steering
+
+        with self._table() as db:
+            yield from steering.urls_under(db, prefix)
+
+    def snapshot(self, name: str) -> Named:
+        with self._table() as db:
+            return Named.of(snapshots.take(db, name))
+
+    def snapshots(self) -> list[Named]:
+        with self._table() as db:
+            return [Named.of(snapshot) for snapshot in snapshots.every(db).values()]
+
+    def delete_snapshot(self, name: str) -> None:
+        with self._table() as db:
+            snapshots.delete(db, name)
+
+    def rollback(self, name: str) -> str:
+        """Returns the name of the snapshot that undoes it."""
+        from gossamer.api import steering
+
+        with self._table() as db:
+            return steering.roll_back(self._home, db, name)
+
+    def prune(
+        self,
+        *,
+        keep: int | None = None,
+        keep_for: str | float | timedelta | None = None,
+        dry_run: bool = False,
+    ) -> "Pruned":
+        from gossamer.api.prune import prune
+
+        try:
+            seconds = (
+                parse_duration(keep_for)
+                if isinstance(keep_for, str)
+                else keep_for.total_seconds()
+                if isinstance(keep_for, timedelta)
+                else keep_for
+            )
+        except ValueError as error:
+            raise UsageError(f"keep_for: {error}") from None
+        if (keep is not None and keep < 1) or (seconds or 0) < 0:
+            raise UsageError("keep must be 1 or more, and keep_for 0 or more")
+        with self._table() as db:
+            return prune(self._home, db, keep, seconds, dry_run=dry_run)
+
+    def add(self, seeds: "Seeds") -> int:
+        """Returns how many are new."""
+        from gossamer.api import keywords, steering
+
+        with self._table() as db:
+            return steering.add(db, keywords.read_seeds(seeds, logger.warning))
+
+    def pause(self, site: str) -> None:
+        self._hold("pause", site)
+
+    def resume(self, site: str) -> None:
+        self._hold("resume", site)
+
+    def block(self, site: str) -> None:
+        self._hold("block", site)
+
+    def set_site(self, site: str, **values: Any) -> None:
+        """Takes delay, budget, priority, per_host and region. None goes back to the crawl's."""
+        from gossamer.api import keywords, steering
+
+        with self._table() as db:
+            steering.set_sites(
+                db, [(site, {name: keywords.as_typed(value) for name, value in values.items()})]
+            )
+
+    def cluster(self) -> Cluster:
+        with self._table() as db:
+            return cluster(db)
+
+    def copy(self, target: File, *, archive: File = "") -> "Crawl":
+        """To a folder, or to a table's URL and its archive."""
+        from gossamer.api.copy import copy_crawl, home_at
+
+        copy_crawl(self._home, home := home_at(os.fspath(target), os.fspath(archive)).absolute())
+        return Crawl(home)
+
+    def _table(self) -> closing[Database]:
+        return closing(self._home.open_table())
+
+    def _session(self, db: Database, at: When) -> "Session":
+        from gossamer.api.data import open_session
+
+        return open_session(self._home, db, self._watcher, _text(at))
+
+    def _hold(self, action: str, site: str) -> None:
+        from gossamer.api import steering
+
+        with self._table() as db:
+            steering.hold(db, action, site)
+
+
+def _text(when: When) -> str | None:
+    return when.isoformat(timespec="microseconds") if isinstance(when, datetime) else when

@@ -1,0 +1,90 @@
+"""Reads the arguments of a run, as flags or as keywords, into wishes."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from gossamer.api.plan import Wishes
+from gossamer.errors import UsageError
+from gossamer.inputs.config import read_config, read_sites
+from gossamer.inputs.seeds import Seed, seeds_from_arguments, seeds_from_file
+from gossamer.settings import Settings, options_of, read_values
+
+Seeds = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+ACCESS = ("headers", "cookies", "auth", "auth_origin", "proxy")
+
+
+def several(value: Any) -> list[Any]:
+    """One item stands for a list of it."""
+    is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return list(value) if is_many else [] if value is None else [value]
+
+
+def read_seeds(given: Seeds, complain: Callable[[str], None]) -> list[Seed]:
+    """A string is a URL, and a path is a file of them."""
+    seeds = []
+    for item in several(given):
+        if isinstance(item, os.PathLike):
+            seeds += seeds_from_file(os.fspath(item), complain)
+        elif not isinstance(item, str):
+            raise UsageError(
+                f"a seed is a URL in a string, or a Path to a list; not {type(item).__name__}"
+            )
+        elif (
+            item.lower().endswith((".txt", ".csv", ".tsv", ".list")) and Path(item[:250]).is_file()
+        ):
+            raise UsageError(
+                f"{item} is a file; a list of seeds is given with --seeds, or in Python as a Path"
+            )
+        else:
+            seeds += seeds_from_arguments([item])
+    return seeds
+
+
+def as_typed(value: Any) -> Any:
+    """A Python value, as a flag would have it."""
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, re.Pattern):
+        return f"(?i){value.pattern}" if value.flags & re.I else value.pattern
+    if isinstance(value, list | tuple | set | frozenset):
+        return [as_typed(item) for item in value]
+    return value
+
+
+def read_wishes(
+    seeds: Seeds, keywords: Mapping[str, Any], complain: Callable[[str], None], where: str = ""
+) -> Wishes:
+    """A setting of None goes back to its default. `where` names the caller, if it is not a command."""
+    given, known = dict(keywords), options_of(Settings)
+    headers, cookies, auth, auth_origin, proxy = (given.pop(name, None) for name in ACCESS)
+    refresh, sections = given.pop("refresh", False), given.pop("sites", None)
+    config, plugins = given.pop("config", None), given.pop("plugins", None)
+    settings, listed = read_config(os.fspath(config)) if config else ({}, [])
+    for name in [name for name in known if given.get(name, ...) is None]:
+        settings[name] = getattr(Settings(), name)
+        del given[name]
+    settings |= read_values({name: as_typed(value) for name, value in given.items()}, known, where)
+    if sections is not None:
+        settings["sites"] = read_sites(sections, where)
+    if isinstance(headers, Mapping):
+        headers = [f"{name}: {value}" for name, value in headers.items()]
+    auth = ":".join(auth) if isinstance(auth, tuple) else auth
+    wishes = Wishes(
+        read_seeds(seeds, complain),
+        settings,
+        several(headers),
+        cookies and os.fspath(cookies),
+        auth,
+        auth_origin,
+        proxy,
+        refresh,
+    )
+    if plugins is not None or listed:
+        from gossamer.inputs.plugins import load_plugins
+
+        wishes.plugins = load_plugins(listed if plugins is None else several(plugins), complain)
+    return wishes

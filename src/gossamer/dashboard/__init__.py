@@ -1,0 +1,1 @@
+"""A live page about a crawl, its JSON routes, and Prometheus metrics."""

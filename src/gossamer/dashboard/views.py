@@ -1,0 +1,72 @@
+"""What the dashboard shows."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Generic, TypeVar
+
+import msgspec
+
+from gossamer.api.handle import Crawl
+from gossamer.api.history import Visit
+from gossamer.errors import GossamerError
+from gossamer.table import pulses
+from gossamer.table.cluster import Cluster, cluster
+from gossamer.table.home import Home
+from gossamer.table.status import Status, status
+from gossamer.table.why import Why
+
+Value = TypeVar("Value")
+
+_SHOWN_VISITS, _SHOWN_DIFF, _SHOWN_TEXT = 50, 100_000, 600
+
+
+class Overview(msgspec.Struct):
+    name: str
+    status: Status
+    cluster: Cluster
+    timeline: pulses.Timeline
+    totals: dict[int, tuple[int, int]]
+
+
+class Inspection(msgspec.Struct):
+    why: Why
+    history: list[Visit] = []
+    title: str = ""
+    text: str = ""
+    diff: str = ""
+
+
+def overview(home: Home) -> Overview | None:
+    if not home.holds_a_crawl():
+        return None
+    with closing(home.open_table()) as db, db.transaction(write=False):
+        state = status(db)
+        line = pulses.timeline(db, time.time() if state.running else None)
+        return Overview(home.label, state, cluster(db), line, pulses.totals(db))
+
+
+def inspect(crawl: Crawl, url: str) -> Inspection:
+    found = Inspection(crawl.why(url))
+    with suppress(GossamerError):
+        found.history = crawl.history(url)[-_SHOWN_VISITS:]
+        page = crawl.get(url)
+        found.title, found.text = page.title[:_SHOWN_TEXT], page.text[:_SHOWN_TEXT]
+        found.diff = crawl.diff(url)[:_SHOWN_DIFF]
+    return found
+
+
+class Cached(Generic[Value]):
+    """However many watch, reading the value takes no more than a tenth of the time."""
+
+    def __init__(self, read: Callable[[], Value]) -> None:
+        self._read, self._lock = read, threading.Lock()
+        self._good_until = 0.0
+
+    def __call__(self) -> Value:
+        with self._lock:
+            if (began := time.monotonic()) >= self._good_until:
+                self._value = self._read()
+                self._good_until = began + 10 * (time.monotonic() - began)
+            return self._value

@@ -1,0 +1,56 @@
+"""Plugins, from files, entry points and Python objects."""
+
+import os
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+from gossamer.errors import UsageError
+from gossamer.settings import VIEWS
+from gossamer.usercode import Code
+from gossamer.worker.hooks import NAMES, Plugin, hooks_in, view_of
+
+ENTRY_POINTS = "gossamer.plugins"
+
+
+class Loaded(NamedTuple):
+    plugins: list[Plugin]
+    views: list[str]
+
+
+def load_plugins(given: Iterable[Any], complain: Callable[[str], None]) -> Loaded:
+    """Each is tried here, so that a broken one stops the crawl before it starts."""
+    plugins, views = {}, set[str]()
+    for item in given:
+        if item == "none":
+            continue
+        if isinstance(item, str | os.PathLike):
+            plugin = _named(os.fspath(item))
+            hooks = hooks_in(source := plugin.code.load(), plugin.label)
+        else:
+            label = getattr(source := item, "__name__", type(item).__name__)
+            plugin = Plugin(label, Code.of_object(hooks := hooks_in(item, label)))
+        for name in set(dir(source)) - set(hooks):
+            if meant := get_close_matches(name, NAMES[:-1], 1, 0.85):
+                complain(f"{plugin.label}: {name} is not a hook; did you mean {meant[0]}?")
+        if taken := set(VIEWS).intersection(map(view_of, hooks)):
+            raise UsageError(
+                f"{plugin.label}: {taken.pop()} is a built-in view; give its extractor another name"
+            )
+        views.update(filter(None, map(view_of, hooks)))
+        plugins[plugin.label, plugin.code.version] = plugin
+    return Loaded(list(plugins.values()), sorted(views))
+
+
+def _named(name: str) -> Plugin:
+    if name.endswith(".py") or "/" in name:
+        return Plugin((code := Code.of_file(name)).path, code)
+    from importlib.metadata import entry_points
+
+    installed = entry_points(group=ENTRY_POINTS)
+    if name not in installed.names:
+        known = ", ".join(sorted(installed.names)) or "there are none"
+        raise UsageError(
+            f'--plugin: "{name}" is neither a .py file nor an installed plugin ({known})'
+        )
+    return Plugin(name, Code(installed[name].attr or "", installed[name].module))

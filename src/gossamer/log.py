@@ -1,0 +1,39 @@
+"""Messages on stderr: plain lines, or JSON. Workers inherit the choice with their environment."""
+
+import logging
+import os
+import sys
+import time
+from typing import Any
+
+from gossamer.text import json_text, printable
+
+VARIABLE = "GOSSAMER_LOG"
+logger = logging.getLogger("gossamer")  # the Python API's
+
+
+def is_json() -> bool:
+    return os.environ.get(VARIABLE) == "json"
+
+
+def say(message: str = "", event: str = "message", **fields: Any) -> None:
+    if is_json():
+        level = {"error": "error", "warning": "warning"}.get(event, "info")
+        line = json_text(
+            {
+                "time": round(time.time(), 3),
+                "level": level,
+                "event": event,
+                "message": printable(message),
+                **fields,
+            }
+        )
+    else:
+        line = printable(message)
+    # In one write, so that several processes' lines do not mix.
+    sys.stderr.write(line + "\n")
+    sys.stderr.flush()
+
+
+def warn(message: str) -> None:
+    say(message, "warning")

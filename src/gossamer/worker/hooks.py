@@ -1,0 +1,211 @@
+"""Calls the plugins' hooks. Whatever one raises or returns costs no more than its URL."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from gossamer.archive.page import Page
+from gossamer.errors import UsageError
+from gossamer.fetch.request import parse_header
+from gossamer.log import say
+from gossamer.results import rows_from
+from gossamer.usercode import Code, one_line, trace_of
+from gossamer.web import limits
+from gossamer.web.reasons import Reason, Trouble, Verdict
+from gossamer.web.urls import path_of
+
+Result = TypeVar("Result")
+
+NAMES = ("accept_url", "score_link", "change_request", "find_links", "extract")
+_EXTRACTOR = re.compile(r"extract(?:_([a-z]\w{0,60}))?", re.A | re.I)
+_REPORTED_FAILURES = 10
+_LARGEST_FACTOR = 1e8  # seeds and redirects still come first
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """What `score_link` is given."""
+
+    url: str
+    anchor: str  # its first 100 bytes
+    source: str
+    depth: int
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What `change_request` is given. It changes `headers` in place."""
+
+    url: str
+    headers: dict[str, str]
+
+
+class Plugin(msgspec.Struct, frozen=True):
+    label: str
+    code: Code
+
+
+class Harvest(NamedTuple):
+    links: list[str]
+    rows: list[tuple[str, bytes]]  # a view's name, and its rows in MessagePack
+    failure: Verdict | None
+
+
+class _Hook(NamedTuple):
+    label: str
+    function: Callable[[Any], Any]
+
+
+def hooks_in(source: Any, label: str) -> dict[str, Callable[[Any], Any]]:
+    """`source` is a module, an object, a class, one function, or a dict of functions."""
+    if inspect.isclass(source):
+        source = source()
+    elif inspect.isroutine(source):
+        source = {source.__name__: source}
+    is_dict = isinstance(source, Mapping)
+    hooks = {}
+    for name in source if is_dict else dir(source):
+        if name in NAMES or _EXTRACTOR.fullmatch(name):
+            function = source[name] if is_dict else getattr(source, name)
+            # Such as `from trafilatura import extract`.
+            if (
+                name.startswith("extract")
+                and inspect.ismodule(source)
+                and getattr(function, "__module__", "").partition(".")[0]
+                != source.__name__.partition(".")[0]
+            ):
+                continue
+            try:
+                inspect.signature(function).bind(None)
+            except (TypeError, ValueError):
+                raise UsageError(f"{label}: {name} must be a function of one argument") from None
+            if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+                raise UsageError(f"{label}: {name} cannot be async")
+            hooks[name] = function
+    if not hooks:
+        raise UsageError(
+            f"{label} has no hook; their names are {', '.join(NAMES)} and extract_VIEW"
+        )
+    return hooks
+
+
+def view_of(hook: str) -> str | None:
+    match = _EXTRACTOR.fullmatch(hook)
+    return (match[1] or "items").lower() if match else None
+
+
+class Hooks:
+    def __init__(self, plugins: Sequence[Plugin]) -> None:
+        self._hooks: dict[str, list[_Hook]] = {}
+        self._failures = 0
+        for plugin in plugins:
+            for name, function in hooks_in(plugin.code.load(), plugin.label).items():
+                label = f"{name} in {plugin.label.rpartition('/')[2]}"
+                self._hooks.setdefault(name, []).append(_Hook(label, function))
+        self._views = [
+            (view, hook)
+            for name, hooks in self._hooks.items()
+            if (view := view_of(name))
+            for hook in hooks
+        ]
+        self.reads_pages = bool(self._views or self.has("find_links"))
+
+    def has(self, name: str) -> bool:
+        return name in self._hooks
+
+    def refusal(self, url: str) -> Verdict | None:
+        for hook in self._hooks["accept_url"]:
+            try:
+                if not self._call(hook, url, url, bool):
+                    return Verdict(Reason.HOOK, f"refused by {hook.label}")
+            except Trouble as trouble:
+                return trouble.verdict
+        return None
+
+    def factor(self, url: str, anchor: bytes, source: str, depth: int) -> float:
+        link, product = Link(url, anchor.decode(errors="ignore"), source, depth), 1.0
+        for hook in self._hooks["score_link"]:
+            try:
+                product *= self._call(hook, url, link, _as_factor)
+            except Trouble:
+                continue
+        return min(product, _LARGEST_FACTOR)
+
+    def edit(self, url: str, headers: dict[str, str]) -> dict[str, str]:
+        for hook in self._hooks["change_request"]:
+            request = Request(url, dict(headers))
+            try:
+                headers = self._call(hook, url, request, partial(_checked_headers, request))
+            except Trouble:
+                # Without its robots.txt the whole host would be lost.
+                if path_of(url) != "/robots.txt":
+                    raise
+        return headers
+
+    def harvest(self, page: Page) -> Harvest:
+        links: list[str] = []
+        rows: dict[str, list[Any]] = {}
+        failure = None
+        for view, hook in [
+            *(("", hook) for hook in self._hooks.get("find_links", ())),
+            *self._views,
+        ]:
+            try:
+                if view:
+                    rows.setdefault(view, []).extend(self._call(hook, page.url, page, _as_rows))
+                else:
+                    links += self._call(hook, page.url, page, _as_links)
+            except Trouble as trouble:
+                failure = failure or trouble.verdict
+        return Harvest(
+            links,
+            [(view, msgspec.msgpack.encode(found)) for view, found in rows.items() if found],
+            failure,
+        )
+
+    def _call(self, hook: _Hook, url: str, argument: Any, read: Callable[[Any], Result]) -> Result:
+        try:
+            return read(hook.function(argument))
+        except (Exception, SystemExit) as error:
+            self._failures += 1
+            if self._failures <= _REPORTED_FAILURES:
+                cause = f"\n{trace_of(error)}" if self._failures == 1 else f" {one_line(error)}"
+                say(f"gossamer: {hook.label} failed on {url}:{cause}", "error", url=url)
+            raise Trouble(Reason.HOOK, f"{hook.label} raised {one_line(error)}") from None
+
+
+def _as_factor(value: Any) -> float:
+    if not (factor := 1.0 if value is None else float(value)) >= 0:
+        raise ValueError(f"a score is a factor of 0 or more, not {value}")
+    return min(factor, _LARGEST_FACTOR)
+
+
+def _checked_headers(request: Request, _: object) -> dict[str, str]:
+    lines = (parse_header(f"{name}: {value}") for name, value in request.headers.items())
+    return {name.title(): value for name, value in lines}
+
+
+def _as_links(value: Iterable[str | None] | str | None) -> list[str]:
+    hrefs = [
+        href
+        for href in islice(
+            [value] if isinstance(value, str) else value or (), limits.LINKS_PER_PAGE
+        )
+        if href
+    ]
+    for href in hrefs:
+        if not isinstance(href, str):
+            raise TypeError(f"a link is a string, not {type(href).__name__}")
+        href.encode()  # raises for half a surrogate pair, which JSON can hold
+    return hrefs
+
+
+def _as_rows(value: Any) -> list[Any]:
+    msgspec.msgpack.encode(rows := rows_from(value))
+    return rows

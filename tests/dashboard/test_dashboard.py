@@ -1,0 +1,124 @@
+import http.client
+import json
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from prometheus_client.parser import text_string_to_metric_families
+from support.living import Living
+from support.outside import program
+from support.program import wait_for
+from support.server import links, star
+
+HOSTILE = "<script>window.owned = 1</script><img src=x onerror=window.owned=1>"
+
+
+def url_of(process):
+    return process.stderr.readline().removeprefix("Dashboard: ").strip()
+
+
+def ask(url, path, body=None, **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", urlsplit(url).port)
+    connection.request(
+        "POST" if body else "GET",
+        path,
+        body,
+        {name.replace("_", "-"): value for name, value in headers.items()},
+    )
+    response = connection.getresponse()
+    return response.status, response.read().decode()
+
+
+@pytest.fixture
+def tab():
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program("chromium"))
+        expect.set_options(timeout=60_000)
+        yield (tab := browser.new_page())
+        assert tab.evaluate("window.owned") is None
+        browser.close()
+
+
+def test_a_running_crawl_is_watched_and_steered_from_a_browser(gossamer, serve, tab):
+    errors, asked = [], []
+    tab.on("pageerror", errors.append)
+    tab.on("request", lambda request: asked.append(request.url))
+    tab.goto(url := url_of(gossamer.start("dashboard", "--port", 0)))
+    expect(tab.get_by_text("No crawl here yet")).to_be_visible()
+
+    web = Living(
+        serve, {"/": links("/evil", "/missing"), "/evil": f"<title>{HOSTILE}</title><p>Old"}
+    )
+    gossamer.crawl(web.url())
+    web.pages["/evil"] = f"<title>{HOSTILE}</title><p>{HOSTILE.replace('<', '&lt;')}"
+    slow, late = serve(star(2000)), serve(star(1))
+    process = gossamer.start("crawl", web.url(), slow.url(), "--refresh", "--delay", 0.1, "--quiet")
+    expect(tab.locator("#state")).to_have_text("Running")
+    expect(tab.locator("#errors")).to_contain_text("HTTP 404")
+    expect(tab.locator("#workers")).to_contain_text("default")
+    expect(tab.locator("#captures rect").first).to_be_attached()
+    row = tab.locator("#sites tr", has=tab.get_by_text(slow.address, exact=True))
+    expect(row).to_contain_text("--delay")
+
+    wait_for(lambda: len(gossamer.lines("history", web.url("/evil"))) == 2)
+    tab.get_by_label("URL").fill(web.url("/evil"))
+    tab.get_by_role("button", name="Why?").click()
+    expect(tab.locator("#inspection dl")).to_contain_text(HOSTILE)
+    expect(tab.locator("#inspection .added").last).to_contain_text(HOSTILE)
+
+    row.get_by_role("button", name="Pause").click()
+    expect(row).to_contain_text("paused")
+    assert gossamer.why(slow.url("/1999"))["reason"] == "paused"
+    tab.get_by_label("Seeds").fill(late.url())
+    tab.get_by_role("button", name="Add").click()
+    wait_for(lambda: len(late.paths) == 2)
+    tab.get_by_role("button", name="predicted").click()
+    expect(tab.locator("#sites tbody tr").last).to_contain_text(slow.address)
+    tab.get_by_label("Search sites").fill("%")
+    expect(tab.locator("#sites tbody")).to_have_text("No site matches.")
+    tab.get_by_label("Search sites").fill("")
+    row.get_by_role("button", name="Resume").click()
+    row.get_by_role("button", name="Block").click()
+    assert process.wait() == 0
+    expect(tab.locator("#state")).to_have_text("Complete")
+    tab.set_viewport_size({"width": 375, "height": 700})
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 375
+    assert not errors and all(address.startswith(url) for address in asked)
+
+
+def test_metrics_and_lists_come_from_either_table(gossamer, serve, on_either_table):
+    site = serve(star(400))
+    url = url_of(gossamer.start("crawl", site.url(), "--dashboard", "--port", 0, "--delay", 0.2))
+    wait_for(lambda: 'captures_total{status="200"}' in ask(url, "/metrics")[1])
+    families = {
+        family.name: family for family in text_string_to_metric_families(ask(url, "/metrics")[1])
+    }
+    assert all(name.startswith("gossamer_") for name in families)
+    assert families["gossamer_workers"].samples[0].value == 1
+    [listed] = json.loads(ask(url, "/api/sites?search=127&sort=site")[1])["sites"]
+    assert listed["site"] == site.address and listed["predicted"] >= 401
+    for path in ("/api/sites?sort=1;drop", "/api/sites?page=x", "/api/url?url=%00", "/api/url"):
+        assert ask(url, path)[0] == 400
+
+
+def test_other_sites_and_other_names_are_refused(gossamer, serve):
+    gossamer.crawl((site := serve(star(1))).url())
+    url = url_of(gossamer.start("dashboard", "--port", 0))
+    order, kind = json.dumps({"site": site.address, "action": "block"}), "application/json"
+    assert ask(url, "/api/overview", Host="rebound.example")[0] == 403
+    assert ask(url, "/api/site", order, Content_Type=kind, Origin="http://127.0.0.1:1")[0] == 403
+    assert ask(url, "/api/site", order, Content_Type="text/plain")[0] == 400
+    assert gossamer.sql("select hold from sites") == [(None,)]
+    assert ask(url, "/api/site", order, Content_Type=kind, Origin=url.rstrip("/"))[0] == 200
+    taken = gossamer.run("dashboard", "--port", urlsplit(url).port, status=1)
+    assert "already in use" in taken.stderr
+
+
+def test_any_address_but_loopback_needs_a_token(gossamer, tab):
+    url = url_of(gossamer.start("dashboard", "--port", 0, "--host", "0.0.0.0"))
+    token = url.partition("token=")[2]
+    assert [ask(url, path)[0] for path in ("/", "/metrics", "/api/overview?token=%ff")] == [401] * 3
+    assert ask(url, "/metrics", Authorization=f"Bearer {token}")[0] == 200
+    tab.goto(f"http://127.0.0.1:{urlsplit(url).port}/?token={token}")
+    expect(tab.get_by_text("No crawl here yet")).to_be_visible()
+    assert token not in tab.url
