@@ -6,7 +6,8 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,3 +59,21 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()
+
+
+@contextmanager
+def plot(name: str, x: str, y: str) -> Iterator[Any]:
+    """Axes that are saved as a picture for the docs."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    axes = (figure := Figure((6.4, 3), layout="constrained")).subplots()
+    yield axes
+    axes.set(xlabel=x, ylabel=y)
+    axes.set_ylim(bottom=min(axes.get_ylim()[0], 0))
+    axes.spines[["top", "right"]].set_visible(False)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(frameon=False)
+    (folder := Path(__file__).parents[1] / "docs" / "img").mkdir(exist_ok=True)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": name}):
+        figure.savefig(folder / f"{name}.svg", metadata={"Date": None})

@@ -88,6 +88,7 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
         with db.transaction():
             meta.put(db, "access", plan.remembered)
             meta.put(db, "timed_out", False)
+            meta.put(db, "ends_at", db.now() + (plan.settings.max_time or float("inf")))
             meta.put(db, "extracted_views", sorted({*meta.extracted_views(db), *views}))
             streaming.hold(db, None)
         starting.adopt_settings(db, plan.settings)

@@ -6,6 +6,7 @@ import msgspec
 
 HORIZON = 600.0  # work counts as far as a site's pacing lets it be done within this time
 USUAL_RESPONSE = 0.2
+OFFERED = 128  # a worker's largest sites; so a round costs the same with any number of sites
 
 
 class Load(msgspec.Struct):

@@ -9,22 +9,25 @@ import msgspec
 CLASS_BOUNDS = (100, 1000)  # URLs known: small, medium and large sites
 # For each class, the weights of `features`. benchmarks/fit_sizes.py fits them.
 WEIGHTS: Sequence[Sequence[float]] = (
-    (0.0, 0.5, 0.0, 0.0),
-    (0.0, 0.5, 0.0, 0.0),
-    (0.0, 0.5, 0.0, 0.0),
+    (0.853, -0.424, 1.463, 2.967),
+    (0.785, -0.404, 1.563, 2.961),
+    (0.577, -0.239, 1.468, 2.984),
 )
 _MOST_PER_WAITING = 50.0
 
 
 class Growth(msgspec.Struct, array_like=True, gc=False):
     ratio: float = 0.0  # new URLs for each of the latest fetches
+    fruitful: float = 0.0  # the share of them that found any
     fetches: int = 0
     listed: int = 0  # URLs that came from sitemaps, which say nothing of growth
 
     def observe(self, found: int) -> None:
         """One fetch. The ratio forgets at the pace of about the last quarter of the crawl."""
         self.fetches += 1
-        self.ratio += (found - self.ratio) / (1 + self.fetches / 4 - 0.25)
+        weight = 4 / (self.fetches + 3)
+        self.ratio += weight * (found - self.ratio)
+        self.fruitful += weight * ((found > 0) - self.fruitful)
 
 
 def size_class(known: int) -> int:
@@ -32,7 +35,7 @@ def size_class(known: int) -> int:
 
 
 def features(growth: Growth, known: int, waiting: int) -> tuple[float, ...]:
-    return 1.0, log(growth.ratio + 0.002), log(waiting / known), log(growth.fetches)
+    return 1.0, log(growth.ratio + 0.002), log(growth.fruitful + 0.01), log(waiting / known)
 
 
 def unseen(

@@ -95,6 +95,8 @@ def progress(db: Database) -> Progress:
         if settings.max_pages and left > settings.max_pages - tally.pages:
             left, longest = max(settings.max_pages - tally.pages, 0), 0.0
         seconds = max(left / rate, longest) if rate > 0.001 and not settings.forever else None
+        if seconds and settings.max_time and (limit := meta.get(db, "ends_at", 0.0) - db.now()) > 0:
+            seconds = min(seconds, limit)
         return Progress(
             *(bool(reports), tally.pages, tally.fetched, tally.waiting, tally.failed),
             *(tally.refused, tally.captures, tally.bytes, db.value("SELECT sites FROM crawl")),

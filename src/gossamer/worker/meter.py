@@ -10,14 +10,13 @@ from pathlib import Path
 from gossamer.frontier.router import Router
 from gossamer.frontier.site import Site
 from gossamer.frontier.waits import waiting_for
-from gossamer.placement.loads import HORIZON, USUAL_RESPONSE, Load, Offer
+from gossamer.placement.loads import HORIZON, OFFERED, USUAL_RESPONSE, Load, Offer
 from gossamer.table.directory import Report
 from gossamer.web.sites import site_id
 from gossamer.web.urls import hash64
 from gossamer.worker.geoip import open_hints
 from gossamer.worker.recorder import Recorder
 
-_OFFERED = 128
 _PROBE_ANSWERS = 3
 _NEWS = 0.3  # the weight of a new measurement against the history
 _BUSY_CPU = 0.3  # below this, a page's cost drowns in the cost of waiting
@@ -56,7 +55,7 @@ class Meter:
             for host in site.hosts.values():
                 host.lead = lead
         largest = nlargest(
-            _OFFERED,
+            OFFERED,
             sites,
             key=lambda site: (bool(site.pin and site.pin != self._region), offers[site].pages),
         )

@@ -88,7 +88,7 @@ function showOverview({ name, status, cluster, timeline }) {
   const figures = {
     Pages: count(status.pages), Waiting: count(status.waiting), Failed: count(status.failed),
     Sites: count(status.sites), Downloaded: size(status.bytes),
-    "Pages a second": status.running ? rate(status.pages_per_second) : "–",
+    "Pages/s": status.running ? rate(status.pages_per_second) : "–",
     "Time left": status.seconds_left === null ? "–" : duration(status.seconds_left),
   };
   $("#figures").replaceChildren(...Object.entries(figures).map(([label, value]) =>
