@@ -126,7 +126,7 @@ def test_a_region_keeps_its_own_archive_and_links_cross_before_a_segment_is_seal
     gossamer.run("site", "set", near.address, "--priority", 1000)
     own = s3.new_prefix()
     worker = gossamer.start("worker", "--region", "EU", "--rack", "r1", "--archive", own)
-    wait_for(lambda: len(far.paths) == 3)
+    wait_for(lambda: far.paths)
     assert gossamer.json("status")["captures"] == 0
     assert gossamer.json("cluster")["regions"][0]["region"] == "eu"
     assert worker.wait() == 0

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gossamer.frontier.pacing import Lane, Pace
 from gossamer.frontier.records import Url
+from gossamer.placement.loads import lead_of
 from gossamer.web.addresses import is_private
 from gossamer.web.reasons import Verdict
 from gossamer.web.robots import Robots
@@ -37,7 +38,7 @@ class Host(Lane):
 
     def __init__(self, site: "Site", state: HostState, pace: Pace) -> None:
         super().__init__(pace)
-        self.site, self.lead = site, max(site.priority - 1, 0.0)
+        self.site, self.lead = site, lead_of(site.priority)
         self.state = state
         self.origin = state.origin
         self.robots: Robots | None = None

@@ -147,6 +147,9 @@ class Site:
         self._found, self.answers = found, self.answers + 1
         self.response += (duration - self.response) / min(self.answers, 10)
         self.quickest = min(self.quickest, duration)
+        self.note_connect(connect)
+
+    def note_connect(self, connect: float | None) -> None:
         if connect is not None:
             self.quickest_connect = min(self.quickest_connect, connect)
 

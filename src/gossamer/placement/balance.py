@@ -60,6 +60,7 @@ class Board:
 def balance(board: Board, leases: Sequence[int]) -> None:
     """From the busiest to the idlest, for as long as that narrows a gap without reversing it."""
     busy = board.busy
+    _lift_the_oversized(board, leases)
     givers, takers = [(-busy[n], n) for n in leases], [(busy[n], n) for n in leases]
     heapify(givers)
     heapify(takers)
@@ -83,6 +84,32 @@ def balance(board: Board, leases: Sequence[int]) -> None:
             heappush(givers, (-busy[source], source))
             heappush(takers, (busy[source], source))
             heappush(takers, (busy[target], target))
+
+
+def _lift_the_oversized(board: Board, leases: Sequence[int]) -> None:
+    """A site that alone outlasts the mean load goes to a stronger worker, which then sheds others."""
+    capacity = {n: board.workers[n].load.connections for n in leases}
+    mean = sum(board.busy[n] * capacity[n] for n in leases) / sum(capacity.values())
+    for source in leases:
+        offer = max(
+            board.workers[source].offers,
+            key=lambda offer: offer.pages * offer.response,
+            default=None,
+        )
+        if (
+            offer
+            and board.is_movable(offer)
+            and (alone := board.cost(source, offer)) > TOLERANCE * max(mean, offer.seconds_left)
+        ):
+            after, target = min(
+                (board.busy[n] + board.cost(n, offer), n)
+                for n in leases
+                if capacity[n] > capacity[source] or n == source
+            )
+            if target != source and (
+                after < board.busy[source] or board.cost(target, offer) < mean
+            ):
+                board.move(offer, target, f"it alone needs {alone:.3g} s there")
 
 
 def _best_fit(

@@ -6,6 +6,7 @@ import msgspec
 
 HORIZON = 600.0  # work counts as far as a site's pacing lets it be done within this time
 USUAL_RESPONSE = 0.2
+_LONGEST_LEAD = 10.0
 OFFERED = 128  # a worker's largest sites; so a round costs the same with any number of sites
 
 
@@ -75,3 +76,17 @@ class Move(NamedTuple):
     source: int
     target: int
     reason: str
+
+
+def head_start(offer: Offer, load: Load) -> float:
+    """When connections are scarce, the longest site goes first, or it would end alone.
+
+    Sites that cannot end within the horizon get none, so an open-ended crawl stays broad.
+    """
+    is_critical = load.coefficient / 20 < offer.seconds_left < HORIZON
+    return _LONGEST_LEAD * offer.seconds_left / load.longest if is_critical else 0.0
+
+
+def lead_of(priority: float) -> float:
+    """What the user prefers goes before any head start."""
+    return _LONGEST_LEAD + priority if priority > 1 else 0.0

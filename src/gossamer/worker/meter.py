@@ -10,7 +10,15 @@ from pathlib import Path
 from gossamer.frontier.router import Router
 from gossamer.frontier.site import Site
 from gossamer.frontier.waits import waiting_for
-from gossamer.placement.loads import HORIZON, OFFERED, USUAL_RESPONSE, Load, Offer
+from gossamer.placement.loads import (
+    HORIZON,
+    OFFERED,
+    USUAL_RESPONSE,
+    Load,
+    Offer,
+    head_start,
+    lead_of,
+)
 from gossamer.table.directory import Report
 from gossamer.web.sites import site_id
 from gossamer.web.urls import hash64
@@ -20,7 +28,6 @@ from gossamer.worker.recorder import Recorder
 _PROBE_ANSWERS = 3
 _NEWS = 0.3  # the weight of a new measurement against the history
 _BUSY_CPU = 0.3  # below this, a page's cost drowns in the cost of waiting
-_LONGEST_LEAD = 10.0
 
 
 class Meter:
@@ -31,6 +38,10 @@ class Meter:
         self._load = Load(router.frontier.settings.connections)
         self._last = (time.monotonic(), time.process_time(), 0)
         self._rate = 0.0
+        settings = router.frontier.settings
+        self._runs_to_the_end = not (
+            settings.max_pages or settings.max_bytes or settings.max_time or settings.forever
+        )
 
     def note_lag(self, lag: float) -> None:
         self._load.lag += 0.1 * (min(lag, 1.0) - self._load.lag)
@@ -47,11 +58,9 @@ class Meter:
         load.work = sum(offer.pages * offer.response for offer in offers.values())
         load.longest = max((offer.seconds_left for offer in offers.values()), default=0.0)
         for site, offer in offers.items():
-            # A site that would end last is not kept waiting for a connection.
-            is_critical = offer.seconds_left > load.coefficient / 2 and offer.seconds_left < HORIZON
-            lead = max(
-                site.priority - 1, 0.0
-            ) + is_critical * _LONGEST_LEAD * offer.seconds_left / (load.longest or 1)
+            lead = lead_of(site.priority) or (
+                head_start(offer, load) if self._runs_to_the_end else 0.0
+            )
             for host in site.hosts.values():
                 host.lead = lead
         largest = nlargest(

@@ -76,6 +76,8 @@ class Preparer:
         )
         for hop in range(limits.ROBOTS_REDIRECTS + 1):
             fetched = await (self._follow(host, url) if hop else self._request(url, route))
+            if not hop:
+                host.site.note_connect(fetched.response.connect)
             link = Link(url, key_of(url), Kind.ROBOTS)
             digested = await self._recorder.digest(host.site, link, fetched)
             target = self._recorder.record(host.site, link, fetched, digested).location
