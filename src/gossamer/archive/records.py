@@ -5,9 +5,10 @@ import re
 import time
 from functools import lru_cache
 from hashlib import sha1
-from itertools import product
+from struct import Struct
 from typing import NamedTuple
 
+import msgspec
 from isal import isal_zlib
 
 from gossamer.fetch.body import IN_MEMORY, Body
@@ -18,8 +19,17 @@ _TRANSFER_ENCODING = re.compile(rb"^(?=transfer-encoding[ \t]*:)", re.I | re.M)
 _REVISIT_PROFILE = "http://netpreserve.org/warc/1.1/revisits/"
 _UUID_VARIANT = 0x4000 << 64 | 0x8000 << 48
 _UUID_RANDOM_BITS = ~(0xF000 << 64 | 0xC000 << 48)
-_BASE32_PAIRS = ["".join(pair) for pair in product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)]
-_PAIR_SHIFTS = range(150, -1, -10)
+_BASE32 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567".ljust(256)
+# Each step moves the upper half of every group of bits apart, until a byte holds five.
+_SPREADING = [
+    (
+        sum((1 << 5 * half) - 1 << 5 * half + 16 * half * n for n in range(16 // half)),
+        (1 << 3 * half) - 1,
+    )
+    for half in (16, 8, 4, 2, 1)
+]
+_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
+_STORED_BLOCK, _GZIP_TRAILER, _LONGEST_BLOCK = Struct("<BHH"), Struct("<II"), 0xFFFF
 _ids = random.Random()
 
 
@@ -30,7 +40,7 @@ class Original(NamedTuple):
     digest: bytes
 
 
-class Exchange(NamedTuple):
+class Exchange(msgspec.Struct, gc=False):
     request: bytes
     response: Body
 
@@ -46,9 +56,11 @@ def _to_the_second(seconds: int) -> str:
 
 
 def digest_label(digest: bytes) -> str:
-    """Base 32, ten bits at a time: the standard library's takes four times as long."""
+    """Of a SHA-1, in base 32. The standard library's takes six times as long."""
     bits = int.from_bytes(digest)
-    return "sha1:" + "".join([_BASE32_PAIRS[bits >> shift & 1023] for shift in _PAIR_SHIFTS])
+    for upper, factor in _SPREADING:
+        bits += (bits & upper) * factor
+    return "sha1:" + bits.to_bytes(32).translate(_BASE32).decode()
 
 
 def digest_of(body: Body, before: bytes = b"") -> bytes:
@@ -63,17 +75,30 @@ def record_id() -> str:
     return f"<urn:uuid:{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}>"
 
 
-def pack(fields: str, start: bytes, body: Body | None = None) -> Body:
+def _header(fields: str, digest: bytes, length: int) -> bytes:
+    return f"WARC/1.1\r\n{fields}WARC-Block-Digest: {digest_label(digest)}\r\nContent-Length: {length}\r\n\r\n".encode()
+
+
+def _small_record(fields: str, block: bytes, *, squeeze: bool) -> bytes:
+    """Without `squeeze`, the gzip member holds its bytes as they are."""
+    record = b"".join((_header(fields, sha1(block).digest(), len(block)), block, b"\r\n\r\n"))
+    if squeeze:
+        return isal_zlib.compress(record, 1, 31)
+    pieces, size = [_GZIP_HEADER], len(record)
+    for start in range(0, size, _LONGEST_BLOCK):
+        part = record[start : start + _LONGEST_BLOCK]
+        pieces += _STORED_BLOCK.pack(start + len(part) == size, len(part), len(part) ^ 0xFFFF), part
+    pieces.append(_GZIP_TRAILER.pack(isal_zlib.crc32(record), size))
+    return b"".join(pieces)
+
+
+def pack(fields: str, start: bytes, body: Body | None = None, *, squeeze: bool = True) -> Body:
     """A record whose block is `start` and then `body`."""
-    body = body or Body()
-    header = (
-        f"WARC/1.1\r\n{fields}WARC-Block-Digest: {digest_label(digest_of(body, start))}\r\n"
-        f"Content-Length: {len(start) + body.size}\r\n\r\n"
-    ).encode()
-    if body.size <= IN_MEMORY:
+    if body is None or body.size <= IN_MEMORY:
         return Body(
-            isal_zlib.compress(b"".join((header, start, *body.blocks(), b"\r\n\r\n")), 1, 31)
+            _small_record(fields, start + body.start(IN_MEMORY) if body else start, squeeze=squeeze)
         )
+    header = _header(fields, digest_of(body, start), len(start) + body.size)
     packed, stream = Body(), isal_zlib.compressobj(1, wbits=31)
     packed.append(stream.compress(header + start))
     for block in body.blocks():
@@ -126,7 +151,9 @@ def exchange_records(
         f"WARC-Type: request\r\nWARC-Record-ID: {record_id()}\r\n{shared}"
         f"WARC-Concurrent-To: {own_id}\r\nContent-Type: application/http;msgtype=request\r\n"
     )
-    asked = pack(request_fields, request)
+    # A request is too short to gain much, and a compressed body gains nothing.
+    squeeze = "content-encoding" not in response.head.headers
     return Exchange(
-        asked.start(asked.size), pack(fields, head, None if original else response.body)
+        _small_record(request_fields, request, squeeze=False),
+        pack(fields, head, None if original else response.body, squeeze=squeeze),
     )

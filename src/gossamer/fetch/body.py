@@ -2,14 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 IN_MEMORY = 1 << 20
 
 
 class Body:
-    __slots__ = ("_file", "_pieces", "size")
+    __slots__ = ("__weakref__", "_file", "_pieces", "size")
 
     def __init__(self, data: bytes = b"") -> None:
         self._pieces = [data] if data else []
@@ -20,23 +21,21 @@ class Body:
         self.size += len(data)
         self._pieces.append(data)
         if self.size > IN_MEMORY:
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
             self._file.writelines(self._pieces)
             self._file.flush()
             self._pieces.clear()
 
-    def blocks(self) -> Iterator[bytes]:
-        if self._file is None:
-            yield b"".join(self._pieces)
-        else:
-            for offset in range(0, self.size, IN_MEMORY):
-                yield os.pread(self._file.fileno(), IN_MEMORY, offset)
+    def blocks(self) -> Iterable[bytes]:
+        return self._pieces if self._file is None else self._from_file(self._file)
+
+    def _from_file(self, file: IO[bytes]) -> Iterator[bytes]:
+        for offset in range(0, self.size, IN_MEMORY):
+            yield os.pread(file.fileno(), IN_MEMORY, offset)
 
     def start(self, length: int) -> bytes:
         if self._file is None:
             return b"".join(self._pieces)[:length]
         return os.pread(self._file.fileno(), min(length, self.size), 0)
-
-    def __del__(self) -> None:
-        if self._file is not None:
-            self._file.close()

@@ -23,6 +23,12 @@ class Decoded(NamedTuple):
 
 
 def decode(head: Head, body: bytes, limit: int = limits.DECODED_BYTES) -> Decoded:
+    headers = head.headers
+    is_usual = headers.get("content-encoding") == "gzip" and headers.get(
+        "transfer-encoding", "chunked"
+    ) == "chunked" == headers.get("x-archive-orig-transfer-encoding", "chunked")
+    if is_usual and (data := _one_whole_member(body, limit)) is not None:
+        return Decoded(data)
     codings = head.listed("content-encoding")
     codings += head.listed("transfer-encoding") + head.listed("x-archive-orig-transfer-encoding")
     result = Decoded(body[:limit], len(body) > limit)
@@ -34,6 +40,15 @@ def decode(head: Head, body: bytes, limit: int = limits.DECODED_BYTES) -> Decode
     if result.data.startswith(GZIP_MAGIC) and head.first("content-type").startswith("text/"):
         result = _after(result, gunzip_all(result.data, limit))
     return result
+
+
+def _one_whole_member(body: bytes, limit: int) -> bytes | None:
+    member = isal_zlib.decompressobj(31)
+    try:
+        data = member.decompress(body, limit)
+    except IsalError:  # type: ignore[misc]
+        return None
+    return data if member.eof and not (member.unused_data or data.startswith(GZIP_MAGIC)) else None
 
 
 def gunzip_all(data: bytes, limit: int = limits.DECODED_BYTES) -> Decoded:

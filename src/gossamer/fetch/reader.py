@@ -105,14 +105,17 @@ class ResponseReader:
         if self._inspect:
             self._inspect(head)
         self.head = head
-        connection = head.listed("connection")
-        self.reusable = "keep-alive" in connection if head.version == "1.0" else True
-        self.reusable &= "close" not in connection
-        lengths = set(head.listed("content-length"))
-        length = lengths.pop() if len(lengths) == 1 else ""
+        headers = head.headers
+        connection = headers.get("connection", "").lower()
+        self.reusable = "close" not in connection and (
+            head.version != "1.0" or "keep-alive" in connection
+        )
+        if not (length := headers.get("content-length", "")).isdigit():
+            lengths = set(head.listed("content-length"))
+            length = lengths.pop() if len(lengths) == 1 else ""
         if head.status in (204, 205, 304):
             self.done = True
-        elif "chunked" in head.listed("transfer-encoding"):
+        elif "transfer-encoding" in headers and "chunked" in head.listed("transfer-encoding"):
             self._left, self._step = 0, self._read_chunk_size
         elif length.isascii() and length.isdigit() and len(length) < 19:
             self._left, self._step = int(length), self._read_sized

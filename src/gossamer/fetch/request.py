@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+
+import msgspec
 
 from gossamer.fetch.access import REDACTED, Login
 from gossamer.settings import Settings
@@ -15,7 +16,7 @@ _OURS = ("host", "content-length", "transfer-encoding", "connection", "proxy-aut
 Edit = Callable[[str, dict[str, str]], dict[str, str]]  # takes a URL and its headers
 
 
-class Request(NamedTuple):
+class Request(msgspec.Struct, gc=False):
     sent: bytes
     archived: bytes  # with no credential
 

@@ -285,9 +285,7 @@ class Frontier:
         assert host.robots is not None
         if rule := host.robots.forbids(path_of(url.url)):
             return Verdict(Reason.ROBOTS, f"robots.txt {rule}")
-        if verdict := self.judge(site, url):
-            return verdict
-        if self.veto and not url.vetted and (verdict := self.vetoed(url)):
+        if not url.vetted and (verdict := self.judge(site, url) or self.vetoed(url)):
             return verdict
         if url.marks & Mark.DOUBTFUL and (pattern := site.traps.cuts(url.url)):
             is_exempt = any(exempt.search(url.url) for exempt in self._not_traps)

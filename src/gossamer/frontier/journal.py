@@ -1,9 +1,10 @@
 """Everything that has happened since the last checkpoint. It is committed whole, or not at all."""
 
 from collections import defaultdict
-from copy import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from gossamer.frontier.host import HostState
 from gossamer.frontier.records import Capture, Change, Link, Refusal, Tally, Url
@@ -56,7 +57,7 @@ class Journal:
     ) -> None:
         """Copies a site's changes, as the crawl goes on while they are written."""
         urls = [
-            UrlChange(site.host_of(url).state, copy(url), score)
+            UrlChange(site.host_of(url).state, replace(url), score)
             for url, score in zip(site.changed_urls.values(), scores, strict=True)
         ]
         hosts = [host.state for host in site.changed_hosts]

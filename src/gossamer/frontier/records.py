@@ -86,7 +86,7 @@ class Url(Link, gc=False):
     bar: float = float("inf")  # the cash at which it moves up in its queue
     queued: float | None = None  # the score of its current entry in its host's queue
     active: bool = False  # queued, in flight or waiting for a retry
-    vetted: bool = False  # by this worker's plugins
+    vetted: bool = False  # by this worker's rules and plugins
 
     @classmethod
     def of(cls, link: Link) -> "Url":

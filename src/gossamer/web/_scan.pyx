@@ -6,14 +6,23 @@ content. page.py then reads the page through the DOM, which is the definition of
 Every read stays inside the input, or stops at the NUL that ends each Python bytes object.
 """
 
+cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.string cimport memchr, memcmp, strlen
+from libc.string cimport memchr, memcmp
 
 from html.entities import html5
 
 ctypedef const unsigned char* Cursor
+
+cdef extern from "_runs.h":
+    Cursor skip_name(Cursor at, Cursor end) noexcept
+    Cursor skip_attributes(Cursor at, Cursor end) noexcept
+    Cursor skip_indent(Cursor at, Cursor end) noexcept
+    size_t copy_words(Cursor at, Cursor end, unsigned char* out) noexcept
+    unsigned long long name_code(Cursor at, size_t length, Cursor end) noexcept
+    bint is_plain_utf8(Cursor at, Cursor end) noexcept
 
 cdef enum:
     ANCHOR_BYTES = 100
@@ -53,28 +62,12 @@ for members, bits in (
 cdef dict ENTITIES = {name.encode(): text.encode() for name, text in html5.items()}
 
 
-cdef inline unsigned long long name_code(Cursor start, Cursor end) noexcept:
-    """Packs up to 12 letters or digits into a number; 0 for any other name."""
-    cdef unsigned long long code = 0
-    if end - start > 12:
-        return 0
-    while start < end:
-        if CLASS[start[0]] & (LOWER | UPPER):
-            code = code * 37 + (start[0] | 32) - 96
-        elif CLASS[start[0]] & DIGIT:
-            code = code * 37 + start[0] - 21
-        else:
-            return 0
-        start += 1
-    return code
-
-
 cdef unsigned long long TAG_CODES[256]
 cdef Tag TAG_KINDS[256]
 
 
 cdef inline int slot_of(unsigned long long code) noexcept:
-    cdef int slot = code % 251
+    cdef int slot = (code * 0x9E3779B97F4A7C15ULL) >> 56
     while TAG_CODES[slot] != 0 and TAG_CODES[slot] != code:
         slot = (slot + 1) & 255
     return slot
@@ -84,7 +77,7 @@ cdef int register(bytes names, Tag kind) except -1:
     cdef bytes name
     cdef unsigned long long code
     for name in names.split():
-        code = name_code(name, <Cursor>name + len(name))
+        code = name_code(name, len(name), <Cursor>name + len(name))
         TAG_KINDS[slot_of(code)] = kind
         TAG_CODES[slot_of(code)] = code
     return 0
@@ -98,7 +91,7 @@ for names, kind in (
     (b"select", SELECT), (b"option optgroup", OPTION), (b"svg", SVG),
     (b"path g circle rect line polyline polygon ellipse use defs symbol mask clippath stop", SHAPE),
     (b"text tspan textpath marker pattern filter", SHAPE),
-    (b"template plaintext xmp frameset frame math", UNSUPPORTED),
+    (b"template xmp frameset frame math", UNSUPPORTED),
 ):
     register(names, kind)
 
@@ -178,6 +171,7 @@ cdef str value_of(Span span, bint less_fragment=False):
     return value.partition("#")[0] if less_fragment else value
 
 
+@cython.final
 cdef class Scanner:
     cdef Cursor at
     cdef Cursor end
@@ -211,7 +205,10 @@ cdef class Scanner:
         cdef Cursor at = self.at
         cdef unsigned char* out = self.out
         cdef unsigned char byte
+        cdef size_t copied
         while True:
+            copied = copy_words(at, self.end, out)
+            at, out = at + copied, out + copied
             while not CLASS[at[0]] & ENDS_TEXT:
                 out[0] = at[0]
                 out += 1
@@ -227,7 +224,7 @@ cdef class Scanner:
                         out[0] = c" "
                         out += 1
                 continue
-            at += 1
+            at = skip_indent(at + 1, self.end)
             out[0] = c" "
             out += out[-1] != c" "
         self.at, self.out = at, out
@@ -285,6 +282,14 @@ cdef class Scanner:
             if keep:
                 self.keep_attribute(name, value)
 
+    cdef inline bint skip_plain_tag(self) noexcept:
+        """The first ">" ends a tag if the quote just before it cannot have opened a value."""
+        cdef Cursor at = skip_attributes(self.at, self.end)
+        if at[0] != c">" or (at != self.at and (at[-1] != c'"' or at[-2] == c"=" or at[-2] <= c" ")):
+            return False
+        self.at = at + 1
+        return True
+
     cdef void keep_attribute(self, Span name, Span value) noexcept:
         cdef const char** names = [
             b"href", b"src", b"rel", b"name", b"http-equiv", b"content", b"charset"
@@ -335,12 +340,12 @@ cdef class Scanner:
     cdef int read_raw_text(self, Span name, Tag tag) except -1:
         """Reads an element whose content is not markup, up to its end tag. 0 to give up."""
         cdef Py_ssize_t length = name.end - name.start
-        cdef unsigned long long code = name_code(name.start, name.end)
+        cdef unsigned long long code = name_code(name.start, length, self.end)
         cdef Cursor stop = find(self.at, self.end, c"<")
         cdef bint in_comment = False
         while stop < self.end:
             if self.end - stop > length + 2:
-                if stop[1] == c"/" and name_code(stop + 2, stop + 2 + length) == code:
+                if stop[1] == c"/" and name_code(stop + 2, length, self.end) == code:
                     if stop[2 + length] == c"<":
                         return 0
                     if CLASS[stop[2 + length]] & ENDS_NAME:
@@ -430,12 +435,18 @@ cdef class Scanner:
         self.end_word()
         name.start = name.end = self.at + 1 + closes
         if CLASS[name.start[0]] & (LOWER | UPPER):
+            name.end = skip_name(name.start, self.end)
             while not CLASS[name.end[0]] & ENDS_NAME:
                 name.end += 1
-            tag = TAG_KINDS[slot_of(name_code(name.start, name.end))]
-            if self.svgs and tag == OTHER and name.end - name.start == 14:
-                tag = SHAPE if is_word(name.start + 6, name.end, b"gradient") else OTHER
+            tag = TAG_KINDS[slot_of(name_code(name.start, name.end - name.start, self.end))]
+            if name.end - name.start > 8:
+                if is_word(name.start, name.end, b"plaintext"):
+                    tag = UNSUPPORTED
+                elif self.svgs and is_word(name.start + 6, name.end, b"gradient"):
+                    tag = SHAPE
             self.at = name.end
+            if tag == OTHER and not (self.svgs or self.in_select) and self.skip_plain_tag():
+                return 1
             if not self.read_attributes(A <= tag <= IFRAME and not closes):
                 return 0
             return self.end_tag(tag) if closes else self.start_tag(tag, name)
@@ -474,17 +485,12 @@ def scan(bytes body not None):
     cdef Py_ssize_t size = len(body)
     scanner.at = body
     scanner.end = scanner.at + size
-    # An escape byte may begin ISO-2022-JP, which is also valid UTF-8.
-    if <Py_ssize_t>strlen(body) != size or find(scanner.at, scanner.end, 27) != scanner.end:
-        return None
-    try:
-        PyUnicode_DecodeUTF8(body, size, NULL)
-    except UnicodeDecodeError:
+    if not is_plain_utf8(scanner.at, scanner.end):
         return None
     if body.startswith(b"\xef\xbb\xbf"):
         scanner.at += 3
     # Text at most doubles: each "<" may gain a space, and an entity grows by less.
-    scanner.buffer = <unsigned char*>PyMem_Malloc(2 * size + 8)
+    scanner.buffer = <unsigned char*>PyMem_Malloc(2 * size + 32)
     if scanner.buffer == NULL:
         raise MemoryError
     scanner.buffer[0] = c" "

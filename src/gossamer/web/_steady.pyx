@@ -3,6 +3,9 @@
 
 ctypedef const unsigned char* Cursor
 
+cdef extern from "_runs.h":
+    Cursor skip_prose(Cursor at, Cursor end) noexcept
+
 cdef enum:
     DIGIT = 1
     HEX = 2
@@ -44,6 +47,7 @@ def steady_text(bytes text not None, is_volatile):
     cdef bint dropped
     pieces = []
     while at < end:
+        at = skip_prose(at, end)
         while not CLASS[at[0]] & WORTH_A_LOOK:
             at += 1
         word = at
@@ -58,8 +62,8 @@ def steady_text(bytes text not None, is_volatile):
             if at > end or word == start or (at < end and at[0] != c" "):
                 continue
             word -= 1
-            dropped = (word == start or word[-1] == c" ") and word[:2] in (
-                b"AM", b"PM", b"am", b"pm"
+            dropped = (word == start or word[-1] == c" ") and (
+                word[1] == c"M" and word[0] in b"AP" or word[1] == c"m" and word[0] in b"ap"
             )
         if dropped:
             if word > kept:

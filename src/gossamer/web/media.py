@@ -1,14 +1,13 @@
 """What kind of file a URL or a response is."""
 
 import re
+from functools import lru_cache
 
 HTML_TYPES = frozenset(("text/html", "application/xhtml+xml"))
 
-_BULKY_EXTENSION = re.compile(
-    r"\.(?:mp[34]|m4[avb]|aac|flac|og[gav]|opus|wav|wma|aiff?|avi|mkv|mov|mpe?g|webm|wmv|flv|3gp"
-    r"|zip|tar|t?gz|t?bz2|t?xz|zst|7z|rar|jar|whl|deb|rpm|apk|msi"
-    r"|iso|img|dmg|vmdk|qcow2|vhdx?)$",
-    re.I,
+_BULKY_EXTENSIONS = frozenset(
+    "mp3 mp4 m4a m4v m4b aac flac ogg oga ogv opus wav wma aif aiff avi mkv mov mpg mpeg webm wmv flv 3gp"  # noqa: SIM905
+    " zip tar gz tgz bz2 tbz2 xz txz zst 7z rar jar whl deb rpm apk msi iso img dmg vmdk qcow2 vhd vhdx".split()
 )
 _BULKY_TYPE = re.compile(
     r"audio/|video/|application/(?:x-)?(?:ogg|zip|gzip|tar|bzip2|xz|zstd|7z-compressed|vnd\.rar"
@@ -25,7 +24,7 @@ _CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([^\s;,"']+)""", re.I)
 
 def has_bulky_extension(url: str) -> bool:
     """Audio, video, an archive or a disk image, going by the path."""
-    return _BULKY_EXTENSION.search(url.partition("?")[0][-8:]) is not None
+    return url.partition("?")[0].rpartition(".")[2].lower() in _BULKY_EXTENSIONS
 
 
 def is_bulky_type(mime: str) -> bool:
@@ -33,9 +32,12 @@ def is_bulky_type(mime: str) -> bool:
 
 
 def parse_content_type(value: str) -> tuple[str, str | None]:
+    return _parse_content_type(value[-1000:] if "," in value else value[:1000])
+
+
+@lru_cache(maxsize=256)
+def _parse_content_type(value: str) -> tuple[str, str | None]:
     """The media type and charset. Of a repeated header the last counts, as in browsers."""
-    if value == "text/html":
-        return value, None
     types = [part.partition(";")[0].strip().lower() for part in value.split(",")]
     mime = next((name for name in reversed(types) if "/" in name and name != "*/*"), "")
     charsets = _CHARSET.findall(value)

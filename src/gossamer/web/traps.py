@@ -21,6 +21,7 @@ _REMEMBERED = 2000  # fingerprints, and patterns, for each site
 _LOOKS_AT_BYTES = 200_000
 
 _VARIABLE = re.compile(r"[A-Za-z_-]*\d[\w-]{15,}|\d+")
+_DIGIT = re.compile(r"[0-9]")
 _WORD = re.compile(rb"[a-z\x80-\xff]+")
 _FIGURE = re.compile(rb"\d+(?:[.,]\d+)*")
 _MONTH = (
@@ -38,7 +39,10 @@ _DAY_GRID = re.compile(rb"\b22\D+23\D+24\b|\b25\D+26\D+27\b")
 
 def pattern_of(url: str) -> str:
     """The URL with its figures, deep folders and parameter values left out."""
-    path, _, query = _VARIABLE.sub("N", path_of(url)).partition("?")
+    target = path_of(url)
+    path, _, query = (_VARIABLE.sub("N", target) if _DIGIT.search(target) else target).partition(
+        "?"
+    )
     segments = path.split("/")
     if len(segments) > 4:
         path = "/".join(segments[:3]) + "/**"

@@ -27,7 +27,11 @@ _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.I)
 # Most links are like this, and the URL parser would only join them to the base.
-_PLAIN_PATH = re.compile(r"(/)?(?:[\w-][\w.-]*+/?)++", re.A)
+_PLAIN = re.compile(
+    r"(?:(https?://(?:(?!xn--)[a-z0-9-]++\.)++[a-z]++/)|(/)|((?:\.\./)++)|(?=[\w-]))"
+    r"(?:[\w-][\w.-]*+/?)*+",
+    re.A,
+)
 _PYTHON_CODECS = {"shift_jis": "cp932", "euc-kr": "cp949", "windows-874": "cp874", "gbk": "gb18030"}
 
 
@@ -36,8 +40,16 @@ def resolve(base: str, href: str, encoding: str = "utf-8") -> str | None:
 
     `base` must have come from this function.
     """
-    if plain := _PLAIN_PATH.fullmatch(href):
-        return (origin_of(base) if plain[1] else directory_of(base)) + href
+    if plain := _PLAIN.fullmatch(href):
+        if plain[1] or plain[2]:
+            return href if plain[1] else origin_of(base) + href
+        if not (ups := plain[3]):
+            return directory_of(base) + href
+        if (
+            len(parts := directory_of(base).rsplit("/", len(ups) // 3 + 1)) > 1
+            and parts[0].count("/") > 1
+        ):
+            return f"{parts[0]}/{href[len(ups) :]}"
     if not href.isascii() and "?" in href and not encoding.startswith("utf"):
         href = _encode_query(href, encoding)
     try:
@@ -110,8 +122,10 @@ def authority_of(url: str) -> str:
 
 
 def hostname_of(url: str) -> str:
-    authority = authority_of(url)
-    return authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
+    authority = url.split("/", 3)[2]
+    return (
+        authority if ":" not in authority or authority[-1] == "]" else authority.rpartition(":")[0]
+    )
 
 
 def port_of(url: str) -> int:
@@ -153,4 +167,6 @@ def hash64(data: bytes) -> int:
 
 
 def key_of(url: str) -> int:
-    return hash64(seen_form(url).encode())
+    if "?" in url or "%" in url or ";" in url or "(" in url:
+        url = seen_form(url)
+    return xxh3_64_intdigest(url.encode()) - (1 << 63)

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from gossamer.fetch.access import Access, without_cookies
 from gossamer.fetch.client import Client, Response
@@ -16,14 +17,14 @@ from gossamer.frontier.site import Site
 from gossamer.web.urls import origin_of
 
 
-class Route(NamedTuple):
+class Route(msgspec.Struct, gc=False):
     jar: Jar
     address: str
     pace: Pace
     gates: Sequence[Gate]
 
 
-class Fetched(NamedTuple):
+class Fetched(msgspec.Struct, gc=False):
     url: str
     request: bytes  # neither this nor the response's raw head holds a credential
     response: Response

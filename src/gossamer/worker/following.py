@@ -52,7 +52,7 @@ def follow_findings(router: Router, host: Host, url: Url, found: Findings, *, ag
                 site, url, base, Outline({target: b""}, set(), None, [], b"", encoding), marks
             )
     if page and url.kind != Kind.ASSET:
-        marks |= Mark.UNFOLLOWED if found.signals & Signal.NOFOLLOW else 0
+        marks |= Mark.UNFOLLOWED if found.signals and found.signals & Signal.NOFOLLOW else 0
         router.follow(site, url, base, page, marks, again=again)
     if found.added:
         # The user asked for these, so they are never cut as a trap.

@@ -4,7 +4,8 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+
+import msgspec
 
 from gossamer.archive.page import Page
 from gossamer.archive.records import Exchange, Original, digest_of, exchange_records
@@ -24,7 +25,7 @@ from gossamer.worker.note import ON_LOOP, ON_THREAD, Note
 from gossamer.worker.reading import QUICK_BYTES, Findings, Reader, TooSlowForTheLoop
 
 
-class Digested(NamedTuple):
+class Digested(msgspec.Struct, gc=False):
     findings: Findings
     digest: bytes
     records: Exchange

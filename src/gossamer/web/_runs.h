@@ -1,0 +1,93 @@
+/* Steps over runs of ordinary bytes for the compiled readers, 16 at a time where the processor can.
+ * None reads past `end`, where a NUL stands. Each may stop early: its caller goes on byte by byte. */
+#include <stdint.h>
+#include <string.h>
+
+typedef const unsigned char *Cursor;
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#define LOAD(at) _mm_loadu_si128((const __m128i *)(at))
+#define EQUAL(bytes, c) _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)))
+#define UP_TO(bytes, c) _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(c)), bytes))
+#define SKIP_UNTIL(mask) \
+    for (; end - at >= 16; at += 16) { \
+        __m128i bytes = LOAD(at); \
+        int found = (mask); \
+        if (found) return at + __builtin_ctz(found); \
+    }
+#else
+#define SKIP_UNTIL(mask)
+#endif
+
+static inline Cursor skip_ascii(Cursor at, Cursor end) {
+    SKIP_UNTIL(_mm_movemask_epi8(bytes) | EQUAL(bytes, 0) | EQUAL(bytes, 27))
+    return at;
+}
+
+static inline Cursor skip_name(Cursor at, Cursor end) {
+    SKIP_UNTIL(UP_TO(bytes, '>'))
+    return at;
+}
+
+static inline Cursor skip_attributes(Cursor at, Cursor end) {
+    SKIP_UNTIL(EQUAL(bytes, '>') | EQUAL(bytes, '<') | EQUAL(bytes, '\''))
+    return at;
+}
+
+static inline Cursor skip_indent(Cursor at, Cursor end) {
+    SKIP_UNTIL((EQUAL(bytes, ' ') | EQUAL(bytes, '\n')) ^ 0xFFFF)
+    return at;
+}
+
+/* To a digit, or to an "m" that may end a word. */
+static inline Cursor skip_prose(Cursor at, Cursor end) {
+    SKIP_UNTIL((UP_TO(bytes, '9') ^ UP_TO(bytes, '/')) | ((EQUAL(bytes, 'm') | EQUAL(bytes, 'M')) & (EQUAL(bytes, ' ') >> 1 | 0x8000)))
+    return at;
+}
+
+/* Copies words and single spaces, and returns how many bytes. It may write 16 more than that. */
+static inline size_t copy_words(Cursor start, Cursor end, unsigned char *out) {
+    size_t done = 0;
+#ifdef __SSE2__
+    for (int after_space = out[-1] == ' '; end - start - done >= 16; done += 16) {
+        __m128i bytes = LOAD(start + done);
+        int spaces = EQUAL(bytes, ' ');
+        int found = EQUAL(bytes, '<') | EQUAL(bytes, '&') | UP_TO(bytes, 31) | (spaces & (spaces << 1 | after_space));
+        _mm_storeu_si128((__m128i *)(out + done), bytes);
+        if (found) return done + __builtin_ctz(found);
+        after_space = spaces >> 15;
+    }
+#endif
+    return done;
+}
+
+/* A name of up to 8 bytes as a number, with its letters in lower case; 0 for a longer one. */
+static inline uint64_t name_code(Cursor at, size_t length, Cursor end) {
+    static const unsigned char masks[16] = {255, 255, 255, 255, 255, 255, 255, 255};
+    uint64_t code = 0, mask;
+    if (length > 8) return 0;
+    if (end - at >= 8) memcpy(&code, at, 8);
+    else memcpy(&code, at, length);
+    memcpy(&mask, masks + 8 - length, 8);
+    return (code | 0x2020202020202020) & mask;
+}
+
+/* Whether all is well-formed UTF-8, with no NUL and no escape, which may begin ISO-2022-JP. */
+static inline int is_plain_utf8(Cursor at, Cursor end) {
+    while (at < end) {
+        unsigned char lead = at[0];
+        if (lead == 0 || lead == 27) return 0;
+        if (lead < 128) {
+            at = skip_ascii(at + 1, end);
+            continue;
+        }
+        int more = lead < 0xE0 ? 1 : lead < 0xF0 ? 2 : 3;
+        unsigned char least = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+        unsigned char most = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+        if (lead < 0xC2 || lead > 0xF4 || at[1] < least || at[1] > most) return 0;
+        for (at += 2; --more; at++)
+            if ((at[0] & 0xC0) != 0x80) return 0;
+    }
+    return 1;
+}
