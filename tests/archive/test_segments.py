@@ -1,9 +1,16 @@
+import gzip
+import random
+from base64 import b32encode
+from hashlib import sha1
+
+from hypothesis import given
+from hypothesis import strategies as st
 from support.server import reply
 from warcio.archiveiterator import ArchiveIterator
 
 from gossamer.archive.folder import FolderStore
 from gossamer.archive.reading import read_record
-from gossamer.archive.records import digest_of, exchange_records
+from gossamer.archive.records import digest_of, exchange_records, pack
 from gossamer.archive.segments import SegmentWriter
 from gossamer.fetch.body import Body
 from gossamer.fetch.client import Response
@@ -27,3 +34,10 @@ def test_segments_roll_over_and_each_starts_with_warcinfo(tmp_path):
     assert len(names) > 2
     bodies = [read_record(store.read(names[segment], *span)).body for segment, *span in places]
     assert bodies == [b"%d" % number for number in range(12)]
+
+
+@given(st.sampled_from([0, 1, 65_000, 200_000]), st.integers(0, 600), st.booleans())
+def test_a_record_of_any_size_is_one_gzip_member_with_its_digest(size, more, squeeze):
+    body = random.Random(size).randbytes(size + more)
+    record = gzip.decompress(b"".join(pack("", b"", Body(body), squeeze=squeeze).blocks()))
+    assert record.endswith(body + b"\r\n\r\n") and b32encode(sha1(body).digest()) in record

@@ -41,6 +41,12 @@ PIECES = [
         "</",
         '"',
         "12:30",
+        "<p a=",
+        "'",
+        "<p a= ",
+        '=">"',
+        "sixteen bytes of words  and more ",
+        "<PLAINTEXT>",
         "/>",
         "<a ",
         "=",
@@ -84,7 +90,18 @@ def test_scanner_and_dom_agree_on_generated_pages(html):
 @compiled
 @given(
     st.lists(
-        st.sampled_from([*"  1:am-MPxF(.", "59", "deadbeef", "1700000000", "AbCdEfGh", "0000-"]),
+        st.sampled_from(
+            [
+                *"  1:am-MPxF(.",
+                "59",
+                "deadbeef",
+                "1700000000",
+                "AbCdEfGh",
+                "0000-",
+                "000",
+                " some prose am here ",
+            ]
+        ),
         max_size=16,
     )
 )
@@ -107,3 +124,20 @@ def test_a_clock_or_a_token_is_no_change_but_a_price_is():
 @pytest.mark.parametrize("value", ["0; url=/x", "0;URL='/x'", ' 0.5 , Url = "/x"', "0 /x"])
 def test_refresh_in_its_spellings(value):
     assert read_refresh(value) == ("/x", 0)
+
+
+@compiled
+@given(
+    st.lists(
+        st.sampled_from(
+            [0x41, 0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC1, 0xC2, 0xE0, 0xED, 0xF0, 0xF4, 0xF5]
+        ),
+        max_size=5,
+    ).map(bytes)
+)
+@settings(max_examples=2000)
+def test_the_scanner_takes_just_what_is_utf8(tail):
+    body = b"a" * 14 + tail
+    assert (read_with_scanner(body, "utf-8") is not None) == (
+        "\ufffd" not in body.decode(errors="replace")
+    )

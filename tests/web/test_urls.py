@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from ada_url import join_url
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.outside import conformance_set
@@ -58,11 +57,15 @@ def test_normalising_twice_equals_once(href):
         assert seen_form(seen_form(url)) == seen_form(url)
 
 
-@given(st.text("ab/._-", min_size=1, max_size=9))
-@settings(max_examples=1000)
+PARTS = [*"ab1/._-~+=,@(?&%:;", "../", "%2e", "http://a.b/", "https://", "xn--", ".0x1/", ".1"]
+
+
+@given(st.lists(st.sampled_from(PARTS), min_size=1, max_size=7).map("".join))
+@settings(max_examples=4000)
 def test_the_short_cut_for_plain_links_agrees_with_the_parser(href):
-    if not href.startswith("//"):
-        assert resolve(BASE, href) == join_url(BASE, href)
+    for base in (BASE, "https://e.org/", "http://e.org/a//b/c?d/e"):
+        # A fragment keeps a link from the short cut.
+        assert resolve(base, href) == resolve(base, f"{href}#")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Checks what a user asks for against what a crawl remembers, before anything is changed."""
 
 import re
-import ssl
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -122,6 +121,8 @@ def _checked(settings: Settings) -> Settings:
         open_hints(settings.geoip)
     if not settings.ca_file:
         return settings
+    import ssl
+
     path = Path(settings.ca_file).expanduser().resolve()
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)

@@ -1,10 +1,11 @@
 """WARC 1.1 records, each one gzip member."""
 
-import random
 import re
+import secrets
 import time
 from functools import lru_cache
 from hashlib import sha1
+from itertools import count
 from struct import Struct
 from typing import NamedTuple
 
@@ -12,13 +13,11 @@ import msgspec
 from isal import isal_zlib
 
 from gossamer.fetch.body import IN_MEMORY, Body
-from gossamer.fetch.client import Response
+from gossamer.fetch.response import Response
 from gossamer.version import VERSION
 
 _TRANSFER_ENCODING = re.compile(rb"^(?=transfer-encoding[ \t]*:)", re.I | re.M)
 _REVISIT_PROFILE = "http://netpreserve.org/warc/1.1/revisits/"
-_UUID_VARIANT = 0x4000 << 64 | 0x8000 << 48
-_UUID_RANDOM_BITS = ~(0xF000 << 64 | 0xC000 << 48)
 _BASE32 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567".ljust(256)
 # Each step moves the upper half of every group of bits apart, until a byte holds five.
 _SPREADING = [
@@ -30,7 +29,10 @@ _SPREADING = [
 ]
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _STORED_BLOCK, _GZIP_TRAILER, _LONGEST_BLOCK = Struct("<BHH"), Struct("<II"), 0xFFFF
-_ids = random.Random()
+_ID_START, _id_ends = (
+    f"{secrets.randbits(32):08x}-{secrets.randbits(16):04x}-4{secrets.randbits(12):03x}-{0x8000 | secrets.randbits(14):04x}-",
+    count(secrets.randbits(46)),
+)
 
 
 class Original(NamedTuple):
@@ -71,8 +73,7 @@ def digest_of(body: Body, before: bytes = b"") -> bytes:
 
 
 def record_id() -> str:
-    digits = f"{_ids.getrandbits(128) & _UUID_RANDOM_BITS | _UUID_VARIANT:032x}"
-    return f"<urn:uuid:{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}>"
+    return f"<urn:uuid:{_ID_START}{next(_id_ends):012x}>"
 
 
 def _header(fields: str, digest: bytes, length: int) -> bytes:

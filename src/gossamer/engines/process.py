@@ -16,6 +16,11 @@ from gossamer.worker.orders import Orders
 _STARTING_SECONDS = 60.0
 _SILENT_SECONDS = 8.0
 _ONE_PAGE_SECONDS = 120.0
+# Each checkpoint frees megabytes that glibc would hand back, only to fault them in again.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
+}
 
 
 class WorkerProcess:
@@ -33,6 +38,7 @@ class WorkerProcess:
                     [sys.executable, "-P", "-m", "gossamer.worker"],
                     stdin=subprocess.PIPE,
                     bufsize=0,
+                    env=_KEEP_FREED_MEMORY | os.environ,
                     pass_fds=[fd for fd in (lock, shared.fileno(), alive) if fd is not None],
                 )
             finally:

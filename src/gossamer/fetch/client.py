@@ -5,31 +5,21 @@ import errno
 import os
 import ssl
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-from gossamer.fetch.body import Body
 from gossamer.fetch.connection import Bandwidth, Connection
 from gossamer.fetch.head import Head
 from gossamer.fetch.proxies import Proxy, proxy_for
-from gossamer.fetch.reader import ResponseReader, Truncation
+from gossamer.fetch.reader import ResponseReader
+from gossamer.fetch.response import Response
 from gossamer.settings import Settings
 from gossamer.units import format_duration
 from gossamer.web.reasons import Reason, Trouble
 from gossamer.web.urls import hostname_of, origin_of, port_of
 
 _IDLE_SECONDS = 15.0
-
-
-class Response(NamedTuple):
-    head: Head
-    body: Body  # without chunk framing, and still in its content coding
-    truncation: Truncation | None
-    address: str  # empty behind a proxy
-    time: float  # when the request went out
-    duration: float
-    connect: float | None = None  # the time that a new connection took
 
 
 class Unreachable(Trouble):
@@ -64,13 +54,13 @@ class Client:
         url: str,
         address: str,
         request: bytes,
-        clear_to_send: Callable[[], Awaitable[None]],
+        time_to_wait: Callable[[], float],
         inspect: Callable[[Head], None] | None = None,
         max_body: int | None = None,
     ) -> Response:
-        """`clear_to_send` is awaited just before a request is written, as connecting takes time."""
+        """`time_to_wait` is asked just before a request is written, as connecting takes time."""
         place = (origin_of(url), address)
-        proxy = proxy_for(url, self._proxies)
+        proxy = proxy_for(url, self._proxies) if self._proxies else None
         if proxy and proxy.relays(url):
             request = proxy.address_to(request, place[0])
         if self.bandwidth.rate and (pause := self.bandwidth.spend(0)) > 0:
@@ -83,7 +73,8 @@ class Client:
                 connect = time.monotonic() - clock
             reader = ResponseReader(max_body or self._settings.max_body, inspect)
             try:
-                await clear_to_send()
+                while wait := time_to_wait():
+                    await asyncio.sleep(max(wait, 0.001))
                 started, clock = time.time(), time.monotonic()
                 self._busy.add(connection)
                 await connection.exchange(request, reader)

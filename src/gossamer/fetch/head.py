@@ -2,17 +2,20 @@
 
 import re
 from email.utils import parsedate_to_datetime
-from typing import NamedTuple
+from functools import lru_cache
+
+import msgspec
 
 from gossamer.web.reasons import Reason, Trouble
 
 END_OF_HEAD = re.compile(rb"\n\r?\n")
 REDIRECT_STATUSES = frozenset((300, 301, 302, 303, 307, 308))
 _STATUS_LINE = re.compile(r"http(?:/([\d.]*))?\s*(\d{3})?", re.I)
+_USUAL_HEAD = 8192
 _FOLD = re.compile(r"\r?\n[ \t]+")
 
 
-class Head(NamedTuple):
+class Head(msgspec.Struct, gc=False):
     raw: bytes  # as it was sent, with the blank line that ends it
     version: str
     status: int
@@ -69,16 +72,19 @@ def parse_head(raw: bytes) -> Head:
     status_line, *lines = text.split("\n")
     if not (start := _STATUS_LINE.match(status_line)):
         raise Trouble(Reason.PROTOCOL, "the reply is not HTTP")
-    headers: dict[str, str] = {}
-    repeated: dict[str, list[str]] = {}
-    for line in lines:
-        name, colon, value = line.partition(":")
-        if colon:
-            name, value = name.rstrip().lower(), value.strip(" \t\r")
-            if name in headers:
-                repeated.setdefault(name, [headers[name]]).append(value)
-            else:
-                headers[name] = value
-    for name, values in repeated.items():
-        headers[name] = "\n".join(values)
+    fields = list(filter(None, map(_usual_field if len(raw) < _USUAL_HEAD else _field, lines)))
+    if len(headers := dict(fields)) < len(fields):
+        values: dict[str, list[str]] = {}
+        for name, value in fields:
+            values.setdefault(name, []).append(value)
+        headers = {name: "\n".join(own) for name, own in values.items()}
     return Head(raw, start[1] or "1.0", int(start[2] or 200), headers)
+
+
+def _field(line: str) -> tuple[str, str] | None:
+    name, colon, value = line.partition(":")
+    return (name.rstrip().lower(), value.strip(" \t\r")) if colon else None
+
+
+# Most lines of a head were in the last few heads too.
+_usual_field = lru_cache(maxsize=256)(_field)

@@ -22,6 +22,7 @@ from gossamer.web.urls import directory_of, hash64, key_of, origin_of, resolve
 SEEN_KEYS = 600_000  # these three bound one worker's caches
 CACHED_HREFS = 300_000
 RECENT_LINKS = 200_000
+_SETTLED = 1 << 64  # in place of the key of a URL that has no more use for cash
 _REMEMBERED_VOTES = 500
 _NOFOLLOW = Verdict(Reason.NOFOLLOW, "the page that links to it says nofollow")
 _TOO_MANY_HOPS = Verdict(Reason.LIMIT, f"past {limits.REDIRECTS} redirects in a row")
@@ -59,8 +60,11 @@ class Router:
         absolute = site.hrefs.setdefault((origin_of(base), context), {})
         live, debts, focus, vouches = site.live, self.credit.debts, self.focus, not marks
         paid = 0.0 if again or marks & Mark.UNFOLLOWED else share
+        is_plain = not (marks or focus or self._limits_depth)  # so a link can only add cash
         for href, anchor in links.items():
             key = relative.get(href) or absolute.get(href)
+            if key is _SETTLED:
+                continue
             if key is not None and not (focus and focus.matches("", anchor)):
                 if (url := live.get(key)) is not None:
                     url.cash += paid * UNENDORSED if href in unendorsed else paid
@@ -69,10 +73,14 @@ class Router:
                     if url.marks & Mark.DOUBTFUL and vouches:
                         url.marks &= ~Mark.DOUBTFUL
                         self.frontier.changed(site, url)
-                elif key in debts and href not in unendorsed:
+                elif key not in debts:
+                    if site.complete and not focus:
+                        (relative if href in relative else absolute)[href] = _SETTLED
+                elif href not in unendorsed:
                     self.credit.owe(key, paid)
                 continue
-            if (target := resolve(base, href, encoding)) is None:
+            # An empty href is a link within the page.
+            if (not href and base == page.url) or (target := resolve(base, href, encoding)) is None:
                 continue
             key = key_of(target)
             # "" and "?page=2" depend on more than the directory.
@@ -80,12 +88,13 @@ class Router:
                 is_absolute = href.startswith(("/", "http://", "https://"))
                 (absolute if is_absolute else relative)[href] = key
                 self._cached_hrefs += 1
-            if key not in site.seen or key in live or key in debts:
+            if is_plain and key in debts and key not in live and href not in unendorsed:
+                self._vote(site, self.sites.site_of_url(target))
+                self.credit.owe(key, share)
+            elif key not in site.seen or key in live or key in debts:
                 endorsed = href not in unendorsed
-                cash, weight = (
-                    share if endorsed else share * UNENDORSED,
-                    path_weight(target) * anchor_weight(anchor),
-                )
+                cash = share if endorsed else share * UNENDORSED
+                weight = path_weight(target) * anchor_weight(anchor)
                 if self.weigh:
                     weight *= self.weigh(target, anchor, page.url, depth)
                 own = marks | Mark.FOCUSED if focus and focus.matches(target, anchor) else marks
@@ -102,11 +111,7 @@ class Router:
         name = self.sites.site_of_url(link.url)
         site = frontier.sites.get(name)
         if site is not source and votes and not link.marks & Mark.UNFOLLOWED:
-            if name not in source.voted_for:
-                frontier.journal.votes.add((source.id, site_id(name)))
-                if len(source.voted_for) >= _REMEMBERED_VOTES:
-                    source.voted_for = Counter(dict(source.voted_for.most_common(20)))
-            source.voted_for[name] += 1
+            self._vote(source, name)
         if link.marks & Mark.UNFOLLOWED:
             verdict: Verdict | None = _NOFOLLOW
         elif link.hops > limits.REDIRECTS:
@@ -131,10 +136,12 @@ class Router:
         """Takes in a link to a site that this worker holds."""
         if link.marks & Mark.SEED and not link.hops:
             self.add_root(site, link.url)
-        if not link.marks & Mark.CREDIT and (verdict := self.frontier.judge(site, link)):
+        url = site.live.get(link.key)
+        is_judged = link.marks & Mark.CREDIT or (url is not None and url.vetted)
+        if not is_judged and (verdict := self.frontier.judge(site, link)):
             if link.key not in site.seen:
                 self._refuse(source or site, site.id, link, verdict)
-        elif (url := site.live.get(link.key)) is not None:
+        elif url is not None:
             self._meet(site, url, link)
         elif link.key not in site.seen and site.complete:
             self._add(site, link)
@@ -175,6 +182,15 @@ class Router:
             largest = sites.pop()
             self._seen_keys -= len(largest.seen)
             largest.seen, largest.complete = set(), False
+
+    def _vote(self, source: Site, name: str) -> None:
+        if name not in source.voted_for:
+            if name == source.name:
+                return
+            self.frontier.journal.votes.add((source.id, site_id(name)))
+            if len(source.voted_for) >= _REMEMBERED_VOTES:
+                source.voted_for = Counter(dict(source.voted_for.most_common(20)))
+        source.voted_for[name] += 1
 
     def _see(self, site: Site, key: int) -> None:
         site.seen.add(key)

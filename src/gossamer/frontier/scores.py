@@ -23,6 +23,8 @@ _SEED_SHARE, _LEAST_SHARE = 0.05, 1e-9
 
 def score_of(link: Link, breadth_first: bool) -> float:
     """With a depth limit, only breadth-first order finds each URL at its least depth."""
+    if not (link.marks or link.kind or breadth_first):
+        return link.cash * link.weight * depth_weight(link.depth)
     if link.kind == Kind.ASSET:
         return _ASSET
     if link.marks & (Mark.SEED | Mark.REDIRECT):

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,11 @@ class Sqlite(Database):
         self._path = path
         try:
             self._connection = sqlite3.connect(
-                path, _PATIENCE_MS / 1000, isolation_level=None, check_same_thread=False
+                path,
+                _PATIENCE_MS / 1000,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=512,
             )
         except sqlite3.Error as error:
             raise self._failure(error) from None
@@ -49,9 +54,13 @@ class Sqlite(Database):
         start = 0
         for size in (256, 64, 16, 4, 1):
             while len(rows) - start >= size:
-                marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * size)
-                values = chain.from_iterable(rows[start : start + size])
-                self.run(f"INSERT INTO {into} VALUES {marks} ON CONFLICT {on_conflict}", *values)
+                values = [*chain.from_iterable(rows[start : start + size])]
+                try:
+                    self._connection.execute(
+                        _insertion(into, size, len(rows[0]), on_conflict), values
+                    )
+                except sqlite3.Error as error:
+                    raise self._failure(error) from None
                 start += size
 
     @contextmanager
@@ -109,3 +118,16 @@ class Sqlite(Database):
             if "full" in str(error) or shutil.disk_usage(self._path.parent).free < 100_000:
                 return TableError(f"{self._path}: {FULL_DISK}")
         return TableError(f"{self._path}: {error}")
+
+
+@lru_cache(maxsize=256)
+def _insertion(into: str, rows: int, columns: int, on_conflict: str) -> str:
+    marks = ",".join([f"({','.join('?' * columns)})"] * rows)
+    return f"INSERT INTO {into} VALUES {marks} ON CONFLICT {on_conflict}"
+
+
+def bind_quickly() -> None:
+    """For a process of our own, as it is global: without an adapter, sqlite3 searches for one."""
+    nothing: dict[None, None] = {}
+    sqlite3.register_adapter(type(None), nothing.get)
+    sqlite3.register_adapter(bytes, bytes.__bytes__)

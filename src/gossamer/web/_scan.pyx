@@ -467,7 +467,12 @@ cdef class Scanner:
         cdef unsigned char* before
         while True:
             before = self.out
-            self.copy_text(self.end)
+            if self.at[0] == c"\n":
+                self.end_word()
+                before = self.out
+                self.at = skip_indent(self.at + 1, self.end)
+            if self.at[0] != c"<":
+                self.copy_text(self.end)
             # The builder moves text that stands between a table's cells.
             if self.out != before and self.between_cells():
                 return 0

@@ -11,12 +11,16 @@ cdef enum:
     HEX = 2
     UPPER = 4
     WORTH_A_LOOK = 8
+    LOWER = 16
+    TOKEN = 32
 
 cdef unsigned char CLASS[256]
 for members, bits in (
-    (b"0123456789", DIGIT | HEX | WORTH_A_LOOK),
+    (b"0123456789", DIGIT | HEX | TOKEN | WORTH_A_LOOK),
     (b"abcdef", HEX),
-    (b"ABCDEFGHIJKLMNOPQRSTUVWXYZ", UPPER),
+    (b"ABCDEFGHIJKLMNOPQRSTUVWXYZ", UPPER | TOKEN),
+    (b"abcdefghijklmnopqrstuvwxyz", LOWER | TOKEN),
+    (b"_+-", TOKEN),
     (b"mM\0", WORTH_A_LOOK),
 ):
     for member in members:
@@ -25,16 +29,21 @@ for members, bits in (
 
 cdef inline bint may_be_volatile(Cursor word, Cursor end) noexcept:
     cdef Cursor at = word
-    cdef int digits = 0, hex_run = 0
+    cdef int digits = 0, hex_run = 0, token_run = 0
     cdef unsigned char classes = 0
     while at < end:
-        classes |= CLASS[at[0]]
         digits += CLASS[at[0]] & DIGIT
         hex_run = hex_run + 1 if CLASS[at[0]] & HEX else 0
-        if hex_run >= 8 or (at[0] == c":" and at > word and CLASS[at[-1]] & CLASS[at[1]] & DIGIT):
+        token_run = token_run + 1 if CLASS[at[0]] & TOKEN else 0
+        classes = classes | CLASS[at[0]] if token_run else 0
+        if hex_run >= 16 or (hex_run >= 8 and at[1] == c"-"):
+            return True
+        if token_run >= 20 and digits >= 2 and classes & UPPER and classes & LOWER:
+            return True
+        if at[0] == c":" and at > word and CLASS[at[-1]] & CLASS[at[1]] & DIGIT:
             return True
         at += 1
-    return end - word >= 20 and digits >= 2 and classes & UPPER
+    return digits >= 13 and end - word <= digits + 3
 
 
 def steady_text(bytes text not None, is_volatile):

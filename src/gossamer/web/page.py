@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+import msgspec
+
 from gossamer.web.fingerprint import words_of
 
 try:
@@ -22,7 +24,7 @@ _REFRESH = re.compile(
 )
 
 
-class Outline(NamedTuple):
+class Outline(msgspec.Struct, gc=False):
     links: dict[str, bytes]  # each href, less its fragment, with the start of its first anchor
     unendorsed: set[str]  # hrefs marked rel=nofollow, ugc or sponsored
     base: str | None

@@ -6,6 +6,7 @@ why plain string searches are enough to take one apart.
 
 import codecs
 import re
+from itertools import filterfalse
 from urllib.parse import quote
 
 from ada_url import URL, join_url
@@ -29,7 +30,7 @@ _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.I)
 # Most links are like this, and the URL parser would only join them to the base.
 _PLAIN = re.compile(
     r"(?:(https?://(?:(?!xn--)[a-z0-9-]++\.)++[a-z]++/)|(/)|((?:\.\./)++)|(?=[\w-]))"
-    r"(?:[\w-][\w.-]*+/?)*+",
+    r"(?:[\w~-][\w.~+=,@()-]*+/?)*+(?:\?[\w.~+=,@()&%:/;-]++)?",
     re.A,
 )
 _PYTHON_CODECS = {"shift_jis": "cp932", "euc-kr": "cp949", "windows-874": "cp874", "gbk": "gb18030"}
@@ -157,7 +158,7 @@ def seen_form(url: str) -> str:
         path = path[:start] + normalise_escapes(_PATH_SESSION.sub("", path[start:]))
     if not mark:
         return path
-    query = "&".join(part for part in query.split("&") if not _NOISE_PARAMETER.fullmatch(part))
+    query = "&".join(filterfalse(_NOISE_PARAMETER.fullmatch, query.split("&")))
     return f"{path}?{query}" if query else path
 
 

@@ -14,6 +14,7 @@ import uvloop
 from gossamer.errors import Away, GossamerError, describe
 from gossamer.log import say
 from gossamer.table.leases import LeaseLost
+from gossamer.table.sqlite import bind_quickly
 from gossamer.worker.loop import Worker
 from gossamer.worker.note import Note
 from gossamer.worker.orders import TRY_AGAIN, Orders
@@ -43,6 +44,7 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 16), most))
     # The table's thread gives up the GIL for every statement, and should get it back soon.
     sys.setswitchinterval(0.001)
+    bind_quickly()
     gc.freeze()
     gc.set_threshold(20_000, 20, 50)
     try:

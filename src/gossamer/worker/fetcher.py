@@ -1,16 +1,16 @@
 """One request: its cookies and credentials, and the last look at the gates before it goes."""
 
-import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 
 from gossamer.fetch.access import Access, without_cookies
-from gossamer.fetch.client import Client, Response
+from gossamer.fetch.client import Client
 from gossamer.fetch.cookies import Jar
 from gossamer.fetch.head import Head
 from gossamer.fetch.request import RequestWriter
+from gossamer.fetch.response import Response
 from gossamer.frontier.pacing import NEVER, Gate, Pace, clear_to_send
 from gossamer.frontier.router import signature
 from gossamer.frontier.site import Site
@@ -51,22 +51,18 @@ class Fetcher:
         inspect: Callable[[Head], None] | None = None,
         max_body: int | None = None,
     ) -> Fetched:
-        async def wait_for_gates() -> None:
-            while wait := self._wait(route):
-                await asyncio.sleep(max(wait, 0.001))
-
         login = self._logins.get(origin_of(url)) if self._logins else None
         jar = self._jar_for(route.jar, url)
         cookies = jar.header_for(url, time.time())
         request = self._requests.write(url, cookies, headers, login)
         response = await self.client.fetch(
-            url, route.address, request.sent, wait_for_gates, inspect, max_body
+            url, route.address, request.sent, lambda: self._wait(route), inspect, max_body
         )
         head = response.head
         if "set-cookie" in head.headers:
             jar.receive(url, head.headers["set-cookie"], response.time)
         if request.sent is not request.archived:
-            response = response._replace(head=head._replace(raw=without_cookies(head.raw)))
+            head.raw = without_cookies(head.raw)
         asked = signature(url, cookies) if 300 <= head.status < 400 else 0
         return Fetched(url, request.archived, response, asked)
 

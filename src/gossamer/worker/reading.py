@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from itertools import islice
 
-from gossamer.fetch.client import Response
 from gossamer.fetch.codings import Decoded, decode, gunzip_all
 from gossamer.fetch.head import escape_raw_bytes
+from gossamer.fetch.response import Response
 from gossamer.frontier.records import Link, Mark
 from gossamer.web import assets, limits, media
 from gossamer.web.fingerprint import fingerprint, words_of
@@ -110,7 +110,7 @@ class Reader:
                 body, found.flaw = start, _MANY_TAGS
         page = read_page(body, charset)
         if len(page.links) > limits.LINKS_PER_PAGE:
-            page = page._replace(links=dict(islice(page.links.items(), limits.LINKS_PER_PAGE)))
+            page.links = dict(islice(page.links.items(), limits.LINKS_PER_PAGE))
             found.flaw = _MANY_LINKS
         found.page, found.fingerprint = page, fingerprint(page.text)
         for name, content in page.metas:

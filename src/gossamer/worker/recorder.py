@@ -69,8 +69,16 @@ class Recorder:
         response, findings = fetched.response, digested.findings
         location, kind = response.head.location, Kind.SITEMAP if findings.sitemap else link.kind
         capture = Capture(
-            *(site.id, link.key, fetched.url, int(kind), response.time, response.head.status),
-            *(findings.mime, response.body.size, digested.digest, findings.signals),
+            site.id,
+            link.key,
+            fetched.url,
+            int(kind),
+            response.time,
+            response.head.status,
+            findings.mime,
+            response.body.size,
+            digested.digest,
+            findings.signals,
             response.truncation and str(response.truncation.cut),
             location and resolve(fetched.url, location),
             digested.original,
