@@ -16,7 +16,15 @@ from support import servers
 from support.chaos import run_chaos
 from support.program import Gossamer, wait_for
 
-__all__ = ["follow", "on_postgres", "program_in_a_folder", "run_chaos", "servers", "wait_for"]
+__all__ = [
+    "Gossamer",
+    "follow",
+    "on_postgres",
+    "program_in_a_folder",
+    "run_chaos",
+    "servers",
+    "wait_for",
+]
 
 
 @contextmanager

@@ -71,6 +71,28 @@ def corpus() -> Path:
     return folder
 
 
+def large_corpus() -> Path:
+    """PostgreSQL's manual, each page filled up to 200 kB with the bodies of those after it."""
+    folder = Path(tempfile.gettempdir(), "gossamer-large-pages")
+    if not (folder / "complete").exists():
+        (folder / "1").mkdir(parents=True, exist_ok=True)
+        pages = {path.name: path.read_bytes() for path in sorted((corpus() / "2").glob("*.html"))}
+        bodies = [
+            page.partition(b"<body")[2].partition(b">")[2].rpartition(b"</body>")[0]
+            for page in pages.values()
+        ] * 2
+        for number, (name, page) in enumerate(pages.items(), 1):
+            page = page.rpartition(b"</body>")[0]
+            for body in bodies[number:]:
+                if len(page) + len(body) / 2 > 200_000:
+                    break
+                page += body
+            (folder / "1" / name).write_bytes(page)
+            (folder / "1" / f"{name}.gz").write_bytes(gzip.compress(page, 6))
+        (folder / "complete").touch()
+    return folder
+
+
 @contextmanager
 def serve(
     work: Path, copies: int = 1, *, tls: bool = False, folder: Path | None = None
@@ -86,17 +108,23 @@ def serve(
     authority = trustme.CA()
     authority.cert_pem.write_to_path(served.authority)
     authority.issue_cert(*hosts).private_key_and_cert_chain_pem.write_to_path(work / "site.pem")
-    (work / "nginx.conf").write_text(
-        _CONFIG.format(work=work, corpus=folder, port=PORT, tls="ssl" * tls)
+    with nginx(work, _CONFIG.format(work=work, corpus=folder, port=PORT, tls="ssl" * tls)):
+        yield served
+
+
+@contextmanager
+def nginx(work: Path, config: str) -> Iterator[None]:
+    (work / "nginx.conf").write_text(config)
+    process = subprocess.Popen(
+        ["taskset", "-c", str(CORES[-1]), "nginx", "-c", work / "nginx.conf"]
     )
-    nginx = subprocess.Popen(["taskset", "-c", str(CORES[-1]), "nginx", "-c", work / "nginx.conf"])
     try:
-        while nginx.poll() is None:
+        while process.poll() is None:
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", PORT)) == 0:
                     break
             time.sleep(0.05)
-        yield served
+        yield
     finally:
-        nginx.terminate()
-        nginx.wait()
+        process.terminate()
+        process.wait()

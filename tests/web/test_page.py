@@ -19,7 +19,15 @@ compiled = pytest.mark.skipif(not SCANNER_COMPILED, reason="built without a comp
 TAGS = "a p b div table tr td caption select option svg text title script style textarea iframe head body form noscript"
 PIECES = [
     *(f"<{slash}{tag}>" for tag in TAGS.split() for slash in ("", "/")),
-    *("<a href=x>", "<A HREF='y#z' rel=nofollow>", '<a href="?a&amp;b&copy=1">', "<area href=m>"),
+    *(
+        "<a href=x>",
+        "<a href=x#y>",
+        "<a href=x&#65;>",
+        "<a href=x&#66;>",
+        "<A HREF='y#z' rel=nofollow>",
+        '<a href="?a&amp;b&copy=1">',
+        "<area href=m>",
+    ),
     *(
         "<base href=/b/>",
         "<meta name=robots content=none>",

@@ -47,6 +47,7 @@ class Frontier:
         self.spent = False
         self.level: float | None = None  # see `share_of`; only a crawl of the whole web has one
         self.starved: set[Host] = set()
+        self._breadth_first = settings.max_depth is not None
         self._retries: list[tuple[float, int, Host, Url]] = []
         self._retry_order = count()
         self._not_traps = [re.compile(pattern) for pattern in settings.not_a_trap]
@@ -109,11 +110,11 @@ class Frontier:
         self.journal.touched.add(site)
 
     def score(self, url: Url) -> float:
-        return score_of(url, self.settings.max_depth is not None)
+        return score_of(url, self._breadth_first)
 
     def enqueue(self, host: Host, url: Url) -> None:
         host.site.keep(url)
-        host.push(url, self.score(url))
+        host.push(url, score_of(url, self._breadth_first))
         self.wake(host)
 
     def wake(self, host: Host) -> None:

@@ -11,11 +11,7 @@ from gossamer.frontier.records import Capture, Change, Link, Refusal, Tally, Url
 from gossamer.frontier.site import Memory, Site
 from gossamer.web.scope import Root
 
-
-class UrlChange(NamedTuple):
-    host: HostState
-    url: Url
-    score: float
+UrlChange = tuple[HostState, Url, float]  # with its score
 
 
 class Extract(NamedTuple):
@@ -49,6 +45,7 @@ class Journal:
     votes: set[tuple[int, int]] = field(default_factory=set)  # a site, and one that it links to
     refusals: list[Refusal] = field(default_factory=list)
     outgoing: defaultdict[str, list[Link]] = field(default_factory=lambda: defaultdict(list))
+    links: int = 0  # taken in as news
     urgent: bool = False  # it holds a wait that a successor must not miss
     sites: list[SiteChange] = field(default_factory=list)  # filled as the journal is closed
 
@@ -57,7 +54,7 @@ class Journal:
     ) -> None:
         """Copies a site's changes, as the crawl goes on while they are written."""
         urls = [
-            UrlChange(site.host_of(url).state, replace(url), score)
+            (site.host_of(url).state, replace(url), score)
             for url, score in zip(site.changed_urls.values(), scores, strict=True)
         ]
         hosts = [host.state for host in site.changed_hosts]

@@ -86,6 +86,7 @@ class Url(Link, gc=False):
     bar: float = float("inf")  # the cash at which it moves up in its queue
     queued: float | None = None  # the score of its current entry in its host's queue
     active: bool = False  # queued, in flight or waiting for a retry
+    origin: str = ""  # its host's own string, which is hashed already
     vetted: bool = False  # by this worker's rules and plugins
 
     @classmethod

@@ -108,6 +108,7 @@ class Router:
 
     def route(self, source: Site, link: Link, *, votes: bool = True) -> None:
         frontier = self.frontier
+        frontier.journal.links += 1
         name = self.sites.site_of_url(link.url)
         site = frontier.sites.get(name)
         if site is not source and votes and not link.marks & Mark.UNFOLLOWED:
@@ -218,7 +219,7 @@ class Router:
             self._refuse(site, site.id, link, _TOO_MANY_HOSTS)
             return
         url = Url.of(link)
-        url.vetted = True
+        url.origin, url.vetted = host.origin, True
         site.gained.waiting += 1
         if link.marks & Mark.LISTED:
             site.note_listed()

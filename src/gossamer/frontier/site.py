@@ -169,7 +169,9 @@ class Site:
         return host
 
     def host_of(self, url: Url) -> Host:
-        return self.hosts[origin_of(url.url)]
+        if not url.origin:
+            url.origin = self.hosts[origin_of(url.url)].origin
+        return self.hosts[url.origin]
 
     def trusts(self, url: str) -> bool:
         authority = authority_of(url)

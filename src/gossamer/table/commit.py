@@ -118,12 +118,7 @@ def _write_frontier(db: Database, checkpoint: int, changes: Sequence[SiteChange]
     db.insert(
         f"urls (site, {URL}, score, checkpoint)",
         [
-            (
-                change.site,
-                *url_row(change.site, host, url),
-                None if url.state else score,
-                checkpoint,
-            )
+            url_row(change.site, host, url, score, checkpoint)
             for change in changes
             for host, url, score in change.urls
         ],

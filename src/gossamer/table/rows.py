@@ -36,9 +36,10 @@ decode_version = msgspec.msgpack.Decoder(Version).decode
 _KINDS, _STATES = tuple(Kind), tuple(State)
 
 
-def url_row(site: int, host: HostState, url: Url) -> Row:
-    """A parent on the same site, as most are, takes no room for its site."""
+def url_row(site: int, host: HostState, url: Url, score: float, checkpoint: int) -> Row:
+    """URL's columns between the others. A parent on the same site takes no room for its site."""
     return (
+        site,
         host.number,
         url.url[len(host.origin) :],
         url.key,
@@ -58,6 +59,8 @@ def url_row(site: int, host: HostState, url: Url) -> Row:
         url.reason and str(url.reason),
         url.detail and storable(url.detail),
         url.version and encode(url.version),
+        None if url.state else score,
+        checkpoint,
     )
 
 

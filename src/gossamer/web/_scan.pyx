@@ -178,6 +178,7 @@ cdef class Scanner:
     cdef unsigned char* buffer  # starts with a space, so out[-1] can always be read
     cdef unsigned char* out
     cdef Span attributes[<int>ATTRIBUTES]
+    cdef Span last_link
     cdef bint self_closing
     cdef Tag cells[DEEPEST_TABLE]  # for each open table: its open cell, or OTHER between cells
     cdef int tables, svgs
@@ -310,8 +311,21 @@ cdef class Scanner:
             self.anchor_of = None
         return 0
 
+    cdef inline bint repeats_last_link(self, Span href) noexcept:
+        """Links to parts of one page come in runs. Only the bytes before a "#" are compared."""
+        cdef Span last = self.last_link
+        href.end = find(href.start, href.end, c"#")
+        self.last_link = href
+        if last.start == NULL or href.end - href.start != last.end - last.start:
+            return False
+        if href.end > href.start and href.end[-1] == c"&":  # a character reference, and no fragment
+            return False
+        return memcmp(href.start, last.start, href.end - href.start) == 0
+
     cdef int add_link(self, Attribute source, bint has_anchor) except -1:
         if self.attributes[<int>source].start == NULL:
+            return 0
+        if self.repeats_last_link(self.attributes[<int>source]):
             return 0
         href = value_of(self.attributes[<int>source], True)
         if href in self.links:

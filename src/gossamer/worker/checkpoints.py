@@ -22,6 +22,7 @@ from gossamer.worker.recorder import Recorder
 
 CHECKPOINT_SECONDS = 0.5
 _MOST_UNWRITTEN = 64 << 20
+_MOST_LINKS = 50_000  # pages can bring new links faster than the table takes them
 _SHORTEST_SEGMENT_SECONDS = 1.0
 _SLOW_WRITE_SECONDS = 0.1
 
@@ -45,6 +46,7 @@ class Checkpoints:
         self._copies = Copies(Path(orders.copies)) if orders.copies and seals else None
         self._every = settings.segment_time if seals else CHECKPOINT_SECONDS
         self._largest = settings.segment_size if seals else _MOST_UNWRITTEN
+        self._most_links = _MOST_LINKS * (5 if seals else 1)
         self._number = 0
         self._made_at = self._forwarded_at = time.monotonic()
 
@@ -58,6 +60,7 @@ class Checkpoints:
             recorder.uncommitted_bytes >= self._allowance.bytes
             or recorder.uncommitted_captures + in_flight >= self._allowance.captures
             or recorder.writer.unwritten > self._largest
+            or self._frontier.journal.links > self._most_links
         )
 
     def is_pressing(self, *, idle: bool) -> bool:

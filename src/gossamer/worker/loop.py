@@ -64,7 +64,7 @@ class Worker:
 
         self._tasks: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
-        self._timer_at = 0.0
+        self._timer_at, self._will_dispatch = 0.0, False
         self._stopped: asyncio.Future[None] = self._loop.create_future()
 
     def stop(self, failure: BaseException | None = None) -> None:
@@ -93,7 +93,7 @@ class Worker:
         await self._addresses.close()
 
     def _dispatch(self) -> None:
-        frontier, now = self._frontier, time.monotonic()
+        frontier, now, self._will_dispatch = self._frontier, time.monotonic(), False
         while len(self._tasks) < self._most_in_flight:
             if self._stopped.done() or not self._keeper.has_room(now, len(self._tasks)):
                 break
@@ -122,7 +122,9 @@ class Worker:
                 self.stop(failure)
             self._frontier.journal.touched.add(host.site)
             self._frontier.wake(host)
-            self._dispatch()
+            if not self._will_dispatch:  # once for all that end in this turn of the loop
+                self._will_dispatch = True
+                self._loop.call_soon(self._dispatch)
 
         prepares = host.preparing
         host.site.in_flight += 1
