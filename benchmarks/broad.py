@@ -19,7 +19,7 @@ HOSTS, NAMES_A_CERTIFICATE, PAGES_A_HOST = 20_000, 50, 2
 CONFIG = """
 load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
 daemon off; user root; pid {work}/nginx.pid; error_log {work}/error.log crit;
-worker_rlimit_nofile 60000; events {{ worker_connections 50000; }}
+events {{ worker_connections 19000; }}
 http {{
   types {{ text/html html; }} gzip_static on; root {root};
   server_names_hash_max_size 200000; server_names_hash_bucket_size 128;

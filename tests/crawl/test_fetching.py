@@ -26,6 +26,14 @@ def test_https_is_verified(gossamer, serve, tls, remedy):
     assert len(site.paths) == 3
 
 
+def test_a_new_connection_resumes_the_tls_session(gossamer, serve, tls):
+    last = reply("<p>Text", 200, "Connection: close")
+    site = serve(star(3) | {"/0": last, "/1": last, "/2": last}, **tls)
+    gossamer.crawl(site.url(), "--ca-file", "ca.pem")
+    assert len({request.connection for request in site.log}) == 3
+    assert tls["tls"].session_stats()["hits"] == 2
+
+
 def test_a_certificate_for_another_name_is_refused(gossamer, serve, tls):
     site = serve(star(2), **tls | {"name": None})
     assert "mismatch" in gossamer.crawl(site.url(), "--ca-file", "ca.pem", status=1).stderr

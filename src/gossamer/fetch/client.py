@@ -14,6 +14,7 @@ from gossamer.fetch.head import Head
 from gossamer.fetch.proxies import Proxy, proxy_for
 from gossamer.fetch.reader import ResponseReader
 from gossamer.fetch.response import Response
+from gossamer.fetch.tls import ResumingContext, tls_context
 from gossamer.settings import Settings
 from gossamer.units import format_duration
 from gossamer.web.reasons import Reason, Trouble
@@ -24,16 +25,6 @@ _IDLE_SECONDS = 15.0
 
 class Unreachable(Trouble):
     """No connection was made, so another of the host's addresses is worth a try."""
-
-
-def tls_context(settings: Settings) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    context.set_alpn_protocols(["http/1.1"])
-    if settings.ca_file:
-        context.load_verify_locations(settings.ca_file)
-    if settings.insecure:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
 
 
 class Client:
@@ -115,10 +106,12 @@ class Client:
                 del self._idle[place]
             if connection.open:
                 return connection
+            self._keep_session(connection)
         return None
 
     def _put_away(self, place: tuple[str, str], connection: Connection, reusable: bool) -> None:
         if not (reusable and connection.open):
+            self._keep_session(connection)
             connection.close()
             return
         connection.idle_since = time.monotonic()
@@ -127,13 +120,17 @@ class Client:
         if self._idle_count > self._idle_limit:
             self._close_oldest()
 
+    def _keep_session(self, connection: Connection) -> None:
+        if connection.tls:
+            self._tls.remember(connection.tls)
+
     def _close_oldest(self) -> None:
         for connection in self._idle.pop(next(iter(self._idle))):
             connection.close()
             self._idle_count -= 1
 
     @cached_property
-    def _tls(self) -> ssl.SSLContext:
+    def _tls(self) -> ResumingContext:
         return tls_context(self._settings)
 
     async def _connect(self, url: str, address: str, proxy: Proxy | None) -> Connection:

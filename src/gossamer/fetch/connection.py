@@ -1,6 +1,7 @@
 """One connection to a server, carrying one request at a time."""
 
 import asyncio
+import ssl
 import time
 from typing import cast
 
@@ -40,6 +41,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        self.tls: ssl.SSLObject | None = transport.get_extra_info("ssl_object")
 
     def exchange(self, request: bytes, reader: ResponseReader) -> asyncio.Future[None]:
         self.uses += 1

@@ -100,6 +100,9 @@ class Host(Lane):
             url.queued, url.bar = None, float("inf")
             self.queued -= 1
 
+    def forget(self) -> None:
+        self._heap, self.queued, self.rechecks, self.robots = [], 0, (), None
+
     def beyond(self, keep: int) -> list[Url]:
         """The queued URLs after the best `keep`."""
         current = {id(url): url for rank, _, url in sorted(self._heap) if url.queued == -rank}

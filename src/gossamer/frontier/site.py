@@ -195,6 +195,12 @@ class Site:
             self.gained.count(state, 1)
             url.state = state
 
+    def forget(self) -> None:
+        """A site and its hosts refer to one another, and the collector comes by too seldom."""
+        for host in self.hosts.values():
+            host.forget()
+        self.live, self.seen, self.hrefs, self.traps = {}, set(), {}, Traps()
+
     def memory(self) -> Memory:
         return Memory(
             self.jar.cookies(),

@@ -6,13 +6,13 @@ from heapq import heapify, heappop, heappush
 from gossamer.placement.loads import HORIZON, USUAL_RESPONSE, Candidate, FreeSite
 
 _SITES_PER_CONNECTION = 4  # a polite site is resting for most of the time
-_FEWEST_SITES = 256  # only a site that has been started shows its size
+FEWEST_SITES = 256  # only a site that has been started shows its size
 _UNKNOWN_PAGES = 20
 _EQUAL = 1.1
 
 
 def most_sites(connections: int) -> int:
-    return max(_SITES_PER_CONNECTION * connections, _FEWEST_SITES)
+    return max(_SITES_PER_CONNECTION * connections, FEWEST_SITES)
 
 
 def claims(

@@ -1,4 +1,4 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
+# cython: language_level=3, boundscheck=False, cdivision=True
 """Reads links, base, meta tags and visible text from UTF-8 HTML in one pass, with no tree.
 
 It follows the WHATWG tokenizer, and gives up wherever the tree builder would drop or move

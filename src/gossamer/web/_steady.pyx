@@ -1,4 +1,4 @@
-# cython: language_level=3, boundscheck=False, wraparound=False
+# cython: language_level=3, boundscheck=False
 """The compiled twin of fingerprint.steady_text. It asks `is_volatile` only about likely words."""
 
 ctypedef const unsigned char* Cursor

@@ -46,7 +46,7 @@ def main() -> None:
     sys.setswitchinterval(0.001)
     bind_quickly()
     gc.freeze()
-    gc.set_threshold(20_000, 20, 50)
+    gc.set_threshold(20_000, 5, 5)
     try:
         uvloop.new_event_loop().run_until_complete(_work(orders, note))
     except (LeaseLost, Away) as error:

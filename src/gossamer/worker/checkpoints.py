@@ -122,7 +122,11 @@ class Checkpoints:
         self._allowance.bytes -= downloaded
         self._recorder.uncommitted_captures -= len(journal.captures)
         self._allowance.captures -= len(journal.captures)
+        for site in released:
+            site.forget()
         for site, urls in written.items():
+            if site in released:
+                continue
             for url in urls:
                 site.let_go(url)
             for host in {site.host_of(url) for url in urls if url.active}:

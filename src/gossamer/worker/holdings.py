@@ -20,11 +20,13 @@ from gossamer.worker.orders import Orders
 _LINGER_SECONDS = 5.0  # an idle site often gets new links soon
 _CLAIMED_AT_ONCE = 500
 _ROUND_SECONDS = 0.5
+_OVERDUE_SECONDS = 0.1
 _SILENT_SECONDS = 3.0  # a worker that has not reported for this long is left out of the plans
 
 
 def is_done_with(site: Site, now: float) -> bool:
-    is_idle = site.idle_since is not None and now - site.idle_since > _LINGER_SECONDS
+    is_spent = site.budget is not None and site.pages >= site.budget
+    is_idle = site.idle_since is not None and (is_spent or now - site.idle_since > _LINGER_SECONDS)
     return (site.leaving or is_idle) and not site.in_flight
 
 
@@ -37,7 +39,14 @@ class Holdings:
 
     def room(self, busy: int) -> int:
         """How many free sites to look at."""
-        most = claims.most_sites(self._frontier.settings.connections)
+        most, due = claims.most_sites(self._frontier.settings.connections), self._frontier.next_at
+        # While requests are overdue, more sites would only let the open connections go cold.
+        if (
+            busy >= claims.FEWEST_SITES
+            and due is not None
+            and due < time.monotonic() - _OVERDUE_SECONDS
+        ):
+            return 0
         # Sites come in batches, so that a full worker does not read the list for each one.
         return min(most, 2 * _CLAIMED_AT_ONCE) if busy <= most * 0.95 else 0
 

@@ -28,6 +28,7 @@ from gossamer.worker.visit import Visitor
 _SWEEP_SECONDS = 0.25
 _DRAIN_SECONDS = 1.0
 _SPARE_FILES = 64
+_STARTS_AT_ONCE = 64  # thousands of handshakes in one turn of the loop would cost the lease
 
 
 class Worker:
@@ -40,7 +41,7 @@ class Worker:
         # A request needs a socket and perhaps a file for its body. Idle sockets get the rest.
         files = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES
         self._most_in_flight = max(1, min(settings.connections, files // 3))
-        idle_limit = min(4 * settings.connections, files - 2 * self._most_in_flight)
+        idle_limit = min(settings.connections + 1000, files - 2 * self._most_in_flight)
 
         self._frontier = frontier = Frontier(settings, time.monotonic, time.time)
         router = Router(frontier, meta.sites(db))
@@ -94,7 +95,11 @@ class Worker:
 
     def _dispatch(self) -> None:
         frontier, now, self._will_dispatch = self._frontier, time.monotonic(), False
+        enough = len(self._tasks) + _STARTS_AT_ONCE
         while len(self._tasks) < self._most_in_flight:
+            if len(self._tasks) == enough:
+                self._wake_at(now, now)
+                break
             if self._stopped.done() or not self._keeper.has_room(now, len(self._tasks)):
                 break
             if (host := frontier.next_due(now)) is None:

@@ -1,0 +1,49 @@
+"""One TLS context for all connections, which resumes a host's last session."""
+
+import ssl
+from typing import Any
+
+from gossamer.settings import Settings
+
+_KEPT_SESSIONS = 1000
+
+
+class ResumingContext(ssl.SSLContext):
+    """The event loop has no argument for a session, but makes each connection through `wrap_bio`."""
+
+    def __init__(self, protocol: int) -> None:
+        self._sessions: dict[str | bytes | None, ssl.SSLSession] = {}
+
+    def wrap_bio(
+        self,
+        incoming: ssl.MemoryBIO,
+        outgoing: ssl.MemoryBIO,
+        server_side: bool = False,
+        server_hostname: str | bytes | None = None,
+        session: Any = None,
+    ) -> ssl.SSLObject:
+        return super().wrap_bio(
+            incoming,
+            outgoing,
+            server_side,
+            server_hostname,
+            self._sessions.pop(server_hostname, None),
+        )
+
+    def remember(self, connection: ssl.SSLObject) -> None:
+        """Copying a session is costly, so this is only for a host that will need another connection."""
+        if session := connection.session:
+            self._sessions[connection.server_hostname] = session
+            if len(self._sessions) > _KEPT_SESSIONS:
+                del self._sessions[next(iter(self._sessions))]
+
+
+def tls_context(settings: Settings) -> ResumingContext:
+    context = ResumingContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_default_certs()
+    context.set_alpn_protocols(["http/1.1"])
+    if settings.ca_file:
+        context.load_verify_locations(settings.ca_file)
+    if settings.insecure:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
