@@ -1,4 +1,6 @@
-"""20,000 named hosts over TLS at default politeness, on one worker: uv run benchmarks/broad.py
+"""20,000 named hosts at default politeness, on one worker.
+
+    uv run benchmarks/broad.py [RUNS [TRIAL...]]
 
 Needs what manuals.py needs, and libnginx-mod-http-echo for the slow replies.
 """
@@ -24,12 +26,12 @@ http {{
   types {{ text/html html; }} gzip_static on; root {root};
   server_names_hash_max_size 200000; server_names_hash_bucket_size 128;
   log_format timed '$msec $request_time $status'; access_log {work}/access.log timed buffer=1m;
-  server {{ listen {port} ssl default_server backlog=8192; ssl_certificate {work}/0.pem; ssl_certificate_key {work}/0.pem; }}
+  server {{ listen {port} {tls} default_server backlog=8192; ssl_certificate {work}/0.pem; ssl_certificate_key {work}/0.pem; }}
   {servers}
 }}
 """
 SERVER = """server {{
-  listen {port} ssl; server_name {names}; ssl_certificate {pem}; ssl_certificate_key {pem};
+  listen {port} {tls}; server_name {names}; ssl_certificate {pem}; ssl_certificate_key {pem};
   location / {{ echo_sleep {delay}; echo_exec @file; }} location @file {{ }}
 }}"""
 
@@ -46,7 +48,7 @@ def answer_names(listener: socket.socket) -> None:
         )
 
 
-def run(root: Path, first: str, delay: float, connections: int) -> tuple[float, ...]:
+def run(root: Path, first: str, delay: float, connections: int, tls: bool) -> tuple[float, ...]:
     names, authority = [f"host-{n}.test" for n in range(HOSTS)], trustme.CA()
     with tempfile.TemporaryDirectory() as work:
         servers = []
@@ -54,16 +56,20 @@ def run(root: Path, first: str, delay: float, connections: int) -> tuple[float, 
             own, pem = names[start : start + NAMES_A_CERTIFICATE], f"{work}/{start}.pem"
             authority.issue_cert(*own).private_key_and_cert_chain_pem.write_to_path(pem)
             servers.append(
-                SERVER.format(port=manuals.PORT, names=" ".join(own), pem=pem, delay=delay)
+                SERVER.format(
+                    port=manuals.PORT, names=" ".join(own), pem=pem, delay=delay, tls="ssl" * tls
+                )
             )
         authority.cert_pem.write_to_path(f"{work}/ca.pem")
         Path(work, "seeds.txt").write_text(
-            "".join(f"https://{name}:{manuals.PORT}/{first}\n" for name in names)
+            "".join(f"http{'s' * tls}://{name}:{manuals.PORT}/{first}\n" for name in names)
         )
         flags = f"--seeds {work}/seeds.txt --dir {work}/out --ca-file {work}/ca.pem --dns 127.0.0.1 --allow-private --workers 1 --quiet"
         with manuals.nginx(
             Path(work),
-            CONFIG.format(work=work, root=root, port=manuals.PORT, servers="\n".join(servers)),
+            CONFIG.format(
+                work=work, root=root, port=manuals.PORT, tls="ssl" * tls, servers="\n".join(servers)
+            ),
         ):
             usage = measure(
                 [
@@ -97,10 +103,12 @@ if __name__ == "__main__":
     resolver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 8 << 20)
     threading.Thread(target=answer_names, args=[resolver], daemon=True).start()
     trials = {
-        "5 s replies, `--connections 5000`": (manuals.corpus() / "2", "tutorial-sql.html", 5, 5000),
-        "200 kB pages, defaults": (manuals.large_corpus() / "1", "tutorial-sql.html", 0.05, 256),
+        "slow-plain": (manuals.corpus() / "2", "tutorial-sql.html", 5, 5000, False),
+        "slow-tls": (manuals.corpus() / "2", "tutorial-sql.html", 5, 5000, True),
+        "large-tls": (manuals.large_corpus() / "1", "tutorial-sql.html", 0.05, 256, True),
     }
     runs = int((*sys.argv, 3)[1])
+    trials = {name: trials[name] for name in sys.argv[2:] or trials}
     print_table(
         ["20,000 hosts", "pages", "most in flight", "pages/CPU-s", "seconds", "peak MB"],
         (

@@ -1,23 +1,28 @@
-"""Whether cost and memory stay flat as a crawl grows: uv run benchmarks/scale.py [urls|sites]
+"""Whether cost and memory stay flat as a crawl grows.
+
+    uv run benchmarks/scale.py urls|sites [FOLDER]
 
 Both shapes are grown by real crawls. Then the same number of ordinary pages is fetched at each size.
+Growing to ten million URLs takes half an hour, so a FOLDER keeps those crawls for the next time.
 """
 
 import json
 import random
+import shutil
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
 
-from fleet import Gossamer, program_in_a_folder
 from harness import CORES, GOSSAMER, Usage, isolate, measure, print_table
 
 from gossamer.synthetic import SyntheticWeb
 
-PAGES = 10_000
+PAGES, PORT = 10_000, 33175
 
 
 class Endless(SyntheticWeb):
@@ -47,99 +52,88 @@ class Endless(SyntheticWeb):
         return {"0.0.0.0": 0}  # every address; the namespace has only loopback
 
 
-def timed(program: Gossamer, *words: object) -> Usage:
-    return measure([*GOSSAMER, *words, "--dir", program.dir], core=CORES[0], env=program.env)
+def timed(folder: Path, *words: object) -> Usage:
+    return measure([*GOSSAMER, *words, "--dir", folder], core=CORES[0])
 
 
-def fetch(program: Gossamer, pages: int, *flags: object) -> Usage:
-    return timed(
-        program, "crawl", *flags, "--quiet", "--max-pages", program.json("status")["pages"] + pages
-    )
+def status_of(folder: Path) -> dict[str, int]:
+    return json.loads(subprocess.check_output([*GOSSAMER, "status", "--json", "--dir", folder]))
 
 
-def figures(program: Gossamer, url: str, *flags: object) -> dict[str, float]:
-    runs = [fetch(program, PAGES, *flags) for _ in range(3)]
-    status = program.json("status")
+def fetch(folder: Path, pages: int) -> Usage:
+    return timed(folder, "crawl", "--quiet", "--max-pages", status_of(folder)["pages"] + pages)
+
+
+def figures(web: Endless, folder: Path, url: str) -> dict[str, float]:
+    status = status_of(folder)
+    web.fresh, web.known = 3, max(status["waiting"] + status["fetched"], 100)
+    run = fetch(folder, PAGES)
     return {
-        "pages a CPU-second": PAGES / statistics.median(run.cpu for run in runs),
-        "peak MB": max(run.peak_mb for run in runs),
-        "table bytes a URL": (program.dir / "table.sqlite").stat().st_size
-        / max(status["waiting"] + status["fetched"], status["sites"]),
-        "resuming for one page (s)": statistics.median(fetch(program, 1).wall for _ in range(3)),
-        "`status` (s)": statistics.median(timed(program, "status").wall for _ in range(3)),
-        "`why` (s)": statistics.median(timed(program, "why", url).wall for _ in range(3)),
+        "pages a CPU-second": PAGES / run.cpu,
+        "peak MB": run.peak_mb,
+        "table bytes a URL": (folder / "table.sqlite").stat().st_size
+        / max(web.known, status["sites"]),
+        "resuming for one page (s)": fetch(folder, 1).wall,
+        "`status` (s)": timed(folder, "status").wall,
+        "`why` (s)": timed(folder, "why", url).wall,
     }
 
 
-def urls(web: Endless) -> Iterator[tuple[str, dict[str, float]]]:
-    with program_in_a_folder() as program:
-        program.crawl(
-            f"http://127.0.0.1:{web.port}/", "--max-pages", 1, "--per-host", 8, "--workers", 1
+def urls(web: Endless, work: Path, size: int) -> dict[str, float]:
+    if not (folder := work / f"urls-{size}").exists():
+        web.fresh, web.known = 500, 0
+        flags = ("--delay", 0, "--per-host", 8, "--workers", 1, "--quiet")
+        growing = timed(
+            folder, "crawl", f"http://127.0.0.1:{PORT}/", "--max-pages", size // 500, *flags
         )
-        for size in (1_000_000, 10_000_000):
-            web.fresh = 500
-            growing = fetch(program, (size - web.known) // web.fresh)
-            web.fresh = 3
-            found = figures(
-                program, f"http://127.0.0.1:{web.port}/articles/{size % 997}/{size}.html"
-            )
-            yield f"{size:,} URLs", found | {"peak MB while growing": growing.peak_mb}
+        print(f"Growing to {size:,} URLs took {growing.wall:.0f} s and {growing.peak_mb} MB.")
+    return figures(
+        web, folder, f"http://127.0.0.1:{PORT}/articles/{size // 2 % 997}/{size // 2}.html"
+    )
 
 
-def sites(web: Endless) -> Iterator[tuple[str, dict[str, float]]]:
-    web.fresh = 3
-    for size in (100_000, 1_000_000):
-        with program_in_a_folder() as program:
-            seeds = [
-                f"http://127.{1 + (n >> 16)}.{n >> 8 & 255}.{n & 255}:{web.port}/"
-                for n in range(size)
-            ]
-            (listed := program.home / "seeds.txt").write_text("\n".join(seeds))
-            loading = timed(
-                program,
-                "crawl",
-                "--seeds",
-                listed,
-                "--max-pages",
-                1,
-                "--max-pages-per-site",
-                3,
-                "--workers",
-                1,
-                "--quiet",
-            )
-            found = figures(program, seeds[-1], "--delay", 0)
-            yield (
-                f"{size:,} sites",
-                found
-                | {
-                    "loading the seeds (s)": loading.wall,
-                    "slowest dashboard route (s)": slowest_route(program),
-                },
-            )
+def sites(web: Endless, work: Path, size: int) -> dict[str, float]:
+    seeds = [f"http://127.{1 + (n >> 16)}.{n >> 8 & 255}.{n & 255}:{PORT}/" for n in range(size)]
+    (listed := work / "seeds.txt").write_text("\n".join(seeds))
+    shutil.rmtree(folder := work / f"sites-{size}", ignore_errors=True)
+    flags = ("--max-pages", 1, "--max-pages-per-site", 3, "--delay", 0, "--workers", 1, "--quiet")
+    web.fresh, web.known = 3, 100
+    loading = timed(folder, "crawl", "--seeds", listed, *flags)
+    return figures(web, folder, seeds[-1]) | {
+        "loading the seeds (s)": loading.wall,
+        "slowest dashboard route (s)": slowest_route(folder),
+    }
 
 
-def slowest_route(program: Gossamer) -> float:
-    url, times = program.start("dashboard", "--port", 0).stderr.readline().split()[1], []
-    for route in ("overview", "sites?sort=predicted", "sites?search=255.7&sort=site"):
-        began = time.monotonic()
-        with urllib.request.urlopen(f"{url}api/{route}") as answer:
-            assert json.load(answer)
-        times.append(time.monotonic() - began)
+def slowest_route(folder: Path) -> float:
+    command, times = [*GOSSAMER, "dashboard", "--port", "0", "--dir", folder], []
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        url = server.stderr.readline().split()[1]
+        for route in ("overview", "sites?sort=predicted", "sites?search=255.7&sort=site"):
+            began = time.monotonic()
+            with urllib.request.urlopen(f"{url}api/{route}") as answer:
+                assert json.load(answer)
+            times.append(time.monotonic() - began)
+        server.terminate()
     return max(times)
 
 
 if __name__ == "__main__":
     isolate()
-    for shape in (urls, sites):
-        if shape.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            with Endless(own_addresses=True) as endless:
-                columns = dict(shape(endless))
-            small, large = columns.values()
-            print_table(
-                ["", *columns],
-                [
-                    (name, *(f"{c[name]:,.{2 * (c[name] < 50)}f}" for c in (small, large)))
-                    for name in small
-                ],
+    shape, sizes = {"urls": (urls, (10**6, 10**7)), "sites": (sites, (10**5, 10**6))}[sys.argv[1]]
+    with tempfile.TemporaryDirectory() as spare, Endless(own_addresses=True, port=PORT) as endless:
+        # By turns, as a shared machine's speed drifts.
+        rounds = [[shape(endless, Path((*sys.argv, spare)[2]), n) for n in sizes] for _ in range(3)]
+    print_table(
+        ["", *(f"{size:,} {sys.argv[1]}" for size in sizes)],
+        [
+            (
+                name,
+                *(
+                    f"{statistics.median(run[name] for run in runs):.3g}"
+                    for runs in zip(*rounds, strict=True)
+                ),
             )
+            for name in rounds[0][0]
+        ],
+    )

@@ -1,6 +1,6 @@
-"""Pages per CPU-second on five real manuals, plain and over TLS, beside wget2 and Scrapy.
+"""Pages per CPU-second on five real manuals, beside wget2, Scrapy and Crawlee.
 
-    uv run --group peers benchmarks/speed.py
+    uv run --group peers benchmarks/speed.py [plain tls large workers]
 
 Each crawler has one core and nginx another. Pages are counted in nginx's log.
 """
@@ -8,49 +8,24 @@ Each crawler has one core and nginx another. Pages are counted in nginx's log.
 import argparse
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 import manuals
-from harness import CORES, GOSSAMER, Usage, isolate, measure, print_table
+from harness import CORES, Usage, isolate, measure, plot, print_table
 
-PEERS = Path(__file__).with_name("peers")
 COMMANDS = {
-    "gossamer": [
-        *GOSSAMER,
-        *[
-            "crawl",
-            "--seeds",
-            "{seeds}",
-            "--dir",
-            "{out}",
-            "--delay",
-            "0",
-            "--workers",
-            "1",
-            "--quiet",
-        ],
-    ],
-    "wget2": [
-        "wget2",
-        "-q",
-        "-r",
-        "-l",
-        "0",
-        "--max-threads=5",
-        "--compression=gzip",
-        "--ca-certificate={ca}",
-        "--ignore-tags=img,link,script,object,form,iframe",
-        "-i",
-        "{seeds}",
-        "-P",
-        "{out}",
-    ],
-    "scrapy": [sys.executable, str(PEERS / "scrapy_crawl.py"), "{seeds}"],
+    "gossamer": "{python} -m gossamer crawl --seeds {seeds} --dir {out} --delay 0 --quiet --workers {workers}",
+    "wget2": "wget2 -q -r -l 0 --max-threads=5 --compression=gzip --ca-certificate={ca}"
+    " --ignore-tags=img,link,script,object,form,iframe -i {seeds} -P {out}",
+    "scrapy": "{python} {peers}/scrapy_crawl.py {seeds}",
+    "crawlee": "{python} {peers}/crawlee_crawl.py {seeds}",
+    "floor": "{python} {peers}/floor.py {seeds} {corpus}",
 }
-SLOW = {"scrapy"}  # these get one copy of the manuals, and one run
+SLOW = {"scrapy", "crawlee"}  # these get one copy of the manuals
 
 
 class Result(NamedTuple):
@@ -63,33 +38,47 @@ class Result(NamedTuple):
         return len(self.pages) / self.usage.cpu
 
 
-def run(name: str, copies: int, tls: bool) -> Result:
+def run(name: str, shape: str, copies: int, workers: int = 1) -> Result:
+    corpus = manuals.large_corpus() if shape == "large" else manuals.corpus()
     with tempfile.TemporaryDirectory() as work:
-        with manuals.serve(Path(work), copies, tls=tls) as served:
-            paths = {"seeds": served.seeds, "ca": served.authority, "out": f"{work}/out"}
-            command = [word.format(**paths) for word in COMMANDS[name]]
-            environment = os.environ | {"SSL_CERT_FILE": str(served.authority)}
-            # wget2 exits with 8 when a link is broken, and the manuals have some.
-            usage = measure(command, core=CORES[0], ok=(0, 8), env=environment)
+        with manuals.serve(Path(work), copies, tls=shape == "tls", folder=corpus) as served:
+            values = {
+                "python": sys.executable,
+                "peers": Path(__file__).resolve().with_name("peers"),
+                "corpus": corpus,
+                "seeds": served.seeds,
+                "ca": served.authority,
+                "out": f"{work}/out",
+                "workers": workers,
+            }
+            usage = measure(
+                [word.format(**values) for word in COMMANDS[name].split()],
+                core=None if shape == "workers" else CORES[0],
+                ok=(0, 8),  # wget2 exits with 8 when a link is broken, and the manuals have some
+                env=os.environ | {"SSL_CERT_FILE": str(served.authority)},
+                stderr=subprocess.DEVNULL if name in SLOW else None,
+                cwd=work,
+            )
         requests = served.requests()
     return Result(usage, {request[:2] for request in requests}, len(requests) - len(set(requests)))
 
 
-def compare(names: list[str], copies: int, runs: int, tls: bool) -> None:
+def compare(names: list[str], shape: str, options: argparse.Namespace) -> dict[str, float]:
     results: dict[str, list[Result]] = {name: [] for name in names}
-    for number in range(runs):
+    for number in range(options.runs):
         for name in names:
-            if name not in SLOW or not number:
-                results[name].append(run(name, 1 if name in SLOW else copies, tls))
+            if name not in SLOW or number < options.slow_runs:
+                results[name].append(run(name, shape, 1 if name in SLOW else options.copies))
     speeds = {name: statistics.median(r.speed for r in found) for name, found in results.items()}
     ours = results["gossamer"][0].pages
     print_table(
         [
-            "TLS" if tls else "Plain",
+            shape,
             "pages",
-            "that Gossamer missed",
+            "not in Gossamer's",
             "URLs fetched twice",
             "pages/CPU-s",
+            "each run",
             "Gossamer's ratio",
             "peak MB",
         ],
@@ -99,23 +88,63 @@ def compare(names: list[str], copies: int, runs: int, tls: bool) -> None:
                 len(first.pages),
                 len(first.pages - ours),
                 first.repeats,
-                round(speeds[name]),
+                f"{speeds[name]:.1f}",
+                " ".join(f"{result.speed:.0f}" for result in results[name]),
                 f"{speeds['gossamer'] / speeds[name]:.2f}",
                 first.usage.peak_mb,
             )
             for name, (first, *_) in results.items()
         ],
     )
+    return speeds
+
+
+def compare_workers(options: argparse.Namespace) -> None:
+    """Unpinned, so the cores are shared with nginx."""
+    pairs = [
+        [run("gossamer", "workers", options.copies, n).usage for n in (1, 2)]
+        for _ in range(options.runs)
+    ]
+    print_table(
+        ["Workers", "CPU seconds", "wall seconds"],
+        [
+            (
+                n,
+                *(
+                    f"{statistics.median(getattr(u, part) for u in usages):.1f}"
+                    for part in ("cpu", "wall")
+                ),
+            )
+            for n, usages in enumerate(zip(*pairs, strict=True), 1)
+        ],
+    )
+    print(
+        f"Two cost {statistics.median(two.cpu / one.cpu for one, two in pairs):.2f} times the CPU."
+    )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--copies", type=int, default=4)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("shapes", nargs="*", default=["plain", "tls", "large", "workers"])
+    parser.add_argument("--copies", type=int, default=8)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--slow-runs", type=int, default=3, help="of Scrapy and Crawlee")
     parser.add_argument(
         "--peers", nargs="*", default=list(COMMANDS)[1:], choices=list(COMMANDS)[1:]
     )
-    options = parser.parse_args()
+    chosen = parser.parse_args()
     isolate()
-    for with_tls in (False, True):
-        compare(["gossamer", *options.peers], options.copies, options.runs, with_tls)
+    names = ["gossamer", *chosen.peers]
+    found = {shape: compare(names, shape, chosen) for shape in chosen.shapes if shape != "workers"}
+    if "workers" in chosen.shapes:
+        compare_workers(chosen)
+    if len(found) == 3 and "wget2" in names:
+        with plot("speed", "", "pages a CPU-second, to wget2's") as axes:
+            crawlers = [name for name in names if name != "floor"]
+            for at, name in enumerate(crawlers):
+                ratios = [speeds[name] / speeds["wget2"] for speeds in found.values()]
+                axes.bar_label(
+                    axes.bar([n + at / 5 for n in range(3)], ratios, 0.2, label=name), fmt="%.2f"
+                )
+            axes.set_xticks([n + (len(crawlers) - 1) / 10 for n in range(3)], list(found))
+            axes.set_xlim(right=3.7)

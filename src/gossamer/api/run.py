@@ -93,7 +93,7 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
             streaming.hold(db, None)
         starting.adopt_settings(db, plan.settings)
         starting.add_seeds(db, meta.sites(db), map(Seed.link, wishes.seeds))
-        starting.wake_sites(db)
+        starting.wake_sites(db, plan.settings)
         deadline = began + (plan.settings.max_time or float("inf"))
         captures, last_change = meta.tally(db).captures, feed.last(db)
 

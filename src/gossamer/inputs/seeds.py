@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple, TextIO
+from typing import TextIO
+
+import msgspec
 
 from gossamer.errors import UsageError
 from gossamer.fetch.access import basic_authorization
@@ -35,11 +37,13 @@ _RANKED = re.compile(r"""["']?\d+["']?\s*[,;\t]\s*(.+)""")
 _NEXT_URL = re.compile(r"(?:\s*[,;]\s+|\s+|[,;](?=https?://[^/]*/?(?:$|[,;])))(?=https?://)", re.I)
 _HOSTNAME = re.compile(r"[a-z0-9_.-]+|\[.*\]")
 _PLAIN_DOMAIN = re.compile(r"(?:(?!xn--)[a-z0-9-]{1,63}\.){1,8}[a-z]{2,30}")
+_PLAIN_URL = re.compile(r"https?://[a-z0-9.-]{1,253}(?::\d{1,5})?(?:/[\w./-]{0,1000})?", re.A)
+_PLAIN_LINE = re.compile(r"(?:\d+,)?(\w[\w:/.-]*)\n?", re.A)
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])")
 _PASSWORD = re.compile(r"[^/\s]*@")
 
 
-class Seed(NamedTuple):
+class Seed(msgspec.Struct, frozen=True, gc=False):
     url: str
     marks: int
     authorization: str | None = None
@@ -51,26 +55,32 @@ class Seed(NamedTuple):
 def parse_seed(text: str, *, trusted: bool) -> Seed:
     """`trusted` says that the user chose this very host. Raises ValueError with the cause."""
     text = _unwrap(text)
+    # A list of a million is nearly all of these two forms.
     if _PLAIN_DOMAIN.fullmatch(text) and not text.endswith(".localhost"):
         return Seed(f"https://{text}/", Mark.SEED | Mark.GUESSED | trusted * Mark.TRUSTED)
+    if _PLAIN_URL.fullmatch(text) and (url := resolve(text, text)):
+        return Seed(url, _marks(hostname_of(url), trusted=trusted))
     if "\ufffd" in text or "\0" in text:
         raise ValueError("is not in UTF-8")
     is_one = "\t" not in text and "\n" not in text
     typed = parse_typed(text) if is_one else None
-    url = typed and resolve(typed.href, typed.href)
+    url = resolve(typed.href, typed.href) if typed else None
     if not typed or not url or not _HOSTNAME.fullmatch(hostname := hostname_of(url)):
         raise ValueError("is not an http(s) URL")
     if len(url) > limits.URL_LENGTH:
         raise ValueError(f"is longer than {limits.URL_LENGTH} characters")
-    marks = Mark.SEED
-    if trusted or is_ip_literal(hostname) or f".{hostname}".endswith(".localhost"):
-        marks |= Mark.TRUSTED
+    marks = _marks(hostname, trusted=trusted)
     if url.startswith("https") and not text.lower().startswith("https:"):
         marks |= Mark.GUESSED
     has_login = typed.username or typed.password
     return Seed(
         url, marks, basic_authorization(typed.username, typed.password) if has_login else None
     )
+
+
+def _marks(hostname: str, *, trusted: bool) -> int:
+    is_meant = trusted or is_ip_literal(hostname) or f".{hostname}".endswith(".localhost")
+    return Mark.SEED | is_meant * Mark.TRUSTED
 
 
 def quoted(text: str) -> str:
@@ -154,7 +164,9 @@ def _cells(lines: Iterator[str], label: str) -> Iterator[tuple[int, str]]:
             ) from None
         return
     for at, line in chain([(number, first)] if column is None else [], numbered):
-        if not _is_blank(line):
+        if plain := _PLAIN_LINE.fullmatch(line):
+            yield at, plain[1]
+        elif not _is_blank(line):
             text = (re.split(r"\s#", line)[0] if "#" in line else line).strip(_PADDING)
             ranked = _RANKED.fullmatch(text)
             for part in _NEXT_URL.split((ranked[1] if ranked else text).rstrip(",;")):

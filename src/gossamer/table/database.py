@@ -53,6 +53,9 @@ class Database(ABC):
         """False if the crawl has a launcher already. A folder's is kept out by a lock file."""
         return True
 
+    def expect_short_statements(self) -> None:  # noqa: B027
+        """A promise that none will change more rows than fit in memory."""
+
     def run(self, sql: str, *values: Any) -> None:
         self.rows(sql, *values)
 

@@ -38,7 +38,7 @@ def post(
     known: dict[int, int] = dict(
         db.among("SELECT id, waiting + ready FROM sites WHERE id IN", list(ids.values()))
     )
-    new_sites, batches, refusals, woken = [], [], [], []
+    new_sites, mail, refusals, woken = [], {}, [], []
     for name, links in outgoing.items():
         site = ids[name]
         if not known.get(site) and not (links := [k for k in links if not k.marks & Mark.CREDIT]):
@@ -53,22 +53,33 @@ def post(
             new_sites.append(
                 (site, name, sort_name(name), checkpoint, 1, seeded, checkpoint, *finder)
             )
-        for start in range(0, len(links), BATCH_LINKS):
-            batches.append((site, encode(links[start : start + BATCH_LINKS])))
+        mail[site] = links
     if new_sites:
         db.insert(
             "sites (id, name, sort_name, notice, ready, seeded, checkpoint, finder, region)",
             sorted(new_sites),
         )
         db.allocate("sites", len(new_sites))
+    deliver(db, checkpoint, mail, woken)
+    if refusals and db.allocate("refused_links", len(refusals)) < limits.REFUSALS:
+        keep_refusals(db, checkpoint, refusals)
+
+
+def deliver(
+    db: Database, checkpoint: int, mail: Mapping[int, Sequence[Link]], woken: Sequence[int]
+) -> None:
+    """`woken` are those of the sites whose rows are not new."""
+    batches = [
+        (site, encode(links[start : start + BATCH_LINKS]))
+        for site, links in mail.items()
+        for start in range(0, len(links), BATCH_LINKS)
+    ]
     if batches:
         numbered = enumerate(batches, db.allocate("last_batch", len(batches)))
         rows = [(site, number, links, checkpoint) for number, (site, links) in numbered]
         db.insert("inbox (site, id, links, checkpoint)", rows)
         wake = "UPDATE sites SET ready = 1, notice = ?, checkpoint = ? WHERE id IN"
         db.among(wake, woken, checkpoint, checkpoint)
-    if refusals and db.allocate("refused_links", len(refusals)) < limits.REFUSALS:
-        keep_refusals(db, checkpoint, refusals)
 
 
 def keep_refusals(db: Database, checkpoint: int, refusals: Iterable[Refusal]) -> None:

@@ -56,7 +56,7 @@ _FORMAT_1 = (
     "CREATE INDEX sites_free ON sites (priority DESC, standing DESC, waiting DESC, notice) WHERE ready = 1 AND lease IS NULL",
     """CREATE TABLE seeds (
         site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, marks {int} NOT NULL,
-        checkpoint {int} NOT NULL, PRIMARY KEY (site, key))""",
+        checkpoint {int} NOT NULL, PRIMARY KEY (site, key)){clustered}""",
     """CREATE TABLE roots (
         site {int} NOT NULL, key {int} NOT NULL, authority {text} NOT NULL,
         directory {text} NOT NULL, checkpoint {int} NOT NULL, PRIMARY KEY (site, key))""",

@@ -99,6 +99,10 @@ class Sqlite(Database):
                 f"CREATE TRIGGER {table}_{name} AFTER {event} ON {table} WHEN {when} BEGIN {statement}; END"
             )
 
+    def expect_short_statements(self) -> None:
+        """An upsert copies each page that it touches, by default to a file."""
+        self.run("PRAGMA temp_store = MEMORY")
+
     def now(self) -> float:
         return time.time()
 
@@ -123,7 +127,8 @@ class Sqlite(Database):
 @lru_cache(maxsize=256)
 def _insertion(into: str, rows: int, columns: int, on_conflict: str) -> str:
     marks = ",".join([f"({','.join('?' * columns)})"] * rows)
-    return f"INSERT INTO {into} VALUES {marks} ON CONFLICT {on_conflict}"
+    # A failure undoes the whole transaction, so the statement needs no journal of its own.
+    return f"INSERT OR FAIL INTO {into} VALUES {marks} ON CONFLICT {on_conflict}"
 
 
 def bind_quickly() -> None:

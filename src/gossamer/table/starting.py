@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from operator import attrgetter
+
+import msgspec
 
 from gossamer.frontier.records import Link, Mark
 from gossamer.frontier.scores import KNOWN_PAGE
@@ -11,13 +13,21 @@ from gossamer.table import inbox, meta
 from gossamer.table.database import Database, overwrite
 from gossamer.table.rows import NEXT_DUE
 from gossamer.web.scope import Rules, stranger_verdict
-from gossamer.web.sites import Sites, site_id
+from gossamer.web.sites import Sites, site_id, sort_name
 
 _AT_ONCE = 20_000  # rows a transaction, so that workers are never locked out for long
+_SEEDS_AT_ONCE, _EQUAL_RANKS = 40_000, 2000
 _DECIDE_REFUSALS = (
     *("scope", "include", "exclude", "not_a_trap", "max_depth", "media", "assets"),
     *("allow_private", "user_agent", "plugins"),
 )
+
+
+class _Placed(msgspec.Struct, gc=False):
+    site: int
+    name: str
+    rank: int
+    link: Link
 
 
 def has_seeds(db: Database) -> bool:
@@ -30,27 +40,50 @@ def shares_a_seed(db: Database, sites: Sites, seeds: Iterable[Link]) -> bool:
 
 
 def add_seeds(db: Database, sites: Sites, seeds: Iterable[Link]) -> int:
-    """Returns how many are new."""
-    added, remaining = 0, iter(seeds)
-    while part := list(islice(remaining, _AT_ONCE)):
-        named = {seed.key: (sites.site_of_url(seed.url), seed) for seed in part}
-        ids = list({site_id(name) for name, _ in named.values()})
-        with db.checkpoint() as checkpoint:
-            known = {row[0] for row in db.among("SELECT id FROM sites WHERE id IN", ids)}
-            outgoing, rows = defaultdict(list), []
-            for name, seed in named.values():
-                site = site_id(name)
-                sql = "SELECT marks FROM seeds WHERE site = ? AND key = ?"
-                marks = db.value(sql, site, seed.key) if site in known else None
-                if marks is None or seed.marks & ~marks & Mark.TRUSTED:
-                    outgoing[name].append(seed)
-                    rows.append((site, seed.key, seed.url, seed.marks, checkpoint))
-                    added += marks is None
-            into = "seeds (site, key, url, marks, checkpoint)"
-            db.insert(into, sorted(rows), overwrite("site, key", "marks, checkpoint"))
-            inbox.post(db, checkpoint, outgoing, None)
-            sql = "UPDATE sites SET seeded = 1 WHERE seeded = 0 AND id IN"
-            db.among(sql, list(known.intersection(row[0] for row in rows)))
+    """Returns how many are new. They go in by site id, so that the table's pages fill in order."""
+    placed = [
+        _Placed(site_id(name := sites.site_of_url(seed.url)), name, rank, seed)
+        for rank, seed in enumerate(seeds)
+    ]
+    placed.sort(key=attrgetter("site"))
+    return sum(
+        _add_some(db, placed[at : at + _SEEDS_AT_ONCE])
+        for at in range(0, len(placed), _SEEDS_AT_ONCE)
+    )
+
+
+def _add_some(db: Database, placed: Sequence[_Placed]) -> int:
+    added, rows, new_sites, outgoing = 0, [], {}, defaultdict(list)
+    with db.checkpoint() as checkpoint:
+        ids = list(dict.fromkeys(one.site for one in placed))
+        known = {row[0] for row in db.among("SELECT id FROM sites WHERE id IN", ids)}
+        for one in {one.link.key: one for one in placed}.values():
+            site, seed, marks = one.site, one.link, None
+            if site in known:
+                marks = db.value(
+                    "SELECT marks FROM seeds WHERE site = ? AND key = ?", site, seed.key
+                )
+            elif site not in new_sites:
+                # Free sites of equal standing are taken by `notice`, and a list's head comes first.
+                notice = one.rank // _EQUAL_RANKS - (1 << 31)
+                new_sites[site] = (site, one.name, sort_name(one.name), notice, 1, 1, checkpoint)
+            if marks is None or seed.marks & ~marks & Mark.TRUSTED:
+                outgoing[site].append(seed)
+                rows.append((site, seed.key, seed.url, seed.marks, checkpoint))
+                added += marks is None
+        db.insert(
+            "seeds (site, key, url, marks, checkpoint)",
+            rows,
+            overwrite("site, key", "marks, checkpoint"),
+        )
+        db.insert(
+            "sites (id, name, sort_name, notice, ready, seeded, checkpoint)",
+            list(new_sites.values()),
+        )
+        db.allocate("sites", len(new_sites))
+        woken = list(known.intersection(outgoing))
+        inbox.deliver(db, checkpoint, outgoing, woken)
+        db.among("UPDATE sites SET seeded = 1 WHERE seeded = 0 AND id IN", woken)
     return added
 
 
@@ -105,18 +138,26 @@ def _in_checkpoints(db: Database, sites: Sequence[int]) -> Iterator[tuple[int, i
                 yield site, checkpoint
 
 
-def wake_sites(db: Database) -> None:
+def wake_sites(db: Database, settings: Settings) -> None:
     """Gives parked hosts another chance, and finds the work that a limit held back."""
+    # A broad crawl has very many sites at their budget, and a worker would load each to see that.
+    is_plain = not settings.goes_past_max_pages and not any(
+        own.max_pages for own in settings.sites.values()
+    )
+    budget = settings.max_pages_per_site if is_plain and settings.max_pages_per_site else 1 << 62
     with db.checkpoint() as checkpoint:
+        db.run(
+            "UPDATE sites SET ready = 1, checkpoint = ? WHERE ready = 0 AND waiting > 0 AND (pages < ?"
+            " OR control IS NOT NULL OR id IN (SELECT site FROM hosts WHERE reason IS NOT NULL))",
+            checkpoint,
+            budget,
+        )
         sql = (
             "UPDATE hosts SET reason = NULL, detail = NULL, checkpoint = ? WHERE reason IS NOT NULL"
         )
         db.run(sql, checkpoint)
         db.run(
             "UPDATE sites SET hold = 'paused', checkpoint = ? WHERE hold = 'awaited'", checkpoint
-        )
-        db.run(
-            "UPDATE sites SET ready = 1, checkpoint = ? WHERE ready = 0 AND waiting > 0", checkpoint
         )
 
 
@@ -136,7 +177,12 @@ def _revive(db: Database, condition: str) -> None:
         change = "waiting = waiting + ?, fetched = fetched - ?, failed = failed - ?, refused = refused - ?"
         values = (sum(counts.values()), *(counts.get(state, 0) for state in (1, 2, 3)))
         db.run(f"UPDATE crawl SET {change}", *values)
-        db.run(f"UPDATE sites SET {change}, checkpoint = ? WHERE id = ?", *values, checkpoint, site)
+        db.run(
+            f"UPDATE sites SET {change}, ready = 1, checkpoint = ? WHERE id = ?",
+            *values,
+            checkpoint,
+            site,
+        )
 
 
 def _offer_refusals_again(db: Database, settings: Settings) -> None:

@@ -36,6 +36,7 @@ class Holdings:
         self._db, self._line, self._orders = db, line, orders
         self._router, self._frontier = router, router.frontier
         self._planned_at = time.monotonic()
+        self._pages_left = self._frontier.settings.max_pages
 
     def room(self, busy: int) -> int:
         """How many free sites to look at."""
@@ -47,12 +48,16 @@ class Holdings:
             and due < time.monotonic() - _OVERDUE_SECONDS
         ):
             return 0
+        if self._pages_left is not None and not self._frontier.settings.goes_past_max_pages:
+            most = min(most, max(self._pages_left, claims.FEWEST_SITES))
         # Sites come in batches, so that a full worker does not read the list for each one.
         return min(most, 2 * _CLAIMED_AT_ONCE) if busy <= most * 0.95 else 0
 
     async def act_on(self, news: News, now: float) -> None:
         lease = self._orders.lease
         _learn(self._frontier, news, lease)
+        if limit := self._frontier.settings.max_pages:
+            self._pages_left = limit - news.tally.pages
         newest = max(member.report.time for member in news.members.values())
         members = {
             number: member

@@ -33,7 +33,7 @@ _STARTS_AT_ONCE = 64  # thousands of handshakes in one turn of the loop would co
 
 class Worker:
     def __init__(self, orders: Orders, note: Note) -> None:
-        db = orders.home.open_table()
+        (db := orders.home.open_table()).expect_short_statements()
         settings = meta.settings(db)
         settings = replace(settings, connections=orders.seat.connections or settings.connections)
         self._note = note

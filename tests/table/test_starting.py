@@ -1,0 +1,28 @@
+from contextlib import closing
+
+from support.server import star
+
+from gossamer.inputs.seeds import parse_seed
+from gossamer.table import leases, meta, starting
+from gossamer.table.home import Home
+from gossamer.web.sites import site_id
+
+
+def test_the_head_of_a_long_list_is_crawled_first(tmp_path):
+    names = [f"site-{rank}.org" for rank in range(6000)]
+    seeds = [parse_seed(name, trusted=False).link() for name in names]
+    with closing(Home(str(tmp_path)).open_table(create=True)) as db:
+        assert starting.add_seeds(db, meta.sites(db), seeds * 2) == 6000
+        assert starting.add_seeds(db, meta.sites(db), seeds) == 0
+        first = leases.free_sites(db, 2000, [], due=False)
+    assert {free.site for free in first} == set(map(site_id, names[:2000]))
+
+
+def test_a_site_at_its_budget_is_not_loaded_again_until_that_is_raised(gossamer, serve):
+    site = serve(star(9))
+    gossamer.crawl(site.url(), "--max-pages-per-site", 2)
+    with closing(Home(str(gossamer.dir)).open_table()) as db:
+        starting.wake_sites(db, meta.settings(db))
+        assert not leases.sites_with_work(db, 1)
+    gossamer.crawl("--max-pages-per-site", 4)
+    assert len(site.paths) == 4
