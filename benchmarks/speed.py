@@ -21,8 +21,8 @@ COMMANDS = {
     "gossamer": "{python} -m gossamer crawl --seeds {seeds} --dir {out} --delay 0 --quiet --workers {workers}",
     "wget2": "wget2 -q -r -l 0 --max-threads=5 --compression=gzip --ca-certificate={ca}"
     " --ignore-tags=img,link,script,object,form,iframe -i {seeds} -P {out}",
-    "scrapy": "{python} {peers}/scrapy_crawl.py {seeds}",
-    "crawlee": "{python} {peers}/crawlee_crawl.py {seeds}",
+    "scrapy": "{python} {peers}/scrapy_crawl.py {seeds} {most}",
+    "crawlee": "{python} {peers}/crawlee_crawl.py {seeds} {most}",
     "floor": "{python} {peers}/floor.py {seeds} {corpus}",
 }
 SLOW = {"scrapy", "crawlee"}  # these get one copy of the manuals
@@ -50,6 +50,7 @@ def run(name: str, shape: str, copies: int, workers: int = 1) -> Result:
                 "ca": served.authority,
                 "out": f"{work}/out",
                 "workers": workers,
+                "most": 150 if shape == "large" else 10**9,  # the large pages are all alike
             }
             usage = measure(
                 [word.format(**values) for word in COMMANDS[name].split()],
@@ -64,6 +65,7 @@ def run(name: str, shape: str, copies: int, workers: int = 1) -> Result:
 
 
 def compare(names: list[str], shape: str, options: argparse.Namespace) -> dict[str, float]:
+    names = [name for name in names if name not in SLOW or shape in options.slow_on]
     results: dict[str, list[Result]] = {name: [] for name in names}
     for number in range(options.runs):
         for name in names:
@@ -126,12 +128,13 @@ def compare_workers(options: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", default=["plain", "tls", "large", "workers"])
-    parser.add_argument("--copies", type=int, default=8)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--copies", type=int, default=4)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--slow-runs", type=int, default=3, help="of Scrapy and Crawlee")
     parser.add_argument(
         "--peers", nargs="*", default=list(COMMANDS)[1:], choices=list(COMMANDS)[1:]
     )
+    parser.add_argument("--slow-on", nargs="*", default=["plain", "tls", "large"], metavar="SHAPE")
     chosen = parser.parse_args()
     isolate()
     names = ["gossamer", *chosen.peers]
@@ -142,7 +145,9 @@ if __name__ == "__main__":
         with plot("speed", "", "pages a CPU-second, to wget2's") as axes:
             crawlers = [name for name in names if name != "floor"]
             for at, name in enumerate(crawlers):
-                ratios = [speeds[name] / speeds["wget2"] for speeds in found.values()]
+                ratios = [
+                    speeds.get(name, float("nan")) / speeds["wget2"] for speeds in found.values()
+                ]
                 axes.bar_label(
                     axes.bar([n + at / 5 for n in range(3)], ratios, 0.2, label=name), fmt="%.2f"
                 )

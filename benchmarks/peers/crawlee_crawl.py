@@ -1,4 +1,4 @@
-"""Crawlee's usual way to crawl whole sites, storing nothing: crawlee_crawl.py SEEDS"""
+"""Crawlee's usual way to crawl whole sites, storing nothing: crawlee_crawl.py SEEDS MOST_PAGES"""
 
 import asyncio
 import sys
@@ -18,6 +18,7 @@ async def main():
         concurrency_settings=ConcurrencySettings(min_concurrency=10, desired_concurrency=10),
         configure_logging=False,
         max_request_retries=0,
+        max_requests_per_crawl=int(sys.argv[2]),
     )
 
     @crawler.router.default_handler

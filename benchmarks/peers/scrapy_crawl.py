@@ -1,4 +1,4 @@
-"""Scrapy's usual way to crawl whole sites, storing nothing: scrapy_crawl.py SEEDS"""
+"""Scrapy's usual way to crawl whole sites, storing nothing: scrapy_crawl.py SEEDS MOST_PAGES"""
 
 import sys
 from pathlib import Path
@@ -19,7 +19,12 @@ class Whole(CrawlSpider):
 
 
 process = CrawlerProcess(
-    {"LOG_ENABLED": False, "ROBOTSTXT_OBEY": True, "TELNETCONSOLE_ENABLED": False}
+    {
+        "LOG_ENABLED": False,
+        "ROBOTSTXT_OBEY": True,
+        "TELNETCONSOLE_ENABLED": False,
+        "CLOSESPIDER_PAGECOUNT": int(sys.argv[2]),
+    }
 )
 process.crawl(Whole)
 process.start()

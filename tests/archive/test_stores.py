@@ -72,3 +72,29 @@ def test_copies_keep_to_their_limit_and_the_oldest_go(tmp_path):
         copies.keep(name, [Body(name.encode() * 10)], 25)
         time.sleep(0.02)
     assert [copies.read(name, 8, 5) for name in "abc"] == [None, b"bb", b"cc"]
+
+
+def test_a_program_that_has_just_read_from_s3_ends_cleanly(gossamer, s3):
+    """The reading thread is held up until Python is being torn down."""
+    script = """
+import asyncio, sys, threading, time
+from gossamer.archive.s3 import S3Store
+from gossamer.fetch.body import Body
+
+wake = asyncio.SelectorEventLoop._write_to_self
+def wake_and_dawdle(loop):
+    wake(loop)
+    if threading.current_thread() is not threading.main_thread():
+        time.sleep(0.5)
+asyncio.SelectorEventLoop._write_to_self = wake_and_dawdle
+
+class SlowToGo:
+    def __del__(self, sleep=time.sleep):
+        sleep(1)
+sys.slow = SlowToGo()
+
+(store := S3Store(sys.argv[1])).write("file", [Body(b"text")])
+print(store.read("file", 0, 4))
+"""
+    gossamer.env |= s3.env
+    assert gossamer.python("-c", script, s3.new_prefix()) == "b'text'\n"

@@ -39,6 +39,7 @@ class Gossamer:
             for name, value in os.environ.items()
             if not name.lower().endswith("_proxy") and not name.startswith("GOSSAMER_")
         }
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or every start would compile it all again
         self.env["XDG_CACHE_HOME"] = str(home / "cache")
         self._started = []
 

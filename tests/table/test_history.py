@@ -117,7 +117,7 @@ class History(RuleBasedStateMachine):
         with self.table() as db:
             for name, pages in {None: self.held, **self.snapshots}.items():
                 assert self.pages_at(db, name) == pages
-            assert lookup.check(self.home, db)[1] == []
+            assert lookup.check(self.home, db).faults == []
             for change in history.changes(db, self.cursor):
                 path, self.cursor = change.url.removeprefix(self.web.url("")), change.cursor
                 assert (change.change == "new") == (path not in self.told)

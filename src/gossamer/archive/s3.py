@@ -1,10 +1,12 @@
 """An archive behind the S3 API. Keys come from the usual AWS_ variables."""
 
 import asyncio
+import atexit
 import os
 import re
 import secrets
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -28,6 +30,24 @@ _ONE_REQUEST = 100 << 20  # a larger file goes up in parts
 _REFUSAL = re.compile(
     r"NoSuchBucket|AccessDenied|InvalidAccessKeyId|SignatureDoesNotMatch|40[13] [FU]"
 )
+
+
+class _ReadingLoop(asyncio.SelectorEventLoop):
+    """obstore's threads call in with each result. One still inside as Python ends aborts the process."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._visited = threading.RLock()
+        atexit.register(self._see_visitors_out)
+
+    def call_soon_threadsafe(self, *arguments: Any, **options: Any) -> asyncio.Handle:  # type: ignore[override]
+        with self._visited:
+            return super().call_soon_threadsafe(*arguments, **options)
+
+    def _see_visitors_out(self) -> None:
+        time.sleep(0.05)  # a request that was cancelled comes by too, unannounced
+        with self._visited:
+            pass
 
 
 class S3Store(Store):
@@ -122,7 +142,7 @@ class S3Store(Store):
     @cached_property
     def _loop(self) -> asyncio.AbstractEventLoop:
         """Its own, as the caller may be inside a running one."""
-        loop = asyncio.new_event_loop()
+        loop = _ReadingLoop()
         threading.Thread(target=loop.run_forever, daemon=True).start()
         return loop
 
