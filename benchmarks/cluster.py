@@ -111,8 +111,8 @@ def backups(_: servers.Postgres, s3: servers.S3) -> Iterator[str]:
 
 def chaos(_: servers.Postgres, s3: servers.S3) -> Iterator[str]:
     with program_in_a_folder() as program:
-        fetches, gap = run_chaos(program, s3, pages=20_000, sites=60, delay=0.2, rounds=2, seed=7)
-    yield f"20,000 pages recorded once each in {fetches:,} fetches; the shortest gap at a host was {gap:.3f} s, with --delay 0.2"
+        fetches, gap = run_chaos(program, s3, pages=20_000, sites=60, delay=0.5, rounds=2, seed=7)
+    yield f"20,000 pages recorded once each in {fetches:,} fetches; the shortest gap at a host was {gap:.3f} s, with --delay 0.5"
 
 
 if __name__ == "__main__":

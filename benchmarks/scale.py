@@ -1,6 +1,6 @@
 """Whether cost and memory stay flat as a crawl grows.
 
-    uv run benchmarks/scale.py urls|sites [FOLDER]
+    uv run benchmarks/scale.py urls|sites [RUNS [FOLDER]]
 
 Both shapes are grown by real crawls. Then the same number of ordinary pages is fetched at each size.
 Growing to ten million URLs takes half an hour, so a FOLDER keeps those crawls for the next time.
@@ -38,7 +38,7 @@ class Endless(SyntheticWeb):
         targets = [
             *range(first, self.known),
             *range(20),
-            *(rng.randrange(self.known) for _ in range(3)),
+            *(rng.randrange(self.known) for _ in range(int((*sys.argv, 3)[2]))),
         ]
         links = "".join(f'<a href="/articles/{n % 997}/{n}.html">An article</a>' for n in targets)
         body = f"<!doctype html><title>A page</title>{links}<p>{'<p>'.join(rng.choices(self._sentences, k=200))}".encode()
@@ -123,7 +123,10 @@ if __name__ == "__main__":
     shape, sizes = {"urls": (urls, (10**6, 10**7)), "sites": (sites, (10**5, 10**6))}[sys.argv[1]]
     with tempfile.TemporaryDirectory() as spare, Endless(own_addresses=True, port=PORT) as endless:
         # By turns, as a shared machine's speed drifts.
-        rounds = [[shape(endless, Path((*sys.argv, spare)[2]), n) for n in sizes] for _ in range(3)]
+        rounds = [
+            [shape(endless, Path((*sys.argv, spare, spare)[3]), n) for n in sizes]
+            for _ in range(int((*sys.argv, 3)[2]))
+        ]
     print_table(
         ["", *(f"{size:,} {sys.argv[1]}" for size in sizes)],
         [

@@ -73,7 +73,9 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
         rng.shuffle(faults)
         for fault in faults:
             mark = len(web.log)
-            wait_for(lambda mark=mark: len(web.log) > mark + pages / (4 * len(faults)))
+            goal = mark + pages / (4 * len(faults))
+            wait_for(lambda goal=goal: len(web.log) > goal or launcher.poll() is not None)
+            assert launcher.poll() is None, f"the crawl ended after {mark} fetches, before a fault"
             fault()
         for process in (launcher, *workers):
             errors = process.communicate(timeout=150 * rounds)[1]
