@@ -14,7 +14,9 @@ _VALUE_COLUMNS = ("delay", "budget", "max_pages", "priority", "per_host", "regio
 def read_site_rows(name: str) -> list[tuple[str, dict[str, Any]]]:
     """JSON lines, CSV with a header, or a plain list. Other columns and empty cells are passed over."""
     lines = [
-        line for line in read_text(name).splitlines() if line.strip(" \t,;-") and line[0] != "#"
+        line
+        for line in read_text(name).splitlines()
+        if line.strip(" \t,;-") and not line.startswith(("#", "sep=", "```"))
     ]
     try:
         if lines and lines[0].lstrip().startswith("{"):

@@ -33,7 +33,7 @@ _COLUMNS = (
 )
 _PADDING = " \t\n\xa0\u3000\u200b\u200e\u200f\u2060\ufeff\x1a"
 _QUOTED = re.compile(r"""["'“‘„«<`](.*?)["'”’“»>`]\s*[,;]?""", re.S)
-_RANKED = re.compile(r"""["']?\d+["']?\s*[,;\t]\s*(.+)""")
+_RANKED = re.compile(r"""["']?\d+(?:\.0+)?["']?\s*[,;\t]\s*(.+)""")
 _NEXT_URL = re.compile(r"(?:\s*[,;]\s+|\s+|[,;](?=https?://[^/]*/?(?:$|[,;])))(?=https?://)", re.I)
 _HOSTNAME = re.compile(r"[a-z0-9_.-]+|\[.*\]")
 _PLAIN_DOMAIN = re.compile(r"(?:(?!xn--)[a-z0-9-]{1,63}\.){1,8}[a-z]{2,30}")
