@@ -1,5 +1,6 @@
 import os
 import signal
+import threading
 import time
 from contextlib import closing
 
@@ -110,7 +111,11 @@ def test_a_region_keeps_its_own_archive_and_links_cross_before_a_segment_is_seal
     gossamer, serve, s3, archive
 ):
     far = serve(star(2))
-    near = serve(star(400) | {"/": page(far.url(), *star(400))})
+    seen = threading.Event()
+    # The last page keeps the worker busy until the test has looked.
+    near = serve(
+        {"/": page(far.url(), "/last"), "/last": lambda _: seen.wait(25) and reply("<p>End")}
+    )
     gossamer.crawl(
         near.url(),
         "--engine",
@@ -129,6 +134,7 @@ def test_a_region_keeps_its_own_archive_and_links_cross_before_a_segment_is_seal
     wait_for(lambda: far.paths)
     assert gossamer.json("status")["captures"] == 0
     assert gossamer.json("cluster")["regions"][0]["region"] == "eu"
+    seen.set()
     assert worker.wait() == 0
     assert S3Store(own).sizes("warc/") and not archive.sizes("warc/")
     assert gossamer.sql("select distinct region from sites") == [("eu",)]

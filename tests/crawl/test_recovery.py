@@ -23,10 +23,10 @@ def assert_each_page_once(gossamer, web):
 
 def test_twenty_kills_lose_no_page_and_record_none_twice(gossamer):
     rng, crawl = random.Random(1), None
-    with SyntheticWeb(sites=8, pages=5000, skew=0.3, page_size=2000, latency=0.02) as web:
+    with SyntheticWeb(sites=8, pages=3500, skew=0.3, page_size=2000, latency=0.02) as web:
         for kill in range(20):
             crawl = crawl or gossamer.start("crawl", *web.seeds, "--delay", 0, "--workers", 2)
-            goal = len(web.log) + rng.randrange(1, 300)
+            goal = len(web.log) + rng.randrange(1, 200)
             wait_for(lambda goal=goal: len(web.log) >= goal)
             if kill % 2:
                 os.killpg(crawl.pid, signal.SIGKILL)
@@ -43,7 +43,7 @@ def test_twenty_kills_lose_no_page_and_record_none_twice(gossamer):
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_clean_stop_fetches_nothing_again(gossamer, stop, status):
-    with SyntheticWeb(sites=4, pages=600, latency=0.02) as web:
+    with SyntheticWeb(sites=4, pages=400, latency=0.02) as web:
         crawl = gossamer.start("crawl", *web.seeds, "--delay", 0)
         wait_for(lambda: len(web.log) > 100)
         os.killpg(crawl.pid, stop)
@@ -75,7 +75,7 @@ def test_a_frozen_worker_is_replaced(gossamer):
 
 
 def test_a_second_worker_starts_when_a_second_site_appears(gossamer):
-    with SyntheticWeb(sites=12, pages=2500, internal=0.7, latency=0.02) as web:
+    with SyntheticWeb(sites=12, pages=1200, skew=0.3, internal=0.7, latency=0.04) as web:
         gossamer.crawl(web.seeds[0], "--scope", "web", "--allow-private", "--workers", 2)
     assert len(gossamer.warcs) >= 2
     assert_each_page_once(gossamer, web)

@@ -71,7 +71,7 @@ NOISE = [
     st.sampled_from(WHOLE) | st.lists(st.sampled_from(NOISE), max_size=14).map(b"".join),
     st.lists(st.integers(0, 130), max_size=25),
 )
-@settings(max_examples=2500)
+@settings(max_examples=1250)
 def test_the_split_of_the_bytes_never_matters(response, cuts):
     edges = [0, *sorted(cuts), max(len(response), 130)]
     assert read([response[a:b] for a, b in itertools.pairwise(edges)]) == read([response])

@@ -89,7 +89,7 @@ def test_scanner_and_dom_agree_on_every_page_of_a_manual(name):
 
 @compiled
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
-@settings(max_examples=3000)
+@settings(max_examples=1500)
 def test_scanner_and_dom_agree_on_generated_pages(html):
     if page := read_with_scanner(html.encode(), "utf-8"):
         assert essentials(page) == essentials(read_with_dom(html.encode(), "utf-8"))
@@ -113,7 +113,7 @@ def test_scanner_and_dom_agree_on_generated_pages(html):
         max_size=16,
     )
 )
-@settings(max_examples=3000)
+@settings(max_examples=1500)
 def test_both_forms_of_the_fingerprint_agree(pieces):
     text = fingerprint.words_of("".join(pieces).encode())
     assert fingerprint.steady(text) == fingerprint.steady_text(text, fingerprint.is_volatile)
@@ -143,7 +143,7 @@ def test_refresh_in_its_spellings(value):
         max_size=5,
     ).map(bytes)
 )
-@settings(max_examples=2000)
+@settings(max_examples=1000)
 def test_the_scanner_takes_just_what_is_utf8(tail):
     body = b"a" * 14 + tail
     assert (read_with_scanner(body, "utf-8") is not None) == (

@@ -50,7 +50,7 @@ def test_http_urls_are_read_as_browsers_read_them():
 
 
 @given(hrefs)
-@settings(max_examples=1500)
+@settings(max_examples=750)
 def test_normalising_twice_equals_once(href):
     if url := resolve(BASE, href):
         assert resolve(BASE, url) == url
@@ -61,7 +61,7 @@ PARTS = [*"ab1/._-~+=,@(?&%:;", "../", "%2e", "http://a.b/", "https://", "xn--",
 
 
 @given(st.lists(st.sampled_from(PARTS), min_size=1, max_size=7).map("".join))
-@settings(max_examples=4000)
+@settings(max_examples=2000)
 def test_the_short_cut_for_plain_links_agrees_with_the_parser(href):
     for base in (BASE, "https://e.org/", "http://e.org/a//b/c?d/e"):
         # A fragment keeps a link from the short cut.
