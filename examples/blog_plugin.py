@@ -1,7 +1,7 @@
 """A focused crawl of a blog or forum: posts first, no tag pages, and the posts as a table.
 
 gossamer crawl https://blog.example.org/ --plugin examples/blog_plugin.py
-gossamer sql "select title, author, published from posts"
+gossamer sql "select * from posts"
 """
 
 import re
