@@ -1,7 +1,7 @@
 """One TLS context for all connections, which resumes a host's last session."""
 
 import ssl
-from typing import Any
+from typing import Any, Self, cast
 
 from gossamer.settings import Settings
 
@@ -11,8 +11,14 @@ _KEPT_SESSIONS = 1000
 class ResumingContext(ssl.SSLContext):
     """The event loop has no argument for a session, but makes each connection through `wrap_bio`."""
 
-    def __init__(self, protocol: int) -> None:
-        self._sessions: dict[str | bytes | None, ssl.SSLSession] = {}
+    _sessions: dict[str | bytes | None, ssl.SSLSession]
+
+    @classmethod
+    def default(cls) -> Self:
+        """Python's own defaults, which grow stricter with its versions, come only in its own class."""
+        context = cast(Self, ssl.create_default_context())
+        context.__class__, context._sessions = cls, {}
+        return context
 
     def wrap_bio(
         self,
@@ -39,8 +45,7 @@ class ResumingContext(ssl.SSLContext):
 
 
 def tls_context(settings: Settings) -> ResumingContext:
-    context = ResumingContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_default_certs()
+    context = ResumingContext.default()
     context.set_alpn_protocols(["http/1.1"])
     if settings.ca_file:
         context.load_verify_locations(settings.ca_file)
