@@ -30,7 +30,7 @@ class Endless(SyntheticWeb):
 
     fresh, known = 500, 0
 
-    def answer(self, request: bytes, source: str) -> tuple[bytes, float]:
+    def answer(self, request: bytes, source: str, arrived: float) -> tuple[bytes, float]:
         if b"/robots.txt" in request:
             return b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n", 0
         rng, first = random.Random(self.known), self.known
@@ -38,7 +38,7 @@ class Endless(SyntheticWeb):
         targets = [
             *range(first, self.known),
             *range(20),
-            *(rng.randrange(self.known) for _ in range(int((*sys.argv, 3)[2]))),
+            *(rng.randrange(self.known) for _ in range(3)),
         ]
         links = "".join(f'<a href="/articles/{n % 997}/{n}.html">An article</a>' for n in targets)
         body = f"<!doctype html><title>A page</title>{links}<p>{'<p>'.join(rng.choices(self._sentences, k=200))}".encode()

@@ -2,6 +2,9 @@
 
 import asyncio
 import random
+import socket
+import struct
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -11,6 +14,7 @@ from typing import NamedTuple, Self, cast
 
 _SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in "aeiou"]
 _BRANCHES = 4
+_MS_SINCE_DATA = struct.Struct("52xI")  # tcpi_last_data_recv, in Linux's tcp_info
 
 
 class Hit(NamedTuple):
@@ -88,7 +92,7 @@ class SyntheticWeb:
             f"<main><h1>{title}</h1><p>{'<p>'.join(sentences)}</main></html>"
         ).encode()
 
-    def answer(self, request: bytes, source: str) -> tuple[bytes, float]:
+    def answer(self, request: bytes, source: str, arrived: float) -> tuple[bytes, float]:
         """The response, and how long to hold it back."""
         path = request.split(b" ", 2)[1].decode()
         host = request.partition(b"\r\nHost: ")[2].partition(b":")[0].decode()
@@ -99,7 +103,7 @@ class SyntheticWeb:
             if site >= 0 and number.isdigit() and int(number) < self.sizes[site]
             else None
         )
-        self.log.append(Hit(time.monotonic(), site, page, source))
+        self.log.append(Hit(arrived, site, page, source))
         status, body = (
             (b"404 Not Found", b"") if page is None else (b"200 OK", self.html(site, page))
         )
@@ -145,11 +149,22 @@ class _Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         *requests, self._pending = (self._pending + data).split(b"\r\n\r\n")
         for request in requests:
-            response, delay = self._web.answer(request, self._source)
+            response, delay = self._web.answer(request, self._source, self._last_arrival())
             if delay:
                 asyncio.get_running_loop().call_later(delay, self._send, response)
             else:
                 self._send(response)
+
+    def _last_arrival(self) -> float:
+        """By the kernel's clock tick, where it tells, as this thread may run much later."""
+        if sys.platform != "linux":
+            return time.monotonic()
+        own = self._transport.get_extra_info("socket")
+        while True:
+            before = time.monotonic()
+            info = own.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _MS_SINCE_DATA.size)
+            if time.monotonic() - before < 0.001:  # or a stall came between the two clocks
+                return before - int(_MS_SINCE_DATA.unpack(info)[0]) / 1000
 
     def _send(self, response: bytes) -> None:
         if not self._transport.is_closing():

@@ -7,7 +7,7 @@ import ssl
 import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 from gossamer.fetch.connection import Bandwidth, Connection
 from gossamer.fetch.head import Head
@@ -25,6 +25,14 @@ _IDLE_SECONDS = 15.0
 
 class Unreachable(Trouble):
     """No connection was made, so another of the host's addresses is worth a try."""
+
+
+class Turn(Protocol):
+    def time_to_wait(self) -> float:
+        """Asked just before a request is written, as connecting takes time."""
+
+    def note_sent(self) -> None:
+        """Told just after, as a busy machine can stall a process between the two."""
 
 
 class Client:
@@ -45,11 +53,10 @@ class Client:
         url: str,
         address: str,
         request: bytes,
-        time_to_wait: Callable[[], float],
+        turn: Turn,
         inspect: Callable[[Head], None] | None = None,
         max_body: int | None = None,
     ) -> Response:
-        """`time_to_wait` is asked just before a request is written, as connecting takes time."""
         place = (origin_of(url), address)
         proxy = proxy_for(url, self._proxies) if self._proxies else None
         if proxy and proxy.relays(url):
@@ -64,11 +71,13 @@ class Client:
                 connect = time.monotonic() - clock
             reader = ResponseReader(max_body or self._settings.max_body, inspect)
             try:
-                while wait := time_to_wait():
+                while wait := turn.time_to_wait():
                     await asyncio.sleep(max(wait, 0.001))
                 started, clock = time.time(), time.monotonic()
                 self._busy.add(connection)
-                await connection.exchange(request, reader)
+                answered = connection.exchange(request, reader)
+                turn.note_sent()
+                await answered
                 break
             except Trouble as trouble:
                 # A server may close a kept connection just as we use it. That is no failure.

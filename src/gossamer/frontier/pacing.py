@@ -83,9 +83,13 @@ def clear_to_send(pace: Pace, gates: Sequence[Gate], now: float) -> float:
         wait = max(wait, gate.sent_at + gate.gap - now if gate.ours else 0.02)
     if wait > 0:
         return wait
+    note_sent(gates, now)
+    return 0.0
+
+
+def note_sent(gates: Sequence[Gate], now: float) -> None:
     for gate in gates:
         gate.sent_at, gate.open_at = now, max(gate.open_at, now + gate.gap)
-    return 0.0
 
 
 class Lane:

@@ -11,7 +11,7 @@ from gossamer.fetch.cookies import Jar
 from gossamer.fetch.head import Head
 from gossamer.fetch.request import RequestWriter
 from gossamer.fetch.response import Response
-from gossamer.frontier.pacing import NEVER, Gate, Pace, clear_to_send
+from gossamer.frontier.pacing import NEVER, Gate, Pace, clear_to_send, note_sent
 from gossamer.frontier.router import signature
 from gossamer.frontier.site import Site
 from gossamer.web.urls import origin_of
@@ -56,7 +56,7 @@ class Fetcher:
         cookies = jar.header_for(url, time.time())
         request = self._requests.write(url, cookies, headers, login)
         response = await self.client.fetch(
-            url, route.address, request.sent, lambda: self._wait(route), inspect, max_body
+            url, route.address, request.sent, _Turn(self, route), inspect, max_body
         )
         head = response.head
         if "set-cookie" in head.headers:
@@ -69,6 +69,14 @@ class Fetcher:
     def _jar_for(self, ordinary: Jar, url: str) -> Jar:
         return self._secret_jars.get(origin_of(url), ordinary) if self._logins else ordinary
 
-    def _wait(self, route: Route) -> float:
-        now = time.monotonic()
-        return 0.05 if now > self.fence else clear_to_send(route.pace, route.gates, now)
+
+class _Turn(msgspec.Struct, gc=False):
+    fetcher: Fetcher
+    route: Route
+
+    def time_to_wait(self) -> float:
+        now, route = time.monotonic(), self.route
+        return 0.05 if now > self.fetcher.fence else clear_to_send(route.pace, route.gates, now)
+
+    def note_sent(self) -> None:
+        note_sent(self.route.gates, time.monotonic())

@@ -1,0 +1,56 @@
+import asyncio
+import socket
+import time
+
+import pytest
+import uvloop
+from support.server import reply, shortest_gap
+
+from gossamer.fetch.access import Access
+from gossamer.fetch.client import Client
+from gossamer.fetch.connection import Connection
+from gossamer.fetch.cookies import Jar
+from gossamer.fetch.request import RequestWriter
+from gossamer.frontier.pacing import Pace
+from gossamer.settings import Settings
+from gossamer.synthetic import SyntheticWeb
+from gossamer.worker.fetcher import Fetcher, Route
+
+
+@pytest.mark.parametrize("stalls", ["before the write", "after the write"])
+def test_a_stall_around_a_write_does_not_shorten_the_next_gap(serve, monkeypatch, stalls):
+    site, exchange, pauses = serve({"*": reply("a page")}), Connection.exchange, [0.15]
+
+    def stalled(self, request, reader):
+        pause = pauses.pop() if pauses else 0
+        if stalls == "before the write":
+            time.sleep(pause)
+        else:
+            asyncio.get_running_loop().call_soon(time.sleep, pause)
+        return exchange(self, request, reader)
+
+    async def fetch_two():
+        fetcher = Fetcher(Client(Settings(), {}, 10), RequestWriter(Settings()), Access())
+        fetcher.fence, pace = float("inf"), Pace(0.2, 2)
+        route = Route(Jar([]), site.address, pace, [pace])
+        await asyncio.gather(*(fetcher.fetch(site.url(f"/{n}"), route, {}) for n in range(2)))
+        fetcher.client.close()
+
+    monkeypatch.setattr(Connection, "exchange", stalled)
+    uvloop.run(fetch_two())
+    assert shortest_gap(site) >= 0.199
+
+
+def test_the_synthetic_web_logs_when_a_request_came_and_not_when_it_was_read():
+    request = b"GET / HTTP/1.1\r\nHost: site-0.localhost:1\r\n\r\n"
+    with (
+        SyntheticWeb(1, 1, latency=lambda site, source: time.sleep(0.3) or 0) as web,
+        socket.create_connection(("127.0.0.1", web.port)) as first,
+        socket.create_connection(("127.0.0.1", web.port)) as second,
+    ):
+        first.sendall(request)
+        time.sleep(0.05)
+        second.sendall(request)
+        sent_by = time.monotonic()
+        assert second.recv(100)
+    assert web.log[1].time <= sent_by + 0.02
