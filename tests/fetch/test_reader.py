@@ -105,6 +105,16 @@ def test_decoding_stops_at_the_limit(label, encode):
     assert decode(head, encode(bytes(3_000_000)), 100_000) == (bytes(100_000), True, False)
 
 
+@given(
+    st.lists(st.sampled_from([b"", b"<p>one", b"<p>two", b"<p>and a third"]), min_size=1),
+    st.sampled_from([b"", b"\n", b"\0\0\0\0", b"\6\0\0\0", b"\xff\0\0\0"]),
+)
+def test_every_gzip_member_is_read_whatever_follows(members, junk):
+    head = parse_head(OK + b"Content-Encoding: gzip\r\n\r\n")
+    body = b"".join(map(gzip.compress, members)) + junk
+    assert decode(head, body) == (b"".join(members), False, False)
+
+
 def test_cookies_keep_to_their_host_path_scheme_and_time():
     jar = Jar()
     jar.receive(

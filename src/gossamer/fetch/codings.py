@@ -4,6 +4,7 @@ import sys
 import zlib
 from typing import Any, NamedTuple
 
+import deflate
 from isal import isal_zlib
 from isal.igzip_lib import IsalError
 
@@ -43,12 +44,16 @@ def decode(head: Head, body: bytes, limit: int = limits.DECODED_BYTES) -> Decode
 
 
 def _one_whole_member(body: bytes, limit: int) -> bytes | None:
-    member = isal_zlib.decompressobj(31)
-    try:
-        data = member.decompress(body, limit)
-    except IsalError:  # type: ignore[misc]
+    """libdeflate is the fastest, but it must be told the size, and ignores a second member."""
+    size = int.from_bytes(trailer := body[-4:], "little")
+    # A member ends with its size. If that stands nowhere else, the first member is the last.
+    if not 0 < size <= limit or body.find(trailer, 10) != len(body) - 4:
         return None
-    return data if member.eof and not (member.unused_data or data.startswith(GZIP_MAGIC)) else None
+    try:
+        data = bytes(deflate.gzip_decompress(body))
+    except (deflate.DeflateError, ValueError):
+        return None
+    return data if len(data) == size and not data.startswith(GZIP_MAGIC) else None
 
 
 def gunzip_all(data: bytes, limit: int = limits.DECODED_BYTES) -> Decoded:

@@ -25,7 +25,10 @@ class Sites:
     def _suffixes(self) -> Any:
         from publicsuffixlist import PublicSuffixList
 
-        return PublicSuffixList(zlib.decompress(self._suffix_list))
+        rules = zlib.decompress(self._suffix_list).decode().split()
+        # The library would encode every rule, which is most of the time that it takes to load.
+        rules += [rule.encode("idna").decode() for rule in rules if not rule.isascii()]
+        return PublicSuffixList(rules, accept_encoded_idn=False)
 
     def _site_of(self, hostname: str) -> str:
         """A host with no registered domain, such as `localhost`, is its own site."""
