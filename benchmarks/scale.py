@@ -93,14 +93,19 @@ def urls(web: Endless, work: Path, size: int) -> dict[str, float]:
 
 
 def sites(web: Endless, work: Path, size: int) -> dict[str, float]:
-    seeds = [f"http://127.{1 + (n >> 16)}.{n >> 8 & 255}.{n & 255}:{PORT}/" for n in range(size)]
-    (listed := work / "seeds.txt").write_text("\n".join(seeds))
+    def seed(n: int) -> str:
+        return f"http://127.{1 + (n >> 16)}.{n >> 8 & 255}.{n & 255}:{PORT}/"
+
+    # Line by line, as a child's peak memory starts from its parent's.
+    with (listed := work / "seeds.txt").open("w") as file:
+        file.writelines(f"{seed(n)}\n" for n in range(size))
     shutil.rmtree(folder := work / f"sites-{size}", ignore_errors=True)
     flags = ("--max-pages", 1, "--max-pages-per-site", 3, "--delay", 0, "--workers", 1, "--quiet")
     web.fresh, web.known = 3, 100
     loading = timed(folder, "crawl", "--seeds", listed, *flags)
-    return figures(web, folder, seeds[-1]) | {
+    return figures(web, folder, seed(size - 1)) | {
         "loading the seeds (s)": loading.wall,
+        "loading the seeds (MB)": loading.peak_mb,
         "slowest dashboard route (s)": slowest_route(folder),
     }
 
