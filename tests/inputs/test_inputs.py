@@ -1,9 +1,11 @@
+from itertools import product
+
 import pytest
 
 from gossamer.errors import UsageError
 from gossamer.frontier.records import Mark
 from gossamer.inputs.config import read_config
-from gossamer.inputs.seeds import parse_seed, seeds_from_file
+from gossamer.inputs.seeds import _parse_unusual, parse_seed, seeds_from_file
 from gossamer.units import parse_duration, parse_size
 
 CLEAN = ["https://a.org/", "https://b.org/x,y"]
@@ -54,6 +56,22 @@ def test_bad_lines_are_numbered_and_the_rest_run(saved):
 )
 def test_a_name_in_a_list_is_not_trusted(text, trusted):
     assert bool(parse_seed(text, trusted=False).marks & Mark.TRUSTED) == trusted
+
+
+def test_plain_seeds_are_read_as_the_url_parser_reads_them():
+    hosts = "e.org a.b-c.E.org xn--a.org a.localhost localhost 1.2.3.4 1.2.3.256 01.2.3.4 1.2.3 a.1 e.org."
+    ports = ["", *(f":{n}" for n in ["0", "8", "80", "080", "443", "800", "8443", "59999", "65535", "65536"])]
+    paths = ["", *["/", "/a", "/a/", "//a", "/a/../b", "/./", "/a.b/~c", "/a/..", "/a?b", "/a#b"], "/" + "a" * 9000]
+
+    def outcome(parse, text):
+        try:
+            return parse(text, trusted=False)
+        except ValueError as error:
+            return str(error)
+
+    for parts in product(["", "http://", "https://"], hosts.split(), ports, paths):
+        text = "".join(parts)
+        assert outcome(parse_seed, text) == outcome(_parse_unusual, text), text
 
 
 def test_config_with_a_section_for_a_site(saved):

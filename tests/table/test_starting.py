@@ -1,9 +1,10 @@
 from contextlib import closing
 
+import pytest
 from support.server import star
 
 from gossamer.inputs.seeds import parse_seed
-from gossamer.table import leases, meta, starting
+from gossamer.table import inbox, leases, meta, starting
 from gossamer.table.home import Home
 from gossamer.web.sites import site_id
 
@@ -26,3 +27,23 @@ def test_a_site_at_its_budget_is_not_loaded_again_until_that_is_raised(gossamer,
         assert not leases.sites_with_work(db, 1)
     gossamer.crawl("--max-pages-per-site", 4)
     assert len(site.paths) == 4
+
+
+def test_an_interrupted_first_load_leaves_no_part_of_the_list(tmp_path, monkeypatch):
+    seeds = [parse_seed(f"site-{n}.org", trusted=False).link() for n in range(5000)]
+    indexes, deliver = "SELECT name, sql FROM sqlite_master ORDER BY name", inbox.deliver
+
+    def interrupted(db, *rest):
+        if db.value("SELECT count(*) FROM seeds") == len(seeds):
+            raise KeyboardInterrupt
+        deliver(db, *rest)
+
+    with closing(Home(str(tmp_path)).open_table(create=True)) as db:
+        before = db.rows(indexes)
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(inbox, "deliver", interrupted)
+            starting.add_seeds(db, meta.sites(db), seeds)
+        assert not starting.has_seeds(db)
+        assert db.rows(indexes) == before
+        assert starting.add_seeds(db, meta.sites(db), seeds) == len(seeds)
+        assert db.rows(indexes) == before

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ def several(value: Any) -> list[Any]:
     return list(value) if is_many else [] if value is None else [value]
 
 
-def read_seeds(given: Seeds, complain: Callable[[str], None]) -> list[Seed]:
+def read_seeds(given: Seeds, complain: Callable[[str], None]) -> Sequence[Seed]:
     """A string is a URL, and a path is a file of them."""
     seeds = []
     for item in several(given):
@@ -41,7 +41,7 @@ def read_seeds(given: Seeds, complain: Callable[[str], None]) -> list[Seed]:
             )
         else:
             seeds += seeds_from_arguments([item])
-    return seeds
+    return tuple(seeds)  # the collector would go through a list again and again
 
 
 def as_typed(value: Any) -> Any:

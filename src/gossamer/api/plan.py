@@ -1,7 +1,7 @@
 """Checks what a user asks for against what a crawl remembers, before anything is changed."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -85,8 +85,8 @@ def plan_run(
     settings = _checked(settings)
     before = meta.get(db, "access", Remembered()) if db else Remembered()
 
-    origins = {origin_of(seed.url) for seed in wishes.seeds}
-    if db and not origins:
+    origins: Iterable[str] = (origin_of(seed.url) for seed in wishes.seeds)
+    if db and not wishes.seeds:
         origins = set(before.needs) or {origin_of(url) for url in starting.first_seeds(db, 1000)}
     cookies = logins.read_cookies(wishes.cookies, complain) if wishes.cookies else []
     named = wishes.auth_origin or (next(iter(before.needs)) if len(before.needs) == 1 else None)

@@ -21,10 +21,12 @@ from gossamer.inputs.seeds import seeds_from_arguments
 from gossamer.log import is_json, say, warn
 from gossamer.settings import Settings, options_of
 from gossamer.table.home import Home
+from gossamer.table.sqlite import bind_quickly
 from gossamer.units import format_duration, parse_count, plural
 
 
 def crawl(options: Namespace) -> int:
+    bind_quickly()
     return _run(options.home, wishes_of(options), options)
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
@@ -11,7 +12,7 @@ from gossamer.cli.crawl import seeds_of
 from gossamer.cli.output import command, show, show_json
 from gossamer.errors import UsageError
 from gossamer.inputs.rows import read_site_rows
-from gossamer.inputs.seeds import seeds_from_file
+from gossamer.inputs.seeds import Seed, seeds_from_file
 from gossamer.log import say
 from gossamer.table import directory
 from gossamer.units import plural
@@ -22,7 +23,7 @@ _DONE = {"pause": "Paused", "resume": "Resumed", "block": "Blocked", "set": "Set
 def add(options: Namespace) -> None:
     with closing(options.home.open_table()) as db:
         if _reads_stdin(options.urls + (options.seeds or []), "URLs"):
-            seeds = seeds_from_file("-", say, may_be_empty=True)
+            seeds: Sequence[Seed] = seeds_from_file("-", say, may_be_empty=True)
         else:
             seeds = read_seeds(seeds_of(options), say)
         added, is_running = steering.add(db, seeds), directory.reports(db)

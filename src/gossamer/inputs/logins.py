@@ -3,7 +3,7 @@
 import os
 import re
 from base64 import b64encode
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from gossamer.errors import UsageError
 from gossamer.fetch.access import Login
@@ -59,7 +59,7 @@ def bind_login(
     cookies: Sequence[Cookie],
     auth: str | None,
     named: str | None,
-    candidates: Collection[str],
+    candidates: Iterable[str],
 ) -> dict[str, Login]:
     """`named` is the origin that the user chose, and `candidates` are the seeds' origins."""
     if not (headers or cookies or auth):
@@ -68,8 +68,8 @@ def bind_login(
         if (url := parse_typed(named)) is None:
             raise UsageError("--auth-origin: expected an origin, such as https://example.org")
         origin = url.origin
-    elif len(candidates) == 1:
-        [origin] = candidates
+    elif len(origins := set(candidates)) == 1:
+        [origin] = origins
     else:
         given = f"the header {next(iter(headers))}" if headers else "a credential"
         raise UsageError(f"{given} is sent to one origin only; name it with --auth-origin")

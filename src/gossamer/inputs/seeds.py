@@ -37,7 +37,12 @@ _RANKED = re.compile(r"""["']?\d+(?:\.0+)?["']?\s*[,;\t]\s*(.+)""")
 _NEXT_URL = re.compile(r"(?:\s*[,;]\s+|\s+|[,;](?=https?://[^/]*/?(?:$|[,;])))(?=https?://)", re.I)
 _HOSTNAME = re.compile(r"[a-z0-9_.-]+|\[.*\]")
 _PLAIN_DOMAIN = re.compile(r"(?:(?!xn--)[a-z0-9-]{1,63}\.){1,8}[a-z]{2,30}")
-_PLAIN_URL = re.compile(r"https?://[a-z0-9.-]{1,253}(?::\d{1,5})?(?:/[\w./-]{0,1000})?", re.A)
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_PLAIN_URL = re.compile(  # one that the URL parser would leave as it is, but for a missing "/"
+    rf"https?://(?:((?:{_OCTET}\.){{3}}{_OCTET})|({_PLAIN_DOMAIN.pattern}))"
+    r"(?::(?!(?:80|443)\b)(?:[1-5]\d{4}|[1-9]\d{0,3}))?(/(?:[\w~-][\w.~-]*+/?)*+)?",
+    re.A,
+)
 _PLAIN_LINE = re.compile(r"(?:\d+,)?(\w[\w:/.-]*)\n?", re.A)
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])")
 _PASSWORD = re.compile(r"[^/\s]*@")
@@ -54,12 +59,19 @@ class Seed(msgspec.Struct, frozen=True, gc=False):
 
 def parse_seed(text: str, *, trusted: bool) -> Seed:
     """`trusted` says that the user chose this very host. Raises ValueError with the cause."""
-    text = _unwrap(text)
+    if not text[:1].isalnum() or text[-1] in _PADDING:
+        text = _unwrap(text)
     # A list of a million is nearly all of these two forms.
     if _PLAIN_DOMAIN.fullmatch(text) and not text.endswith(".localhost"):
         return Seed(f"https://{text}/", Mark.SEED | Mark.GUESSED | trusted * Mark.TRUSTED)
-    if _PLAIN_URL.fullmatch(text) and (url := resolve(text, text)):
-        return Seed(url, _marks(hostname_of(url), trusted=trusted))
+    if len(text) < limits.URL_LENGTH and (plain := _PLAIN_URL.fullmatch(text)):
+        address, name, path = plain.groups()
+        is_meant = trusted or address is not None or name.endswith(".localhost")
+        return Seed(text if path else f"{text}/", Mark.SEED | is_meant * Mark.TRUSTED)
+    return _parse_unusual(text, trusted=trusted)
+
+
+def _parse_unusual(text: str, *, trusted: bool) -> Seed:
     if "\ufffd" in text or "\0" in text:
         raise ValueError("is not in UTF-8")
     is_one = "\t" not in text and "\n" not in text
@@ -69,18 +81,14 @@ def parse_seed(text: str, *, trusted: bool) -> Seed:
         raise ValueError("is not an http(s) URL")
     if len(url) > limits.URL_LENGTH:
         raise ValueError(f"is longer than {limits.URL_LENGTH} characters")
-    marks = _marks(hostname, trusted=trusted)
+    is_meant = trusted or is_ip_literal(hostname) or f".{hostname}".endswith(".localhost")
+    marks = Mark.SEED | is_meant * Mark.TRUSTED
     if url.startswith("https") and not text.lower().startswith("https:"):
         marks |= Mark.GUESSED
     has_login = typed.username or typed.password
     return Seed(
         url, marks, basic_authorization(typed.username, typed.password) if has_login else None
     )
-
-
-def _marks(hostname: str, *, trusted: bool) -> int:
-    is_meant = trusted or is_ip_literal(hostname) or f".{hostname}".endswith(".localhost")
-    return Mark.SEED | is_meant * Mark.TRUSTED
 
 
 def quoted(text: str) -> str:

@@ -53,6 +53,11 @@ class Database(ABC):
         """False if the crawl has a launcher already. A folder's is kept out by a lock file."""
         return True
 
+    @contextmanager
+    def first_load(self, table: str) -> Iterator[None]:
+        """Around the filling of a table that no worker uses yet."""
+        yield
+
     def expect_short_statements(self) -> None:  # noqa: B027
         """A promise that none will change more rows than fit in memory."""
 

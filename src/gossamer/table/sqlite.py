@@ -99,6 +99,19 @@ class Sqlite(Database):
                 f"CREATE TRIGGER {table}_{name} AFTER {event} ON {table} WHEN {when} BEGIN {statement}; END"
             )
 
+    @contextmanager
+    def first_load(self, table: str) -> Iterator[None]:
+        """Sorting an index once costs far less than keeping it in order."""
+        sql = (
+            "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = ? AND sql > ''"
+        )
+        with self.transaction():
+            for name, _ in (indexes := self.rows(sql, table)):
+                self.run(f"DROP INDEX {name}")
+            yield
+            for _, definition in indexes:
+                self.run(definition)
+
     def expect_short_statements(self) -> None:
         """An upsert copies each page that it touches, by default to a file."""
         self.run("PRAGMA temp_store = MEMORY")

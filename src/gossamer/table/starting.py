@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from itertools import islice
 from operator import attrgetter
 
 import msgspec
@@ -16,14 +18,16 @@ from gossamer.web.scope import Rules, stranger_verdict
 from gossamer.web.sites import Sites, site_id, sort_name
 
 _AT_ONCE = 20_000  # rows a transaction, so that workers are never locked out for long
-_SEEDS_AT_ONCE, _EQUAL_RANKS = 40_000, 2000
+_SEEDS_AT_ONCE = 40_000  # many, as each commit rewrites most of the sites' indexes
+_FIRST_SEEDS_AT_ONCE = 2000  # few, to stay in the processor's cache
+_EQUAL_RANKS = 2000
 _DECIDE_REFUSALS = (
     *("scope", "include", "exclude", "not_a_trap", "max_depth", "media", "assets"),
     *("allow_private", "user_agent", "plugins"),
 )
 
 
-class _Placed(msgspec.Struct, gc=False):
+class _Placed(msgspec.Struct, array_like=True, gc=False):
     site: int
     name: str
     rank: int
@@ -40,16 +44,27 @@ def shares_a_seed(db: Database, sites: Sites, seeds: Iterable[Link]) -> bool:
 
 
 def add_seeds(db: Database, sites: Sites, seeds: Iterable[Link]) -> int:
-    """Returns how many are new. They go in by site id, so that the table's pages fill in order."""
-    placed = [
-        _Placed(site_id(name := sites.site_of_url(seed.url)), name, rank, seed)
-        for rank, seed in enumerate(seeds)
-    ]
-    placed.sort(key=attrgetter("site"))
-    return sum(
-        _add_some(db, placed[at : at + _SEEDS_AT_ONCE])
-        for at in range(0, len(placed), _SEEDS_AT_ONCE)
-    )
+    """Returns how many are new."""
+    is_first, placed, added = not has_seeds(db), _in_site_order(sites, seeds), 0
+    with db.first_load("sites") if is_first else nullcontext():
+        while batch := list(islice(placed, _FIRST_SEEDS_AT_ONCE if is_first else _SEEDS_AT_ONCE)):
+            added += _add_some(db, batch)
+    return added
+
+
+def _in_site_order(sites: Sites, seeds: Iterable[Link]) -> Iterator[_Placed]:
+    """So that the table's pages fill in order.
+
+    Seeds wait as bytes: a million objects would take 300 MB, and miss the cache at every step.
+    """
+    piles: dict[int, bytearray] = defaultdict(bytearray)
+    encoder, decoder = msgspec.json.Encoder(), msgspec.json.Decoder(_Placed)
+    for rank, seed in enumerate(seeds):
+        site = site_id(name := sites.site_of_url(seed.url))
+        encoder.encode_into(_Placed(site, name, rank, seed), pile := piles[site >> 56], -1)
+        pile += b"\n"
+    for number in sorted(piles):
+        yield from sorted(decoder.decode_lines(piles.pop(number)), key=attrgetter("site"))
 
 
 def _add_some(db: Database, placed: Sequence[_Placed]) -> int:
