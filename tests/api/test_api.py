@@ -6,6 +6,7 @@ from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from lxml import html
 from support.living import Living
 from support.program import wait_for
 from support.server import links, page, reply, star
@@ -125,3 +126,15 @@ print(next(pages).url)
     assert gossamer.python(script).split() == ["ran", site.url()]
     assert gossamer.why(site.url("/skip"))["reason"] == "hook"
     assert not gossamer.json("status")["running"]
+
+
+def test_a_url_may_be_a_subclass_of_str_as_lxml_gives_it(folder, serve):
+    def find_links(page):
+        return html.fromstring(page.html).xpath("//@data-next")
+
+    site = serve({"/": reply("<p data-next='/more'>Start"), "/more": reply("<p>More")})
+    [seed] = html.fromstring(f"<a href='{site.url()}'>").xpath("//@href")
+    crawl = api.crawl([seed], dir=folder, delay=0, plugins=[find_links])
+    assert type(seed) is not str and site.paths == ["/", "/more"]
+    assert crawl.get(seed).url == seed and crawl.why(seed).state == "fetched"
+    assert list(crawl.ls(seed)) and crawl.history(seed)

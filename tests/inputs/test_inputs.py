@@ -60,8 +60,18 @@ def test_a_name_in_a_list_is_not_trusted(text, trusted):
 
 def test_plain_seeds_are_read_as_the_url_parser_reads_them():
     hosts = "e.org a.b-c.E.org xn--a.org a.localhost localhost 1.2.3.4 1.2.3.256 01.2.3.4 1.2.3 a.1 e.org."
-    ports = ["", *(f":{n}" for n in ["0", "8", "80", "080", "443", "800", "8443", "59999", "65535", "65536"])]
-    paths = ["", *["/", "/a", "/a/", "//a", "/a/../b", "/./", "/a.b/~c", "/a/..", "/a?b", "/a#b"], "/" + "a" * 9000]
+    ports = [
+        "",
+        *(
+            f":{n}"
+            for n in ["0", "8", "80", "080", "443", "800", "8443", "59999", "65535", "65536"]
+        ),
+    ]
+    paths = [
+        "",
+        *["/", "/a", "/a/", "//a", "/a/../b", "/./", "/a.b/~c", "/a/..", "/a?b", "/a#b"],
+        "/" + "a" * 9000,
+    ]
 
     def outcome(parse, text):
         try:

@@ -6,7 +6,8 @@ from support.outside import conformance_set
 
 from gossamer.web.robots import Robots, product_token
 from gossamer.web.signals import Signal, read_signals
-from gossamer.web.urls import path_of, resolve
+from gossamer.web.url_parts import path_of
+from gossamer.web.urls import resolve
 
 
 def test_standard_cases_pass_but_where_the_rfc_differs():

@@ -57,7 +57,18 @@ def test_normalising_twice_equals_once(href):
         assert seen_form(seen_form(url)) == seen_form(url)
 
 
-PARTS = [*"ab1/._-~+=,@(?&%:;", "../", "%2e", "http://a.b/", "https://", "xn--", ".0x1/", ".1"]
+PARTS = [
+    *"ab1/._-~+=,@(?&%:;",
+    "../",
+    "./",
+    "%2e",
+    "http://a.b/",
+    "http://a",
+    "https://",
+    "xn--",
+    ".0x1/",
+    ".1",
+]
 
 
 @given(st.lists(st.sampled_from(PARTS), min_size=1, max_size=7).map("".join))

@@ -16,7 +16,7 @@ from gossamer.inputs.seeds import Seed
 from gossamer.settings import Settings
 from gossamer.table import meta, starting, tasks
 from gossamer.table.database import Database
-from gossamer.web.urls import origin_of
+from gossamer.web.url_parts import origin_of
 from gossamer.worker.geoip import open_hints
 
 

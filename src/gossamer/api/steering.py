@@ -12,7 +12,8 @@ from gossamer.table import control, directory, listing, meta, snapshots, startin
 from gossamer.table.database import Database
 from gossamer.table.home import Home
 from gossamer.web.sites import Sites
-from gossamer.web.urls import authority_of, parse_typed, path_of, resolve
+from gossamer.web.url_parts import authority_of, path_of
+from gossamer.web.urls import parse_typed, resolve
 
 HOLDS = {"pause": Hold.PAUSED, "block": Hold.BLOCKED, "resume": None}
 

@@ -5,9 +5,9 @@ import re
 import time
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-from gossamer.archive.records import digest_label
+from gossamer.archive.framing import digest_label
 from gossamer.frontier.records import Capture
-from gossamer.web.urls import authority_of, hostname_of, path_of
+from gossamer.web.url_parts import authority_of, hostname_of, path_of
 
 _KEPT = "!\"$&'()*+,-./:;<=>?@[\\]^_`{|}~"
 _SESSION = re.compile(

@@ -12,7 +12,8 @@ from gossamer.fetch.head import END_OF_HEAD, parse_head
 from gossamer.fetch.reader import ResponseReader
 from gossamer.web import limits
 from gossamer.web.reasons import Trouble
-from gossamer.web.urls import path_of, resolve
+from gossamer.web.url_parts import path_of
+from gossamer.web.urls import resolve
 
 
 class Span(NamedTuple):

@@ -151,7 +151,8 @@ class Page:
         return main_content(self._parse())
 
     def _parse(self) -> "Document":
-        from gossamer.web.dom import parse_html, within_tag_limit
+        from gossamer.web.dom import parse_html
+        from gossamer.web.page import within_tag_limit
 
         is_markup = self._is_html or self.mime.endswith("xml")
         return parse_html(within_tag_limit(self.body) if is_markup else b"", self._charset)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from isal import isal_zlib
 from isal.igzip_lib import IsalError
 
-from gossamer.archive.records import digest_label
+from gossamer.archive.framing import digest_label
 from gossamer.errors import GossamerError
 from gossamer.fetch.head import END_OF_HEAD, Head, parse_head
 

@@ -6,29 +6,18 @@ import time
 from functools import lru_cache
 from hashlib import sha1
 from itertools import count
-from struct import Struct
 from typing import NamedTuple
 
 import msgspec
 from isal import isal_zlib
 
+from gossamer.archive.framing import digest_label, stored_member
 from gossamer.fetch.body import IN_MEMORY, Body
 from gossamer.fetch.response import Response
 from gossamer.version import VERSION
 
 _TRANSFER_ENCODING = re.compile(rb"^(?=transfer-encoding[ \t]*:)", re.I | re.M)
 _REVISIT_PROFILE = "http://netpreserve.org/warc/1.1/revisits/"
-_BASE32 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567".ljust(256)
-# Each step moves the upper half of every group of bits apart, until a byte holds five.
-_SPREADING = [
-    (
-        sum((1 << 5 * half) - 1 << 5 * half + 16 * half * n for n in range(16 // half)),
-        (1 << 3 * half) - 1,
-    )
-    for half in (16, 8, 4, 2, 1)
-]
-_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
-_STORED_BLOCK, _GZIP_TRAILER, _LONGEST_BLOCK = Struct("<BHH"), Struct("<II"), 0xFFFF
 _ID_START, _id_ends = (
     f"{secrets.randbits(32):08x}-{secrets.randbits(16):04x}-4{secrets.randbits(12):03x}-{0x8000 | secrets.randbits(14):04x}-",
     count(secrets.randbits(46)),
@@ -57,14 +46,6 @@ def _to_the_second(seconds: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
-def digest_label(digest: bytes) -> str:
-    """Of a SHA-1, in base 32. The standard library's takes six times as long."""
-    bits = int.from_bytes(digest)
-    for upper, factor in _SPREADING:
-        bits += (bits & upper) * factor
-    return "sha1:" + bits.to_bytes(32).translate(_BASE32).decode()
-
-
 def digest_of(body: Body, before: bytes = b"") -> bytes:
     digest = sha1(before)
     for block in body.blocks():
@@ -81,16 +62,8 @@ def _header(fields: str, digest: bytes, length: int) -> bytes:
 
 
 def _small_record(fields: str, block: bytes, *, squeeze: bool) -> bytes:
-    """Without `squeeze`, the gzip member holds its bytes as they are."""
     record = b"".join((_header(fields, sha1(block).digest(), len(block)), block, b"\r\n\r\n"))
-    if squeeze:
-        return isal_zlib.compress(record, 1, 31)
-    pieces, size = [_GZIP_HEADER], len(record)
-    for start in range(0, size, _LONGEST_BLOCK):
-        part = record[start : start + _LONGEST_BLOCK]
-        pieces += _STORED_BLOCK.pack(start + len(part) == size, len(part), len(part) ^ 0xFFFF), part
-    pieces.append(_GZIP_TRAILER.pack(isal_zlib.crc32(record), size))
-    return b"".join(pieces)
+    return isal_zlib.compress(record, 1, 31) if squeeze else stored_member(record)
 
 
 def pack(fields: str, start: bytes, body: Body | None = None, *, squeeze: bool = True) -> Body:

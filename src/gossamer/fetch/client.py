@@ -18,7 +18,7 @@ from gossamer.fetch.tls import ResumingContext, tls_context
 from gossamer.settings import Settings
 from gossamer.units import format_duration
 from gossamer.web.reasons import Reason, Trouble
-from gossamer.web.urls import hostname_of, origin_of, port_of
+from gossamer.web.url_parts import hostname_of, origin_of, port_of
 
 _IDLE_SECONDS = 15.0
 

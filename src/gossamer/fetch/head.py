@@ -2,16 +2,15 @@
 
 import re
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
 
 import msgspec
 
+from gossamer.fetch.fields import read_fields
 from gossamer.web.reasons import Reason, Trouble
 
 END_OF_HEAD = re.compile(rb"\n\r?\n")
 REDIRECT_STATUSES = frozenset((300, 301, 302, 303, 307, 308))
 _STATUS_LINE = re.compile(r"http(?:/([\d.]*))?\s*(\d{3})?", re.I)
-_USUAL_HEAD = 8192
 _FOLD = re.compile(r"\r?\n[ \t]+")
 
 
@@ -69,22 +68,6 @@ def parse_head(raw: bytes) -> Head:
     text = raw.decode("latin-1")
     if "\n " in text or "\n\t" in text:
         text = _FOLD.sub(" ", text)
-    status_line, *lines = text.split("\n")
-    if not (start := _STATUS_LINE.match(status_line)):
+    if not (start := _STATUS_LINE.match(text.partition("\n")[0])):
         raise Trouble(Reason.PROTOCOL, "the reply is not HTTP")
-    fields = list(filter(None, map(_usual_field if len(raw) < _USUAL_HEAD else _field, lines)))
-    if len(headers := dict(fields)) < len(fields):
-        values: dict[str, list[str]] = {}
-        for name, value in fields:
-            values.setdefault(name, []).append(value)
-        headers = {name: "\n".join(own) for name, own in values.items()}
-    return Head(raw, start[1] or "1.0", int(start[2] or 200), headers)
-
-
-def _field(line: str) -> tuple[str, str] | None:
-    name, colon, value = line.partition(":")
-    return (name.rstrip().lower(), value.strip(" \t\r")) if colon else None
-
-
-# Most lines of a head were in the last few heads too.
-_usual_field = lru_cache(maxsize=256)(_field)
+    return Head(raw, start[1] or "1.0", int(start[2] or 200), read_fields(text))

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from gossamer.fetch.access import basic_authorization
 from gossamer.web.reasons import Reason, Trouble
-from gossamer.web.urls import authority_of, hostname_of, port_of
+from gossamer.web.url_parts import authority_of, hostname_of, port_of
 
 PROXY_SCHEMES = ("http", "socks5", "socks5h")
 

@@ -17,7 +17,7 @@ from gossamer.web import limits
 from gossamer.web.reasons import Reason, Verdict
 from gossamer.web.robots import Robots, product_token
 from gossamer.web.scope import Kind, Rules
-from gossamer.web.urls import path_of
+from gossamer.web.url_parts import path_of
 
 QUEUED_URLS = 100_000  # in one worker's memory
 _SHORTEST_HEAD, _LONGEST_HEAD = 20, 20_000

@@ -17,7 +17,8 @@ from gossamer.web.page import Outline
 from gossamer.web.reasons import Reason, Verdict
 from gossamer.web.scope import Kind, Root
 from gossamer.web.sites import Sites, site_id
-from gossamer.web.urls import directory_of, hash64, key_of, origin_of, resolve
+from gossamer.web.url_parts import directory_of, is_rooted, origin_of
+from gossamer.web.urls import hash64, key_of, resolve
 
 SEEN_KEYS = 600_000  # these three bound one worker's caches
 CACHED_HREFS = 300_000
@@ -83,10 +84,8 @@ class Router:
             if (not href and base == page.url) or (target := resolve(base, href, encoding)) is None:
                 continue
             key = key_of(target)
-            # "" and "?page=2" depend on more than the directory.
-            if href[:1] > " " and href[0] != "?" and not href.startswith(("http:?", "https:?")):
-                is_absolute = href.startswith(("/", "http://", "https://"))
-                (absolute if is_absolute else relative)[href] = key
+            if (rooted := is_rooted(href)) is not None:
+                (absolute if rooted else relative)[href] = key
                 self._cached_hrefs += 1
             if is_plain and key in debts and key not in live and href not in unendorsed:
                 self._vote(site, self.sites.site_of_url(target))

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from gossamer.frontier.records import Link, Mark
 from gossamer.web.scope import Kind
-from gossamer.web.urls import path_of
+from gossamer.web.url_parts import detours_in, path_of
 
 # Above any page's score. An asset completes a page that we hold, and a redirect a fetch.
 _ASSET, _SEED, _REDIRECT, _SITEMAP, KNOWN_PAGE, _FOCUSED = 4e9, 3e9, 2e9, 1e9, 5e8, 1e3
@@ -45,7 +45,7 @@ def depth_weight(depth: int) -> float:
 
 def path_weight(url: str) -> float:
     """Parameters and deep folders mostly lead to other views of the same content."""
-    steps = url.count("&") + ("?" in url) + max(url.count("/") - 6, 0)
+    steps = detours_in(url)
     return 0.7 ** min(steps, 10) if steps else 1.0
 
 

@@ -19,7 +19,7 @@ from gossamer.settings import Settings, SiteSettings
 from gossamer.web.scope import Root, SiteScope
 from gossamer.web.sites import site_id
 from gossamer.web.traps import Traps
-from gossamer.web.urls import authority_of, hostname_of, origin_of
+from gossamer.web.url_parts import authority_of, hostname_of, origin_of
 
 
 class Memory(msgspec.Struct, omit_defaults=True):

@@ -15,7 +15,8 @@ from gossamer.fetch.access import basic_authorization
 from gossamer.frontier.records import Link, Mark
 from gossamer.inputs.files import LONGEST_LINE, open_text
 from gossamer.web import limits
-from gossamer.web.urls import hostname_of, is_ip_literal, key_of, parse_typed, resolve
+from gossamer.web.url_parts import hostname_of
+from gossamer.web.urls import is_ip_literal, key_of, parse_typed, resolve
 
 _COLUMNS = (
     "url",
@@ -67,7 +68,7 @@ def parse_seed(text: str, *, trusted: bool) -> Seed:
     if len(text) < limits.URL_LENGTH and (plain := _PLAIN_URL.fullmatch(text)):
         address, name, path = plain.groups()
         is_meant = trusted or address is not None or name.endswith(".localhost")
-        return Seed(text if path else f"{text}/", Mark.SEED | is_meant * Mark.TRUSTED)
+        return Seed(str(text) if path else f"{text}/", Mark.SEED | is_meant * Mark.TRUSTED)
     return _parse_unusual(text, trusted=trusted)
 
 

@@ -7,7 +7,7 @@ import msgspec
 from gossamer.table import meta
 from gossamer.table.database import Database
 from gossamer.web.sites import sort_name
-from gossamer.web.urls import authority_of, hostname_of
+from gossamer.web.url_parts import authority_of, hostname_of
 
 _STATES = ("waiting", "fetched", "failed", "refused")
 

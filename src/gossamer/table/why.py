@@ -17,7 +17,8 @@ from gossamer.units import format_duration, format_time
 from gossamer.web.robots import Robots, product_token
 from gossamer.web.scope import Kind, Root, Rules, SiteScope
 from gossamer.web.sites import site_id
-from gossamer.web.urls import key_of, origin_of, path_of
+from gossamer.web.url_parts import origin_of, path_of
+from gossamer.web.urls import key_of
 
 Outcome = Literal["waiting", "fetched", "failed", "refused", "unknown"]
 _OUTCOMES: tuple[Outcome, ...] = ("waiting", "fetched", "failed", "refused")

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from gossamer.web.url_parts import extension_of
+
 HTML_TYPES = frozenset(("text/html", "application/xhtml+xml"))
 
 _BULKY_EXTENSIONS = frozenset(
@@ -24,7 +26,7 @@ _CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([^\s;,"']+)""", re.I)
 
 def has_bulky_extension(url: str) -> bool:
     """Audio, video, an archive or a disk image, going by the path."""
-    return url.partition("?")[0].rpartition(".")[2].lower() in _BULKY_EXTENSIONS
+    return extension_of(url).lower() in _BULKY_EXTENSIONS
 
 
 def is_bulky_type(mime: str) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from gossamer.web import limits
 from gossamer.web.fingerprint import words_of
 
 try:
@@ -36,6 +37,14 @@ class Outline(msgspec.Struct, gc=False):
 class Refresh(NamedTuple):
     href: str
     seconds: int
+
+
+def within_tag_limit(body: bytes) -> bytes:
+    """The start of a page that has too many tags: a DOM takes about 200 bytes for each."""
+    end = len(body)
+    while end > limits.TAGS_PER_PAGE and (tags := body.count(b"<", 0, end)) > limits.TAGS_PER_PAGE:
+        end = end * limits.TAGS_PER_PAGE // tags * 19 // 20
+    return body if end == len(body) else body[: body.rindex(b"<", 0, end + 1)]
 
 
 def read_page(body: bytes, charset: str | None) -> Outline:

@@ -9,7 +9,8 @@ from gossamer.settings import Settings
 from gossamer.web import limits
 from gossamer.web.media import has_bulky_extension
 from gossamer.web.reasons import Reason, Verdict
-from gossamer.web.urls import authority_of, directory_of, path_of, seen_form
+from gossamer.web.url_parts import authority_of, directory_of, path_of
+from gossamer.web.urls import seen_form
 
 
 class Kind(IntEnum):

@@ -5,7 +5,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from gossamer.web.urls import hash64, hostname_of, is_ip_literal
+from gossamer.web.url_parts import hostname_of
+from gossamer.web.urls import hash64, is_ip_literal
 
 
 def installed_suffix_list() -> bytes:

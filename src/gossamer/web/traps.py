@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from urllib.parse import unquote_to_bytes
 
 from gossamer.web.fingerprint import steady
-from gossamer.web.urls import authority_of, hash64, path_of
+from gossamer.web.url_parts import authority_of, path_of
+from gossamer.web.urls import hash64
 
 BARREN_RUN = 100  # pages of one pattern
 HOST_BARREN_RUN = 1000  # pages of any pattern, for traps whose URLs keep changing shape
@@ -20,7 +21,7 @@ _FIRST_LOOK, _LONGEST_GAP = 25, 400
 _REMEMBERED = 2000  # fingerprints, and patterns, for each site
 _LOOKS_AT_BYTES = 200_000
 
-_VARIABLE = re.compile(r"[A-Za-z_-]*\d[\w-]{15,}|\d+")
+_VARIABLE = re.compile(r"(?<![A-Za-z_-])[A-Za-z_-]*+\d[\w-]{15,}|\d+")
 _DIGIT = re.compile(r"[0-9]")
 _WORD = re.compile(rb"[a-z\x80-\xff]+")
 _FIGURE = re.compile(rb"\d+(?:[.,]\d+)*")

@@ -1,7 +1,6 @@
 """URLs as browsers read them, and the key under which one counts as seen.
 
-Every URL past `resolve` is ASCII, http(s), and has a path but no fragment or password. That is
-why plain string searches are enough to take one apart.
+Every URL past `resolve` is ASCII, http(s), and has a path but no fragment or password.
 """
 
 import codecs
@@ -11,6 +10,8 @@ from urllib.parse import quote
 
 from ada_url import URL, join_url
 from xxhash import xxh3_64_intdigest
+
+from gossamer.web.url_parts import join_plain, may_have_noise
 
 # Stored with each crawl: changing what `seen_form` drops needs a new version and a migration.
 KEY_VERSION = 1
@@ -27,12 +28,6 @@ _PATH_SESSION = re.compile(rf";(?:{_SESSION}|sid)=[^/;]*|/\((?:[a-z]\(\w{{24}}\)
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.I)
-# Most links are like this, and the URL parser would only join them to the base.
-_PLAIN = re.compile(
-    r"(?:(https?://(?:(?!xn--)[a-z0-9-]++\.)++[a-z]++/)|(/)|((?:\.\./)++)|(?=[\w-]))"
-    r"(?:[\w~-][\w.~+=,@()-]*+/?)*+(?:\?[\w.~+=,@()&%:/;-]++)?",
-    re.A,
-)
 _PYTHON_CODECS = {"shift_jis": "cp932", "euc-kr": "cp949", "windows-874": "cp874", "gbk": "gb18030"}
 
 
@@ -41,16 +36,8 @@ def resolve(base: str, href: str, encoding: str = "utf-8") -> str | None:
 
     `base` must have come from this function.
     """
-    if plain := _PLAIN.fullmatch(href):
-        if plain[1] or plain[2]:
-            return href if plain[1] else origin_of(base) + href
-        if not (ups := plain[3]):
-            return directory_of(base) + href
-        if (
-            len(parts := directory_of(base).rsplit("/", len(ups) // 3 + 1)) > 1
-            and parts[0].count("/") > 1
-        ):
-            return f"{parts[0]}/{href[len(ups) :]}"
+    if plain := join_plain(base, href):
+        return plain
     if not href.isascii() and "?" in href and not encoding.startswith("utf"):
         href = _encode_query(href, encoding)
     try:
@@ -108,36 +95,6 @@ def is_ip_literal(hostname: str) -> bool:
     return hostname.startswith("[") or hostname.rpartition(".")[2].isdigit()
 
 
-def origin_of(url: str) -> str:
-    return url[: url.index("/", 8)]
-
-
-def path_of(url: str) -> str:
-    """The request target: path and query."""
-    return url[url.index("/", 8) :]
-
-
-def authority_of(url: str) -> str:
-    """Host, and port unless it is the default, of a URL or an origin."""
-    return url.split("/", 3)[2]
-
-
-def hostname_of(url: str) -> str:
-    authority = url.split("/", 3)[2]
-    return (
-        authority if ":" not in authority or authority[-1] == "]" else authority.rpartition(":")[0]
-    )
-
-
-def port_of(url: str) -> int:
-    port = authority_of(url)[len(hostname_of(url)) + 1 :]
-    return int(port) if port else 443 if url.startswith("https") else 80
-
-
-def directory_of(url: str) -> str:
-    return url[: url.partition("?")[0].rindex("/") + 1]
-
-
 def normalise_escapes(text: str) -> str:
     """One spelling for each character: `%7e` and `~` are the same, `%2F` and `/` are not."""
     return _ESCAPE.sub(_normalise_escape, text) if "%" in text else text
@@ -168,6 +125,6 @@ def hash64(data: bytes) -> int:
 
 
 def key_of(url: str) -> int:
-    if "?" in url or "%" in url or ";" in url or "(" in url:
+    if may_have_noise(url):
         url = seen_form(url)
     return xxh3_64_intdigest(url.encode()) - (1 << 63)

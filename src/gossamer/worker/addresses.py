@@ -11,7 +11,7 @@ from gossamer.frontier.pacing import Gate, Pace
 from gossamer.frontier.site import Site
 from gossamer.web.addresses import is_private
 from gossamer.web.reasons import Reason, Trouble
-from gossamer.web.urls import hostname_of
+from gossamer.web.url_parts import hostname_of
 
 _UNRESOLVED_SECONDS = 300.0
 

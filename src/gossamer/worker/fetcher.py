@@ -14,7 +14,7 @@ from gossamer.fetch.response import Response
 from gossamer.frontier.pacing import NEVER, Gate, Pace, clear_to_send, note_sent
 from gossamer.frontier.router import signature
 from gossamer.frontier.site import Site
-from gossamer.web.urls import origin_of
+from gossamer.web.url_parts import origin_of
 
 
 class Route(msgspec.Struct, gc=False):

@@ -18,7 +18,7 @@ from gossamer.results import rows_from
 from gossamer.usercode import Code, one_line, trace_of
 from gossamer.web import limits
 from gossamer.web.reasons import Reason, Trouble, Verdict
-from gossamer.web.urls import path_of
+from gossamer.web.url_parts import path_of
 
 Result = TypeVar("Result")
 
@@ -203,7 +203,7 @@ def _as_links(value: Iterable[str | None] | str | None) -> list[str]:
         if not isinstance(href, str):
             raise TypeError(f"a link is a string, not {type(href).__name__}")
         href.encode()  # raises for half a surrogate pair, which JSON can hold
-    return hrefs
+    return list(map(str, hrefs))  # lxml gives a subclass, which compiled code refuses
 
 
 def _as_rows(value: Any) -> list[Any]:

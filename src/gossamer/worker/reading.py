@@ -9,7 +9,7 @@ from gossamer.fetch.response import Response
 from gossamer.frontier.records import Link, Mark
 from gossamer.web import assets, limits, media
 from gossamer.web.fingerprint import fingerprint, words_of
-from gossamer.web.page import Outline, Refresh, read_page, read_refresh
+from gossamer.web.page import Outline, Refresh, read_page, read_refresh, within_tag_limit
 from gossamer.web.reasons import Reason, Verdict
 from gossamer.web.scope import Kind
 from gossamer.web.signals import read_signals
@@ -103,11 +103,8 @@ class Reader:
             found.assets = list(islice(find(body.decode(errors="replace")), limits.LINKS_PER_PAGE))
 
     def _read_html(self, found: Findings, body: bytes, charset: str | None) -> None:
-        if len(body) > limits.TAGS_PER_PAGE:
-            from gossamer.web.dom import within_tag_limit
-
-            if len(start := within_tag_limit(body)) < len(body):
-                body, found.flaw = start, _MANY_TAGS
+        if len(start := within_tag_limit(body)) < len(body):
+            body, found.flaw = start, _MANY_TAGS
         page = read_page(body, charset)
         if len(page.links) > limits.LINKS_PER_PAGE:
             page.links = dict(islice(page.links.items(), limits.LINKS_PER_PAGE))

@@ -1,0 +1,117 @@
+# cython: infer_types=True, binding=False
+"""Takes apart and joins URLs that `resolve` gave, for which plain string searches are enough.
+
+This module is compiled, and its loops are written to become C.
+"""
+
+
+def origin_of(url: str) -> str:
+    return url[: url.find("/", 8)]
+
+
+def path_of(url: str) -> str:
+    """The request target: path and query."""
+    return url[url.find("/", 8) :]
+
+
+def authority_of(url: str) -> str:
+    """Host, and port unless it is the default, of a URL or an origin."""
+    start = url.find("/") + 2
+    end = url.find("/", start)
+    return url[start:] if end < 0 else url[start:end]
+
+
+def hostname_of(url: str) -> str:
+    authority = authority_of(url)
+    colon = authority.rfind(":")
+    return authority if colon < 0 or authority.endswith("]") else authority[:colon]
+
+
+def port_of(url: str) -> int:
+    port = authority_of(url)[len(hostname_of(url)) + 1 :]
+    return int(port) if port else 443 if url.startswith("https") else 80
+
+
+def directory_of(url: str) -> str:
+    query = url.find("?")
+    return url[: url.rfind("/", 0, len(url) if query < 0 else query) + 1]
+
+
+def join_plain(base: str, href: str) -> str | None:
+    """Most links need no URL parser, as it would only join them to the base. None for the rest."""
+    if href.startswith(("http://", "https://")):
+        slash = href.find("/", 8)
+        is_plain = slash > 0 and _is_plain_name(authority_of(href))
+        return href if is_plain and _is_plain_target(href[slash + 1 :]) else None
+    if href.startswith("/"):
+        return origin_of(base) + href if _is_plain_target(href[1:]) else None
+    directory = directory_of(base)
+    href = href[2:] if href.startswith("./") else href
+    while href.startswith("../"):
+        href, slash = href[3:], directory.rfind("/", 0, -1)
+        directory = directory[: slash + 1] if slash >= 8 else directory
+    is_plain = len(href) > 0 and href[0] != "?" and _is_plain_target(href)
+    return directory + href if is_plain else None
+
+
+def _is_plain_name(name: str) -> bool:
+    """Not an address, nor international, nor with a port."""
+    last = "."
+    for character in name:
+        if character not in "abcdefghijklmnopqrstuvwxyz0123456789-." or character == last == ".":
+            return False
+        last = character
+    return "xn--" not in name and "a" <= name[name.rfind(".") + 1 :] < "{"
+
+
+def _is_plain_target(target: str) -> bool:
+    """It has nothing to escape, and no segment that is empty or starts with a dot."""
+    starts_segment, in_query = True, False
+    for character in target:
+        if character in "./":
+            if starts_segment and not in_query:
+                return False
+        elif character == "?":
+            in_query = True
+        elif not (
+            character in "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_~-+=,@()&;"
+            or (in_query and character in "%:")
+        ):
+            return False
+        starts_segment = character == "/"
+    return True
+
+
+def extension_of(url: str) -> str:
+    query = url.find("?")
+    end = len(url) if query < 0 else query
+    return url[url.rfind(".", 0, end) + 1 : end]
+
+
+def detours_in(url: str) -> int:
+    """Its parameters, and its folders past the third."""
+    parameters, slashes = 0, 0
+    for character in url:
+        if character == "&":
+            parameters += 1
+        elif character == "/":
+            slashes += 1
+    return parameters + (url.find("?") >= 0) + max(slashes - 6, 0)
+
+
+def may_have_noise(url: str) -> bool:
+    """Whether it has a place for a session id, a tracking parameter or an escape."""
+    for character in url:  # noqa: SIM110
+        if character in "?%;(":
+            return True
+    return False
+
+
+def is_rooted(href: str) -> bool | None:
+    """True if only the base's origin decides where it leads, False if the base's directory does.
+
+    None for such as "" and "?page=2", which depend on more.
+    """
+    if len(href) == 0 or href[0] <= " " or href.startswith(("?", "http:?", "https:?")):
+        return None
+    return href.startswith(("/", "http://", "https://"))
