@@ -46,8 +46,8 @@ def decode(head: Head, body: bytes, limit: int = limits.DECODED_BYTES) -> Decode
 def _one_whole_member(body: bytes, limit: int) -> bytes | None:
     """libdeflate is the fastest, but it must be told the size, and ignores a second member."""
     size = int.from_bytes(trailer := body[-4:], "little")
-    # A member ends with its size. If that stands nowhere else, the first member is the last.
-    if not 0 < size <= limit or body.find(trailer, 10) != len(body) - 4:
+    # A member ends with its size. If no member starts after that, the first is the last.
+    if not 0 < size <= limit or trailer + GZIP_MAGIC in body:
         return None
     try:
         data = bytes(deflate.gzip_decompress(body))
