@@ -31,7 +31,7 @@ class Sqlite(Database):
         try:
             self._connection = sqlite3.connect(
                 path,
-                _PATIENCE_MS / 1000,
+                timeout=_PATIENCE_MS / 1000,
                 isolation_level=None,
                 check_same_thread=False,
                 cached_statements=512,
