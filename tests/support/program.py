@@ -12,6 +12,13 @@ from pathlib import Path
 from warcio.archiveiterator import ArchiveIterator
 
 COMMAND = [sys.executable, "-m", "gossamer"]
+_RUN_EACH = """
+import json, sys
+from gossamer.cli.main import main
+for words in json.loads(sys.argv[1]):
+    assert main([*words, "--json"]) == 0, words
+    print("\\f")
+"""
 
 
 def wait_for(condition, seconds=60):
@@ -96,6 +103,11 @@ class Gossamer:
 
     def lines(self, *words):
         return [json.loads(line) for line in self.run(*words, "--json").stdout.splitlines()]
+
+    def lines_of_each(self, commands):
+        """Runs many commands in one process, which saves their start-up time."""
+        outputs = self.python("-c", _RUN_EACH, json.dumps(commands)).split("\f\n")[:-1]
+        return [[json.loads(line) for line in output.splitlines()] for output in outputs]
 
     def sql(self, query, *words):
         return [tuple(row.values()) for row in self.lines("sql", query, *words)]
