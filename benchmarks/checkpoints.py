@@ -11,8 +11,9 @@ from pathlib import Path
 from harness import GOSSAMER, isolate, measure, print_table
 
 from gossamer.synthetic import SyntheticWeb
-from gossamer.table import captures, tasks
-from gossamer.table.home import Home
+from gossamer.table import tasks
+from gossamer.table.crawl_storage import Home
+from gossamer.table.history import captures
 
 PAGES, WORKERS = 3200, 8
 JOB = """

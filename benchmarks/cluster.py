@@ -16,9 +16,9 @@ import psycopg
 from fleet import on_postgres, program_in_a_folder, run_chaos, servers, wait_for
 from harness import GOSSAMER, isolate, measure
 
-from gossamer.archive.hedging import Hedger
-from gossamer.archive.s3 import S3Store
 from gossamer.fetch.body import Body
+from gossamer.storage.hedging import Hedger
+from gossamer.storage.s3 import S3Store
 from gossamer.synthetic import SyntheticWeb
 
 

@@ -15,7 +15,7 @@ import trafilatura
 import turbohtml
 from harness import CORES, GOSSAMER, isolate, measure, print_table
 
-from gossamer.archive.page import Page
+from gossamer.extract.page import Page
 from gossamer.fetch.head import parse_head
 
 HEAD = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n")

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from gossamer.table.cluster import cluster
-from gossamer.table.home import Home
+from gossamer.table.crawl_storage import Home
+from gossamer.table.queries.cluster import cluster
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import servers

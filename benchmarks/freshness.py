@@ -12,8 +12,8 @@ from heapq import heappop, heappush
 
 from harness import print_table
 
-from gossamer.frontier.records import Version
-from gossamer.frontier.revisits import Policy, learn
+from gossamer.frontier.recrawl.policy import Policy, learn
+from gossamer.model.urls import Version
 
 PAGES, DAY = 500, 86400.0
 YEAR, SHORTEST, LONGEST = 365 * DAY, 600.0, 60 * DAY

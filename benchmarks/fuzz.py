@@ -22,10 +22,10 @@ import brotli
 
 import gossamer
 from gossamer.fetch.codings import decode
-from gossamer.fetch.reader import ResponseReader
-from gossamer.web import fingerprint
-from gossamer.web.page import read_with_dom, read_with_scanner
-from gossamer.web.reasons import Trouble
+from gossamer.fetch.http1.reader import ResponseReader
+from gossamer.model.reasons import Trouble
+from gossamer.web.html import fingerprint
+from gossamer.web.html.parse import read_with_dom, read_with_scanner
 
 TAGS = "a area base meta p b div table tr td th caption select option svg text path title script style textarea iframe noembed head body form noscript template linearGradient"
 MARKUP = [
@@ -146,7 +146,14 @@ def under_sanitizer() -> int:
         )
         flags = {"CFLAGS": "-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"}
         subprocess.run(
-            [sys.executable, "-m", "Cython.Build.Cythonize", "-q", "-i", *copy.glob("web/*.pyx")],
+            [
+                sys.executable,
+                "-m",
+                "Cython.Build.Cythonize",
+                "-q",
+                "-i",
+                *copy.glob("web/html/*.pyx"),
+            ],
             env=os.environ | flags,
             check=True,
             cwd=work,

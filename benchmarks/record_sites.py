@@ -17,7 +17,7 @@ from pathlib import Path
 import manuals
 from harness import GOSSAMER, isolate
 
-from gossamer.table.home import Home
+from gossamer.table.crawl_storage import Home
 
 RECORDINGS = Path(__file__).with_name("data") / "site-growth.json"
 PACKAGES = """

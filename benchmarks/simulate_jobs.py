@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from harness import print_table
 
-from gossamer.jobs.nearness import Whereabouts, nearest_pair
+from gossamer.jobs.locality import Whereabouts, nearest_pair
 from gossamer.jobs.policy import Cadence
 
 SECONDS, SLOWDOWN, CHECKPOINT_COST, RACK, TASKS_A_NODE = 100, (1.0, 1.1, 1.3), 0.5, 8, 2

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 @pytest.fixture(scope="module", params=["installed", "source"])
 def code(request):
     names = {}
-    for name in ("web.url_parts", "fetch.fields", "archive.framing"):
+    for name in ("web.urls.parts", "fetch.fields", "storage.framing"):
         module = import_module(f"gossamer.{name}")
-        source = Path(module.__file__).with_name(f"{name.partition('.')[2]}.py")
+        source = Path(module.__file__).with_name(f"{name.rpartition('.')[2]}.py")
         names |= runpy.run_path(str(source)) if request.param == "source" else vars(module)
     return SimpleNamespace(**names)
 

@@ -9,7 +9,7 @@ from gossamer.version import VERSION as __version__
 if TYPE_CHECKING:
     from gossamer.api.crawling import acrawl, astream, crawl, open, stream
     from gossamer.api.handle import Crawl
-    from gossamer.archive.page import Page
+    from gossamer.extract.page import Page
     from gossamer.worker.hooks import Link, Request
 
 __all__ = [
@@ -29,7 +29,7 @@ __all__ = [
 
 _HOMES = {
     "Crawl": "api.handle",
-    "Page": "archive.page",
+    "Page": "extract.page",
     "Link": "worker.hooks",
     "Request": "worker.hooks",
 }

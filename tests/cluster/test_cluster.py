@@ -11,8 +11,8 @@ from support.living import Living
 from support.program import children, wait_for
 from support.server import links, page, reply, shortest_gap, star
 
-from gossamer.archive.s3 import S3Store
 from gossamer.fetch.body import Body
+from gossamer.storage.s3 import S3Store
 
 
 def workers_of(gossamer):

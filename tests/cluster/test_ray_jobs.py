@@ -4,7 +4,7 @@ import pytest
 from support import servers
 from support.program import wait_for
 
-from gossamer.jobs.nearness import Distance, Whereabouts, nearest_pair
+from gossamer.jobs.locality import Distance, Whereabouts, nearest_pair
 from gossamer.synthetic import SyntheticWeb
 
 JOB = """

@@ -123,7 +123,7 @@ def test_a_full_disk_stops_the_crawl_and_it_resumes(gossamer, room):
 
 def test_a_page_that_kills_workers_is_set_aside(gossamer, serve):
     (gossamer.home / "sitecustomize.py").write_text(
-        "import os, gossamer.web.page as page\n"
+        "import os, gossamer.web.html.parse as page\n"
         "read = page.read_page\n"
         "page.read_page = lambda body, charset: os.abort() if b'poison' in body else read(body, charset)\n"
     )
@@ -143,7 +143,7 @@ def test_a_page_that_kills_workers_is_set_aside(gossamer, serve):
 
 def test_a_crawl_far_larger_than_every_cache_is_still_exact(gossamer):
     (gossamer.home / "sitecustomize.py").write_text(
-        "from gossamer.frontier import frontier, router\n"
+        "from gossamer.frontier import frontier\nfrom gossamer.frontier.links import router\n"
         "frontier.QUEUED_URLS = router.SEEN_KEYS = router.CACHED_HREFS = router.RECENT_LINKS = 50\n"
     )
     gossamer.env["PYTHONPATH"] = str(gossamer.home)

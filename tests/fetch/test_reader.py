@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from gossamer.fetch.codings import decode
 from gossamer.fetch.cookies import Jar
 from gossamer.fetch.head import parse_head
-from gossamer.fetch.reader import ResponseReader
-from gossamer.web.reasons import Trouble
+from gossamer.fetch.http1.reader import ResponseReader
+from gossamer.model.reasons import Trouble
 
 OK = b"HTTP/1.1 200 OK\r\n"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"

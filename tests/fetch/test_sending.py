@@ -7,14 +7,14 @@ import uvloop
 from support.server import reply, shortest_gap
 
 from gossamer.fetch.access import Access
-from gossamer.fetch.client import Client
-from gossamer.fetch.connection import Connection
 from gossamer.fetch.cookies import Jar
+from gossamer.fetch.http1.connection import Connection
+from gossamer.fetch.http1.transport import Client
 from gossamer.fetch.request import RequestWriter
-from gossamer.frontier.pacing import Pace
+from gossamer.frontier.politeness.limiters import Pace
 from gossamer.settings import Settings
 from gossamer.synthetic import SyntheticWeb
-from gossamer.worker.fetcher import Fetcher, Route
+from gossamer.worker.steps.fetch import Fetcher, Route
 
 
 @pytest.mark.parametrize("stalls", ["before the write", "after the write"])

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from gossamer.frontier.pacing import Gate, Lane, Pace, Scheduler, clear_to_send
+from gossamer.frontier.politeness.limiters import Gate, Lane, Pace, Scheduler, clear_to_send
 
 
 @pytest.mark.parametrize("seed", range(150))

@@ -3,9 +3,9 @@ from itertools import product
 import pytest
 
 from gossamer.errors import UsageError
-from gossamer.frontier.records import Mark
 from gossamer.inputs.config import read_config
 from gossamer.inputs.seeds import _parse_unusual, parse_seed, seeds_from_file
+from gossamer.model.urls import Mark
 from gossamer.units import parse_duration, parse_size
 
 CLEAN = ["https://a.org/", "https://b.org/x,y"]

@@ -19,16 +19,16 @@ from support.server import Site, links
 from gossamer.api import history, lookup, steering
 from gossamer.api.prune import prune
 from gossamer.errors import GossamerError
-from gossamer.table import snapshots
-from gossamer.table.home import Home
+from gossamer.table.crawl_storage import Home
+from gossamer.table.history import snapshots
 
 PATHS = [f"/{n}" for n in range(5)]
 # Dies at the nth call of a step of `prune`, as under kill -9.
 DYING_PRUNE = """
 import os, sys
-from gossamer.archive.folder import FolderStore
+from gossamer.storage.folder import FolderStore
 from gossamer.cli.main import main
-from gossamer.table import pruning
+from gossamer.table.history import pruning
 step = sys.argv[1]
 owner = FolderStore if step in ("write", "delete") else pruning
 real = getattr(owner, step)

@@ -4,9 +4,11 @@ import pytest
 from support.server import star
 
 from gossamer.inputs.seeds import parse_seed
-from gossamer.table import inbox, leases, meta, starting
-from gossamer.table.home import Home
-from gossamer.web.sites import site_id
+from gossamer.table.cluster import leases
+from gossamer.table.crawl import inbox, starting
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db import meta
+from gossamer.web.urls.sites import site_id
 
 
 def test_the_head_of_a_long_list_is_crawled_first(tmp_path):

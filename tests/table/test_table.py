@@ -6,11 +6,13 @@ from hypothesis import strategies as st
 
 from gossamer.errors import GossamerError
 from gossamer.frontier.journal import Journal
-from gossamer.frontier.records import Change
-from gossamer.table import feed, leases, meta, schema
-from gossamer.table.commit import Author, commit
-from gossamer.table.directory import Seat
-from gossamer.table.home import Home
+from gossamer.model.captures import Change
+from gossamer.table.cluster import leases
+from gossamer.table.cluster.registry import Seat
+from gossamer.table.crawl.commit import Author, commit
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db import meta, schema
+from gossamer.table.history import feed
 
 
 @pytest.fixture

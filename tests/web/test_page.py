@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.outside import MANUALS, conformance_set, manual
 
-from gossamer.web import fingerprint
-from gossamer.web.page import (
+from gossamer.web.html import fingerprint
+from gossamer.web.html.parse import (
     SCANNER_COMPILED,
     read_page,
     read_refresh,

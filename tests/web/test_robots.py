@@ -4,10 +4,10 @@ from base64 import b64decode
 import pytest
 from support.outside import conformance_set
 
-from gossamer.web.robots import Robots, product_token
-from gossamer.web.signals import Signal, read_signals
-from gossamer.web.url_parts import path_of
-from gossamer.web.urls import resolve
+from gossamer.web.rules.robots import Robots, product_token
+from gossamer.web.rules.signals import Signal, read_signals
+from gossamer.web.urls.parts import path_of
+from gossamer.web.urls.resolve import resolve
 
 
 def test_standard_cases_pass_but_where_the_rfc_differs():

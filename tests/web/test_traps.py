@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from gossamer.web.fingerprint import fingerprint
-from gossamer.web.traps import Traps
+from gossamer.web.html.fingerprint import fingerprint
+from gossamer.web.rules.traps import Traps
 
 
 def day(n):

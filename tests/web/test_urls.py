@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.outside import conformance_set
 
-from gossamer.web.addresses import is_private
-from gossamer.web.sites import Sites, installed_suffix_list
-from gossamer.web.urls import key_of, resolve, seen_form
+from gossamer.web.urls.addresses import is_private
+from gossamer.web.urls.keys import key_of, seen_form
+from gossamer.web.urls.resolve import resolve
+from gossamer.web.urls.sites import Sites, installed_suffix_list
 
 BASE = "http://example.org/a/b?c/d"
 PIECES = [

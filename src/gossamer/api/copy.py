@@ -5,11 +5,11 @@ from contextlib import closing
 
 import msgspec
 
-from gossamer.archive.store import Store
 from gossamer.errors import GossamerError, UsageError
 from gossamer.fetch.body import Body
-from gossamer.table import copying, meta
-from gossamer.table.home import Home
+from gossamer.storage.store import Store
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db import copying, meta
 
 _BLOCK = 8 << 20
 

@@ -7,15 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
 
-from gossamer.api.following import Follower
 from gossamer.api.handle import Crawl
 from gossamer.api.keywords import Seeds, read_wishes
 from gossamer.api.lookup import first_seed, nothing_fetched
+from gossamer.api.page_stream import Follower
 from gossamer.api.plan import Wishes
 from gossamer.api.run import Watcher, run_crawl
-from gossamer.archive.page import Page
+from gossamer.extract.page import Page
 from gossamer.log import logger
-from gossamer.table.home import Home
+from gossamer.table.crawl_storage import Home
 
 Folder = str | os.PathLike[str] | None
 

@@ -13,9 +13,10 @@ from gossamer.jobs.policy import Cadence
 from gossamer.jobs.runner import JobResult, JobWatcher, Spec, TaskEngine, find_warcs, run_job
 from gossamer.jobs.session import Session
 from gossamer.settings import VIEWS
-from gossamer.table import meta, tasks
-from gossamer.table.database import Database
-from gossamer.table.home import Home
+from gossamer.table import tasks
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
 from gossamer.usercode import Code
 
 

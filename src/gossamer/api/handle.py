@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 from gossamer.api import history, lookup
 from gossamer.api.history import Named, Visit
-from gossamer.archive.page import Page
 from gossamer.errors import UsageError
+from gossamer.extract.page import Page
 from gossamer.log import logger
-from gossamer.table import snapshots
-from gossamer.table.cluster import Cluster, cluster
-from gossamer.table.database import Database
-from gossamer.table.feed import PageChange
-from gossamer.table.home import Home
-from gossamer.table.listing import Listed
-from gossamer.table.status import Status, status
-from gossamer.table.why import Why
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db.database import Database
+from gossamer.table.history import snapshots
+from gossamer.table.history.feed import PageChange
+from gossamer.table.queries.cluster import Cluster, cluster
+from gossamer.table.queries.listing import Listed
+from gossamer.table.queries.status import Status, status
+from gossamer.table.queries.why import Why
 from gossamer.units import parse_duration
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Crawl:
     def pages(self, where: str | None = None, *, at: When = None) -> Iterator[Page]:
         """Those of the view `pages`, in the order of their fetches. `where` is SQL on that view."""
         from gossamer.jobs.bundles import stored_captures
-        from gossamer.table.reader import Reader
+        from gossamer.table.history.reader import Reader
 
         source = f"pages WHERE ({where}\n)" if where else "_current"
         with self._table() as db:

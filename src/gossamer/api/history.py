@@ -8,15 +8,15 @@ from collections.abc import Iterator
 import msgspec
 
 from gossamer.api import lookup
-from gossamer.archive.records import warc_date
 from gossamer.errors import GossamerError, UsageError
-from gossamer.frontier.versions import GONE_STATUSES
-from gossamer.table import captures, feed, moments, snapshots
-from gossamer.table.captures import Stored
-from gossamer.table.database import Database
-from gossamer.table.feed import PageChange
-from gossamer.table.home import Home
-from gossamer.table.moments import Moment
+from gossamer.frontier.recrawl.versions import GONE_STATUSES
+from gossamer.storage.records import warc_date
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db.database import Database
+from gossamer.table.history import captures, feed, points_in_time, snapshots
+from gossamer.table.history.captures import Stored
+from gossamer.table.history.feed import PageChange
+from gossamer.table.history.points_in_time import Moment
 from gossamer.units import format_time, parse_time
 
 _FOLLOW_SECONDS = 0.2
@@ -51,10 +51,10 @@ class Named(msgspec.Struct, frozen=True):
 def moment_at(db: Database, at: str | None) -> Moment:
     """`at` is a snapshot's name or a time. None is now."""
     if at is None:
-        return moments.present(db)
+        return points_in_time.present(db)
     if snapshot := snapshots.every(db).get(at):
         return snapshot.moment
-    return msgspec.structs.replace(moments.present(db), time=_time(db, at, inclusive=True))
+    return msgspec.structs.replace(points_in_time.present(db), time=_time(db, at, inclusive=True))
 
 
 def _time(db: Database, text: str, *, inclusive: bool) -> float:

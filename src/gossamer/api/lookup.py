@@ -5,22 +5,24 @@ from typing import NamedTuple
 
 import msgspec
 
-from gossamer.archive.reading import DamagedRecord, Record, read_record
 from gossamer.errors import Away, GossamerError, UsageError, describe
 from gossamer.fetch.codings import decode
-from gossamer.frontier.records import Mark
 from gossamer.inputs.seeds import parse_seed, quoted
-from gossamer.table import captures, meta, starting
-from gossamer.table.captures import Stored
-from gossamer.table.database import Database
-from gossamer.table.home import Home
-from gossamer.table.moments import Moment
-from gossamer.table.reader import Reader
-from gossamer.table.why import Why, why
+from gossamer.model.urls import Mark
+from gossamer.storage.reading import DamagedRecord, Record, read_record
+from gossamer.table.crawl import starting
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.history import captures
+from gossamer.table.history.captures import Stored
+from gossamer.table.history.points_in_time import Moment
+from gossamer.table.history.reader import Reader
+from gossamer.table.queries.why import Why, why
 from gossamer.text import printable
-from gossamer.web import limits
-from gossamer.web.sites import site_id
-from gossamer.web.urls import key_of
+from gossamer.web.rules import limits
+from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.sites import site_id
 
 _LARGEST_BODY = 16 * limits.DECODED_BYTES
 

@@ -14,10 +14,12 @@ from gossamer.inputs import logins
 from gossamer.inputs.plugins import Loaded
 from gossamer.inputs.seeds import Seed
 from gossamer.settings import Settings
-from gossamer.table import meta, starting, tasks
-from gossamer.table.database import Database
-from gossamer.web.url_parts import origin_of
-from gossamer.worker.geoip import open_hints
+from gossamer.table import tasks
+from gossamer.table.crawl import starting
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.web.urls.parts import origin_of
+from gossamer.worker.sync.geoip import open_hints
 
 
 @dataclass

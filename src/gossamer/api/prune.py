@@ -10,13 +10,16 @@ from contextlib import suppress
 import msgspec
 
 from gossamer.api.run import alone
-from gossamer.archive.records import warcinfo
 from gossamer.errors import CrawlIsRunning, GossamerError, UsageError
 from gossamer.fetch.body import IN_MEMORY, Body
-from gossamer.table import meta, pruning, tasks, tidying
-from gossamer.table.captures import Segment
-from gossamer.table.database import Database
-from gossamer.table.home import Home
+from gossamer.storage.records import warcinfo
+from gossamer.table import tasks
+from gossamer.table.cluster import cleanup
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.history import pruning
+from gossamer.table.history.captures import Segment
 
 
 class Pruned(msgspec.Struct, frozen=True):
@@ -33,7 +36,7 @@ def prune(
     if not dry_run:
         # With no crawl running, this closes the segments of one that was killed.
         with suppress(CrawlIsRunning), alone(home, db):
-            tidying.sweep(home.settled(db), db)
+            cleanup.sweep(home.settled(db), db)
     doomed = pruning.plan(db, keep, None if keep_for is None else time.time() - keep_for)
     sizes = [size for segment in doomed.values() for size in segment.values()]
     if not dry_run:
@@ -42,8 +45,8 @@ def prune(
         spans = pruning.spans_in(db, [segment.id for segment in segments])
         for segment in segments:
             _rewrite(home, db, segment, sorted(spans[segment.id], key=lambda span: span[1]))
-            tidying.clear_litter(home, db)
-        tidying.clear_litter(home, db)
+            cleanup.clear_litter(home, db)
+        cleanup.clear_litter(home, db)
         if 3 * len(sizes) > meta.tally(db).captures:
             _drop_derived(home, db)
     return Pruned(len(sizes), sum(sizes), dry_run)

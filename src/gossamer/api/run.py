@@ -15,14 +15,17 @@ from gossamer.errors import Away, CrawlIsRunning, UsageError
 from gossamer.inputs.seeds import Seed
 from gossamer.log import logger
 from gossamer.settings import Settings
-from gossamer.table import directory, feed, leases, meta, starting, streaming, tidying
-from gossamer.table.database import Database
-from gossamer.table.directory import Seat
-from gossamer.table.home import Home
-from gossamer.table.polling import workers_wanted
-from gossamer.table.status import Status, status
+from gossamer.table.cluster import cleanup, leases, registry
+from gossamer.table.cluster.polling import workers_wanted
+from gossamer.table.cluster.registry import Seat
+from gossamer.table.crawl import starting, streaming
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.history import feed
+from gossamer.table.queries.status import Status, status
 from gossamer.text import printable
-from gossamer.worker.orders import Orders
+from gossamer.worker.config import Orders
 
 
 class Watcher:
@@ -56,13 +59,13 @@ def alone(home: Home, db: Database) -> Iterator[int | None]:
                 f"another crawl is running on {home.label}; `gossamer worker` joins it"
             )
         for lease in leases.end_expired(db):
-            tidying.bury(home, db, lease.id, lease.store)
+            cleanup.bury(home, db, lease.id, lease.store)
         yield None
         return
     with exclusive_use(home.folder) as lock:
         # We hold the folder's lock, so every lease is of a worker that is gone.
         for lease in leases.all_leases(db):
-            tidying.bury(home, db, lease.id, lease.store)
+            cleanup.bury(home, db, lease.id, lease.store)
         yield lock
 
 
@@ -76,9 +79,9 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
         resumed = starting.has_seeds(db)
         if resumed or plan is None:
             plan = plan_run(db, wishes, home.label, watcher.say)
-        if directory.members(db) and plan.settings != meta.settings(db):
+        if registry.members(db) and plan.settings != meta.settings(db):
             watcher.say("Workers that are running keep the old settings until they are restarted.")
-        tidying.clear_litter(home, db)
+        cleanup.clear_litter(home, db)
         is_refreshing = plan.settings.refreshing and leases.sites_with_work(db, 1)
         if wishes.refresh and not is_refreshing:
             starting.begin_refresh(db)
@@ -111,7 +114,7 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
         elif home.engine == "local":
             LocalEngine(orders, db, lock, watcher.say).run(goes_on)
         if home.table:
-            tidying.sweep(home, db)
+            cleanup.sweep(home, db)
         if time.monotonic() >= deadline:
             with db.transaction():
                 meta.put(db, "timed_out", True)
@@ -139,4 +142,4 @@ def join_crawl(home: Home, seat: Seat, wishes: Wishes, watcher: Watcher) -> None
         engine = LocalEngine(orders, db, None, watcher.say, 1)
         engine.run(lambda: not watcher.stop and time.monotonic() < deadline)
         with suppress(Away):
-            tidying.sweep(home, db)
+            cleanup.sweep(home, db)

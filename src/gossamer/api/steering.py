@@ -8,12 +8,16 @@ from gossamer.errors import CrawlIsRunning, UsageError
 from gossamer.frontier.site import Hold
 from gossamer.inputs.seeds import Seed, quoted
 from gossamer.settings import SiteSettings, options_of, read_values
-from gossamer.table import control, directory, listing, meta, snapshots, starting
-from gossamer.table.database import Database
-from gossamer.table.home import Home
-from gossamer.web.sites import Sites
-from gossamer.web.url_parts import authority_of, path_of
-from gossamer.web.urls import parse_typed, resolve
+from gossamer.table.cluster import registry
+from gossamer.table.crawl import control, starting
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.history import snapshots
+from gossamer.table.queries import listing
+from gossamer.web.urls.parts import authority_of, path_of
+from gossamer.web.urls.resolve import parse_typed, resolve
+from gossamer.web.urls.sites import Sites
 
 HOLDS = {"pause": Hold.PAUSED, "block": Hold.BLOCKED, "resume": None}
 
@@ -57,7 +61,7 @@ def roll_back(home: Home, db: Database, name: str) -> str:
     """Returns the name of the snapshot that undoes it."""
     try:
         with alone(home, db):
-            if directory.members(db):
+            if registry.members(db):
                 raise CrawlIsRunning
             return snapshots.roll_back(db, name).name
     except CrawlIsRunning:

@@ -11,7 +11,7 @@ from gossamer.cli.output import show, show_json, show_table
 from gossamer.cli.progress import Display
 from gossamer.errors import UsageError
 from gossamer.log import say
-from gossamer.table.directory import Seat
+from gossamer.table.cluster.registry import Seat
 from gossamer.units import format_size, format_time, plural
 
 _HEADER = (

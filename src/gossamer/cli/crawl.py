@@ -20,8 +20,8 @@ from gossamer.errors import GossamerError, UsageError
 from gossamer.inputs.seeds import seeds_from_arguments
 from gossamer.log import is_json, say, warn
 from gossamer.settings import Settings, options_of
-from gossamer.table.home import Home
-from gossamer.table.sqlite import bind_quickly
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db.sqlite import bind_quickly
 from gossamer.units import format_duration, parse_count, plural
 
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from gossamer.dashboard.server import serving
 from gossamer.log import say
 from gossamer.settings import DASHBOARD_PORT
-from gossamer.table.home import Home
+from gossamer.table.crawl_storage import Home
 
 
 @contextmanager

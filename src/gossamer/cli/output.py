@@ -12,7 +12,7 @@ from gossamer.settings import DEFAULT_DIR
 from gossamer.text import json_text, printable
 
 if TYPE_CHECKING:
-    from gossamer.table.home import Home
+    from gossamer.table.crawl_storage import Home
 
 
 def show(text: str = "") -> None:

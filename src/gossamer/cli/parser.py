@@ -48,7 +48,7 @@ class Parser(argparse.ArgumentParser):
         if rest:
             options.urls += rest
         from gossamer.api.handle import Crawl
-        from gossamer.table.home import Home
+        from gossamer.table.crawl_storage import Home
 
         options.home = Home.of(
             options.dir, options.table, options.archive, getattr(options, "engine", None)
@@ -67,7 +67,7 @@ Add = Callable[[str, str, str, str], Parser]
 
 class _Version(argparse.Action):
     def __call__(self, *_: Any, **__: Any) -> NoReturn:
-        from gossamer.web.page import SCANNER_COMPILED
+        from gossamer.web.html.parse import SCANNER_COMPILED
 
         show(
             f"gossamer {VERSION} ({'compiled link scanner' if SCANNER_COMPILED else 'DOM parser only'})"

@@ -13,12 +13,13 @@ from gossamer.api.run import Watcher
 from gossamer.cli.summary import outlook
 from gossamer.log import is_json, say
 from gossamer.settings import Settings
-from gossamer.table import meta, starting
-from gossamer.table.database import Database
-from gossamer.table.status import Progress, progress, scope_of
+from gossamer.table.crawl import starting
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.queries.status import Progress, progress, scope_of
 from gossamer.text import printable
 from gossamer.units import format_duration, format_size
-from gossamer.web.scope import Root, describe
+from gossamer.web.rules.scope import Root, describe
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

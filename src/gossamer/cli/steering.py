@@ -14,7 +14,7 @@ from gossamer.errors import UsageError
 from gossamer.inputs.rows import read_site_rows
 from gossamer.inputs.seeds import Seed, seeds_from_file
 from gossamer.log import say
-from gossamer.table import directory
+from gossamer.table.cluster import registry
 from gossamer.units import plural
 
 _DONE = {"pause": "Paused", "resume": "Resumed", "block": "Blocked", "set": "Set"}
@@ -26,7 +26,7 @@ def add(options: Namespace) -> None:
             seeds: Sequence[Seed] = seeds_from_file("-", say, may_be_empty=True)
         else:
             seeds = read_seeds(seeds_of(options), say)
-        added, is_running = steering.add(db, seeds), directory.reports(db)
+        added, is_running = steering.add(db, seeds), registry.reports(db)
     if options.json:
         show_json({"added": added, "known": len(seeds) - added})
     else:

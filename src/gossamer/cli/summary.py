@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from gossamer.table.status import Progress, Status
+from gossamer.table.queries.status import Progress, Status
 from gossamer.units import format_duration, format_size, plural
 
 

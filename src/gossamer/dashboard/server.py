@@ -20,8 +20,8 @@ from gossamer.dashboard import views
 from gossamer.dashboard.guard import guard, is_loopback
 from gossamer.dashboard.metrics import metrics
 from gossamer.errors import GossamerError, UsageError, describe
-from gossamer.table import site_list
-from gossamer.table.home import Home
+from gossamer.table.crawl_storage import Home
+from gossamer.table.queries import site_list
 from gossamer.text import json_text
 
 _STATIC = {

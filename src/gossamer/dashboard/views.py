@@ -11,11 +11,11 @@ import msgspec
 from gossamer.api.handle import Crawl
 from gossamer.api.history import Visit
 from gossamer.errors import GossamerError
-from gossamer.table import pulses
-from gossamer.table.cluster import Cluster, cluster
-from gossamer.table.home import Home
-from gossamer.table.status import Status, status
-from gossamer.table.why import Why
+from gossamer.table.crawl import time_series
+from gossamer.table.crawl_storage import Home
+from gossamer.table.queries.cluster import Cluster, cluster
+from gossamer.table.queries.status import Status, status
+from gossamer.table.queries.why import Why
 
 Value = TypeVar("Value")
 
@@ -26,7 +26,7 @@ class Overview(msgspec.Struct):
     name: str
     status: Status
     cluster: Cluster
-    timeline: pulses.Timeline
+    timeline: time_series.Timeline
     totals: dict[int, tuple[int, int]]
 
 
@@ -43,8 +43,8 @@ def overview(home: Home) -> Overview | None:
         return None
     with closing(home.open_table()) as db, db.transaction(write=False):
         state = status(db)
-        line = pulses.timeline(db, time.time() if state.running else None)
-        return Overview(home.label, state, cluster(db), line, pulses.totals(db))
+        line = time_series.timeline(db, time.time() if state.running else None)
+        return Overview(home.label, state, cluster(db), line, time_series.totals(db))
 
 
 def inspect(crawl: Crawl, url: str) -> Inspection:

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from gossamer.engines.process import WorkerProcess
 from gossamer.errors import Away, GossamerError
-from gossamer.table import leases, meta, tidying
-from gossamer.table.database import Database
-from gossamer.table.polling import workers_wanted
-from gossamer.worker.orders import TRY_AGAIN, Orders
+from gossamer.table.cluster import cleanup, leases
+from gossamer.table.cluster.polling import workers_wanted
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.worker.config import TRY_AGAIN, Orders
 
 _TICK_SECONDS = 0.25
 _STOPPING_SECONDS, _SEALING_SECONDS = 2.5, 20.0
@@ -81,7 +82,7 @@ class LocalEngine:
     def _bury(self, worker: WorkerProcess) -> None:
         """If the table is away, the lease expires, and another worker tidies up."""
         with suppress(Away):
-            tidying.bury(self._home, self._db, worker.lease, self._home.archive)
+            cleanup.bury(self._home, self._db, worker.lease, self._home.archive)
 
     def _watch(self) -> None:
         began = time.monotonic()

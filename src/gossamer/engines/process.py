@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import msgspec
 
-from gossamer.worker import note
-from gossamer.worker.note import ON_LOOP, ON_THREAD, Note, NotedPage
-from gossamer.worker.orders import Orders
+from gossamer.worker import crash_marker
+from gossamer.worker.config import Orders
+from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, Note, NotedPage
 
 _STARTING_SECONDS = 60.0
 _SILENT_SECONDS = 8.0
@@ -29,7 +29,7 @@ class WorkerProcess:
         # Only the worker holds the other end, so this one becomes readable when it exits.
         self.exit_signal, alive = os.pipe()
         with tempfile.TemporaryFile(buffering=0) as shared:
-            shared.write(bytes(note.SIZE))
+            shared.write(bytes(crash_marker.SIZE))
             self.note = Note(shared.fileno())
             # Ctrl-C reaches the whole group. A worker inherits this mask, and waits to be told.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])

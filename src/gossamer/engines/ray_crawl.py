@@ -14,12 +14,13 @@ from gossamer.engines.local import LocalEngine
 from gossamer.engines.ray_nodes import ray
 from gossamer.errors import Away, GossamerError, describe
 from gossamer.log import say
-from gossamer.table import directory, meta
-from gossamer.table.database import Database
-from gossamer.table.directory import Seat
-from gossamer.table.home import store_name
-from gossamer.table.polling import workers_wanted
-from gossamer.worker.orders import Orders
+from gossamer.table.cluster import registry
+from gossamer.table.cluster.polling import workers_wanted
+from gossamer.table.cluster.registry import Seat
+from gossamer.table.crawl_storage import store_name
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.worker.config import Orders
 
 _TICK_SECONDS, _STOPPING_SECONDS = 0.25, 22.0
 _MOST_FRUITLESS_DEATHS = 20
@@ -128,7 +129,7 @@ class RayEngine:
                 waiting = ray.wait(list(self._running), num_returns=len(self._running), timeout=1)[
                     1
                 ]
-                alive = {m.seat.node for m in directory.members(self._db).values() if not m.expired}
+                alive = {m.seat.node for m in registry.members(self._db).values() if not m.expired}
                 if not alive.intersection(self._running[call].node for call in waiting):
                     break
         for running in self._running.values():

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from gossamer import log
 from gossamer.errors import GossamerError
-from gossamer.table.directory import DEFAULT_REGION
-from gossamer.table.home import cluster_extra, user_cache
+from gossamer.table.cluster.registry import DEFAULT_REGION
+from gossamer.table.crawl_storage import cluster_extra, user_cache
 
 # Under `uv run`, Ray would send the whole working folder to every node.
 os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")

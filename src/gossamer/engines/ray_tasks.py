@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from gossamer.archive.copies import Copies
 from gossamer.engines import ray_nodes
 from gossamer.engines.ray_nodes import ray
 from gossamer.fetch.body import Body
 from gossamer.jobs.attempt import Attempt, Outcome, run_attempt
-from gossamer.jobs.nearness import Distance, Whereabouts, nearest_pair
+from gossamer.jobs.locality import Distance, Whereabouts, nearest_pair
 from gossamer.jobs.runner import TaskEngine
-from gossamer.table import captures, meta
-from gossamer.table.home import Home
+from gossamer.storage.copies import Copies
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db import meta
+from gossamer.table.history import captures
 from gossamer.table.tasks import Task
 
 _BORROWING_SECONDS = 3.0

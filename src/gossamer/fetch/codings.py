@@ -9,7 +9,7 @@ from isal import isal_zlib
 from isal.igzip_lib import IsalError
 
 from gossamer.fetch.head import Head
-from gossamer.web import limits
+from gossamer.web.rules import limits
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"

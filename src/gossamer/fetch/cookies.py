@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gossamer.fetch.head import parse_http_date
-from gossamer.web.url_parts import hostname_of, path_of
+from gossamer.web.urls.parts import hostname_of, path_of
 
 _MOST_COOKIES = 180
 _LONGEST_COOKIE = 4096

@@ -6,8 +6,8 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from gossamer.web.reasons import Reason, Trouble
-from gossamer.web.urls import is_ip_literal
+from gossamer.model.reasons import Reason, Trouble
+from gossamer.web.urls.resolve import is_ip_literal
 
 _CACHED_NAMES = 20_000
 _SHORTEST_TTL = 1.0  # the hosts file gives none

@@ -6,7 +6,7 @@ from email.utils import parsedate_to_datetime
 import msgspec
 
 from gossamer.fetch.fields import read_fields
-from gossamer.web.reasons import Reason, Trouble
+from gossamer.model.reasons import Reason, Trouble
 
 END_OF_HEAD = re.compile(rb"\n\r?\n")
 REDIRECT_STATUSES = frozenset((300, 301, 302, 303, 307, 308))

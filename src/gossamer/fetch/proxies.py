@@ -6,8 +6,8 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from gossamer.fetch.access import basic_authorization
-from gossamer.web.reasons import Reason, Trouble
-from gossamer.web.url_parts import authority_of, hostname_of, port_of
+from gossamer.model.reasons import Reason, Trouble
+from gossamer.web.urls.parts import authority_of, hostname_of, port_of
 
 PROXY_SCHEMES = ("http", "socks5", "socks5h")
 

@@ -7,7 +7,7 @@ import msgspec
 
 from gossamer.fetch.access import REDACTED, Login
 from gossamer.settings import Settings
-from gossamer.web.url_parts import authority_of, path_of
+from gossamer.web.urls.parts import authority_of, path_of
 
 _HEADER = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+)\s*:[ \t]*([^\x00-\x08\x0a-\x1f\x7f]*)", re.A)
 _PUBLIC = re.compile(r"accept(-.*)?|user-agent|from|referer|dnt|cache-control|pragma|sec-.*", re.I)

@@ -1,10 +1,25 @@
 """What one exchange brought."""
 
+from enum import StrEnum
+from typing import NamedTuple
+
 import msgspec
 
 from gossamer.fetch.body import Body
 from gossamer.fetch.head import Head
-from gossamer.fetch.reader import Truncation
+
+
+class Cut(StrEnum):
+    """Why a body is incomplete, in the words of WARC-Truncated."""
+
+    LENGTH = "length"
+    TIME = "time"
+    DISCONNECT = "disconnect"
+
+
+class Truncation(NamedTuple):
+    cut: Cut
+    detail: str
 
 
 class Response(msgspec.Struct, gc=False):

@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable
 from heapq import heappop, heappush
 from itertools import count
 
-from gossamer.frontier.host import Host, HostState
 from gossamer.frontier.journal import Journal
-from gossamer.frontier.pacing import Scheduler
-from gossamer.frontier.records import Link, Mark, State, Url, Version
-from gossamer.frontier.scores import score_of
+from gossamer.frontier.politeness.limiters import Scheduler
+from gossamer.frontier.queues.host import Host, HostState
+from gossamer.frontier.queues.scores import score_of
 from gossamer.frontier.site import Hold, Site, StoredSite
+from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.urls import Kind, Link, Mark, State, Url, Version
 from gossamer.settings import Settings
 from gossamer.units import format_duration, format_time
-from gossamer.web import limits
-from gossamer.web.reasons import Reason, Verdict
-from gossamer.web.robots import Robots, product_token
-from gossamer.web.scope import Kind, Rules
-from gossamer.web.url_parts import path_of
+from gossamer.web.rules import limits
+from gossamer.web.rules.robots import Robots, product_token
+from gossamer.web.rules.scope import Rules
+from gossamer.web.urls.parts import path_of
 
 QUEUED_URLS = 100_000  # in one worker's memory
 _SHORTEST_HEAD, _LONGEST_HEAD = 20, 20_000

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gossamer.frontier.host import HostState
-from gossamer.frontier.records import Capture, Change, Link, Refusal, Tally, Url
+from gossamer.frontier.queues.host import HostState
 from gossamer.frontier.site import Memory, Site
-from gossamer.web.scope import Root
+from gossamer.model.captures import Capture, Change
+from gossamer.model.counters import Tally
+from gossamer.model.urls import Link, Refusal, Url
+from gossamer.web.rules.scope import Root
 
 UrlChange = tuple[HostState, Url, float]  # with its score
 

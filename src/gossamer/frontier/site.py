@@ -8,18 +8,19 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.fetch.cookies import Cookie, Jar
-from gossamer.frontier.host import Host, HostState
-from gossamer.frontier.pacing import NEVER, Gate, Pace
-from gossamer.frontier.records import Link, State, Tally, Url
-from gossamer.frontier.revisits import Policy
-from gossamer.frontier.scores import share_of
+from gossamer.frontier.politeness.limiters import NEVER, Gate, Pace
+from gossamer.frontier.queues.host import Host, HostState
+from gossamer.frontier.queues.scores import share_of
+from gossamer.frontier.recrawl.policy import Policy
+from gossamer.model.counters import Tally
+from gossamer.model.urls import Link, State, Url
 from gossamer.placement.loads import USUAL_RESPONSE
 from gossamer.placement.sizes import Growth, unseen
 from gossamer.settings import Settings, SiteSettings
-from gossamer.web.scope import Root, SiteScope
-from gossamer.web.sites import site_id
-from gossamer.web.traps import Traps
-from gossamer.web.url_parts import authority_of, hostname_of, origin_of
+from gossamer.web.rules.scope import Root, SiteScope
+from gossamer.web.rules.traps import Traps
+from gossamer.web.urls.parts import authority_of, hostname_of, origin_of
+from gossamer.web.urls.sites import site_id
 
 
 class Memory(msgspec.Struct, omit_defaults=True):

@@ -7,8 +7,8 @@ from typing import Any
 from gossamer.errors import UsageError
 from gossamer.inputs.files import read_text
 from gossamer.settings import Settings, SiteSettings, options_of, read_values
-from gossamer.web.sites import Sites, installed_suffix_list
-from gossamer.web.urls import parse_typed
+from gossamer.web.urls.resolve import parse_typed
+from gossamer.web.urls.sites import Sites, installed_suffix_list
 
 _SECRET = ("header", "cookies", "auth", "auth_origin", "proxy")
 

@@ -11,8 +11,8 @@ from gossamer.fetch.cookies import Cookie
 from gossamer.fetch.proxies import Proxy
 from gossamer.fetch.request import is_public, parse_header
 from gossamer.inputs.files import read_text
-from gossamer.web.url_parts import hostname_of, origin_of
-from gossamer.web.urls import parse_typed
+from gossamer.web.urls.parts import hostname_of, origin_of
+from gossamer.web.urls.resolve import parse_typed
 
 
 def split_headers(lines: Iterable[str]) -> tuple[tuple[str, ...], dict[str, str]]:

@@ -12,11 +12,12 @@ import msgspec
 
 from gossamer.errors import UsageError
 from gossamer.fetch.access import basic_authorization
-from gossamer.frontier.records import Link, Mark
 from gossamer.inputs.files import LONGEST_LINE, open_text
-from gossamer.web import limits
-from gossamer.web.url_parts import hostname_of
-from gossamer.web.urls import is_ip_literal, key_of, parse_typed, resolve
+from gossamer.model.urls import Link, Mark
+from gossamer.web.rules import limits
+from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.parts import hostname_of
+from gossamer.web.urls.resolve import is_ip_literal, parse_typed, resolve
 
 _COLUMNS = (
     "url",

@@ -12,18 +12,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from gossamer.archive.copies import Copies
-from gossamer.archive.foreign import Span, pages_in
-from gossamer.archive.page import Page
-from gossamer.archive.reading import DamagedRecord
 from gossamer.errors import GossamerError, UsageError, describe
+from gossamer.extract.page import Page
 from gossamer.fetch.body import Body
 from gossamer.jobs.policy import Cadence
 from gossamer.results import Row, rows_from
-from gossamer.table import captures, tasks
-from gossamer.table.database import Database
-from gossamer.table.home import Home
-from gossamer.table.reader import Reader
+from gossamer.storage.copies import Copies
+from gossamer.storage.foreign import Span, pages_in
+from gossamer.storage.reading import DamagedRecord
+from gossamer.table import tasks
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db.database import Database
+from gossamer.table.history import captures
+from gossamer.table.history.reader import Reader
 from gossamer.table.tasks import PageError, Part, Task
 from gossamer.usercode import Code, one_line, trace_of
 

@@ -13,13 +13,14 @@ from typing import IO, Any
 import duckdb
 import pyarrow as pa
 
-from gossamer.archive.cdxj import index_line
-from gossamer.archive.records import warcinfo
 from gossamer.jobs.formats import rows_of
 from gossamer.jobs.session import Relation, Session
-from gossamer.table import captures, meta
-from gossamer.table.captures import Stored
-from gossamer.table.reader import Reader
+from gossamer.storage.cdxj import index_line
+from gossamer.storage.records import warcinfo
+from gossamer.table.db import meta
+from gossamer.table.history import captures
+from gossamer.table.history.captures import Stored
+from gossamer.table.history.reader import Reader
 from gossamer.units import format_time
 from gossamer.version import VERSION
 

@@ -10,13 +10,13 @@ from typing import NamedTuple, TextIO
 
 import msgspec
 
-from gossamer.archive.cdxj import index_line
 from gossamer.errors import UsageError
 from gossamer.jobs import bundles
 from gossamer.jobs.formats import rows_of, write_csv, write_jsonl
 from gossamer.jobs.session import Relation, Session, literal
 from gossamer.jobs.tree import write_tree
 from gossamer.settings import EXPORT_FORMATS
+from gossamer.storage.cdxj import index_line
 
 _OPTED_OUT = "(noai OR tdm_reserved)"
 # The others go to stdout unless a file is named.

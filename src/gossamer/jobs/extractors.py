@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 from rensa import RMinHash
 
-from gossamer.archive.page import Page
-from gossamer.web.urls import key_of
+from gossamer.extract.page import Page
+from gossamer.web.urls.keys import key_of
 
 PERMUTATIONS = 64
 _SHINGLE_WORDS = 4

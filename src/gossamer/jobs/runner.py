@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from gossamer.archive.foreign import spans_of
 from gossamer.errors import GossamerError, UsageError
 from gossamer.jobs.attempt import Attempt, Outcome, part_prefix
 from gossamer.jobs.policy import Cadence, Running, straggler
 from gossamer.log import logger
+from gossamer.storage.foreign import spans_of
 from gossamer.table import tasks
-from gossamer.table.database import Database
-from gossamer.table.home import Home
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db.database import Database
 from gossamer.table.tasks import Job, Task
 from gossamer.usercode import Code
 

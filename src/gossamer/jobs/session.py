@@ -20,10 +20,13 @@ from gossamer.jobs import extractors, views
 from gossamer.jobs.rows import parquet_of
 from gossamer.jobs.runner import JobWatcher, Spec, TaskEngine, run_job
 from gossamer.settings import VIEWS
-from gossamer.table import captures, dumps, meta, tasks
-from gossamer.table.database import Database, Row
-from gossamer.table.home import Home
-from gossamer.table.moments import Moment
+from gossamer.table import tasks
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database, Row
+from gossamer.table.history import captures
+from gossamer.table.history.points_in_time import Moment
+from gossamer.table.queries import dumps
 
 Relation = duckdb.DuckDBPyRelation
 _MISSING = re.compile(r'Table with name "?(\w+)"? does not exist')

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from gossamer.text import json_text, printable
-from gossamer.web.url_parts import authority_of, path_of
+from gossamer.web.urls.parts import authority_of, path_of
 
 _UNSAFE = re.compile(r"[^\w.+=,@-]|\A[.-]|\.\Z")
 _DEVICE = re.compile(r"\A(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|\Z))", re.I)

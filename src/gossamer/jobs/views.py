@@ -3,9 +3,9 @@
 `_captures`, `_urls` and the other dumps are Parquet copies of the table. `_of_JOB` is a job's output.
 """
 
-from gossamer.frontier.versions import GONE_STATUSES
+from gossamer.frontier.recrawl.versions import GONE_STATUSES
 from gossamer.jobs.extractors import PERMUTATIONS
-from gossamer.web.signals import Signal
+from gossamer.web.rules.signals import Signal
 
 _BANDS = 16
 _ALIKE = 0.85  # the share of MinHash values that near-duplicates have in common

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from gossamer.archive.foreign import Span
-from gossamer.table.captures import HOLDS_A_PAGE
-from gossamer.table.database import Database
-from gossamer.table.rows import encode, storable
+from gossamer.storage.foreign import Span
+from gossamer.table.db.database import Database
+from gossamer.table.db.rows import encode, storable
+from gossamer.table.history.captures import HOLDS_A_PAGE
 
 _TASK = "id, job, segment, file, start, begins, ends, pages, done, seen, raced, reading"
 _SMALLEST_TASK, _LARGEST_TASK = 40, 5000

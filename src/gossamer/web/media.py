@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from gossamer.web.url_parts import extension_of
+from gossamer.web.urls.parts import extension_of
 
 HTML_TYPES = frozenset(("text/html", "application/xhtml+xml"))
 

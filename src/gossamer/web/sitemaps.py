@@ -8,8 +8,8 @@ from io import BytesIO
 from itertools import islice
 from typing import Any, NamedTuple
 
-from gossamer.web import limits
-from gossamer.web.urls import resolve
+from gossamer.web.rules import limits
+from gossamer.web.urls.resolve import resolve
 
 _KINDS = {"urlset": "urlset", "sitemapindex": "index", "rss": "rss", "RDF": "rss", "feed": "atom"}
 _ROOT = re.compile(rb"<(?:\w+:)?(urlset|sitemapindex|rss|RDF|feed)[\s>]")

@@ -13,11 +13,11 @@ import uvloop
 
 from gossamer.errors import Away, GossamerError, describe
 from gossamer.log import say
-from gossamer.table.leases import LeaseLost
-from gossamer.table.sqlite import bind_quickly
+from gossamer.table.cluster.leases import LeaseLost
+from gossamer.table.db.sqlite import bind_quickly
+from gossamer.worker.config import TRY_AGAIN, Orders
+from gossamer.worker.crash_marker import Note
 from gossamer.worker.loop import Worker
-from gossamer.worker.note import Note
-from gossamer.worker.orders import TRY_AGAIN, Orders
 
 
 async def _work(orders: Orders, note: Note) -> None:

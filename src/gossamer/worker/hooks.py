@@ -10,15 +10,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from gossamer.archive.page import Page
 from gossamer.errors import UsageError
+from gossamer.extract.page import Page
 from gossamer.fetch.request import parse_header
 from gossamer.log import say
+from gossamer.model.reasons import Reason, Trouble, Verdict
 from gossamer.results import rows_from
 from gossamer.usercode import Code, one_line, trace_of
-from gossamer.web import limits
-from gossamer.web.reasons import Reason, Trouble, Verdict
-from gossamer.web.url_parts import path_of
+from gossamer.web.rules import limits
+from gossamer.web.urls.parts import path_of
 
 Result = TypeVar("Result")
 

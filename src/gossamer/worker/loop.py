@@ -8,22 +8,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gossamer.archive.segments import SegmentWriter
-from gossamer.fetch.client import Client
+from gossamer.fetch.http1.transport import Client
 from gossamer.fetch.request import RequestWriter
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.host import Host
-from gossamer.frontier.router import Router
-from gossamer.table import meta
-from gossamer.worker.addresses import Addresses
-from gossamer.worker.fetcher import Fetcher
+from gossamer.frontier.links.router import Router
+from gossamer.frontier.queues.host import Host
+from gossamer.storage.segments import SegmentWriter
+from gossamer.table.db import meta
+from gossamer.worker.config import Orders
+from gossamer.worker.crash_marker import Note
 from gossamer.worker.hooks import Hooks
-from gossamer.worker.keeper import Keeper
-from gossamer.worker.note import Note
-from gossamer.worker.orders import Orders
-from gossamer.worker.preparing import Preparer
-from gossamer.worker.recorder import Recorder
-from gossamer.worker.visit import Visitor
+from gossamer.worker.steps.addresses import Addresses
+from gossamer.worker.steps.fetch import Fetcher
+from gossamer.worker.steps.record import Recorder
+from gossamer.worker.steps.results import Visitor
+from gossamer.worker.steps.robots import Preparer
+from gossamer.worker.sync.coordinator import Keeper
 
 _SWEEP_SECONDS = 0.25
 _DRAIN_SECONDS = 1.0

@@ -1,0 +1,87 @@
+"""Runs a crawl on a thread, and reads its pages as they are committed."""
+
+import atexit
+import threading
+import time
+from collections.abc import Generator
+from contextlib import closing
+
+from gossamer.api.plan import Wishes
+from gossamer.api.run import Watcher, run_crawl
+from gossamer.errors import UsageError
+from gossamer.extract.page import Page
+from gossamer.settings import Settings
+from gossamer.table.crawl import streaming
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db.database import Database
+from gossamer.table.history import captures
+from gossamer.table.history.reader import Reader
+
+_POLL_SECONDS = 0.02
+
+
+class Follower(Watcher):
+    def __init__(self, home: Home, wishes: Wishes, ahead: int) -> None:
+        if not isinstance(ahead, int) or ahead < 1:
+            raise UsageError("ahead must be a whole number, 1 or more")
+        self._home, self._wishes, self._ahead = home, wishes, ahead
+        self._read = 0  # the last capture that has been dealt with
+        self._renewed_at = 0.0
+        self._failure: BaseException | None = None
+        self._has_started = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def started(self, db: Database, settings: Settings, *, resumed: bool) -> None:
+        self._read = streaming.position(db)
+        streaming.advance(db, self._read, self._ahead)
+        self._has_started.set()
+
+    def tick(self, db: Database) -> None:
+        if time.monotonic() - self._renewed_at > streaming.HOLD_SECONDS / 4:
+            self._renewed_at = time.monotonic()
+            streaming.renew_hold(db)
+
+    def pages(self) -> Generator[Page, None, None]:
+        self._thread.start()
+        atexit.register(self._end)  # for a generator that is left open
+        try:
+            while self._thread.is_alive() and not self._has_started.wait(_POLL_SECONDS):
+                pass
+            if self._has_started.is_set():
+                yield from self._follow()
+        finally:
+            self._end()
+            atexit.unregister(self._end)
+        if self._failure:
+            raise self._failure
+
+    def _follow(self) -> Generator[Page, None, None]:
+        reader = Reader(self._home)
+        with closing(self._home.open_table()) as db:
+            while not self.stop:
+                is_running = self._thread.is_alive()
+                last = min(streaming.last_capture(db), self._read + self._ahead // 2 + 1)
+                if last > self._read:
+                    for stored in captures.pages_between(db, self._read, last):
+                        page, self._read = reader.page(stored), stored.id
+                        yield page
+                    self._read = last
+                    streaming.advance(db, last, self._ahead)
+                elif is_running:
+                    time.sleep(_POLL_SECONDS)
+                else:
+                    return
+
+    def _run(self) -> None:
+        try:
+            run_crawl(self._home, self._wishes, self)
+        except BaseException as failure:
+            self._failure = failure
+
+    def _end(self) -> None:
+        self.stop = True
+        self._thread.join()
+        if self._has_started.is_set():
+            self._has_started.clear()
+            with closing(self._home.open_table()) as db:
+                streaming.advance(db, self._read, None)

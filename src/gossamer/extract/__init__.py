@@ -1,0 +1,1 @@
+"""Main text, Markdown and metadata, as pure functions of a stored page."""

@@ -1,0 +1,186 @@
+"""A fetched page, as jobs, hooks and the Python API see it. Each part is read when first used."""
+
+import json
+import logging
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from io import BytesIO
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from gossamer.fetch.codings import decode
+from gossamer.fetch.head import Head
+from gossamer.web import media
+from gossamer.web.rules import limits
+from gossamer.web.urls.resolve import resolve
+
+if TYPE_CHECKING:
+    from turbohtml import Document, Element
+
+_PLAIN_TYPES = ("text/plain", "text/markdown", "text/x-markdown", "text/x-rst")
+
+
+class PageLink(NamedTuple):
+    target: str
+    anchor: str
+    rel: str | None
+
+
+class Page:
+    """One answer from a server. `text` and `markdown` are empty for types that have no text."""
+
+    def __init__(self, url: str, time: float, head: Head, sent: bytes) -> None:
+        self.url = url
+        self.status = head.status
+        self.headers = head.headers
+        self._time, self._head, self._sent = time, head, sent
+        self._declared, self._charset = media.parse_content_type(
+            head.headers.get("content-type", "").replace("\n", ",")
+        )
+
+    def __repr__(self) -> str:
+        return f"<Page {self.status} {self.url}>"
+
+    @property
+    def fetch_time(self) -> datetime:
+        return datetime.fromtimestamp(self._time, UTC)
+
+    @cached_property
+    def body(self) -> bytes:
+        """Without its content coding."""
+        return decode(self._head, self._sent).data
+
+    @cached_property
+    def mime(self) -> str:
+        return media.sniff(self._declared, self.body)
+
+    @cached_property
+    def html(self) -> str:
+        """The body as text, in the encoding that a browser would choose."""
+        encoding = self._document.encoding if self._is_html else self._charset
+        with suppress(LookupError, UnicodeError):
+            return self.body.decode(encoding or "utf-8", "replace").removeprefix("\ufeff")
+        return self.body.decode(errors="replace")
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+    @cached_property
+    def title(self) -> str:
+        if self._pdf:
+            return _one_line(str(getattr(self._pdf.metadata, "title", None) or ""))
+        return _one_line(self._first("title:not(svg title)") or self._first("h1"))
+
+    @cached_property
+    def description(self) -> str:
+        selector = "meta[name=description i], meta[property='og:description']"
+        return _one_line(self._first(selector, "content"))
+
+    @cached_property
+    def canonical(self) -> str | None:
+        href = self._first("link[rel~=canonical i]", "href")
+        return resolve(self._base, href, self._encoding) if href else None
+
+    @cached_property
+    def language(self) -> str | None:
+        from gossamer.extract.language import language_of
+
+        declared = self._first("html[lang], body[lang], body > div[lang]", "lang")
+        return language_of(declared or self._head.first("content-language"), self.text)
+
+    @cached_property
+    def text(self) -> str:
+        """The main content."""
+        if self._is_html:
+            from gossamer.extract.content import text_of
+
+            return text_of(self._content)
+        if self._pdf:
+            text = "\n\n".join(sheet.extract_text() for sheet in self._pdf.pages)
+            return text.encode(errors="replace").decode().strip()
+        return self.html if self.mime in _PLAIN_TYPES else ""
+
+    @cached_property
+    def markdown(self) -> str:
+        """The main content, with its headings, tables, code and absolute links."""
+        from gossamer.extract.content import markdown_of
+
+        return (
+            markdown_of(self._content, self._base, self._encoding) if self._is_html else self.text
+        )
+
+    @cached_property
+    def links(self) -> list[PageLink]:
+        """Each distinct http(s) link, less its fragment."""
+        found: dict[PageLink, None] = {}
+        targets: dict[str, str | None] = {}
+        elements = self._document.select("a[href], area[href], frame[src], iframe[src]")
+        for element in elements[: limits.LINKS_PER_PAGE]:
+            href, mark, _ = (element.attr("href") or element.attr("src") or "").partition("#")
+            if href not in targets:
+                targets[href] = resolve(self._base, href, self._encoding)
+            if (target := targets[href]) and (href or not mark):
+                anchor = _one_line(element.text[:1000]) or element.attr("alt") or ""
+                found[PageLink(target, anchor, element.attr("rel"))] = None
+        return list(found)
+
+    def css(self, selector: str, attribute: str | None = None) -> list[str]:
+        """The text, or one attribute, of each element that matches."""
+        elements = self._document.select(selector)
+        if attribute is None:
+            return [_one_line(element.text) for element in elements]
+        return [value for element in elements if (value := element.attr(attribute)) is not None]
+
+    def xpath(self, expression: str) -> list[str]:
+        """The text of each node that matches."""
+        found: Any = self._document.xpath(expression)
+        nodes = found if isinstance(found, list) else [found]
+        return [_one_line(str(getattr(node, "text", node))) for node in nodes]
+
+    @property
+    def _is_html(self) -> bool:
+        return self.mime in media.HTML_TYPES
+
+    @cached_property
+    def _document(self) -> "Document":
+        return self._parse()
+
+    @cached_property
+    def _content(self) -> "Element | Document":
+        from gossamer.extract.content import main_content
+
+        return main_content(self._parse())
+
+    def _parse(self) -> "Document":
+        from gossamer.web.html.dom import parse_html
+        from gossamer.web.html.parse import within_tag_limit
+
+        is_markup = self._is_html or self.mime.endswith("xml")
+        return parse_html(within_tag_limit(self.body) if is_markup else b"", self._charset)
+
+    @cached_property
+    def _pdf(self) -> Any:
+        if self.mime == "application/pdf":
+            with suppress(ImportError):
+                from pypdf import PdfReader
+
+                logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+                return PdfReader(BytesIO(self.body))
+        return None
+
+    @cached_property
+    def _encoding(self) -> str:
+        return (self._document.encoding or "utf-8").lower()
+
+    @cached_property
+    def _base(self) -> str:
+        return resolve(self.url, self._first("base[href]", "href"), self._encoding) or self.url
+
+    def _first(self, selector: str, attribute: str | None = None) -> str:
+        if (element := self._document.select_one(selector)) is None:
+            return ""
+        return element.text if attribute is None else element.attr(attribute) or ""
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,161 @@
+"""Reads one HTTP/1.x response from bytes as they arrive. The result never depends on the split."""
+
+import re
+from collections.abc import Callable
+
+from gossamer.fetch.body import Body
+from gossamer.fetch.head import END_OF_HEAD, Head, parse_head
+from gossamer.fetch.response import Cut, Truncation
+from gossamer.model.reasons import Reason, Trouble
+from gossamer.units import format_size
+from gossamer.web.rules import limits
+
+_JUNK_BEFORE_HEAD = 1024
+_START_OF_HEAD = re.compile(rb"http[/ ]", re.I)
+_CHUNK_SIZE = re.compile(rb"[ \t]*(?:0x)?([0-9a-f]{1,15})[ \t\r]*(?:;.*)?", re.I | re.S)
+_LONGEST_CHUNK_LINE = 16384
+
+
+class ResponseReader:
+    """`inspect` sees the final head, and may raise Trouble to refuse the body."""
+
+    def __init__(self, max_body: int, inspect: Callable[[Head], None] | None = None) -> None:
+        self.head: Head | None = None
+        self.body = Body()
+        self.truncation: Truncation | None = None
+        self.done = False
+        self.reusable = False
+        self.received = 0
+        self._max_body = max_body
+        self._inspect = inspect
+        self._pending = b""
+        self._head_bytes = 0
+        self._left: int | None = None  # of the body or the chunk; None reads until the close
+        self._chunks = 0
+        self._step: Callable[[bytes, int], int] | None = None
+
+    def feed(self, data: bytes) -> bool:
+        """Returns whether the response is over."""
+        self.received += len(data)
+        searched = max(0, len(self._pending) - 2)
+        data, self._pending, at = self._pending + data, b"", 0
+        while at < len(data) and not self.done:
+            after = self._step(data, at) if self._step else self._read_head(data, at, searched)
+            if after < 0:
+                self._pending = data[at:]
+                return False
+            at = after
+        if self.done:
+            self._step = None
+            self.reusable = self.reusable and at == len(data)
+        return self.done
+
+    def close(self, *, cleanly: bool = True) -> None:
+        """The server hung up."""
+        if self.head is None:
+            start = _START_OF_HEAD.search(self._pending)
+            if start is None and self._pending.strip():
+                raise Trouble(Reason.PROTOCOL, "the reply is not HTTP")
+            # A whole redirect that lacks only its blank line still redirects.
+            if start and self._pending.endswith(b"\n"):
+                head = parse_head(self._pending[start.start() :] + b"\r\n")
+                self.head = head if head.location else None
+            if self.head is None:
+                raise Trouble(Reason.CONNECTION, "closed before a reply came", retry=True)
+        elif self._step != self._read_trailer and (self._left is not None or not cleanly):
+            self.stop(Cut.DISCONNECT, f"the connection closed after {format_size(self.body.size)}")
+        self.done, self.reusable, self._step = True, False, None
+
+    def stop(self, cut: Cut, detail: str) -> None:
+        self.truncation = Truncation(cut, detail)
+        self.done, self.reusable = True, False
+
+    def _read_head(self, data: bytes, at: int, searched: int) -> int:
+        start = _START_OF_HEAD.search(data, at, at + _JUNK_BEFORE_HEAD)
+        if start is None:
+            if len(data) - at >= _JUNK_BEFORE_HEAD:
+                raise Trouble(Reason.PROTOCOL, "the reply is not HTTP")
+            return -1
+        end = END_OF_HEAD.search(data, max(start.start(), searched))
+        if self._head_bytes + (end.end() if end else len(data)) - at > limits.HEAD_BYTES:
+            raise Trouble(Reason.LIMIT, f"headers over {limits.HEAD_BYTES >> 20} MiB")
+        if end is None:
+            return -1
+        self._head_bytes += end.end() - at
+        head = parse_head(data[start.start() : end.end()])
+        if not 100 <= head.status < 200:
+            self._begin_body(head)
+        return end.end()
+
+    def _begin_body(self, head: Head) -> None:
+        if self._inspect:
+            self._inspect(head)
+        self.head = head
+        headers = head.headers
+        connection = headers.get("connection", "").lower()
+        self.reusable = "close" not in connection and (
+            head.version != "1.0" or "keep-alive" in connection
+        )
+        if not (length := headers.get("content-length", "")).isdigit():
+            lengths = set(head.listed("content-length"))
+            length = lengths.pop() if len(lengths) == 1 else ""
+        if head.status in (204, 205, 304):
+            self.done = True
+        elif "transfer-encoding" in headers and "chunked" in head.listed("transfer-encoding"):
+            self._left, self._step = 0, self._read_chunk_size
+        elif length.isascii() and length.isdigit() and len(length) < 19:
+            self._left, self._step = int(length), self._read_sized
+            self.done = not self._left
+        else:
+            self.reusable, self._step = False, self._read_to_close
+
+    def _keep(self, data: bytes) -> None:
+        room = self._max_body - self.body.size
+        self.body.append(data[:room])
+        if len(data) > room:
+            self.stop(Cut.LENGTH, f"larger than --max-body {format_size(self._max_body)}")
+
+    def _read_to_close(self, data: bytes, at: int) -> int:
+        self._keep(data[at:])
+        return len(data)
+
+    def _read_sized(self, data: bytes, at: int) -> int:
+        assert self._left
+        piece = data[at : at + self._left]
+        self._left -= len(piece)
+        self._keep(piece)
+        if not self._left:
+            if self._chunks:
+                self._step = self._read_chunk_size
+            else:
+                self.done = True
+        return at + len(piece)
+
+    def _read_chunk_size(self, data: bytes, at: int) -> int:
+        end = data.find(b"\n", at, at + _LONGEST_CHUNK_LINE)
+        is_markup = not self._chunks and data[at] == ord("<")
+        if end < 0 and len(data) - at < _LONGEST_CHUNK_LINE and not is_markup:
+            return -1
+        if end >= 0 and not data[at:end].strip():
+            return end + 1
+        if end >= 0 and (size := _CHUNK_SIZE.fullmatch(data, at, end)):
+            self._chunks += 1
+            self._left = int(size[1], 16)
+            self._step = self._read_sized if self._left else self._read_trailer
+            return end + 1
+        if self._chunks:
+            self.stop(Cut.DISCONNECT, "a chunk's size is unreadable")
+        else:
+            # A proxy took the chunks apart but left the header.
+            self._left, self.reusable, self._step = None, False, self._read_to_close
+        return at
+
+    def _read_trailer(self, data: bytes, at: int) -> int:
+        end = data.find(b"\n", at, at + _LONGEST_CHUNK_LINE)
+        if end < 0:
+            if len(data) - at < _LONGEST_CHUNK_LINE:
+                return -1
+            self.done, self.reusable = True, False
+            return at
+        self.done = not data[at:end].strip()
+        return end + 1

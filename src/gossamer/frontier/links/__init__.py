@@ -1,0 +1,1 @@
+"""How a link becomes a queued URL, an inbox entry or a refusal."""

@@ -1,0 +1,52 @@
+"""Cash for URLs that are already known. It moves a URL only once it is enough to matter."""
+
+import msgspec
+
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.site import Site
+from gossamer.model.urls import Link, Mark, State, Url
+
+DEBTS = 150_000  # in one worker's memory
+
+
+class Debt(msgspec.Struct, gc=False):
+    """To a URL of another worker's, or one that waits in the table."""
+
+    site: str
+    bar: float  # the cash that it is known to have
+    depth: int
+    cash: float = 0.0
+
+
+class Credit:
+    def __init__(self, frontier: Frontier) -> None:
+        self.debts: dict[int, Debt] = {}
+        self._frontier = frontier
+
+    def open(self, site: str, link: Link) -> None:
+        if len(self.debts) > DEBTS:
+            self.debts.clear()
+        self.debts[link.key] = Debt(site, link.cash, link.depth)
+
+    def owe(self, key: int, cash: float) -> None:
+        """Pays when that would double the URL's cash, so a URL costs few payments."""
+        if (debt := self.debts.get(key)) is not None:
+            debt.cash += cash
+            if debt.cash > debt.bar:
+                self._frontier.journal.outgoing[debt.site].append(
+                    Link("", key, marks=Mark.CREDIT, cash=debt.cash)
+                )
+                debt.bar, debt.cash = debt.bar + debt.cash, 0.0
+
+    def pay(self, site: Site, url: Url, cash: float) -> None:
+        if url.state != State.WAITING:
+            self.debts.pop(url.key, None)
+            return
+        url.cash += cash
+        if url.cash > url.bar or not url.active:
+            self.move_up(site, url)
+
+    def move_up(self, site: Site, url: Url) -> None:
+        if url.state == State.WAITING and (url.queued is not None or not url.active):
+            self._frontier.changed(site, url)
+            self._frontier.enqueue(site.host_of(url), url)

@@ -1,0 +1,1 @@
+"""When a request may be sent: rate limits, backoff and retries."""

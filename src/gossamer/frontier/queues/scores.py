@@ -1,0 +1,66 @@
+"""Which of a host's URLs comes first, and how many pages a site has earned.
+
+A fetched page shares its cash among its links, as in OPIC. A URL's score is its cash, weighed by
+its path, its anchor and its depth.
+"""
+
+import re
+from urllib.parse import unquote
+
+from gossamer.model.urls import Kind, Link, Mark
+from gossamer.web.urls.parts import detours_in, path_of
+
+# Above any page's score. An asset completes a page that we hold, and a redirect a fetch.
+_ASSET, _SEED, _REDIRECT, _SITEMAP, KNOWN_PAGE, _FOCUSED = 4e9, 3e9, 2e9, 1e9, 5e8, 1e3
+UNENDORSED = 0.1  # what is left of the cash on a link with rel=nofollow, ugc or sponsored
+_CHORE = re.compile(
+    rb"(?:log ?(?:in|out)|sign ?(?:in|up|out)|register|print|share|reply|edit|sort by|add to cart)\Z",
+    re.I,
+)
+_SEED_SHARE, _LEAST_SHARE = 0.05, 1e-9
+
+
+def score_of(link: Link, breadth_first: bool) -> float:
+    """With a depth limit, only breadth-first order finds each URL at its least depth."""
+    if not (link.marks or link.kind or breadth_first):
+        return link.cash * link.weight * depth_weight(link.depth)
+    if link.kind == Kind.ASSET:
+        return _ASSET
+    if link.marks & (Mark.SEED | Mark.REDIRECT):
+        return _SEED if link.marks & Mark.SEED else _REDIRECT
+    if link.kind == Kind.SITEMAP:
+        return _SITEMAP
+    if link.marks & Mark.COUNTED:
+        return KNOWN_PAGE - link.depth
+    score = link.cash * link.weight * depth_weight(link.depth)
+    if breadth_first:
+        return 0.4 * score / (1 + score) + (0.5 if link.marks & Mark.FOCUSED else 0) - link.depth
+    return score + _FOCUSED if link.marks & Mark.FOCUSED else score
+
+
+def depth_weight(depth: int) -> float:
+    return 10 / (10 + depth)
+
+
+def path_weight(url: str) -> float:
+    """Parameters and deep folders mostly lead to other views of the same content."""
+    steps = detours_in(url)
+    return 0.7 ** min(steps, 10) if steps else 1.0
+
+
+def anchor_weight(anchor: bytes) -> float:
+    return 0.3 if len(anchor) < 12 and _CHORE.match(anchor) else 1.0
+
+
+class Focus:
+    def __init__(self, words: str) -> None:
+        self._words = re.findall(r"[\w+#]+", words.casefold())
+
+    def matches(self, url: str, anchor: bytes) -> bool:
+        text = f"{url and unquote(path_of(url))} {anchor.decode(errors='ignore')}".casefold()
+        return any(word in text for word in self._words)
+
+
+def share_of(standing: float, seeded: bool, priority: float) -> float:
+    """A site may have `level` times this many pages, where the level rises as the crawl goes on."""
+    return max(standing + _SEED_SHARE * seeded, _LEAST_SHARE) * priority

@@ -1,0 +1,64 @@
+"""When to fetch a page again. docs/recrawl.md gives the reasoning."""
+
+from math import exp, log, sqrt
+
+from gossamer.model.urls import Version
+
+_REMEMBERED_CHANGES = 30.0
+_TOLERATED_LATENESS = 0.1
+
+
+def learn(version: Version, elapsed: float, changed: bool) -> None:
+    version.checks += 1
+    version.changes += changed
+    version.watched += max(elapsed, 0.001)
+    if version.changes > _REMEMBERED_CHANGES:
+        version.checks *= 0.9
+        version.changes *= 0.9
+        version.watched *= 0.9
+
+
+def change_rate(version: Version, age: float) -> float:
+    """Changes a second. `age` is how long the page says that it has been unchanged, or 0.
+
+    A visit sees at most one change, so the rate comes from the share of visits that saw none.
+    """
+    if not version.changes:
+        return 0.5 / max(version.watched, age, 0.001)
+    unchanged = (version.checks - version.changes + 0.5) / (version.checks + 1)
+    return -log(unchanged) * version.checks / version.watched
+
+
+class Policy:
+    """One site's. `price` is the freshness that a fetch must buy, in seconds: 0 while there are
+    fetches to spare, and higher for as long as revisits run late.
+    """
+
+    def __init__(self, shortest: float, longest: float, price: float = 0.0) -> None:
+        self._shortest, self._longest = shortest, longest
+        self.price = price
+
+    def interval(self, version: Version, age: float = 0.0) -> float:
+        rate = change_rate(version, age)
+        interval = sqrt(self._shortest / rate)
+        if (cost := rate * self.price) >= 1:
+            # It would be stale again at once, so it waits; but a few visits are weak evidence.
+            interval = max(interval, self.price * (1 + version.changes) ** 2)
+        elif cost:
+            interval = max(interval, _changes_per_visit(cost) / rate)
+        return min(max(interval, self._shortest), self._longest)
+
+    def note_visit(self, late: float, interval: float, pages: int) -> None:
+        """A round of all the site's pages moves the price by a quarter at most."""
+        pressure = min(late / max(interval, self._shortest) / _TOLERATED_LATENESS - 1, 1.0)
+        floor = self._shortest / 2
+        price = (self.price + floor) * exp(0.25 * pressure / max(pages, 1)) - floor
+        self.price = min(max(price, 0.0), self._longest)
+
+
+def _changes_per_visit(cost: float) -> float:
+    """Solves 1 - (1 + x) exp(-x) = cost: there, one more fetch buys just its price."""
+    x = sqrt(2 * cost)
+    for _ in range(6):
+        x -= (x - log(1 + x) + log(1 - cost)) * (1 + x) / x
+    return x

@@ -1,0 +1,65 @@
+"""What an answer means for a URL that may have been fetched before."""
+
+from msgspec.structs import replace
+
+from gossamer.fetch.head import Head
+from gossamer.frontier.recrawl import policy
+from gossamer.model.captures import Capture
+from gossamer.model.urls import Version
+
+GONE_STATUSES = (301, 308, 404, 410)
+_LONGEST_VALIDATOR = 200
+_NEVER_FETCHED = Version()
+
+
+def validators(version: Version | None) -> dict[str, str]:
+    if version is None:
+        return {}
+    headers = {"If-None-Match": version.etag, "If-Modified-Since": version.last_modified}
+    return {name: value for name, value in headers.items() if value}
+
+
+def is_revisit(version: Version | None, status: int, digest: bytes | None) -> bool:
+    """`digest` is None for a body that was cut short."""
+    if version is None or not version.stored_at:
+        return False
+    return status == 304 or (200 <= status < 300 and digest == version.digest)
+
+
+def change_between(before: Version | None, after: Version | None) -> str | None:
+    old, new = (before or _NEVER_FETCHED).fingerprint, (after or _NEVER_FETCHED).fingerprint
+    if old == new:
+        return None
+    return "new" if old is None else "gone" if new is None else "changed"
+
+
+def next_version(
+    before: Version | None, capture: Capture, head: Head, fingerprint: int | None, asked: int
+) -> Version:
+    after = replace(before or _NEVER_FETCHED, checked=capture.time, asked=asked)
+    if capture.status in GONE_STATUSES:
+        after = Version(
+            capture.time, asked, checks=after.checks, changes=after.changes, watched=after.watched
+        )
+    elif capture.status == 304 and capture.original:
+        after.etag = _validator(head, "etag") or after.etag
+    elif 200 <= capture.status < 300 and not capture.truncated:
+        after.etag, after.last_modified = (
+            _validator(head, "etag"),
+            _validator(head, "last-modified"),
+        )
+        if not capture.original:
+            after.stored_at, after.digest = capture.time, capture.digest
+            after.fingerprint = (
+                int.from_bytes(capture.digest[:7]) if fingerprint is None else fingerprint
+            )
+    if before:
+        policy.learn(
+            after, capture.time - before.checked, change_between(before, after) is not None
+        )
+    return after
+
+
+def _validator(head: Head, name: str) -> str:
+    value = head.first(name)
+    return value if len(value) <= _LONGEST_VALIDATOR and value.isprintable() else ""

@@ -1,0 +1,1 @@
+"""The records and enums that every layer shares."""

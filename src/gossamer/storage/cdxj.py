@@ -1,0 +1,48 @@
+"""Index lines in the CDXJ format that replay tools read."""
+
+import json
+import re
+import time
+from urllib.parse import quote_from_bytes, unquote_to_bytes
+
+from gossamer.model.captures import Capture
+from gossamer.storage.framing import digest_label
+from gossamer.web.urls.parts import authority_of, hostname_of, path_of
+
+_KEPT = "!\"$&'()*+,-./:;<=>?@[\\]^_`{|}~"
+_SESSION = re.compile(
+    r"(?:(?:jsessionid|phpsessid|sid)=[0-9a-z]{32}|aspsessionid[a-z]{8}=[a-z]{24})(?:&|\Z)"
+)
+
+
+def surt(url: str) -> str:
+    """The key that replay tools look a URL up by: its host reversed, and the rest made canonical."""
+    hostname = hostname_of(url)
+    port = authority_of(url)[len(hostname) :]
+    labels = re.sub(r"\Awww\d*\.", "", hostname).strip(".[]").split(".")
+    path, _, query = path_of(url).partition("?")
+    path = re.sub("/+", "/", _escaped_once(path)).removesuffix("/") or "/"
+    pairs = sorted(part.split("=", 1) for part in _SESSION.sub("", _escaped_once(query)).split("&"))
+    query = "&".join(map("=".join, pairs))
+    return f"{','.join(reversed(labels))}{port}){path}{'?' * bool(query)}{query}"
+
+
+def _escaped_once(text: str) -> str:
+    data = text.encode()
+    while (plainer := unquote_to_bytes(data)) != data:
+        data = plainer
+    return quote_from_bytes(data, _KEPT).lower()
+
+
+def index_line(capture: Capture, filename: str, offset: int) -> str:
+    fields = {
+        "url": capture.url,
+        "mime": "warc/revisit" if capture.original else capture.mime or "unk",
+        "status": str(capture.status),
+        "digest": digest_label(capture.digest),
+        "length": str(capture.length),
+        "offset": str(offset),
+        "filename": filename,
+    }
+    moment = time.strftime("%Y%m%d%H%M%S", time.gmtime(capture.time))
+    return f"{surt(capture.url)} {moment} {json.dumps(fields)}"

@@ -1,0 +1,41 @@
+"""Reads a capture's record back."""
+
+from hashlib import sha1
+from typing import NamedTuple
+
+from isal import isal_zlib
+from isal.igzip_lib import IsalError
+
+from gossamer.errors import GossamerError
+from gossamer.fetch.head import END_OF_HEAD, Head, parse_head
+from gossamer.storage.framing import digest_label
+
+
+class DamagedRecord(GossamerError):
+    pass
+
+
+class Record(NamedTuple):
+    fields: dict[str, str]  # the WARC header, names in lower case
+    head: Head
+    body: bytes
+
+    def verify(self) -> None:
+        block = sha1(self.head.raw)
+        block.update(self.body)
+        if digest_label(block.digest()) != self.fields.get("warc-block-digest"):
+            raise DamagedRecord("the record does not match its digest")
+
+
+def read_record(member: bytes) -> Record:
+    try:
+        data = isal_zlib.decompress(member, 31)
+    except IsalError as error:  # type: ignore[misc]
+        raise DamagedRecord(f"the record cannot be decompressed: {error}") from None
+    start = data.find(b"\r\n\r\n") + 4
+    end_of_head = END_OF_HEAD.search(data, start)
+    if not data.startswith(b"WARC/1.") or end_of_head is None:
+        raise DamagedRecord("this is no WARC record of a response")
+    lines = (line.partition(": ") for line in data[:start].decode(errors="replace").split("\r\n"))
+    fields = {name.lower(): value for name, colon, value in lines if colon}
+    return Record(fields, parse_head(data[start : end_of_head.end()]), data[end_of_head.end() : -4])

@@ -1,0 +1,133 @@
+"""WARC 1.1 records, each one gzip member."""
+
+import re
+import secrets
+import time
+from functools import lru_cache
+from hashlib import sha1
+from itertools import count
+from typing import NamedTuple
+
+import msgspec
+from isal import isal_zlib
+
+from gossamer.fetch.body import IN_MEMORY, Body
+from gossamer.fetch.response import Response
+from gossamer.storage.framing import digest_label, stored_member
+from gossamer.version import VERSION
+
+_TRANSFER_ENCODING = re.compile(rb"^(?=transfer-encoding[ \t]*:)", re.I | re.M)
+_REVISIT_PROFILE = "http://netpreserve.org/warc/1.1/revisits/"
+_ID_START, _id_ends = (
+    f"{secrets.randbits(32):08x}-{secrets.randbits(16):04x}-4{secrets.randbits(12):03x}-{0x8000 | secrets.randbits(14):04x}-",
+    count(secrets.randbits(46)),
+)
+
+
+class Original(NamedTuple):
+    """The earlier capture of the same URL that holds the body."""
+
+    time: float
+    digest: bytes
+
+
+class Exchange(msgspec.Struct, gc=False):
+    request: bytes
+    response: Body
+
+
+def warc_date(moment: float) -> str:
+    seconds, microseconds = divmod(round(moment * 1e6), 1_000_000)
+    return f"{_to_the_second(seconds)}.{microseconds:06}Z"
+
+
+@lru_cache(maxsize=64)
+def _to_the_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
+def digest_of(body: Body, before: bytes = b"") -> bytes:
+    digest = sha1(before)
+    for block in body.blocks():
+        digest.update(block)
+    return digest.digest()
+
+
+def record_id() -> str:
+    return f"<urn:uuid:{_ID_START}{next(_id_ends):012x}>"
+
+
+def _header(fields: str, digest: bytes, length: int) -> bytes:
+    return f"WARC/1.1\r\n{fields}WARC-Block-Digest: {digest_label(digest)}\r\nContent-Length: {length}\r\n\r\n".encode()
+
+
+def _small_record(fields: str, block: bytes, *, squeeze: bool) -> bytes:
+    record = b"".join((_header(fields, sha1(block).digest(), len(block)), block, b"\r\n\r\n"))
+    return isal_zlib.compress(record, 1, 31) if squeeze else stored_member(record)
+
+
+def pack(fields: str, start: bytes, body: Body | None = None, *, squeeze: bool = True) -> Body:
+    """A record whose block is `start` and then `body`."""
+    if body is None or body.size <= IN_MEMORY:
+        return Body(
+            _small_record(fields, start + body.start(IN_MEMORY) if body else start, squeeze=squeeze)
+        )
+    header = _header(fields, digest_of(body, start), len(start) + body.size)
+    packed, stream = Body(), isal_zlib.compressobj(1, wbits=31)
+    packed.append(stream.compress(header + start))
+    for block in body.blocks():
+        packed.append(stream.compress(block))
+    packed.append(stream.compress(b"\r\n\r\n") + stream.flush())
+    return packed
+
+
+def warcinfo(filename: str, user_agent: str) -> Body:
+    fields = (
+        f"WARC-Type: warcinfo\r\nWARC-Record-ID: {record_id()}\r\n"
+        f"WARC-Date: {warc_date(time.time())}\r\nWARC-Filename: {filename.rpartition('/')[2]}\r\n"
+        "Content-Type: application/warc-fields\r\n"
+    )
+    description = (
+        f"software: Gossamer/{VERSION}\r\nformat: WARC File Format 1.1\r\n"
+        f"robots: obey\r\nhttp-header-user-agent: {user_agent}\r\n"
+    )
+    return pack(fields, description.encode())
+
+
+def exchange_records(
+    url: str, request: bytes, response: Response, digest: bytes, original: Original | None = None
+) -> Exchange:
+    """`digest` is the body's. With an `original`, the response becomes a revisit record."""
+    own_id = record_id()
+    shared = f"WARC-Date: {warc_date(response.time)}\r\nWARC-Target-URI: {url}\r\n"
+    if response.address:
+        shared += f"WARC-IP-Address: {response.address}\r\n"
+    head = response.head.raw
+    if "transfer-encoding" in response.head.headers:
+        # The body is stored without its chunks, so that one body has one digest.
+        head = _TRANSFER_ENCODING.sub(b"X-Archive-Orig-", head)
+    fields = (
+        f"WARC-Type: {'revisit' if original else 'response'}\r\nWARC-Record-ID: {own_id}\r\n{shared}"
+        f"WARC-Payload-Digest: {digest_label(original.digest if original else digest)}\r\n"
+        "Content-Type: application/http;msgtype=response\r\n"
+    )
+    if original:
+        profile = (
+            "server-not-modified" if response.head.status == 304 else "identical-payload-digest"
+        )
+        fields += (
+            f"WARC-Profile: {_REVISIT_PROFILE}{profile}\r\nWARC-Refers-To-Target-URI: {url}\r\n"
+            f"WARC-Refers-To-Date: {warc_date(original.time)}\r\n"
+        )
+    if response.truncation:
+        fields += f"WARC-Truncated: {response.truncation.cut}\r\n"
+    request_fields = (
+        f"WARC-Type: request\r\nWARC-Record-ID: {record_id()}\r\n{shared}"
+        f"WARC-Concurrent-To: {own_id}\r\nContent-Type: application/http;msgtype=request\r\n"
+    )
+    # A request is too short to gain much, and a compressed body gains nothing.
+    squeeze = "content-encoding" not in response.head.headers
+    return Exchange(
+        _small_record(request_fields, request, squeeze=False),
+        pack(fields, head, None if original else response.body, squeeze=squeeze),
+    )

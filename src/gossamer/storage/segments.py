@@ -1,0 +1,80 @@
+"""The segments that one lease writes. Records wait in order until a checkpoint takes them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gossamer.fetch.body import Body
+from gossamer.storage.records import Exchange, warcinfo
+
+SEGMENT_BYTES = 1_000_000_000
+_SEGMENTS_PER_LEASE = 1 << 20
+
+
+class Location(NamedTuple):
+    segment: int
+    offset: int
+    length: int
+
+
+@dataclass(slots=True)
+class Growth:
+    """What one segment has gained since the last checkpoint."""
+
+    segment: int
+    name: str
+    length: int  # of the whole segment
+    pieces: list[Body] = field(default_factory=list)
+
+    def add(self, piece: Body) -> None:
+        self.pieces.append(piece)
+        self.length += piece.size
+
+
+def lease_prefix(crawl_id: str, lease: int) -> str:
+    return f"warc/gossamer-{crawl_id}-{lease:05}-"
+
+
+def segment_ids(lease: int) -> range:
+    return range(lease * _SEGMENTS_PER_LEASE, (lease + 1) * _SEGMENTS_PER_LEASE)
+
+
+class SegmentWriter:
+    def __init__(
+        self,
+        crawl_id: str,
+        lease: int,
+        user_agent: str,
+        limit: int = SEGMENT_BYTES,
+        *,
+        seals: bool = False,
+    ) -> None:
+        """With `seals`, each checkpoint ends a segment."""
+        self._seals = seals
+        self.unwritten = 0
+        self._prefix = lease_prefix(crawl_id, lease)
+        self._ids = enumerate(segment_ids(lease))
+        self._user_agent = user_agent
+        self._limit = limit
+        self._growths: list[Growth] = []
+
+    def append(self, exchange: Exchange) -> Location:
+        """Returns where the response will be."""
+        size = len(exchange.request) + exchange.response.size
+        if not self._growths or self._growths[-1].length + size > self._limit:
+            number, segment = next(self._ids)
+            self._growths.append(Growth(segment, f"{self._prefix}{number:05}.warc.gz", 0))
+            self._growths[-1].add(warcinfo(self._growths[-1].name, self._user_agent))
+        growth = self._growths[-1]
+        growth.add(Body(exchange.request))
+        location = Location(growth.segment, growth.length, exchange.response.size)
+        growth.add(exchange.response)
+        self.unwritten += size
+        return location
+
+    def take(self) -> list[Growth]:
+        taken = self._growths
+        self._growths = [
+            Growth(last.segment, last.name, last.length) for last in taken[-1:] if not self._seals
+        ]
+        self.unwritten = 0
+        return [growth for growth in taken if growth.pieces]

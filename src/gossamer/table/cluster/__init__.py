@@ -1,0 +1,1 @@
+"""How workers share a crawl: leases, heartbeats, site moves and IP locks."""

@@ -1,0 +1,56 @@
+"""Drops the bytes that no row points at."""
+
+import re
+from contextlib import suppress
+
+from gossamer.errors import GossamerError
+from gossamer.storage.segments import lease_prefix
+from gossamer.table.cluster import leases
+from gossamer.table.crawl_storage import Home
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.history import pruning
+
+
+def bury(home: Home, db: Database, lease: int, store: str) -> None:
+    """Frees the sites of a worker that is gone, and drops what it wrote but never committed."""
+
+    def cut_tails() -> None:
+        prefix = lease_prefix(meta.get(db, "id", ""), lease)
+        home.open_store(store).cut_tails(prefix, leases.committed_lengths(db, lease))
+
+    if home.table:
+        # Only now can it commit no more. If its archive is out of our reach, `sweep` will do it.
+        leases.end_lease(db, lease)
+        with suppress(GossamerError, OSError):
+            cut_tails()
+    else:
+        # Cutting comes first: on a full disk, it makes the room that the table needs.
+        cut_tails()
+        leases.end_lease(db, lease)
+    leases.forget_lease(db, lease)
+
+
+def clear_litter(home: Home, db: Database) -> None:
+    """Deletes the files that a prune has replaced, or did not finish."""
+    for store, name in pruning.condemn_litter(db):
+        home.open_store(store).delete(name)
+        pruning.clear_litter(db, name)
+
+
+def sweep(home: Home, db: Database) -> None:
+    """Collects the orphans in this process's archive, such as a thawed worker's last upload."""
+    store, prefix = home.open_store(), f"warc/gossamer-{meta.get(db, 'id', '')}-"
+    # The files are listed first: one that is committed or begun after that is left alone.
+    files = store.sizes(prefix)
+    with db.transaction(write=False):
+        lengths: dict[str, int] = dict(db.rows("SELECT name, length FROM segments"))
+        live = {lease.id for lease in leases.all_leases(db) if not lease.ended}
+    for name, size in files.items():
+        if (own := re.fullmatch(r"(\d+)-\d+\.warc\.gz", name.removeprefix(prefix))) and int(
+            own[1]
+        ) not in live:
+            if name not in lengths:
+                store.delete(name)
+            elif size > lengths[name]:
+                store.truncate(name, lengths[name])

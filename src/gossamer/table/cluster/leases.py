@@ -1,0 +1,162 @@
+"""Who may crawl which site. A site names its lease, and only a live lease can commit."""
+
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+import msgspec
+
+from gossamer.errors import GossamerError
+from gossamer.placement.loads import FreeSite, Offer
+from gossamer.storage.segments import segment_ids
+from gossamer.table.cluster.registry import Report, Seat
+from gossamer.table.db.database import Database, overwrite
+from gossamer.table.db.rows import encode
+
+LEASE_SECONDS = 6.0
+
+
+class LeaseLost(GossamerError):
+    def __init__(self) -> None:
+        super().__init__("this worker was silent for too long, and others have taken its sites")
+
+
+class Lease(NamedTuple):
+    id: int
+    expires: float
+    ended: bool
+    store: str
+
+
+def open_lease(db: Database, seat: Seat | None = None, store: str = "") -> int:
+    with db.checkpoint():
+        lease = db.allocate("last_lease")
+        db.insert(
+            "leases (id, expires, store, seat)",
+            [(lease, db.now() + LEASE_SECONDS, store, encode(seat or Seat()))],
+        )
+    return lease
+
+
+def renew(db: Database, lease: int) -> None:
+    """Within a transaction, this holds the lease's row until the commit."""
+    sql = "UPDATE leases SET expires = ? WHERE id = ? AND ended = 0 RETURNING id"
+    if not db.rows(sql, db.now() + LEASE_SECONDS, lease):
+        raise LeaseLost
+
+
+def all_leases(db: Database) -> list[Lease]:
+    rows = db.rows("SELECT id, expires, ended, store FROM leases ORDER BY id")
+    return [Lease(lease, expires, bool(ended), store) for lease, expires, ended, store in rows]
+
+
+def end_lease(db: Database, lease: int) -> None:
+    """Frees its sites. Its row stays until its segments have been tidied."""
+    with db.checkpoint():
+        db.run("UPDATE leases SET ended = 1, tickets = 0 WHERE id = ?", lease)
+        db.run("UPDATE sites SET lease = NULL, left_at = ? WHERE lease = ?", db.now(), lease)
+        db.run("UPDATE sites SET heir = NULL WHERE heir = ?", lease)
+        db.run("DELETE FROM turns WHERE lease = ?", lease)
+
+
+def end_expired(db: Database) -> list[Lease]:
+    """Returns every lease that has ended, but is not tidied yet."""
+    with db.transaction():
+        for lease in db.column("SELECT id FROM leases WHERE ended = 0 AND expires <= ?", db.now()):
+            end_lease(db, lease)
+        return [lease for lease in all_leases(db) if lease.ended]
+
+
+def committed_lengths(db: Database, lease: int) -> dict[str, int]:
+    ids = segment_ids(lease)
+    sql = "SELECT name, length FROM segments WHERE id >= ? AND id < ?"
+    return dict(db.rows(sql, ids.start, ids.stop))
+
+
+def forget_lease(db: Database, lease: int) -> None:
+    with db.transaction():
+        db.run("DELETE FROM leases WHERE id = ? AND ended = 1", lease)
+
+
+def suspect(db: Database, site: int, key: int) -> None:
+    """Notes the URL that a worker was reading when it died."""
+    with db.transaction():
+        deaths = db.value("SELECT deaths FROM suspects WHERE site = ? AND key = ?", site, key) or 0
+        rows = [(site, key, deaths + 1)]
+        db.insert("suspects (site, key, deaths)", rows, overwrite("site, key", "deaths"))
+
+
+def busy_sites(db: Database) -> dict[int, int]:
+    """For each live lease, how many of its sites have work."""
+    sql = (
+        "SELECT id, (SELECT count(*) FROM sites WHERE lease = leases.id AND ready = 1)"
+        " FROM leases WHERE ended = 0"
+    )
+    return dict(db.rows(sql))
+
+
+def sites_with_work(db: Database, limit: int) -> int:
+    free = db.rows("SELECT 1 FROM sites WHERE ready = 1 AND lease IS NULL LIMIT ?", limit)
+    return min(limit, sum(busy_sites(db).values()) + len(free))
+
+
+def report(db: Database, lease: int, news: Report, offers: Sequence[Offer]) -> None:
+    stamped = msgspec.structs.replace(news, time=db.now())
+    db.run(
+        "UPDATE leases SET report = ?, offers = ? WHERE id = ?",
+        encode(stamped),
+        encode(offers),
+        lease,
+    )
+
+
+def free_sites(db: Database, limit: int, elsewhere: Sequence[str], *, due: bool) -> list[FreeSite]:
+    """Sites with work, no worker and no heir, the best first. With `due`, revisits count as work.
+
+    `elsewhere` names the regions whose sites are not ours to take.
+    """
+    select = "SELECT id, waiting + unseen, region, finder FROM sites WHERE lease IS NULL AND heir IS NULL"
+    select += " AND coalesce(region, '') <> ?" * len(elsewhere)
+    order = "priority DESC, standing DESC, waiting DESC, notice"
+    ready = db.rows(f"{select} AND ready = 1 ORDER BY {order} LIMIT ?", *elsewhere, limit)
+    again = (
+        db.rows(f"{select} AND due <= ? ORDER BY due LIMIT ?", *elsewhere, db.now(), limit)
+        if due
+        else []
+    )
+    in_turn = dict.fromkeys(chain.from_iterable(zip_longest(again, ready)))
+    return [FreeSite(*row) for row in in_turn if row][:limit]
+
+
+def inherited(db: Database, lease: int) -> list[int]:
+    return db.column("SELECT id FROM sites WHERE heir = ? AND lease IS NULL", lease)
+
+
+def claim(db: Database, lease: int, region: str, sites: list[int]) -> list[int]:
+    if inherited(db, lease):
+        db.run("UPDATE crawl SET moved_at = ?", db.now())
+    sql = "UPDATE sites SET lease = ?, region = ?, heir = NULL WHERE lease IS NULL AND coalesce(heir, ?) = ? AND id IN"
+    db.among(sql, sites, lease, region, lease, lease)
+    return [
+        row[0] for row in db.among("SELECT id FROM sites WHERE lease = ? AND id IN", sites, lease)
+    ]
+
+
+def trade_tickets(db: Database, lease: int, change: int, granted: int, max_pages: int) -> int:
+    """Takes up to `change` of the pages that nobody has a ticket for, or gives some back.
+
+    `granted` is the sum of the trades that the worker has heard of, so a repeated call is harmless.
+    """
+    if unheard := db.value("SELECT granted FROM leases WHERE id = ?", lease) - granted:
+        return int(unheard)
+    if change > 0:
+        held, leases = db.rows("SELECT sum(tickets), count(*) FROM leases WHERE ended = 0")[0]
+        left = max(0, max_pages - db.value("SELECT pages FROM crawl") - int(held))
+        change = min(change, -(-left // leases))
+    db.run(
+        "UPDATE leases SET tickets = tickets + ?, granted = granted + ? WHERE id = ?",
+        change,
+        change,
+        lease,
+    )
+    return change

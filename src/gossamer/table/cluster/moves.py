@@ -1,0 +1,61 @@
+"""Sites on their way from one worker to another. A site names its heir, who alone may claim it."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from gossamer.placement.loads import Move, Offer
+from gossamer.table.cluster import leases
+from gossamer.table.cluster.registry import Member
+from gossamer.table.db.database import Database
+
+_KEPT = 10_000
+_PATIENCE_SECONDS = 4.0  # for a site that is slow to drain
+_decode_offers = msgspec.msgpack.Decoder(list[Offer]).decode
+
+
+class PastMove(msgspec.Struct, frozen=True):
+    time: float
+    site: str
+    source: int
+    target: int
+    reason: str
+
+
+def settled_offers(db: Database, members: Mapping[int, Member]) -> dict[int, list[Offer]]:
+    """Each worker's largest sites; none until all reports show the last round's moves."""
+    with db.transaction(write=False):
+        moved_at = db.value("SELECT moved_at FROM crawl")
+        is_moving = db.row("SELECT 1 FROM sites WHERE heir IS NOT NULL LIMIT 1") is not None
+        is_stale = any(member.report.time <= moved_at for member in members.values())
+        if (is_moving or is_stale) and db.now() < moved_at + _PATIENCE_SECONDS:
+            return {}
+        rows = db.rows("SELECT id, offers FROM leases WHERE offers IS NOT NULL")
+    return {lease: _decode_offers(offers) for lease, offers in rows if lease in members}
+
+
+def order(db: Database, lease: int, moves: Sequence[Move]) -> None:
+    sql = (
+        "UPDATE sites SET heir = ?, notice = ? WHERE id = ? AND lease = ? AND heir IS NULL"
+        " AND EXISTS (SELECT 1 FROM leases WHERE id = ? AND ended = 0) RETURNING name"
+    )
+    with db.checkpoint() as checkpoint:
+        leases.renew(db, lease)
+        now = db.now()
+        made = [
+            (now, name, source, target, reason)
+            for site, source, target, reason in moves
+            if (name := db.value(sql, target, checkpoint, site, source, target))
+        ]
+        first = db.allocate("last_move", len(made))
+        db.insert(
+            "moves (id, time, site, source, target, reason)",
+            [(n, *row) for n, row in enumerate(made, first)],
+        )
+        db.run("DELETE FROM moves WHERE id < ?", first - _KEPT)
+        db.run("UPDATE crawl SET moved_at = ?", now)
+
+
+def recent(db: Database, limit: int) -> list[PastMove]:
+    sql = "SELECT time, site, source, target, reason FROM moves ORDER BY id DESC LIMIT ?"
+    return [PastMove(*row) for row in db.rows(sql, limit)]

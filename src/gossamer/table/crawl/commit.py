@@ -1,0 +1,186 @@
+"""Writes a worker's journal in one transaction."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gossamer.frontier.journal import Journal, SiteChange
+from gossamer.frontier.queues.host import HostState
+from gossamer.frontier.site import Memory
+from gossamer.model.counters import Tally
+from gossamer.model.urls import Link
+from gossamer.settings import Settings
+from gossamer.storage.segments import Growth
+from gossamer.table.cluster import leases
+from gossamer.table.cluster.registry import Seat
+from gossamer.table.crawl import inbox, site_rank, time_series
+from gossamer.table.db.database import Database, overwrite
+from gossamer.table.db.rows import (
+    ADD_TALLY,
+    CAPTURE,
+    HOST,
+    NEXT_DUE,
+    TALLY,
+    URL,
+    encode,
+    host_row,
+    url_row,
+)
+from gossamer.table.history import feed
+from gossamer.web.rules import limits
+from gossamer.web.rules.scope import stranger_verdict
+from gossamer.web.urls.keys import hash64
+
+_CHANGING_URL_COLUMNS = URL.replace(" key,", "") + ", score, checkpoint"
+
+
+class Author(NamedTuple):
+    lease: int
+    seat: Seat
+    store: str
+    settings: Settings
+
+    def post(self, db: Database, checkpoint: int, outgoing: Mapping[str, Sequence[Link]]) -> None:
+        region = None if self.settings.placement == "fair" else self.seat.region
+        inbox.post(
+            db,
+            checkpoint,
+            outgoing,
+            stranger_verdict(self.settings),
+            inbox.Finder(self.lease, region),
+        )
+
+
+def forward(
+    db: Database,
+    author: Author,
+    outgoing: Mapping[str, Sequence[Link]],
+    hosts: Sequence[tuple[int, HostState]],
+) -> None:
+    """What must not wait for a segment to be sealed: links for other workers, and hosts' pauses."""
+    with db.checkpoint() as checkpoint:
+        leases.renew(db, author.lease)
+        author.post(db, checkpoint, outgoing)
+        # Their robots.txt is left out, as the sitemaps that it names are not committed yet.
+        bare = [
+            (site, *host_row(host._replace(robots=None, parked=None)), checkpoint)
+            for site, host in hosts
+        ]
+        db.insert(
+            f"hosts (site, {HOST}, checkpoint)",
+            bare,
+            overwrite("site, number", "not_before, checkpoint"),
+        )
+
+
+def commit(
+    db: Database, author: Author, number: int, journal: Journal, segments: Sequence[Growth]
+) -> None:
+    """The segments' bytes must be durable first. `number` counts the lease's commits, so that one
+    whose answer was lost can be sent again.
+    """
+    lease, seat, store, settings = author
+    with db.checkpoint() as checkpoint:
+        leases.renew(db, lease)
+        if not db.rows(
+            "UPDATE leases SET commits = ? WHERE id = ? AND commits < ? RETURNING id",
+            number,
+            lease,
+            number,
+        ):
+            return
+        db.insert(
+            "segments (id, store, name, length, node, rack)",
+            [(g.segment, store, g.name, g.length, seat.node, seat.rack) for g in segments],
+            overwrite("id", "length"),
+        )
+        first = db.allocate("last_capture", len(journal.captures))
+        rows = [(number, *row, checkpoint) for number, row in enumerate(journal.captures, first)]
+        db.insert(f"captures (id, {CAPTURE}, checkpoint)", rows)
+        db.insert(
+            "extracts (name, capture, data)",
+            [(view, first + at, data) for at, view, data in journal.extracts],
+        )
+        time_series.add(db, journal.captures)
+        feed.append(db, journal.changes)
+        _write_frontier(db, checkpoint, journal.sites)
+        inbox.keep_refusals(db, checkpoint, journal.refusals)
+        _write_sites(db, checkpoint, journal.sites)
+        author.post(db, checkpoint, journal.outgoing)
+        active = [change.site for change in journal.sites]
+        site_rank.cast(db, checkpoint, journal.votes, active)
+        if settings.forever:
+            db.among(f"UPDATE sites SET due = {NEXT_DUE} WHERE id IN", active)
+        _offer_again(db, checkpoint, [change.site for change in journal.sites if change.roots])
+        gained = sum((change.gained for change in journal.sites), Tally())
+        db.run(f"UPDATE crawl SET {ADD_TALLY}", *gained.values())
+        sql = "UPDATE leases SET tickets = tickets - ? WHERE id = ? AND tickets > 0"
+        db.run(sql, gained.pages, lease)
+
+
+def _write_frontier(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -> None:
+    db.insert(
+        f"urls (site, {URL}, score, checkpoint)",
+        [
+            url_row(change.site, host, url, score, checkpoint)
+            for change in changes
+            for host, url, score in change.urls
+        ],
+        overwrite("site, key", _CHANGING_URL_COLUMNS),
+    )
+    db.insert(
+        f"hosts (site, {HOST}, checkpoint)",
+        [(change.site, *host_row(host), checkpoint) for change in changes for host in change.hosts],
+        overwrite("site, number", f"{HOST.removeprefix('number, origin,')}, checkpoint"),
+    )
+    db.insert(
+        "roots (site, key, authority, directory, checkpoint)",
+        [
+            (change.site, hash64("".join(root).encode()), *root, checkpoint)
+            for change in changes
+            for root in change.roots
+        ],
+    )
+
+
+def _write_sites(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -> None:
+    """In a few statements, however many sites there are: other writers are waiting."""
+    read = {change.site: change.mail_read for change in changes}
+    batches = db.among("SELECT site, id FROM inbox WHERE site IN", list(read))
+    unread = {site for site, batch in batches if batch > read[site]}
+    taken = [(site, batch) for site, batch in batches if batch <= read[site]]
+    db.among("DELETE FROM inbox WHERE site IN", list({site for site, _ in taken} - unread))
+    for site in unread.intersection(site for site, _ in taken):
+        db.run("DELETE FROM inbox WHERE site = ? AND id <= ?", site, read[site])
+    rows = [
+        (
+            *(change.site, "", "", 0, *change.gained.values()),
+            encode(change.memory) if change.memory != Memory() else None,
+            *(change.needs, checkpoint, int(change.busy or change.site in unread)),
+        )
+        for change in changes
+    ]
+    # Every row exists, so this is an update of many rows in a form that both databases know.
+    sums = ", ".join(f"{name} = sites.{name} + excluded.{name}" for name in Tally.__struct_fields__)
+    db.insert(
+        f"sites (id, name, sort_name, notice, {TALLY}, memory, needs, checkpoint, ready)",
+        rows,
+        f"{overwrite('id', 'memory, needs, checkpoint, ready')}, {sums}",
+    )
+    released = [change.site for change in changes if change.released]
+    db.among("UPDATE sites SET lease = NULL, left_at = ? WHERE id IN", released, db.now())
+    for change in changes:
+        if change.released and change.region:
+            db.run("UPDATE sites SET region = ? WHERE id = ?", change.region, change.site)
+
+
+def _offer_again(db: Database, checkpoint: int, grown: Sequence[int]) -> None:
+    """A site whose scope has grown gets another look at the links that were outside it."""
+    sql = (
+        "SELECT id, name FROM sites WHERE EXISTS (SELECT 1 FROM refusals WHERE site = sites.id"
+        " AND reason = 'scope') AND id IN"
+    )
+    for site, name in db.among(sql, grown):
+        where = "site = ? AND reason = 'scope'"
+        refused = inbox.refused_links(db, where, site, limit=limits.REFUSALS_PER_SITE)
+        if refused:
+            inbox.post(db, checkpoint, {name: [link for _, link in refused]}, None)

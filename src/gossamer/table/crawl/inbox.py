@@ -1,0 +1,113 @@
+"""Links on their way to a site's worker, and the refused ones that may come back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from gossamer.model.reasons import Verdict
+from gossamer.model.urls import Kind, Link, Mark, Refusal
+from gossamer.table.db.database import Database, overwrite
+from gossamer.table.db.rows import decode_link, encode, storable
+from gossamer.web.rules import limits
+from gossamer.web.urls.sites import site_id, sort_name
+
+BATCH_LINKS = 2000
+
+
+class Finder(NamedTuple):
+    """Who found a new site, and the region that keeps it for that reason."""
+
+    lease: int | None = None
+    region: str | None = None
+
+
+_NOBODY = Finder()
+
+
+def post(
+    db: Database,
+    checkpoint: int,
+    outgoing: Mapping[str, Sequence[Link]],
+    stranger: Verdict | None,
+    finder: Finder = _NOBODY,
+) -> None:
+    """`stranger` refuses links to sites that the crawl does not have. With None, they join it."""
+    ids = {name: site_id(name) for name in outgoing}
+    known: dict[int, int] = dict(
+        db.among("SELECT id, waiting + ready FROM sites WHERE id IN", list(ids.values()))
+    )
+    new_sites, mail, refusals, woken = [], {}, [], []
+    for name, links in outgoing.items():
+        site = ids[name]
+        if not known.get(site) and not (links := [k for k in links if not k.marks & Mark.CREDIT]):
+            continue
+        if site in known:
+            woken.append(site)
+        else:
+            if stranger and not any(k.marks & Mark.SEED or k.kind != Kind.PAGE for k in links):
+                refusals += [Refusal(site, link, stranger) for link in links]
+                continue
+            seeded = int(any(link.marks & Mark.SEED for link in links))
+            new_sites.append(
+                (site, name, sort_name(name), checkpoint, 1, seeded, checkpoint, *finder)
+            )
+        mail[site] = links
+    if new_sites:
+        db.insert(
+            "sites (id, name, sort_name, notice, ready, seeded, checkpoint, finder, region)",
+            sorted(new_sites),
+        )
+        db.allocate("sites", len(new_sites))
+    deliver(db, checkpoint, mail, woken)
+    if refusals and db.allocate("refused_links", len(refusals)) < limits.REFUSALS:
+        keep_refusals(db, checkpoint, refusals)
+
+
+def deliver(
+    db: Database, checkpoint: int, mail: Mapping[int, Sequence[Link]], woken: Sequence[int]
+) -> None:
+    """`woken` are those of the sites whose rows are not new."""
+    batches = [
+        (site, encode(links[start : start + BATCH_LINKS]))
+        for site, links in mail.items()
+        for start in range(0, len(links), BATCH_LINKS)
+    ]
+    if batches:
+        numbered = enumerate(batches, db.allocate("last_batch", len(batches)))
+        rows = [(site, number, links, checkpoint) for number, (site, links) in numbered]
+        db.insert("inbox (site, id, links, checkpoint)", rows)
+        wake = "UPDATE sites SET ready = 1, notice = ?, checkpoint = ? WHERE id IN"
+        db.among(wake, woken, checkpoint, checkpoint)
+
+
+def keep_refusals(db: Database, checkpoint: int, refusals: Iterable[Refusal]) -> None:
+    rows = {
+        (site, link.key): (
+            *(site, link.key, link.url, str(verdict.reason), storable(verdict.detail)),
+            *(encode(msgspec.structs.replace(link, url="", key=0)), checkpoint),
+        )
+        for site, link, verdict in refusals
+    }
+    # A link that a wider setting would let in outranks one that nothing would.
+    replace = overwrite("site, key", "reason, detail, link, checkpoint")
+    db.insert(
+        "refusals (site, key, url, reason, detail, link, checkpoint)",
+        sorted(rows.values()),
+        f"{replace} WHERE excluded.reason NOT IN (refusals.reason, 'nofollow')",
+    )
+
+
+def refused_links(db: Database, where: str, *values: object, limit: int) -> list[tuple[int, Link]]:
+    """Refusals in order of site and key, less those that have got in by another way."""
+    rows = db.rows(
+        f"SELECT site, key, url, link FROM refusals r WHERE {where} AND NOT EXISTS"
+        " (SELECT 1 FROM urls u WHERE u.site = r.site AND u.key = r.key)"
+        " ORDER BY site, key LIMIT ?",
+        *values,
+        limit,
+    )
+    return [
+        (site, msgspec.structs.replace(decode_link(link), url=url, key=key))
+        for site, key, url, link in rows
+    ]

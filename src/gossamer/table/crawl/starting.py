@@ -1,0 +1,215 @@
+"""Readies the table for a run: seeds, settings, and work that an earlier run had to leave."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from itertools import islice
+from operator import attrgetter
+
+import msgspec
+
+from gossamer.frontier.queues.scores import KNOWN_PAGE
+from gossamer.model.urls import Link, Mark
+from gossamer.settings import Settings
+from gossamer.table.crawl import inbox
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database, overwrite
+from gossamer.table.db.rows import NEXT_DUE
+from gossamer.web.rules.scope import Rules, stranger_verdict
+from gossamer.web.urls.sites import Sites, site_id, sort_name
+
+_AT_ONCE = 20_000  # rows a transaction, so that workers are never locked out for long
+_SEEDS_AT_ONCE = 40_000  # many, as each commit rewrites most of the sites' indexes
+_FIRST_SEEDS_AT_ONCE = 2000  # few, to stay in the processor's cache
+_EQUAL_RANKS = 2000
+_DECIDE_REFUSALS = (
+    *("scope", "include", "exclude", "not_a_trap", "max_depth", "media", "assets"),
+    *("allow_private", "user_agent", "plugins"),
+)
+
+
+class _Placed(msgspec.Struct, array_like=True, gc=False):
+    site: int
+    name: str
+    rank: int
+    link: Link
+
+
+def has_seeds(db: Database) -> bool:
+    return db.row("SELECT 1 FROM seeds LIMIT 1") is not None
+
+
+def shares_a_seed(db: Database, sites: Sites, seeds: Iterable[Link]) -> bool:
+    sql = "SELECT 1 FROM seeds WHERE site = ? AND key = ?"
+    return any(db.row(sql, site_id(sites.site_of_url(s.url)), s.key) for s in seeds)
+
+
+def add_seeds(db: Database, sites: Sites, seeds: Iterable[Link]) -> int:
+    """Returns how many are new."""
+    is_first, placed, added = not has_seeds(db), _in_site_order(sites, seeds), 0
+    with db.first_load("sites") if is_first else nullcontext():
+        while batch := list(islice(placed, _FIRST_SEEDS_AT_ONCE if is_first else _SEEDS_AT_ONCE)):
+            added += _add_some(db, batch)
+    return added
+
+
+def _in_site_order(sites: Sites, seeds: Iterable[Link]) -> Iterator[_Placed]:
+    """So that the table's pages fill in order.
+
+    Seeds wait as bytes: a million objects would take 300 MB, and miss the cache at every step.
+    """
+    piles: dict[int, bytearray] = defaultdict(bytearray)
+    encoder, decoder = msgspec.json.Encoder(), msgspec.json.Decoder(_Placed)
+    for rank, seed in enumerate(seeds):
+        site = site_id(name := sites.site_of_url(seed.url))
+        encoder.encode_into(_Placed(site, name, rank, seed), pile := piles[site >> 56], -1)
+        pile += b"\n"
+    for number in sorted(piles):
+        yield from sorted(decoder.decode_lines(piles.pop(number)), key=attrgetter("site"))
+
+
+def _add_some(db: Database, placed: Sequence[_Placed]) -> int:
+    added, rows, new_sites, outgoing = 0, [], {}, defaultdict(list)
+    with db.checkpoint() as checkpoint:
+        ids = list(dict.fromkeys(one.site for one in placed))
+        known = {row[0] for row in db.among("SELECT id FROM sites WHERE id IN", ids)}
+        for one in {one.link.key: one for one in placed}.values():
+            site, seed, marks = one.site, one.link, None
+            if site in known:
+                marks = db.value(
+                    "SELECT marks FROM seeds WHERE site = ? AND key = ?", site, seed.key
+                )
+            elif site not in new_sites:
+                # Free sites of equal standing are taken by `notice`, and a list's head comes first.
+                notice = one.rank // _EQUAL_RANKS - (1 << 31)
+                new_sites[site] = (site, one.name, sort_name(one.name), notice, 1, 1, checkpoint)
+            if marks is None or seed.marks & ~marks & Mark.TRUSTED:
+                outgoing[site].append(seed)
+                rows.append((site, seed.key, seed.url, seed.marks, checkpoint))
+                added += marks is None
+        db.insert(
+            "seeds (site, key, url, marks, checkpoint)",
+            rows,
+            overwrite("site, key", "marks, checkpoint"),
+        )
+        db.insert(
+            "sites (id, name, sort_name, notice, ready, seeded, checkpoint)",
+            list(new_sites.values()),
+        )
+        db.allocate("sites", len(new_sites))
+        woken = list(known.intersection(outgoing))
+        inbox.deliver(db, checkpoint, outgoing, woken)
+        db.among("UPDATE sites SET seeded = 1 WHERE seeded = 0 AND id IN", woken)
+    return added
+
+
+def first_seeds(db: Database, limit: int) -> list[str]:
+    return sorted(db.column("SELECT url FROM seeds LIMIT ?", limit))
+
+
+def adopt_settings(db: Database, settings: Settings) -> None:
+    """Stores them last, so that an interrupted start looks at the refusals again."""
+    before = meta.settings(db)
+    if any(getattr(before, name) != getattr(settings, name) for name in _DECIDE_REFUSALS):
+        _revive(db, "state >= 2 AND state = 3")
+        _offer_refusals_again(db, settings)
+    if (before.max_body, before.max_fetch_time) != (settings.max_body, settings.max_fetch_time):
+        _revive(db, "state >= 2 AND state = 2 AND reason = 'truncated'")
+    if before.plugins != settings.plugins:
+        _revive(db, "state >= 2 AND state = 2 AND reason = 'hook'")
+    if settings.forever:
+        _schedule_revisits(db, settings, before)
+    with db.transaction():
+        meta.put(db, "settings", settings)
+
+
+def begin_refresh(db: Database) -> None:
+    """Every URL that has been tried waits again, so that a refresh resumes as any crawl does."""
+    _revive(db, "state IN (1, 2)")
+
+
+def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> None:
+    """Gives a time to the pages that have none, or one from other bounds."""
+    if before.forever and (before.revisit_min, before.revisit_max) == (
+        settings.revisit_min,
+        settings.revisit_max,
+    ):
+        return
+    last = "coalesce((SELECT max(time) FROM captures c WHERE c.site = urls.site AND c.key = urls.key), 0)"
+    for site, checkpoint in _in_checkpoints(
+        db, db.column("SELECT id FROM sites WHERE fetched + failed > 0")
+    ):
+        db.run(
+            f"UPDATE urls SET due = {last} + ?, checkpoint = ? WHERE site = ? AND state IN (1, 2)"
+            f" AND (due IS NULL OR due - {last} NOT BETWEEN ? AND ?)",
+            *(settings.revisit_min, checkpoint, site, settings.revisit_min, settings.revisit_max),
+        )
+        db.run(f"UPDATE sites SET due = {NEXT_DUE}, checkpoint = ? WHERE id = ?", checkpoint, site)
+
+
+def _in_checkpoints(db: Database, sites: Sequence[int]) -> Iterator[tuple[int, int]]:
+    for start in range(0, len(sites), 200):
+        with db.checkpoint() as checkpoint:
+            for site in sites[start : start + 200]:
+                yield site, checkpoint
+
+
+def wake_sites(db: Database, settings: Settings) -> None:
+    """Gives parked hosts another chance, and finds the work that a limit held back."""
+    # A broad crawl has very many sites at their budget, and a worker would load each to see that.
+    is_plain = not settings.goes_past_max_pages and not any(
+        own.max_pages for own in settings.sites.values()
+    )
+    budget = settings.max_pages_per_site if is_plain and settings.max_pages_per_site else 1 << 62
+    with db.checkpoint() as checkpoint:
+        db.run(
+            "UPDATE sites SET ready = 1, checkpoint = ? WHERE ready = 0 AND waiting > 0 AND (pages < ?"
+            " OR control IS NOT NULL OR id IN (SELECT site FROM hosts WHERE reason IS NOT NULL))",
+            checkpoint,
+            budget,
+        )
+        sql = (
+            "UPDATE hosts SET reason = NULL, detail = NULL, checkpoint = ? WHERE reason IS NOT NULL"
+        )
+        db.run(sql, checkpoint)
+        db.run(
+            "UPDATE sites SET hold = 'paused', checkpoint = ? WHERE hold = 'awaited'", checkpoint
+        )
+
+
+def _revive(db: Database, condition: str) -> None:
+    for site, checkpoint in _in_checkpoints(
+        db, db.column(f"SELECT DISTINCT site FROM urls WHERE {condition}")
+    ):
+        sql = f"SELECT state, count(*) FROM urls WHERE site = ? AND {condition} GROUP BY state"
+        counts: dict[int, int] = dict(db.rows(sql, site))
+        db.run(
+            "UPDATE urls SET state = 0, reason = NULL, detail = NULL, attempts = 0, due = NULL,"
+            f" score = CASE WHEN marks & {Mark.COUNTED} > 0 THEN {KNOWN_PAGE} - depth ELSE cash * weight END,"
+            f" checkpoint = ? WHERE site = ? AND {condition}",
+            checkpoint,
+            site,
+        )
+        change = "waiting = waiting + ?, fetched = fetched - ?, failed = failed - ?, refused = refused - ?"
+        values = (sum(counts.values()), *(counts.get(state, 0) for state in (1, 2, 3)))
+        db.run(f"UPDATE crawl SET {change}", *values)
+        db.run(
+            f"UPDATE sites SET {change}, ready = 1, checkpoint = ? WHERE id = ?",
+            *values,
+            checkpoint,
+            site,
+        )
+
+
+def _offer_refusals_again(db: Database, settings: Settings) -> None:
+    rules, sites = Rules(settings), meta.sites(db)
+    where = "(site, key) > (?, ?) AND reason NOT IN ('nofollow', 'limit')"
+    after: Sequence[int] = (-(1 << 63), -(1 << 63))
+    while refused := inbox.refused_links(db, where, *after, limit=_AT_ONCE):
+        outgoing = defaultdict(list)
+        for _, link in refused:
+            if not rules.judge(link.url, link.kind, link.depth):
+                outgoing[sites.site_of_url(link.url)].append(link)
+        with db.checkpoint() as checkpoint:
+            inbox.post(db, checkpoint, outgoing, stranger_verdict(settings))
+        after = (refused[-1][0], refused[-1][1].key)

@@ -1,0 +1,36 @@
+"""A reader that follows a running crawl, and holds it back when it falls behind."""
+
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+
+HOLD_SECONDS = 30.0  # a reader that was killed holds nothing up for longer
+
+
+def hold(db: Database, last: int | None) -> None:
+    """Workers start no fetch whose capture would be numbered past `last`."""
+    with db.transaction():
+        db.run(
+            "UPDATE crawl SET held_at = ?, held_until = ?",
+            last or 0,
+            0.0 if last is None else db.now() + HOLD_SECONDS,
+        )
+
+
+def renew_hold(db: Database) -> None:
+    with db.transaction():
+        db.run("UPDATE crawl SET held_until = ? WHERE held_until > 0", db.now() + HOLD_SECONDS)
+
+
+def last_capture(db: Database) -> int:
+    return int(db.value("SELECT last_capture FROM crawl"))
+
+
+def position(db: Database) -> int:
+    """Where the last reader left off or, for the first, the present."""
+    return meta.get(db, "streamed", last_capture(db))
+
+
+def advance(db: Database, read: int, ahead: int | None) -> None:
+    with db.transaction():
+        meta.put(db, "streamed", read)
+        hold(db, None if ahead is None else read + ahead)

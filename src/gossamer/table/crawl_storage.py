@@ -1,0 +1,187 @@
+"""Where a crawl lives: its table and its archive."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from hashlib import sha1
+from pathlib import Path
+
+import msgspec
+
+from gossamer.errors import GossamerError, UsageError
+from gossamer.extract.page import Page
+from gossamer.settings import DEFAULT_DIR, ENGINES
+from gossamer.storage.folder import FolderStore
+from gossamer.storage.reading import read_record
+from gossamer.storage.store import Store
+from gossamer.table.db import meta, schema
+from gossamer.table.db.database import Database
+from gossamer.table.db.sqlite import Sqlite
+from gossamer.table.history.captures import Stored
+
+
+class Home(msgspec.Struct, frozen=True):
+    """`table` may hold a password, so only `label` is ever shown or stored."""
+
+    dir: str
+    table: str = ""  # empty for the folder's own
+    archive: str = ""  # where new files go; empty for the folder
+    engine: str = "local"
+
+    @classmethod
+    def of(
+        cls,
+        dir: str | None = None,
+        table: str | None = None,
+        archive: str | None = None,
+        engine: str | None = None,
+    ) -> "Home":
+        """What is not given comes from the environment."""
+        table = (os.environ.get("GOSSAMER_TABLE", "") if table is None else table).strip()
+        archive = (os.environ.get("GOSSAMER_ARCHIVE", "") if archive is None else archive).strip()
+        engine = engine or os.environ.get("GOSSAMER_ENGINE") or "local"
+        if table and not table.startswith(("postgresql://", "postgres://")):
+            raise UsageError(
+                "--table: expected postgresql://USER@HOST/DATABASE; a crawl's folder is given with --dir"
+            )
+        if engine not in ENGINES:
+            raise UsageError(f'--engine: "{engine}" is not one of {", ".join(ENGINES)}')
+        if engine != "local" and not table:
+            raise UsageError(
+                f"--engine {engine} needs --table and --archive, which all machines can reach"
+            )
+        return cls(
+            dir or os.environ.get("GOSSAMER_DIR") or DEFAULT_DIR, table, store_name(archive), engine
+        )
+
+    def __repr__(self) -> str:
+        return f"Home({self.label!r})"
+
+    @property
+    def label(self) -> str:
+        return re.sub(r"(?<=//).*@|\?.*", "", self.table, flags=re.S) or self.dir
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.dir)
+
+    @property
+    def table_file(self) -> Path:
+        return self.folder / "table.sqlite"
+
+    @property
+    def cache(self) -> Path:
+        """For what can be made again at any time."""
+        return (
+            user_cache() / sha1(self.label.encode()).hexdigest()[:12]
+            if self.table
+            else self.folder / "cache"
+        )
+
+    def absolute(self) -> "Home":
+        return msgspec.structs.replace(self, dir=str(self.folder.expanduser().absolute()))
+
+    def holds_a_crawl(self) -> bool:
+        if not self.table:
+            return self.table_file.is_file()
+        with closing(self.connect()) as db:
+            return bool(schema.format_of(db))
+
+    def connect(self) -> Database:
+        """To the database, whatever it holds."""
+        if not self.table:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            return Sqlite(self.table_file)
+        with cluster_extra():
+            from gossamer.table.db.postgres import Postgres
+        return Postgres(self.table)
+
+    def open_table(self, *, create: bool = False) -> Database:
+        missing = GossamerError(
+            f"there is no crawl in {self.label}; start one with `gossamer crawl URL`, or name"
+            f" another {'with --table' if self.table else 'folder with --dir'}"
+        )
+        if not (create or self.table or self.table_file.is_file()):
+            raise missing
+        db = self.connect()
+        try:
+            if schema.format_of(db):
+                schema.migrate(db)
+            elif create:
+                meta.create(db, self.checked_archive())
+            else:
+                raise missing
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+    def settled(self, db: Database) -> "Home":
+        """With the crawl's first archive, if none was given."""
+        return (
+            self
+            if self.archive
+            else msgspec.structs.replace(self, archive=meta.get(db, "archive", ""))
+        )
+
+    def checked_archive(self) -> str:
+        if self.table and not self.archive:
+            raise UsageError(
+                "--table needs --archive: s3://BUCKET/PREFIX, or a folder that all workers share"
+            )
+        self.open_store().sizes("warc/-")
+        return self.archive
+
+    def open_store(self, store: str | None = None) -> Store:
+        """`store` is as a row names it. None is the one that new files go to."""
+        store = self.archive if store is None else store
+        return (
+            _s3_store(store) if store.startswith("s3://") else FolderStore(Path(store or self.dir))
+        )
+
+    def read(self, stored: Stored) -> bytes:
+        """A capture's gzip member."""
+        return self.open_store(stored.store).read(
+            stored.file, stored.capture.start, stored.capture.length
+        )
+
+    def page(self, stored: Stored) -> Page:
+        return page_of(stored, self.read(stored))
+
+
+def page_of(stored: Stored, member: bytes) -> Page:
+    record = read_record(member)
+    return Page(stored.capture.url, stored.capture.time, record.head, record.body)
+
+
+def store_name(archive: str) -> str:
+    """One spelling for each place."""
+    if archive.startswith("s3://"):
+        path, mark, query = archive.partition("?")
+        return path.rstrip("/") + mark + query
+    if "://" in archive and not archive.startswith("file://"):
+        raise UsageError("--archive: expected s3://BUCKET/PREFIX or a folder")
+    return archive and str(Path(archive.removeprefix("file://")).expanduser().absolute())
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gossamer")
+
+
+@contextmanager
+def cluster_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise GossamerError(
+            f"this needs {error.name}; install Gossamer with its extra: pip install '.[cluster]'"
+        ) from None
+
+
+@cache
+def _s3_store(url: str) -> Store:
+    with cluster_extra():
+        from gossamer.storage.s3 import S3Store
+    return S3Store(url)

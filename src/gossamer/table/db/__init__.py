@@ -1,0 +1,1 @@
+"""The two databases, the schema and its migrations."""

@@ -1,0 +1,60 @@
+"""What a crawl remembers about itself."""
+
+import secrets
+from typing import Any, TypeVar
+
+import msgspec
+
+from gossamer.model.counters import Tally
+from gossamer.settings import Settings
+from gossamer.table.db.database import Database, overwrite
+from gossamer.table.db.rows import TALLY
+from gossamer.table.db.schema import format_of, migrate
+from gossamer.web.urls.keys import KEY_VERSION
+from gossamer.web.urls.sites import Sites, installed_suffix_list
+
+Value = TypeVar("Value")
+
+
+def create(db: Database, archive: str = "") -> None:
+    with db.transaction():
+        if format_of(db):
+            return
+        migrate(db)
+        put(db, "archive", archive)
+        put(db, "id", secrets.token_hex(4))
+        put(db, "key_version", KEY_VERSION)
+        put(db, "suffix_list", installed_suffix_list())
+
+
+def put(db: Database, name: str, value: Any) -> None:
+    row = (name, msgspec.msgpack.encode(value))
+    db.insert("meta (name, value)", [row], overwrite("name", "value"))
+
+
+def get(db: Database, name: str, default: Value, kind: Any = None) -> Value:
+    stored = db.value("SELECT value FROM meta WHERE name = ?", name)
+    if stored is None:
+        return default
+    value: Value = msgspec.msgpack.decode(stored, type=kind or type(default))
+    return value
+
+
+def settings(db: Database) -> Settings:
+    return get(db, "settings", Settings())
+
+
+def tally(db: Database) -> Tally:
+    return Tally(*db.rows(f"SELECT {TALLY} FROM crawl")[0])
+
+
+def last_checkpoint(db: Database) -> int:
+    return int(db.value("SELECT checkpoint FROM crawl"))
+
+
+def sites(db: Database) -> Sites:
+    return Sites(get(db, "suffix_list", b""))
+
+
+def extracted_views(db: Database) -> list[str]:
+    return get(db, "extracted_views", [], list[str])

@@ -1,0 +1,108 @@
+"""Records as rows, and back."""
+
+import zlib
+
+import msgspec
+
+from gossamer.frontier.queues.host import HostState
+from gossamer.frontier.site import Hold, Terms
+from gossamer.model.captures import Capture
+from gossamer.model.counters import Tally
+from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.urls import Kind, Link, State, Url, Version
+from gossamer.settings import SiteSettings
+from gossamer.table.db.database import Row
+
+TALLY = ", ".join(Tally.__struct_fields__)
+ADD_TALLY = ", ".join(f"{name} = {name} + ?" for name in Tally.__struct_fields__)
+CAPTURE = ", ".join(Capture._fields)
+HOST = "number, origin, trusted, robots, robots_at, delay, not_before, reason, detail"
+URL = (
+    "host, path, key, kind, marks, depth, parent_site, parent, cash, weight, hops, modified,"
+    " state, attempts, due, status, reason, detail, version"
+)
+
+TERMS = "control, hold, standing, seeded, heir"
+# When a row of `sites` next has a page to revisit, or a parked host to try again.
+NEXT_DUE = (
+    "(SELECT min(CASE WHEN h.reason IS NOT NULL THEN h.not_before ELSE (SELECT min(u.due) FROM urls u"
+    " WHERE u.site = h.site AND u.host = h.number AND u.state > 0 AND u.due IS NOT NULL) END)"
+    " FROM hosts h WHERE h.site = sites.id AND sites.hold IS NULL)"
+)
+
+encode = msgspec.msgpack.encode
+decode_link = msgspec.msgpack.Decoder(Link).decode
+decode_links = msgspec.msgpack.Decoder(list[Link]).decode
+decode_version = msgspec.msgpack.Decoder(Version).decode
+_KINDS, _STATES = tuple(Kind), tuple(State)
+
+
+def url_row(site: int, host: HostState, url: Url, score: float, checkpoint: int) -> Row:
+    """URL's columns between the others. A parent on the same site takes no room for its site."""
+    return (
+        site,
+        host.number,
+        url.url[len(host.origin) :],
+        url.key,
+        int(url.kind),
+        url.marks,
+        url.depth,
+        None if url.parent_site == site else url.parent_site,
+        url.parent,
+        url.cash,
+        url.weight,
+        url.hops,
+        url.modified,
+        int(url.state),
+        url.attempts,
+        url.due,
+        url.status,
+        url.reason and str(url.reason),
+        url.detail and storable(url.detail),
+        url.version and encode(url.version),
+        None if url.state else score,
+        checkpoint,
+    )
+
+
+def url_from(site: int, origin: str, row: Row) -> Url:
+    _, path, key, kind, marks, depth, parent_site, parent, cash, weight, hops, modified = row[:12]
+    state, attempts, due, status, reason, detail, version = row[12:]
+    if parent is not None and parent_site is None:
+        parent_site = site
+    return Url(
+        *(origin + path, key, _KINDS[kind], marks, depth, parent_site, parent, cash, weight, hops),
+        modified=modified,
+        state=_STATES[state],
+        attempts=attempts,
+        due=due,
+        status=status,
+        reason=reason and Reason(reason),
+        detail=detail,
+        version=version and decode_version(version),
+    )
+
+
+def host_row(host: HostState) -> Row:
+    robots = host.robots and zlib.compress(host.robots, 1)
+    parked = (
+        (str(host.parked.reason), storable(host.parked.detail)) if host.parked else (None, None)
+    )
+    return host.number, host.origin, int(host.trusted), robots, *host[4:7], *parked
+
+
+def host_from(row: Row) -> HostState:
+    number, origin, trusted, robots, robots_at, delay, not_before, reason, detail = row
+    robots = robots and zlib.decompress(robots)
+    parked = Verdict(Reason(reason), detail) if reason else None
+    return HostState(number, origin, bool(trusted), robots, robots_at, delay, not_before, parked)
+
+
+def terms_from(row: Row) -> Terms:
+    control = msgspec.msgpack.decode(row[0], type=SiteSettings) if row[0] else SiteSettings()
+    return Terms(control, row[1] and Hold(row[1]), row[2], bool(row[3]), row[4])
+
+
+def storable(text: str) -> str:
+    """Details quote servers, and no database takes every character."""
+    return text if text.isprintable() else ascii(text)[1:-1]

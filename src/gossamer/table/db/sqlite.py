@@ -1,0 +1,151 @@
+"""The table in one SQLite file."""
+
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from gossamer.errors import FULL_DISK
+from gossamer.table.db.database import Database, Row, TableError
+
+_LARGEST_LOG = 64 << 20
+_PATIENCE_MS = 120_000
+
+
+class Sqlite(Database):
+    types = {
+        "int": "INTEGER",
+        "real": "REAL",
+        "text": "TEXT",
+        "blob": "BLOB",
+        "clustered": " WITHOUT ROWID",
+    }
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._connection = sqlite3.connect(
+                path,
+                timeout=_PATIENCE_MS / 1000,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=512,
+            )
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+        if self.value("PRAGMA journal_mode") != "wal":
+            self.run("PRAGMA journal_mode = WAL")
+        for pragma in ("synchronous = FULL", "cache_size = -32000", "wal_autocheckpoint = 4000"):
+            self.run(f"PRAGMA {pragma}")
+
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
+    def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "DO NOTHING") -> None:
+        # Many rows a statement: each one gives up the GIL, and waits to get it back.
+        start = 0
+        for size in (256, 64, 16, 4, 1):
+            while len(rows) - start >= size:
+                values = [*chain.from_iterable(rows[start : start + size])]
+                try:
+                    self._connection.execute(
+                        _insertion(into, size, len(rows[0]), on_conflict), values
+                    )
+                except sqlite3.Error as error:
+                    raise self._failure(error) from None
+                start += size
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+            return
+        self.run("BEGIN IMMEDIATE" if write else "BEGIN")
+        try:
+            yield
+            self.run("COMMIT")
+        except BaseException:
+            with suppress(sqlite3.Error):
+                self._connection.rollback()
+            raise
+        if write:
+            self._shorten_log()
+
+    def stream(self, sql: str) -> Iterator[list[Row]]:
+        try:
+            cursor = self._connection.execute(sql)
+            while rows := cursor.fetchmany(5000):
+                yield rows
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
+    def has_table(self, name: str) -> bool:
+        return self.row("SELECT 1 FROM sqlite_master WHERE name = ?", name) is not None
+
+    def columns_of(self, table: str) -> list[str]:
+        return self.column("SELECT name FROM pragma_table_info(?)", table)
+
+    def on_change(self, table: str, when: str, statement: str) -> None:
+        for name, event in (("update", "UPDATE OF checkpoint"), ("delete", "DELETE")):
+            self.run(
+                f"CREATE TRIGGER {table}_{name} AFTER {event} ON {table} WHEN {when} BEGIN {statement}; END"
+            )
+
+    @contextmanager
+    def first_load(self, table: str) -> Iterator[None]:
+        """Sorting an index once costs far less than keeping it in order."""
+        sql = (
+            "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = ? AND sql > ''"
+        )
+        with self.transaction():
+            for name, _ in (indexes := self.rows(sql, table)):
+                self.run(f"DROP INDEX {name}")
+            yield
+            for _, definition in indexes:
+                self.run(definition)
+
+    def expect_short_statements(self) -> None:
+        """An upsert copies each page that it touches, by default to a file."""
+        self.run("PRAGMA temp_store = MEMORY")
+
+    def now(self) -> float:
+        return time.time()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _shorten_log(self) -> None:
+        """With several writers, there is never the quiet moment that SQLite itself waits for."""
+        if Path(f"{self._path}-wal").stat().st_size > _LARGEST_LOG:
+            self.run("PRAGMA busy_timeout = 500")
+            self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+            self.run(f"PRAGMA busy_timeout = {_PATIENCE_MS}")
+
+    def _failure(self, error: sqlite3.Error) -> TableError:
+        # SQLite reports a full disk in several ways, depending on which file could not grow.
+        with suppress(OSError):
+            if "full" in str(error) or shutil.disk_usage(self._path.parent).free < 100_000:
+                return TableError(f"{self._path}: {FULL_DISK}")
+        return TableError(f"{self._path}: {error}")
+
+
+@lru_cache(maxsize=256)
+def _insertion(into: str, rows: int, columns: int, on_conflict: str) -> str:
+    marks = ",".join([f"({','.join('?' * columns)})"] * rows)
+    # A failure undoes the whole transaction, so the statement needs no journal of its own.
+    return f"INSERT OR FAIL INTO {into} VALUES {marks} ON CONFLICT {on_conflict}"
+
+
+def bind_quickly() -> None:
+    """For a process of our own, as it is global: without an adapter, sqlite3 searches for one."""
+    nothing: dict[None, None] = {}
+    sqlite3.register_adapter(type(None), nothing.get)
+    sqlite3.register_adapter(bytes, bytes.__bytes__)

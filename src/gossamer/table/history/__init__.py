@@ -1,0 +1,1 @@
+"""Captures over time: versions, snapshots, the change feed and pruning."""

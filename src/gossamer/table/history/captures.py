@@ -1,0 +1,93 @@
+"""Finds captures, and the bytes that they stand for."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gossamer.errors import GossamerError
+from gossamer.model.captures import Capture
+from gossamer.table.db.database import Database, Row
+from gossamer.table.db.rows import CAPTURE
+from gossamer.table.history.points_in_time import Moment, present
+
+_SELECT = (
+    "SELECT id, (SELECT store FROM segments WHERE id = segment),"
+    f" (SELECT name FROM segments WHERE id = segment), {CAPTURE} FROM captures"
+)
+# A page's whole body is in the capture's own record.
+HOLDS_A_PAGE = "kind = 0 AND status BETWEEN 200 AND 299 AND truncated IS NULL AND original IS NULL"
+
+
+class Stored(NamedTuple):
+    id: int
+    store: str
+    file: str
+    capture: Capture
+
+
+class Segment(NamedTuple):
+    id: int
+    store: str
+    name: str
+    length: int
+
+
+def _stored(row: Row) -> Stored:
+    return Stored(row[0], row[1], row[2], Capture(*row[3:]))
+
+
+def of_url(db: Database, site: int, key: int, moment: Moment | None = None) -> list[Stored]:
+    """Oldest first."""
+    sql = f"{_SELECT} WHERE site = ? AND key = ? AND {(moment or present(db)).captures} ORDER BY id"
+    return list(map(_stored, db.rows(sql, site, key)))
+
+
+def with_body(db: Database, stored: Stored) -> Stored:
+    """The capture itself or, for a revisit, its original."""
+    if not (capture := stored.capture).original:
+        return stored
+    row = db.row(
+        f"{_SELECT} WHERE site = ? AND key = ? AND time = ?",
+        capture.site,
+        capture.key,
+        capture.original,
+    )
+    if row is None:
+        raise GossamerError("the original of this revisit is missing")
+    return _stored(row)
+
+
+def every(db: Database) -> Iterator[Stored]:
+    """In short reads, so that a running crawl's log can still be cut."""
+    after, last = 0, db.value("SELECT last_capture FROM crawl")
+    while rows := db.rows(
+        f"{_SELECT} WHERE id > ? AND id <= ? ORDER BY id LIMIT 2000", after, last
+    ):
+        yield from map(_stored, rows)
+        after = rows[-1][0]
+
+
+def pages_of_segment(db: Database, segment: int, after: int, last: int) -> Iterator[Stored]:
+    sql = f"{_SELECT} WHERE id > ? AND id <= ? AND segment = ? AND {HOLDS_A_PAGE} ORDER BY id LIMIT 200"
+    while rows := db.rows(sql, after, last, segment):
+        yield from map(_stored, rows)
+        after = rows[-1][0]
+
+
+def by_id(db: Database, ids: Sequence[int]) -> list[Stored]:
+    return sorted(map(_stored, db.among(f"{_SELECT} WHERE id IN", ids)))
+
+
+def segments(db: Database) -> list[Segment]:
+    return [
+        Segment(*row) for row in db.rows("SELECT id, store, name, length FROM segments ORDER BY id")
+    ]
+
+
+def writers(db: Database) -> list[Row]:
+    """Each segment's id, with the node and the rack that wrote it."""
+    return db.rows("SELECT id, coalesce(node, ''), coalesce(rack, '') FROM segments")
+
+
+def pages_between(db: Database, after: int, last: int) -> list[Stored]:
+    sql = f"{_SELECT} WHERE id > ? AND id <= ? AND {HOLDS_A_PAGE} AND {present(db).captures} ORDER BY id"
+    return list(map(_stored, db.rows(sql, after, last)))

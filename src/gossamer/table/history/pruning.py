@@ -1,0 +1,160 @@
+"""Which captures are no longer needed, and the rows that change as their bytes are dropped."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from gossamer.frontier.recrawl.versions import GONE_STATUSES
+from gossamer.storage.segments import segment_ids
+from gossamer.table.cluster import leases
+from gossamer.table.db.database import Database
+from gossamer.table.history import points_in_time, snapshots
+from gossamer.table.history.captures import Segment
+from gossamer.table.history.points_in_time import Moment
+
+
+class Entry(NamedTuple):
+    site: int
+    key: int
+    id: int
+    checkpoint: int
+    time: float
+    status: int
+    truncated: str | None
+    original: float | None
+    segment: int
+    size: int
+
+    @property
+    def is_decisive(self) -> bool:
+        """It says what the page is, or that it is gone. A passing error does neither."""
+        is_whole = 200 <= self.status < 300 and not self.truncated
+        return is_whole or bool(self.original) or self.status in GONE_STATUSES
+
+
+def needed(
+    history: Sequence[Entry],
+    now: Moment,
+    kept: Sequence[Moment],
+    versions: int | None,
+    since: float | None,
+) -> set[int]:
+    """Of one URL's captures, oldest first."""
+    keep: set[Entry] = set()
+    for moment in (now, *kept):
+        seen = [entry for entry in history if moment.has(entry.checkpoint)]
+        keep.update(seen[-1:], [entry for entry in seen if entry.is_decisive][-1:])
+    current = [entry for entry in history if now.has(entry.checkpoint)]
+    if versions:
+        bodies = [entry.id for entry in current if not entry.original and entry.status < 500]
+        keep.update(entry for entry in current if bodies and entry.id >= bodies[-versions:][0])
+    if since is not None:
+        keep.update(entry for entry in current if entry.time >= since)
+        keep.update([entry for entry in current if entry.time < since and entry.is_decisive][-1:])
+    originals = {entry.original for entry in keep}
+    return {entry.id for entry in history if entry in keep or entry.time in originals}
+
+
+def plan(db: Database, versions: int | None, since: float | None) -> dict[int, dict[int, int]]:
+    """For each segment that no worker is writing, the captures to drop and their sizes."""
+    with db.transaction(write=False):
+        now, kept = (
+            points_in_time.present(db),
+            [snapshot.moment for snapshot in snapshots.every(db).values()],
+        )
+        open_ids = [segment_ids(lease.id) for lease in leases.all_leases(db)]
+    doomed: dict[int, dict[int, int]] = defaultdict(dict)
+    for _, entries in groupby(_entries(db, now.checkpoint), key=lambda entry: entry[:2]):
+        history = list(entries)
+        keep = needed(history, now, kept, versions, since)
+        unneeded = [
+            e for e in history if e.id not in keep and not any(e.segment in ids for ids in open_ids)
+        ]
+        originals = {entry.original for entry in set(history).difference(unneeded)}
+        for entry in unneeded:
+            if entry.time not in originals:
+                doomed[entry.segment][entry.id] = entry.size
+    return doomed
+
+
+def _entries(db: Database, checkpoint: int) -> Iterator[Entry]:
+    after: Sequence[object] = (-(1 << 63),) * 3
+    sql = (
+        "SELECT site, key, id, checkpoint, time, status, truncated, original, segment, length + request FROM captures"
+        " WHERE (site, key, id) > (?, ?, ?) AND checkpoint <= ? ORDER BY site, key, id LIMIT 5000"
+    )
+    while rows := db.rows(sql, *after, checkpoint):
+        yield from (Entry(*row) for row in rows)
+        after = rows[-1][:3]
+
+
+def forget(db: Database, doomed: Mapping[int, Mapping[int, int]]) -> None:
+    """All rows go at once, so no revisit outlives its original. Their bytes go later."""
+    with db.checkpoint():
+        captures = [capture for ids in doomed.values() for capture in ids]
+        db.among("DELETE FROM captures WHERE id IN", captures)
+        db.among("DELETE FROM extracts WHERE capture IN", captures)
+        db.among("UPDATE segments SET has_holes = 1 WHERE id IN", list(doomed))
+        points_in_time.recount_captures(db)
+
+
+def with_holes(db: Database) -> list[Segment]:
+    return [
+        Segment(*row)
+        for row in db.rows("SELECT id, store, name, length FROM segments WHERE has_holes = 1")
+    ]
+
+
+def spans_in(db: Database, segments: Sequence[int]) -> Mapping[int, list[tuple[int, int, int]]]:
+    """Each capture's id, and where its two records start and end."""
+    spans = defaultdict(list)
+    for row in db.among(
+        "SELECT segment, id, start - request, start + length FROM captures WHERE segment IN",
+        segments,
+    ):
+        spans[row[0]].append(row[1:])
+    return spans
+
+
+def announce(db: Database, store: str, name: str) -> None:
+    """A file is litter from before its first byte until a row takes it on."""
+    with db.transaction():
+        db.insert("litter (name, store, condemned)", [(name, store, 0)])
+
+
+def replace(db: Database, old: Segment, new: Segment, shifts: Sequence[tuple[int, int]]) -> None:
+    """Does nothing if another prune has been at the segment. `shifts` has an offset's change and its capture."""
+    with db.checkpoint():
+        is_ours = db.row("SELECT 1 FROM litter WHERE name = ? AND condemned = 0", new.name)
+        if not (
+            is_ours and db.row("SELECT 1 FROM segments WHERE id = ? AND name = ?", old.id, old.name)
+        ):
+            return
+        db.insert("litter (name, store, condemned)", [(old.name, old.store, 1)])
+        if not shifts:
+            db.run("DELETE FROM segments WHERE id = ?", old.id)
+            return
+        db.run("DELETE FROM litter WHERE name = ?", new.name)
+        db.run(
+            "UPDATE segments SET name = ?, length = ?, has_holes = 0 WHERE id = ?",
+            new.name,
+            new.length,
+            old.id,
+        )
+        for shift, same in groupby(shifts, key=lambda pair: pair[0]):
+            db.among(
+                "UPDATE captures SET start = start + ? WHERE id IN",
+                [pair[1] for pair in same],
+                shift,
+            )
+
+
+def condemn_litter(db: Database) -> list[tuple[str, str]]:
+    with db.transaction():
+        return db.rows("UPDATE litter SET condemned = 1 RETURNING store, name")
+
+
+def clear_litter(db: Database, name: str) -> None:
+    with db.transaction():
+        db.run("DELETE FROM litter WHERE name = ?", name)

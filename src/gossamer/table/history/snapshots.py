@@ -1,0 +1,175 @@
+"""Snapshots, and rolling back to one.
+
+A snapshot is a checkpoint's number. From the first one on, a row that a snapshot can see is copied
+to `old_TABLE` when it changes. A migration that alters one of these tables must alter that one too.
+"""
+
+import re
+import time
+from typing import NamedTuple
+
+import msgspec
+
+from gossamer.errors import UsageError
+from gossamer.frontier.recrawl.versions import change_between
+from gossamer.model.captures import Change
+from gossamer.model.counters import Tally
+from gossamer.model.urls import Version
+from gossamer.settings import Settings, suggestion
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.db.rows import decode_version, encode
+from gossamer.table.history import feed, points_in_time
+from gossamer.table.history.points_in_time import Gaps, Moment
+
+# The tables whose rows change, with their keys.
+_KEYS = {
+    **dict.fromkeys(("urls", "refusals", "seeds", "roots"), "site, key"),
+    "sites": "id",
+    "hosts": "site, number",
+    "inbox": "site, id",
+    "votes": "site, target",
+}
+
+
+class _State(msgspec.Struct):
+    undone: Gaps
+    tally: Tally
+    sites: int
+    level: float
+    settings: Settings
+
+
+class Snapshot(NamedTuple):
+    name: str
+    checkpoint: int
+    time: float
+    last_change: int
+    state: _State
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(self.checkpoint, self.state.undone, is_snapshot=True)
+
+
+def every(db: Database) -> dict[str, Snapshot]:
+    rows = db.rows(
+        "SELECT name, checkpoint, time, last_change, state FROM snapshots ORDER BY checkpoint"
+    )
+    return {
+        row[0]: Snapshot(
+            row[0], row[1], row[2], row[3], msgspec.msgpack.decode(row[4], type=_State)
+        )
+        for row in rows
+    }
+
+
+def named(db: Database, name: str) -> Snapshot:
+    if name not in (known := every(db)):
+        raise UsageError(
+            f'there is no snapshot "{name}"' + (f"; {suggestion(name, known)}" if known else "")
+        )
+    return known[name]
+
+
+def take(db: Database, name: str) -> Snapshot:
+    if not re.fullmatch(r"\w[\w.:+ -]{0,99}", name) or re.fullmatch(r"c\d+", name):
+        raise UsageError(
+            f'"{name}" cannot name a snapshot; use letters, digits and dashes, and not the form of a cursor'
+        )
+    with db.checkpoint() as checkpoint:
+        if name in every(db):
+            raise UsageError(f'there is a snapshot "{name}" already; --delete removes it')
+        if not db.has_table("old_urls"):
+            keep_history(db)
+        sites, level = db.rows("SELECT sites, level FROM crawl")[0]
+        state = _State(
+            points_in_time.present(db).undone, meta.tally(db), sites, level, meta.settings(db)
+        )
+        row = (name, checkpoint, time.time(), feed.last(db), encode(state))
+        db.insert("snapshots (name, checkpoint, time, last_change, state)", [row])
+        db.run("UPDATE crawl SET last_snapshot = ?", checkpoint)
+    return named(db, name)
+
+
+def keep_history(db: Database) -> None:
+    for table, key in _KEYS.items():
+        db.run(f"CREATE TABLE old_{table} AS SELECT *, checkpoint AS until FROM {table} LIMIT 0")
+        db.run(f"CREATE INDEX old_{table}_by_key ON old_{table} ({key})")
+        values = ", ".join(f"OLD.{column}" for column in db.columns_of(table))
+        db.on_change(
+            table,
+            "OLD.checkpoint <= (SELECT last_snapshot FROM crawl)",
+            f"INSERT INTO old_{table} SELECT {values}, checkpoint FROM crawl",
+        )
+
+
+def delete(db: Database, name: str) -> None:
+    with db.checkpoint():
+        db.run("DELETE FROM snapshots WHERE name = ?", named(db, name).name)
+        db.run(
+            "UPDATE crawl SET last_snapshot = (SELECT coalesce(max(checkpoint), 0) FROM snapshots)"
+        )
+        for table in _KEYS:
+            db.run(
+                f"DELETE FROM old_{table} WHERE NOT EXISTS (SELECT 1 FROM snapshots s"
+                f" WHERE s.checkpoint >= old_{table}.checkpoint AND s.checkpoint < old_{table}.until)"
+            )
+
+
+def roll_back(db: Database, name: str) -> Snapshot:
+    """No worker may be running. Returns the snapshot that undoes the rollback."""
+    with db.transaction():
+        target = named(db, name)
+        undo = take(db, f"before-rollback-{meta.last_checkpoint(db) + 1}")
+        with db.checkpoint() as checkpoint:
+            _tell_the_feed(db, target)
+            for table in _KEYS:
+                columns = ", ".join(
+                    column for column in db.columns_of(table) if column != "checkpoint"
+                )
+                db.run(f"DELETE FROM {table} WHERE checkpoint > ?", target.checkpoint)
+                db.run(
+                    f"INSERT INTO {table} ({columns}, checkpoint) SELECT {columns}, {checkpoint} FROM old_{table}"
+                    f" WHERE checkpoint <= {target.checkpoint} AND until > {target.checkpoint}"
+                )
+            db.run(
+                "UPDATE sites SET lease = NULL, heir = NULL, left_at = ? WHERE checkpoint = ?",
+                db.now(),
+                checkpoint,
+            )
+            _keep_pauses(db, undo)
+            state = target.state
+            counts = ", ".join(f"{name} = ?" for name in Tally.__struct_fields__)
+            db.run(
+                f"UPDATE crawl SET {counts}, sites = ?, level = ?",
+                *state.tally.values(),
+                state.sites,
+                state.level,
+            )
+            meta.put(db, "undone", (*state.undone, (target.checkpoint, checkpoint)))
+            meta.put(db, "settings", state.settings)
+            points_in_time.recount_captures(db)
+    return undo
+
+
+def _keep_pauses(db: Database, undo: Snapshot) -> None:
+    """What a server has asked of us is not ours to undo."""
+    sql = "SELECT not_before, site, origin FROM old_hosts WHERE until > ? AND not_before > ?"
+    for row in db.rows(sql, undo.checkpoint, time.time()):
+        db.run("UPDATE hosts SET not_before = ? WHERE site = ? AND origin = ?", *row)
+
+
+def _tell_the_feed(db: Database, target: Snapshot) -> None:
+    """Adds the changes that take a reader of the feed to the restored state."""
+
+    def version(source: str, site: int, key: int) -> Version | None:
+        blob = db.value(f"SELECT version FROM {source} u WHERE site = ? AND key = ?", site, key)
+        return decode_version(blob) if blob else None
+
+    then, changes = target.moment.rows("urls", "site, key, version"), []
+    sql = "SELECT site, key, max(url) FROM changes WHERE id > ? GROUP BY site, key ORDER BY 3"
+    for site, key, url in db.rows(sql, target.last_change):
+        if change := change_between(version("urls", site, key), version(then, site, key)):
+            changes.append(Change(site, key, url, change, time.time()))
+    feed.append(db, changes)

@@ -1,0 +1,1 @@
+"""Read-only queries for commands, the dashboard and SQL."""

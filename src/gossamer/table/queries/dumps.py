@@ -1,0 +1,85 @@
+"""Whole tables in batches, for SQL. Reads are short, so that a running crawl's log can be cut."""
+
+from collections.abc import Iterator, Sequence
+
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database, Row
+from gossamer.table.db.rows import decode_link, decode_links
+from gossamer.table.history.points_in_time import Moment
+from gossamer.web.urls.keys import key_of
+
+_BATCH = 20_000
+_LEAST = -(1 << 63)
+Batches = Iterator[Sequence[Row]]
+
+# Each dump's columns, in order, with their types as Arrow names them.
+COLUMNS = {
+    "captures": "id:int64 site:int64 key:int64 url:string kind:int8 time:double status:int32"
+    " mime:string size:int64 digest:binary signals:int32 truncated:string location:string"
+    " original:double segment:int64 start:int64 length:int64 checkpoint:int64",
+    "hosts": "site:int64 number:int64 origin:string reason:string detail:string",
+    "urls": "site:int64 key:int64 host:int64 path:string kind:int8 state:int8 reason:string"
+    " detail:string status:int32 depth:int32 attempts:int32 score:double due:double",
+    "sites": "id:int64 name:string pages:int64 fetched:int64 waiting:int64 failed:int64"
+    " refused:int64 captures:int64 bytes:int64 unseen:int64 linked_by:int64 standing:double priority:double hold:string region:string",
+    "loose_links": "site:string key:int64 url:string state:string reason:string detail:string depth:int32",
+    "redirects": "key:int64 target:int64 id:int64",
+    "map_errors": "job:string url:string error:string",
+}
+
+
+def _names(dump: str) -> str:
+    return ", ".join(column.partition(":")[0] for column in COLUMNS[dump].split())
+
+
+def _scan(db: Database, source: str, columns: str, keys: int, where: str = "1 = 1") -> Batches:
+    """In order of the first `keys` columns."""
+    key, after = ", ".join(columns.split(", ")[:keys]), (_LEAST,) * keys
+    marks = ", ".join("?" * keys)
+    sql = f"SELECT {columns} FROM {source} t WHERE ({key}) > ({marks}) AND {where} ORDER BY {key} LIMIT {_BATCH}"
+    while rows := db.rows(sql, *after):
+        yield rows
+        after = rows[-1][:keys]
+
+
+def dump(db: Database, name: str, moment: Moment) -> Batches:
+    columns = _names(name)
+    if name == "captures":
+        yield from _scan(db, name, columns, 1, moment.captures)
+    elif name == "redirects":
+        for rows in _scan(
+            db, "captures", "id, key, location", 1, f"location IS NOT NULL AND {moment.captures}"
+        ):
+            yield [(key, key_of(location), capture) for capture, key, location in rows]
+    elif name == "loose_links":
+        yield from _loose_links(db, moment)
+    elif name == "map_errors":
+        yield db.rows("SELECT name, url, error FROM job_errors JOIN jobs ON jobs.id = job")
+    else:
+        yield from _scan(db, moment.rows(name, columns), columns, 1 if name == "sites" else 2)
+
+
+def _loose_links(db: Database, moment: Moment) -> Batches:
+    """Those that have no row among the URLs: refused, or still in an inbox."""
+    site_of, columns = meta.sites(db).site_of_url, "site, key, url, reason, detail, link"
+    for rows in _scan(db, moment.rows("refusals", columns), columns, 2):
+        yield [
+            (site_of(url), key, url, "refused", reason, detail, decode_link(link).depth)
+            for _, key, url, reason, detail, link in rows
+        ]
+    for rows in _scan(db, moment.rows("inbox", "site, id, links"), "site, id, links", 2):
+        yield [
+            (site_of(link.url), link.key, link.url, "waiting", None, None, link.depth)
+            for _, _, batch in rows
+            for link in decode_links(batch)
+            if link.url
+        ]
+
+
+def extracts(db: Database, view: str) -> Batches:
+    """Each capture's id and URL, and the rows that plugins took from it."""
+    after = 0
+    sql = "SELECT capture, (SELECT url FROM captures WHERE id = capture), data FROM extracts WHERE name = ? AND capture > ? ORDER BY capture LIMIT 2000"
+    while rows := db.rows(sql, view, after):
+        yield rows
+        after = rows[-1][0]

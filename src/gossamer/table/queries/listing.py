@@ -1,0 +1,46 @@
+"""URLs in order: sites by their reversed names, then hosts, then paths."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.web.urls.parts import authority_of, hostname_of
+from gossamer.web.urls.sites import sort_name
+
+_STATES = ("waiting", "fetched", "failed", "refused")
+
+
+class Listed(msgspec.Struct, frozen=True):
+    url: str
+    state: str
+    status: int | None
+
+
+def urls_under(db: Database, authority: str, path: str) -> Iterator[Listed]:
+    """With no path, `authority` also stands for the hosts below it; empty, for all."""
+    hostname = hostname_of(f"//{authority}")
+    for site in _sites_under(db, hostname, below=not path):
+        hosts = db.rows("SELECT origin, number FROM hosts WHERE site = ?", site)
+        for origin, number in sorted(
+            hosts, key=lambda host: (sort_name(hostname_of(host[0])), host[0])
+        ):
+            own = authority_of(origin) if authority != hostname else hostname_of(origin)
+            if own == authority or not authority or (not path and own.endswith(f".{authority}")):
+                sql = "SELECT path, state, status FROM urls WHERE site = ? AND host = ? AND path >= ? AND path < ? ORDER BY path"
+                for rest, state, status in db.rows(sql, site, number, path, f"{path}\x7f"):
+                    yield Listed(origin + rest, _STATES[state], status)
+
+
+def _sites_under(db: Database, hostname: str, *, below: bool) -> Iterator[int]:
+    after, end = "", "\x7f"
+    if hostname:
+        yield from db.column(
+            "SELECT id FROM sites WHERE sort_name = ?", sort_name(meta.sites(db).site_of(hostname))
+        )
+        after, end = f"{sort_name(hostname)},", f"{sort_name(hostname)}-"
+    sql = "SELECT sort_name, id FROM sites WHERE sort_name > ? AND sort_name < ? ORDER BY sort_name LIMIT 1000"
+    while below and (rows := db.rows(sql, after, end)):
+        yield from (row[1] for row in rows)
+        after = rows[-1][0]

@@ -1,0 +1,66 @@
+"""A page of sites, searched and sorted."""
+
+import msgspec
+
+from gossamer.table.cluster import registry
+from gossamer.table.db.database import Database
+
+PAGE = 25
+_PREDICTED = "fetched + failed + waiting + unseen"
+ORDERS = {
+    "site": "name",
+    "predicted": _PREDICTED,
+    **{name: name for name in ("fetched", "waiting", "failed", "bytes")},
+}
+
+
+class SiteRow(msgspec.Struct):
+    site: str
+    fetched: int
+    waiting: int
+    failed: int
+    bytes: int
+    predicted: int
+    hold: str | None
+    waiting_for: str
+
+
+class SiteList(msgspec.Struct):
+    sites: list[SiteRow]
+    more: bool
+
+
+def list_sites(db: Database, search: str, order: str, *, descending: bool, page: int) -> SiteList:
+    """One scan, with no index for these orders: keeping those up would slow every checkpoint."""
+    pattern = (
+        "%"
+        + "".join(f"!{c}" if c in "%_!" else c for c in search.strip().lower() if c.isprintable())
+        + "%"
+    )
+    where, values = ("WHERE name LIKE ? ESCAPE '!'", [pattern]) if search else ("", [])
+    with db.transaction(write=False):
+        ids = db.column(
+            f"SELECT id FROM sites {where} ORDER BY {ORDERS[order]} {'DESC' * descending}, id LIMIT ? OFFSET ?",
+            *values,
+            PAGE + 1,
+            page * PAGE,
+        )
+        parked = "(SELECT max(detail) FROM hosts WHERE site = sites.id AND reason IS NOT NULL)"
+        sql = f"SELECT id, name, fetched, waiting, failed, bytes, {_PREDICTED}, hold, ready, lease, {parked} FROM sites WHERE id IN"
+        found = {row[0]: row[1:] for row in db.among(sql, ids[:PAGE])}
+        reports = registry.reports(db)
+    sites = []
+    for name, fetched, waiting, failed, size, predicted, hold, ready, lease, parked in map(
+        found.__getitem__, ids[:PAGE]
+    ):
+        hold = hold and hold.replace("awaited", "paused")
+        if hold or not (waiting or ready):
+            wait = ""
+        elif not ready:
+            wait = f"the next run: {parked}" if parked else "a higher limit or share"
+        elif lease in reports:
+            wait = reports[lease].waits.get(name, "its turn")
+        else:
+            wait = "a worker" if reports else "the next run"
+        sites.append(SiteRow(name, fetched, waiting, failed, size, predicted, hold, wait))
+    return SiteList(sites, len(ids) > PAGE)

@@ -1,0 +1,205 @@
+"""How a crawl stands."""
+
+from collections import Counter
+from heapq import nlargest
+
+import msgspec
+
+from gossamer.table.cluster import registry
+from gossamer.table.cluster.polling import workers_wanted
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.units import format_duration, format_size, plural
+from gossamer.web.rules.scope import Root, describe
+
+_LISTED = 20
+
+
+class SiteStatus(msgspec.Struct):
+    site: str
+    fetched: int
+    waiting: int
+    waiting_for: str | None
+    predicted: int  # its URLs in the end
+
+
+class Errors(msgspec.Struct):
+    cause: str
+    site: str
+    count: int
+
+
+class ParkedHost(msgspec.Struct):
+    host: str
+    reason: str
+    detail: str
+
+
+class TrapCut(msgspec.Struct):
+    pattern: str
+    count: int
+
+
+class Progress(msgspec.Struct):
+    """The part of a status that is quick to read at any size."""
+
+    running: bool
+    pages: int
+    fetched: int
+    waiting: int
+    failed: int
+    refused: int
+    captures: int
+    bytes: int
+    sites: int
+    workers: int
+    in_flight: int
+    busiest: list[SiteStatus]
+    predicted: int  # URLs tried in the end, within --max-pages
+    seconds_left: float | None
+    pages_per_second: float
+    troubles: list[str]  # why workers are paused
+
+
+class Status(Progress):
+    complete: bool
+    left: list[str]  # why it is not complete
+    errors_by_cause: dict[str, int]
+    errors: list[Errors]
+    refused_by_rule: dict[str, int]
+    refused_links: int
+    parked_hosts: int
+    parked: list[ParkedHost]
+    traps: list[TrapCut]
+
+
+def _waiting_on(db: Database, hold: str) -> int:
+    return int(db.value("SELECT sum(waiting) FROM sites WHERE hold = ?", hold) or 0)
+
+
+def progress(db: Database) -> Progress:
+    with db.transaction(write=False):
+        tally, reports = meta.tally(db), registry.reports(db).values()
+        blocked = _waiting_on(db, "blocked")
+        tally.waiting, tally.refused = tally.waiting - blocked, tally.refused + blocked
+        waits = {site: wait for report in reports for site, wait in report.waits.items()}
+        held = "lease IS NOT NULL AND ready = 1" if reports else "waiting > 0"
+        sql = f"SELECT name, fetched, waiting, fetched + failed + waiting + unseen FROM sites WHERE {held} ORDER BY waiting DESC LIMIT 5"
+        busiest = [
+            SiteStatus(row[0], row[1], row[2], waits.get(row[0]), row[3]) for row in db.rows(sql)
+        ]
+        settings, rate = meta.settings(db), sum(report.rate for report in reports)
+        left, longest = (
+            tally.waiting + tally.unseen,
+            max((r.load.longest for r in reports), default=0.0),
+        )
+        if settings.max_pages and left > settings.max_pages - tally.pages:
+            left, longest = max(settings.max_pages - tally.pages, 0), 0.0
+        seconds = max(left / rate, longest) if rate > 0.001 and not settings.forever else None
+        if seconds and settings.max_time and (limit := meta.get(db, "ends_at", 0.0) - db.now()) > 0:
+            seconds = min(seconds, limit)
+        return Progress(
+            *(bool(reports), tally.pages, tally.fetched, tally.waiting, tally.failed),
+            *(tally.refused, tally.captures, tally.bytes, db.value("SELECT sites FROM crawl")),
+            *(len(reports), sum(report.in_flight for report in reports), busiest),
+            predicted=tally.fetched + tally.failed + left,
+            seconds_left=seconds,
+            pages_per_second=rate,
+            troubles=sorted({r.trouble for r in reports} - {""}),
+        )
+
+
+def status(db: Database) -> Status:
+    with db.transaction(write=False):
+        now = progress(db)
+        causes: Counter[str] = Counter()
+        rules: Counter[str] = Counter()
+        by_site: Counter[tuple[str, int]] = Counter()
+        rules += Counter(blocked=_waiting_on(db, "blocked"))
+        trapped = set()
+        for site, state, reason, code, count in db.rows(
+            "SELECT site, state, reason, status, count(*) FROM urls WHERE state >= 2"
+            " GROUP BY site, state, reason, status"
+        ):
+            if state == 2:
+                causes[cause := f"HTTP {code}" if reason == "http" else reason] += count
+                by_site[cause, site] += count
+            else:
+                rules[reason] += count
+                trapped |= {site} if reason == "trap" else set()
+        name = "SELECT name FROM sites WHERE id = ?"
+        errors = [Errors(c, db.value(name, s), n) for (c, s), n in by_site.most_common(_LISTED)]
+        parked_hosts = db.value("SELECT count(*) FROM hosts WHERE reason IS NOT NULL")
+        sql = "SELECT origin, reason, detail FROM hosts WHERE reason IS NOT NULL LIMIT ?"
+        parked = [ParkedHost(*row) for row in db.rows(sql, _LISTED)]
+        complete = not now.waiting and db.row("SELECT 1 FROM inbox LIMIT 1") is None
+        return Status(
+            **msgspec.structs.asdict(now),
+            complete=complete,
+            left=[] if complete else _what_is_left(db, now, parked_hosts),
+            errors_by_cause=dict(causes.most_common()),
+            errors=errors,
+            refused_by_rule=dict(rules.most_common()),
+            refused_links=meta.tally(db).refused_links,
+            parked_hosts=parked_hosts,
+            parked=parked,
+            traps=_trap_cuts(db, trapped),
+        )
+
+
+def _trap_cuts(db: Database, sites: set[int]) -> list[TrapCut]:
+    sql = (
+        "SELECT detail, count(*) FROM urls WHERE site = ? AND state >= 2 AND state = 3"
+        " AND reason = 'trap' GROUP BY detail"
+    )
+    cuts = [TrapCut(*row) for site in sites for row in db.rows(sql, site)]
+    return nlargest(len(cuts), cuts, key=lambda cut: cut.count)
+
+
+def limit_reached(db: Database) -> str | None:
+    settings, tally = meta.settings(db), meta.tally(db)
+    if settings.max_pages and tally.pages >= settings.max_pages:
+        return f"--max-pages {settings.max_pages} is reached"
+    if settings.max_bytes and tally.bytes >= settings.max_bytes:
+        return f"--max-bytes {format_size(settings.max_bytes)} is reached"
+    return None
+
+
+def _what_is_left(db: Database, now: Progress, parked_hosts: int) -> list[str]:
+    settings, left = meta.settings(db), []
+    if now.running:
+        left.append("it is still running")
+    elif limit := limit_reached(db):
+        left.append(limit)
+    elif workers_wanted(db, settings, 1):
+        timed_out = settings.max_time and meta.get(db, "timed_out", False)
+        left.append(
+            f"--max-time {format_duration(settings.max_time or 0)} ran out"
+            if timed_out
+            else "it was stopped"
+        )
+    sql = (
+        "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND hold IS NULL AND needs IS NULL AND NOT EXISTS"
+        " (SELECT 1 FROM hosts WHERE site = s.id AND reason IS NOT NULL)"
+    )
+    if not limit_reached(db) and (held_back := db.value(sql)):
+        left.append(
+            f"{plural(held_back, 'site')} reached --max-pages-per-site or a site's own limit"
+        )
+    if paused := db.value(
+        "SELECT count(*) FROM sites WHERE hold IN ('paused', 'awaited') AND waiting > 0"
+    ):
+        left.append(f"{plural(paused, 'site')} paused")
+    if parked_hosts:
+        left.append(f"{plural(parked_hosts, 'host')} parked until the next run")
+    return left
+
+
+def scope_of(db: Database, limit: int) -> list[str]:
+    """What the seeds, and the places that they redirect to, have brought into scope."""
+    scope = meta.settings(db).scope
+    rows = db.rows(
+        "SELECT authority, directory, (SELECT name FROM sites WHERE id = site) FROM roots LIMIT ?",
+        limit,
+    )
+    return sorted({describe(scope, Root(row[0], row[1]), row[2]) for row in rows})

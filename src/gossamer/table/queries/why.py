@@ -1,0 +1,176 @@
+"""What happened to one URL."""
+
+import time
+from typing import Literal
+
+import msgspec
+
+from gossamer.frontier.queues import scores
+from gossamer.frontier.queues.host import HostState
+from gossamer.frontier.site import Hold
+from gossamer.model.urls import Kind, Link, Mark, State, Url
+from gossamer.table.cluster import registry
+from gossamer.table.crawl import control, loading
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.db.rows import HOST, decode_link, decode_links, host_from
+from gossamer.table.history import captures
+from gossamer.table.queries.status import limit_reached
+from gossamer.units import format_duration, format_time
+from gossamer.web.rules.robots import Robots, product_token
+from gossamer.web.rules.scope import Root, Rules, SiteScope
+from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.parts import origin_of, path_of
+from gossamer.web.urls.sites import site_id
+
+Outcome = Literal["waiting", "fetched", "failed", "refused", "unknown"]
+_OUTCOMES: tuple[Outcome, ...] = ("waiting", "fetched", "failed", "refused")
+_COUNTED_AHEAD = 100_000
+
+
+class Why(msgspec.Struct):
+    url: str
+    state: Outcome
+    reason: str | None = None
+    detail: str | None = None
+    seed: bool = False
+    linked_from: str | None = None
+    depth: int | None = None
+    attempts: int = 0
+    status: int | None = None
+    fetch_time: str | None = None
+    redirects_to: str | None = None
+    ahead: int | None = None  # URLs of its host
+    score: float | None = None
+    score_parts: dict[str, float] | None = None
+    next_visit: str | None = None
+
+
+def why(db: Database, address: str) -> Why:
+    name = meta.sites(db).site_of_url(address)
+    site, key = site_id(name), key_of(address)
+    with db.transaction(write=False):
+        if url := loading.look_up(db, site, [key]).get(key):
+            return _known(db, name, url)
+        for batch in db.column("SELECT links FROM inbox WHERE site = ?", site):
+            for link in decode_links(batch):
+                if link.key == key and link.url:
+                    answer = _found_by(db, link, "waiting")
+                    answer.detail = limit_reached(db) or "no worker has taken it in yet"
+                    return answer
+        sql = "SELECT url, reason, detail, link FROM refusals WHERE site = ? AND key = ?"
+        if row := db.row(sql, site, key):
+            answer = _found_by(db, decode_link(row[3]), "refused")
+            answer.url, answer.reason, answer.detail = row[:3]
+            return answer
+        if found := captures.of_url(db, site, key):
+            last = found[-1].capture
+            return Why(address, "fetched", status=last.status, fetch_time=format_time(last.time))
+        return Why(address, "unknown", "never linked", _would_be(db, site, address))
+
+
+def _found_by(db: Database, link: Link, state: Outcome) -> Why:
+    parent = None
+    if link.parent is not None and link.parent_site is not None:
+        sql = "SELECT url FROM captures WHERE site = ? AND key = ? LIMIT 1"
+        parent = db.value(sql, link.parent_site, link.parent)
+    is_seed = bool(link.marks & Mark.SEED) and link.parent is None
+    return Why(link.url, state, seed=is_seed, linked_from=parent, depth=link.depth)
+
+
+def _known(db: Database, name: str, url: Url) -> Why:
+    site = site_id(name)
+    answer = _found_by(db, url, _OUTCOMES[url.state])
+    answer.reason, answer.detail = url.reason and str(url.reason), url.detail
+    answer.attempts = url.attempts + (url.state == State.FETCHED)
+    if found := captures.of_url(db, site, url.key):
+        last = found[-1].capture
+        answer.status, answer.fetch_time = last.status, format_time(last.time)
+        answer.redirects_to = last.location
+    _add_score(db, name, url, answer)
+    if url.due and url.state != State.WAITING and meta.settings(db).forever:
+        answer.next_visit = format_time(url.due)
+    if (
+        url.state == State.FAILED
+        and url.status in (404, 410)
+        and any(c.capture.status < 300 for c in found)
+    ):
+        answer.reason, answer.detail = (
+            "gone",
+            f"it was fetched before, and now answers with HTTP {url.status}",
+        )
+    if url.state == State.WAITING and (host := _host(db, site, url.url)):
+        answer.ahead = db.value(
+            "SELECT count(*) FROM (SELECT 1 FROM urls WHERE site = ? AND host = ? AND state = 0"
+            " AND score > (SELECT score FROM urls WHERE site = ? AND key = ?) LIMIT ?) better",
+            *(site, host.number, site, url.key, _COUNTED_AHEAD),
+        )
+        answer.reason, answer.detail = _held_by(db, name, host, url)
+        answer.state = "refused" if answer.reason == "blocked" else "waiting"
+    return answer
+
+
+def _add_score(db: Database, name: str, url: Url, answer: Why) -> None:
+    standing, seeded, priority, linked_by = db.rows(
+        "SELECT standing, seeded, priority, linked_by FROM sites WHERE id = ?", site_id(name)
+    )[0]
+    path = scores.path_weight(url.url)
+    as_found = msgspec.structs.replace(url, marks=url.marks & Mark.FOCUSED, kind=Kind.PAGE)
+    answer.score = scores.score_of(as_found, breadth_first=False)
+    answer.score_parts = {
+        "links": url.cash,
+        "path": path if url.parent else 1.0,
+        "anchor": url.weight / path if url.parent else 1.0,
+        "depth": scores.depth_weight(url.depth),
+        "focus": float(bool(url.marks & Mark.FOCUSED)),
+        "site": scores.share_of(standing, seeded, priority),
+        "linking_sites": linked_by,
+    }
+
+
+def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, str]:
+    terms = control.terms_of(db, name)
+    assert terms is not None
+    if terms.hold:
+        state = "blocked" if terms.hold == Hold.BLOCKED else "paused"
+        return state, f"its site is {state}; `gossamer site resume {name}` lets it go on"
+    if host.parked:
+        return str(
+            host.parked.reason
+        ), f"its host is parked until the next run: {host.parked.detail}"
+    if limit := limit_reached(db):
+        return "budget", limit
+    settings = meta.settings(db)
+    pages, needs = db.rows("SELECT pages, needs FROM sites WHERE id = ?", site_id(name))[0]
+    budget = settings.for_site(name, terms.control).max_pages
+    if budget and pages >= budget and url.kind == Kind.PAGE:
+        return "budget", f"its site has reached its limit of {budget:,} pages"
+    if needs is not None:
+        return "budget", "its site has had its share, which follows the links from other sites"
+    if url.reason:
+        return str(url.reason), f"it will be tried again after: {url.detail}"
+    if (pause := host.not_before - time.time()) > 0:
+        return "backoff", f"its host is left alone for {format_duration(pause)} more"
+    if not (reports := registry.reports(db).values()):
+        return "stopped", "the crawl is not running; `gossamer crawl` resumes it"
+    wait = next((r.waits[name] for r in reports if name in r.waits), "its turn")
+    return "queue", f"its site is waiting for {wait}"
+
+
+def _host(db: Database, site: int, url: str) -> HostState | None:
+    row = db.row(f"SELECT {HOST} FROM hosts WHERE site = ? AND origin = ?", site, origin_of(url))
+    return host_from(row) if row else None
+
+
+def _would_be(db: Database, site: int, url: str) -> str:
+    settings = meta.settings(db)
+    rules, text = Rules(settings), "no page or sitemap that was read links to it"
+    roots = db.rows("SELECT authority, directory FROM roots WHERE site = ?", site)
+    in_scope = SiteScope(settings.scope, (Root(*row) for row in roots)).contains(url)
+    if verdict := rules.judge(url, Kind.PAGE, 0) if in_scope else rules.out_of_scope:
+        return f"{text}; a link to it would be refused ({verdict.detail})"
+    host = _host(db, site, url)
+    robots = Robots(host.robots, product_token(settings.agent)) if host and host.robots else None
+    if robots and (rule := robots.forbids(path_of(url))):
+        return f"{text}; a link to it would be refused (robots.txt {rule})"
+    return text

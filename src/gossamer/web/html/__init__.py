@@ -1,0 +1,1 @@
+"""What the crawl reads from HTML: links, assets, meta tags and a fingerprint."""

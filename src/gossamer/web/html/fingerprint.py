@@ -1,0 +1,58 @@
+"""One number for what a page says. It serves both trap detection and change detection.
+
+A page's text is its visible words, in UTF-8, joined by single spaces. The fingerprint leaves out
+what changes on every load. _steady.pyx holds a compiled twin of `steady_text`.
+"""
+
+import re
+from collections.abc import Callable
+
+from gossamer.web.urls.keys import hash64
+
+# Tried on words with a digit. A new shape needs a place in the twin's `may_be_volatile`.
+_VOLATILE = re.compile(
+    rb"(?<![0-9])[0-9][0-9]?:[0-5][0-9](?![0-9])"  # a clock time, alone or in a timestamp
+    rb"|(?<![0-9a-f])(?=[0-9]*[a-f])[0-9a-f]{16}"  # a hexadecimal token
+    rb"|[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-"  # a UUID
+    rb"|\A[(]?1[0-9]{9}(?:[0-9]{3}|\.[0-9]{3,})[).,]?\Z"  # Unix time, finer than a second
+)
+_ALPHANUMERIC_RUN = re.compile(rb"[0-9A-Za-z_+-]{20,}")
+_HAS_DIGIT = re.compile(rb"[0-9]").search
+_MERIDIEMS = (b"AM", b"PM", b"am", b"pm")
+
+
+def is_volatile(word: bytes) -> bool:
+    """Whether a word is a clock time or a random token. Prices and version numbers are not."""
+    if _VOLATILE.search(word):
+        return True
+    return any(
+        run != run.lower() and run != run.upper() and len(re.findall(rb"[0-9]+", run)) >= 2
+        for run in _ALPHANUMERIC_RUN.findall(word)
+    )
+
+
+def steady_text(text: bytes, is_volatile: Callable[[bytes], bool]) -> bytes:
+    return b" ".join(
+        word
+        for word in text.split(b" ")
+        if word not in _MERIDIEMS and not (_HAS_DIGIT(word) and is_volatile(word))
+    )
+
+
+try:
+    from gossamer.web.html._stable_text import steady_text as _steady_text
+except ImportError:
+    _steady_text = steady_text
+
+
+def steady(text: bytes) -> bytes:
+    return _steady_text(text, is_volatile)
+
+
+def fingerprint(text: bytes) -> int:
+    return hash64(steady(text))
+
+
+def words_of(text: bytes) -> bytes:
+    """Joins words by single spaces. Only ASCII white space separates them."""
+    return b" ".join(text.split())

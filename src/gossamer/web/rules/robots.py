@@ -1,0 +1,132 @@
+"""robots.txt, by RFC 9309, with Crawl-delay and Sitemap."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import quote
+
+from gossamer.web.rules import limits
+from gossamer.web.urls.keys import normalise_escapes
+
+_FIELD = re.compile(
+    r"\s*(user[-_ ]?agent|allow|dis+al+ow|crawl[-_ ]?delay|site-?map)(?:\s*:|\s)\s*(.*)", re.I
+)
+_PRODUCT = re.compile(r"[A-Za-z0-9_-]+|\*(?=\s|$)")
+_SECONDS = re.compile(r"\d*\.?\d+")
+_LEFT_AS_WRITTEN = "!$%&()*+,/:;=?@[]|"
+_NEEDS_SPELLING = re.compile(r"[^A-Za-z0-9._~/-]")
+
+
+class Rule(NamedTuple):
+    """Ordered by precedence: the longest wins, and Allow wins a tie."""
+
+    length: int
+    allows: bool
+    line: int
+    pattern: str
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {'Allow' if self.allows else 'Disallow'}: {self.pattern[:200]}"
+
+
+def product_token(user_agent: str) -> str:
+    """The name by which robots.txt addresses us, also inside a browser-style user agent."""
+    compatible = re.search(r"compatible;\s*([\w-]+)", user_agent)
+    name = _PRODUCT.match(compatible[1] if compatible else user_agent)
+    return name[0].lower() if name else "gossamer"
+
+
+class Robots:
+    def __init__(self, body: bytes, token: str) -> None:
+        self.sitemaps: list[str] = []
+        self.crawl_delay = 0.0
+        self._prefixes: dict[str, Rule] = {}
+        self._wildcards: list[tuple[Rule, list[str], bool]] = []
+        for number, name, value in self._lines_for(_text(body), token.lower()):
+            if name == "c":
+                if seconds := _SECONDS.match(value.replace(",", ".")):
+                    self.crawl_delay = max(self.crawl_delay, float(seconds[0][:12]))
+            elif value:
+                self._add(value, name == "a", number)
+        self._lengths = sorted({len(prefix) for prefix in self._prefixes}, reverse=True)
+        self._wildcards.sort(reverse=True)
+
+    def _lines_for(self, text: str, token: str) -> list[tuple[int, str, str]]:
+        """The lines of the groups that name us or, if there are none, of those for `*`."""
+        groups: dict[str, list[tuple[int, str, str]]] = {}
+        agents: set[str] = set()
+        has_rules = False
+        for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+            if not (field := _FIELD.match(line.partition("#")[0])):
+                continue
+            name, value = field[1][0].lower(), field[2].strip()
+            if name == "s":
+                self.sitemaps.append(value)
+            elif name == "u":
+                if has_rules:
+                    agents, has_rules = set(), False
+                if (agent := _PRODUCT.match(value)) and agent[0].lower() in (token, "*"):
+                    agents.add(agent[0].lower())
+                    groups.setdefault(agent[0].lower(), [])
+            else:
+                # The RFC lets only Allow and Disallow end a group's list of agents.
+                has_rules = has_rules or name != "c"
+                for named in agents:
+                    groups[named].append((number, name, value))
+        return groups.get(token, groups.get("*", []))
+
+    def _add(self, value: str, allows: bool, line: int) -> None:
+        pattern = _spell(value if value.startswith(("/", "*")) else f"/{value}")
+        rule = Rule(len(pattern), allows, line, pattern)
+        anchored = pattern.endswith("$")
+        parts = [part.replace("$", "%24") for part in pattern.removesuffix("$").split("*")]
+        if len(parts) == 1 and not anchored:
+            self._prefixes[parts[0]] = max(rule, self._prefixes.get(parts[0], rule))
+        else:
+            self._wildcards.append((rule, parts, anchored))
+
+    def forbids(self, path: str) -> Rule | None:
+        """The rule that disallows this path and query, if one does."""
+        if not (self._prefixes or self._wildcards) or path == "/robots.txt":
+            return None
+        path = _spell(path).replace("*", "%2A").replace("$", "%24")
+        best = None
+        for length in self._lengths:
+            if length <= len(path) and (best := self._prefixes.get(path[:length])):
+                break
+        for rule, parts, anchored in self._wildcards:
+            if best and rule < best:
+                break
+            if _matches(parts, anchored, path):
+                best = rule
+                break
+        return best if best and not best.allows else None
+
+
+def _text(body: bytes) -> str:
+    if len(body) > limits.ROBOTS_BYTES:
+        # Half a rule would match more than its author meant.
+        body = body[: body.rfind(b"\n", 0, limits.ROBOTS_BYTES) + 1]
+    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return body.decode("utf-16", "replace")
+    return re.sub(rb"\A\xef(\xbb\xbf?)?", b"", body).decode("utf-8", "surrogateescape")
+
+
+def _spell(path: str) -> str:
+    if not _NEEDS_SPELLING.search(path):
+        return path
+    return normalise_escapes(quote(path, _LEFT_AS_WRITTEN, errors="surrogateescape"))
+
+
+def _matches(parts: list[str], anchored: bool, path: str) -> bool:
+    """Takes each literal part at its first place, so there is no backtracking."""
+    if not path.startswith(parts[0]):
+        return False
+    position = len(parts[0])
+    if len(parts) == 1:
+        return position == len(path)
+    for part in parts[1:-1] if anchored else parts[1:]:
+        position = path.find(part, position)
+        if position < 0:
+            return False
+        position += len(part)
+    return not anchored or path.endswith(parts[-1], position)

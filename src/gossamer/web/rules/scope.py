@@ -1,0 +1,108 @@
+"""Which links a crawl follows."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.urls import Kind
+from gossamer.settings import Settings
+from gossamer.web.media import has_bulky_extension
+from gossamer.web.rules import limits
+from gossamer.web.urls.keys import seen_form
+from gossamer.web.urls.parts import authority_of, directory_of, path_of
+
+
+class Root(NamedTuple):
+    """Where a seed, or the place that it redirects to, anchors the scope."""
+
+    authority: str
+    directory: str
+
+    @classmethod
+    def of(cls, url: str) -> "Root":
+        return cls(authority_of(url), path_of(directory_of(seen_form(url))))
+
+
+class SiteScope:
+    """The part of one site that is in scope."""
+
+    def __init__(self, scope: str, roots: Iterable[Root] = ()) -> None:
+        self._scope = scope
+        self._directories: dict[str, set[str]] = {}
+        for root in roots:
+            self.add(root)
+
+    def add(self, root: Root) -> bool:
+        """Returns whether the scope grew."""
+        grew = not self.contains(f"http://{root.authority}{root.directory}")
+        self._directories.setdefault(_less_www(root.authority), set()).add(root.directory)
+        return grew and self._scope != "page"
+
+    def has(self, root: Root) -> bool:
+        return root.directory in self._directories.get(_less_www(root.authority), ())
+
+    def touches(self, origin: str) -> bool:
+        """Whether links to any part of this host are followed."""
+        return self.contains(f"{origin}/") or (
+            self._scope == "prefix" and _less_www(authority_of(origin)) in self._directories
+        )
+
+    def contains(self, url: str) -> bool:
+        if self._scope in ("page", "web"):
+            return self._scope == "web"
+        if self._scope == "domain":
+            return bool(self._directories)
+        directories = self._directories.get(_less_www(authority_of(url)))
+        if not directories or self._scope == "host" or "/" in directories:
+            return bool(directories)
+        # `/docs` is how people link to `/docs/`, so it is inside.
+        path = path_of(seen_form(url)).partition("?")[0] + "/"
+        return any(path[: slash.end()] in directories for slash in re.finditer("/", path))
+
+
+def _less_www(authority: str) -> str:
+    return authority.removeprefix("www.")
+
+
+def describe(scope: str, root: Root, site: str) -> str:
+    if scope == "domain":
+        return f"{site} and its subdomains"
+    return _less_www(root.authority) + (root.directory if scope == "prefix" else "/")
+
+
+class Rules:
+    """The rules that need no knowledge of a link's site, so the worker that finds it decides."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._include = [re.compile(pattern) for pattern in settings.include]
+        self._exclude = [re.compile(pattern) for pattern in settings.exclude]
+        self.out_of_scope = Verdict(Reason.SCOPE, f"outside --scope {settings.scope}")
+
+    def judge(self, url: str, kind: Kind, depth: int, *, seed: bool = False) -> Verdict | None:
+        if len(url) > limits.URL_LENGTH:
+            return Verdict(Reason.LIMIT, f"longer than {limits.URL_LENGTH} characters")
+        if seed:
+            return None
+        for pattern in self._exclude:
+            if pattern.search(url):
+                return Verdict(Reason.PATTERN, f"matches --exclude {pattern.pattern}")
+        if kind != Kind.PAGE:
+            return None
+        if self._include and not any(pattern.search(url) for pattern in self._include):
+            return Verdict(Reason.PATTERN, "matches no --include")
+        deepest = self._settings.max_depth
+        if deepest is not None and depth > deepest:
+            return Verdict(Reason.DEPTH, f"at depth {depth}, past --max-depth {deepest}")
+        if not self._settings.media and has_bulky_extension(url):
+            return BULKY
+        return None
+
+
+BULKY = Verdict(Reason.MEDIA, "audio, video, an archive or a disk image; --media fetches these")
+
+
+def stranger_verdict(settings: Settings) -> Verdict | None:
+    """For a link to a site that has no seed."""
+    return None if settings.scope == "web" else Rules(settings).out_of_scope

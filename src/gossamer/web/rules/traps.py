@@ -1,0 +1,161 @@
+"""Traps: URL patterns that go on for ever and have stopped yielding anything new.
+
+A page is *barren* if it repeats an earlier page of its site, or differs from one only by dates
+and by what its own URL says. A pattern is *exhausted* after a long run of barren pages. A URL is
+cut only if its pattern is exhausted and a barren page is all that links to it. Links from pages
+with something new are never cut, and there are only as many of those as there is content.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from urllib.parse import unquote_to_bytes
+
+from gossamer.web.html.fingerprint import steady
+from gossamer.web.urls.keys import hash64
+from gossamer.web.urls.parts import authority_of, path_of
+
+BARREN_RUN = 100  # pages of one pattern
+HOST_BARREN_RUN = 1000  # pages of any pattern, for traps whose URLs keep changing shape
+_FIRST_LOOK, _LONGEST_GAP = 25, 400
+_REMEMBERED = 2000  # fingerprints, and patterns, for each site
+_LOOKS_AT_BYTES = 200_000
+
+_VARIABLE = re.compile(r"(?<![A-Za-z_-])[A-Za-z_-]*+\d[\w-]{15,}|\d+")
+_DIGIT = re.compile(r"[0-9]")
+_WORD = re.compile(rb"[a-z\x80-\xff]+")
+_FIGURE = re.compile(rb"\d+(?:[.,]\d+)*")
+_MONTH = (
+    rb"\b(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    rb"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
+)
+_DATE = re.compile(
+    rb"\b\d{4}[-/.]\d\d?[-/.]\d\d?\b|\b\d\d?[-/.]\d\d?[-/.]\d{4}\b|\b\d{4}-[01]\d\b"
+    rb"|(?:\b\d\d?(?:st|nd|rd|th|\.)? )?%b\.?(?: \d\d?(?:st|nd|rd|th)?\b)?(?:,? \d{4}\b)?"
+    rb"|\b(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b"
+    rb"|\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b" % _MONTH
+)
+_DAY_GRID = re.compile(rb"\b22\D+23\D+24\b|\b25\D+26\D+27\b")
+
+
+def pattern_of(url: str) -> str:
+    """The URL with its figures, deep folders and parameter values left out."""
+    target = path_of(url)
+    path, _, query = (_VARIABLE.sub("N", target) if _DIGIT.search(target) else target).partition(
+        "?"
+    )
+    segments = path.split("/")
+    if len(segments) > 4:
+        path = "/".join(segments[:3]) + "/**"
+    elif not query and "N" not in segments[-1]:
+        path = "/".join(segments[:-1]) + "/*"
+    if query:
+        path += "?" + "&".join(sorted({part.partition("=")[0] for part in query.split("&")})[:3])
+    return authority_of(url) + path[:200]
+
+
+def gist_of(url: str, text: bytes) -> tuple[int, int]:
+    """Hashes of a page's words and of its figures, less dates and echoes of its URL."""
+    if len(text) > _LOOKS_AT_BYTES:
+        return hash64(text), 0
+    echoed = unquote_to_bytes(path_of(url)).lower()
+    text = steady(text).lower()
+    is_calendar = _DAY_GRID.search(text) is not None
+    text = _DATE.sub(b" ", text)
+    # "Previous" and "next" show the neighbours of the URL's own figures.
+    near = {int(n) + step for n in re.findall(rb"\d{1,18}", echoed) for step in (-1, 0, 1)}
+    if is_calendar:
+        near.update(range(54), range(1900, 10_000))
+    figures = [
+        f for f in _FIGURE.findall(text) if not (f.isdigit() and len(f) < 19 and int(f) in near)
+    ]
+    echoed_words = set(_WORD.findall(echoed))
+    words = [word for word in _WORD.findall(text) if word not in echoed_words]
+    return hash64(b" ".join(words)), hash64(b" ".join(figures))
+
+
+@dataclass(slots=True)
+class _Yield:
+    """How one pattern has been doing. A close look is costly, so a fruitful one gets few."""
+
+    barren_run: int = 0
+    gap: int = _FIRST_LOOK
+    until_look: int = _FIRST_LOOK
+    close_looks: int = 0
+    figures: int | None = None
+    length: int | None = None  # of the last page's text
+
+
+class Traps:
+    """The trap detector of one site."""
+
+    def __init__(self, exhausted: Iterable[str] = ()) -> None:
+        self._yields = {pattern: _Yield(HOST_BARREN_RUN, until_look=0) for pattern in exhausted}
+        self.exhausted = set(self._yields)
+        self._seen: dict[int, None] = {}
+
+    def observe(self, url: str, fingerprint: int, text: bytes) -> bool:
+        """Takes note of a fetched page, and returns whether it is barren."""
+        barren = self._is_repeat(fingerprint)
+        pattern, whole_host = pattern_of(url), f"{authority_of(url)}/**"
+        own, host = self._yield_of(pattern), self._yield_of(whole_host)
+        if not barren:
+            own.until_look -= 1
+            host.until_look -= 1
+            if due := [tally for tally in (own, host) if tally.until_look <= 0]:
+                # Dates alone cannot change a page's length by much.
+                if own.length is None or abs(len(text) - own.length) < 200 + own.length // 50:
+                    barren = self._look_closely(due, *gist_of(url, text))
+                else:
+                    self._look_later(due, barren=False)
+        own.length = len(text)
+        self._count(pattern, own, barren, BARREN_RUN)
+        self._count(whole_host, host, barren, HOST_BARREN_RUN)
+        return barren
+
+    def cuts(self, url: str) -> str | None:
+        """For a URL that only barren pages link to: the exhausted pattern that it falls under."""
+        if self.exhausted:
+            for pattern in (pattern_of(url), f"{authority_of(url)}/**"):
+                if pattern in self.exhausted:
+                    return pattern
+        return None
+
+    def _look_closely(self, due: list[_Yield], words: int, figures: int) -> bool:
+        # Figures are compared with the last page only: a catalogue may reuse a price.
+        barren = self._is_repeat(words ^ 1) and due[0].figures == figures
+        for tally in due:
+            tally.figures = figures
+        self._look_later(due, barren=barren)
+        return barren
+
+    @staticmethod
+    def _look_later(due: list[_Yield], *, barren: bool) -> None:
+        for tally in due:
+            # One barren page buys a closer watch: month names in another language look new once.
+            tally.close_looks = 20 if barren else tally.close_looks - 1
+            if tally.close_looks <= 0:
+                tally.until_look, tally.gap = tally.gap, min(tally.gap * 3 // 2, _LONGEST_GAP)
+
+    def _count(self, pattern: str, tally: _Yield, barren: bool, limit: int) -> None:
+        tally.barren_run = tally.barren_run + 1 if barren else 0
+        if tally.barren_run >= limit:
+            self.exhausted.add(pattern)
+        elif not barren:
+            self.exhausted.discard(pattern)
+
+    def _yield_of(self, pattern: str) -> _Yield:
+        tally = self._yields.pop(pattern, None) or _Yield()
+        self._yields[pattern] = tally
+        if len(self._yields) > _REMEMBERED:
+            oldest = next(iter(self._yields))
+            del self._yields[oldest]
+            self.exhausted.discard(oldest)
+        return tally
+
+    def _is_repeat(self, value: int) -> bool:
+        repeat = self._seen.pop(value, False) is None
+        self._seen[value] = None
+        if len(self._seen) > _REMEMBERED:
+            del self._seen[next(iter(self._seen))]
+        return repeat

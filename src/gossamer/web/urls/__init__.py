@@ -1,0 +1,1 @@
+"""URLs, their keys, and the sites and addresses that they belong to."""

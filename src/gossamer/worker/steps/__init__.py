@@ -1,0 +1,1 @@
+"""The steps of one fetch, in the order in which loop.py calls them."""
