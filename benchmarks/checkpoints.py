@@ -12,7 +12,7 @@ from harness import GOSSAMER, isolate, measure, print_table
 
 from gossamer.synthetic import SyntheticWeb
 from gossamer.table import tasks
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.history import captures
 
 PAGES, WORKERS = 3200, 8
@@ -22,15 +22,15 @@ def work(page):
     with open("calls", "a") as log:
         log.write(".")
     time.sleep({seconds})
-    if os.path.exists(mark := "doomed/" + page.url.replace("/", "_")):
+    if os.path.exists(mark := "failing/" + page.url.replace("/", "_")):
         os.unlink(mark)
         os.kill(os.getpid(), 9)
     return {{"title": page.title, "start": page.text[:300]}}
 """
 
 
-def pages_by_task(home: Home) -> list[list[str]]:
-    with closing(home.open_table()) as db:
+def pages_by_task(storage: CrawlStorage) -> list[list[str]]:
+    with closing(storage.open_table()) as db:
         job = tasks.open_job(db, "plan", "", None)
         tasks.plan_captures(db, job.id, WORKERS)
         return [
@@ -42,13 +42,22 @@ def pages_by_task(home: Home) -> list[list[str]]:
         ]
 
 
-def run(work: Path, mode: str, doomed: list[str]) -> tuple[float, int, int]:
+def run(work: Path, mode: str, failing: list[str]) -> tuple[float, int, int]:
     (work / "calls").write_text("")
-    for url in doomed:
-        (work / "doomed" / url.replace("/", "_")).touch()
-    cadence = [] if mode == "default" else ["--checkpoint", mode]
+    for url in failing:
+        (work / "failing" / url.replace("/", "_")).touch()
+    checkpoint_policy = [] if mode == "default" else ["--checkpoint", mode]
     usage = measure(
-        [*GOSSAMER, "map", "job.py:work", "--restart", "--quiet", "--workers", WORKERS, *cadence],
+        [
+            *GOSSAMER,
+            "map",
+            "job.py:work",
+            "--restart",
+            "--quiet",
+            "--workers",
+            WORKERS,
+            *checkpoint_policy,
+        ],
         cwd=work,
     )
     stored = sum(file.stat().st_size for file in work.glob("crawl/parquet/work/*"))
@@ -60,14 +69,16 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, SyntheticWeb(4, PAGES) as web:
         work, rng, rows = Path(folder), random.Random(1), []
         measure([*GOSSAMER, "crawl", *web.seeds, "--delay", 0, "--workers", 1, "--quiet"], cwd=work)
-        (work / "doomed").mkdir()
+        (work / "failing").mkdir()
         # A task then takes 8 s, long enough for the default to checkpoint.
         (work / "job.py").write_text(JOB.format(seconds=0.08))
-        planned = pages_by_task(Home(str(work / "crawl")))
+        planned = pages_by_task(CrawlStorage(str(work / "crawl")))
         for share in (0, 0.1, 0.3):
-            doomed = [rng.choice(task) for task in rng.sample(planned, round(share * len(planned)))]
+            failing = [
+                rng.choice(task) for task in rng.sample(planned, round(share * len(planned)))
+            ]
             results = {
-                mode: run(work, mode, doomed) for mode in ("none", "half", "quarter", "default")
+                mode: run(work, mode, failing) for mode in ("none", "half", "quarter", "default")
             }
             rows += [
                 (

@@ -24,20 +24,20 @@ FOLDS = 5
 SHRINKAGE = 0.03  # of each class's weights towards those of all classes
 
 
-class Moment(NamedTuple):
+class PointInTime(NamedTuple):
     growth: Growth
     known: int
     waiting: int
     size: int
 
 
-def replay(found: list[int]) -> list[Moment]:
+def replay(found: list[int]) -> list[PointInTime]:
     growth, known, moments = Growth(), 1, []
     for fetched, new in enumerate(found, 1):
         growth.observe(new)
         known += new
         moments.append(
-            Moment(
+            PointInTime(
                 copy(growth),
                 known,
                 known - fetched,
@@ -47,11 +47,11 @@ def replay(found: list[int]) -> list[Moment]:
     return moments
 
 
-def at(moments: list[Moment], share: float) -> Moment:
+def at(moments: list[PointInTime], share: float) -> PointInTime:
     return moments[max(round(share * len(moments)), 1) - 1]
 
 
-def fit(sites: list[list[Moment]]) -> list[list[float]]:
+def fit(sites: list[list[PointInTime]]) -> list[list[float]]:
     """Descends on the mean relative error."""
     samples = [
         m

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.queries.cluster import cluster
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -46,11 +46,11 @@ def on_postgres(postgres: servers.Postgres, baseline: str = "") -> Iterator[Goss
             "GOSSAMER_ARCHIVE": str(program.dir),
         }
         if baseline:
-            (program.home / "sitecustomize.py").symlink_to(
+            (program.storage / "sitecustomize.py").symlink_to(
                 Path(__file__).with_name("baselines") / f"{baseline}.py"
             )
             program.env["PYTHONPATH"] = os.pathsep.join(
-                filter(None, (str(program.home), program.env.get("PYTHONPATH")))
+                filter(None, (str(program.storage), program.env.get("PYTHONPATH")))
             )
         yield program
 
@@ -58,7 +58,7 @@ def on_postgres(postgres: servers.Postgres, baseline: str = "") -> Iterator[Goss
 def follow(program: Gossamer, workers: list[subprocess.Popen[str]]) -> tuple[int, int]:
     """Waits for the workers. Returns the moves made, and the links sent between workers."""
     sent = {}
-    with closing(Home("", program.env["GOSSAMER_TABLE"]).open_table()) as db:
+    with closing(CrawlStorage("", program.env["GOSSAMER_TABLE"]).open_table()) as db:
         while running := [worker for worker in workers if worker.poll() is None]:
             sent |= {
                 w.worker: w.links_sent for region in cluster(db).regions for w in region.workers

@@ -12,7 +12,7 @@ from heapq import heappop, heappush
 
 from harness import print_table
 
-from gossamer.frontier.recrawl.policy import Policy, learn
+from gossamer.frontier.recrawl.policy import RecrawlPolicy, learn
 from gossamer.model.urls import Version
 
 PAGES, DAY = 500, 86400.0
@@ -21,7 +21,10 @@ YEAR, SHORTEST, LONGEST = 365 * DAY, 600.0, 60 * DAY
 
 class Ours:
     def __init__(self) -> None:
-        self.policy, self.versions = Policy(SHORTEST, LONGEST), [Version() for _ in range(PAGES)]
+        self.policy, self.versions = (
+            RecrawlPolicy(SHORTEST, LONGEST),
+            [Version() for _ in range(PAGES)],
+        )
 
     def interval(self, page: int, elapsed: float, late: float, changed: bool) -> float:
         if elapsed:

@@ -23,7 +23,7 @@ import brotli
 import gossamer
 from gossamer.fetch.codings import decode
 from gossamer.fetch.http1.reader import ResponseReader
-from gossamer.model.reasons import Trouble
+from gossamer.model.reasons import FetchError
 from gossamer.web.html import fingerprint
 from gossamer.web.html.parse import read_with_dom, read_with_scanner
 
@@ -84,13 +84,13 @@ def scanner_trial(rng: random.Random) -> Callable[[], bytes | None]:
         if (ours := read_with_scanner(data, "utf-8")) is None:
             return None
         found = [
-            (set(p.links), p.unendorsed, p.base, sorted(p.metas), p.text)
+            (set(p.links), p.nofollow_hrefs, p.base, sorted(p.metas), p.text)
             for p in (ours, read_with_dom(data, "utf-8"))
         ]
-        is_steady = fingerprint.steady(ours.text) == fingerprint.steady_text(
+        is_stable = fingerprint.stable(ours.text) == fingerprint.stable_text(
             ours.text, fingerprint.is_volatile
         )
-        return None if found[0] == found[1] and is_steady else data
+        return None if found[0] == found[1] and is_stable else data
 
     return trial
 
@@ -100,8 +100,8 @@ def read(pieces: list[bytes]) -> object:
     try:
         if not any(reader.feed(piece) for piece in pieces):
             reader.close()
-    except Trouble as trouble:
-        return trouble.verdict
+    except FetchError as error:
+        return error.verdict
     return reader.head, reader.truncation, decode(reader.head, reader.body.start(5000), 100_000)
 
 

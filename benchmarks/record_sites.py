@@ -17,7 +17,8 @@ from pathlib import Path
 import manuals
 from harness import GOSSAMER, isolate
 
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
+from gossamer.table.db.conditions import IS_PAGE
 
 RECORDINGS = Path(__file__).with_name("data") / "site-growth.json"
 PACKAGES = """
@@ -69,9 +70,9 @@ def record(root: Path) -> list[int]:
                 "--quiet",
             ]
             subprocess.run([*GOSSAMER, *command], check=False)
-        with closing(Home(f"{work}/out").open_table()) as db:
+        with closing(CrawlStorage(f"{work}/out").open_table()) as db:
             found = Counter(db.column("SELECT parent FROM urls"))
-            keys = db.column("SELECT key FROM captures WHERE kind = 0 ORDER BY id")
+            keys = db.column(f"SELECT key FROM captures WHERE {IS_PAGE} ORDER BY id")
     return [found[key] for key in dict.fromkeys(keys)]
 
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 from harness import print_table
 
-from gossamer.jobs.locality import Whereabouts, nearest_pair
-from gossamer.jobs.policy import Cadence
+from gossamer.jobs.locality import SegmentCopies, nearest_pair
+from gossamer.jobs.policy import CheckpointPolicy
 
 SECONDS, SLOWDOWN, CHECKPOINT_COST, RACK, TASKS_A_NODE = 100, (1.0, 1.1, 1.3), 0.5, 8, 2
 MODES = ("none", "half", "quarter", "5")
@@ -21,7 +21,7 @@ MODES = ("none", "half", "quarter", "5")
 
 @dataclass(eq=False)
 class Task:
-    where: Whereabouts
+    where: SegmentCopies
     committed: float = 0.0
     reached: float = 0.0
     committed_at: int = 0
@@ -29,22 +29,24 @@ class Task:
     fails_at: float = 2.0
 
 
-def simulate(nodes: int, failure: str, cadence: Cadence, seed: int) -> int:
+def simulate(nodes: int, failure: str, checkpoint_policy: CheckpointPolicy, seed: int) -> int:
     rng = random.Random(seed)
     racks = {str(n): str(n // RACK) for n in range(nodes)}
     waiting = [
-        Task(Whereabouts({node}, rack)) for node, rack in racks.items() for _ in range(TASKS_A_NODE)
+        Task(SegmentCopies({node}, rack))
+        for node, rack in racks.items()
+        for _ in range(TASKS_A_NODE)
     ]
     for task in rng.sample(waiting, len(waiting) // 10) if failure == "task" else ():
         task.fails_at = rng.random()
-    doomed, struck_at = (
+    failing, struck_at = (
         {"node": 1, "rack": RACK}.get(failure, 0),
         rng.randrange(SECONDS * TASKS_A_NODE),
     )
     running: dict[str, Task] = {}
     now = 0
     while waiting or running:
-        for node in map(str, range(doomed * (now == struck_at))):
+        for node in map(str, range(failing * (now == struck_at))):
             del racks[node]
             waiting[:0] = [running.pop(node)] if node in running else []
         while waiting and (
@@ -61,7 +63,7 @@ def simulate(nodes: int, failure: str, cadence: Cadence, seed: int) -> int:
                 waiting.insert(0, running.pop(node))
             elif task.reached >= 1:
                 del running[node]
-            elif cadence.is_due(task.committed, task.reached, now - task.committed_at):
+            elif checkpoint_policy.is_due(task.committed, task.reached, now - task.committed_at):
                 task.committed, task.committed_at = task.reached, now
                 task.reached -= CHECKPOINT_COST / SECONDS
     return now
@@ -77,7 +79,7 @@ if __name__ == "__main__":
                 *(
                     round(
                         statistics.mean(
-                            simulate(nodes, failure, Cadence.parse(mode), seed)
+                            simulate(nodes, failure, CheckpointPolicy.parse(mode), seed)
                             for seed in range(20)
                         )
                     )

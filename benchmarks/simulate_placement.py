@@ -12,7 +12,7 @@ from heapq import nlargest
 
 from harness import plot, print_table
 
-from gossamer.placement.loads import OFFERED, Candidate, Load, Offer
+from gossamer.placement.loads import REPORTED_SITES, Load, SiteLoad, WorkerLoad
 from gossamer.placement.rounds import plan_moves
 
 WORKERS, SITES, ROUNDS, REGIONS = 256, 1_000_000, 40, ("a", "b", "c", "d")
@@ -22,16 +22,16 @@ def simulate(regions: tuple[str, ...]) -> tuple[list[float], float, int]:
     """Each round's busiest worker against the mean, the slowest round, and the moves made."""
     rng = random.Random(1)
     connections = [rng.choice((128, 256, 512)) for _ in range(WORKERS)]
-    held: list[dict[int, Offer]] = [{} for _ in range(WORKERS)]
-    nearness = [{r: 0.2 if r == home else 0.4 for r in regions} for home in regions]
+    held: list[dict[int, SiteLoad]] = [{} for _ in range(WORKERS)]
+    latency = [{r: 0.2 if r == home else 0.4 for r in regions} for home in regions]
     for site in range(SITES):
         pages, worker, near = (
             min(rng.paretovariate(0.9), 5000),
             rng.randrange(WORKERS),
-            rng.choice(nearness),
+            rng.choice(latency),
         )
-        held[worker][site] = Offer(
-            site, pages, near[regions[worker % len(regions)]], pages / 2, nearness=near
+        held[worker][site] = SiteLoad(
+            site, pages, near[regions[worker % len(regions)]], pages / 2, latency=near
         )
     gc.freeze()
     imbalance, slowest, moves = [], 0.0, 0
@@ -46,11 +46,11 @@ def simulate(regions: tuple[str, ...]) -> tuple[list[float], float, int]:
                 page_seconds=0.0003,
             )
             workers.append(
-                Candidate(
+                WorkerLoad(
                     number,
                     regions[number % len(regions)],
                     load,
-                    nlargest(OFFERED, own.values(), key=lambda o: o.pages),
+                    nlargest(REPORTED_SITES, own.values(), key=lambda o: o.pages),
                 )
             )
         imbalance.append(
@@ -62,8 +62,8 @@ def simulate(regions: tuple[str, ...]) -> tuple[list[float], float, int]:
         planned = plan_moves(workers, "fair")
         slowest, moves = max(slowest, time.perf_counter() - began), moves + len(planned)
         for site, source, target, _ in planned:
-            offer = held[target][site] = held[source].pop(site)
-            offer.response = offer.nearness[workers[target].region]
+            site_load = held[target][site] = held[source].pop(site)
+            site_load.response = site_load.latency[workers[target].region]
     return imbalance, slowest, moves
 
 

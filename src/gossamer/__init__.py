@@ -27,7 +27,7 @@ __all__ = [
     "stream",
 ]
 
-_HOMES = {
+_MODULES = {
     "Crawl": "api.handle",
     "Page": "extract.page",
     "Link": "worker.hooks",
@@ -40,7 +40,7 @@ if not TYPE_CHECKING:
         """On first use, so that every process that imports the package starts quickly."""
         if name not in __all__:
             raise AttributeError(f"module 'gossamer' has no attribute {name!r}")
-        return getattr(import_module(f"gossamer.{_HOMES.get(name, 'api.crawling')}"), name)
+        return getattr(import_module(f"gossamer.{_MODULES.get(name, 'api.crawling')}"), name)
 
 
 def __dir__() -> list[str]:

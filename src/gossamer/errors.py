@@ -17,7 +17,7 @@ class CrawlIsRunning(GossamerError):
     pass
 
 
-class Away(GossamerError):
+class Unavailable(GossamerError):
     """The table's or the archive's server cannot be reached. The same call may work later."""
 
 

@@ -203,14 +203,14 @@ class Settings(msgspec.Struct, frozen=True):
         name = self.user_agent or f"Gossamer/{VERSION}"
         return f"{name} (+{self.contact})" if self.contact else name
 
-    def for_site(self, name: str, control: SiteSettings) -> SiteSettings:
+    def for_site(self, name: str, overrides: SiteSettings) -> SiteSettings:
         """The crawl's values, under those of the site's section, under those set while it runs."""
         values = {
             "delay": self.delay,
             "per_host": self.per_host,
             "max_pages": self.max_pages_per_site,
         }
-        for layer in (self.sites.get(name), control):
+        for layer in (self.sites.get(name), overrides):
             values |= msgspec.to_builtins(layer) or {}
         return msgspec.convert(values, SiteSettings)
 

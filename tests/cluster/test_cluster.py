@@ -150,10 +150,10 @@ def test_a_thawed_worker_sends_and_commits_nothing(gossamer, serve, archive):
     os.killpg(frozen.pid, signal.SIGSTOP)
     time.sleep(0.2)
     before, old = len(site.log), site.log[-1].connection
-    heir = gossamer.start("worker")
+    successor = gossamer.start("worker")
     wait_for(lambda: len(site.log) > before + 3)
     os.kill(child, signal.SIGCONT)
-    assert heir.wait() == 0
+    assert successor.wait() == 0
     assert all(request.connection != old for request in site.log[before:])
     assert shortest_gap(site) > 0.09
     assert gossamer.sql(
@@ -190,7 +190,7 @@ def test_workers_say_why_they_pause_and_carry_on(gossamer, serve, s3, on_cluster
         process = gossamer.start("crawl", site.url(), "--delay", 0.02, "--segment-time", 0.5)
         wait_for(lambda: site.paths)
         relay.is_cut = True
-        assert "is away" in wait_for(lambda: gossamer.json("status")["troubles"])[0]
+        assert "is unavailable" in wait_for(lambda: gossamer.json("status")["troubles"])[0]
         asked = len(site.log)
         time.sleep(1)
         assert len(site.log) == asked

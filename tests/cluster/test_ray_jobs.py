@@ -4,7 +4,7 @@ import pytest
 from support import servers
 from support.program import wait_for
 
-from gossamer.jobs.locality import Distance, Whereabouts, nearest_pair
+from gossamer.jobs.locality import Distance, SegmentCopies, nearest_pair
 from gossamer.synthetic import SyntheticWeb
 
 JOB = """
@@ -26,7 +26,7 @@ def fragile(page):
 
 
 def test_a_task_goes_to_a_copy_then_to_its_rack_then_anywhere():
-    tasks = [Whereabouts({"a1"}, "a"), Whereabouts({"b1"}, "b")]
+    tasks = [SegmentCopies({"a1"}, "a"), SegmentCopies({"b1"}, "b")]
     assert nearest_pair(tasks, {"c1": "c", "a2": "a", "b1": "b"}) == (1, "b1", Distance.NODE)
     assert nearest_pair(tasks, {"c1": "c", "b2": "b"}) == (1, "b2", Distance.RACK)
     assert nearest_pair(tasks, {"c1": "c"}) == (0, "c1", Distance.FAR)

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gossamer.fetch.codings import decode
-from gossamer.fetch.cookies import Jar
+from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.head import parse_head
 from gossamer.fetch.http1.reader import ResponseReader
-from gossamer.model.reasons import Trouble
+from gossamer.model.reasons import FetchError
 
 OK = b"HTTP/1.1 200 OK\r\n"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
@@ -33,8 +33,8 @@ def read(pieces):
     try:
         if not any(reader.feed(piece) for piece in pieces if piece):
             reader.close()
-    except Trouble as trouble:
-        return trouble.verdict
+    except FetchError as error:
+        return error.verdict
     return reader.head, reader.body.start(1000), reader.truncation
 
 
@@ -116,7 +116,7 @@ def test_every_gzip_member_is_read_whatever_follows(members, junk):
 
 
 def test_cookies_keep_to_their_host_path_scheme_and_time():
-    jar = Jar()
+    jar = CookieJar()
     jar.receive(
         "https://a.e.org/x/y",
         "h=1\nd=2; Domain=e.org; Path=/\ns=3; Secure\nf=4; Domain=f.org\nt=5; Max-Age=9",

@@ -7,11 +7,11 @@ import uvloop
 from support.server import reply, shortest_gap
 
 from gossamer.fetch.access import Access
-from gossamer.fetch.cookies import Jar
+from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.http1.connection import Connection
-from gossamer.fetch.http1.transport import Client
+from gossamer.fetch.http1.transport import Http1Transport
 from gossamer.fetch.request import RequestWriter
-from gossamer.frontier.politeness.limiters import Pace
+from gossamer.frontier.politeness.limiters import HostLimiter
 from gossamer.settings import Settings
 from gossamer.synthetic import SyntheticWeb
 from gossamer.worker.steps.fetch import Fetcher, Route
@@ -30,9 +30,9 @@ def test_a_stall_around_a_write_does_not_shorten_the_next_gap(serve, monkeypatch
         return exchange(self, request, reader)
 
     async def fetch_two():
-        fetcher = Fetcher(Client(Settings(), {}, 10), RequestWriter(Settings()), Access())
-        fetcher.fence, pace = float("inf"), Pace(0.2, 2)
-        route = Route(Jar([]), site.address, pace, [pace])
+        fetcher = Fetcher(Http1Transport(Settings(), {}, 10), RequestWriter(Settings()), Access())
+        fetcher.fence, pace = float("inf"), HostLimiter(0.2, 2)
+        route = Route(CookieJar([]), site.address, pace, [pace])
         await asyncio.gather(*(fetcher.fetch(site.url(f"/{n}"), route, {}) for n in range(2)))
         fetcher.client.close()
 

@@ -5,17 +5,23 @@ from itertools import pairwise
 
 import pytest
 
-from gossamer.frontier.politeness.limiters import Gate, Lane, Pace, Scheduler, clear_to_send
+from gossamer.frontier.politeness.limiters import (
+    HostLimiter,
+    HostQueue,
+    RateLimiter,
+    Scheduler,
+    clear_to_send,
+)
 
 
 @pytest.mark.parametrize("seed", range(150))
 def test_no_limit_is_broken_and_no_host_starves(seed):
     rng = random.Random(seed)
-    sites = [Gate(rng.choice([0, 0.1, 0.7])) for _ in range(rng.randint(1, 4))]
-    addresses = [Gate(rng.choice([0, 0.05, 0.3])) for _ in range(rng.randint(1, 3))]
+    sites = [RateLimiter(rng.choice([0, 0.1, 0.7])) for _ in range(rng.randint(1, 4))]
+    addresses = [RateLimiter(rng.choice([0, 0.05, 0.3])) for _ in range(rng.randint(1, 3))]
     scheduler, lanes = Scheduler(), []
     for _ in range(rng.randint(1, 12)):
-        lanes.append(lane := Lane(Pace(rng.choice([0, 0.5, 2]), rng.randint(1, 3))))
+        lanes.append(lane := HostQueue(HostLimiter(rng.choice([0, 0.5, 2]), rng.randint(1, 3))))
         lane.gates = (lane.pace, rng.choice(sites), rng.choice(addresses))
         scheduler.wake(lane, 0)
     # Every host has work without end, so one that is never served was starved by the others.

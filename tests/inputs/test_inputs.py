@@ -5,7 +5,7 @@ import pytest
 from gossamer.errors import UsageError
 from gossamer.inputs.config import read_config
 from gossamer.inputs.seeds import _parse_unusual, parse_seed, seeds_from_file
-from gossamer.model.urls import Mark
+from gossamer.model.urls import Flag
 from gossamer.units import parse_duration, parse_size
 
 CLEAN = ["https://a.org/", "https://b.org/x,y"]
@@ -55,7 +55,7 @@ def test_bad_lines_are_numbered_and_the_rest_run(saved):
     [("intranet.example", False), ("10.0.0.1:81", True), ("localhost:8000", True)],
 )
 def test_a_name_in_a_list_is_not_trusted(text, trusted):
-    assert bool(parse_seed(text, trusted=False).marks & Mark.TRUSTED) == trusted
+    assert bool(parse_seed(text, trusted=False).flags & Flag.TRUSTED) == trusted
 
 
 def test_plain_seeds_are_read_as_the_url_parser_reads_them():

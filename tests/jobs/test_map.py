@@ -9,7 +9,7 @@ from support.server import star
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
-from gossamer.jobs.policy import Cadence
+from gossamer.jobs.policy import CheckpointPolicy
 
 LOGGED = """
 import os, random, time
@@ -108,5 +108,9 @@ def test_other_peoples_warc_files_are_mapped(gossamer, form):
 
 
 def test_quarter_checkpoints_come_at_the_quarters():
-    cadence = Cadence.parse("quarter")
-    assert [n for n in range(1, 100) if cadence.is_due((n - 1) / 100, n / 100, 1e9)] == [25, 50, 75]
+    checkpoint_policy = CheckpointPolicy.parse("quarter")
+    assert [n for n in range(1, 100) if checkpoint_policy.is_due((n - 1) / 100, n / 100, 1e9)] == [
+        25,
+        50,
+        75,
+    ]

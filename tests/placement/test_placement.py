@@ -7,18 +7,20 @@ from hypothesis import strategies as st
 from support.docs import ROOT
 
 from gossamer.placement.claims import claims
-from gossamer.placement.loads import Candidate, FreeSite, Load, Offer
+from gossamer.placement.loads import FreeSite, Load, SiteLoad, WorkerLoad
 from gossamer.placement.rounds import plan_moves
 from gossamer.placement.sizes import Growth, unseen
 
 
-def worker(lease, offers, region="a", connections=10, **load):
-    pages, work = sum(o.pages for o in offers), sum(o.pages * o.response for o in offers)
-    return Candidate(lease, region, Load(connections, len(offers), pages, work, **load), offers)
+def worker(lease, site_loads, region="a", connections=10, **load):
+    pages, work = sum(o.pages for o in site_loads), sum(o.pages * o.response for o in site_loads)
+    return WorkerLoad(
+        lease, region, Load(connections, len(site_loads), pages, work, **load), site_loads
+    )
 
 
-def offers(first, sizes, **more):
-    return [Offer(first + n, size, 0.2, size * 0.2, **more) for n, size in enumerate(sizes)]
+def site_loads(first, sizes, **more):
+    return [SiteLoad(first + n, size, 0.2, size * 0.2, **more) for n, size in enumerate(sizes)]
 
 
 def after(workers, moves):
@@ -26,7 +28,12 @@ def after(workers, moves):
     return [
         worker(
             w.lease,
-            [o for old in workers for o in old.offers if targets.get(o.site, old.lease) == w.lease],
+            [
+                o
+                for old in workers
+                for o in old.site_loads
+                if targets.get(o.site, old.lease) == w.lease
+            ],
             w.region,
             w.load.connections,
         )
@@ -44,7 +51,7 @@ fleets = st.lists(
 @given(fleets)
 def test_moves_come_to_rest_with_no_worker_worse_off_than_the_busiest_was(fleet):
     workers = [
-        worker(n, offers(100 * n, sizes), connections=connections)
+        worker(n, site_loads(100 * n, sizes), connections=connections)
         for n, (connections, sizes) in enumerate(fleet)
     ]
     highest = max(w.load.coefficient for w in workers)
@@ -55,8 +62,8 @@ def test_moves_come_to_rest_with_no_worker_worse_off_than_the_busiest_was(fleet)
 
 def test_a_site_too_large_for_its_worker_goes_to_a_stronger_one():
     workers = [
-        worker(1, [Offer(1, 1000, 0.2, 50)], connections=1),
-        worker(2, offers(10, [50] * 60), connections=16),
+        worker(1, [SiteLoad(1, 1000, 0.2, 50)], connections=1),
+        worker(2, site_loads(10, [50] * 60), connections=16),
     ]
     assert plan_moves(workers, "fair")[0][:3] == (1, 1, 2)
 
@@ -71,34 +78,36 @@ def test_workers_who_see_the_same_table_claim_each_site_once(count, sizes):
 
 
 def test_a_strained_worker_sheds_sites_but_not_those_that_have_just_come():
-    easy = worker(2, offers(100, [100] * 10))
+    easy = worker(2, site_loads(100, [100] * 10))
     assert {
         move.source
-        for move in plan_moves([worker(1, offers(0, [100] * 10), lag=0.5), easy], "fair")
+        for move in plan_moves([worker(1, site_loads(0, [100] * 10), lag=0.5), easy], "fair")
     } == {1}
-    assert not plan_moves([worker(1, offers(0, [100] * 10, held_for=0.5), lag=0.5), easy], "fair")
+    assert not plan_moves(
+        [worker(1, site_loads(0, [100] * 10, held_for=0.5), lag=0.5), easy], "fair"
+    )
 
 
 def test_among_equals_the_site_that_shares_an_address_moves():
-    busy = offers(0, [100, 100, 100, 100, 101])
+    busy = site_loads(0, [100, 100, 100, 100, 101])
     busy[1].address = 7
-    moves = plan_moves([worker(1, busy), worker(2, offers(9, [200], address=7))], "fair")
+    moves = plan_moves([worker(1, busy), worker(2, site_loads(9, [200], address=7))], "fair")
     assert [move.site for move in moves] == [1]
 
 
 def test_nearest_ignores_load_and_fair_does_not():
     near_a = {"a": 0.1, "b": 0.2}
     workers = [
-        worker(n, offers(100 * n, [500] * 20, nearness=near_a), region)
+        worker(n, site_loads(100 * n, [500] * 20, latency=near_a), region)
         for n, region in enumerate("ab")
     ]
     assert not plan_moves(workers, "first")
     assert Counter(move.target for move in plan_moves(workers, "nearest")) == {0: 20}
-    assert 0 < len(after(workers, plan_moves(workers, "fair"))[1].offers) < 20
+    assert 0 < len(after(workers, plan_moves(workers, "fair"))[1].site_loads) < 20
 
 
 def test_only_a_large_site_is_probed_and_a_hint_says_where():
-    own = offers(0, [10, 5000], nearness={"us": 0.2}, hint="de eu")
+    own = site_loads(0, [10, 5000], latency={"us": 0.2}, hint="de eu")
     workers = [
         worker(1, own, "us"),
         worker(2, [], "ap"),

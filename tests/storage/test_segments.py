@@ -26,10 +26,10 @@ def test_segments_roll_over_and_each_starts_with_warcinfo(tmp_path):
         )
         places.append(writer.append(records))
     names = {}
-    for growth in writer.take():
-        store.write(names.setdefault(growth.segment, growth.name), growth.pieces)
-        assert store.sizes("warc/")[growth.name] == growth.length <= 3000
-        with (tmp_path / growth.name).open("rb") as file:
+    for append in writer.take():
+        store.write(names.setdefault(append.segment, append.name), append.pieces)
+        assert store.sizes("warc/")[append.name] == append.length <= 3000
+        with (tmp_path / append.name).open("rb") as file:
             assert next(iter(ArchiveIterator(file))).rec_type == "warcinfo"
     assert len(names) > 2
     bodies = [read_record(store.read(names[segment], *span)).body for segment, *span in places]

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from support.servers import Relay
 
-from gossamer.errors import Away
+from gossamer.errors import Unavailable
 from gossamer.fetch.body import Body
 from gossamer.storage.copies import Copies
 from gossamer.storage.folder import FolderStore
@@ -46,7 +46,7 @@ def test_files_are_written_listed_read_and_deleted(store, tmp_path):
 def test_only_committed_bytes_outlive_a_lease(store):
     for name in ("warc/a-1", "warc/a-2", "warc/b-1"):
         store.write(name, [Body(b"0123456789")])
-    store.cut_tails("warc/a-", {"warc/a-1": 4})
+    store.truncate_uncommitted("warc/a-", {"warc/a-1": 4})
     assert store.sizes("warc/") == {"warc/a-1": 4, "warc/b-1": 10}
 
 
@@ -62,7 +62,7 @@ def test_a_stuck_read_is_answered_by_its_backup_and_cancelled(keys):
         time.sleep(3.5)
         assert relay.abandoned == 1
         relay.is_cut = True
-        with pytest.raises(Away, match="is away"):
+        with pytest.raises(Unavailable, match="is unavailable"):
             store.write("warc/b", [Body(b"x")])
 
 

@@ -19,7 +19,7 @@ from support.server import Site, links
 from gossamer.api import history, lookup, steering
 from gossamer.api.prune import prune
 from gossamer.errors import GossamerError
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.history import snapshots
 
 PATHS = [f"/{n}" for n in range(5)]
@@ -41,7 +41,7 @@ class History(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.gossamer = Gossamer(Path(tempfile.mkdtemp()))
-        self.home = Home(str(self.gossamer.dir))
+        self.home = CrawlStorage(str(self.gossamer.dir))
         self.web = Living(Site, {"/": links(*PATHS), **{p: f"<p>Start {p}" for p in PATHS}})
         self.held, self.snapshots, self.told, self.cursor, self.edits = {}, {}, {}, None, 0
 

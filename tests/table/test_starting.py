@@ -6,7 +6,7 @@ from support.server import star
 from gossamer.inputs.seeds import parse_seed
 from gossamer.table.cluster import leases
 from gossamer.table.crawl import inbox, starting
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.web.urls.sites import site_id
 
@@ -14,7 +14,7 @@ from gossamer.web.urls.sites import site_id
 def test_the_head_of_a_long_list_is_crawled_first(tmp_path):
     names = [f"site-{rank}.org" for rank in range(6000)]
     seeds = [parse_seed(name, trusted=False).link() for name in names]
-    with closing(Home(str(tmp_path)).open_table(create=True)) as db:
+    with closing(CrawlStorage(str(tmp_path)).open_table(create=True)) as db:
         assert starting.add_seeds(db, meta.sites(db), seeds * 2) == 6000
         assert starting.add_seeds(db, meta.sites(db), seeds) == 0
         first = leases.free_sites(db, 2000, [], due=False)
@@ -24,7 +24,7 @@ def test_the_head_of_a_long_list_is_crawled_first(tmp_path):
 def test_a_site_at_its_budget_is_not_loaded_again_until_that_is_raised(gossamer, serve):
     site = serve(star(9))
     gossamer.crawl(site.url(), "--max-pages-per-site", 2)
-    with closing(Home(str(gossamer.dir)).open_table()) as db:
+    with closing(CrawlStorage(str(gossamer.dir)).open_table()) as db:
         starting.wake_sites(db, meta.settings(db))
         assert not leases.sites_with_work(db, 1)
     gossamer.crawl("--max-pages-per-site", 4)
@@ -40,7 +40,7 @@ def test_an_interrupted_first_load_leaves_no_part_of_the_list(tmp_path, monkeypa
             raise KeyboardInterrupt
         deliver(db, *rest)
 
-    with closing(Home(str(tmp_path)).open_table(create=True)) as db:
+    with closing(CrawlStorage(str(tmp_path)).open_table(create=True)) as db:
         before = db.rows(indexes)
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(inbox, "deliver", interrupted)

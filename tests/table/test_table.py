@@ -8,22 +8,24 @@ from gossamer.errors import GossamerError
 from gossamer.frontier.journal import Journal
 from gossamer.model.captures import Change
 from gossamer.table.cluster import leases
-from gossamer.table.cluster.registry import Seat
-from gossamer.table.crawl.commit import Author, commit
-from gossamer.table.crawl_storage import Home
-from gossamer.table.db import meta, schema
+from gossamer.table.cluster.registry import WorkerLocation
+from gossamer.table.crawl.commit import Committer, commit
+from gossamer.table.crawl_storage import CrawlStorage
+from gossamer.table.db import meta, migrations, schema
 from gossamer.table.history import feed
 
 
 @pytest.fixture
 def db(gossamer, on_either_table):
-    home = Home(str(gossamer.dir), gossamer.env.get("GOSSAMER_TABLE", ""), str(gossamer.dir))
-    with closing(home.open_table(create=True)) as table:
+    storage = CrawlStorage(
+        str(gossamer.dir), gossamer.env.get("GOSSAMER_TABLE", ""), str(gossamer.dir)
+    )
+    with closing(storage.open_table(create=True)) as table:
         yield table
 
 
 def test_a_migration_runs_once_and_keeps_the_rows(db):
-    crawl_id, steps = meta.get(db, "id", ""), [*schema.STEPS, ["CREATE TABLE later (a {int})"]]
+    crawl_id, steps = meta.get(db, "id", ""), [*migrations.STEPS, ["CREATE TABLE later (a {int})"]]
     schema.migrate(db, steps)
     schema.migrate(db, steps)
     assert (schema.format_of(db), db.has_table("later"), meta.get(db, "id", "")) == (
@@ -35,8 +37,8 @@ def test_a_migration_runs_once_and_keeps_the_rows(db):
 
 def test_a_failed_migration_leaves_the_old_format_whole(db):
     with pytest.raises(GossamerError):
-        schema.migrate(db, [*schema.STEPS, ["CREATE TABLE later (a {int})", "NONSENSE"]])
-    assert (schema.format_of(db), db.has_table("later")) == (len(schema.STEPS), False)
+        schema.migrate(db, [*migrations.STEPS, ["CREATE TABLE later (a {int})", "NONSENSE"]])
+    assert (schema.format_of(db), db.has_table("later")) == (len(migrations.STEPS), False)
 
 
 def test_a_newer_format_is_refused(db):
@@ -50,17 +52,17 @@ def test_an_ended_lease_commits_nothing(db):
     leases.end_lease(db, lease)
     before = meta.last_checkpoint(db)
     with pytest.raises(leases.LeaseLost):
-        commit(db, Author(lease, Seat(), "", meta.settings(db)), 1, Journal(), [])
+        commit(db, Committer(lease, WorkerLocation(), "", meta.settings(db)), 1, Journal(), [])
     assert meta.last_checkpoint(db) == before
 
 
 def test_a_commit_or_a_trade_whose_answer_was_lost_counts_once(db):
-    author = Author(leases.open_lease(db), Seat(), "", meta.settings(db))
+    committer = Committer(leases.open_lease(db), WorkerLocation(), "", meta.settings(db))
     journal = Journal(changes=[Change(1, 2, "http://a.example/", "new", 3.0)])
     for _ in range(2):
-        commit(db, author, 1, journal, [])
-        assert leases.trade_tickets(db, author.lease, 10, 0, 100) == 10
-    assert (feed.last(db), db.value("SELECT tickets FROM leases")) == (1, 10)
+        commit(db, committer, 1, journal, [])
+        assert leases.exchange_permits(db, committer.lease, 10, 0, 100) == 10
+    assert (feed.last(db), db.value("SELECT permits FROM leases")) == (1, 10)
 
 
 @given(

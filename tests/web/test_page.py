@@ -63,7 +63,7 @@ PIECES = [
 
 
 def essentials(page):
-    return set(page.links), page.unendorsed, page.base, sorted(page.metas), page.text
+    return set(page.links), page.nofollow_hrefs, page.base, sorted(page.metas), page.text
 
 
 def test_encodings_are_detected_as_browsers_do():
@@ -116,7 +116,7 @@ def test_scanner_and_dom_agree_on_generated_pages(html):
 @settings(max_examples=1500)
 def test_both_forms_of_the_fingerprint_agree(pieces):
     text = fingerprint.words_of("".join(pieces).encode())
-    assert fingerprint.steady(text) == fingerprint.steady_text(text, fingerprint.is_volatile)
+    assert fingerprint.stable(text) == fingerprint.stable_text(text, fingerprint.is_volatile)
 
 
 def test_a_clock_or_a_token_is_no_change_but_a_price_is():

@@ -16,8 +16,10 @@ def pages_until_cut(make, most):
     traps = Traps()
     for n in range(most):
         path, text = make(n)
-        is_barren = traps.observe(f"http://e.org{path}", fingerprint(text.encode()), text.encode())
-        if is_barren and traps.cuts(f"http://e.org{make(n + 1)[0]}"):
+        is_duplicate = traps.observe(
+            f"http://e.org{path}", fingerprint(text.encode()), text.encode()
+        )
+        if is_duplicate and traps.cuts(f"http://e.org{make(n + 1)[0]}"):
             return n
     return most
 

@@ -8,7 +8,7 @@ import msgspec
 from gossamer.errors import GossamerError, UsageError
 from gossamer.fetch.body import Body
 from gossamer.storage.store import Store
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import copying, meta
 
 _BLOCK = 8 << 20
@@ -20,16 +20,16 @@ class Copied(msgspec.Struct, frozen=True):
     bytes: int
 
 
-def home_at(place: str, archive: str = "") -> Home:
+def storage_at(place: str, archive: str = "") -> CrawlStorage:
     """`place` is a folder or a table's URL."""
     return (
-        Home.of(None, place, archive, "local")
+        CrawlStorage.of(None, place, archive, "local")
         if "://" in place
-        else Home.of(place, "", archive, "local")
+        else CrawlStorage.of(place, "", archive, "local")
     )
 
 
-def copy_crawl(source: Home, target: Home) -> Copied:
+def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
     """Of one state of the source. Files go first, and those that arrived whole are not sent again."""
     with (
         closing(source.open_table()) as origin,
@@ -50,7 +50,7 @@ def copy_crawl(source: Home, target: Home) -> Copied:
                     store.delete(name)
                 store.write(name, _blocks(old, name, length))
         copying.copy_rows(origin, copy, target.archive)
-        return Copied(meta.tally(origin).captures, len(files), sum(file[2] for file in files))
+        return Copied(meta.counters(origin).captures, len(files), sum(file[2] for file in files))
 
 
 def _blocks(store: Store, name: str, length: int) -> Iterator[Body]:

@@ -8,14 +8,14 @@ from contextlib import closing
 from typing import Any
 
 from gossamer.api.handle import Crawl
-from gossamer.api.keywords import Seeds, read_wishes
+from gossamer.api.keywords import Seeds, read_options
 from gossamer.api.lookup import first_seed, nothing_fetched
-from gossamer.api.page_stream import Follower
-from gossamer.api.plan import Wishes
+from gossamer.api.page_stream import PageStream
+from gossamer.api.plan import RunOptions
 from gossamer.api.run import Watcher, run_crawl
 from gossamer.extract.page import Page
 from gossamer.log import logger
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 
 Folder = str | os.PathLike[str] | None
 
@@ -28,8 +28,8 @@ def open(
     engine: str | None = None,
 ) -> Crawl:
     """A crawl that exists, whether or not it is running."""
-    (home := _home(dir, table, archive, engine)).open_table().close()
-    return Crawl(home)
+    (storage := _storage(dir, table, archive, engine)).open_table().close()
+    return Crawl(storage)
 
 
 def crawl(seeds: Seeds = (), dir: Folder = None, **settings: Any) -> Crawl:
@@ -56,7 +56,7 @@ def stream(
     """Crawls, and yields each page once it is stored. The crawl keeps within `ahead` fetches of the
     reader, and stops when the generator is closed.
     """
-    return Follower(*_read(seeds, dir, settings), ahead).pages()
+    return PageStream(*_read(seeds, dir, settings), ahead).pages()
 
 
 async def astream(
@@ -66,7 +66,7 @@ async def astream(
     loop = asyncio.get_running_loop()
     thread = ThreadPoolExecutor(1)
     follower = await loop.run_in_executor(
-        thread, lambda: Follower(*_read(seeds, dir, settings), ahead)
+        thread, lambda: PageStream(*_read(seeds, dir, settings), ahead)
     )
     pages = follower.pages()
     try:
@@ -78,24 +78,24 @@ async def astream(
         thread.shutdown(wait=False)
 
 
-def _home(dir: Folder, table: str | None, archive: Folder, engine: str | None) -> Home:
+def _storage(dir: Folder, table: str | None, archive: Folder, engine: str | None) -> CrawlStorage:
     """Its folder is absolute, as a notebook may change directory."""
-    return Home.of(
+    return CrawlStorage.of(
         os.fspath(dir or ""), table, None if archive is None else os.fspath(archive), engine
     ).absolute()
 
 
-def _read(seeds: Seeds, dir: Folder, keywords: dict[str, Any]) -> tuple[Home, Wishes]:
-    home = _home(dir, *(keywords.pop(name, None) for name in ("table", "archive", "engine")))
-    return home, read_wishes(seeds, keywords, logger.warning, "gossamer.crawl()")
+def _read(seeds: Seeds, dir: Folder, keywords: dict[str, Any]) -> tuple[CrawlStorage, RunOptions]:
+    storage = _storage(dir, *(keywords.pop(name, None) for name in ("table", "archive", "engine")))
+    return storage, read_options(seeds, keywords, logger.warning, "gossamer.crawl()")
 
 
-def _run(home: Home, wishes: Wishes, watcher: Watcher) -> Crawl:
+def _run(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) -> Crawl:
     if (
-        not run_crawl(home, wishes, watcher).status.pages
-        and home.engine != "none"
+        not run_crawl(storage, run_options, watcher).status.pages
+        and storage.engine != "none"
         and not watcher.stop
     ):
-        with closing(home.open_table()) as db:
+        with closing(storage.open_table()) as db:
             logger.warning(nothing_fetched(first_seed(db)))
-    return Crawl(home)
+    return Crawl(storage)

@@ -9,29 +9,29 @@ from gossamer.api.history import moment_at
 from gossamer.engines.local import cores
 from gossamer.engines.pool import Pool
 from gossamer.errors import UsageError
-from gossamer.jobs.policy import Cadence
-from gossamer.jobs.runner import JobResult, JobWatcher, Spec, TaskEngine, find_warcs, run_job
+from gossamer.jobs.policy import CheckpointPolicy
+from gossamer.jobs.runner import JobResult, JobSpec, JobWatcher, TaskEngine, find_warcs, run_job
 from gossamer.jobs.session import Session
 from gossamer.settings import VIEWS
 from gossamer.table import tasks
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.usercode import Code
 
 
-def task_engine(home: Home, workers: int | None = None) -> Callable[[], TaskEngine]:
-    if home.engine == "ray":
+def task_engine(storage: CrawlStorage, workers: int | None = None) -> Callable[[], TaskEngine]:
+    if storage.engine == "ray":
         from gossamer.engines.ray_tasks import RayPool
 
-        return lambda: RayPool(home, workers)
+        return lambda: RayPool(storage, workers)
     return lambda: Pool(workers or cores())
 
 
 def open_session(
-    home: Home, db: Database, watcher: JobWatcher | None, at: str | None = None
+    storage: CrawlStorage, db: Database, watcher: JobWatcher | None, at: str | None = None
 ) -> Session:
-    return Session(home, db, moment_at(db, at), task_engine(home), watcher or JobWatcher())
+    return Session(storage, db, moment_at(db, at), task_engine(storage), watcher or JobWatcher())
 
 
 def code_of(function: Callable[..., Any] | str) -> tuple[Code, str]:
@@ -45,7 +45,7 @@ def code_of(function: Callable[..., Any] | str) -> tuple[Code, str]:
 
 
 def map_pages(
-    home: Home,
+    storage: CrawlStorage,
     code: Code,
     name: str,
     watcher: JobWatcher | None,
@@ -59,12 +59,16 @@ def map_pages(
     if name in VIEWS or not re.fullmatch(r"[^\W\d_]\w{0,60}", name):
         cause = "is a built-in view" if name in VIEWS else "cannot be the name of a view"
         raise UsageError(f'"{name}" {cause}; give the job another with --name')
-    spec = Spec(
-        name, code.version, code, Cadence.parse(checkpoint), find_warcs(warcs) if warcs else None
+    spec = JobSpec(
+        name,
+        code.version,
+        code,
+        CheckpointPolicy.parse(checkpoint),
+        find_warcs(warcs) if warcs else None,
     )
-    with closing(home.open_table(create=bool(warcs))) as db:
+    with closing(storage.open_table(create=bool(warcs))) as db:
         if name in meta.extracted_views(db):
             raise UsageError(f'"{name}" is the view of a plugin; give the job another with --name')
         if restart and (job := tasks.jobs(db).get(name)):
             tasks.drop_job(db, job.id)
-        return run_job(home, db, spec, task_engine(home, workers), watcher or JobWatcher())
+        return run_job(storage, db, spec, task_engine(storage, workers), watcher or JobWatcher())

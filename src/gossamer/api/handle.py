@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gossamer.api import history, lookup
-from gossamer.api.history import Named, Visit
+from gossamer.api.history import SnapshotInfo, Visit
 from gossamer.errors import UsageError
 from gossamer.extract.page import Page
 from gossamer.log import logger
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
 from gossamer.table.history import snapshots
 from gossamer.table.history.feed import PageChange
 from gossamer.table.queries.cluster import Cluster, cluster
-from gossamer.table.queries.listing import Listed
+from gossamer.table.queries.listing import ListedUrl
 from gossamer.table.queries.status import Status, status
 from gossamer.table.queries.why import Why
 from gossamer.units import parse_duration
@@ -38,11 +38,11 @@ class Crawl:
     and threads may share it. Each method imports what it needs, so that commands start quickly.
     """
 
-    def __init__(self, home: Home, watcher: "JobWatcher | None" = None) -> None:
-        self._home, self._watcher = home, watcher
+    def __init__(self, storage: CrawlStorage, watcher: "JobWatcher | None" = None) -> None:
+        self._storage, self._watcher = storage, watcher
 
     def __repr__(self) -> str:
-        return f"<Crawl {self._home.label}>"
+        return f"<Crawl {self._storage.label}>"
 
     def status(self) -> Status:
         with self._table() as db:
@@ -55,18 +55,18 @@ class Crawl:
     def get(self, url: str, *, at: When = None) -> Page:
         """Its latest capture, through any redirects."""
         with self._table() as db:
-            return self._home.page(lookup.latest(db, url, history.moment_at(db, _text(at))))
+            return self._storage.page(lookup.latest(db, url, history.moment_at(db, _text(at))))
 
     def pages(self, where: str | None = None, *, at: When = None) -> Iterator[Page]:
         """Those of the view `pages`, in the order of their fetches. `where` is SQL on that view."""
         from gossamer.jobs.bundles import stored_captures
-        from gossamer.table.history.reader import Reader
+        from gossamer.table.history.reader import CaptureReader
 
         source = f"pages WHERE ({where}\n)" if where else "_current"
         with self._table() as db:
             session = self._session(db, at)
             ids = session.select(f"SELECT capture FROM {source} ORDER BY 1")
-            yield from map(Reader(self._home).page, stored_captures(session, ids))
+            yield from map(CaptureReader(self._storage).page, stored_captures(session, ids))
 
     def sql(
         self,
@@ -95,7 +95,7 @@ class Crawl:
         from gossamer.jobs import exports
 
         choice, path = (
-            exports.Choice(where, distinct, include_opted_out),
+            exports.ExportFilter(where, distinct, include_opted_out),
             Path(output).expanduser() if output else None,
         )
         with self._table() as db:
@@ -118,7 +118,7 @@ class Crawl:
         code, own_name = data.code_of(function)
         warcs = [os.fspath(pattern) for pattern in several(warc)]
         return data.map_pages(
-            self._home,
+            self._storage,
             code,
             name or own_name,
             self._watcher,
@@ -130,7 +130,7 @@ class Crawl:
 
     def check(self) -> lookup.Checked:
         with self._table() as db:
-            return lookup.check(self._home, db)
+            return lookup.check(self._storage, db)
 
     def history(self, url: str) -> list[Visit]:
         with self._table() as db:
@@ -138,26 +138,26 @@ class Crawl:
 
     def diff(self, url: str, *, since: When = None, at: When = None) -> str:
         with self._table() as db:
-            return history.diff(self._home, db, url, _text(since), _text(at))
+            return history.diff(self._storage, db, url, _text(since), _text(at))
 
     def changes(self, since: When = None, *, follow: bool = False) -> Iterator[PageChange]:
         """`since` may also be a change's cursor."""
         with self._table() as db:
             yield from history.changes(db, _text(since), follow=follow)
 
-    def ls(self, prefix: str = "") -> Iterator[Listed]:
+    def ls(self, prefix: str = "") -> Iterator[ListedUrl]:
         from gossamer.api import steering
 
         with self._table() as db:
             yield from steering.urls_under(db, prefix)
 
-    def snapshot(self, name: str) -> Named:
+    def snapshot(self, name: str) -> SnapshotInfo:
         with self._table() as db:
-            return Named.of(snapshots.take(db, name))
+            return SnapshotInfo.of(snapshots.take(db, name))
 
-    def snapshots(self) -> list[Named]:
+    def snapshots(self) -> list[SnapshotInfo]:
         with self._table() as db:
-            return [Named.of(snapshot) for snapshot in snapshots.every(db).values()]
+            return [SnapshotInfo.of(snapshot) for snapshot in snapshots.every(db).values()]
 
     def delete_snapshot(self, name: str) -> None:
         with self._table() as db:
@@ -168,7 +168,7 @@ class Crawl:
         from gossamer.api import steering
 
         with self._table() as db:
-            return steering.roll_back(self._home, db, name)
+            return steering.roll_back(self._storage, db, name)
 
     def prune(
         self,
@@ -192,7 +192,7 @@ class Crawl:
         if (keep is not None and keep < 1) or (seconds or 0) < 0:
             raise UsageError("keep must be 1 or more, and keep_for 0 or more")
         with self._table() as db:
-            return prune(self._home, db, keep, seconds, dry_run=dry_run)
+            return prune(self._storage, db, keep, seconds, dry_run=dry_run)
 
     def add(self, seeds: "Seeds") -> int:
         """Returns how many are new."""
@@ -225,18 +225,20 @@ class Crawl:
 
     def copy(self, target: File, *, archive: File = "") -> "Crawl":
         """To a folder, or to a table's URL and its archive."""
-        from gossamer.api.copy import copy_crawl, home_at
+        from gossamer.api.copy import copy_crawl, storage_at
 
-        copy_crawl(self._home, home := home_at(os.fspath(target), os.fspath(archive)).absolute())
-        return Crawl(home)
+        copy_crawl(
+            self._storage, storage := storage_at(os.fspath(target), os.fspath(archive)).absolute()
+        )
+        return Crawl(storage)
 
     def _table(self) -> closing[Database]:
-        return closing(self._home.open_table())
+        return closing(self._storage.open_table())
 
     def _session(self, db: Database, at: When) -> "Session":
         from gossamer.api.data import open_session
 
-        return open_session(self._home, db, self._watcher, _text(at))
+        return open_session(self._storage, db, self._watcher, _text(at))
 
     def _hold(self, action: str, site: str) -> None:
         from gossamer.api import steering

@@ -11,12 +11,12 @@ from gossamer.api import lookup
 from gossamer.errors import GossamerError, UsageError
 from gossamer.frontier.recrawl.versions import GONE_STATUSES
 from gossamer.storage.records import warc_date
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
 from gossamer.table.history import captures, feed, points_in_time, snapshots
-from gossamer.table.history.captures import Stored
+from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.feed import PageChange
-from gossamer.table.history.points_in_time import Moment
+from gossamer.table.history.points_in_time import PointInTime
 from gossamer.units import format_time, parse_time
 
 _FOLLOW_SECONDS = 0.2
@@ -30,7 +30,7 @@ class Visit(msgspec.Struct, frozen=True):
     revisit: bool
 
 
-class Named(msgspec.Struct, frozen=True):
+class SnapshotInfo(msgspec.Struct, frozen=True):
     """A snapshot."""
 
     name: str
@@ -39,16 +39,16 @@ class Named(msgspec.Struct, frozen=True):
     checkpoint: int
 
     @classmethod
-    def of(cls, snapshot: snapshots.Snapshot) -> "Named":
+    def of(cls, snapshot: snapshots.Snapshot) -> "SnapshotInfo":
         return cls(
             snapshot.name,
             format_time(snapshot.time),
-            snapshot.state.tally.pages,
+            snapshot.state.counters.pages,
             snapshot.checkpoint,
         )
 
 
-def moment_at(db: Database, at: str | None) -> Moment:
+def moment_at(db: Database, at: str | None) -> PointInTime:
     """`at` is a snapshot's name or a time. None is now."""
     if at is None:
         return points_in_time.present(db)
@@ -75,15 +75,15 @@ def visits(db: Database, url: str) -> list[Visit]:
 
 
 def diff(
-    home: Home, db: Database, url: str, since: str | None = None, at: str | None = None
+    storage: CrawlStorage, db: Database, url: str, since: str | None = None, at: str | None = None
 ) -> str:
     """Of the main text: against its state at `since`, or else the last version that differs."""
 
-    def text_of(stored: Stored) -> list[str]:
+    def text_of(stored: StoredCapture) -> list[str]:
         body = captures.with_body(db, stored)
-        return home.page(body).text.splitlines() if body.capture.status < 300 else []
+        return storage.page(body).text.splitlines() if body.capture.status < 300 else []
 
-    def versions(when: str | None) -> list[Stored]:
+    def versions(when: str | None) -> list[StoredCapture]:
         found = lookup.captures_of(db, url, moment_at(db, when))
         if decisive := [
             s for s in found if s.capture.status in (*range(200, 300), 304, *GONE_STATUSES)

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from gossamer.api.plan import Wishes
+from gossamer.api.plan import RunOptions
 from gossamer.errors import UsageError
 from gossamer.inputs.config import read_config, read_sites
 from gossamer.inputs.seeds import Seed, seeds_from_arguments, seeds_from_file
@@ -55,9 +55,9 @@ def as_typed(value: Any) -> Any:
     return value
 
 
-def read_wishes(
+def read_options(
     seeds: Seeds, keywords: Mapping[str, Any], complain: Callable[[str], None], where: str = ""
-) -> Wishes:
+) -> RunOptions:
     """A setting of None goes back to its default. `where` names the caller, if it is not a command."""
     given, known = dict(keywords), options_of(Settings)
     headers, cookies, auth, auth_origin, proxy = (given.pop(name, None) for name in ACCESS)
@@ -73,7 +73,7 @@ def read_wishes(
     if isinstance(headers, Mapping):
         headers = [f"{name}: {value}" for name, value in headers.items()]
     auth = ":".join(auth) if isinstance(auth, tuple) else auth
-    wishes = Wishes(
+    run_options = RunOptions(
         read_seeds(seeds, complain),
         settings,
         several(headers),
@@ -86,5 +86,7 @@ def read_wishes(
     if plugins is not None or listed:
         from gossamer.inputs.plugins import load_plugins
 
-        wishes.plugins = load_plugins(listed if plugins is None else several(plugins), complain)
-    return wishes
+        run_options.plugins = load_plugins(
+            listed if plugins is None else several(plugins), complain
+        )
+    return run_options

@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 import msgspec
 
-from gossamer.errors import Away, GossamerError, UsageError, describe
+from gossamer.errors import GossamerError, Unavailable, UsageError, describe
 from gossamer.fetch.codings import decode
 from gossamer.inputs.seeds import parse_seed, quoted
-from gossamer.model.urls import Mark
+from gossamer.model.urls import Flag
 from gossamer.storage.reading import DamagedRecord, Record, read_record
 from gossamer.table.crawl import starting
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import captures
-from gossamer.table.history.captures import Stored
-from gossamer.table.history.points_in_time import Moment
-from gossamer.table.history.reader import Reader
+from gossamer.table.history.captures import StoredCapture
+from gossamer.table.history.points_in_time import PointInTime
+from gossamer.table.history.reader import CaptureReader
 from gossamer.table.queries.why import Why, why
 from gossamer.text import printable
 from gossamer.web.rules import limits
@@ -55,7 +55,7 @@ def explain(db: Database, typed: str) -> Why:
             raise UsageError(f"{quoted(typed)} {error}") from None
         return Why(typed[:200], "refused", "limit", f"longer than {limits.URL_LENGTH} characters")
     answer = why(db, seed.url)
-    if seed.marks & Mark.GUESSED and answer.state in ("unknown", "refused"):
+    if seed.flags & Flag.SCHEME_GUESSED and answer.state in ("unknown", "refused"):
         plain = why(db, seed.url.replace("https", "http", 1))
         return answer if plain.state == "unknown" else plain
     return answer
@@ -73,7 +73,7 @@ def nothing_fetched(seed: Why) -> str:
     return printable(f"no page could be fetched. {seed.url}: {seed.detail or seed.state}")
 
 
-def captures_of(db: Database, typed: str, moment: Moment | None = None) -> list[Stored]:
+def captures_of(db: Database, typed: str, moment: PointInTime | None = None) -> list[StoredCapture]:
     """Raises, with the reason, if there are none."""
     answer = explain(db, typed)
     if found := captures_at(db, answer.url, moment):
@@ -86,15 +86,17 @@ def captures_of(db: Database, typed: str, moment: Moment | None = None) -> list[
     raise GossamerError(f"{answer.url} has no capture; {cause}")
 
 
-def captures_at(db: Database, url: str, moment: Moment | None) -> list[Stored]:
+def captures_at(db: Database, url: str, moment: PointInTime | None) -> list[StoredCapture]:
     return captures.of_url(db, site_id(meta.sites(db).site_of_url(url)), key_of(url), moment)
 
 
-def record_of(home: Home, stored: Stored) -> Record:
-    return read_record(home.read(stored))
+def record_of(storage: CrawlStorage, stored: StoredCapture) -> Record:
+    return read_record(storage.read(stored))
 
 
-def latest(db: Database, typed: str, moment: Moment | None, *, follow: bool = True) -> Stored:
+def latest(
+    db: Database, typed: str, moment: PointInTime | None, *, follow: bool = True
+) -> StoredCapture:
     """Follows redirects, as far as their targets were fetched."""
     stored = captures_of(db, typed, moment)[-1]
     for _ in range(limits.REDIRECTS * follow):
@@ -107,10 +109,15 @@ def latest(db: Database, typed: str, moment: Moment | None, *, follow: bool = Tr
 
 
 def content_of(
-    home: Home, db: Database, typed: str, moment: Moment | None = None, *, follow: bool = True
+    storage: CrawlStorage,
+    db: Database,
+    typed: str,
+    moment: PointInTime | None = None,
+    *,
+    follow: bool = True,
 ) -> Content:
     stored = latest(db, typed, moment, follow=follow)
-    capture, record = stored.capture, record_of(home, stored)
+    capture, record = stored.capture, record_of(storage, stored)
     decoded = decode(record.head, record.body, _LARGEST_BODY)
     warning = None
     if capture.truncated or decoded.too_large or decoded.damaged:
@@ -120,11 +127,13 @@ def content_of(
     return Content(capture.url, capture.status, record.head.raw, decoded.data, warning)
 
 
-def check(home: Home, db: Database) -> Checked:
+def check(storage: CrawlStorage, db: Database) -> Checked:
     """Reads every capture back."""
-    faults, count, missing, reader = [], 0, set(), Reader(home)
+    faults, count, missing, reader = [], 0, set(), CaptureReader(storage)
     segments = captures.segments(db)
-    sizes = {store: home.open_store(store).sizes("warc/") for store in {s.store for s in segments}}
+    sizes = {
+        store: storage.open_store(store).sizes("warc/") for store in {s.store for s in segments}
+    }
     for _, store, file, length in segments:
         if (size := sizes[store].get(file)) is None:
             faults.append(Fault(None, file, "no such file"))
@@ -136,14 +145,14 @@ def check(home: Home, db: Database) -> Checked:
         if stored.file not in missing:
             try:
                 _verify(reader, db, stored)
-            except Away:
+            except Unavailable:
                 raise
             except (GossamerError, OSError) as error:
                 faults.append(Fault(stored.capture.url, stored.file, describe(error)))
     return Checked(not faults, count, faults)
 
 
-def _verify(reader: Reader, db: Database, stored: Stored) -> None:
+def _verify(reader: CaptureReader, db: Database, stored: StoredCapture) -> None:
     record = read_record(reader.read(stored))
     record.verify()
     if record.fields.get("warc-target-uri") != stored.capture.url:

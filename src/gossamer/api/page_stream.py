@@ -6,25 +6,25 @@ import time
 from collections.abc import Generator
 from contextlib import closing
 
-from gossamer.api.plan import Wishes
+from gossamer.api.plan import RunOptions
 from gossamer.api.run import Watcher, run_crawl
 from gossamer.errors import UsageError
 from gossamer.extract.page import Page
 from gossamer.settings import Settings
 from gossamer.table.crawl import streaming
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
 from gossamer.table.history import captures
-from gossamer.table.history.reader import Reader
+from gossamer.table.history.reader import CaptureReader
 
 _POLL_SECONDS = 0.02
 
 
-class Follower(Watcher):
-    def __init__(self, home: Home, wishes: Wishes, ahead: int) -> None:
+class PageStream(Watcher):
+    def __init__(self, storage: CrawlStorage, run_options: RunOptions, ahead: int) -> None:
         if not isinstance(ahead, int) or ahead < 1:
             raise UsageError("ahead must be a whole number, 1 or more")
-        self._home, self._wishes, self._ahead = home, wishes, ahead
+        self._storage, self._run_options, self._ahead = storage, run_options, ahead
         self._read = 0  # the last capture that has been dealt with
         self._renewed_at = 0.0
         self._failure: BaseException | None = None
@@ -56,8 +56,8 @@ class Follower(Watcher):
             raise self._failure
 
     def _follow(self) -> Generator[Page, None, None]:
-        reader = Reader(self._home)
-        with closing(self._home.open_table()) as db:
+        reader = CaptureReader(self._storage)
+        with closing(self._storage.open_table()) as db:
             while not self.stop:
                 is_running = self._thread.is_alive()
                 last = min(streaming.last_capture(db), self._read + self._ahead // 2 + 1)
@@ -74,7 +74,7 @@ class Follower(Watcher):
 
     def _run(self) -> None:
         try:
-            run_crawl(self._home, self._wishes, self)
+            run_crawl(self._storage, self._run_options, self)
         except BaseException as failure:
             self._failure = failure
 
@@ -83,5 +83,5 @@ class Follower(Watcher):
         self._thread.join()
         if self._has_started.is_set():
             self._has_started.clear()
-            with closing(self._home.open_table()) as db:
+            with closing(self._storage.open_table()) as db:
                 streaming.advance(db, self._read, None)

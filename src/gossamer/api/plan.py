@@ -11,7 +11,7 @@ import msgspec
 from gossamer.errors import UsageError
 from gossamer.fetch.access import Access, Login
 from gossamer.inputs import logins
-from gossamer.inputs.plugins import Loaded
+from gossamer.inputs.plugins import LoadedPlugins
 from gossamer.inputs.seeds import Seed
 from gossamer.settings import Settings
 from gossamer.table import tasks
@@ -23,7 +23,7 @@ from gossamer.worker.sync.geoip import open_hints
 
 
 @dataclass
-class Wishes:
+class RunOptions:
     seeds: Sequence[Seed] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)  # only those that were given
     headers: Sequence[str] = ()
@@ -32,10 +32,10 @@ class Wishes:
     auth_origin: str | None = None
     proxy: str | None = None
     refresh: bool = False
-    plugins: Loaded | None = None  # None if none was named
+    plugins: LoadedPlugins | None = None  # None if none was named
 
 
-class Remembered(msgspec.Struct):
+class StoredAccess(msgspec.Struct):
     """Of the ways in, only what is no secret."""
 
     needs: dict[str, list[str]] = {}
@@ -46,28 +46,30 @@ class Remembered(msgspec.Struct):
 class Plan(NamedTuple):
     settings: Settings
     access: Access
-    remembered: Remembered
+    remembered: StoredAccess
 
 
 def plan_run(
-    db: Database | None, wishes: Wishes, where: str, complain: Callable[[str], None]
+    db: Database | None, run_options: RunOptions, where: str, complain: Callable[[str], None]
 ) -> Plan:
     """`db` is None for a new crawl."""
     if db is None or not starting.has_seeds(db):
-        if not wishes.seeds:
+        if not run_options.seeds:
             raise UsageError(f"there is no crawl in {where} to resume; give a URL or --seeds FILE")
-    elif wishes.seeds and not starting.shares_a_seed(
-        db, meta.sites(db), map(Seed.link, wishes.seeds)
+    elif run_options.seeds and not starting.shares_a_seed(
+        db, meta.sites(db), map(Seed.link, run_options.seeds)
     ):
         raise UsageError(
             f"{where} holds a crawl of {starting.first_seeds(db, 1)[0]}, and none of these seeds;"
             " start another with --dir, or put them into this one with `gossamer add`"
         )
-    public, secret = logins.split_headers(wishes.headers)
-    given = {**wishes.settings, **({"public_headers": public} if public else {})}
-    if wishes.plugins:
-        given["plugins"] = {plugin.label: plugin.code.version for plugin in wishes.plugins.plugins}
-        if db and (taken := tasks.jobs(db).keys() & set(wishes.plugins.views)):
+    public, secret = logins.split_headers(run_options.headers)
+    given = {**run_options.settings, **({"public_headers": public} if public else {})}
+    if run_options.plugins:
+        given["plugins"] = {
+            plugin.label: plugin.code.version for plugin in run_options.plugins.plugins
+        }
+        if db and (taken := tasks.jobs(db).keys() & set(run_options.plugins.views)):
             raise UsageError(
                 f"{taken.pop()} is the view of a map job; give the extractor another name"
             )
@@ -76,7 +78,7 @@ def plan_run(
             f"this crawl uses {', '.join(used)}, and code is never run from a table;"
             " give --plugin again, or --plugin none"
         )
-    if wishes.refresh and given.setdefault("forever", False):
+    if run_options.refresh and given.setdefault("forever", False):
         raise UsageError("give either --refresh or --forever")
     settings = msgspec.structs.replace(meta.settings(db) if db else Settings(), **given)
     if settings.revisit_min > settings.revisit_max:
@@ -85,15 +87,17 @@ def plan_run(
         bound = given.get("revisit_min") or settings.revisit_max
         settings = msgspec.structs.replace(settings, revisit_min=bound, revisit_max=bound)
     settings = _checked(settings)
-    before = meta.get(db, "access", Remembered()) if db else Remembered()
+    before = meta.get(db, "access", StoredAccess()) if db else StoredAccess()
 
-    origins: Iterable[str] = (origin_of(seed.url) for seed in wishes.seeds)
-    if db and not wishes.seeds:
+    origins: Iterable[str] = (origin_of(seed.url) for seed in run_options.seeds)
+    if db and not run_options.seeds:
         origins = set(before.needs) or {origin_of(url) for url in starting.first_seeds(db, 1000)}
-    cookies = logins.read_cookies(wishes.cookies, complain) if wishes.cookies else []
-    named = wishes.auth_origin or (next(iter(before.needs)) if len(before.needs) == 1 else None)
-    access = Access(logins.bind_login(secret, cookies, wishes.auth, named, origins))
-    for seed in wishes.seeds:
+    cookies = logins.read_cookies(run_options.cookies, complain) if run_options.cookies else []
+    named = run_options.auth_origin or (
+        next(iter(before.needs)) if len(before.needs) == 1 else None
+    )
+    access = Access(logins.bind_login(secret, cookies, run_options.auth, named, origins))
+    for seed in run_options.seeds:
         if seed.authorization:
             login = access.logins.setdefault(origin_of(seed.url), Login())
             login.headers["Authorization"] = seed.authorization
@@ -103,15 +107,15 @@ def plan_run(
                 f"this crawl logs in to {origin} ({', '.join(missing)}), and credentials are never"
                 " stored; give --header, --cookies or --auth again"
             )
-    if before.proxy_needs_password and not wishes.proxy:
+    if before.proxy_needs_password and not run_options.proxy:
         raise UsageError(
             "this crawl's proxy needs a password, which is never stored; give --proxy again"
         )
-    proxy = wishes.proxy or before.proxy
+    proxy = run_options.proxy or before.proxy
     access.proxies = logins.proxies_from(proxy)
     without_password = proxy and re.sub(r"[^/]*@", "", proxy)
     return Plan(
-        settings, access, Remembered(access.needs(), without_password, without_password != proxy)
+        settings, access, StoredAccess(access.needs(), without_password, without_password != proxy)
     )
 
 

@@ -9,13 +9,13 @@ from contextlib import suppress
 
 import msgspec
 
-from gossamer.api.run import alone
+from gossamer.api.run import exclusive_access
 from gossamer.errors import CrawlIsRunning, GossamerError, UsageError
 from gossamer.fetch.body import IN_MEMORY, Body
 from gossamer.storage.records import warcinfo
 from gossamer.table import tasks
 from gossamer.table.cluster import cleanup
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import pruning
@@ -29,31 +29,38 @@ class Pruned(msgspec.Struct, frozen=True):
 
 
 def prune(
-    home: Home, db: Database, keep: int | None, keep_for: float | None, *, dry_run: bool = False
+    storage: CrawlStorage,
+    db: Database,
+    keep: int | None,
+    keep_for: float | None,
+    *,
+    dry_run: bool = False,
 ) -> Pruned:
     if keep is None and keep_for is None:
         raise UsageError("say what to keep: --keep N versions, --keep-for TIME, or both")
     if not dry_run:
         # With no crawl running, this closes the segments of one that was killed.
-        with suppress(CrawlIsRunning), alone(home, db):
-            cleanup.sweep(home.settled(db), db)
-    doomed = pruning.plan(db, keep, None if keep_for is None else time.time() - keep_for)
-    sizes = [size for segment in doomed.values() for size in segment.values()]
+        with suppress(CrawlIsRunning), exclusive_access(storage, db):
+            cleanup.sweep(storage.settled(db), db)
+    to_delete = pruning.plan(db, keep, None if keep_for is None else time.time() - keep_for)
+    sizes = [size for segment in to_delete.values() for size in segment.values()]
     if not dry_run:
-        pruning.forget(db, doomed)
+        pruning.forget(db, to_delete)
         segments = pruning.with_holes(db)
         spans = pruning.spans_in(db, [segment.id for segment in segments])
         for segment in segments:
-            _rewrite(home, db, segment, sorted(spans[segment.id], key=lambda span: span[1]))
-            cleanup.clear_litter(home, db)
-        cleanup.clear_litter(home, db)
-        if 3 * len(sizes) > meta.tally(db).captures:
-            _drop_derived(home, db)
+            _rewrite(storage, db, segment, sorted(spans[segment.id], key=lambda span: span[1]))
+            cleanup.delete_garbage(storage, db)
+        cleanup.delete_garbage(storage, db)
+        if 3 * len(sizes) > meta.counters(db).captures:
+            _drop_derived(storage, db)
     return Pruned(len(sizes), sum(sizes), dry_run)
 
 
-def _rewrite(home: Home, db: Database, old: Segment, spans: list[tuple[int, int, int]]) -> None:
-    store = home.open_store(old.store)
+def _rewrite(
+    storage: CrawlStorage, db: Database, old: Segment, spans: list[tuple[int, int, int]]
+) -> None:
+    store = storage.open_store(old.store)
     name = re.sub(r"(?:-p\w+)?\.warc\.gz$", f"-p{secrets.token_hex(3)}.warc.gz", old.name)
     first = warcinfo(name, meta.settings(db).agent)
     runs: list[list[int]] = []
@@ -83,12 +90,12 @@ def _rewrite(home: Home, db: Database, old: Segment, spans: list[tuple[int, int,
     pruning.replace(db, old, old._replace(name=name, length=length), shifts)
 
 
-def _drop_derived(home: Home, db: Database) -> None:
+def _drop_derived(storage: CrawlStorage, db: Database) -> None:
     """The text and links of all versions go, and the next query reads those that are left."""
     for job in tasks.jobs(db).values():
         if job.name in ("pages", "links"):
             parts = tasks.parts_of(db, job.id)
             tasks.drop_job(db, job.id)
             for part in parts:
-                home.open_store(part.store).delete(part.name)
-    shutil.rmtree(home.cache, ignore_errors=True)
+                storage.open_store(part.store).delete(part.name)
+    shutil.rmtree(storage.cache, ignore_errors=True)

@@ -8,24 +8,24 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gossamer.api.plan import Wishes, plan_run
+from gossamer.api.plan import RunOptions, plan_run
 from gossamer.engines.local import LocalEngine
 from gossamer.engines.lock import exclusive_use
-from gossamer.errors import Away, CrawlIsRunning, UsageError
+from gossamer.errors import CrawlIsRunning, Unavailable, UsageError
 from gossamer.inputs.seeds import Seed
 from gossamer.log import logger
 from gossamer.settings import Settings
 from gossamer.table.cluster import cleanup, leases, registry
 from gossamer.table.cluster.polling import workers_wanted
-from gossamer.table.cluster.registry import Seat
+from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl import starting, streaming
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import feed
 from gossamer.table.queries.status import Status, status
 from gossamer.text import printable
-from gossamer.worker.config import Orders
+from gossamer.worker.config import WorkerConfig
 
 
 class Watcher:
@@ -51,42 +51,44 @@ class Run(NamedTuple):
 
 
 @contextmanager
-def alone(home: Home, db: Database) -> Iterator[int | None]:
+def exclusive_access(storage: CrawlStorage, db: Database) -> Iterator[int | None]:
     """Keeps any other launcher out. Gives the descriptor of a lock for workers to inherit."""
-    if home.table:
+    if storage.table:
         if not db.become_launcher():
             raise CrawlIsRunning(
-                f"another crawl is running on {home.label}; `gossamer worker` joins it"
+                f"another crawl is running on {storage.label}; `gossamer worker` joins it"
             )
         for lease in leases.end_expired(db):
-            cleanup.bury(home, db, lease.id, lease.store)
+            cleanup.clean_up_lease(storage, db, lease.id, lease.store)
         yield None
         return
-    with exclusive_use(home.folder) as lock:
+    with exclusive_use(storage.folder) as lock:
         # We hold the folder's lock, so every lease is of a worker that is gone.
         for lease in leases.all_leases(db):
-            cleanup.bury(home, db, lease.id, lease.store)
+            cleanup.clean_up_lease(storage, db, lease.id, lease.store)
         yield lock
 
 
-def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
+def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) -> Run:
     began = time.monotonic()
-    plugins, views = wishes.plugins or ([], [])
+    plugins, views = run_options.plugins or ([], [])
     # A new crawl is planned first, so that bad usage leaves no folder behind.
-    plan = None if home.holds_a_crawl() else plan_run(None, wishes, home.label, watcher.say)
-    with closing(home.open_table(create=True)) as db, alone(home, db) as lock:
-        (home := home.settled(db)).checked_archive()
+    plan = (
+        None if storage.holds_a_crawl() else plan_run(None, run_options, storage.label, watcher.say)
+    )
+    with closing(storage.open_table(create=True)) as db, exclusive_access(storage, db) as lock:
+        (storage := storage.settled(db)).checked_archive()
         resumed = starting.has_seeds(db)
         if resumed or plan is None:
-            plan = plan_run(db, wishes, home.label, watcher.say)
+            plan = plan_run(db, run_options, storage.label, watcher.say)
         if registry.members(db) and plan.settings != meta.settings(db):
             watcher.say("Workers that are running keep the old settings until they are restarted.")
-        cleanup.clear_litter(home, db)
+        cleanup.delete_garbage(storage, db)
         is_refreshing = plan.settings.refreshing and leases.sites_with_work(db, 1)
-        if wishes.refresh and not is_refreshing:
+        if run_options.refresh and not is_refreshing:
             starting.begin_refresh(db)
         plan = plan._replace(
-            settings=replace(plan.settings, refreshing=bool(wishes.refresh or is_refreshing))
+            settings=replace(plan.settings, refreshing=bool(run_options.refresh or is_refreshing))
         )
         with db.transaction():
             meta.put(db, "access", plan.remembered)
@@ -95,51 +97,61 @@ def run_crawl(home: Home, wishes: Wishes, watcher: Watcher) -> Run:
             meta.put(db, "extracted_views", sorted({*meta.extracted_views(db), *views}))
             streaming.hold(db, None)
         starting.adopt_settings(db, plan.settings)
-        starting.add_seeds(db, meta.sites(db), map(Seed.link, wishes.seeds))
+        starting.add_seeds(db, meta.sites(db), map(Seed.link, run_options.seeds))
         starting.wake_sites(db, plan.settings)
         deadline = began + (plan.settings.max_time or float("inf"))
-        captures, last_change = meta.tally(db).captures, feed.last(db)
+        captures, last_change = meta.counters(db).captures, feed.last(db)
 
         def goes_on() -> bool:
-            with suppress(Away):
+            with suppress(Unavailable):
                 watcher.tick(db)
             return not watcher.stop and time.monotonic() < deadline
 
         watcher.started(db, plan.settings, resumed=resumed)
-        orders = Orders(home, 0, plan.access, Seat(node=socket.gethostname()), plugins=plugins)
-        if home.engine == "ray":
+        config = WorkerConfig(
+            storage, 0, plan.access, WorkerLocation(node=socket.gethostname()), plugins=plugins
+        )
+        if storage.engine == "ray":
             from gossamer.engines.ray_crawl import RayEngine
 
-            RayEngine(orders, db, watcher.say).run(goes_on)
-        elif home.engine == "local":
-            LocalEngine(orders, db, lock, watcher.say).run(goes_on)
-        if home.table:
-            cleanup.sweep(home, db)
+            RayEngine(config, db, watcher.say).run(goes_on)
+        elif storage.engine == "local":
+            LocalEngine(config, db, lock, watcher.say).run(goes_on)
+        if storage.table:
+            cleanup.sweep(storage, db)
         if time.monotonic() >= deadline:
             with db.transaction():
                 meta.put(db, "timed_out", True)
         elif plan.settings.refreshing and not workers_wanted(db, plan.settings, 1):
             starting.adopt_settings(db, replace(plan.settings, refreshing=False))
         outcome = status(db)
-        changes = feed.counts(db, last_change) if wishes.refresh or plan.settings.forever else None
+        changes = (
+            feed.counts(db, last_change) if run_options.refresh or plan.settings.forever else None
+        )
     return Run(outcome, time.monotonic() - began, outcome.captures - captures, changes)
 
 
-def join_crawl(home: Home, seat: Seat, wishes: Wishes, watcher: Watcher) -> None:
+def join_crawl(
+    storage: CrawlStorage, location: WorkerLocation, run_options: RunOptions, watcher: Watcher
+) -> None:
     """Runs one worker until the crawl is finished. Of the wishes, only the ways in and the plugins count."""
-    if not home.table:
+    if not storage.table:
         raise UsageError(
             "a worker needs --table; on one machine, `gossamer crawl --workers N` runs several"
         )
-    with closing(home.open_table()) as db:
-        (home := home.settled(db)).checked_archive()
-        plan = plan_run(db, wishes, home.label, watcher.say)
+    with closing(storage.open_table()) as db:
+        (storage := storage.settled(db)).checked_archive()
+        plan = plan_run(db, run_options, storage.label, watcher.say)
         deadline = time.monotonic() + (plan.settings.max_time or float("inf"))
         watcher.started(db, plan.settings, resumed=True)
-        orders = Orders(
-            home, 0, plan.access, seat, plugins=wishes.plugins.plugins if wishes.plugins else []
+        config = WorkerConfig(
+            storage,
+            0,
+            plan.access,
+            location,
+            plugins=run_options.plugins.plugins if run_options.plugins else [],
         )
-        engine = LocalEngine(orders, db, None, watcher.say, 1)
+        engine = LocalEngine(config, db, None, watcher.say, 1)
         engine.run(lambda: not watcher.stop and time.monotonic() < deadline)
-        with suppress(Away):
-            cleanup.sweep(home, db)
+        with suppress(Unavailable):
+            cleanup.sweep(storage, db)

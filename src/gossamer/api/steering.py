@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gossamer.api.run import alone
+from gossamer.api.run import exclusive_access
 from gossamer.errors import CrawlIsRunning, UsageError
 from gossamer.frontier.site import Hold
 from gossamer.inputs.seeds import Seed, quoted
 from gossamer.settings import SiteSettings, options_of, read_values
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import control, starting
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import snapshots
@@ -57,10 +57,10 @@ def set_sites(db: Database, rows: Sequence[tuple[str, Mapping[str, Any]]]) -> li
     return list(changes)
 
 
-def roll_back(home: Home, db: Database, name: str) -> str:
+def roll_back(storage: CrawlStorage, db: Database, name: str) -> str:
     """Returns the name of the snapshot that undoes it."""
     try:
-        with alone(home, db):
+        with exclusive_access(storage, db):
             if registry.members(db):
                 raise CrawlIsRunning
             return snapshots.roll_back(db, name).name
@@ -68,7 +68,7 @@ def roll_back(home: Home, db: Database, name: str) -> str:
         raise CrawlIsRunning("the crawl is running; stop it before a rollback") from None
 
 
-def urls_under(db: Database, prefix: str) -> Iterator[listing.Listed]:
+def urls_under(db: Database, prefix: str) -> Iterator[listing.ListedUrl]:
     """`prefix` is a suffix such as `org`, a domain, a host, or the start of a URL."""
     if not (text := prefix.strip().lstrip("*.")):
         return listing.urls_under(db, "", "")

@@ -3,15 +3,15 @@
 import socket
 from argparse import Namespace
 
-from gossamer.api.copy import copy_crawl, home_at
+from gossamer.api.copy import copy_crawl, storage_at
 from gossamer.api.keywords import ACCESS
 from gossamer.api.run import join_crawl
-from gossamer.cli.crawl import wishes_of
+from gossamer.cli.crawl import run_options_of
 from gossamer.cli.output import show, show_json, show_table
 from gossamer.cli.progress import Display
 from gossamer.errors import UsageError
 from gossamer.log import say
-from gossamer.table.cluster.registry import Seat
+from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.units import format_size, format_time, plural
 
 _HEADER = (
@@ -38,14 +38,14 @@ def worker(options: Namespace) -> None:
             ).close()
         except (OSError, TypeError):
             raise UsageError(f"--bind {options.bind} is not an address of this machine") from None
-    seat = Seat(
+    location = WorkerLocation(
         options.region, options.rack or "", socket.gethostname(), options.connections, options.bind
     )
-    wishes = wishes_of(options, (*ACCESS, "plugins"))
+    run_options = run_options_of(options, (*ACCESS, "plugins"))
     if not options.quiet:
-        say(f"Joining {options.home.label} in the region {seat.region}.")
+        say(f"Joining {options.storage.label} in the region {location.region}.")
     with Display(quiet=True) as display:
-        join_crawl(options.home, seat, wishes, display)
+        join_crawl(options.storage, location, run_options, display)
     if not options.quiet:
         say("Stopped; its sites are handed over." if display.signal else "The crawl is finished.")
 
@@ -67,7 +67,7 @@ def cluster(options: Namespace) -> None:
             counts = (f"{w.connections:,}", f"{w.sites:,}", f"{w.pages_per_second:,.1f}")
             kept = "" if w.links_kept is None else f"{w.links_kept:.1%}"
             load = (f"{w.load:.1f} s", f"{w.cpu:.0%}", f"{w.lag * 1000:.0f} ms")
-            rows.append(("", str(w.worker), w.node[:16], w.rack, *counts, kept, *load, w.trouble))
+            rows.append(("", str(w.worker), w.node[:16], w.rack, *counts, kept, *load, w.error))
     if rows:
         show_table(_HEADER, rows, [False] * 4 + [True] * 7)
     else:
@@ -82,8 +82,8 @@ def cluster(options: Namespace) -> None:
 
 def copy(options: Namespace) -> None:
     # The environment's archive is the cluster's, so it is not for a copy in a folder.
-    archive = options.home.archive if "://" in options.target else ""
-    done = copy_crawl(home_at(options.source), target := home_at(options.target, archive))
+    archive = options.storage.archive if "://" in options.target else ""
+    done = copy_crawl(storage_at(options.source), target := storage_at(options.target, archive))
     if options.json:
         show_json(done)
     else:

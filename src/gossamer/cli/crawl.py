@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
-from gossamer.api.keywords import ACCESS, read_wishes
+from gossamer.api.keywords import ACCESS, read_options
 from gossamer.api.lookup import first_seed, nothing_fetched
-from gossamer.api.plan import Wishes
+from gossamer.api.plan import RunOptions
 from gossamer.api.run import Run, run_crawl
 from gossamer.cli import summary
 from gossamer.cli.output import command, show, show_json
@@ -20,21 +20,21 @@ from gossamer.errors import GossamerError, UsageError
 from gossamer.inputs.seeds import seeds_from_arguments
 from gossamer.log import is_json, say, warn
 from gossamer.settings import Settings, options_of
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.sqlite import bind_quickly
 from gossamer.units import format_duration, parse_count, plural
 
 
 def crawl(options: Namespace) -> int:
     bind_quickly()
-    return _run(options.home, wishes_of(options), options)
+    return _run(options.storage, run_options_of(options), options)
 
 
-def wishes_of(options: Namespace, names: Iterable[str] = ()) -> Wishes:
+def run_options_of(options: Namespace, names: Iterable[str] = ()) -> RunOptions:
     """`names` are the flags that count: by default, all of a crawl's."""
     names = names or (*options_of(Settings), *ACCESS, "plugins", "config", "refresh")
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
-    return read_wishes(seeds_of(options), given, warn)
+    return read_options(seeds_of(options), given, warn)
 
 
 def seeds_of(options: Namespace) -> list[str | Path]:
@@ -54,47 +54,49 @@ def demo(options: Namespace) -> int:
         raise UsageError(str(error)) from None
     if not 0 < sites <= min(pages, 100_000):
         raise UsageError("--sites must be from 1 to 100,000, and no more than --pages")
-    home = Home(options.dir or tempfile.mkdtemp(prefix="gossamer-demo-"))
-    if home.table_file.exists():
-        raise UsageError(f"{home.dir} holds a crawl already; give the demo a new --dir")
+    storage = CrawlStorage(options.dir or tempfile.mkdtemp(prefix="gossamer-demo-"))
+    if storage.table_file.exists():
+        raise UsageError(f"{storage.dir} holds a crawl already; give the demo a new --dir")
     with SyntheticWeb(sites, pages, latency=0.005) as web:
         if not options.quiet:
             say(
                 f"Serving {plural(pages, 'made-up page')} on {plural(sites, 'site')}, on this machine only."
             )
-        wishes = Wishes(
+        run_options = RunOptions(
             seeds_from_arguments(web.seeds), {"delay": 0.0, "per_host": 2}, proxy="none"
         )
-        return _run(home, wishes, options)
+        return _run(storage, run_options, options)
 
 
-def _run(home: Home, wishes: Wishes, options: Namespace) -> int:
+def _run(storage: CrawlStorage, run_options: RunOptions, options: Namespace) -> int:
     with ExitStack() as stack:
         if options.dashboard or options.port is not None:
             from gossamer.cli.dashboard import served
 
-            stack.enter_context(served(home, options))
+            stack.enter_context(served(storage, options))
         display = stack.enter_context(Display(quiet=options.quiet))
-        run = run_crawl(home, wishes, display)
-    with closing(home.open_table()) as db:
-        home = home.settled(db)
+        run = run_crawl(storage, run_options, display)
+    with closing(storage.open_table()) as db:
+        storage = storage.settled(db)
         seed = first_seed(db)
     if is_json():
         say(summary.headline(run.status), "finished", **asdict(run.status))
     if options.json:
         show_json(run.status)
-    elif home.engine == "none" and not options.quiet:
-        show(f"The crawl is ready. Start workers on any machine with:\n  {command(home, 'worker')}")
+    elif storage.engine == "none" and not options.quiet:
+        show(
+            f"The crawl is ready. Start workers on any machine with:\n  {command(storage, 'worker')}"
+        )
     elif not options.quiet:
-        _summarise(home, run, seed.url)
+        _summarise(storage, run, seed.url)
     if display.signal:
         return 130 if display.signal == signal.SIGINT else 128 + display.signal
-    if not run.status.pages and home.engine != "none":
+    if not run.status.pages and storage.engine != "none":
         raise GossamerError(nothing_fetched(seed))
     return 0
 
 
-def _summarise(home: Home, run: Run, seed: str) -> None:
+def _summarise(storage: CrawlStorage, run: Run, seed: str) -> None:
     status = run.status
     show(summary.headline(status))
     rate = (
@@ -106,12 +108,14 @@ def _summarise(home: Home, run: Run, seed: str) -> None:
     for line in summary.details(status):
         show(line)
     show(
-        f"  output    {home.open_store().locate('warc')} and {home.label if home.table else home.table_file}"
+        f"  output    {storage.open_store().locate('warc')} and {storage.label if storage.table else storage.table_file}"
     )
     show("Next:")
     if not status.complete:
         is_limited = any("--max-pages" in cause or "--max-bytes" in cause for cause in status.left)
-        show(f"  {command(home, 'crawl')}   # goes on{', given a higher limit' * is_limited}")
+        show(f"  {command(storage, 'crawl')}   # goes on{', given a higher limit' * is_limited}")
     if status.pages:
-        show(f"  {command(home, 'get', seed)}")
-    show(f"  {command(home, 'why', 'URL' if status.pages else seed)}   # for a page that you miss")
+        show(f"  {command(storage, 'get', seed)}")
+    show(
+        f"  {command(storage, 'why', 'URL' if status.pages else seed)}   # for a page that you miss"
+    )

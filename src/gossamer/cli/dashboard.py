@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from gossamer.dashboard.server import serving
 from gossamer.log import say
 from gossamer.settings import DASHBOARD_PORT
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 
 
 @contextmanager
-def served(home: Home, options: Namespace) -> Iterator[None]:
+def served(storage: CrawlStorage, options: Namespace) -> Iterator[None]:
     port = DASHBOARD_PORT if options.port is None else options.port
     token = options.token or os.environ.get("GOSSAMER_TOKEN", "")
-    with serving(home, options.host, port, token) as url:
+    with serving(storage, options.host, port, token) as url:
         say(f"Dashboard: {url}", "dashboard", url=url)
         yield
 
@@ -25,5 +25,5 @@ def served(home: Home, options: Namespace) -> Iterator[None]:
 def dashboard(options: Namespace) -> None:
     stopped = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopped.set())
-    with served(options.home, options):
+    with served(options.storage, options):
         stopped.wait()

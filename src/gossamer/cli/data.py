@@ -23,7 +23,7 @@ def sql(options: Namespace) -> None:
         raise UsageError("give either --json or --csv")
     with JobDisplay(quiet=options.quiet) as display:
         query = sys.stdin.read() if options.query == "-" else options.query
-        result = Crawl(options.home, display).sql(query, at=options.at)
+        result = Crawl(options.storage, display).sql(query, at=options.at)
     if options.json or options.csv:
         (write_jsonl if options.json else write_csv)(result, sys.stdout)
     else:
@@ -54,7 +54,7 @@ def export(options: Namespace) -> int:
         for name in ("where", "distinct", "include_opted_out", "at", "json")
     }
     with JobDisplay(quiet=options.quiet) as display:
-        done = Crawl(options.home, display).export(options.format, output, **choice)
+        done = Crawl(options.storage, display).export(options.format, output, **choice)
     what = plural(done.written, _NOUNS.get(options.format, "page"))
     if done.path and options.json:
         show_json(done)
@@ -75,7 +75,7 @@ def map_(options: Namespace) -> None:
         for name in ("name", "warc", "checkpoint", "workers", "restart")
     }
     with JobDisplay(quiet=options.quiet) as display:
-        result = Crawl(options.home, display).map(options.function, **choice)
+        result = Crawl(options.storage, display).map(options.function, **choice)
     if options.json:
         show_json(result)
         return

@@ -75,7 +75,7 @@ def rollback(options: Namespace) -> None:
         show_json({"name": options.name, "undo": undo})
     else:
         show(
-            f"The crawl is as it was at {options.name}. To undo this:\n  {command(options.home, 'rollback', undo)}"
+            f"The crawl is as it was at {options.name}. To undo this:\n  {command(options.storage, 'rollback', undo)}"
         )
 
 

@@ -20,10 +20,10 @@ def status(options: Namespace) -> None:
 
 
 def get(options: Namespace) -> None:
-    home = options.home
-    with closing(home.open_table()) as db:
+    storage = options.storage
+    with closing(storage.open_table()) as db:
         content = lookup.content_of(
-            home, db, options.url, moment_at(db, options.at), follow=not options.headers
+            storage, db, options.url, moment_at(db, options.at), follow=not options.headers
         )
     if options.json:
         body = {} if options.headers else {"body": content.body.decode(errors="replace")}

@@ -12,7 +12,7 @@ from gossamer.settings import DEFAULT_DIR
 from gossamer.text import json_text, printable
 
 if TYPE_CHECKING:
-    from gossamer.table.crawl_storage import Home
+    from gossamer.table.crawl_storage import CrawlStorage
 
 
 def show(text: str = "") -> None:
@@ -54,12 +54,12 @@ def show_table(
         print("  ".join(cells).rstrip())
 
 
-def command(home: "Home", *words: str) -> str:
+def command(storage: "CrawlStorage", *words: str) -> str:
     """A command to suggest, safe to paste into a shell."""
-    if home.table:
+    if storage.table:
         return shlex.join(["gossamer", *words]) + (
             "" if os.environ.get("GOSSAMER_TABLE") else " --table URL"
         )
     return shlex.join(
-        ["gossamer", *words, *(() if home.dir == DEFAULT_DIR else ("--dir", home.dir))]
+        ["gossamer", *words, *(() if storage.dir == DEFAULT_DIR else ("--dir", storage.dir))]
     )

@@ -48,12 +48,12 @@ class Parser(argparse.ArgumentParser):
         if rest:
             options.urls += rest
         from gossamer.api.handle import Crawl
-        from gossamer.table.crawl_storage import Home
+        from gossamer.table.crawl_storage import CrawlStorage
 
-        options.home = Home.of(
+        options.storage = CrawlStorage.of(
             options.dir, options.table, options.archive, getattr(options, "engine", None)
         )
-        options.crawl = Crawl(options.home)
+        options.crawl = Crawl(options.storage)
         if getattr(options, "log_json", False):
             os.environ[log.VARIABLE] = "json"
         return options

@@ -21,17 +21,17 @@ _DONE = {"pause": "Paused", "resume": "Resumed", "block": "Blocked", "set": "Set
 
 
 def add(options: Namespace) -> None:
-    with closing(options.home.open_table()) as db:
+    with closing(options.storage.open_table()) as db:
         if _reads_stdin(options.urls + (options.seeds or []), "URLs"):
             seeds: Sequence[Seed] = seeds_from_file("-", say, may_be_empty=True)
         else:
             seeds = read_seeds(seeds_of(options), say)
-        added, is_running = steering.add(db, seeds), registry.reports(db)
+        added, is_running = steering.add(db, seeds), registry.heartbeats(db)
     if options.json:
         show_json({"added": added, "known": len(seeds) - added})
     else:
         hint = (
-            f" `{command(options.home, 'crawl')}` fetches what is new."
+            f" `{command(options.storage, 'crawl')}` fetches what is new."
             if added and not is_running
             else ""
         )
@@ -48,7 +48,7 @@ def site(options: Namespace) -> None:
     names = [word for word in options.urls if "=" not in word or "/" in word]
     if given and options.action != "set":
         raise UsageError(f"`site {options.action}` takes no values; use `site set`")
-    with closing(options.home.open_table()) as db:
+    with closing(options.storage.open_table()) as db:
         rows = (
             read_site_rows("-") if _reads_stdin(names, "sites") else [(name, {}) for name in names]
         )

@@ -25,8 +25,8 @@ def details(status: Status, listed: int = 5) -> Iterator[str]:
         for site in status.busiest:
             wait = f", waiting for {site.waiting_for}" if site.waiting_for else ""
             yield f"            {site.waiting:,} on {site.site}{wait}"
-    for trouble in status.troubles:
-        yield f"  paused    {trouble}"
+    for error in status.troubles:
+        yield f"  paused    {error}"
     if status.failed:
         yield f"  failed    {status.failed:,}: {_counts(status.errors_by_cause)}"
         for errors in status.errors[:listed]:

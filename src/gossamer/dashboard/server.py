@@ -20,7 +20,7 @@ from gossamer.dashboard import views
 from gossamer.dashboard.guard import guard, is_loopback
 from gossamer.dashboard.metrics import metrics
 from gossamer.errors import GossamerError, UsageError, describe
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.queries import site_list
 from gossamer.text import json_text
 
@@ -76,15 +76,15 @@ async def _static(name: str, kind: str, _: web.Request) -> web.Response:
     return web.Response(text=text, content_type=kind)
 
 
-def _routes(home: Home) -> list[web.RouteDef]:
-    crawl, overview = Crawl(home), views.Cached(partial(views.overview, home))
+def _routes(storage: CrawlStorage) -> list[web.RouteDef]:
+    crawl, overview = Crawl(storage), views.Cached(partial(views.overview, storage))
 
     def sites(asked: _Sites) -> site_list.SiteList:
         if asked.sort not in site_list.ORDERS or not 0 <= asked.page < 1 << 31:
             raise UsageError(
                 f"sort is one of {', '.join(site_list.ORDERS)}, and page counts from 0"
             )
-        with closing(home.open_table()) as db:
+        with closing(storage.open_table()) as db:
             return site_list.list_sites(
                 db,
                 asked.search[:300],
@@ -118,7 +118,7 @@ def _routes(home: Home) -> list[web.RouteDef]:
 
 
 @contextmanager
-def serving(home: Home, host: str, port: int, token: str) -> Iterator[str]:
+def serving(storage: CrawlStorage, host: str, port: int, token: str) -> Iterator[str]:
     """Gives the URL to open. It holds the token only if that was made up here."""
     host = host.strip("[]")
     try:
@@ -132,7 +132,7 @@ def serving(home: Home, host: str, port: int, token: str) -> Iterator[str]:
         ) from None
     made_up = "" if token or is_loopback(host) else secrets.token_urlsafe(18)
     app = web.Application(middlewares=[guard(token or made_up)])
-    app.add_routes(_routes(home))
+    app.add_routes(_routes(storage))
     loop, runner = (
         asyncio.new_event_loop(),
         web.AppRunner(app, access_log=None, shutdown_timeout=0.2),

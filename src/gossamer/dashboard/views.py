@@ -12,7 +12,7 @@ from gossamer.api.handle import Crawl
 from gossamer.api.history import Visit
 from gossamer.errors import GossamerError
 from gossamer.table.crawl import time_series
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.queries.cluster import Cluster, cluster
 from gossamer.table.queries.status import Status, status
 from gossamer.table.queries.why import Why
@@ -38,13 +38,13 @@ class Inspection(msgspec.Struct):
     diff: str = ""
 
 
-def overview(home: Home) -> Overview | None:
-    if not home.holds_a_crawl():
+def overview(storage: CrawlStorage) -> Overview | None:
+    if not storage.holds_a_crawl():
         return None
-    with closing(home.open_table()) as db, db.transaction(write=False):
+    with closing(storage.open_table()) as db, db.transaction(write=False):
         state = status(db)
         line = time_series.timeline(db, time.time() if state.running else None)
-        return Overview(home.label, state, cluster(db), line, time_series.totals(db))
+        return Overview(storage.label, state, cluster(db), line, time_series.totals(db))
 
 
 def inspect(crawl: Crawl, url: str) -> Inspection:

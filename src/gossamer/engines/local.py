@@ -9,16 +9,16 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from gossamer.engines.process import WorkerProcess
-from gossamer.errors import Away, GossamerError
+from gossamer.errors import GossamerError, Unavailable
 from gossamer.table.cluster import cleanup, leases
 from gossamer.table.cluster.polling import workers_wanted
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
-from gossamer.worker.config import TRY_AGAIN, Orders
+from gossamer.worker.config import TRY_AGAIN, WorkerConfig
 
 _TICK_SECONDS = 0.25
 _STOPPING_SECONDS, _SEALING_SECONDS = 2.5, 20.0
-_FRUITLESS_DEATHS = 10
+_DEATHS_WITHOUT_PROGRESS = 10
 
 
 def cores() -> int:
@@ -26,19 +26,19 @@ def cores() -> int:
 
 
 class LocalEngine:
-    """`orders` are for each worker, less the lease. `workers` overrides the crawl's setting."""
+    """`config` are for each worker, less the lease. `workers` overrides the crawl's setting."""
 
     def __init__(
         self,
-        orders: Orders,
+        config: WorkerConfig,
         db: Database,
         lock: int | None,
         say: Callable[[str], None],
         workers: int | None = None,
     ) -> None:
-        self._orders, self._home, self._db, self._lock, self._say = (
-            orders,
-            orders.home,
+        self._config, self._storage, self._db, self._lock, self._say = (
+            config,
+            config.storage,
             db,
             lock,
             say,
@@ -46,43 +46,43 @@ class LocalEngine:
         self._settings = meta.settings(db)
         self._most = workers or self._settings.workers or cores()
         self._workers: list[WorkerProcess] = []
-        self._fruitless_deaths = self._captures_at_death = 0
+        self._deaths_without_progress = self._captures_at_death = 0
 
     def run(self, goes_on: Callable[[], bool]) -> None:
         """`goes_on` is asked a few times a second."""
-        is_away = False
+        is_unavailable = False
         try:
             while goes_on():
                 try:
                     self._start_workers()
                     if not self._workers:
                         return
-                    is_away = False
-                except Away as error:
-                    if not (is_away or self._workers):
+                    is_unavailable = False
+                except Unavailable as error:
+                    if not (is_unavailable or self._workers):
                         self._say(f"gossamer: waiting, as {error}")
-                    is_away = True
-                with suppress(Away):
+                    is_unavailable = True
+                with suppress(Unavailable):
                     self._watch()
         finally:
             self._stop_workers()
 
     def _start_workers(self) -> None:
-        db, orders = self._db, self._orders
+        db, config = self._db, self._config
         if len(self._workers) >= self._most:
             return
         with db.transaction(write=False):
             wanted = workers_wanted(db, self._settings, self._most) - len(self._workers)
         # All leases exist before any worker starts, so the first takes only its share.
         for lease in [
-            leases.open_lease(db, orders.seat, self._home.archive) for _ in range(wanted)
+            leases.open_lease(db, config.location, self._storage.archive) for _ in range(wanted)
         ]:
-            self._workers.append(WorkerProcess(replace(orders, lease=lease), self._lock))
+            self._workers.append(WorkerProcess(replace(config, lease=lease), self._lock))
 
-    def _bury(self, worker: WorkerProcess) -> None:
-        """If the table is away, the lease expires, and another worker tidies up."""
-        with suppress(Away):
-            cleanup.bury(self._home, self._db, worker.lease, self._home.archive)
+    def _clean_up_lease(self, worker: WorkerProcess) -> None:
+        """If the table is unavailable, the lease expires, and another worker tidies up."""
+        with suppress(Unavailable):
+            cleanup.clean_up_lease(self._storage, self._db, worker.lease, self._storage.archive)
 
     def _watch(self) -> None:
         began = time.monotonic()
@@ -98,33 +98,33 @@ class LocalEngine:
     def _clear_up_after(self, worker: WorkerProcess, status: int) -> None:
         if worker.note.failure:
             try:
-                self._bury(worker)
+                self._clean_up_lease(worker)
             finally:
                 raise GossamerError(worker.note.failure)
-        self._bury(worker)
+        self._clean_up_lease(worker)
         if status in (0, TRY_AGAIN):
             return
         for page in (suspects := worker.suspects()):
             leases.suspect(self._db, *page)
-        captures = meta.tally(self._db).captures
-        is_fruitless = captures == self._captures_at_death and not suspects
-        self._fruitless_deaths = self._fruitless_deaths + 1 if is_fruitless else 0
+        captures = meta.counters(self._db).captures
+        made_no_progress = captures == self._captures_at_death and not suspects
+        self._deaths_without_progress = self._deaths_without_progress + 1 if made_no_progress else 0
         self._captures_at_death = captures
         cause = f"signal {-status}" if status < 0 else f"exit status {status}"
-        if self._fruitless_deaths >= _FRUITLESS_DEATHS:
+        if self._deaths_without_progress >= _DEATHS_WITHOUT_PROGRESS:
             raise GossamerError(f"workers keep dying ({cause}) before they fetch anything")
         self._say(f"A worker died ({cause}); another takes its place.")
 
     def _stop_workers(self) -> None:
         workers, self._workers = self._workers, []
         deadline = time.monotonic() + (
-            _STOPPING_SECONDS if self._home.open_store().appends else _SEALING_SECONDS
+            _STOPPING_SECONDS if self._storage.open_store().appends else _SEALING_SECONDS
         )
         for worker in workers:
             worker.ask_to_stop()
         for worker in workers:
             worker.end(max(0.0, deadline - time.monotonic()))
         for worker in workers:
-            self._bury(worker)
+            self._clean_up_lease(worker)
         if failure := next(filter(None, (worker.note.failure for worker in workers)), None):
             raise GossamerError(failure)

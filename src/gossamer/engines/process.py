@@ -10,8 +10,8 @@ from contextlib import suppress
 import msgspec
 
 from gossamer.worker import crash_marker
-from gossamer.worker.config import Orders
-from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, Note, NotedPage
+from gossamer.worker.config import WorkerConfig
+from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, CrashMarker, MarkedPage
 
 _STARTING_SECONDS = 60.0
 _SILENT_SECONDS = 8.0
@@ -24,13 +24,13 @@ _KEEP_FREED_MEMORY = {
 
 
 class WorkerProcess:
-    def __init__(self, orders: Orders, lock: int | None) -> None:
-        self.lease = orders.lease
+    def __init__(self, config: WorkerConfig, lock: int | None) -> None:
+        self.lease = config.lease
         # Only the worker holds the other end, so this one becomes readable when it exits.
         self.exit_signal, alive = os.pipe()
         with tempfile.TemporaryFile(buffering=0) as shared:
             shared.write(bytes(crash_marker.SIZE))
-            self.note = Note(shared.fileno())
+            self.note = CrashMarker(shared.fileno())
             # Ctrl-C reaches the whole group. A worker inherits this mask, and waits to be told.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             try:
@@ -44,7 +44,7 @@ class WorkerProcess:
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
                 os.close(alive)
-            line = msgspec.json.encode(msgspec.structs.replace(orders, note=shared.fileno()))
+            line = msgspec.json.encode(msgspec.structs.replace(config, note=shared.fileno()))
         assert self._process.stdin is not None
         self._pipe = self._process.stdin
         with suppress(BrokenPipeError):
@@ -73,5 +73,5 @@ class WorkerProcess:
         os.close(self.exit_signal)
         return self._process.wait()
 
-    def suspects(self) -> list[NotedPage]:
+    def suspects(self) -> list[MarkedPage]:
         return [page for slot in (ON_LOOP, ON_THREAD) if (page := self.note.page(slot))]

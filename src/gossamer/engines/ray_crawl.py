@@ -12,18 +12,18 @@ from msgspec.structs import replace
 from gossamer.engines import ray_nodes
 from gossamer.engines.local import LocalEngine
 from gossamer.engines.ray_nodes import ray
-from gossamer.errors import Away, GossamerError, describe
+from gossamer.errors import GossamerError, Unavailable, describe
 from gossamer.log import say
 from gossamer.table.cluster import registry
 from gossamer.table.cluster.polling import workers_wanted
-from gossamer.table.cluster.registry import Seat
+from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl_storage import store_name
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
-from gossamer.worker.config import Orders
+from gossamer.worker.config import WorkerConfig
 
 _TICK_SECONDS, _STOPPING_SECONDS = 0.25, 22.0
-_MOST_FRUITLESS_DEATHS = 20
+_DEATHS_WITHOUT_PROGRESS = 20
 
 
 class _Host:
@@ -32,19 +32,21 @@ class _Host:
     def __init__(self) -> None:
         self._stopped = False
 
-    def run(self, orders: Orders, credentials: dict[str, str]) -> str:
+    def run(self, config: WorkerConfig, credentials: dict[str, str]) -> str:
         """Returns why the crawl must stop, if it must."""
         ray_nodes.adopt_credentials(credentials)
         try:
-            home = replace(
-                orders.home,
+            storage = replace(
+                config.storage,
                 archive=store_name(os.environ.get("GOSSAMER_REGION_ARCHIVE", ""))
-                or orders.home.archive,
+                or config.storage.archive,
             )
-            orders = replace(orders, home=home, copies=ray_nodes.copies_folder(orders.seat.node))
-            with closing(home.open_table()) as db:
-                LocalEngine(orders, db, None, say, 1).run(lambda: not self._stopped)
-        except Away:
+            config = replace(
+                config, storage=storage, copies=ray_nodes.copies_folder(config.location.node)
+            )
+            with closing(storage.open_table()) as db:
+                LocalEngine(config, db, None, say, 1).run(lambda: not self._stopped)
+        except Unavailable:
             time.sleep(1)
         except (GossamerError, OSError) as error:
             return describe(error)
@@ -60,8 +62,8 @@ class _Running(NamedTuple):
 
 
 class RayEngine:
-    def __init__(self, orders: Orders, db: Database, say: Callable[[str], None]) -> None:
-        self._orders, self._db, self._say = orders, db, say
+    def __init__(self, config: WorkerConfig, db: Database, say: Callable[[str], None]) -> None:
+        self._config, self._db, self._say = config, db, say
         self._settings = meta.settings(db)
         self._running: dict[Any, _Running] = {}
         self._deaths = self._captures = 0
@@ -83,8 +85,8 @@ class RayEngine:
         try:
             with self._db.transaction(write=False):
                 wanted = workers_wanted(self._db, self._settings, most)
-                captures = meta.tally(self._db).captures
-        except Away:
+                captures = meta.counters(self._db).captures
+        except Unavailable:
             return True
         self._deaths, self._captures = self._deaths * (captures == self._captures), captures
         while nodes and len(self._running) < wanted:
@@ -96,8 +98,8 @@ class RayEngine:
                 .options(num_cpus=0, max_concurrency=2, label_selector=node.selector)
                 .remote()
             )
-            orders = replace(self._orders, seat=Seat(node.region, node.rack, node.id))
-            self._running[actor.run.remote(orders, ray_nodes.credentials())] = _Running(
+            config = replace(self._config, location=WorkerLocation(node.region, node.rack, node.id))
+            self._running[actor.run.remote(config, ray_nodes.credentials())] = _Running(
                 actor, node.id
             )
         return bool(wanted)
@@ -115,7 +117,7 @@ class RayEngine:
                     raise GossamerError(failure)
             except ray.exceptions.RayError as error:
                 self._deaths += 1
-                if self._deaths > _MOST_FRUITLESS_DEATHS + len(self._running):
+                if self._deaths > _DEATHS_WITHOUT_PROGRESS + len(self._running):
                     raise GossamerError(f"workers keep dying on Ray: {error}") from None
                 self._say("A worker died on Ray; another takes its place.")
 
@@ -124,12 +126,14 @@ class RayEngine:
             running.actor.stop.remote()
         deadline = time.monotonic() + _STOPPING_SECONDS
         # Ray takes long to notice a dead node, and the leases know sooner.
-        with suppress(Away):
+        with suppress(Unavailable):
             while self._running and time.monotonic() < deadline:
                 waiting = ray.wait(list(self._running), num_returns=len(self._running), timeout=1)[
                     1
                 ]
-                alive = {m.seat.node for m in registry.members(self._db).values() if not m.expired}
+                alive = {
+                    m.location.node for m in registry.members(self._db).values() if not m.expired
+                }
                 if not alive.intersection(self._running[call].node for call in waiting):
                     break
         for running in self._running.values():

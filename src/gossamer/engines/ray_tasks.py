@@ -13,10 +13,10 @@ from gossamer.engines import ray_nodes
 from gossamer.engines.ray_nodes import ray
 from gossamer.fetch.body import Body
 from gossamer.jobs.attempt import Attempt, Outcome, run_attempt
-from gossamer.jobs.locality import Distance, Whereabouts, nearest_pair
+from gossamer.jobs.locality import Distance, SegmentCopies, nearest_pair
 from gossamer.jobs.runner import TaskEngine
 from gossamer.storage.copies import Copies
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.history import captures
 from gossamer.table.tasks import Task
@@ -52,13 +52,13 @@ def _attempt_on(
 
 
 class RayPool(TaskEngine):
-    def __init__(self, home: Home, most: int | None) -> None:
+    def __init__(self, storage: CrawlStorage, most: int | None) -> None:
         self._is_ours, self._most = ray_nodes.connect(), most
-        with closing(home.open_table()) as db:
+        with closing(storage.open_table()) as db:
             self._limit = meta.settings(db).local_copies
             self._names = {segment.id: segment.name for segment in captures.segments(db)}
             self._segments = {
-                n: Whereabouts({node}, rack) for n, node, rack in captures.writers(db)
+                n: SegmentCopies({node}, rack) for n, node, rack in captures.writers(db)
             }
         self._running: dict[Any, _Placed] = {}
         self._bytes: Counter[str] = Counter()
@@ -137,7 +137,7 @@ class RayPool(TaskEngine):
     def _nearest(self, waiting: Sequence[Task]) -> tuple[int, str, Distance]:
         used = Counter(placed.node for placed in self._running.values())
         free = {n.id: n.rack for n in self._nodes.values() if used[n.id] < n.cpus}
-        unknown = Whereabouts(set(), "")
+        unknown = SegmentCopies(set(), "")
         return nearest_pair(
             [self._segments.get(task.segment or 0, unknown) for task in waiting], free
         )

@@ -11,21 +11,22 @@ _UNSEEN = (
     "head, script, style, template, noscript, iframe, svg, canvas, object, button, select, input,"
     " textarea, dialog, a.headerlink, a.anchor:empty, a.hash-link, .mw-editsection, .sr-only"
 )
-_FURNITURE_WORDS = (
+_BOILERPLATE_WORDS = (
     *("nav", "menu", "sidebar", "breadcrumb", "footer", "cookie", "consent", "share", "social"),
     *("banner", "pagination", "newsletter", "advert", "related", "skip"),
 )
-_FURNITURE = (
+_BOILERPLATE = (
     "nav, footer, body > header, body > div > header, #header, #hd, #ft, [hidden],"
     " aside:not([role^=doc-], [class*=footnote], [class*=admonition], [class*=topic], [role=note]),"
     " [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=complementary],"
     " [role=dialog], [style*='display:none'], [style*='display: none']"
 )
-_MAYBE_FURNITURE = ":is(div, ul, ol, table, header, section, form, p):is({})".format(
-    ", ".join(f"[class*={word} i], div[id*={word} i]" for word in _FURNITURE_WORDS)
+_MAYBE_BOILERPLATE = ":is(div, ul, ol, table, header, section, form, p):is({})".format(
+    ", ".join(f"[class*={word} i], div[id*={word} i]" for word in _BOILERPLATE_WORDS)
 )
-_FURNITURE_NAME = re.compile(
-    rf"(?:{'|'.join(_FURNITURE_WORDS)})(?:s|bar|igation|header|isement|ing|wrapper)?(?![a-z])", re.I
+_BOILERPLATE_NAME = re.compile(
+    rf"(?:{'|'.join(_BOILERPLATE_WORDS)})(?:s|bar|igation|header|isement|ing|wrapper)?(?![a-z])",
+    re.I,
 )
 _NEVER_CONTENT = re.compile(r"(?:footer|cookie-|consent|breadcrumb|advert|navheader|navbar)", re.I)
 _MARKDOWN = Markdown(
@@ -44,8 +45,10 @@ def main_content(document: Document) -> Element | Document:
         found = root.select(selector)
         if len(found) == 1 and (own := _size(found[0])) > size / (20 if "main" in selector else 2):
             root, size = found[0], own
-    named = [element for element in root.select(_MAYBE_FURNITURE) if _is_named_furniture(element)]
-    for element in (*root.select(_FURNITURE), *named):
+    named = [
+        element for element in root.select(_MAYBE_BOILERPLATE) if _is_named_boilerplate(element)
+    ]
+    for element in (*root.select(_BOILERPLATE), *named):
         if _size(element) < size * (0.95 if element.tag == "nav" else 0.6):
             element.extract()
     if isinstance(root, Element) and root.tag == "body":
@@ -58,7 +61,7 @@ def _size(node: Element | Document) -> int:
     return len(text) - text.count(" ") - text.count("\n")
 
 
-def _is_named_furniture(element: Element) -> bool:
+def _is_named_boilerplate(element: Element) -> bool:
     if element.select_one("h1, pre") is not None:
         return False
     if _NEVER_CONTENT.search(element.attr("class") or ""):
@@ -66,7 +69,7 @@ def _is_named_furniture(element: Element) -> bool:
     # A "sidebar" may be an author's aside, and an id may come from a section's own heading.
     names = f"{element.attr('class')} {element.attr('id')}"
     linked = sum(map(_size, element.select("a[href]")))
-    return bool(_FURNITURE_NAME.search(names)) and 4 * linked >= _size(element)
+    return bool(_BOILERPLATE_NAME.search(names)) and 4 * linked >= _size(element)
 
 
 def _cut_masthead(body: Element) -> None:

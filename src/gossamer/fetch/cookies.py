@@ -29,7 +29,7 @@ class Cookie(NamedTuple):
         return path == self.path or path.startswith(self.path.removesuffix("/") + "/")
 
 
-class Jar:
+class CookieJar:
     def __init__(self, cookies: Iterable[Cookie] = ()) -> None:
         self._cookies = {(c.domain, c.path, c.name): c for c in cookies}
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from gossamer.model.reasons import Reason, Trouble
+from gossamer.model.reasons import FetchError, Reason
 from gossamer.web.urls.resolve import is_ip_literal
 
 _CACHED_NAMES = 20_000
@@ -46,12 +46,12 @@ class Resolver:
             result = await self._channel.getaddrinfo(hostname, type=socket.SOCK_STREAM)
         except aiodns.error.DNSError as error:
             if error.args[0] in _NO_SUCH_NAME:
-                raise Trouble(Reason.DNS, f"{hostname} has no address") from None
-            raise Trouble(Reason.DNS, f"{hostname}: {error.args[1]}", retry=True) from None
+                raise FetchError(Reason.DNS, f"{hostname} has no address") from None
+            raise FetchError(Reason.DNS, f"{hostname}: {error.args[1]}", retry=True) from None
         except UnicodeError:
-            raise Trouble(Reason.DNS, f"{hostname} is not a valid name") from None
+            raise FetchError(Reason.DNS, f"{hostname} is not a valid name") from None
         if not result.nodes:
-            raise Trouble(Reason.DNS, f"{hostname} has no address")
+            raise FetchError(Reason.DNS, f"{hostname} has no address")
         # One order for all, so that hosts on the same servers meet at the same IP's limit.
         found = {node.addr[0].decode() for node in result.nodes}
         addresses = sorted(found, key=lambda address: (":" in address, address))

@@ -6,7 +6,7 @@ from email.utils import parsedate_to_datetime
 import msgspec
 
 from gossamer.fetch.fields import read_fields
-from gossamer.model.reasons import Reason, Trouble
+from gossamer.model.reasons import FetchError, Reason
 
 END_OF_HEAD = re.compile(rb"\n\r?\n")
 REDIRECT_STATUSES = frozenset((300, 301, 302, 303, 307, 308))
@@ -69,5 +69,5 @@ def parse_head(raw: bytes) -> Head:
     if "\n " in text or "\n\t" in text:
         text = _FOLD.sub(" ", text)
     if not (start := _STATUS_LINE.match(text.partition("\n")[0])):
-        raise Trouble(Reason.PROTOCOL, "the reply is not HTTP")
+        raise FetchError(Reason.PROTOCOL, "the reply is not HTTP")
     return Head(raw, start[1] or "1.0", int(start[2] or 200), read_fields(text))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from gossamer.fetch.access import basic_authorization
-from gossamer.model.reasons import Reason, Trouble
+from gossamer.model.reasons import FetchError, Reason
 from gossamer.web.urls.parts import authority_of, hostname_of, port_of
 
 PROXY_SCHEMES = ("http", "socks5", "socks5h")
@@ -51,10 +51,10 @@ class Proxy(NamedTuple):
             tunnel = Tunnel(kind, self.host, self.port, user, password, rdns=True)
             return await tunnel.connect(target, port_of(url), timeout)
         except (python_socks.ProxyError, OSError, EOFError) as error:
-            raise self.trouble(str(error) or "no answer") from None
+            raise self.error(str(error) or "no answer") from None
 
-    def trouble(self, detail: str) -> Trouble:
-        return Trouble(Reason.PROXY, f"proxy {self.host}:{self.port}: {detail}", retry=True)
+    def error(self, detail: str) -> FetchError:
+        return FetchError(Reason.PROXY, f"proxy {self.host}:{self.port}: {detail}", retry=True)
 
 
 def proxy_for(url: str, proxies: Mapping[str, str]) -> Proxy | None:

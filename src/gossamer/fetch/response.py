@@ -9,7 +9,7 @@ from gossamer.fetch.body import Body
 from gossamer.fetch.head import Head
 
 
-class Cut(StrEnum):
+class TruncationKind(StrEnum):
     """Why a body is incomplete, in the words of WARC-Truncated."""
 
     LENGTH = "length"
@@ -18,7 +18,7 @@ class Cut(StrEnum):
 
 
 class Truncation(NamedTuple):
-    cut: Cut
+    cut: TruncationKind
     detail: str
 
 

@@ -11,12 +11,12 @@ from gossamer.frontier.queues.host import Host, HostState
 from gossamer.frontier.queues.scores import score_of
 from gossamer.frontier.site import Hold, Site, StoredSite
 from gossamer.model.reasons import Reason, Verdict
-from gossamer.model.urls import Kind, Link, Mark, State, Url, Version
+from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
 from gossamer.settings import Settings
 from gossamer.units import format_duration, format_time
 from gossamer.web.rules import limits
 from gossamer.web.rules.robots import Robots, product_token
-from gossamer.web.rules.scope import Rules
+from gossamer.web.rules.scope import LinkRules
 from gossamer.web.urls.parts import path_of
 
 QUEUED_URLS = 100_000  # in one worker's memory
@@ -34,7 +34,7 @@ class Frontier:
     ) -> None:
         self.settings = settings
         self.clock, self.wall_clock = clock, wall_clock
-        self.rules = Rules(settings)
+        self.rules = LinkRules(settings)
         self.token = product_token(settings.agent)
         self.sites: dict[str, Site] = {}
         self.scheduler: Scheduler[Host] = Scheduler()
@@ -43,9 +43,9 @@ class Frontier:
         self.hosts = 0
         self.veto: Callable[[str], Verdict | None] | None = None  # a plugin's
         # With --max-pages, a page is fetched only on a ticket from the table.
-        self.tickets: int | None = None if settings.max_pages is None else 0
+        self.permits: int | None = None if settings.max_pages is None else 0
         self.spent = False
-        self.level: float | None = None  # see `share_of`; only a crawl of the whole web has one
+        self.level: float | None = None  # see `budget_share`; only a crawl of the whole web has one
         self.starved: set[Host] = set()
         self._breadth_first = settings.max_depth is not None
         self._retries: list[tuple[float, int, Host, Url]] = []
@@ -181,7 +181,7 @@ class Frontier:
                 self.low.add(host)
             if url.state != State.WAITING and url.version and url.due:
                 late = max(self.wall_clock() - url.due - _NOTICE_SECONDS, 0.0)
-                site.policy.note_visit(late, url.due - url.version.checked, site.pages)
+                site.recrawl.note_visit(late, url.due - url.version.checked, site.pages)
             if verdict := self._last_word(host, url):
                 self.settle(
                     site, url, State.FAILED if verdict is _FATAL else State.REFUSED, verdict
@@ -199,8 +199,8 @@ class Frontier:
                 return None
         if self.needs_ticket(url):
             site.pages_in_flight += 1
-            if self.tickets is not None:
-                self.tickets -= 1
+            if self.permits is not None:
+                self.permits -= 1
         return url
 
     def settle(self, site: Site, url: Url, state: State, verdict: Verdict | None = None) -> None:
@@ -210,12 +210,12 @@ class Frontier:
         if self.settings.forever and state in (State.FETCHED, State.FAILED):
             now = self.wall_clock()
             version = url.version or Version(watched=self.settings.revisit_max / 2)
-            url.due = now + site.policy.interval(version, now - (url.modified or now))
+            url.due = now + site.recrawl.interval(version, now - (url.modified or now))
         self.changed(site, url)
 
     @staticmethod
     def needs_ticket(url: Url) -> bool:
-        return url.kind == Kind.PAGE and not url.marks & Mark.COUNTED
+        return url.kind == Kind.PAGE and not url.flags & Flag.COUNTED
 
     def hand_in_ticket(self, site: Site, *, used: bool) -> None:
         site.pages_in_flight -= 1
@@ -224,8 +224,8 @@ class Frontier:
             self.add_tickets(1)
 
     def add_tickets(self, number: int) -> None:
-        if self.tickets is not None:
-            self.tickets += number
+        if self.permits is not None:
+            self.permits += number
         while self.starved and number > 0:
             self.wake(self.starved.pop())
 
@@ -237,13 +237,13 @@ class Frontier:
     def is_busy(self, site: Site) -> bool:
         if site.in_flight or site.retrying or site.unsure or site.has_mail:
             return True
-        if site.terms.hold not in (None, Hold.AWAITED):
+        if site.policy.hold not in (None, Hold.AWAITED):
             return False
         return any(map(self._has_work, site.hosts.values()))
 
     def level_needed(self, site: Site) -> float | None:
         """For a site that is not busy."""
-        if self.level is None or site.terms.hold or (site.budget and site.pages >= site.budget):
+        if self.level is None or site.policy.hold or (site.budget and site.pages >= site.budget):
             return None
         has_more = any(host.queued and not host.state.parked for host in site.hosts.values())
         return (
@@ -256,19 +256,19 @@ class Frontier:
         return self.level is not None and pages >= self.level * site.share
 
     def _is_booked(self, site: Site) -> bool:
-        return self.tickets == 0 or self._is_past_budget(site, site.pages + site.pages_in_flight)
+        return self.permits == 0 or self._is_past_budget(site, site.pages + site.pages_in_flight)
 
     def _has_work(self, host: Host) -> bool:
         if host.state.parked:
             return False
         if (url := host.peek()) is None:
             return host.spilled
-        if host.rechecks or url.kind == Kind.ASSET or url.marks & Mark.COUNTED:
+        if host.rechecks or url.kind == Kind.ASSET or url.flags & Flag.COUNTED:
             return True
         return not self._is_past_budget(host.site, host.site.pages)
 
     def _may_start(self, host: Host) -> bool:
-        if (url := host.peek()) is None or host.site.terms.hold or not self._has_work(host):
+        if (url := host.peek()) is None or host.site.policy.hold or not self._has_work(host):
             return False
         if self._is_booked(host.site) and self.needs_ticket(url):
             self.starved.add(host)
@@ -288,19 +288,19 @@ class Frontier:
             return Verdict(Reason.ROBOTS, f"robots.txt {rule}")
         if not url.vetted and (verdict := self.judge(site, url) or self.vetoed(url)):
             return verdict
-        if url.marks & Mark.DOUBTFUL and (pattern := site.traps.cuts(url.url)):
+        if url.flags & Flag.FROM_DUPLICATE and (pattern := site.traps.cuts(url.url)):
             is_exempt = any(exempt.search(url.url) for exempt in self._not_traps)
             return None if is_exempt else Verdict(Reason.TRAP, pattern)
         return None
 
     def judge(self, site: Site, link: Link) -> Verdict | None:
-        is_exempt = link.kind != Kind.PAGE or link.marks & (Mark.SEED | Mark.ANY_SCOPE)
+        is_exempt = link.kind != Kind.PAGE or link.flags & (Flag.SEED | Flag.ANY_SCOPE)
         if not is_exempt and not site.scope.contains(link.url):
             return self.rules.out_of_scope
         if link.kind == Kind.ASSET and not self.settings.assets:
             return Verdict(Reason.MEDIA, "an asset; --assets fetches these")
-        return self.rules.judge(link.url, link.kind, link.depth, seed=bool(link.marks & Mark.SEED))
+        return self.rules.judge(link.url, link.kind, link.depth, seed=bool(link.flags & Flag.SEED))
 
     def vetoed(self, link: Link) -> Verdict | None:
-        is_exempt = link.marks & (Mark.SEED | Mark.CREDIT) or link.kind == Kind.SITEMAP
+        is_exempt = link.flags & (Flag.SEED | Flag.SCORE_ONLY) or link.kind == Kind.SITEMAP
         return self.veto(link.url) if self.veto and not is_exempt else None

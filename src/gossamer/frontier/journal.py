@@ -7,9 +7,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gossamer.frontier.queues.host import HostState
-from gossamer.frontier.site import Memory, Site
+from gossamer.frontier.site import SavedState, Site
 from gossamer.model.captures import Capture, Change
-from gossamer.model.counters import Tally
+from gossamer.model.counters import Counters
 from gossamer.model.urls import Link, Refusal, Url
 from gossamer.web.rules.scope import Root
 
@@ -26,15 +26,15 @@ class Extract(NamedTuple):
 
 class SiteChange(NamedTuple):
     site: int
-    gained: Tally
+    gained: Counters
     urls: list[UrlChange]
     hosts: list[HostState]
     roots: list[Root]
-    memory: Memory
-    mail_read: int
+    saved_state: SavedState
+    last_inbox_batch: int
     busy: bool
     released: bool
-    needs: float | None  # the level at which it may go on, if that is all it waits for
+    needed_multiplier: float | None  # the level at which it may go on, if that is all it waits for
     region: str | None  # that it is pinned to
 
 
@@ -44,7 +44,9 @@ class Journal:
     captures: list[Capture] = field(default_factory=list)
     extracts: list[Extract] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
-    votes: set[tuple[int, int]] = field(default_factory=set)  # a site, and one that it links to
+    site_links: set[tuple[int, int]] = field(
+        default_factory=set
+    )  # a site, and one that it links to
     refusals: list[Refusal] = field(default_factory=list)
     outgoing: defaultdict[str, list[Link]] = field(default_factory=lambda: defaultdict(list))
     links: int = 0  # taken in as news
@@ -69,12 +71,12 @@ class Journal:
                 hosts,
                 site.new_roots,
                 site.memory(),
-                site.mail_read,
+                site.last_inbox_batch,
                 busy,
                 released,
                 needs,
                 site.pin,
             )
         )
-        site.stored, site.gained = site.stored + site.gained, Tally()
+        site.stored, site.gained = site.stored + site.gained, Counters()
         site.changed_urls, site.changed_hosts, site.new_roots = {}, set(), []

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from gossamer.fetch.cookies import Cookie, Jar
-from gossamer.frontier.politeness.limiters import NEVER, Gate, Pace
+from gossamer.fetch.cookies import Cookie, CookieJar
+from gossamer.frontier.politeness.limiters import NEVER, HostLimiter, RateLimiter
 from gossamer.frontier.queues.host import Host, HostState
-from gossamer.frontier.queues.scores import share_of
-from gossamer.frontier.recrawl.policy import Policy
-from gossamer.model.counters import Tally
+from gossamer.frontier.queues.scores import budget_share
+from gossamer.frontier.recrawl.policy import RecrawlPolicy
+from gossamer.model.counters import Counters
 from gossamer.model.urls import Link, State, Url
 from gossamer.placement.loads import USUAL_RESPONSE
 from gossamer.placement.sizes import Growth, unseen
@@ -23,15 +23,15 @@ from gossamer.web.urls.parts import authority_of, hostname_of, origin_of
 from gossamer.web.urls.sites import site_id
 
 
-class Memory(msgspec.Struct, omit_defaults=True):
+class SavedState(msgspec.Struct, omit_defaults=True):
     """What a site's next worker should know."""
 
     cookies: list[Cookie] = []
     traps: list[str] = []
-    price: float = 0.0  # of a revisit
+    revisit_price: float = 0.0  # of a revisit
     growth: Growth = msgspec.field(default_factory=Growth)
-    response: float = 0.0
-    nearness: dict[str, float] = {}
+    response_time: float = 0.0
+    latency: dict[str, float] = {}
 
 
 class Hold(StrEnum):
@@ -40,21 +40,21 @@ class Hold(StrEnum):
     BLOCKED = "blocked"
 
 
-class Terms(NamedTuple):
+class SitePolicy(NamedTuple):
     """What others decide for a site: the user, and the sites that link to it."""
 
-    control: SiteSettings
+    overrides: SiteSettings
     hold: Hold | None
-    standing: float
+    rank: float
     seeded: bool
-    heir: int | None = None  # the lease that is to have it next
+    next_owner: int | None = None  # the lease that is to have it next
 
 
 class StoredSite(NamedTuple):
     name: str
-    tally: Tally
-    terms: Terms
-    memory: Memory
+    counters: Counters
+    policy: SitePolicy
+    memory: SavedState
     idle_for: float | None  # since its last worker left it
     roots: list[Root]
     hosts: list[HostState]
@@ -73,24 +73,26 @@ class Site:
         self.id = site_id(stored.name)
         self.scope = SiteScope(settings.scope, stored.roots)
         self.traps = Traps(stored.memory.traps)
-        self.jar = Jar(stored.memory.cookies)
+        self.jar = CookieJar(stored.memory.cookies)
         self.fatal = stored.fatal
-        self.terms = stored.terms
-        self.policy = Policy(settings.revisit_min, settings.revisit_max, stored.memory.price)
+        self.policy = stored.policy
+        self.recrawl = RecrawlPolicy(
+            settings.revisit_min, settings.revisit_max, stored.memory.revisit_price
+        )
         self.voted_for: Counter[str] = Counter()
-        self.growth, self._found = stored.memory.growth, stored.tally.known
-        self.response = stored.memory.response  # smoothed; 0 until one has come
-        self.nearness = stored.memory.nearness
+        self.growth, self._found = stored.memory.growth, stored.counters.known
+        self.response = stored.memory.response_time  # smoothed; 0 until one has come
+        self.latency = stored.memory.latency
         self.taken_at, self.answers = now, 0
         self.quickest = self.quickest_connect = float("inf")
-        own = settings.for_site(self.name, stored.terms.control)
+        own = settings.for_site(self.name, stored.policy.overrides)
         self.priority, self.pin = own.priority or 1.0, own.region
         self.delay, self.per_host, self.budget = own.delay or 0.0, own.per_host or 1, own.max_pages
         # A predecessor may have sent a request just as it left.
         self._last_sent = NEVER if stored.idle_for is None else now - stored.idle_for
         gap = self.delay / 4 if settings.domain_delay is None else settings.domain_delay
-        self.gate = Gate(gap, self._last_sent)
-        self.paces: dict[str, Pace] = {}
+        self.gate = RateLimiter(gap, self._last_sent)
+        self.paces: dict[str, HostLimiter] = {}
         self.hosts: dict[str, Host] = {}
 
         self.live: dict[int, Url] = {}
@@ -99,12 +101,12 @@ class Site:
         self.unsure: list[Link] = []  # for the table to look up
         self.hrefs: dict[object, dict[str, int]] = {}  # the keys of links already dealt with
 
-        self.stored = stored.tally
-        self.gained = Tally()  # since the last checkpoint, as are the next three
+        self.stored = stored.counters
+        self.gained = Counters()  # since the last checkpoint, as are the next three
         self.changed_urls: dict[int, Url] = {}
         self.changed_hosts: set[Host] = set()
         self.new_roots: list[Root] = []
-        self.mail_read = 0  # the id of the last inbox batch taken in
+        self.last_inbox_batch = 0  # the id of the last inbox batch taken in
         self.has_mail = True
 
         self.in_flight = self.pages_in_flight = self.retrying = 0
@@ -117,7 +119,7 @@ class Site:
 
     @property
     def share(self) -> float:
-        return share_of(self.terms.standing, self.terms.seeded, self.priority)
+        return budget_share(self.policy.rank, self.policy.seeded, self.priority)
 
     @property
     def waiting(self) -> int:
@@ -158,11 +160,11 @@ class Site:
         self.growth.listed += 1
         self._found += 1
 
-    def pace_of(self, url: str) -> Pace:
+    def pace_of(self, url: str) -> HostLimiter:
         """Shared by every scheme and port of a host name."""
         hostname = hostname_of(url)
         if hostname not in self.paces:
-            self.paces[hostname] = Pace(self.delay, self.per_host, self._last_sent)
+            self.paces[hostname] = HostLimiter(self.delay, self.per_host, self._last_sent)
         return self.paces[hostname]
 
     def add_host(self, state: HostState) -> Host:
@@ -202,12 +204,12 @@ class Site:
             host.forget()
         self.live, self.seen, self.hrefs, self.traps = {}, set(), {}, Traps()
 
-    def memory(self) -> Memory:
-        return Memory(
+    def memory(self) -> SavedState:
+        return SavedState(
             self.jar.cookies(),
             sorted(self.traps.exhausted),
-            self.policy.price,
+            self.recrawl.price,
             copy(self.growth),
             self.response,
-            dict(self.nearness),
+            dict(self.latency),
         )

@@ -13,12 +13,12 @@ from gossamer.worker.hooks import NAMES, Plugin, hooks_in, view_of
 ENTRY_POINTS = "gossamer.plugins"
 
 
-class Loaded(NamedTuple):
+class LoadedPlugins(NamedTuple):
     plugins: list[Plugin]
     views: list[str]
 
 
-def load_plugins(given: Iterable[Any], complain: Callable[[str], None]) -> Loaded:
+def load_plugins(given: Iterable[Any], complain: Callable[[str], None]) -> LoadedPlugins:
     """Each is tried here, so that a broken one stops the crawl before it starts."""
     plugins, views = {}, set[str]()
     for item in given:
@@ -39,7 +39,7 @@ def load_plugins(given: Iterable[Any], complain: Callable[[str], None]) -> Loade
             )
         views.update(filter(None, map(view_of, hooks)))
         plugins[plugin.label, plugin.code.version] = plugin
-    return Loaded(list(plugins.values()), sorted(views))
+    return LoadedPlugins(list(plugins.values()), sorted(views))
 
 
 def _named(name: str) -> Plugin:

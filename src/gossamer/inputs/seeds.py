@@ -13,7 +13,7 @@ import msgspec
 from gossamer.errors import UsageError
 from gossamer.fetch.access import basic_authorization
 from gossamer.inputs.files import LONGEST_LINE, open_text
-from gossamer.model.urls import Link, Mark
+from gossamer.model.urls import Flag, Link
 from gossamer.web.rules import limits
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import hostname_of
@@ -52,11 +52,11 @@ _PASSWORD = re.compile(r"[^/\s]*@")
 
 class Seed(msgspec.Struct, frozen=True, gc=False):
     url: str
-    marks: int
+    flags: int
     authorization: str | None = None
 
     def link(self) -> Link:
-        return Link(self.url, key_of(self.url), marks=self.marks, cash=1.0)
+        return Link(self.url, key_of(self.url), flags=self.flags, link_score=1.0)
 
 
 def parse_seed(text: str, *, trusted: bool) -> Seed:
@@ -65,11 +65,11 @@ def parse_seed(text: str, *, trusted: bool) -> Seed:
         text = _unwrap(text)
     # A list of a million is nearly all of these two forms.
     if _PLAIN_DOMAIN.fullmatch(text) and not text.endswith(".localhost"):
-        return Seed(f"https://{text}/", Mark.SEED | Mark.GUESSED | trusted * Mark.TRUSTED)
+        return Seed(f"https://{text}/", Flag.SEED | Flag.SCHEME_GUESSED | trusted * Flag.TRUSTED)
     if len(text) < limits.URL_LENGTH and (plain := _PLAIN_URL.fullmatch(text)):
         address, name, path = plain.groups()
         is_meant = trusted or address is not None or name.endswith(".localhost")
-        return Seed(str(text) if path else f"{text}/", Mark.SEED | is_meant * Mark.TRUSTED)
+        return Seed(str(text) if path else f"{text}/", Flag.SEED | is_meant * Flag.TRUSTED)
     return _parse_unusual(text, trusted=trusted)
 
 
@@ -84,12 +84,12 @@ def _parse_unusual(text: str, *, trusted: bool) -> Seed:
     if len(url) > limits.URL_LENGTH:
         raise ValueError(f"is longer than {limits.URL_LENGTH} characters")
     is_meant = trusted or is_ip_literal(hostname) or f".{hostname}".endswith(".localhost")
-    marks = Mark.SEED | is_meant * Mark.TRUSTED
+    flags = Flag.SEED | is_meant * Flag.TRUSTED
     if url.startswith("https") and not text.lower().startswith("https:"):
-        marks |= Mark.GUESSED
+        flags |= Flag.SCHEME_GUESSED
     has_login = typed.username or typed.password
     return Seed(
-        url, marks, basic_authorization(typed.username, typed.password) if has_login else None
+        url, flags, basic_authorization(typed.username, typed.password) if has_login else None
     )
 
 

@@ -20,11 +20,11 @@ def _end_with(launcher: int) -> None:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # The user's function may print or read, and must not get in the way of the lines.
-    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+    attempts, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
-    for line in orders:
+    for line in attempts:
         outcome = run_attempt(msgspec.json.decode(line, type=Attempt))
         sys.stdout.flush()
         answers.write(msgspec.json.encode(outcome) + b"\n")

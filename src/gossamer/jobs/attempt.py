@@ -15,16 +15,16 @@ import msgspec
 from gossamer.errors import GossamerError, UsageError, describe
 from gossamer.extract.page import Page
 from gossamer.fetch.body import Body
-from gossamer.jobs.policy import Cadence
+from gossamer.jobs.policy import CheckpointPolicy
 from gossamer.results import Row, rows_from
 from gossamer.storage.copies import Copies
 from gossamer.storage.foreign import Span, pages_in
 from gossamer.storage.reading import DamagedRecord
 from gossamer.table import tasks
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
 from gossamer.table.history import captures
-from gossamer.table.history.reader import Reader
+from gossamer.table.history.reader import CaptureReader
 from gossamer.table.tasks import PageError, Part, Task
 from gossamer.usercode import Code, one_line, trace_of
 
@@ -36,12 +36,12 @@ _functions: dict[str, Callable[[Page], Any]] = {}
 
 
 class Attempt(msgspec.Struct):
-    home: Home
+    storage: CrawlStorage
     name: str
     code: Code | None  # None for a built-in job
     task: int
-    cadence: Cadence
-    careful: bool = False  # say which page is being read, as one seems to kill the process
+    checkpoint_policy: CheckpointPolicy
+    reports_position: bool = False  # say which page is being read, as one seems to kill the process
     fatal: list[int] = []  # positions of those that do
     copies: str = ""  # the folder of its node's copies
 
@@ -49,7 +49,7 @@ class Attempt(msgspec.Struct):
 class Outcome(msgspec.Struct):
     failure: str = ""  # why the whole job must stop
     bad_usage: bool = False
-    hopeless: bool = False
+    fails_everywhere: bool = False
     from_copies: int = 0  # bytes
     from_archive: int = 0
 
@@ -60,7 +60,7 @@ class _Item(NamedTuple):
     page: Callable[[], Page]
 
 
-class _Hopeless(GossamerError):
+class _FailsEverywhere(GossamerError):
     pass
 
 
@@ -70,19 +70,23 @@ def part_prefix(name: str, job: int) -> str:
 
 def run_attempt(attempt: Attempt) -> Outcome:
     try:
-        with closing(attempt.home.open_table()) as db:
-            reader = Reader(attempt.home, Copies(Path(attempt.copies)) if attempt.copies else None)
+        with closing(attempt.storage.open_table()) as db:
+            reader = CaptureReader(
+                attempt.storage, Copies(Path(attempt.copies)) if attempt.copies else None
+            )
             if task := tasks.task_of(db, attempt.task):
                 _Mapper(attempt, db, task, reader).run()
             return Outcome(from_copies=reader.from_copies, from_archive=reader.from_archive)
     except (GossamerError, OSError) as error:
-        return Outcome(describe(error), isinstance(error, UsageError), isinstance(error, _Hopeless))
+        return Outcome(
+            describe(error), isinstance(error, UsageError), isinstance(error, _FailsEverywhere)
+        )
     finally:
         signal.alarm(0)
 
 
 class _Mapper:
-    def __init__(self, attempt: Attempt, db: Database, task: Task, reader: Reader) -> None:
+    def __init__(self, attempt: Attempt, db: Database, task: Task, reader: CaptureReader) -> None:
         from gossamer.jobs import extractors, rows
 
         self._attempt, self._db, self._task, self._reader = attempt, db, task, reader
@@ -100,7 +104,7 @@ class _Mapper:
         attempt, failures = self._attempt, 0
         committed_at = reported_at = time.monotonic()
         for item in self._items(self._task):
-            if attempt.careful:
+            if attempt.reports_position:
                 tasks.note(self._db, attempt.task, reading=item.position)
             if (error := self._map(item)) and attempt.code and not self._succeeded:
                 failures += 1
@@ -108,7 +112,7 @@ class _Mapper:
                     self._give_up_if_all_fail(item.url, error)
             now = time.monotonic()
             reached = self._share(item.position)
-            if reached < 1 and attempt.cadence.is_due(
+            if reached < 1 and attempt.checkpoint_policy.is_due(
                 self._share(self._task.done), reached, now - committed_at
             ):
                 if not self._commit(item.position):
@@ -173,7 +177,7 @@ class _Mapper:
                 except (Exception, SystemExit):
                     continue
                 return
-        raise _Hopeless(
+        raise _FailsEverywhere(
             f"{job.name} fails on every page that was tried. On {url}:\n{trace_of(error)}"
         )
 
@@ -182,8 +186,8 @@ class _Mapper:
             task, data = self._task, self._parquet_of(self._rows, self._schema)
             prefix = part_prefix(self._attempt.name, task.job)
             name = f"{prefix}{task.id:08}-{position:012}-{secrets.token_hex(3)}.parquet"
-            self._attempt.home.open_store().write(name, [Body(data)])
-            self._parts.append(Part(name, self._attempt.home.archive, len(data)))
+            self._attempt.storage.open_store().write(name, [Body(data)])
+            self._parts.append(Part(name, self._attempt.storage.archive, len(data)))
         self._rows, self._buffered = [], 0
 
     def _commit(self, position: int) -> bool:

@@ -19,27 +19,27 @@ from gossamer.storage.cdxj import index_line
 from gossamer.storage.records import warcinfo
 from gossamer.table.db import meta
 from gossamer.table.history import captures
-from gossamer.table.history.captures import Stored
-from gossamer.table.history.reader import Reader
+from gossamer.table.history.captures import StoredCapture
+from gossamer.table.history.reader import CaptureReader
 from gossamer.units import format_time
 from gossamer.version import VERSION
 
 _WARC_IN_WACZ = "data.warc.gz"
 
 
-def stored_captures(session: Session, ids: Relation) -> Iterator[Stored]:
+def stored_captures(session: Session, ids: Relation) -> Iterator[StoredCapture]:
     rows = rows_of(ids)
     while part := [row[0] for row in islice(rows, 500)]:
         yield from captures.by_id(session.db, part)
 
 
 def write_warc(
-    session: Session, chosen: Iterable[Stored], out: IO[bytes], name: str
+    session: Session, chosen: Iterable[StoredCapture], out: IO[bytes], name: str
 ) -> Iterator[str]:
     """Copies records as they are. Gives each one's index line."""
     first = warcinfo(name, meta.settings(session.db).agent)
     out.writelines(first.blocks())
-    offset, reader = first.size, Reader(session.home)
+    offset, reader = first.size, CaptureReader(session.storage)
     for stored in chosen:
         offset += out.write(reader.read(stored, with_request=True))
         yield index_line(stored.capture, name, offset - stored.capture.length)
@@ -59,15 +59,17 @@ def sorted_lines(lines: Iterable[str], spill: Path) -> Iterator[str]:
             yield line
 
 
-def write_wacz(session: Session, chosen: Iterable[Stored], pages: Relation, path: Path) -> int:
+def write_wacz(
+    session: Session, chosen: Iterable[StoredCapture], pages: Relation, path: Path
+) -> int:
     """`pages` has the URL, time and title of those that a viewer should list."""
     count = 0
     with zipfile.ZipFile(path, "w") as package:
-        with tempfile.TemporaryFile("w+", dir=session.home.cache) as index:
+        with tempfile.TemporaryFile("w+", dir=session.storage.cache) as index:
             with package.open(f"archive/{_WARC_IN_WACZ}", "w", force_zip64=True) as warc:
                 index.writelines(
                     sorted_lines(
-                        write_warc(session, chosen, warc, _WARC_IN_WACZ), session.home.cache
+                        write_warc(session, chosen, warc, _WARC_IN_WACZ), session.storage.cache
                     )
                 )
             index.seek(0)

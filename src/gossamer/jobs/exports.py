@@ -28,7 +28,7 @@ _DEFAULT_NAMES = {
 }
 
 
-class Choice(NamedTuple):
+class ExportFilter(NamedTuple):
     where: str | None = None
     distinct: bool = False
     include_opted_out: bool = False
@@ -45,12 +45,12 @@ class Exported(msgspec.Struct, frozen=True):
 
 
 def export(
-    session: Session, kind: str, output: Path | None, choice: Choice, *, json: bool = False
+    session: Session, kind: str, output: Path | None, choice: ExportFilter, *, json: bool = False
 ) -> Exported:
     if kind not in EXPORT_FORMATS:
         raise UsageError(f'"{kind}" is not one of {", ".join(EXPORT_FORMATS)}')
     if output is None and kind in _DEFAULT_NAMES:
-        output = session.home.folder / "export" / _DEFAULT_NAMES[kind]
+        output = session.storage.folder / "export" / _DEFAULT_NAMES[kind]
     elif output and output.is_dir() and (kind != "markdown" or any(output.iterdir())):
         raise UsageError(
             f"{output} is a folder{' with files in it' * (kind == 'markdown')}; name a new one with --output"
@@ -70,7 +70,7 @@ def export(
     return Exported(str(output) if output else None, count, opted_out)
 
 
-def _chosen_pages(choice: Choice, allowed: str) -> str:
+def _chosen_pages(choice: ExportFilter, allowed: str) -> str:
     """With `distinct`, one page of each group of near-duplicates among those that are chosen."""
     chosen = f"FROM pages WHERE {choice.condition} AND {allowed}"
     if choice.distinct:
@@ -84,7 +84,9 @@ def _count(session: Session, source: str) -> int:
     return int(next(rows_of(session.select(f"SELECT count(*) {source}")))[0])
 
 
-def _pages(session: Session, kind: str, draft: Path | None, choice: Choice) -> tuple[int, int]:
+def _pages(
+    session: Session, kind: str, draft: Path | None, choice: ExportFilter
+) -> tuple[int, int]:
     chosen = _chosen_pages(choice, "true" if choice.include_opted_out else f"NOT {_OPTED_OUT}")
     left_out = (
         0
@@ -104,7 +106,9 @@ def _pages(session: Session, kind: str, draft: Path | None, choice: Choice) -> t
         ), left_out
 
 
-def _captures(session: Session, kind: str, draft: Path | None, name: str, choice: Choice) -> int:
+def _captures(
+    session: Session, kind: str, draft: Path | None, name: str, choice: ExportFilter
+) -> int:
     condition = choice.condition
     try:
         session.select(f"SELECT id FROM captures WHERE {condition}")
@@ -127,7 +131,9 @@ def _captures(session: Session, kind: str, draft: Path | None, name: str, choice
             return sum(1 for _ in bundles.write_warc(session, chosen, warc, name))
     lines = (index_line(s.capture, s.file.rpartition("/")[2], s.capture.start) for s in chosen)
     with _text(draft) as out:
-        return sum(1 for line in bundles.sorted_lines(lines, session.home.cache) if out.write(line))
+        return sum(
+            1 for line in bundles.sorted_lines(lines, session.storage.cache) if out.write(line)
+        )
 
 
 @contextmanager

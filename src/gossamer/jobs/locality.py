@@ -11,13 +11,13 @@ class Distance(IntEnum):
     FAR = 2
 
 
-class Whereabouts(NamedTuple):
+class SegmentCopies(NamedTuple):
     nodes: set[str]  # that have a copy
     rack: str  # empty if it is not known
 
 
 def nearest_pair(
-    waiting: Sequence[Whereabouts], free: Mapping[str, str]
+    waiting: Sequence[SegmentCopies], free: Mapping[str, str]
 ) -> tuple[int, str, Distance]:
     """A task's index, and its node. `free` gives the rack of each node that has room."""
     for index, where in enumerate(waiting):

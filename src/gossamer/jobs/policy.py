@@ -11,14 +11,14 @@ _PARTS = {"none": 1, "half": 2, "quarter": 4}
 _SHORTEST_STRAGGLE = 3.0
 
 
-class Cadence(NamedTuple):
+class CheckpointPolicy(NamedTuple):
     """Checkpoints come at equal shares of a task (Chen's CKP-H and CKP-Q), or by the clock."""
 
     shares: int = 1
     seconds: float | None = 5.0
 
     @classmethod
-    def parse(cls, text: str | float | None) -> "Cadence":
+    def parse(cls, text: str | float | None) -> "CheckpointPolicy":
         if text is None:
             return cls()
         if (word := str(text).strip().lower()) in _PARTS:

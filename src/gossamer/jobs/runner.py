@@ -14,17 +14,17 @@ import msgspec
 
 from gossamer.errors import GossamerError, UsageError
 from gossamer.jobs.attempt import Attempt, Outcome, part_prefix
-from gossamer.jobs.policy import Cadence, Running, straggler
+from gossamer.jobs.policy import CheckpointPolicy, Running, straggler
 from gossamer.log import logger
 from gossamer.storage.foreign import spans_of
 from gossamer.table import tasks
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
 from gossamer.table.tasks import Job, Task
 from gossamer.usercode import Code
 
 _TICK_SECONDS = 0.25
-_FRUITLESS_DEATHS = 50
+_DEATHS_WITHOUT_PROGRESS = 50
 _FOREIGN_RECORDS = 600
 
 
@@ -61,11 +61,11 @@ class JobWatcher:
         pass
 
 
-class Spec(NamedTuple):
+class JobSpec(NamedTuple):
     name: str
     version: str
     code: Code | None = None
-    cadence: Cadence = Cadence()
+    checkpoint_policy: CheckpointPolicy = CheckpointPolicy()
     warcs: Sequence[Path] | None = None
 
 
@@ -97,10 +97,14 @@ def find_warcs(patterns: Sequence[str]) -> list[Path]:
 
 
 def run_job(
-    home: Home, db: Database, spec: Spec, engine: Callable[[], TaskEngine], watcher: JobWatcher
+    storage: CrawlStorage,
+    db: Database,
+    spec: JobSpec,
+    engine: Callable[[], TaskEngine],
+    watcher: JobWatcher,
 ) -> JobResult:
     """Does what is left of a job. The engine is started only if there is something."""
-    home = home.settled(db)
+    storage = storage.settled(db)
     files = {f"{p}:{p.stat().st_size}:{p.stat().st_mtime_ns}": str(p) for p in spec.warcs or ()}
     # New files are read first, so that a bad one costs no earlier results.
     before = tasks.jobs(db).get(spec.name)
@@ -111,7 +115,7 @@ def run_job(
     job = tasks.open_job(db, spec.name, spec.version, None if spec.warcs is None else list(files))
     for identity in sorted(files.keys() - set(job.files or ())):
         tasks.plan_file(db, spec.name, identity, files[identity], spans_in(files[identity])[0])
-    runner, bytes_read = _Runner(home, db, spec, job, watcher), {}
+    runner, bytes_read = _Runner(storage, db, spec, job, watcher), {}
     if tasks.has_work(db, job):
         started = engine()
         try:
@@ -121,7 +125,7 @@ def run_job(
             bytes_read = started.report()
         finally:
             started.close()
-            _collect_orphans(home, db, spec.name)
+            _collect_orphans(storage, db, spec.name)
     errors, first = tasks.errors_of(db, job.id, 5)
     return JobResult(
         spec.name, runner.total, errors, dict(first), runner.retries, runner.backups, bytes_read
@@ -129,9 +133,17 @@ def run_job(
 
 
 class _Runner:
-    def __init__(self, home: Home, db: Database, spec: Spec, job: Job, watcher: JobWatcher) -> None:
+    def __init__(
+        self, storage: CrawlStorage, db: Database, spec: JobSpec, job: Job, watcher: JobWatcher
+    ) -> None:
         self.total = self.retries = self.backups = 0
-        self._home, self._db, self._spec, self._job, self._watcher = home, db, spec, job, watcher
+        self._storage, self._db, self._spec, self._job, self._watcher = (
+            storage,
+            db,
+            spec,
+            job,
+            watcher,
+        )
         self._running: dict[Hashable, _Started] = {}
         self._rates: list[float] = []
         self._deaths: Counter[tuple[int, int]] = Counter()  # by task and checkpoint
@@ -165,19 +177,25 @@ class _Runner:
         while len(self._running) < engine.slots:
             if task := engine.choose(waiting) if waiting else None:
                 waiting.remove(task)
-                if task.raced or task.seen != task.done:
-                    tasks.note(self._db, task.id, raced=0, seen=task.done)
+                if task.has_backup or task.seen != task.done:
+                    tasks.note(self._db, task.id, has_backup=0, seen=task.done)
             elif task := self._straggler(left):
-                tasks.note(self._db, task.id, raced=1)
-                left[task.id] = task._replace(raced=1)
+                tasks.note(self._db, task.id, has_backup=1)
+                left[task.id] = task._replace(has_backup=1)
                 self.backups += 1
             else:
                 return
             spec = self._spec
             fatal = [position for position, deaths in self._died_on[task.id].items() if deaths > 1]
-            careful = self._deaths[task.id, task.done] >= 2 or bool(self._died_on[task.id])
+            reports_position = self._deaths[task.id, task.done] >= 2 or bool(self._died_on[task.id])
             attempt = Attempt(
-                self._home, spec.name, spec.code, task.id, spec.cadence, careful, fatal
+                self._storage,
+                spec.name,
+                spec.code,
+                task.id,
+                spec.checkpoint_policy,
+                reports_position,
+                fatal,
             )
             self._running[engine.start(attempt, task)] = _Started(
                 task._replace(seen=task.done), time.monotonic()
@@ -186,7 +204,7 @@ class _Runner:
     def _straggler(self, left: dict[int, Task]) -> Task | None:
         running = {}
         for began, at in self._running.values():
-            if not (task := left[began.id]).raced:
+            if not (task := left[began.id]).has_backup:
                 uncommitted = task._replace(seen=task.done).pages_left
                 done = began.pages_left - task.pages_left
                 running[task.id] = Running(
@@ -196,7 +214,7 @@ class _Runner:
 
     def _ended(self, started: _Started, outcome: Outcome | None, left: dict[int, Task]) -> None:
         if outcome and outcome.failure:
-            if outcome.hopeless or outcome.bad_usage:
+            if outcome.fails_everywhere or outcome.bad_usage:
                 tasks.drop_job(self._db, self._job.id)
             raise (UsageError if outcome.bad_usage else GossamerError)(outcome.failure)
         if outcome:
@@ -208,14 +226,14 @@ class _Runner:
                 self._died_on[task.id][task.reading] += 1
                 tasks.note(self._db, task.id, reading=0)
             job = tasks.jobs(self._db).get(self._spec.name)
-            patience = _FRUITLESS_DEATHS if job and job.succeeded else 8
+            patience = _DEATHS_WITHOUT_PROGRESS if job and job.succeeded else 8
             if self._deaths[task.id, task.done] >= patience:
                 raise GossamerError(f"the processes that run {self._spec.name} keep dying")
 
 
-def _collect_orphans(home: Home, db: Database, name: str) -> None:
+def _collect_orphans(storage: CrawlStorage, db: Database, name: str) -> None:
     """Deletes the output of attempts that lost, and of code that has changed."""
-    store = home.open_store()
+    store = storage.open_store()
     files = store.sizes(f"parquet/{name}/")
     with db.transaction(write=False):
         job = tasks.jobs(db).get(name)

@@ -18,14 +18,14 @@ import pyarrow.parquet as pq
 from gossamer.errors import GossamerError, UsageError
 from gossamer.jobs import extractors, views
 from gossamer.jobs.rows import parquet_of
-from gossamer.jobs.runner import JobWatcher, Spec, TaskEngine, run_job
+from gossamer.jobs.runner import JobSpec, JobWatcher, TaskEngine, run_job
 from gossamer.settings import VIEWS
 from gossamer.table import tasks
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database, Row
 from gossamer.table.history import captures
-from gossamer.table.history.points_in_time import Moment
+from gossamer.table.history.points_in_time import PointInTime
 from gossamer.table.queries import dumps
 
 Relation = duckdb.DuckDBPyRelation
@@ -44,18 +44,19 @@ def literal(text: object) -> str:
 class Session:
     def __init__(
         self,
-        home: Home,
+        storage: CrawlStorage,
         db: Database,
-        moment: Moment,
+        moment: PointInTime,
         engine: Callable[[], TaskEngine],
         watcher: JobWatcher,
     ) -> None:
-        self.home, self.db = home, db
+        self.storage, self.db = storage, db
         self._moment, self._engine, self._watcher = moment, engine, watcher
-        self._cache = home.cache / "views"
+        self._cache = storage.cache / "views"
         self._cache.mkdir(parents=True, exist_ok=True)
         self._sql = duckdb.connect(
-            config=_SETTINGS | {"temp_directory": str(home.cache / f"spill-{secrets.token_hex(4)}")}
+            config=_SETTINGS
+            | {"temp_directory": str(storage.cache / f"spill-{secrets.token_hex(4)}")}
         )
         self._sql.execute("SET enable_progress_bar = false")
         self._stamp = sha1(repr((meta.get(db, "id", ""), moment)).encode()).hexdigest()[:12]
@@ -103,7 +104,7 @@ class Session:
             return views.VIEWS[name]
         if name == "_segments":
             segments = captures.segments(self.db)
-            files = [self.home.open_store(s.store).locate(s.name) for s in segments]
+            files = [self.storage.open_store(s.store).locate(s.name) for s in segments]
             self._sql.register(
                 "_files",
                 pa.table(
@@ -118,9 +119,9 @@ class Session:
             )
         if (job := name.removeprefix("_of_")) in extractors.SCHEMAS:
             run_job(
-                self.home,
+                self.storage,
                 self.db,
-                Spec(job, extractors.version_of(job)),
+                JobSpec(job, extractors.version_of(job)),
                 self._engine,
                 self._watcher,
             )
@@ -151,7 +152,7 @@ class Session:
     def _output(self, name: str, extra: str = "") -> str | None:
         parts = tasks.parts_of(self.db, tasks.jobs(self.db)[name].id)
         paths = [
-            self.home.open_store(part.store).local_path(part.name, self.home.cache)
+            self.storage.open_store(part.store).local_path(part.name, self.storage.cache)
             for part in parts
         ]
         return _reading(paths, extra, union=name not in extractors.SCHEMAS)

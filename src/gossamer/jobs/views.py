@@ -5,6 +5,8 @@
 
 from gossamer.frontier.recrawl.versions import GONE_STATUSES
 from gossamer.jobs.extractors import PERMUTATIONS
+from gossamer.model.urls import Kind
+from gossamer.table.db.conditions import IS_PAGE, WAITING
 from gossamer.web.rules.signals import Signal
 
 _BANDS = 16
@@ -23,7 +25,7 @@ VIEWS = {
     "_current": f"""
         WITH latest AS (
             SELECT max(id) AS id FROM _captures
-            WHERE kind = 0 AND (status BETWEEN 200 AND 299 AND truncated IS NULL
+            WHERE {IS_PAGE} AND (status BETWEEN 200 AND 299 AND truncated IS NULL
                 OR original IS NOT NULL OR status IN {GONE_STATUSES})
             GROUP BY site, key)
         SELECT c.id, body.id AS capture, c.url, s.name AS site, c.key, body.status, c.time, body.mime,
@@ -63,21 +65,21 @@ VIEWS = {
         FROM _captures c JOIN _sites s ON s.id = c.site JOIN _segments USING (segment)""",
     "links": """
         SELECT c.url AS source, target, anchor, rel FROM _current c JOIN _of_links USING (capture)""",
-    "_known": """
+    "_known": f"""
         SELECT origin || path AS url, s.name AS site, key, kind,
-            CASE WHEN u.state = 0 AND hold = 'blocked' THEN 'refused'
+            CASE WHEN u.{WAITING} AND hold = 'blocked' THEN 'refused'
                 ELSE ['waiting', 'fetched', 'failed', 'refused'][u.state + 1] END AS state,
-            coalesce(CASE WHEN u.state = 0 THEN coalesce(replace(hold, 'awaited', 'paused'), h.reason) END, u.reason) AS reason,
-            coalesce(CASE WHEN u.state = 0 THEN h.detail END, u.detail) AS detail,
-            status, depth, attempts, score, due, state = 0 AND h.reason IS NOT NULL AS parked
+            coalesce(CASE WHEN u.{WAITING} THEN coalesce(replace(hold, 'awaited', 'paused'), h.reason) END, u.reason) AS reason,
+            coalesce(CASE WHEN u.{WAITING} THEN h.detail END, u.detail) AS detail,
+            status, depth, attempts, score, due, {WAITING} AND h.reason IS NOT NULL AS parked
         FROM _urls u JOIN _hosts h ON (h.site, h.number) = (u.site, u.host) JOIN _sites s ON s.id = u.site""",
     "urls": f"""
         SELECT url, site, {_HOST}, {_KIND}, state, reason, detail, status, depth,
             coalesce(attempts, 0) AS attempts, score, {_TIME.format("due")} AS due
         FROM (SELECT * FROM _known UNION ALL BY NAME
-            (SELECT DISTINCT ON (key) *, 0 AS kind FROM _loose_links ANTI JOIN _urls USING (key)
+            (SELECT DISTINCT ON (key) *, {Kind.PAGE} AS kind FROM _loose_links ANTI JOIN _urls USING (key)
             ORDER BY key, state DESC))""",
-    "sites": "SELECT name AS site, * EXCLUDE (id, name, unseen) REPLACE (replace(hold, 'awaited', 'paused') AS hold), fetched + failed + waiting + unseen AS predicted FROM _sites",
+    "sites": "SELECT name AS site, * EXCLUDE (id, name, unseen) REPLACE (replace(hold, 'awaited', 'paused') AS hold) RENAME (rank AS standing), fetched + failed + waiting + unseen AS predicted FROM _sites",
     "map_errors": "SELECT * FROM _map_errors",
     # A link is broken if it leads, through any redirects, to a failure.
     "_broken_links": """

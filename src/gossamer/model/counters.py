@@ -5,7 +5,7 @@ import msgspec
 from gossamer.model.urls import State
 
 
-class Tally(msgspec.Struct, gc=False):
+class Counters(msgspec.Struct, gc=False):
     """Counts for a site or the whole crawl, or a change in them."""
 
     waiting: int = 0  # these four count URLs, in the order of State
@@ -22,8 +22,8 @@ class Tally(msgspec.Struct, gc=False):
         name = self.__struct_fields__[state]
         setattr(self, name, getattr(self, name) + change)
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*map(int.__add__, self.values(), other.values()))
+    def __add__(self, other: "Counters") -> "Counters":
+        return Counters(*map(int.__add__, self.values(), other.values()))
 
     def values(self) -> tuple[int, ...]:
         return msgspec.structs.astuple(self)

@@ -32,7 +32,7 @@ class Verdict(NamedTuple):
     detail: str
 
 
-class Trouble(Exception):
+class FetchError(Exception):
     """Ends the work on one URL, with the reason that the user will be given."""
 
     def __init__(self, reason: Reason, detail: str, *, retry: bool = False) -> None:

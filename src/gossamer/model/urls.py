@@ -25,33 +25,33 @@ class State(IntEnum):
     REFUSED = 3
 
 
-class Mark:
+class Flag:
     """Bits that say how a URL was found. Plain integers, as an IntFlag is 20 times slower."""
 
     SEED = 1  # a seed, or where one redirects
     TRUSTED = 2  # the user plainly meant this host, so it may have a private address
-    LISTED = 4  # in a sitemap
+    IN_SITEMAP = 4  # in a sitemap
     REDIRECT = 8
-    DOUBTFUL = 16  # only barren pages link to it
+    FROM_DUPLICATE = 16  # only barren pages link to it
     COUNTED = 32  # it counts as a page against the limits
     ANY_SCOPE = 64  # listed by a sitemap that was a seed of a crawl which follows no links
-    GUESSED = 128  # a bare host name, tried with HTTPS first
-    UNFOLLOWED = 256  # on a page that says nofollow
+    SCHEME_GUESSED = 128  # a bare host name, tried with HTTPS first
+    NOFOLLOW = 256  # on a page that says nofollow
     FOCUSED = 512  # its anchor or its URL matches --focus
-    CREDIT = 1024  # not a link, but more cash for a URL that was linked before
+    SCORE_ONLY = 1024  # not a link, but more cash for a URL that was linked before
     # Such a link can change a URL that is already known.
-    INSISTS = SEED | LISTED | REDIRECT
+    UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT
 
 
 class Link(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     url: str
     key: int
     kind: Kind = Kind.PAGE
-    marks: int = 0
+    flags: int = 0
     depth: int = 0
     parent_site: int | None = None
     parent: int | None = None  # the key of the page that linked here first
-    cash: float = 0.0  # importance handed on by the pages that link here
+    link_score: float = 0.0  # importance handed on by the pages that link here
     weight: float = 1.0  # what the link itself promises
     hops: int = 0  # redirects, or nested sitemaps, in a row
     modified: float | None = None  # a sitemap's lastmod

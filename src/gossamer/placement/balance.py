@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
 
-from gossamer.placement.loads import Candidate, Move, Offer
+from gossamer.placement.loads import Move, SiteLoad, WorkerLoad
 
 TOLERANCE = 1.12
 RESTING_SECONDS = 2.0  # a site that has just come stays for this long
@@ -14,112 +14,126 @@ _WORTH_A_MOVE = 1.0  # seconds that a site must still need
 _ALIKE, _COMPARED = 0.75, 8
 
 
-class Board:
+class Assignment:
     """The workers as they will be once the moves so far are made."""
 
-    def __init__(self, workers: Sequence[Candidate]) -> None:
+    def __init__(self, workers: Sequence[WorkerLoad]) -> None:
         self.workers = {worker.lease: worker for worker in workers}
         self.busy = {worker.lease: worker.load.coefficient for worker in workers}
-        self.owner = {offer.site: worker.lease for worker in workers for offer in worker.offers}
+        self.owner = {
+            site_load.site: worker.lease for worker in workers for site_load in worker.site_loads
+        }
         self.moves: dict[int, Move] = {}
         self.given: Counter[int] = Counter()
         self._addresses = Counter(
-            (w.lease, offer.address) for w in workers for offer in w.offers if offer.address
+            (w.lease, site_load.address)
+            for w in workers
+            for site_load in w.site_loads
+            if site_load.address
         )
 
-    def cost(self, lease: int, offer: Offer) -> float:
-        worker, holder = self.workers[lease], self.workers[self.owner[offer.site]]
-        here, there = offer.nearness.get(holder.region), offer.nearness.get(worker.region)
-        response = offer.response * there / here if here and there else offer.response
-        return worker.load.seconds_for(offer.pages, offer.pages * response)
+    def cost(self, lease: int, site_load: SiteLoad) -> float:
+        worker, holder = self.workers[lease], self.workers[self.owner[site_load.site]]
+        here, there = site_load.latency.get(holder.region), site_load.latency.get(worker.region)
+        response = site_load.response * there / here if here and there else site_load.response
+        return worker.load.seconds_for(site_load.pages, site_load.pages * response)
 
-    def is_movable(self, offer: Offer) -> bool:
+    def is_movable(self, site_load: SiteLoad) -> bool:
         return (
-            offer.site not in self.moves
-            and offer.held_for >= RESTING_SECONDS
-            and offer.seconds_left >= _WORTH_A_MOVE
+            site_load.site not in self.moves
+            and site_load.held_for >= RESTING_SECONDS
+            and site_load.seconds_left >= _WORTH_A_MOVE
         )
 
-    def ties(self, lease: int, offer: Offer) -> int:
+    def ties(self, lease: int, site_load: SiteLoad) -> int:
         """To the worker's other sites: by links, and by a shared IP address."""
-        shares = self._addresses[lease, offer.address] > (self.owner[offer.site] == lease)
-        return 3 * shares + sum(self.owner.get(friend) == lease for friend in offer.friends)
+        shares = self._addresses[lease, site_load.address] > (self.owner[site_load.site] == lease)
+        return 3 * shares + sum(
+            self.owner.get(friend) == lease for friend in site_load.linked_sites
+        )
 
-    def move(self, offer: Offer, target: int, reason: str) -> None:
-        source = self.owner[offer.site]
-        self.busy[source] -= self.cost(source, offer)
-        self.busy[target] += self.cost(target, offer)
-        self.owner[offer.site] = target
+    def move(self, site_load: SiteLoad, target: int, reason: str) -> None:
+        source = self.owner[site_load.site]
+        self.busy[source] -= self.cost(source, site_load)
+        self.busy[target] += self.cost(target, site_load)
+        self.owner[site_load.site] = target
         self.given[source] += 1
-        self.moves[offer.site] = Move(offer.site, source, target, reason)
-        if offer.address:
-            self._addresses[source, offer.address] -= 1
-            self._addresses[target, offer.address] += 1
+        self.moves[site_load.site] = Move(site_load.site, source, target, reason)
+        if site_load.address:
+            self._addresses[source, site_load.address] -= 1
+            self._addresses[target, site_load.address] += 1
 
 
-def balance(board: Board, leases: Sequence[int]) -> None:
+def balance(assignment: Assignment, leases: Sequence[int]) -> None:
     """From the busiest to the idlest, for as long as that narrows a gap without reversing it."""
-    busy = board.busy
-    _lift_the_oversized(board, leases)
+    busy = assignment.busy
+    _move_oversized_sites(assignment, leases)
     givers, takers = [(-busy[n], n) for n in leases], [(busy[n], n) for n in leases]
     heapify(givers)
     heapify(takers)
-    stock: dict[int, list[tuple[float, Offer]]] = {}
+    stock: dict[int, list[tuple[float, SiteLoad]]] = {}
     while givers:
         source = heappop(givers)[1]
         while takers[0][0] != busy[takers[0][1]]:
             heappop(takers)
         target = takers[0][1]
-        if busy[source] <= busy[target] * TOLERANCE or board.given[source] >= MOVES_PER_WORKER:
+        if busy[source] <= busy[target] * TOLERANCE or assignment.given[source] >= MOVES_PER_WORKER:
             continue
         if source not in stock:
             # Its longest site stays: a move would only pause what ends last.
-            others = sorted(board.workers[source].offers, key=lambda offer: offer.seconds_left)[:-1]
+            others = sorted(
+                assignment.workers[source].site_loads, key=lambda site_load: site_load.seconds_left
+            )[:-1]
             costed = [
-                (board.cost(source, offer), offer) for offer in others if board.is_movable(offer)
+                (assignment.cost(source, site_load), site_load)
+                for site_load in others
+                if assignment.is_movable(site_load)
             ]
             stock[source] = sorted(costed, key=lambda pair: pair[0])
-        if offer := _best_fit(board, stock[source], source, target):
-            board.move(offer, target, f"load {busy[source]:.3g} against {busy[target]:.3g}")
+        if site_load := _best_fit(assignment, stock[source], source, target):
+            assignment.move(
+                site_load, target, f"load {busy[source]:.3g} against {busy[target]:.3g}"
+            )
             heappush(givers, (-busy[source], source))
             heappush(takers, (busy[source], source))
             heappush(takers, (busy[target], target))
 
 
-def _lift_the_oversized(board: Board, leases: Sequence[int]) -> None:
+def _move_oversized_sites(assignment: Assignment, leases: Sequence[int]) -> None:
     """A site that alone outlasts the mean load goes to a stronger worker, which then sheds others."""
-    capacity = {n: board.workers[n].load.connections for n in leases}
-    mean = sum(board.busy[n] * capacity[n] for n in leases) / sum(capacity.values())
+    capacity = {n: assignment.workers[n].load.connections for n in leases}
+    mean = sum(assignment.busy[n] * capacity[n] for n in leases) / sum(capacity.values())
     for source in leases:
-        offer = max(
-            board.workers[source].offers,
-            key=lambda offer: offer.pages * offer.response,
+        site_load = max(
+            assignment.workers[source].site_loads,
+            key=lambda site_load: site_load.pages * site_load.response,
             default=None,
         )
         if (
-            offer
-            and board.is_movable(offer)
-            and (alone := board.cost(source, offer)) > TOLERANCE * max(mean, offer.seconds_left)
+            site_load
+            and assignment.is_movable(site_load)
+            and (seconds_alone := assignment.cost(source, site_load))
+            > TOLERANCE * max(mean, site_load.seconds_left)
         ):
             after, target = min(
-                (board.busy[n] + board.cost(n, offer), n)
+                (assignment.busy[n] + assignment.cost(n, site_load), n)
                 for n in leases
                 if capacity[n] > capacity[source] or n == source
             )
             if target != source and (
-                after < board.busy[source] or board.cost(target, offer) < mean
+                after < assignment.busy[source] or assignment.cost(target, site_load) < mean
             ):
-                board.move(offer, target, f"it alone needs {alone:.3g} s there")
+                assignment.move(site_load, target, f"it alone needs {seconds_alone:.3g} s there")
 
 
 def _best_fit(
-    board: Board, stock: list[tuple[float, Offer]], source: int, target: int
-) -> Offer | None:
+    assignment: Assignment, stock: list[tuple[float, SiteLoad]], source: int, target: int
+) -> SiteLoad | None:
     """The largest that fits the gap or, among those nearly as large, the one best tied to the target."""
     if not stock:
         return None
-    gap, (cost, sample) = board.busy[source] - board.busy[target], stock[-1]
-    dearer = board.cost(target, sample) / max(cost, 1e-9)
+    gap, (cost, sample) = assignment.busy[source] - assignment.busy[target], stock[-1]
+    dearer = assignment.cost(target, sample) / max(cost, 1e-9)
     end = bisect_right(stock, gap / (1 + dearer), key=lambda pair: pair[0])
     # One that is a speck beside the gap would cost a move and change nothing.
     if not end or stock[end - 1][0] < gap / (4 * MOVES_PER_WORKER):
@@ -129,6 +143,8 @@ def _best_fit(
     )
     best = max(
         range(end - 1, start - 1, -1),
-        key=lambda at: board.ties(target, stock[at][1]) - board.ties(source, stock[at][1]),
+        key=lambda at: (
+            assignment.ties(target, stock[at][1]) - assignment.ties(source, stock[at][1])
+        ),
     )
     return stock.pop(best)[1]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from heapq import heapify, heappop, heappush
 
-from gossamer.placement.loads import HORIZON, USUAL_RESPONSE, Candidate, FreeSite
+from gossamer.placement.loads import HORIZON, USUAL_RESPONSE, FreeSite, WorkerLoad
 
 _SITES_PER_CONNECTION = 4  # a polite site is resting for most of the time
 FEWEST_SITES = 256  # only a site that has been started shows its size
@@ -16,7 +16,7 @@ def most_sites(connections: int) -> int:
 
 
 def claims(
-    lease: int, workers: Sequence[Candidate], held: Mapping[int, int], free: Sequence[FreeSite]
+    lease: int, workers: Sequence[WorkerLoad], held: Mapping[int, int], free: Sequence[FreeSite]
 ) -> list[int]:
     """Largest first, each to the least loaded. `held` counts sites, and is newer than the loads."""
     by_lease = {worker.lease: worker for worker in workers}
@@ -26,7 +26,7 @@ def claims(
         sum(worker.load.work for worker in workers) / reported if reported else USUAL_RESPONSE
     )
 
-    def cost(worker: Candidate, pages: float) -> float:
+    def cost(worker: WorkerLoad, pages: float) -> float:
         return worker.load.seconds_for(pages, pages * response)
 
     room = {w.lease: most_sites(w.load.connections) - held.get(w.lease, 0) for w in workers}
@@ -49,11 +49,11 @@ def claims(
             least, taker = heap[0]
             # Its finder links to it, and will again.
             if (
-                site.finder in members
-                and room[site.finder] > 0
-                and busy[site.finder] <= least * _EQUAL
+                site.found_by in members
+                and room[site.found_by] > 0
+                and busy[site.found_by] <= least * _EQUAL
             ):
-                taker = site.finder
+                taker = site.found_by
             busy[taker] += cost(
                 by_lease[taker], min(max(site.pages, _UNKNOWN_PAGES), HORIZON / max(response, 1e-4))
             )

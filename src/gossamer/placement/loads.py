@@ -6,8 +6,8 @@ import msgspec
 
 HORIZON = 600.0  # work counts as far as a site's pacing lets it be done within this time
 USUAL_RESPONSE = 0.2
-_LONGEST_LEAD = 10.0
-OFFERED = 128  # a worker's largest sites; so a round costs the same with any number of sites
+_LONGEST_HEAD_START = 10.0
+REPORTED_SITES = 128  # a worker's largest sites; so a round costs the same with any number of sites
 
 
 class Load(msgspec.Struct):
@@ -24,7 +24,7 @@ class Load(msgspec.Struct):
     lag: float = 0.0  # of its event loop
 
     @property
-    def strain(self) -> float:
+    def slowdown(self) -> float:
         """1 for a worker at ease."""
         return (
             1
@@ -34,7 +34,7 @@ class Load(msgspec.Struct):
         )
 
     def seconds_for(self, pages: float, work: float) -> float:
-        return max(work / self.connections, pages * self.page_seconds) * self.strain
+        return max(work / self.connections, pages * self.page_seconds) * self.slowdown
 
     @property
     def coefficient(self) -> float:
@@ -42,7 +42,7 @@ class Load(msgspec.Struct):
         return self.seconds_for(self.pages, self.work)
 
 
-class Offer(msgspec.Struct, array_like=True, gc=False):
+class SiteLoad(msgspec.Struct, array_like=True, gc=False):
     """A site that its worker could give up."""
 
     site: int
@@ -51,24 +51,24 @@ class Offer(msgspec.Struct, array_like=True, gc=False):
     seconds_left: float  # under its pacing, given all the connections that it can use
     held_for: float = 1e9
     address: int = 0  # a hash
-    friends: tuple[int, ...] = ()  # the sites that it links to most
-    nearness: dict[str, float] = {}  # response and connect time, by region
+    linked_sites: tuple[int, ...] = ()  # the sites that it links to most
+    latency: dict[str, float] = {}  # response and connect time, by region
     pin: str | None = None
     hint: str | None = None
 
 
-class Candidate(NamedTuple):
+class WorkerLoad(NamedTuple):
     lease: int
     region: str
     load: Load
-    offers: list[Offer]
+    site_loads: list[SiteLoad]
 
 
 class FreeSite(NamedTuple):
     site: int
     pages: int
     region: str | None
-    finder: int | None
+    found_by: int | None
 
 
 class Move(NamedTuple):
@@ -78,15 +78,15 @@ class Move(NamedTuple):
     reason: str
 
 
-def head_start(offer: Offer, load: Load) -> float:
+def head_start_for_size(site_load: SiteLoad, load: Load) -> float:
     """When connections are scarce, the longest site goes first, or it would end alone.
 
     Sites that cannot end within the horizon get none, so an open-ended crawl stays broad.
     """
-    is_critical = load.coefficient / 20 < offer.seconds_left < HORIZON
-    return _LONGEST_LEAD * offer.seconds_left / load.longest if is_critical else 0.0
+    is_critical = load.coefficient / 20 < site_load.seconds_left < HORIZON
+    return _LONGEST_HEAD_START * site_load.seconds_left / load.longest if is_critical else 0.0
 
 
-def lead_of(priority: float) -> float:
+def head_start_for_priority(priority: float) -> float:
     """What the user prefers goes before any head start."""
-    return _LONGEST_LEAD + priority if priority > 1 else 0.0
+    return _LONGEST_HEAD_START + priority if priority > 1 else 0.0

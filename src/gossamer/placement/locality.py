@@ -7,82 +7,91 @@ timed. So probing adds no request, and keeps to every limit.
 from collections.abc import Mapping, Sequence
 from heapq import heapify, heappop
 
-from gossamer.placement.balance import MOVES_PER_WORKER, Board
-from gossamer.placement.loads import Offer
+from gossamer.placement.balance import MOVES_PER_WORKER, Assignment
+from gossamer.placement.loads import SiteLoad
 
 _REPAYS_A_PROBE = 4.0  # the seconds that a site must still need, for each region to try
 _WORTH_A_CHANGE = 0.85  # another region must be this much nearer
 FAIR_SLACK = 1.1
 
 
-def place(board: Board, regions: Mapping[str, Sequence[int]], strategy: str) -> None:
-    def send(offer: Offer, region: str, reason: str) -> None:
-        if board.given[board.owner[offer.site]] < MOVES_PER_WORKER:
-            board.move(offer, min(regions[region], key=board.busy.__getitem__), reason)
+def place(assignment: Assignment, regions: Mapping[str, Sequence[int]], strategy: str) -> None:
+    def send(site_load: SiteLoad, region: str, reason: str) -> None:
+        if assignment.given[assignment.owner[site_load.site]] < MOVES_PER_WORKER:
+            assignment.move(
+                site_load, min(regions[region], key=assignment.busy.__getitem__), reason
+            )
 
-    settled: list[tuple[Offer, str]] = []
-    for worker in board.workers.values():
-        for offer in worker.offers:
-            if offer.pin is not None and offer.pin in regions:
-                if offer.pin != worker.region:
-                    send(offer, offer.pin, f"pinned to {offer.pin}")
-            elif strategy == "first" or worker.region not in offer.nearness:
+    settled: list[tuple[SiteLoad, str]] = []
+    for worker in assignment.workers.values():
+        for site_load in worker.site_loads:
+            if site_load.pin is not None and site_load.pin in regions:
+                if site_load.pin != worker.region:
+                    send(site_load, site_load.pin, f"pinned to {site_load.pin}")
+            elif strategy == "first" or worker.region not in site_load.latency:
                 continue
-            elif untried := _to_probe(offer, regions):
-                send(offer, untried, f"a probe from {untried}")
-            elif board.is_movable(offer):
-                settled.append((offer, worker.region))
-    chosen = [_nearest(offer, region, regions) for offer, region in settled]
+            elif untried := _to_probe(site_load, regions):
+                send(site_load, untried, f"a probe from {untried}")
+            elif assignment.is_movable(site_load):
+                settled.append((site_load, worker.region))
+    chosen = [_nearest(site_load, region, regions) for site_load, region in settled]
     if strategy == "fair":
-        _share_fairly(board, regions, settled, chosen)
-    for (offer, now), region in zip(settled, chosen, strict=True):
+        _share_fairly(assignment, regions, settled, chosen)
+    for (site_load, now), region in zip(settled, chosen, strict=True):
         if region != now:
-            here, there = offer.nearness[now], offer.nearness.get(region)
+            here, there = site_load.latency[now], site_load.latency.get(region)
             is_nearer = there is not None and there < here * _WORTH_A_CHANGE
             times = f"{(there or 0) * 1000:.0f} ms from {region}, against {here * 1000:.0f} ms"
-            send(offer, region, times if is_nearer else f"{now} has more than its share")
+            send(site_load, region, times if is_nearer else f"{now} has more than its share")
 
 
-def _to_probe(offer: Offer, regions: Mapping[str, Sequence[int]]) -> str | None:
-    hinted = [r for r in regions if offer.hint and r.partition("-")[0] in offer.hint.split()]
-    untried = [region for region in hinted or regions if region not in offer.nearness]
-    if not untried or offer.seconds_left < _REPAYS_A_PROBE * (1 + len(untried)):
+def _to_probe(site_load: SiteLoad, regions: Mapping[str, Sequence[int]]) -> str | None:
+    hinted = [
+        r for r in regions if site_load.hint and r.partition("-")[0] in site_load.hint.split()
+    ]
+    untried = [region for region in hinted or regions if region not in site_load.latency]
+    if not untried or site_load.seconds_left < _REPAYS_A_PROBE * (1 + len(untried)):
         return None
-    return untried[offer.site % len(untried)]
+    return untried[site_load.site % len(untried)]
 
 
-def _distance(offer: Offer, region: str, now: str) -> float:
+def _distance(site_load: SiteLoad, region: str, now: str) -> float:
     """As a share of the present one. Staying has a bonus, which keeps sites from swinging."""
     return (
         _WORTH_A_CHANGE
         if region == now
-        else offer.nearness.get(region, max(offer.nearness.values())) / offer.nearness[now]
+        else site_load.latency.get(region, max(site_load.latency.values())) / site_load.latency[now]
     )
 
 
-def _nearest(offer: Offer, now: str, regions: Mapping[str, Sequence[int]]) -> str:
-    return min((r for r in offer.nearness if r in regions), key=lambda r: _distance(offer, r, now))
+def _nearest(site_load: SiteLoad, now: str, regions: Mapping[str, Sequence[int]]) -> str:
+    return min(
+        (r for r in site_load.latency if r in regions), key=lambda r: _distance(site_load, r, now)
+    )
 
 
 def _share_fairly(
-    board: Board,
+    assignment: Assignment,
     regions: Mapping[str, Sequence[int]],
-    sites: Sequence[tuple[Offer, str]],
+    sites: Sequence[tuple[SiteLoad, str]],
     chosen: list[str],
 ) -> None:
     """With all at their nearest, a region over its share gives up the sites that lose least by it."""
     capacity = {
-        r: sum(board.workers[n].load.connections for n in leases) for r, leases in regions.items()
+        r: sum(assignment.workers[n].load.connections for n in leases)
+        for r, leases in regions.items()
     }
     work = {
-        r: sum(board.busy[n] * board.workers[n].load.connections for n in leases)
+        r: sum(assignment.busy[n] * assignment.workers[n].load.connections for n in leases)
         for r, leases in regions.items()
     }
 
     def work_of(index: int, region: str) -> float:
-        offer, now = sites[index]
+        site_load, now = sites[index]
         return (
-            offer.pages * offer.response * (1 if region == now else _distance(offer, region, now))
+            site_load.pages
+            * site_load.response
+            * (1 if region == now else _distance(site_load, region, now))
         )
 
     def shift(index: int, source: str, target: str) -> None:
@@ -97,13 +106,13 @@ def _share_fairly(
         shift(index, now, chosen[index])
     options = [
         (
-            _distance(offer, region, now) / _distance(offer, chosen[index], now),
-            -offer.pages,
+            _distance(site_load, region, now) / _distance(site_load, chosen[index], now),
+            -site_load.pages,
             index,
             chosen[index],
             region,
         )
-        for index, (offer, now) in enumerate(sites)
+        for index, (site_load, now) in enumerate(sites)
         for region in regions
         if region != chosen[index]
     ]

@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gossamer.placement.balance import Board, balance
-from gossamer.placement.loads import Candidate, Move
+from gossamer.placement.balance import Assignment, balance
+from gossamer.placement.loads import Move, WorkerLoad
 from gossamer.placement.locality import place
 
 
-def plan_moves(workers: Sequence[Candidate], strategy: str) -> list[Move]:
-    board, regions = Board(workers), defaultdict(list)
+def plan_moves(workers: Sequence[WorkerLoad], strategy: str) -> list[Move]:
+    assignment, regions = Assignment(workers), defaultdict(list)
     for worker in workers:
         regions[worker.region].append(worker.lease)
     if len(regions) > 1:
-        place(board, regions, strategy)
+        place(assignment, regions, strategy)
     for leases in regions.values():
-        balance(board, leases)
-    return list(board.moves.values())
+        balance(assignment, leases)
+    return list(assignment.moves.values())

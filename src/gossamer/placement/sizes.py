@@ -18,7 +18,7 @@ _MOST_PER_WAITING = 50.0
 
 class Growth(msgspec.Struct, array_like=True, gc=False):
     ratio: float = 0.0  # new URLs for each of the latest fetches
-    fruitful: float = 0.0  # the share of them that found any
+    productive: float = 0.0  # the share of them that found any
     fetches: int = 0
     listed: int = 0  # URLs that came from sitemaps, which say nothing of growth
 
@@ -27,7 +27,7 @@ class Growth(msgspec.Struct, array_like=True, gc=False):
         self.fetches += 1
         weight = 4 / (self.fetches + 3)
         self.ratio += weight * (found - self.ratio)
-        self.fruitful += weight * ((found > 0) - self.fruitful)
+        self.productive += weight * ((found > 0) - self.productive)
 
 
 def size_class(known: int) -> int:
@@ -35,7 +35,7 @@ def size_class(known: int) -> int:
 
 
 def features(growth: Growth, known: int, waiting: int) -> tuple[float, ...]:
-    return 1.0, log(growth.ratio + 0.002), log(growth.fruitful + 0.01), log(waiting / known)
+    return 1.0, log(growth.ratio + 0.002), log(growth.productive + 0.01), log(waiting / known)
 
 
 def unseen(

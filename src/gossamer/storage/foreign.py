@@ -10,7 +10,7 @@ from gossamer.errors import GossamerError, UsageError
 from gossamer.extract.page import Page
 from gossamer.fetch.head import END_OF_HEAD, parse_head
 from gossamer.fetch.http1.reader import ResponseReader
-from gossamer.model.reasons import Trouble
+from gossamer.model.reasons import FetchError
 from gossamer.web.rules import limits
 from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve
@@ -55,7 +55,7 @@ def pages_in(path: str, span: Span, skip: int) -> Iterator[tuple[int, Page]]:
     try:
         for number, record in enumerate(islice(_records(path, span.offset), span.records), 1):
             if number > skip and record.headers.get("WARC-Type") == "response":
-                with suppress(Trouble):
+                with suppress(FetchError):
                     if page := _page(record):
                         yield number, page
     except ValueError as error:
@@ -74,7 +74,7 @@ def _page(record: Any) -> Page | None:
         return None
     if "chunked" in head.listed("transfer-encoding"):
         reader = ResponseReader(limits.DECODED_BYTES, None)
-        with suppress(Trouble):
+        with suppress(FetchError):
             reader.feed(block)
         body = reader.body.start(reader.body.size) or body
     moment = record.record_date

@@ -31,7 +31,7 @@ class Original(NamedTuple):
     digest: bytes
 
 
-class Exchange(msgspec.Struct, gc=False):
+class RecordPair(msgspec.Struct, gc=False):
     request: bytes
     response: Body
 
@@ -96,7 +96,7 @@ def warcinfo(filename: str, user_agent: str) -> Body:
 
 def exchange_records(
     url: str, request: bytes, response: Response, digest: bytes, original: Original | None = None
-) -> Exchange:
+) -> RecordPair:
     """`digest` is the body's. With an `original`, the response becomes a revisit record."""
     own_id = record_id()
     shared = f"WARC-Date: {warc_date(response.time)}\r\nWARC-Target-URI: {url}\r\n"
@@ -127,7 +127,7 @@ def exchange_records(
     )
     # A request is too short to gain much, and a compressed body gains nothing.
     squeeze = "content-encoding" not in response.head.headers
-    return Exchange(
+    return RecordPair(
         _small_record(request_fields, request, squeeze=False),
         pack(fields, head, None if original else response.body, squeeze=squeeze),
     )

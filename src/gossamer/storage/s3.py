@@ -21,7 +21,7 @@ import obstore
 import obstore.store
 from obstore import exceptions
 
-from gossamer.errors import Away, GossamerError, UsageError
+from gossamer.errors import GossamerError, Unavailable, UsageError
 from gossamer.fetch.body import Body
 from gossamer.storage.hedging import Hedger
 from gossamer.storage.store import Store
@@ -166,6 +166,6 @@ class S3Store(Store):
                 raise GossamerError(
                     f"{self.locate(name)}: its server answers {answer[1]}"
                 ) from None
-            raise Away(
-                f"the archive {self._url} is away: {answer[1] if answer else 'no answer'}"
+            raise Unavailable(
+                f"the archive {self._url} is unavailable: {answer[1] if answer else 'no answer'}"
             ) from None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gossamer.fetch.body import Body
-from gossamer.storage.records import Exchange, warcinfo
+from gossamer.storage.records import RecordPair, warcinfo
 
 SEGMENT_BYTES = 1_000_000_000
 _SEGMENTS_PER_LEASE = 1 << 20
@@ -17,7 +17,7 @@ class Location(NamedTuple):
 
 
 @dataclass(slots=True)
-class Growth:
+class SegmentAppend:
     """What one segment has gained since the last checkpoint."""
 
     segment: int
@@ -55,26 +55,28 @@ class SegmentWriter:
         self._ids = enumerate(segment_ids(lease))
         self._user_agent = user_agent
         self._limit = limit
-        self._growths: list[Growth] = []
+        self._appends: list[SegmentAppend] = []
 
-    def append(self, exchange: Exchange) -> Location:
+    def append(self, exchange: RecordPair) -> Location:
         """Returns where the response will be."""
         size = len(exchange.request) + exchange.response.size
-        if not self._growths or self._growths[-1].length + size > self._limit:
+        if not self._appends or self._appends[-1].length + size > self._limit:
             number, segment = next(self._ids)
-            self._growths.append(Growth(segment, f"{self._prefix}{number:05}.warc.gz", 0))
-            self._growths[-1].add(warcinfo(self._growths[-1].name, self._user_agent))
-        growth = self._growths[-1]
-        growth.add(Body(exchange.request))
-        location = Location(growth.segment, growth.length, exchange.response.size)
-        growth.add(exchange.response)
+            self._appends.append(SegmentAppend(segment, f"{self._prefix}{number:05}.warc.gz", 0))
+            self._appends[-1].add(warcinfo(self._appends[-1].name, self._user_agent))
+        append = self._appends[-1]
+        append.add(Body(exchange.request))
+        location = Location(append.segment, append.length, exchange.response.size)
+        append.add(exchange.response)
         self.unwritten += size
         return location
 
-    def take(self) -> list[Growth]:
-        taken = self._growths
-        self._growths = [
-            Growth(last.segment, last.name, last.length) for last in taken[-1:] if not self._seals
+    def take(self) -> list[SegmentAppend]:
+        taken = self._appends
+        self._appends = [
+            SegmentAppend(last.segment, last.name, last.length)
+            for last in taken[-1:]
+            if not self._seals
         ]
         self.unwritten = 0
-        return [growth for growth in taken if growth.pieces]
+        return [append for append in taken if append.pieces]

@@ -37,7 +37,7 @@ class Store(ABC):
     def local_path(self, name: str, cache: Path) -> Path:
         """For a file that never changes: itself, or a copy under `cache`."""
 
-    def cut_tails(self, prefix: str, committed: Mapping[str, int]) -> None:
+    def truncate_uncommitted(self, prefix: str, committed: Mapping[str, int]) -> None:
         """Drops what a dead lease wrote but never committed. `prefix` starts its files' names."""
         for name, size in self.sizes(prefix).items():
             if name not in committed:

@@ -19,10 +19,10 @@ from gossamer.storage.store import Store
 from gossamer.table.db import meta, schema
 from gossamer.table.db.database import Database
 from gossamer.table.db.sqlite import Sqlite
-from gossamer.table.history.captures import Stored
+from gossamer.table.history.captures import StoredCapture
 
 
-class Home(msgspec.Struct, frozen=True):
+class CrawlStorage(msgspec.Struct, frozen=True):
     """`table` may hold a password, so only `label` is ever shown or stored."""
 
     dir: str
@@ -37,7 +37,7 @@ class Home(msgspec.Struct, frozen=True):
         table: str | None = None,
         archive: str | None = None,
         engine: str | None = None,
-    ) -> "Home":
+    ) -> "CrawlStorage":
         """What is not given comes from the environment."""
         table = (os.environ.get("GOSSAMER_TABLE", "") if table is None else table).strip()
         archive = (os.environ.get("GOSSAMER_ARCHIVE", "") if archive is None else archive).strip()
@@ -80,7 +80,7 @@ class Home(msgspec.Struct, frozen=True):
             else self.folder / "cache"
         )
 
-    def absolute(self) -> "Home":
+    def absolute(self) -> "CrawlStorage":
         return msgspec.structs.replace(self, dir=str(self.folder.expanduser().absolute()))
 
     def holds_a_crawl(self) -> bool:
@@ -109,6 +109,7 @@ class Home(msgspec.Struct, frozen=True):
         try:
             if schema.format_of(db):
                 schema.migrate(db)
+                meta.check_key_version(db)
             elif create:
                 meta.create(db, self.checked_archive())
             else:
@@ -118,7 +119,7 @@ class Home(msgspec.Struct, frozen=True):
             raise
         return db
 
-    def settled(self, db: Database) -> "Home":
+    def settled(self, db: Database) -> "CrawlStorage":
         """With the crawl's first archive, if none was given."""
         return (
             self
@@ -141,17 +142,17 @@ class Home(msgspec.Struct, frozen=True):
             _s3_store(store) if store.startswith("s3://") else FolderStore(Path(store or self.dir))
         )
 
-    def read(self, stored: Stored) -> bytes:
+    def read(self, stored: StoredCapture) -> bytes:
         """A capture's gzip member."""
         return self.open_store(stored.store).read(
             stored.file, stored.capture.start, stored.capture.length
         )
 
-    def page(self, stored: Stored) -> Page:
+    def page(self, stored: StoredCapture) -> Page:
         return page_of(stored, self.read(stored))
 
 
-def page_of(stored: Stored, member: bytes) -> Page:
+def page_of(stored: StoredCapture, member: bytes) -> Page:
     record = read_record(member)
     return Page(stored.capture.url, stored.capture.time, record.head, record.body)
 

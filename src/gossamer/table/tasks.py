@@ -11,7 +11,7 @@ from gossamer.table.db.database import Database
 from gossamer.table.db.rows import encode, storable
 from gossamer.table.history.captures import HOLDS_A_PAGE
 
-_TASK = "id, job, segment, file, start, begins, ends, pages, done, seen, raced, reading"
+_TASK = "id, job, segment, file, start, begins, ends, pages, done, seen, has_backup, reading"
 _SMALLEST_TASK, _LARGEST_TASK = 40, 5000
 _PLANNED_AT_ONCE = 200_000
 
@@ -38,7 +38,7 @@ class Task(NamedTuple):
     pages: int
     done: int  # the committed position
     seen: int
-    raced: int  # a backup runs too, so nothing is committed until one of them ends
+    has_backup: int  # a backup runs too, so nothing is committed until one of them ends
     reading: int  # kept up to date only after a task has died twice
 
     @property
@@ -162,7 +162,7 @@ def advance(
                 "DELETE FROM tasks WHERE id = ? AND done = ? RETURNING id", task.id, task.done
             )
         else:
-            sql = "UPDATE tasks SET done = ?, seen = ? WHERE id = ? AND done = ? AND raced = 0 RETURNING id"
+            sql = "UPDATE tasks SET done = ?, seen = ? WHERE id = ? AND done = ? AND has_backup = 0 RETURNING id"
             won = db.rows(sql, position, position, task.id, task.done)
         if won:
             db.insert("parts (name, store, size, job)", [(*part, task.job) for part in parts])

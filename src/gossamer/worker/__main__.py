@@ -11,17 +11,17 @@ from contextlib import suppress
 import msgspec
 import uvloop
 
-from gossamer.errors import Away, GossamerError, describe
+from gossamer.errors import GossamerError, Unavailable, describe
 from gossamer.log import say
 from gossamer.table.cluster.leases import LeaseLost
 from gossamer.table.db.sqlite import bind_quickly
-from gossamer.worker.config import TRY_AGAIN, Orders
-from gossamer.worker.crash_marker import Note
+from gossamer.worker.config import TRY_AGAIN, WorkerConfig
+from gossamer.worker.crash_marker import CrashMarker
 from gossamer.worker.loop import Worker
 
 
-async def _work(orders: Orders, note: Note) -> None:
-    worker = Worker(orders, note)
+async def _work(config: WorkerConfig, note: CrashMarker) -> None:
+    worker = Worker(config, note)
     loop = asyncio.get_running_loop()
 
     def launcher_left() -> None:
@@ -36,8 +36,8 @@ async def _work(orders: Orders, note: Note) -> None:
 def main() -> None:
     if not (line := sys.stdin.buffer.readline()).endswith(b"\n"):
         return
-    orders = msgspec.json.decode(line, type=Orders)
-    note = Note(orders.note)
+    config = msgspec.json.decode(line, type=WorkerConfig)
+    note = CrashMarker(config.note)
     os.dup2(2, 1)  # what a plugin prints must not mix with a command's result
     with suppress(ValueError, OSError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -48,9 +48,9 @@ def main() -> None:
     gc.freeze()
     gc.set_threshold(20_000, 5, 5)
     try:
-        uvloop.new_event_loop().run_until_complete(_work(orders, note))
-    except (LeaseLost, Away) as error:
-        say(f"gossamer: worker {orders.lease} ends: {error}", "warning")
+        uvloop.new_event_loop().run_until_complete(_work(config, note))
+    except (LeaseLost, Unavailable) as error:
+        say(f"gossamer: worker {config.lease} ends: {error}", "warning")
         os._exit(TRY_AGAIN)
     except (GossamerError, OSError) as error:
         note.fail(describe(error))

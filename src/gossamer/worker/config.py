@@ -3,16 +3,16 @@
 import msgspec
 
 from gossamer.fetch.access import Access
-from gossamer.table.cluster.registry import Seat
-from gossamer.table.crawl_storage import Home
+from gossamer.table.cluster.registry import WorkerLocation
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.worker.hooks import Plugin
 
 
-class Orders(msgspec.Struct):
-    home: Home
+class WorkerConfig(msgspec.Struct):
+    storage: CrawlStorage
     lease: int
     access: Access
-    seat: Seat = msgspec.field(default_factory=Seat)
+    location: WorkerLocation = msgspec.field(default_factory=WorkerLocation)
     copies: str = ""  # a folder for copies of its segments
     note: int = -1  # a file descriptor
     plugins: list[Plugin] = []

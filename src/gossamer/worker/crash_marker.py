@@ -14,12 +14,12 @@ _PAGE = struct.Struct("qq")
 _MESSAGE_AT = 40
 
 
-class NotedPage(NamedTuple):
+class MarkedPage(NamedTuple):
     site: int
     key: int
 
 
-class Note:
+class CrashMarker:
     def __init__(self, descriptor: int = -1) -> None:
         self._bytes = mmap.mmap(descriptor, SIZE)
 
@@ -33,8 +33,8 @@ class Note:
     def reading(self, slot: int, site: int = 0, key: int = 0) -> None:
         _PAGE.pack_into(self._bytes, slot, site, key)
 
-    def page(self, slot: int) -> NotedPage | None:
-        page = NotedPage(*_PAGE.unpack_from(self._bytes, slot))
+    def page(self, slot: int) -> MarkedPage | None:
+        page = MarkedPage(*_PAGE.unpack_from(self._bytes, slot))
         return page if any(page) else None
 
     @property

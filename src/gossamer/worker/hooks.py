@@ -14,7 +14,7 @@ from gossamer.errors import UsageError
 from gossamer.extract.page import Page
 from gossamer.fetch.request import parse_header
 from gossamer.log import say
-from gossamer.model.reasons import Reason, Trouble, Verdict
+from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.results import rows_from
 from gossamer.usercode import Code, one_line, trace_of
 from gossamer.web.rules import limits
@@ -51,7 +51,7 @@ class Plugin(msgspec.Struct, frozen=True):
     code: Code
 
 
-class Harvest(NamedTuple):
+class HookResults(NamedTuple):
     links: list[str]
     rows: list[tuple[str, bytes]]  # a view's name, and its rows in MessagePack
     failure: Verdict | None
@@ -124,8 +124,8 @@ class Hooks:
             try:
                 if not self._call(hook, url, url, bool):
                     return Verdict(Reason.HOOK, f"refused by {hook.label}")
-            except Trouble as trouble:
-                return trouble.verdict
+            except FetchError as error:
+                return error.verdict
         return None
 
     def factor(self, url: str, anchor: bytes, source: str, depth: int) -> float:
@@ -133,7 +133,7 @@ class Hooks:
         for hook in self._hooks["score_link"]:
             try:
                 product *= self._call(hook, url, link, _as_factor)
-            except Trouble:
+            except FetchError:
                 continue
         return min(product, _LARGEST_FACTOR)
 
@@ -142,13 +142,13 @@ class Hooks:
             request = Request(url, dict(headers))
             try:
                 headers = self._call(hook, url, request, partial(_checked_headers, request))
-            except Trouble:
+            except FetchError:
                 # Without its robots.txt the whole host would be lost.
                 if path_of(url) != "/robots.txt":
                     raise
         return headers
 
-    def harvest(self, page: Page) -> Harvest:
+    def harvest(self, page: Page) -> HookResults:
         links: list[str] = []
         rows: dict[str, list[Any]] = {}
         failure = None
@@ -161,9 +161,9 @@ class Hooks:
                     rows.setdefault(view, []).extend(self._call(hook, page.url, page, _as_rows))
                 else:
                     links += self._call(hook, page.url, page, _as_links)
-            except Trouble as trouble:
-                failure = failure or trouble.verdict
-        return Harvest(
+            except FetchError as error:
+                failure = failure or error.verdict
+        return HookResults(
             links,
             [(view, msgspec.msgpack.encode(found)) for view, found in rows.items() if found],
             failure,
@@ -177,7 +177,7 @@ class Hooks:
             if self._failures <= _REPORTED_FAILURES:
                 cause = f"\n{trace_of(error)}" if self._failures == 1 else f" {one_line(error)}"
                 say(f"gossamer: {hook.label} failed on {url}:{cause}", "error", url=url)
-            raise Trouble(Reason.HOOK, f"{hook.label} raised {one_line(error)}") from None
+            raise FetchError(Reason.HOOK, f"{hook.label} raised {one_line(error)}") from None
 
 
 def _as_factor(value: Any) -> float:

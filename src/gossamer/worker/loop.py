@@ -8,15 +8,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gossamer.fetch.http1.transport import Client
+from gossamer.fetch.http1.transport import Http1Transport
 from gossamer.fetch.request import RequestWriter
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.host import Host
 from gossamer.storage.segments import SegmentWriter
 from gossamer.table.db import meta
-from gossamer.worker.config import Orders
-from gossamer.worker.crash_marker import Note
+from gossamer.worker.config import WorkerConfig
+from gossamer.worker.crash_marker import CrashMarker
 from gossamer.worker.hooks import Hooks
 from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.fetch import Fetcher
@@ -32,10 +32,12 @@ _STARTS_AT_ONCE = 64  # thousands of handshakes in one turn of the loop would co
 
 
 class Worker:
-    def __init__(self, orders: Orders, note: Note) -> None:
-        (db := orders.home.open_table()).expect_short_statements()
+    def __init__(self, config: WorkerConfig, note: CrashMarker) -> None:
+        (db := config.storage.open_table()).expect_short_statements()
         settings = meta.settings(db)
-        settings = replace(settings, connections=orders.seat.connections or settings.connections)
+        settings = replace(
+            settings, connections=config.location.connections or settings.connections
+        )
         self._note = note
         self._loop = asyncio.get_running_loop()
         # A request needs a socket and perhaps a file for its body. Idle sockets get the rest.
@@ -45,23 +47,23 @@ class Worker:
 
         self._frontier = frontier = Frontier(settings, time.monotonic, time.time)
         router = Router(frontier, meta.sites(db))
-        seals = not orders.home.open_store().appends
-        writer = SegmentWriter(meta.get(db, "id", ""), orders.lease, settings.agent, seals=seals)
-        hooks = Hooks(orders.plugins)
+        seals = not config.storage.open_store().appends
+        writer = SegmentWriter(meta.get(db, "id", ""), config.lease, settings.agent, seals=seals)
+        hooks = Hooks(config.plugins)
         frontier.veto = hooks.refusal if hooks.has("accept_url") else None
         router.weigh = hooks.factor if hooks.has("score_link") else None
         requests = RequestWriter(settings, hooks.edit if hooks.has("change_request") else None)
         recorder = Recorder(frontier, writer, note, hooks.harvest if hooks.reads_pages else None)
-        self._addresses = addresses = Addresses(frontier, orders.access.proxies)
+        self._addresses = addresses = Addresses(frontier, config.access.proxies)
         self._fetcher = fetcher = Fetcher(
-            Client(settings, orders.access.proxies, idle_limit, orders.seat.bind),
+            Http1Transport(settings, config.access.proxies, idle_limit, config.location.bind),
             requests,
-            orders.access,
+            config.access,
         )
         router.cookies_for = fetcher.cookies_for
         self._preparer = Preparer(router, addresses, fetcher, recorder)
         self._visitor = Visitor(router, addresses, fetcher, recorder)
-        self._keeper = Keeper(db, orders, router, addresses, fetcher, recorder, self._dispatch)
+        self._keeper = Keeper(db, config, router, addresses, fetcher, recorder, self._dispatch)
 
         self._tasks: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None

@@ -7,8 +7,8 @@ from typing import cast
 
 from gossamer.fetch.bandwidth import Bandwidth
 from gossamer.fetch.http1.reader import ResponseReader
-from gossamer.fetch.response import Cut
-from gossamer.model.reasons import Reason, Trouble
+from gossamer.fetch.response import TruncationKind
+from gossamer.model.reasons import FetchError, Reason
 from gossamer.units import format_duration
 
 _SLOWEST = 1024  # bytes in one --timeout
@@ -64,8 +64,8 @@ class Connection(asyncio.Protocol):
             try:
                 self._reader.close(cleanly=exc is None)
                 self._finish(None)
-            except Trouble as trouble:
-                self._finish(trouble)
+            except FetchError as error:
+                self._finish(error)
 
     def check_time(self, now: float, timeout: float, longest: float) -> None:
         if (reader := self._reader) is None:
@@ -81,9 +81,9 @@ class Connection(asyncio.Protocol):
         else:
             detail, retry = f"no reply in {format_duration(timeout)}", True
         if reader.head is None:
-            self._finish(Trouble(Reason.TIMEOUT, detail, retry=retry))
+            self._finish(FetchError(Reason.TIMEOUT, detail, retry=retry))
         else:
-            reader.stop(Cut.TIME, detail)
+            reader.stop(TruncationKind.TIME, detail)
             self._finish(None)
 
     def close(self) -> None:

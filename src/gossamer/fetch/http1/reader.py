@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from gossamer.fetch.body import Body
 from gossamer.fetch.head import END_OF_HEAD, Head, parse_head
-from gossamer.fetch.response import Cut, Truncation
-from gossamer.model.reasons import Reason, Trouble
+from gossamer.fetch.response import Truncation, TruncationKind
+from gossamer.model.reasons import FetchError, Reason
 from gossamer.units import format_size
 from gossamer.web.rules import limits
 
@@ -55,18 +55,21 @@ class ResponseReader:
         if self.head is None:
             start = _START_OF_HEAD.search(self._pending)
             if start is None and self._pending.strip():
-                raise Trouble(Reason.PROTOCOL, "the reply is not HTTP")
+                raise FetchError(Reason.PROTOCOL, "the reply is not HTTP")
             # A whole redirect that lacks only its blank line still redirects.
             if start and self._pending.endswith(b"\n"):
                 head = parse_head(self._pending[start.start() :] + b"\r\n")
                 self.head = head if head.location else None
             if self.head is None:
-                raise Trouble(Reason.CONNECTION, "closed before a reply came", retry=True)
+                raise FetchError(Reason.CONNECTION, "closed before a reply came", retry=True)
         elif self._step != self._read_trailer and (self._left is not None or not cleanly):
-            self.stop(Cut.DISCONNECT, f"the connection closed after {format_size(self.body.size)}")
+            self.stop(
+                TruncationKind.DISCONNECT,
+                f"the connection closed after {format_size(self.body.size)}",
+            )
         self.done, self.reusable, self._step = True, False, None
 
-    def stop(self, cut: Cut, detail: str) -> None:
+    def stop(self, cut: TruncationKind, detail: str) -> None:
         self.truncation = Truncation(cut, detail)
         self.done, self.reusable = True, False
 
@@ -74,11 +77,11 @@ class ResponseReader:
         start = _START_OF_HEAD.search(data, at, at + _JUNK_BEFORE_HEAD)
         if start is None:
             if len(data) - at >= _JUNK_BEFORE_HEAD:
-                raise Trouble(Reason.PROTOCOL, "the reply is not HTTP")
+                raise FetchError(Reason.PROTOCOL, "the reply is not HTTP")
             return -1
         end = END_OF_HEAD.search(data, max(start.start(), searched))
         if self._head_bytes + (end.end() if end else len(data)) - at > limits.HEAD_BYTES:
-            raise Trouble(Reason.LIMIT, f"headers over {limits.HEAD_BYTES >> 20} MiB")
+            raise FetchError(Reason.LIMIT, f"headers over {limits.HEAD_BYTES >> 20} MiB")
         if end is None:
             return -1
         self._head_bytes += end.end() - at
@@ -113,7 +116,9 @@ class ResponseReader:
         room = self._max_body - self.body.size
         self.body.append(data[:room])
         if len(data) > room:
-            self.stop(Cut.LENGTH, f"larger than --max-body {format_size(self._max_body)}")
+            self.stop(
+                TruncationKind.LENGTH, f"larger than --max-body {format_size(self._max_body)}"
+            )
 
     def _read_to_close(self, data: bytes, at: int) -> int:
         self._keep(data[at:])
@@ -144,7 +149,7 @@ class ResponseReader:
             self._step = self._read_sized if self._left else self._read_trailer
             return end + 1
         if self._chunks:
-            self.stop(Cut.DISCONNECT, "a chunk's size is unreadable")
+            self.stop(TruncationKind.DISCONNECT, "a chunk's size is unreadable")
         else:
             # A proxy took the chunks apart but left the header.
             self._left, self.reusable, self._step = None, False, self._read_to_close

@@ -16,7 +16,7 @@ from gossamer.fetch.http1.reader import ResponseReader
 from gossamer.fetch.proxies import Proxy, proxy_for
 from gossamer.fetch.response import Response
 from gossamer.fetch.tls import ResumingContext, tls_context
-from gossamer.model.reasons import Reason, Trouble
+from gossamer.model.reasons import FetchError, Reason
 from gossamer.settings import Settings
 from gossamer.units import format_duration
 from gossamer.web.urls.parts import hostname_of, origin_of, port_of
@@ -24,7 +24,7 @@ from gossamer.web.urls.parts import hostname_of, origin_of, port_of
 _IDLE_SECONDS = 15.0
 
 
-class Unreachable(Trouble):
+class Unreachable(FetchError):
     """No connection was made, so another of the host's addresses is worth a try."""
 
 
@@ -36,7 +36,7 @@ class Turn(Protocol):
         """Told just after, as a busy machine can stall a process between the two."""
 
 
-class Client:
+class Http1Transport:
     def __init__(
         self, settings: Settings, proxies: Mapping[str, str], idle_limit: int, bind: str = ""
     ) -> None:
@@ -80,9 +80,9 @@ class Client:
                 turn.note_sent()
                 await answered
                 break
-            except Trouble as trouble:
+            except FetchError as error:
                 # A server may close a kept connection just as we use it. That is no failure.
-                if connection.uses == 1 or trouble.verdict.reason != Reason.CONNECTION:
+                if connection.uses == 1 or error.verdict.reason != Reason.CONNECTION:
                     raise
             finally:
                 self._busy.discard(connection)
@@ -90,7 +90,7 @@ class Client:
             connection = None
         assert reader.head is not None
         if proxy and reader.head.status == 407:
-            raise proxy.trouble("it wants a user name and password")
+            raise proxy.error("it wants a user name and password")
         duration = time.monotonic() - clock
         peer = "" if proxy else address
         return Response(
@@ -161,15 +161,15 @@ class Client:
                 made = await loop.create_connection(lambda: Connection(self.bandwidth), **options)
         except ssl.SSLCertVerificationError as error:
             hint = "--ca-file adds an authority, --insecure skips the check"
-            raise Trouble(Reason.TLS, f"{error.verify_message}; {hint}") from None
+            raise FetchError(Reason.TLS, f"{error.verify_message}; {hint}") from None
         except (ssl.SSLError, UnicodeError) as error:
             cause = (getattr(error, "reason", None) or str(error)).lower().replace("_", " ")
-            raise Trouble(Reason.TLS, f"the handshake failed: {cause}", retry=True) from None
+            raise FetchError(Reason.TLS, f"the handshake failed: {cause}", retry=True) from None
         except OSError as error:
             reason, detail = Reason.CONNECTION, os.strerror(error.errno or errno.ECONNRESET).lower()
             if isinstance(error, TimeoutError):
                 reason, detail = Reason.TIMEOUT, f"no connection in {format_duration(timeout)}"
             raise (
-                proxy.trouble(detail) if proxy else Unreachable(reason, detail, retry=True)
+                proxy.error(detail) if proxy else Unreachable(reason, detail, retry=True)
             ) from None
         return made[1]

@@ -4,7 +4,7 @@ import msgspec
 
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.site import Site
-from gossamer.model.urls import Link, Mark, State, Url
+from gossamer.model.urls import Flag, Link, State, Url
 
 DEBTS = 150_000  # in one worker's memory
 
@@ -15,7 +15,7 @@ class Debt(msgspec.Struct, gc=False):
     site: str
     bar: float  # the cash that it is known to have
     depth: int
-    cash: float = 0.0
+    link_score: float = 0.0
 
 
 class Credit:
@@ -26,24 +26,24 @@ class Credit:
     def open(self, site: str, link: Link) -> None:
         if len(self.debts) > DEBTS:
             self.debts.clear()
-        self.debts[link.key] = Debt(site, link.cash, link.depth)
+        self.debts[link.key] = Debt(site, link.link_score, link.depth)
 
-    def owe(self, key: int, cash: float) -> None:
+    def owe(self, key: int, link_score: float) -> None:
         """Pays when that would double the URL's cash, so a URL costs few payments."""
         if (debt := self.debts.get(key)) is not None:
-            debt.cash += cash
-            if debt.cash > debt.bar:
+            debt.link_score += link_score
+            if debt.link_score > debt.bar:
                 self._frontier.journal.outgoing[debt.site].append(
-                    Link("", key, marks=Mark.CREDIT, cash=debt.cash)
+                    Link("", key, flags=Flag.SCORE_ONLY, link_score=debt.link_score)
                 )
-                debt.bar, debt.cash = debt.bar + debt.cash, 0.0
+                debt.bar, debt.link_score = debt.bar + debt.link_score, 0.0
 
-    def pay(self, site: Site, url: Url, cash: float) -> None:
+    def pay(self, site: Site, url: Url, link_score: float) -> None:
         if url.state != State.WAITING:
             self.debts.pop(url.key, None)
             return
-        url.cash += cash
-        if url.cash > url.bar or not url.active:
+        url.link_score += link_score
+        if url.link_score > url.bar or not url.active:
             self.move_up(site, url)
 
     def move_up(self, site: Site, url: Url) -> None:

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Mapping
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.increments import Credit
 from gossamer.frontier.queues.host import Host, HostState
-from gossamer.frontier.queues.scores import UNENDORSED, Focus, anchor_weight, path_weight
+from gossamer.frontier.queues.scores import NOFOLLOW_SHARE, Focus, anchor_weight, path_weight
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
-from gossamer.model.urls import Kind, Link, Mark, Refusal, State, Url
-from gossamer.web.html.parse import Outline
+from gossamer.model.urls import Flag, Kind, Link, Refusal, State, Url
+from gossamer.web.html.parse import ParsedHtml
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import Root
 from gossamer.web.urls.keys import hash64, key_of
@@ -51,34 +51,41 @@ class Router:
         self._seen_keys = self._cached_hrefs = 0
 
     def follow(
-        self, site: Site, page: Url, base: str, outline: Outline, marks: int, *, again: bool = False
+        self,
+        site: Site,
+        page: Url,
+        base: str,
+        outline: ParsedHtml,
+        flags: int,
+        *,
+        again: bool = False,
     ) -> None:
-        """Takes in a page's links. `marks` says what they inherit. A page pays a link only once."""
-        links, unendorsed, encoding = outline.links, outline.unendorsed, outline.encoding
+        """Takes in a page's links. `flags` says what they inherit. A page pays a link only once."""
+        links, nofollow_hrefs, encoding = outline.links, outline.nofollow_hrefs, outline.encoding
         self.links += len(links)
-        depth, share = page.depth + 1, page.cash / (len(links) or 1)
-        context = (depth * self._limits_depth, marks & Mark.UNFOLLOWED, encoding)
+        depth, share = page.depth + 1, page.link_score / (len(links) or 1)
+        context = (depth * self._limits_depth, flags & Flag.NOFOLLOW, encoding)
         relative = site.hrefs.setdefault((directory_of(base), context), {})
         absolute = site.hrefs.setdefault((origin_of(base), context), {})
-        live, debts, focus, vouches = site.live, self.credit.debts, self.focus, not marks
-        paid = 0.0 if again or marks & Mark.UNFOLLOWED else share
-        is_plain = not (marks or focus or self._limits_depth)  # so a link can only add cash
+        live, debts, focus, vouches = site.live, self.credit.debts, self.focus, not flags
+        paid = 0.0 if again or flags & Flag.NOFOLLOW else share
+        is_plain = not (flags or focus or self._limits_depth)  # so a link can only add cash
         for href, anchor in links.items():
             key = relative.get(href) or absolute.get(href)
             if key is _SETTLED:
                 continue
             if key is not None and not (focus and focus.matches("", anchor)):
                 if (url := live.get(key)) is not None:
-                    url.cash += paid * UNENDORSED if href in unendorsed else paid
-                    if url.cash > url.bar:
+                    url.link_score += paid * NOFOLLOW_SHARE if href in nofollow_hrefs else paid
+                    if url.link_score > url.bar:
                         self.credit.move_up(site, url)
-                    if url.marks & Mark.DOUBTFUL and vouches:
-                        url.marks &= ~Mark.DOUBTFUL
+                    if url.flags & Flag.FROM_DUPLICATE and vouches:
+                        url.flags &= ~Flag.FROM_DUPLICATE
                         self.frontier.changed(site, url)
                 elif key not in debts:
                     if site.complete and not focus:
                         (relative if href in relative else absolute)[href] = _SETTLED
-                elif href not in unendorsed:
+                elif href not in nofollow_hrefs:
                     self.credit.owe(key, paid)
                 continue
             # An empty href is a link within the page.
@@ -88,17 +95,19 @@ class Router:
             if (rooted := is_rooted(href)) is not None:
                 (absolute if rooted else relative)[href] = key
                 self._cached_hrefs += 1
-            if is_plain and key in debts and key not in live and href not in unendorsed:
+            if is_plain and key in debts and key not in live and href not in nofollow_hrefs:
                 self._vote(site, self.sites.site_of_url(target))
                 self.credit.owe(key, share)
             elif key not in site.seen or key in live or key in debts:
-                endorsed = href not in unendorsed
-                cash = share if endorsed else share * UNENDORSED
+                endorsed = href not in nofollow_hrefs
+                link_score = share if endorsed else share * NOFOLLOW_SHARE
                 weight = path_weight(target) * anchor_weight(anchor)
                 if self.weigh:
                     weight *= self.weigh(target, anchor, page.url, depth)
-                own = marks | Mark.FOCUSED if focus and focus.matches(target, anchor) else marks
-                link = Link(target, key, Kind.PAGE, own, depth, site.id, page.key, cash, weight)
+                own = flags | Flag.FOCUSED if focus and focus.matches(target, anchor) else flags
+                link = Link(
+                    target, key, Kind.PAGE, own, depth, site.id, page.key, link_score, weight
+                )
                 self.route(site, link, votes=endorsed)
         self._cached_hrefs += 2
         if self._cached_hrefs > CACHED_HREFS:
@@ -111,17 +120,17 @@ class Router:
         frontier.journal.links += 1
         name = self.sites.site_of_url(link.url)
         site = frontier.sites.get(name)
-        if site is not source and votes and not link.marks & Mark.UNFOLLOWED:
+        if site is not source and votes and not link.flags & Flag.NOFOLLOW:
             self._vote(source, name)
-        if link.marks & Mark.UNFOLLOWED:
+        if link.flags & Flag.NOFOLLOW:
             verdict: Verdict | None = _NOFOLLOW
         elif link.hops > limits.REDIRECTS:
             verdict = _TOO_MANY_HOPS
         elif site is not None and not site.leaving:
-            self.offer(site, link, source)
+            self.site_load(site, link, source)
             return
         else:
-            is_seed = bool(link.marks & Mark.SEED)
+            is_seed = bool(link.flags & Flag.SEED)
             verdict = frontier.rules.judge(link.url, link.kind, link.depth, seed=is_seed)
             if frontier.veto and not verdict and frontier.settings.scope == "web":
                 verdict = frontier.vetoed(link)  # so that a refused site never joins the crawl
@@ -133,12 +142,12 @@ class Router:
     def refuse(self, source: Site, link: Link, verdict: Verdict) -> None:
         self._refuse(source, site_id(self.sites.site_of_url(link.url)), link, verdict)
 
-    def offer(self, site: Site, link: Link, source: Site | None = None) -> None:
+    def site_load(self, site: Site, link: Link, source: Site | None = None) -> None:
         """Takes in a link to a site that this worker holds."""
-        if link.marks & Mark.SEED and not link.hops:
+        if link.flags & Flag.SEED and not link.hops:
             self.add_root(site, link.url)
         url = site.live.get(link.key)
-        is_judged = link.marks & Mark.CREDIT or (url is not None and url.vetted)
+        is_judged = link.flags & Flag.SCORE_ONLY or (url is not None and url.vetted)
         if not is_judged and (verdict := self.frontier.judge(site, link)):
             if link.key not in site.seen:
                 self._refuse(source or site, site.id, link, verdict)
@@ -146,12 +155,14 @@ class Router:
             self._meet(site, url, link)
         elif link.key not in site.seen and site.complete:
             self._add(site, link)
-        elif link.key not in site.seen or link.marks & (Mark.INSISTS | Mark.CREDIT | Mark.FOCUSED):
+        elif link.key not in site.seen or link.flags & (
+            Flag.UPDATES_KNOWN | Flag.SCORE_ONLY | Flag.FOCUSED
+        ):
             site.unsure.append(link)
             self.unsure.add(site)
             self.frontier.journal.touched.add(site)
         else:
-            self.credit.owe(link.key, link.cash)
+            self.credit.owe(link.key, link.link_score)
 
     def settle_unsure(self, site: Site, links: Iterable[Link], stored: Mapping[int, Url]) -> None:
         """`stored` is what the table has of these links."""
@@ -188,7 +199,7 @@ class Router:
         if name not in source.voted_for:
             if name == source.name:
                 return
-            self.frontier.journal.votes.add((source.id, site_id(name)))
+            self.frontier.journal.site_links.add((source.id, site_id(name)))
             if len(source.voted_for) >= _REMEMBERED_VOTES:
                 source.voted_for = Counter(dict(source.voted_for.most_common(20)))
         source.voted_for[name] += 1
@@ -204,13 +215,13 @@ class Router:
                 return None
             state = HostState(len(site.hosts), origin, delay=site.delay)
             self.frontier.update_host(host := self.frontier.add_host(site, state), state)
-        if link.marks & Mark.TRUSTED and not host.state.trusted:
+        if link.flags & Flag.TRUSTED and not host.state.trusted:
             self.frontier.update_host(host, host.state._replace(trusted=True))
             host.address_expires = 0.0  # so that it is vetted again
         return host
 
     def _add(self, site: Site, link: Link) -> None:
-        if link.marks & Mark.CREDIT:
+        if link.flags & Flag.SCORE_ONLY:
             return
         if self.frontier.veto and (verdict := self.frontier.vetoed(link)):
             self._refuse(site, site.id, link, verdict)
@@ -221,7 +232,7 @@ class Router:
         url = Url.of(link)
         url.origin, url.vetted = host.origin, True
         site.gained.waiting += 1
-        if link.marks & Mark.LISTED:
+        if link.flags & Flag.IN_SITEMAP:
             site.note_listed()
         self._see(site, link.key)
         self.frontier.changed(site, url)
@@ -230,32 +241,32 @@ class Router:
     def _meet(self, site: Site, url: Url, link: Link) -> None:
         """A link to a URL that is already known."""
         frontier = self.frontier
-        self.credit.pay(site, url, link.cash)
-        if link.marks & Mark.CREDIT:
+        self.credit.pay(site, url, link.link_score)
+        if link.flags & Flag.SCORE_ONLY:
             return
         if link.modified and link.modified != url.modified:
             self._note_lastmod(site, url, link.modified)
-        marks = url.marks | link.marks & (Mark.SEED | Mark.TRUSTED | Mark.LISTED | Mark.FOCUSED)
-        if not link.marks & Mark.DOUBTFUL:
-            marks &= ~Mark.DOUBTFUL
-        is_news = marks != url.marks or link.depth < url.depth
+        flags = url.flags | link.flags & (Flag.SEED | Flag.TRUSTED | Flag.IN_SITEMAP | Flag.FOCUSED)
+        if not link.flags & Flag.FROM_DUPLICATE:
+            flags &= ~Flag.FROM_DUPLICATE
+        is_news = flags != url.flags or link.depth < url.depth
         is_redirect = url.status is not None and 300 <= url.status < 400
-        again = is_news and (url.state == State.REFUSED or (is_redirect and link.marks & Mark.SEED))
-        if link.marks & Mark.REDIRECT and is_redirect and url.version and not url.active:
+        again = is_news and (url.state == State.REFUSED or (is_redirect and link.flags & Flag.SEED))
+        if link.flags & Flag.REDIRECT and is_redirect and url.version and not url.active:
             again = again or url.version.asked != signature(
                 link.url, self.cookies_for(site, link.url)
             )
         if not (is_news or again):
             return
-        url.marks, url.depth = marks, min(url.depth, link.depth)
+        url.flags, url.depth = flags, min(url.depth, link.depth)
         host = self._host_for(site, link)
         assert host is not None
         frontier.changed(site, url)
         if again and not url.active:
             url.url, url.hops, url.attempts = link.url, link.hops, 0
-            url.marks |= link.marks & Mark.REDIRECT
+            url.flags |= link.flags & Flag.REDIRECT
             frontier.settle(site, url, State.WAITING)
-        elif link.marks & Mark.SEED and url.state == State.FETCHED:
+        elif link.flags & Flag.SEED and url.state == State.FETCHED:
             self.add_root(site, url.url)
         if url.state == State.WAITING and (url.queued is not None or not url.active):
             frontier.enqueue(host, url)
@@ -274,14 +285,14 @@ class Router:
     def _forward(self, source: Site, name: str, link: Link) -> None:
         debt = self.credit.debts.get(link.key)
         is_nearer = debt is None or (self._limits_depth and link.depth < debt.depth)
-        if is_nearer or link.marks & (Mark.INSISTS | Mark.FOCUSED) or link.kind != Kind.PAGE:
+        if is_nearer or link.flags & (Flag.UPDATES_KNOWN | Flag.FOCUSED) or link.kind != Kind.PAGE:
             self.credit.open(name, link)
             self.links_sent += 1
-            link.marks &= ~Mark.DOUBTFUL
+            link.flags &= ~Flag.FROM_DUPLICATE
             self.frontier.journal.outgoing[name].append(link)
             self.frontier.journal.touched.add(source)
         else:
-            self.credit.owe(link.key, link.cash)
+            self.credit.owe(link.key, link.link_score)
 
     def _refuse(self, source: Site, target: int, link: Link, verdict: Verdict) -> None:
         """The bound is on the site that links, which is the one that could flood the table."""

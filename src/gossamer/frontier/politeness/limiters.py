@@ -14,7 +14,7 @@ LONGEST_REST = 30.0
 _BOOKING_SLACK = 1.02  # timers run late, and bookings must not outrun the sends
 
 
-class Gate:
+class RateLimiter:
     """Keeps the starts of requests `gap` apart."""
 
     __slots__ = (
@@ -34,7 +34,7 @@ class Gate:
         self.open_at = self.booked = sent_at + gap
         self.ours = ours  # false while it is another worker's turn
         self.wanted_at = NEVER
-        self.waiting: list[Lane] = []
+        self.waiting: list[HostQueue] = []
 
     def book(self, now: float) -> float:
         slot = max(now, self.booked, self.open_at)
@@ -43,7 +43,7 @@ class Gate:
         return slot
 
 
-class Pace(Gate):
+class HostLimiter(RateLimiter):
     """A host's gate, which also limits requests in flight and backs off."""
 
     __slots__ = ("adapts", "in_flight", "last_duration", "limit", "paused_until")
@@ -75,7 +75,7 @@ def backoff(failures: int) -> float:
     return min(2.0 ** min(failures - 1, 10), LONGEST_REST)
 
 
-def clear_to_send(pace: Pace, gates: Sequence[Gate], now: float) -> float:
+def clear_to_send(pace: HostLimiter, gates: Sequence[RateLimiter], now: float) -> float:
     """The last word, once connected: 0 if the request goes out now, else the time to wait."""
     wait = pace.paused_until - now
     for gate in gates:
@@ -87,43 +87,43 @@ def clear_to_send(pace: Pace, gates: Sequence[Gate], now: float) -> float:
     return 0.0
 
 
-def note_sent(gates: Sequence[Gate], now: float) -> None:
+def note_sent(gates: Sequence[RateLimiter], now: float) -> None:
     for gate in gates:
         gate.sent_at, gate.open_at = now, max(gate.open_at, now + gate.gap)
 
 
-class Lane:
+class HostQueue:
     """A queue of requests that share their gates."""
 
     __slots__ = ("bookings", "gates", "lead", "pace", "scheduled")
 
-    def __init__(self, pace: Pace) -> None:
+    def __init__(self, pace: HostLimiter) -> None:
         self.pace = pace
-        self.gates: Sequence[Gate] = ()  # the pace first; empty until the address is known
+        self.gates: Sequence[RateLimiter] = ()  # the pace first; empty until the address is known
         self.scheduled = False
         self.bookings = 0
         self.lead = 0.0  # when connections are scarce, it counts as having waited this long
 
 
-AnyLane = TypeVar("AnyLane", bound=Lane)
+AnyQueue = TypeVar("AnyQueue", bound=HostQueue)
 
 
-class Scheduler(Generic[AnyLane]):
+class Scheduler(Generic[AnyQueue]):
     def __init__(self) -> None:
-        self._heap: list[tuple[float, int, AnyLane]] = []
+        self._heap: list[tuple[float, int, AnyQueue]] = []
         self._tickets = count()
 
     @property
     def next_at(self) -> float | None:
         return self._heap[0][0] if self._heap else None
 
-    def wake(self, lane: AnyLane, now: float) -> None:
+    def wake(self, lane: AnyQueue, now: float) -> None:
         if not lane.scheduled:
             lane.scheduled, lane.bookings = True, 0
             when = lane.pace.open_at if lane.pace.open_at > now else now - lane.lead
             heappush(self._heap, (when, next(self._tickets), lane))
 
-    def pop_due(self, now: float) -> AnyLane | None:
+    def pop_due(self, now: float) -> AnyQueue | None:
         """A lane whose gates are all open. It must be woken again if it has more to send."""
         heap = self._heap
         while heap and heap[0][0] <= now:
@@ -147,16 +147,16 @@ class Scheduler(Generic[AnyLane]):
             heappush(heap, (when, ticket, lane))
         return None
 
-    def start(self, lane: AnyLane, now: float) -> None:
+    def start(self, lane: AnyQueue, now: float) -> None:
         lane.pace.in_flight += 1
         for gate in lane.gates:
             gate.open_at = max(gate.open_at, now + gate.gap)
 
-    def finish(self, pace: Pace, now: float) -> None:
+    def finish(self, pace: HostLimiter, now: float) -> None:
         pace.in_flight -= 1
         self.release(pace, now)
 
-    def release(self, gate: Gate, now: float) -> None:
+    def release(self, gate: RateLimiter, now: float) -> None:
         """Wakes the lanes that found a host full, or an address in another worker's turn."""
         if gate.waiting:
             waiting, gate.waiting = gate.waiting, []

@@ -7,7 +7,7 @@ from gossamer.units import format_duration
 
 def waiting_for(frontier: Frontier, site: Site) -> str:
     now = frontier.clock()
-    if site.terms.hold:
+    if site.policy.hold:
         return "`gossamer site resume`"
     host = max(site.hosts.values(), key=lambda host: host.queued, default=None)
     if host is None or not (host.queued or host.rechecks):

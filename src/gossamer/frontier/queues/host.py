@@ -5,10 +5,10 @@ from heapq import heapify, heappop, heappush
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
-from gossamer.frontier.politeness.limiters import Lane, Pace
+from gossamer.frontier.politeness.limiters import HostLimiter, HostQueue
 from gossamer.model.reasons import Verdict
 from gossamer.model.urls import Url
-from gossamer.placement.loads import lead_of
+from gossamer.placement.loads import head_start_for_priority
 from gossamer.web.rules.robots import Robots
 from gossamer.web.urls.addresses import is_private
 
@@ -33,12 +33,12 @@ class HostState(NamedTuple):
     parked: Verdict | None = None
 
 
-class Host(Lane):
+class Host(HostQueue):
     """`spilled` means that the table may hold waiting URLs which are not in the queue."""
 
-    def __init__(self, site: "Site", state: HostState, pace: Pace) -> None:
+    def __init__(self, site: "Site", state: HostState, pace: HostLimiter) -> None:
         super().__init__(pace)
-        self.site, self.lead = site, lead_of(site.priority)
+        self.site, self.lead = site, head_start_for_priority(site.priority)
         self.state = state
         self.origin = state.origin
         self.robots: Robots | None = None
@@ -73,7 +73,7 @@ class Host(Lane):
     def push(self, url: Url, score: float) -> None:
         """Also moves a queued URL. Its old entry stays behind, and is skipped."""
         self.queued += url.queued is None
-        url.queued, url.active, url.bar = score, True, url.cash * _MOVES_UP_AT
+        url.queued, url.active, url.bar = score, True, url.link_score * _MOVES_UP_AT
         heappush(self._heap, (-score, next(_arrivals), url))
         if len(self._heap) > 3 * self.queued + 100:
             self._heap = [entry for entry in self._heap if entry[2].queued == -entry[0]]

@@ -7,12 +7,12 @@ its path, its anchor and its depth.
 import re
 from urllib.parse import unquote
 
-from gossamer.model.urls import Kind, Link, Mark
-from gossamer.web.urls.parts import detours_in, path_of
+from gossamer.model.urls import Flag, Kind, Link
+from gossamer.web.urls.parts import extra_url_parts, path_of
 
 # Above any page's score. An asset completes a page that we hold, and a redirect a fetch.
 _ASSET, _SEED, _REDIRECT, _SITEMAP, KNOWN_PAGE, _FOCUSED = 4e9, 3e9, 2e9, 1e9, 5e8, 1e3
-UNENDORSED = 0.1  # what is left of the cash on a link with rel=nofollow, ugc or sponsored
+NOFOLLOW_SHARE = 0.1  # what is left of the cash on a link with rel=nofollow, ugc or sponsored
 _CHORE = re.compile(
     rb"(?:log ?(?:in|out)|sign ?(?:in|up|out)|register|print|share|reply|edit|sort by|add to cart)\Z",
     re.I,
@@ -22,20 +22,20 @@ _SEED_SHARE, _LEAST_SHARE = 0.05, 1e-9
 
 def score_of(link: Link, breadth_first: bool) -> float:
     """With a depth limit, only breadth-first order finds each URL at its least depth."""
-    if not (link.marks or link.kind or breadth_first):
-        return link.cash * link.weight * depth_weight(link.depth)
+    if not (link.flags or link.kind or breadth_first):
+        return link.link_score * link.weight * depth_weight(link.depth)
     if link.kind == Kind.ASSET:
         return _ASSET
-    if link.marks & (Mark.SEED | Mark.REDIRECT):
-        return _SEED if link.marks & Mark.SEED else _REDIRECT
+    if link.flags & (Flag.SEED | Flag.REDIRECT):
+        return _SEED if link.flags & Flag.SEED else _REDIRECT
     if link.kind == Kind.SITEMAP:
         return _SITEMAP
-    if link.marks & Mark.COUNTED:
+    if link.flags & Flag.COUNTED:
         return KNOWN_PAGE - link.depth
-    score = link.cash * link.weight * depth_weight(link.depth)
+    score = link.link_score * link.weight * depth_weight(link.depth)
     if breadth_first:
-        return 0.4 * score / (1 + score) + (0.5 if link.marks & Mark.FOCUSED else 0) - link.depth
-    return score + _FOCUSED if link.marks & Mark.FOCUSED else score
+        return 0.4 * score / (1 + score) + (0.5 if link.flags & Flag.FOCUSED else 0) - link.depth
+    return score + _FOCUSED if link.flags & Flag.FOCUSED else score
 
 
 def depth_weight(depth: int) -> float:
@@ -44,7 +44,7 @@ def depth_weight(depth: int) -> float:
 
 def path_weight(url: str) -> float:
     """Parameters and deep folders mostly lead to other views of the same content."""
-    steps = detours_in(url)
+    steps = extra_url_parts(url)
     return 0.7 ** min(steps, 10) if steps else 1.0
 
 
@@ -61,6 +61,6 @@ class Focus:
         return any(word in text for word in self._words)
 
 
-def share_of(standing: float, seeded: bool, priority: float) -> float:
+def budget_share(rank: float, seeded: bool, priority: float) -> float:
     """A site may have `level` times this many pages, where the level rises as the crawl goes on."""
-    return max(standing + _SEED_SHARE * seeded, _LEAST_SHARE) * priority
+    return max(rank + _SEED_SHARE * seeded, _LEAST_SHARE) * priority

@@ -29,7 +29,7 @@ def change_rate(version: Version, age: float) -> float:
     return -log(unchanged) * version.checks / version.watched
 
 
-class Policy:
+class RecrawlPolicy:
     """One site's. `price` is the freshness that a fetch must buy, in seconds: 0 while there are
     fetches to spare, and higher for as long as revisits run late.
     """

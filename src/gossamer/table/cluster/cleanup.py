@@ -6,41 +6,41 @@ from contextlib import suppress
 from gossamer.errors import GossamerError
 from gossamer.storage.segments import lease_prefix
 from gossamer.table.cluster import leases
-from gossamer.table.crawl_storage import Home
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import pruning
 
 
-def bury(home: Home, db: Database, lease: int, store: str) -> None:
+def clean_up_lease(storage: CrawlStorage, db: Database, lease: int, store: str) -> None:
     """Frees the sites of a worker that is gone, and drops what it wrote but never committed."""
 
-    def cut_tails() -> None:
+    def truncate_uncommitted() -> None:
         prefix = lease_prefix(meta.get(db, "id", ""), lease)
-        home.open_store(store).cut_tails(prefix, leases.committed_lengths(db, lease))
+        storage.open_store(store).truncate_uncommitted(prefix, leases.committed_lengths(db, lease))
 
-    if home.table:
+    if storage.table:
         # Only now can it commit no more. If its archive is out of our reach, `sweep` will do it.
         leases.end_lease(db, lease)
         with suppress(GossamerError, OSError):
-            cut_tails()
+            truncate_uncommitted()
     else:
         # Cutting comes first: on a full disk, it makes the room that the table needs.
-        cut_tails()
+        truncate_uncommitted()
         leases.end_lease(db, lease)
     leases.forget_lease(db, lease)
 
 
-def clear_litter(home: Home, db: Database) -> None:
+def delete_garbage(storage: CrawlStorage, db: Database) -> None:
     """Deletes the files that a prune has replaced, or did not finish."""
-    for store, name in pruning.condemn_litter(db):
-        home.open_store(store).delete(name)
-        pruning.clear_litter(db, name)
+    for store, name in pruning.mark_garbage_deletable(db):
+        storage.open_store(store).delete(name)
+        pruning.delete_garbage(db, name)
 
 
-def sweep(home: Home, db: Database) -> None:
+def sweep(storage: CrawlStorage, db: Database) -> None:
     """Collects the orphans in this process's archive, such as a thawed worker's last upload."""
-    store, prefix = home.open_store(), f"warc/gossamer-{meta.get(db, 'id', '')}-"
+    store, prefix = storage.open_store(), f"warc/gossamer-{meta.get(db, 'id', '')}-"
     # The files are listed first: one that is committed or begun after that is left alone.
     files = store.sizes(prefix)
     with db.transaction(write=False):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.errors import GossamerError
-from gossamer.placement.loads import FreeSite, Offer
+from gossamer.placement.loads import FreeSite, SiteLoad
 from gossamer.storage.segments import segment_ids
-from gossamer.table.cluster.registry import Report, Seat
+from gossamer.table.cluster.registry import Heartbeat, WorkerLocation
 from gossamer.table.db.database import Database, overwrite
 from gossamer.table.db.rows import encode
 
@@ -28,12 +28,12 @@ class Lease(NamedTuple):
     store: str
 
 
-def open_lease(db: Database, seat: Seat | None = None, store: str = "") -> int:
+def open_lease(db: Database, location: WorkerLocation | None = None, store: str = "") -> int:
     with db.checkpoint():
         lease = db.allocate("last_lease")
         db.insert(
-            "leases (id, expires, store, seat)",
-            [(lease, db.now() + LEASE_SECONDS, store, encode(seat or Seat()))],
+            "leases (id, expires, store, location)",
+            [(lease, db.now() + LEASE_SECONDS, store, encode(location or WorkerLocation()))],
         )
     return lease
 
@@ -53,10 +53,10 @@ def all_leases(db: Database) -> list[Lease]:
 def end_lease(db: Database, lease: int) -> None:
     """Frees its sites. Its row stays until its segments have been tidied."""
     with db.checkpoint():
-        db.run("UPDATE leases SET ended = 1, tickets = 0 WHERE id = ?", lease)
-        db.run("UPDATE sites SET lease = NULL, left_at = ? WHERE lease = ?", db.now(), lease)
-        db.run("UPDATE sites SET heir = NULL WHERE heir = ?", lease)
-        db.run("DELETE FROM turns WHERE lease = ?", lease)
+        db.run("UPDATE leases SET ended = 1, permits = 0 WHERE id = ?", lease)
+        db.run("UPDATE sites SET lease = NULL, released_at = ? WHERE lease = ?", db.now(), lease)
+        db.run("UPDATE sites SET next_owner = NULL WHERE next_owner = ?", lease)
+        db.run("DELETE FROM ip_locks WHERE lease = ?", lease)
 
 
 def end_expired(db: Database) -> list[Lease]:
@@ -81,9 +81,11 @@ def forget_lease(db: Database, lease: int) -> None:
 def suspect(db: Database, site: int, key: int) -> None:
     """Notes the URL that a worker was reading when it died."""
     with db.transaction():
-        deaths = db.value("SELECT deaths FROM suspects WHERE site = ? AND key = ?", site, key) or 0
-        rows = [(site, key, deaths + 1)]
-        db.insert("suspects (site, key, deaths)", rows, overwrite("site, key", "deaths"))
+        crashes = (
+            db.value("SELECT crashes FROM crash_urls WHERE site = ? AND key = ?", site, key) or 0
+        )
+        rows = [(site, key, crashes + 1)]
+        db.insert("crash_urls (site, key, crashes)", rows, overwrite("site, key", "crashes"))
 
 
 def busy_sites(db: Database) -> dict[int, int]:
@@ -100,12 +102,14 @@ def sites_with_work(db: Database, limit: int) -> int:
     return min(limit, sum(busy_sites(db).values()) + len(free))
 
 
-def report(db: Database, lease: int, news: Report, offers: Sequence[Offer]) -> None:
+def save_heartbeat(
+    db: Database, lease: int, news: Heartbeat, site_loads: Sequence[SiteLoad]
+) -> None:
     stamped = msgspec.structs.replace(news, time=db.now())
     db.run(
-        "UPDATE leases SET report = ?, offers = ? WHERE id = ?",
+        "UPDATE leases SET heartbeat = ?, site_loads = ? WHERE id = ?",
         encode(stamped),
-        encode(offers),
+        encode(site_loads),
         lease,
     )
 
@@ -115,9 +119,9 @@ def free_sites(db: Database, limit: int, elsewhere: Sequence[str], *, due: bool)
 
     `elsewhere` names the regions whose sites are not ours to take.
     """
-    select = "SELECT id, waiting + unseen, region, finder FROM sites WHERE lease IS NULL AND heir IS NULL"
+    select = "SELECT id, waiting + unseen, region, found_by FROM sites WHERE lease IS NULL AND next_owner IS NULL"
     select += " AND coalesce(region, '') <> ?" * len(elsewhere)
-    order = "priority DESC, standing DESC, waiting DESC, notice"
+    order = "priority DESC, rank DESC, waiting DESC, change_seq"
     ready = db.rows(f"{select} AND ready = 1 ORDER BY {order} LIMIT ?", *elsewhere, limit)
     again = (
         db.rows(f"{select} AND due <= ? ORDER BY due LIMIT ?", *elsewhere, db.now(), limit)
@@ -129,32 +133,32 @@ def free_sites(db: Database, limit: int, elsewhere: Sequence[str], *, due: bool)
 
 
 def inherited(db: Database, lease: int) -> list[int]:
-    return db.column("SELECT id FROM sites WHERE heir = ? AND lease IS NULL", lease)
+    return db.column("SELECT id FROM sites WHERE next_owner = ? AND lease IS NULL", lease)
 
 
 def claim(db: Database, lease: int, region: str, sites: list[int]) -> list[int]:
     if inherited(db, lease):
         db.run("UPDATE crawl SET moved_at = ?", db.now())
-    sql = "UPDATE sites SET lease = ?, region = ?, heir = NULL WHERE lease IS NULL AND coalesce(heir, ?) = ? AND id IN"
+    sql = "UPDATE sites SET lease = ?, region = ?, next_owner = NULL WHERE lease IS NULL AND coalesce(next_owner, ?) = ? AND id IN"
     db.among(sql, sites, lease, region, lease, lease)
     return [
         row[0] for row in db.among("SELECT id FROM sites WHERE lease = ? AND id IN", sites, lease)
     ]
 
 
-def trade_tickets(db: Database, lease: int, change: int, granted: int, max_pages: int) -> int:
+def exchange_permits(db: Database, lease: int, change: int, granted: int, max_pages: int) -> int:
     """Takes up to `change` of the pages that nobody has a ticket for, or gives some back.
 
     `granted` is the sum of the trades that the worker has heard of, so a repeated call is harmless.
     """
-    if unheard := db.value("SELECT granted FROM leases WHERE id = ?", lease) - granted:
+    if unheard := db.value("SELECT permits_granted FROM leases WHERE id = ?", lease) - granted:
         return int(unheard)
     if change > 0:
-        held, leases = db.rows("SELECT sum(tickets), count(*) FROM leases WHERE ended = 0")[0]
+        held, leases = db.rows("SELECT sum(permits), count(*) FROM leases WHERE ended = 0")[0]
         left = max(0, max_pages - db.value("SELECT pages FROM crawl") - int(held))
         change = min(change, -(-left // leases))
     db.run(
-        "UPDATE leases SET tickets = tickets + ?, granted = granted + ? WHERE id = ?",
+        "UPDATE leases SET permits = permits + ?, permits_granted = permits_granted + ? WHERE id = ?",
         change,
         change,
         lease,

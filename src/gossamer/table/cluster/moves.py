@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from gossamer.placement.loads import Move, Offer
+from gossamer.placement.loads import Move, SiteLoad
 from gossamer.table.cluster import leases
-from gossamer.table.cluster.registry import Member
+from gossamer.table.cluster.registry import RegisteredWorker
 from gossamer.table.db.database import Database
 
 _KEPT = 10_000
 _PATIENCE_SECONDS = 4.0  # for a site that is slow to drain
-_decode_offers = msgspec.msgpack.Decoder(list[Offer]).decode
+_decode_site_loads = msgspec.msgpack.Decoder(list[SiteLoad]).decode
 
 
 class PastMove(msgspec.Struct, frozen=True):
@@ -22,21 +22,23 @@ class PastMove(msgspec.Struct, frozen=True):
     reason: str
 
 
-def settled_offers(db: Database, members: Mapping[int, Member]) -> dict[int, list[Offer]]:
+def current_site_loads(
+    db: Database, members: Mapping[int, RegisteredWorker]
+) -> dict[int, list[SiteLoad]]:
     """Each worker's largest sites; none until all reports show the last round's moves."""
     with db.transaction(write=False):
         moved_at = db.value("SELECT moved_at FROM crawl")
-        is_moving = db.row("SELECT 1 FROM sites WHERE heir IS NOT NULL LIMIT 1") is not None
-        is_stale = any(member.report.time <= moved_at for member in members.values())
+        is_moving = db.row("SELECT 1 FROM sites WHERE next_owner IS NOT NULL LIMIT 1") is not None
+        is_stale = any(member.heartbeat.time <= moved_at for member in members.values())
         if (is_moving or is_stale) and db.now() < moved_at + _PATIENCE_SECONDS:
             return {}
-        rows = db.rows("SELECT id, offers FROM leases WHERE offers IS NOT NULL")
-    return {lease: _decode_offers(offers) for lease, offers in rows if lease in members}
+        rows = db.rows("SELECT id, site_loads FROM leases WHERE site_loads IS NOT NULL")
+    return {lease: _decode_site_loads(site_loads) for lease, site_loads in rows if lease in members}
 
 
 def order(db: Database, lease: int, moves: Sequence[Move]) -> None:
     sql = (
-        "UPDATE sites SET heir = ?, notice = ? WHERE id = ? AND lease = ? AND heir IS NULL"
+        "UPDATE sites SET next_owner = ?, change_seq = ? WHERE id = ? AND lease = ? AND next_owner IS NULL"
         " AND EXISTS (SELECT 1 FROM leases WHERE id = ? AND ended = 0) RETURNING name"
     )
     with db.checkpoint() as checkpoint:

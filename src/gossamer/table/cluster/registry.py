@@ -10,7 +10,7 @@ from gossamer.table.db.database import Database
 DEFAULT_REGION = "default"
 
 
-class Seat(msgspec.Struct, frozen=True):
+class WorkerLocation(msgspec.Struct, frozen=True):
     """Where a worker runs."""
 
     region: str = DEFAULT_REGION
@@ -20,7 +20,7 @@ class Seat(msgspec.Struct, frozen=True):
     bind: str = ""
 
 
-class Report(msgspec.Struct):
+class Heartbeat(msgspec.Struct):
     """What a worker says of itself with each heartbeat."""
 
     load: Load = msgspec.field(default_factory=Load)
@@ -31,31 +31,35 @@ class Report(msgspec.Struct):
     links: int = 0
     links_sent: int = 0  # to a site that it does not hold
     statuses: dict[int, int] = {}  # captures since it began
-    trouble: str = ""
+    error: str = ""
 
 
-class Member(NamedTuple):
-    seat: Seat
-    report: Report
+class RegisteredWorker(NamedTuple):
+    location: WorkerLocation
+    heartbeat: Heartbeat
     expired: bool
 
 
-_decode_seat = msgspec.msgpack.Decoder(Seat).decode
-_decode_report = msgspec.msgpack.Decoder(Report).decode
+_decode_location = msgspec.msgpack.Decoder(WorkerLocation).decode
+_decode_heartbeat = msgspec.msgpack.Decoder(Heartbeat).decode
 
 
-def members(db: Database) -> dict[int, Member]:
+def members(db: Database) -> dict[int, RegisteredWorker]:
     """By lease."""
     now = db.now()
-    rows = db.rows("SELECT id, seat, report, expires FROM leases WHERE ended = 0 ORDER BY id")
+    rows = db.rows(
+        "SELECT id, location, heartbeat, expires FROM leases WHERE ended = 0 ORDER BY id"
+    )
     return {
-        lease: Member(
-            _decode_seat(seat), _decode_report(report) if report else Report(), expires <= now
+        lease: RegisteredWorker(
+            _decode_location(location),
+            _decode_heartbeat(heartbeat) if heartbeat else Heartbeat(),
+            expires <= now,
         )
-        for lease, seat, report, expires in rows
+        for lease, location, heartbeat, expires in rows
     }
 
 
-def reports(db: Database) -> dict[int, Report]:
+def heartbeats(db: Database) -> dict[int, Heartbeat]:
     """Of the workers that are alive."""
-    return {lease: member.report for lease, member in members(db).items() if not member.expired}
+    return {lease: member.heartbeat for lease, member in members(db).items() if not member.expired}

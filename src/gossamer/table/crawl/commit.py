@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 from gossamer.frontier.journal import Journal, SiteChange
 from gossamer.frontier.queues.host import HostState
-from gossamer.frontier.site import Memory
-from gossamer.model.counters import Tally
+from gossamer.frontier.site import SavedState
+from gossamer.model.counters import Counters
 from gossamer.model.urls import Link
 from gossamer.settings import Settings
-from gossamer.storage.segments import Growth
+from gossamer.storage.segments import SegmentAppend
 from gossamer.table.cluster import leases
-from gossamer.table.cluster.registry import Seat
+from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl import inbox, site_rank, time_series
 from gossamer.table.db.database import Database, overwrite
 from gossamer.table.db.rows import (
-    ADD_TALLY,
+    ADD_COUNTERS,
     CAPTURE,
+    COUNTERS,
     HOST,
     NEXT_DUE,
-    TALLY,
     URL,
     encode,
     host_row,
@@ -27,39 +27,39 @@ from gossamer.table.db.rows import (
 )
 from gossamer.table.history import feed
 from gossamer.web.rules import limits
-from gossamer.web.rules.scope import stranger_verdict
+from gossamer.web.rules.scope import unseeded_site_verdict
 from gossamer.web.urls.keys import hash64
 
 _CHANGING_URL_COLUMNS = URL.replace(" key,", "") + ", score, checkpoint"
 
 
-class Author(NamedTuple):
+class Committer(NamedTuple):
     lease: int
-    seat: Seat
+    location: WorkerLocation
     store: str
     settings: Settings
 
     def post(self, db: Database, checkpoint: int, outgoing: Mapping[str, Sequence[Link]]) -> None:
-        region = None if self.settings.placement == "fair" else self.seat.region
+        region = None if self.settings.placement == "fair" else self.location.region
         inbox.post(
             db,
             checkpoint,
             outgoing,
-            stranger_verdict(self.settings),
-            inbox.Finder(self.lease, region),
+            unseeded_site_verdict(self.settings),
+            inbox.FoundBy(self.lease, region),
         )
 
 
 def forward(
     db: Database,
-    author: Author,
+    committer: Committer,
     outgoing: Mapping[str, Sequence[Link]],
     hosts: Sequence[tuple[int, HostState]],
 ) -> None:
     """What must not wait for a segment to be sealed: links for other workers, and hosts' pauses."""
     with db.checkpoint() as checkpoint:
-        leases.renew(db, author.lease)
-        author.post(db, checkpoint, outgoing)
+        leases.renew(db, committer.lease)
+        committer.post(db, checkpoint, outgoing)
         # Their robots.txt is left out, as the sitemaps that it names are not committed yet.
         bare = [
             (site, *host_row(host._replace(robots=None, parked=None)), checkpoint)
@@ -73,12 +73,16 @@ def forward(
 
 
 def commit(
-    db: Database, author: Author, number: int, journal: Journal, segments: Sequence[Growth]
+    db: Database,
+    committer: Committer,
+    number: int,
+    journal: Journal,
+    segments: Sequence[SegmentAppend],
 ) -> None:
     """The segments' bytes must be durable first. `number` counts the lease's commits, so that one
     whose answer was lost can be sent again.
     """
-    lease, seat, store, settings = author
+    lease, location, store, settings = committer
     with db.checkpoint() as checkpoint:
         leases.renew(db, lease)
         if not db.rows(
@@ -90,7 +94,7 @@ def commit(
             return
         db.insert(
             "segments (id, store, name, length, node, rack)",
-            [(g.segment, store, g.name, g.length, seat.node, seat.rack) for g in segments],
+            [(g.segment, store, g.name, g.length, location.node, location.rack) for g in segments],
             overwrite("id", "length"),
         )
         first = db.allocate("last_capture", len(journal.captures))
@@ -105,15 +109,17 @@ def commit(
         _write_frontier(db, checkpoint, journal.sites)
         inbox.keep_refusals(db, checkpoint, journal.refusals)
         _write_sites(db, checkpoint, journal.sites)
-        author.post(db, checkpoint, journal.outgoing)
+        committer.post(db, checkpoint, journal.outgoing)
         active = [change.site for change in journal.sites]
-        site_rank.cast(db, checkpoint, journal.votes, active)
+        site_rank.cast(db, checkpoint, journal.site_links, active)
         if settings.forever:
             db.among(f"UPDATE sites SET due = {NEXT_DUE} WHERE id IN", active)
-        _offer_again(db, checkpoint, [change.site for change in journal.sites if change.roots])
-        gained = sum((change.gained for change in journal.sites), Tally())
-        db.run(f"UPDATE crawl SET {ADD_TALLY}", *gained.values())
-        sql = "UPDATE leases SET tickets = tickets - ? WHERE id = ? AND tickets > 0"
+        _requeue_out_of_scope(
+            db, checkpoint, [change.site for change in journal.sites if change.roots]
+        )
+        gained = sum((change.gained for change in journal.sites), Counters())
+        db.run(f"UPDATE crawl SET {ADD_COUNTERS}", *gained.values())
+        sql = "UPDATE leases SET permits = permits - ? WHERE id = ? AND permits > 0"
         db.run(sql, gained.pages, lease)
 
 
@@ -144,7 +150,7 @@ def _write_frontier(db: Database, checkpoint: int, changes: Sequence[SiteChange]
 
 def _write_sites(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -> None:
     """In a few statements, however many sites there are: other writers are waiting."""
-    read = {change.site: change.mail_read for change in changes}
+    read = {change.site: change.last_inbox_batch for change in changes}
     batches = db.among("SELECT site, id FROM inbox WHERE site IN", list(read))
     unread = {site for site, batch in batches if batch > read[site]}
     taken = [(site, batch) for site, batch in batches if batch <= read[site]]
@@ -154,26 +160,28 @@ def _write_sites(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -
     rows = [
         (
             *(change.site, "", "", 0, *change.gained.values()),
-            encode(change.memory) if change.memory != Memory() else None,
-            *(change.needs, checkpoint, int(change.busy or change.site in unread)),
+            encode(change.saved_state) if change.saved_state != SavedState() else None,
+            *(change.needed_multiplier, checkpoint, int(change.busy or change.site in unread)),
         )
         for change in changes
     ]
     # Every row exists, so this is an update of many rows in a form that both databases know.
-    sums = ", ".join(f"{name} = sites.{name} + excluded.{name}" for name in Tally.__struct_fields__)
+    sums = ", ".join(
+        f"{name} = sites.{name} + excluded.{name}" for name in Counters.__struct_fields__
+    )
     db.insert(
-        f"sites (id, name, sort_name, notice, {TALLY}, memory, needs, checkpoint, ready)",
+        f"sites (id, name, sort_name, change_seq, {COUNTERS}, saved_state, needed_multiplier, checkpoint, ready)",
         rows,
-        f"{overwrite('id', 'memory, needs, checkpoint, ready')}, {sums}",
+        f"{overwrite('id', 'saved_state, needed_multiplier, checkpoint, ready')}, {sums}",
     )
     released = [change.site for change in changes if change.released]
-    db.among("UPDATE sites SET lease = NULL, left_at = ? WHERE id IN", released, db.now())
+    db.among("UPDATE sites SET lease = NULL, released_at = ? WHERE id IN", released, db.now())
     for change in changes:
         if change.released and change.region:
             db.run("UPDATE sites SET region = ? WHERE id = ?", change.region, change.site)
 
 
-def _offer_again(db: Database, checkpoint: int, grown: Sequence[int]) -> None:
+def _requeue_out_of_scope(db: Database, checkpoint: int, grown: Sequence[int]) -> None:
     """A site whose scope has grown gets another look at the links that were outside it."""
     sql = (
         "SELECT id, name FROM sites WHERE EXISTS (SELECT 1 FROM refusals WHERE site = sites.id"

@@ -6,24 +6,24 @@ from typing import Any
 import msgspec
 
 from gossamer.errors import UsageError
-from gossamer.frontier.site import Hold, Terms
+from gossamer.frontier.site import Hold, SitePolicy
 from gossamer.table.cluster import registry
 from gossamer.table.db.database import Database
-from gossamer.table.db.rows import TERMS, encode, terms_from
+from gossamer.table.db.rows import POLICY, encode, policy_from
 from gossamer.web.urls.sites import site_id, sort_name
 
 
-def terms_of(db: Database, name: str) -> Terms | None:
-    row = db.row(f"SELECT {TERMS} FROM sites WHERE id = ?", site_id(name))
-    return terms_from(row) if row else None
+def policy_of(db: Database, name: str) -> SitePolicy | None:
+    row = db.row(f"SELECT {POLICY} FROM sites WHERE id = ?", site_id(name))
+    return policy_from(row) if row else None
 
 
 def hold(db: Database, name: str, state: Hold | None) -> None:
     """A site may be blocked before the crawl has met it."""
     with db.checkpoint() as checkpoint:
-        if state != Hold.BLOCKED and terms_of(db, name) is None:
+        if state != Hold.BLOCKED and policy_of(db, name) is None:
             raise UsageError(f"{name} is not a site of this crawl")
-        if state == Hold.PAUSED and registry.reports(db):
+        if state == Hold.PAUSED and registry.heartbeats(db):
             state = Hold.AWAITED
         _wake(db, checkpoint, name)
         db.run("UPDATE sites SET hold = ? WHERE id = ?", state and str(state), site_id(name))
@@ -32,16 +32,16 @@ def hold(db: Database, name: str, state: Hold | None) -> None:
 def set_values(db: Database, changes: Mapping[str, Mapping[str, Any]]) -> None:
     with db.checkpoint() as checkpoint:
         for name, values in changes.items():
-            control = msgspec.structs.replace(_wake(db, checkpoint, name).control, **values)
-            sql = "UPDATE sites SET control = ?, priority = ? WHERE id = ?"
-            db.run(sql, encode(control), control.priority or 1.0, site_id(name))
+            overrides = msgspec.structs.replace(_wake(db, checkpoint, name).overrides, **values)
+            sql = "UPDATE sites SET overrides = ?, priority = ? WHERE id = ?"
+            db.run(sql, encode(overrides), overrides.priority or 1.0, site_id(name))
 
 
-def _wake(db: Database, checkpoint: int, name: str) -> Terms:
+def _wake(db: Database, checkpoint: int, name: str) -> SitePolicy:
     site = site_id(name)
-    if terms_of(db, name) is None:
+    if policy_of(db, name) is None:
         db.insert(
-            "sites (id, name, sort_name, notice, ready, checkpoint)",
+            "sites (id, name, sort_name, change_seq, ready, checkpoint)",
             [(site, name, sort_name(name), 0, 0, checkpoint)],
         )
         db.allocate("sites")
@@ -52,11 +52,11 @@ def _wake(db: Database, checkpoint: int, name: str) -> Terms:
             [(site, db.allocate("last_batch"), encode([]), checkpoint)],
         )
     db.run(
-        "UPDATE sites SET ready = 1, notice = ?, checkpoint = ? WHERE id = ?",
+        "UPDATE sites SET ready = 1, change_seq = ?, checkpoint = ? WHERE id = ?",
         checkpoint,
         checkpoint,
         site,
     )
-    terms = terms_of(db, name)
-    assert terms is not None
-    return terms
+    policy = policy_of(db, name)
+    assert policy is not None
+    return policy

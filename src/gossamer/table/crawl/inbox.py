@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.model.reasons import Verdict
-from gossamer.model.urls import Kind, Link, Mark, Refusal
+from gossamer.model.urls import Flag, Kind, Link, Refusal
 from gossamer.table.db.database import Database, overwrite
 from gossamer.table.db.rows import decode_link, encode, storable
 from gossamer.web.rules import limits
@@ -15,69 +15,71 @@ from gossamer.web.urls.sites import site_id, sort_name
 BATCH_LINKS = 2000
 
 
-class Finder(NamedTuple):
+class FoundBy(NamedTuple):
     """Who found a new site, and the region that keeps it for that reason."""
 
     lease: int | None = None
     region: str | None = None
 
 
-_NOBODY = Finder()
+_NOBODY = FoundBy()
 
 
 def post(
     db: Database,
     checkpoint: int,
     outgoing: Mapping[str, Sequence[Link]],
-    stranger: Verdict | None,
-    finder: Finder = _NOBODY,
+    unseeded: Verdict | None,
+    found_by: FoundBy = _NOBODY,
 ) -> None:
-    """`stranger` refuses links to sites that the crawl does not have. With None, they join it."""
+    """`unseeded` refuses links to sites that the crawl does not have. With None, they join it."""
     ids = {name: site_id(name) for name in outgoing}
     known: dict[int, int] = dict(
         db.among("SELECT id, waiting + ready FROM sites WHERE id IN", list(ids.values()))
     )
-    new_sites, mail, refusals, woken = [], {}, [], []
+    new_sites, links_by_site, refusals, woken = [], {}, [], []
     for name, links in outgoing.items():
         site = ids[name]
-        if not known.get(site) and not (links := [k for k in links if not k.marks & Mark.CREDIT]):
+        if not known.get(site) and not (
+            links := [k for k in links if not k.flags & Flag.SCORE_ONLY]
+        ):
             continue
         if site in known:
             woken.append(site)
         else:
-            if stranger and not any(k.marks & Mark.SEED or k.kind != Kind.PAGE for k in links):
-                refusals += [Refusal(site, link, stranger) for link in links]
+            if unseeded and not any(k.flags & Flag.SEED or k.kind != Kind.PAGE for k in links):
+                refusals += [Refusal(site, link, unseeded) for link in links]
                 continue
-            seeded = int(any(link.marks & Mark.SEED for link in links))
+            seeded = int(any(link.flags & Flag.SEED for link in links))
             new_sites.append(
-                (site, name, sort_name(name), checkpoint, 1, seeded, checkpoint, *finder)
+                (site, name, sort_name(name), checkpoint, 1, seeded, checkpoint, *found_by)
             )
-        mail[site] = links
+        links_by_site[site] = links
     if new_sites:
         db.insert(
-            "sites (id, name, sort_name, notice, ready, seeded, checkpoint, finder, region)",
+            "sites (id, name, sort_name, change_seq, ready, seeded, checkpoint, found_by, region)",
             sorted(new_sites),
         )
         db.allocate("sites", len(new_sites))
-    deliver(db, checkpoint, mail, woken)
+    deliver(db, checkpoint, links_by_site, woken)
     if refusals and db.allocate("refused_links", len(refusals)) < limits.REFUSALS:
         keep_refusals(db, checkpoint, refusals)
 
 
 def deliver(
-    db: Database, checkpoint: int, mail: Mapping[int, Sequence[Link]], woken: Sequence[int]
+    db: Database, checkpoint: int, links_by_site: Mapping[int, Sequence[Link]], woken: Sequence[int]
 ) -> None:
     """`woken` are those of the sites whose rows are not new."""
     batches = [
         (site, encode(links[start : start + BATCH_LINKS]))
-        for site, links in mail.items()
+        for site, links in links_by_site.items()
         for start in range(0, len(links), BATCH_LINKS)
     ]
     if batches:
         numbered = enumerate(batches, db.allocate("last_batch", len(batches)))
         rows = [(site, number, links, checkpoint) for number, (site, links) in numbered]
         db.insert("inbox (site, id, links, checkpoint)", rows)
-        wake = "UPDATE sites SET ready = 1, notice = ?, checkpoint = ? WHERE id IN"
+        wake = "UPDATE sites SET ready = 1, change_seq = ?, checkpoint = ? WHERE id IN"
         db.among(wake, woken, checkpoint, checkpoint)
 
 

@@ -7,18 +7,19 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.frontier.queues.host import HostState
-from gossamer.frontier.site import Memory, StoredSite, Terms
-from gossamer.model.counters import Tally
+from gossamer.frontier.site import SavedState, SitePolicy, StoredSite
+from gossamer.model.counters import Counters
 from gossamer.model.urls import Link, Url
+from gossamer.table.db.conditions import NOT_WAITING, WAITING
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import (
+    COUNTERS,
     HOST,
-    TALLY,
-    TERMS,
+    POLICY,
     URL,
     decode_links,
     host_from,
-    terms_from,
+    policy_from,
     url_from,
 )
 from gossamer.web.rules import limits
@@ -28,7 +29,7 @@ _KEYS_WORTH_LOADING = 5000
 _BATCHES_AT_ONCE = 20
 
 
-class Mail(NamedTuple):
+class InboxRead(NamedTuple):
     links: list[Link]
     last_batch: int
     more: bool
@@ -41,24 +42,28 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
             grouped[row[0]].append(row[1:])
         return grouped
 
-    waits = "EXISTS (SELECT 1 FROM urls WHERE site = h.site AND host = h.number AND state = 0)"
+    waits = f"EXISTS (SELECT 1 FROM urls WHERE site = h.site AND host = h.number AND {WAITING})"
     hosts = by_site(f"SELECT site, {waits}, {HOST} FROM hosts h WHERE")
     roots = by_site("SELECT site, authority, directory FROM roots WHERE")
-    fatal = by_site(f"SELECT site, key FROM suspects WHERE deaths >= {limits.WORKER_DEATHS} AND")
+    fatal = by_site(f"SELECT site, key FROM crash_urls WHERE crashes >= {limits.WORKER_DEATHS} AND")
     sites, now = [], db.now()
-    select = f"SELECT id, name, left_at, memory, {TERMS}, {TALLY} FROM sites WHERE id IN"
-    for site, name, left_at, memory, *rest in db.among(select, ids):
-        tally = Tally(*rest[5:])
-        keys: list[int] | None = None if tally.known else []
-        if 0 < tally.known <= _KEYS_WORTH_LOADING:
+    select = (
+        f"SELECT id, name, released_at, saved_state, {POLICY}, {COUNTERS} FROM sites WHERE id IN"
+    )
+    for site, name, released_at, saved_state, *rest in db.among(select, ids):
+        counters = Counters(*rest[5:])
+        keys: list[int] | None = None if counters.known else []
+        if 0 < counters.known <= _KEYS_WORTH_LOADING:
             keys = db.column("SELECT key FROM urls WHERE site = ?", site)
         sites.append(
             StoredSite(
                 name,
-                tally,
-                terms_from(tuple(rest[:5])),
-                msgspec.msgpack.decode(memory, type=Memory) if memory else Memory(),
-                None if left_at is None else max(0.0, now - left_at),
+                counters,
+                policy_from(tuple(rest[:5])),
+                msgspec.msgpack.decode(saved_state, type=SavedState)
+                if saved_state
+                else SavedState(),
+                None if released_at is None else max(0.0, now - released_at),
                 [Root(*row) for row in roots[site]],
                 [host_from(row[1:]) for row in hosts[site]],
                 {row[1] for row in hosts[site] if row[0]},
@@ -71,7 +76,7 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
 
 def best_waiting(db: Database, site: int, host: HostState, limit: int) -> list[Url]:
     rows = db.rows(
-        f"SELECT {URL} FROM urls WHERE site = ? AND host = ? AND state = 0"
+        f"SELECT {URL} FROM urls WHERE site = ? AND host = ? AND {WAITING}"
         " ORDER BY score DESC LIMIT ?",
         site,
         host.number,
@@ -81,7 +86,7 @@ def best_waiting(db: Database, site: int, host: HostState, limit: int) -> list[U
 
 
 def due_again(db: Database, site: int, host: HostState, now: float, limit: int) -> list[Url]:
-    sql = f"SELECT {URL} FROM urls WHERE site = ? AND host = ? AND state > 0 AND due <= ? ORDER BY due LIMIT ?"
+    sql = f"SELECT {URL} FROM urls WHERE site = ? AND host = ? AND {NOT_WAITING} AND due <= ? ORDER BY due LIMIT ?"
     return [url_from(site, host.origin, row) for row in db.rows(sql, site, host.number, now, limit)]
 
 
@@ -91,13 +96,15 @@ def look_up(db: Database, site: int, keys: Sequence[int]) -> dict[int, Url]:
     return {url.key: url for url in (url_from(site, row[0], row[1:]) for row in rows)}
 
 
-def noticed_sites(db: Database, lease: int, since: int) -> dict[str, Terms]:
+def changed_sites(db: Database, lease: int, since: int) -> dict[str, SitePolicy]:
     """The sites that have new mail or new orders since a checkpoint."""
-    rows = db.rows(f"SELECT name, {TERMS} FROM sites WHERE lease = ? AND notice > ?", lease, since)
-    return {row[0]: terms_from(row[1:]) for row in rows}
+    rows = db.rows(
+        f"SELECT name, {POLICY} FROM sites WHERE lease = ? AND change_seq > ?", lease, since
+    )
+    return {row[0]: policy_from(row[1:]) for row in rows}
 
 
-def read_mail(db: Database, site: int, after: int) -> Mail:
+def read_inbox(db: Database, site: int, after: int) -> InboxRead:
     rows = db.rows(
         "SELECT id, links FROM inbox WHERE site = ? AND id > ? ORDER BY id LIMIT ?",
         site,
@@ -105,4 +112,4 @@ def read_mail(db: Database, site: int, after: int) -> Mail:
         _BATCHES_AT_ONCE,
     )
     links = [link for _, batch in rows for link in decode_links(batch)]
-    return Mail(links, rows[-1][0] if rows else after, len(rows) == _BATCHES_AT_ONCE)
+    return InboxRead(links, rows[-1][0] if rows else after, len(rows) == _BATCHES_AT_ONCE)

@@ -13,59 +13,68 @@ from gossamer.table.db.database import Database
 _PASSED_ON, _SLACK = 0.6, 1.5
 _LEVEL_STEP = 1.5
 _RECEIVE = (
-    "UPDATE sites SET standing = standing + ?, linked_by = linked_by + ?, notice = ?, checkpoint = ?,"
-    " ready = CASE WHEN needs IS NOT NULL AND ? THEN 1 ELSE ready END WHERE id IN"
+    "UPDATE sites SET rank = rank + ?, linked_by = linked_by + ?, change_seq = ?, checkpoint = ?,"
+    " ready = CASE WHEN needed_multiplier IS NOT NULL AND ? THEN 1 ELSE ready END WHERE id IN"
 )
 
 
 def cast(
-    db: Database, checkpoint: int, votes: Collection[tuple[int, int]], active: Iterable[int]
+    db: Database, checkpoint: int, site_links: Collection[tuple[int, int]], active: Iterable[int]
 ) -> None:
     """Adds new votes, and recasts those of the `active` sites whose standing has changed."""
     known = {
-        row[0] for row in db.among("SELECT id FROM sites WHERE id IN", list({v[1] for v in votes}))
+        row[0]
+        for row in db.among("SELECT id FROM sites WHERE id IN", list({v[1] for v in site_links}))
     }
     new = defaultdict(list)
-    for site, target in votes:
+    for site, target in site_links:
         if target in known:
             new[site].append(target)
-    sql = "SELECT id, standing + seeded, links_to, vote FROM sites WHERE id IN"
-    for site, own, links_to, vote in db.among(sql, list({*active, *new})):
-        old = db.among("SELECT target FROM votes WHERE site = ? AND target IN", new[site], site)
+    sql = "SELECT id, rank + seeded, links_to, rank_per_link FROM sites WHERE id IN"
+    for site, own, links_to, rank_per_link in db.among(sql, list({*active, *new})):
+        old = db.among(
+            "SELECT target FROM site_links WHERE site = ? AND target IN", new[site], site
+        )
         targets = list(set(new[site]) - {row[0] for row in old})
         if not (total := links_to + len(targets)):
             continue
         fair = _PASSED_ON * max(own, 0.0) / total
-        if not (is_kept := vote / _SLACK <= fair <= vote * _SLACK):
-            sql = f"{_RECEIVE} (SELECT target FROM votes WHERE site = ?)"
-            db.run(sql, fair - vote, 0, checkpoint, checkpoint, fair > vote, site)
-            vote = fair
+        if not (is_kept := rank_per_link / _SLACK <= fair <= rank_per_link * _SLACK):
+            sql = f"{_RECEIVE} (SELECT target FROM site_links WHERE site = ?)"
+            db.run(sql, fair - rank_per_link, 0, checkpoint, checkpoint, fair > rank_per_link, site)
+            rank_per_link = fair
         if targets or not is_kept:
             db.insert(
-                "votes (site, target, checkpoint)",
+                "site_links (site, target, checkpoint)",
                 [(site, target, checkpoint) for target in targets],
             )
-            db.among(_RECEIVE, targets, vote, 1, checkpoint, checkpoint, True)
+            db.among(_RECEIVE, targets, rank_per_link, 1, checkpoint, checkpoint, True)
             db.run(
-                "UPDATE sites SET links_to = ?, vote = ?, checkpoint = ? WHERE id = ?",
+                "UPDATE sites SET links_to = ?, rank_per_link = ?, checkpoint = ? WHERE id = ?",
                 total,
-                vote,
+                rank_per_link,
                 checkpoint,
                 site,
             )
 
 
-def least_need(db: Database) -> float | None:
-    need: float | None = db.value("SELECT min(needs) FROM sites WHERE needs IS NOT NULL")
+def least_needed_multiplier(db: Database) -> float | None:
+    need: float | None = db.value(
+        "SELECT min(needed_multiplier) FROM sites WHERE needed_multiplier IS NOT NULL"
+    )
     return need
 
 
-def raise_level(db: Database, seen: float) -> None:
+def raise_budget_multiplier(db: Database, seen: float) -> None:
     """Does nothing if another worker has raised it since."""
     with db.checkpoint() as checkpoint:
-        need = least_need(db) or 0.0
+        need = least_needed_multiplier(db) or 0.0
         # A worker may have deferred a site just before it heard of the last rise.
-        level = seen if need < seen else max(seen * _LEVEL_STEP, need * 1.01)
-        if db.rows("UPDATE crawl SET level = ? WHERE level = ? RETURNING level", level, seen):
-            sql = "UPDATE sites SET ready = 1, needs = NULL, notice = ?, checkpoint = ? WHERE needs < ?"
-            db.run(sql, checkpoint, checkpoint, level)
+        budget_multiplier = seen if need < seen else max(seen * _LEVEL_STEP, need * 1.01)
+        if db.rows(
+            "UPDATE crawl SET budget_multiplier = ? WHERE budget_multiplier = ? RETURNING budget_multiplier",
+            budget_multiplier,
+            seen,
+        ):
+            sql = "UPDATE sites SET ready = 1, needed_multiplier = NULL, change_seq = ?, checkpoint = ? WHERE needed_multiplier < ?"
+            db.run(sql, checkpoint, checkpoint, budget_multiplier)

@@ -9,13 +9,14 @@ from operator import attrgetter
 import msgspec
 
 from gossamer.frontier.queues.scores import KNOWN_PAGE
-from gossamer.model.urls import Link, Mark
+from gossamer.model.urls import Flag, Link, State
 from gossamer.settings import Settings
 from gossamer.table.crawl import inbox
 from gossamer.table.db import meta
+from gossamer.table.db.conditions import FAILED, REFUSED, TRIED
 from gossamer.table.db.database import Database, overwrite
 from gossamer.table.db.rows import NEXT_DUE
-from gossamer.web.rules.scope import Rules, stranger_verdict
+from gossamer.web.rules.scope import LinkRules, unseeded_site_verdict
 from gossamer.web.urls.sites import Sites, site_id, sort_name
 
 _AT_ONCE = 20_000  # rows a transaction, so that workers are never locked out for long
@@ -74,26 +75,34 @@ def _add_some(db: Database, placed: Sequence[_Placed]) -> int:
         ids = list(dict.fromkeys(one.site for one in placed))
         known = {row[0] for row in db.among("SELECT id FROM sites WHERE id IN", ids)}
         for one in {one.link.key: one for one in placed}.values():
-            site, seed, marks = one.site, one.link, None
+            site, seed, flags = one.site, one.link, None
             if site in known:
-                marks = db.value(
-                    "SELECT marks FROM seeds WHERE site = ? AND key = ?", site, seed.key
+                flags = db.value(
+                    "SELECT flags FROM seeds WHERE site = ? AND key = ?", site, seed.key
                 )
             elif site not in new_sites:
-                # Free sites of equal standing are taken by `notice`, and a list's head comes first.
-                notice = one.rank // _EQUAL_RANKS - (1 << 31)
-                new_sites[site] = (site, one.name, sort_name(one.name), notice, 1, 1, checkpoint)
-            if marks is None or seed.marks & ~marks & Mark.TRUSTED:
+                # Free sites of equal standing are taken by `change_seq`, and a list's head comes first.
+                change_seq = one.rank // _EQUAL_RANKS - (1 << 31)
+                new_sites[site] = (
+                    site,
+                    one.name,
+                    sort_name(one.name),
+                    change_seq,
+                    1,
+                    1,
+                    checkpoint,
+                )
+            if flags is None or seed.flags & ~flags & Flag.TRUSTED:
                 outgoing[site].append(seed)
-                rows.append((site, seed.key, seed.url, seed.marks, checkpoint))
-                added += marks is None
+                rows.append((site, seed.key, seed.url, seed.flags, checkpoint))
+                added += flags is None
         db.insert(
-            "seeds (site, key, url, marks, checkpoint)",
+            "seeds (site, key, url, flags, checkpoint)",
             rows,
-            overwrite("site, key", "marks, checkpoint"),
+            overwrite("site, key", "flags, checkpoint"),
         )
         db.insert(
-            "sites (id, name, sort_name, notice, ready, seeded, checkpoint)",
+            "sites (id, name, sort_name, change_seq, ready, seeded, checkpoint)",
             list(new_sites.values()),
         )
         db.allocate("sites", len(new_sites))
@@ -111,12 +120,12 @@ def adopt_settings(db: Database, settings: Settings) -> None:
     """Stores them last, so that an interrupted start looks at the refusals again."""
     before = meta.settings(db)
     if any(getattr(before, name) != getattr(settings, name) for name in _DECIDE_REFUSALS):
-        _revive(db, "state >= 2 AND state = 3")
-        _offer_refusals_again(db, settings)
+        _requeue(db, REFUSED)
+        _recheck_refusals(db, settings)
     if (before.max_body, before.max_fetch_time) != (settings.max_body, settings.max_fetch_time):
-        _revive(db, "state >= 2 AND state = 2 AND reason = 'truncated'")
+        _requeue(db, f"{FAILED} AND reason = 'truncated'")
     if before.plugins != settings.plugins:
-        _revive(db, "state >= 2 AND state = 2 AND reason = 'hook'")
+        _requeue(db, f"{FAILED} AND reason = 'hook'")
     if settings.forever:
         _schedule_revisits(db, settings, before)
     with db.transaction():
@@ -125,7 +134,7 @@ def adopt_settings(db: Database, settings: Settings) -> None:
 
 def begin_refresh(db: Database) -> None:
     """Every URL that has been tried waits again, so that a refresh resumes as any crawl does."""
-    _revive(db, "state IN (1, 2)")
+    _requeue(db, TRIED)
 
 
 def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> None:
@@ -140,7 +149,7 @@ def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> No
         db, db.column("SELECT id FROM sites WHERE fetched + failed > 0")
     ):
         db.run(
-            f"UPDATE urls SET due = {last} + ?, checkpoint = ? WHERE site = ? AND state IN (1, 2)"
+            f"UPDATE urls SET due = {last} + ?, checkpoint = ? WHERE site = ? AND {TRIED}"
             f" AND (due IS NULL OR due - {last} NOT BETWEEN ? AND ?)",
             *(settings.revisit_min, checkpoint, site, settings.revisit_min, settings.revisit_max),
         )
@@ -164,7 +173,7 @@ def wake_sites(db: Database, settings: Settings) -> None:
     with db.checkpoint() as checkpoint:
         db.run(
             "UPDATE sites SET ready = 1, checkpoint = ? WHERE ready = 0 AND waiting > 0 AND (pages < ?"
-            " OR control IS NOT NULL OR id IN (SELECT site FROM hosts WHERE reason IS NOT NULL))",
+            " OR overrides IS NOT NULL OR id IN (SELECT site FROM hosts WHERE reason IS NOT NULL))",
             checkpoint,
             budget,
         )
@@ -177,21 +186,24 @@ def wake_sites(db: Database, settings: Settings) -> None:
         )
 
 
-def _revive(db: Database, condition: str) -> None:
+def _requeue(db: Database, condition: str) -> None:
     for site, checkpoint in _in_checkpoints(
         db, db.column(f"SELECT DISTINCT site FROM urls WHERE {condition}")
     ):
         sql = f"SELECT state, count(*) FROM urls WHERE site = ? AND {condition} GROUP BY state"
         counts: dict[int, int] = dict(db.rows(sql, site))
         db.run(
-            "UPDATE urls SET state = 0, reason = NULL, detail = NULL, attempts = 0, due = NULL,"
-            f" score = CASE WHEN marks & {Mark.COUNTED} > 0 THEN {KNOWN_PAGE} - depth ELSE cash * weight END,"
+            f"UPDATE urls SET state = {State.WAITING}, reason = NULL, detail = NULL, attempts = 0, due = NULL,"
+            f" score = CASE WHEN flags & {Flag.COUNTED} > 0 THEN {KNOWN_PAGE} - depth ELSE link_score * weight END,"
             f" checkpoint = ? WHERE site = ? AND {condition}",
             checkpoint,
             site,
         )
         change = "waiting = waiting + ?, fetched = fetched - ?, failed = failed - ?, refused = refused - ?"
-        values = (sum(counts.values()), *(counts.get(state, 0) for state in (1, 2, 3)))
+        values = (
+            sum(counts.values()),
+            *(counts.get(state, 0) for state in State if state != State.WAITING),
+        )
         db.run(f"UPDATE crawl SET {change}", *values)
         db.run(
             f"UPDATE sites SET {change}, ready = 1, checkpoint = ? WHERE id = ?",
@@ -201,8 +213,8 @@ def _revive(db: Database, condition: str) -> None:
         )
 
 
-def _offer_refusals_again(db: Database, settings: Settings) -> None:
-    rules, sites = Rules(settings), meta.sites(db)
+def _recheck_refusals(db: Database, settings: Settings) -> None:
+    rules, sites = LinkRules(settings), meta.sites(db)
     where = "(site, key) > (?, ?) AND reason NOT IN ('nofollow', 'limit')"
     after: Sequence[int] = (-(1 << 63), -(1 << 63))
     while refused := inbox.refused_links(db, where, *after, limit=_AT_ONCE):
@@ -211,5 +223,5 @@ def _offer_refusals_again(db: Database, settings: Settings) -> None:
             if not rules.judge(link.url, link.kind, link.depth):
                 outgoing[sites.site_of_url(link.url)].append(link)
         with db.checkpoint() as checkpoint:
-            inbox.post(db, checkpoint, outgoing, stranger_verdict(settings))
+            inbox.post(db, checkpoint, outgoing, unseeded_site_verdict(settings))
         after = (refused[-1][0], refused[-1][1].key)

@@ -10,7 +10,7 @@ def hold(db: Database, last: int | None) -> None:
     """Workers start no fetch whose capture would be numbered past `last`."""
     with db.transaction():
         db.run(
-            "UPDATE crawl SET held_at = ?, held_until = ?",
+            "UPDATE crawl SET stream_limit = ?, stream_limit_until = ?",
             last or 0,
             0.0 if last is None else db.now() + HOLD_SECONDS,
         )
@@ -18,7 +18,10 @@ def hold(db: Database, last: int | None) -> None:
 
 def renew_hold(db: Database) -> None:
     with db.transaction():
-        db.run("UPDATE crawl SET held_until = ? WHERE held_until > 0", db.now() + HOLD_SECONDS)
+        db.run(
+            "UPDATE crawl SET stream_limit_until = ? WHERE stream_limit_until > 0",
+            db.now() + HOLD_SECONDS,
+        )
 
 
 def last_capture(db: Database) -> int:

@@ -28,12 +28,13 @@ def add(db: Database, captures: Sequence[Capture]) -> None:
             own[0] += 1
             own[1] += capture.size
     db.insert(
-        "pulses (second, status, captures, bytes)",
+        "time_series (second, status, captures, bytes)",
         [(*key, *own) for key, own in sums.items()],
-        "(second, status) DO UPDATE SET captures = pulses.captures + excluded.captures, bytes = pulses.bytes + excluded.bytes",
+        "(second, status) DO UPDATE SET captures = time_series.captures + excluded.captures, bytes = time_series.bytes + excluded.bytes",
     )
     db.run(
-        "DELETE FROM pulses WHERE second > 0 AND second < ?", int(captures[-1].time) - _KEPT_SECONDS
+        "DELETE FROM time_series WHERE second > 0 AND second < ?",
+        int(captures[-1].time) - _KEPT_SECONDS,
     )
 
 
@@ -41,14 +42,14 @@ def totals(db: Database) -> dict[int, tuple[int, int]]:
     """Captures and bytes by status. Neither a prune nor a rollback lowers them."""
     return {
         row[0]: row[1:]
-        for row in db.rows("SELECT status, captures, bytes FROM pulses WHERE second = 0")
+        for row in db.rows("SELECT status, captures, bytes FROM time_series WHERE second = 0")
     }
 
 
 def timeline(db: Database, now: float | None) -> Timeline:
     """Up to `now`, or to the last capture."""
     rows = db.rows(
-        "SELECT second, status, captures, bytes FROM pulses WHERE second > 0 ORDER BY second"
+        "SELECT second, status, captures, bytes FROM time_series WHERE second > 0 ORDER BY second"
     )
     end = int(max(now or 0, rows[-1][0])) if rows else 0
     first = max(rows[0][0], end - _KEPT_SECONDS) if rows else 1

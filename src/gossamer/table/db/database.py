@@ -43,6 +43,9 @@ class Database(ABC):
         """Runs a statement for each row, called OLD, that is deleted or gets a new checkpoint."""
 
     @abstractmethod
+    def drop_on_change(self, table: str) -> None: ...
+
+    @abstractmethod
     def now(self) -> float:
         """The one clock that all workers compare leases against."""
 

@@ -5,10 +5,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from gossamer.model.counters import Tally
+from gossamer.errors import GossamerError
+from gossamer.model.counters import Counters
 from gossamer.settings import Settings
 from gossamer.table.db.database import Database, overwrite
-from gossamer.table.db.rows import TALLY
+from gossamer.table.db.rows import COUNTERS
 from gossamer.table.db.schema import format_of, migrate
 from gossamer.web.urls.keys import KEY_VERSION
 from gossamer.web.urls.sites import Sites, installed_suffix_list
@@ -25,6 +26,15 @@ def create(db: Database, archive: str = "") -> None:
         put(db, "id", secrets.token_hex(4))
         put(db, "key_version", KEY_VERSION)
         put(db, "suffix_list", installed_suffix_list())
+
+
+def check_key_version(db: Database) -> None:
+    """Keys made by other rules would not match ours, so known URLs would be fetched again."""
+    if (stored := get(db, "key_version", 0)) != KEY_VERSION:
+        raise GossamerError(
+            f"this crawl's URL keys are of version {stored}, and this Gossamer makes version"
+            f" {KEY_VERSION}; open it with the Gossamer that wrote it, or with a newer one"
+        )
 
 
 def put(db: Database, name: str, value: Any) -> None:
@@ -44,8 +54,8 @@ def settings(db: Database) -> Settings:
     return get(db, "settings", Settings())
 
 
-def tally(db: Database) -> Tally:
-    return Tally(*db.rows(f"SELECT {TALLY} FROM crawl")[0])
+def counters(db: Database) -> Counters:
+    return Counters(*db.rows(f"SELECT {COUNTERS} FROM crawl")[0])
 
 
 def last_checkpoint(db: Database) -> int:

@@ -13,7 +13,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import FloatLoader, Int8BinaryDumper
 
-from gossamer.errors import Away, UsageError
+from gossamer.errors import Unavailable, UsageError
 from gossamer.table.db.database import Database, Row, TableError
 
 _WRITERS, _LAUNCHER = "hashtext(current_schema()), 1", "hashtext(current_schema()), 2"
@@ -141,6 +141,9 @@ class Postgres(Database):
             f" FOR EACH ROW EXECUTE FUNCTION {table}_changed()"
         )
 
+    def drop_on_change(self, table: str) -> None:
+        self.run(f"DROP FUNCTION {table}_changed() CASCADE")
+
     def now(self) -> float:
         if time.monotonic() - self._skew_at > _CLOCK_SECONDS:
             before = time.monotonic()
@@ -170,7 +173,7 @@ class Postgres(Database):
             cause = self._cause(error)
             if _REFUSED.search(cause) or not isinstance(error, psycopg.OperationalError):
                 raise TableError(f"the table's server refuses us: {cause}") from None
-            raise Away(f"the table is away: {cause}") from None
+            raise Unavailable(f"the table is unavailable: {cause}") from None
 
     def _begin(self, write: bool) -> None:
         while True:
@@ -192,7 +195,7 @@ class Postgres(Database):
     def _failure(self, error: psycopg.Error) -> Exception:
         if self._connection.closed or (error.sqlstate or "").startswith(("08", "57P", "25P03")):
             self._connection.close()
-            return Away(f"the table is away: {self._cause(error)}")
+            return Unavailable(f"the table is unavailable: {self._cause(error)}")
         return TableError(f"the table: {self._cause(error)}")
 
     def _cause(self, error: psycopg.Error) -> str:

@@ -5,28 +5,29 @@ import zlib
 import msgspec
 
 from gossamer.frontier.queues.host import HostState
-from gossamer.frontier.site import Hold, Terms
+from gossamer.frontier.site import Hold, SitePolicy
 from gossamer.model.captures import Capture
-from gossamer.model.counters import Tally
+from gossamer.model.counters import Counters
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Kind, Link, State, Url, Version
 from gossamer.settings import SiteSettings
+from gossamer.table.db.conditions import NOT_WAITING
 from gossamer.table.db.database import Row
 
-TALLY = ", ".join(Tally.__struct_fields__)
-ADD_TALLY = ", ".join(f"{name} = {name} + ?" for name in Tally.__struct_fields__)
+COUNTERS = ", ".join(Counters.__struct_fields__)
+ADD_COUNTERS = ", ".join(f"{name} = {name} + ?" for name in Counters.__struct_fields__)
 CAPTURE = ", ".join(Capture._fields)
 HOST = "number, origin, trusted, robots, robots_at, delay, not_before, reason, detail"
 URL = (
-    "host, path, key, kind, marks, depth, parent_site, parent, cash, weight, hops, modified,"
+    "host, path, key, kind, flags, depth, parent_site, parent, link_score, weight, hops, modified,"
     " state, attempts, due, status, reason, detail, version"
 )
 
-TERMS = "control, hold, standing, seeded, heir"
+POLICY = "overrides, hold, rank, seeded, next_owner"
 # When a row of `sites` next has a page to revisit, or a parked host to try again.
 NEXT_DUE = (
     "(SELECT min(CASE WHEN h.reason IS NOT NULL THEN h.not_before ELSE (SELECT min(u.due) FROM urls u"
-    " WHERE u.site = h.site AND u.host = h.number AND u.state > 0 AND u.due IS NOT NULL) END)"
+    f" WHERE u.site = h.site AND u.host = h.number AND u.{NOT_WAITING} AND u.due IS NOT NULL) END)"
     " FROM hosts h WHERE h.site = sites.id AND sites.hold IS NULL)"
 )
 
@@ -45,11 +46,11 @@ def url_row(site: int, host: HostState, url: Url, score: float, checkpoint: int)
         url.url[len(host.origin) :],
         url.key,
         int(url.kind),
-        url.marks,
+        url.flags,
         url.depth,
         None if url.parent_site == site else url.parent_site,
         url.parent,
-        url.cash,
+        url.link_score,
         url.weight,
         url.hops,
         url.modified,
@@ -66,12 +67,25 @@ def url_row(site: int, host: HostState, url: Url, score: float, checkpoint: int)
 
 
 def url_from(site: int, origin: str, row: Row) -> Url:
-    _, path, key, kind, marks, depth, parent_site, parent, cash, weight, hops, modified = row[:12]
+    _, path, key, kind, flags, depth, parent_site, parent, link_score, weight, hops, modified = row[
+        :12
+    ]
     state, attempts, due, status, reason, detail, version = row[12:]
     if parent is not None and parent_site is None:
         parent_site = site
     return Url(
-        *(origin + path, key, _KINDS[kind], marks, depth, parent_site, parent, cash, weight, hops),
+        *(
+            origin + path,
+            key,
+            _KINDS[kind],
+            flags,
+            depth,
+            parent_site,
+            parent,
+            link_score,
+            weight,
+            hops,
+        ),
         modified=modified,
         state=_STATES[state],
         attempts=attempts,
@@ -98,9 +112,9 @@ def host_from(row: Row) -> HostState:
     return HostState(number, origin, bool(trusted), robots, robots_at, delay, not_before, parked)
 
 
-def terms_from(row: Row) -> Terms:
-    control = msgspec.msgpack.decode(row[0], type=SiteSettings) if row[0] else SiteSettings()
-    return Terms(control, row[1] and Hold(row[1]), row[2], bool(row[3]), row[4])
+def policy_from(row: Row) -> SitePolicy:
+    overrides = msgspec.msgpack.decode(row[0], type=SiteSettings) if row[0] else SiteSettings()
+    return SitePolicy(overrides, row[1] and Hold(row[1]), row[2], bool(row[3]), row[4])
 
 
 def storable(text: str) -> str:

@@ -1,61 +1,63 @@
-"""The table's layout, and the steps that bring an older one up to date.
+"""The table's present layout, and the check that brings a stored crawl up to it.
 
-A released step never changes: a new format is a new step. docs/architecture.md describes the rows.
+docs/architecture.md describes the rows. A change here needs a step in migrations.py.
 """
 
 from collections.abc import Sequence
 
 from gossamer.errors import GossamerError
+from gossamer.table.db.conditions import FAILED_OR_REFUSED, NOT_WAITING, WAITING
 from gossamer.table.db.database import Database
+from gossamer.table.db.migrations import STEPS, Step
 
-_TALLY = """
+_COUNTERS = """
     waiting {int} NOT NULL DEFAULT 0, fetched {int} NOT NULL DEFAULT 0,
     failed {int} NOT NULL DEFAULT 0, refused {int} NOT NULL DEFAULT 0,
     pages {int} NOT NULL DEFAULT 0, captures {int} NOT NULL DEFAULT 0,
     bytes {int} NOT NULL DEFAULT 0, refused_links {int} NOT NULL DEFAULT 0,
     unseen {int} NOT NULL DEFAULT 0"""
 
-_FORMAT_1 = (
+_LAYOUT = (
     f"""CREATE TABLE crawl (
         format {{int}} NOT NULL, checkpoint {{int}} NOT NULL DEFAULT 0,
         last_capture {{int}} NOT NULL DEFAULT 0, last_batch {{int}} NOT NULL DEFAULT 0,
-        last_lease {{int}} NOT NULL DEFAULT 0, last_turn {{int}} NOT NULL DEFAULT 0,
+        last_lease {{int}} NOT NULL DEFAULT 0, last_ip_lock {{int}} NOT NULL DEFAULT 0,
         last_task {{int}} NOT NULL DEFAULT 0, last_change {{int}} NOT NULL DEFAULT 0,
-        last_snapshot {{int}} NOT NULL DEFAULT 0, level {{real}} NOT NULL DEFAULT 100,
+        last_snapshot {{int}} NOT NULL DEFAULT 0, budget_multiplier {{real}} NOT NULL DEFAULT 100,
         last_move {{int}} NOT NULL DEFAULT 0, moved_at {{real}} NOT NULL DEFAULT 0,
-        held_at {{int}} NOT NULL DEFAULT 0, held_until {{real}} NOT NULL DEFAULT 0,
-        sites {{int}} NOT NULL DEFAULT 0, {_TALLY})""",
+        stream_limit {{int}} NOT NULL DEFAULT 0, stream_limit_until {{real}} NOT NULL DEFAULT 0,
+        sites {{int}} NOT NULL DEFAULT 0, {_COUNTERS})""",
     "INSERT INTO crawl (format) VALUES (0)",
     "CREATE TABLE meta (name {text} PRIMARY KEY, value {blob} NOT NULL)",
     """CREATE TABLE leases (
         id {int} PRIMARY KEY, expires {real} NOT NULL, ended {int} NOT NULL DEFAULT 0,
-        tickets {int} NOT NULL DEFAULT 0, granted {int} NOT NULL DEFAULT 0,
-        commits {int} NOT NULL DEFAULT 0, store {text} NOT NULL, seat {blob} NOT NULL,
-        report {blob}, offers {blob})""",
+        permits {int} NOT NULL DEFAULT 0, permits_granted {int} NOT NULL DEFAULT 0,
+        commits {int} NOT NULL DEFAULT 0, store {text} NOT NULL, location {blob} NOT NULL,
+        heartbeat {blob}, site_loads {blob})""",
     """CREATE TABLE moves (
         id {int} PRIMARY KEY, time {real} NOT NULL, site {text} NOT NULL, source {int} NOT NULL,
         target {int} NOT NULL, reason {text} NOT NULL)""",
     f"""CREATE TABLE sites (
         id {{int}} PRIMARY KEY, name {{text}} NOT NULL, sort_name {{text}} NOT NULL,
-        lease {{int}}, left_at {{real}}, notice {{int}} NOT NULL, ready {{int}} NOT NULL,
-        control {{blob}}, hold {{text}}, priority {{real}} NOT NULL DEFAULT 1, memory {{blob}},
-        seeded {{int}} NOT NULL DEFAULT 0, standing {{real}} NOT NULL DEFAULT 0,
+        lease {{int}}, released_at {{real}}, change_seq {{int}} NOT NULL, ready {{int}} NOT NULL,
+        overrides {{blob}}, hold {{text}}, priority {{real}} NOT NULL DEFAULT 1, saved_state {{blob}},
+        seeded {{int}} NOT NULL DEFAULT 0, rank {{real}} NOT NULL DEFAULT 0,
         linked_by {{int}} NOT NULL DEFAULT 0, links_to {{int}} NOT NULL DEFAULT 0,
-        vote {{real}} NOT NULL DEFAULT 0, needs {{real}}, due {{real}},
-        region {{text}}, heir {{int}}, finder {{int}},
-        {_TALLY}, checkpoint {{int}} NOT NULL)""",
-    "CREATE INDEX sites_deferred ON sites (needs) WHERE needs IS NOT NULL",
+        rank_per_link {{real}} NOT NULL DEFAULT 0, needed_multiplier {{real}}, due {{real}},
+        region {{text}}, next_owner {{int}}, found_by {{int}},
+        {_COUNTERS}, checkpoint {{int}} NOT NULL)""",
+    "CREATE INDEX sites_deferred ON sites (needed_multiplier) WHERE needed_multiplier IS NOT NULL",
     "CREATE INDEX sites_due ON sites (due) WHERE due IS NOT NULL AND lease IS NULL",
-    "CREATE INDEX sites_moving ON sites (heir) WHERE heir IS NOT NULL",
+    "CREATE INDEX sites_moving ON sites (next_owner) WHERE next_owner IS NOT NULL",
     "CREATE INDEX sites_held ON sites (hold) WHERE hold IS NOT NULL",
-    """CREATE TABLE votes (
+    """CREATE TABLE site_links (
         site {int} NOT NULL, target {int} NOT NULL, checkpoint {int} NOT NULL,
         PRIMARY KEY (site, target)){clustered}""",
     "CREATE INDEX sites_by_name ON sites (sort_name)",
-    "CREATE INDEX sites_leased ON sites (lease, notice) WHERE lease IS NOT NULL",
-    "CREATE INDEX sites_free ON sites (priority DESC, standing DESC, waiting DESC, notice) WHERE ready = 1 AND lease IS NULL",
+    "CREATE INDEX sites_leased ON sites (lease, change_seq) WHERE lease IS NOT NULL",
+    "CREATE INDEX sites_free ON sites (priority DESC, rank DESC, waiting DESC, change_seq) WHERE ready = 1 AND lease IS NULL",
     """CREATE TABLE seeds (
-        site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, marks {int} NOT NULL,
+        site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, flags {int} NOT NULL,
         checkpoint {int} NOT NULL, PRIMARY KEY (site, key)){clustered}""",
     """CREATE TABLE roots (
         site {int} NOT NULL, key {int} NOT NULL, authority {text} NOT NULL,
@@ -67,14 +69,14 @@ _FORMAT_1 = (
     "CREATE INDEX hosts_parked ON hosts (site) WHERE reason IS NOT NULL",
     """CREATE TABLE urls (
         site {int} NOT NULL, key {int} NOT NULL, host {int} NOT NULL, path {text} NOT NULL,
-        kind {int} NOT NULL, marks {int} NOT NULL, depth {int} NOT NULL, parent_site {int},
-        parent {int}, cash {real} NOT NULL, weight {real} NOT NULL, hops {int} NOT NULL,
+        kind {int} NOT NULL, flags {int} NOT NULL, depth {int} NOT NULL, parent_site {int},
+        parent {int}, link_score {real} NOT NULL, weight {real} NOT NULL, hops {int} NOT NULL,
         modified {real}, state {int} NOT NULL, attempts {int} NOT NULL, due {real}, status {int},
         reason {text}, detail {text}, version {blob}, score {real}, checkpoint {int} NOT NULL,
         PRIMARY KEY (site, key))""",
-    "CREATE INDEX urls_waiting ON urls (site, host, score) WHERE state = 0",
-    "CREATE INDEX urls_due ON urls (site, host, due) WHERE state > 0 AND due IS NOT NULL",
-    "CREATE INDEX urls_troubled ON urls (site, state, reason, status) WHERE state >= 2",
+    f"CREATE INDEX urls_waiting ON urls (site, host, score) WHERE {WAITING}",
+    f"CREATE INDEX urls_due ON urls (site, host, due) WHERE {NOT_WAITING} AND due IS NOT NULL",
+    f"CREATE INDEX urls_failed_or_refused ON urls (site, state, reason, status) WHERE {FAILED_OR_REFUSED}",
     """CREATE TABLE refusals (
         site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, reason {text} NOT NULL,
         detail {text} NOT NULL, link {blob} NOT NULL, checkpoint {int} NOT NULL,
@@ -94,33 +96,33 @@ _FORMAT_1 = (
         name {text} NOT NULL, capture {int} NOT NULL, data {blob} NOT NULL,
         PRIMARY KEY (name, capture))""",
     "CREATE INDEX extracts_by_capture ON extracts (capture)",
-    """CREATE TABLE pulses (
+    """CREATE TABLE time_series (
         second {int} NOT NULL, status {int} NOT NULL, captures {int} NOT NULL, bytes {int} NOT NULL,
         PRIMARY KEY (second, status)){clustered}""",
     """CREATE TABLE segments (
         id {int} PRIMARY KEY, store {text} NOT NULL, name {text} NOT NULL, length {int} NOT NULL,
         has_holes {int} NOT NULL DEFAULT 0, node {text}, rack {text})""",
-    """CREATE TABLE suspects (
-        site {int} NOT NULL, key {int} NOT NULL, deaths {int} NOT NULL, PRIMARY KEY (site, key))""",
-    """CREATE TABLE turns (
-        address {text} NOT NULL, lease {int} NOT NULL, ticket {int} NOT NULL,
+    """CREATE TABLE crash_urls (
+        site {int} NOT NULL, key {int} NOT NULL, crashes {int} NOT NULL, PRIMARY KEY (site, key))""",
+    """CREATE TABLE ip_locks (
+        address {text} NOT NULL, lease {int} NOT NULL, queue_order {int} NOT NULL,
         PRIMARY KEY (address, lease))""",
-    "CREATE INDEX turns_by_lease ON turns (lease)",
+    "CREATE INDEX ip_locks_by_lease ON ip_locks (lease)",
     """CREATE TABLE changes (
         id {int} PRIMARY KEY, site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL,
         change {text} NOT NULL, time {real} NOT NULL)""",
     """CREATE TABLE snapshots (
         name {text} PRIMARY KEY, checkpoint {int} NOT NULL, time {real} NOT NULL,
         last_change {int} NOT NULL, state {blob} NOT NULL)""",
-    """CREATE TABLE litter (
-        name {text} PRIMARY KEY, store {text} NOT NULL, condemned {int} NOT NULL)""",
+    """CREATE TABLE garbage_files (
+        name {text} PRIMARY KEY, store {text} NOT NULL, deletable {int} NOT NULL)""",
     """CREATE TABLE jobs (
         id {int} PRIMARY KEY, name {text} NOT NULL UNIQUE, version {text} NOT NULL,
         planned {int} NOT NULL, files {blob}, succeeded {int} NOT NULL)""",
     """CREATE TABLE tasks (
         id {int} PRIMARY KEY, job {int} NOT NULL, segment {int}, file {text}, start {int} NOT NULL,
         begins {int} NOT NULL, ends {int} NOT NULL, pages {int} NOT NULL, done {int} NOT NULL,
-        seen {int} NOT NULL, raced {int} NOT NULL, reading {int} NOT NULL)""",
+        seen {int} NOT NULL, has_backup {int} NOT NULL, reading {int} NOT NULL)""",
     """CREATE TABLE parts (
         name {text} PRIMARY KEY, job {int} NOT NULL, store {text} NOT NULL, size {int} NOT NULL)""",
     """CREATE TABLE job_errors (
@@ -128,23 +130,43 @@ _FORMAT_1 = (
         error {text} NOT NULL, PRIMARY KEY (job, task, item))""",
 )
 
-STEPS: Sequence[Sequence[str]] = (_FORMAT_1,)
+TABLES = [sql.split()[2] for sql in _LAYOUT if sql.startswith("CREATE TABLE")]
 
 
 def format_of(db: Database) -> int:
+    """Returns 0 for a database that holds no crawl."""
     return int(db.value("SELECT format FROM crawl")) if db.has_table("crawl") else 0
 
 
-def migrate(db: Database, steps: Sequence[Sequence[str]] = STEPS) -> None:
-    """All steps commit together, so an interrupted upgrade leaves the old format whole."""
+def migrate(db: Database, steps: Sequence[Step] = STEPS) -> None:
+    """Creates the tables, or upgrades those of an older format.
+
+    All steps commit together, so an interrupted upgrade leaves the old format whole.
+    """
     if (found := format_of(db)) > len(steps):
         raise GossamerError(
             f"this crawl is in format {found}, and this Gossamer reads up to format {len(steps)};"
             " upgrade Gossamer to open it"
         )
-    if found < len(steps):
-        with db.transaction():
-            for step in steps[format_of(db) :]:
-                for statement in step:
-                    db.run(statement.format_map(db.types))
-            db.run("UPDATE crawl SET format = ?", len(steps))
+    if found == len(steps):
+        return
+    with db.transaction():
+        # Another process may have done the work while this one waited for the lock.
+        found = format_of(db)
+        if 0 < found < len(steps):
+            _refuse_if_running(db, found)
+        for step in steps[found:] if found else [_LAYOUT]:
+            for action in step:
+                if isinstance(action, str):
+                    db.run(action.format_map(db.types))
+                else:
+                    action(db)
+        db.run("UPDATE crawl SET format = ?", len(steps))
+
+
+def _refuse_if_running(db: Database, found: int) -> None:
+    if db.row("SELECT 1 FROM leases WHERE ended = 0 AND expires > ?", db.now()):
+        raise GossamerError(
+            f"an older Gossamer is running this crawl, in format {found}; stop its workers and"
+            " wait a few seconds, and this version will upgrade the crawl"
+        )

@@ -99,6 +99,10 @@ class Sqlite(Database):
                 f"CREATE TRIGGER {table}_{name} AFTER {event} ON {table} WHEN {when} BEGIN {statement}; END"
             )
 
+    def drop_on_change(self, table: str) -> None:
+        for name in ("update", "delete"):
+            self.run(f"DROP TRIGGER {table}_{name}")
+
     @contextmanager
     def first_load(self, table: str) -> Iterator[None]:
         """Sorting an index once costs far less than keeping it in order."""
@@ -139,9 +143,9 @@ class Sqlite(Database):
 
 @lru_cache(maxsize=256)
 def _insertion(into: str, rows: int, columns: int, on_conflict: str) -> str:
-    marks = ",".join([f"({','.join('?' * columns)})"] * rows)
+    placeholders = ",".join([f"({','.join('?' * columns)})"] * rows)
     # A failure undoes the whole transaction, so the statement needs no journal of its own.
-    return f"INSERT OR FAIL INTO {into} VALUES {marks} ON CONFLICT {on_conflict}"
+    return f"INSERT OR FAIL INTO {into} VALUES {placeholders} ON CONFLICT {on_conflict}"
 
 
 def bind_quickly() -> None:

@@ -5,19 +5,22 @@ from typing import NamedTuple
 
 from gossamer.errors import GossamerError
 from gossamer.model.captures import Capture
+from gossamer.table.db.conditions import IS_PAGE
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import CAPTURE
-from gossamer.table.history.points_in_time import Moment, present
+from gossamer.table.history.points_in_time import PointInTime, present
 
 _SELECT = (
     "SELECT id, (SELECT store FROM segments WHERE id = segment),"
     f" (SELECT name FROM segments WHERE id = segment), {CAPTURE} FROM captures"
 )
 # A page's whole body is in the capture's own record.
-HOLDS_A_PAGE = "kind = 0 AND status BETWEEN 200 AND 299 AND truncated IS NULL AND original IS NULL"
+HOLDS_A_PAGE = (
+    f"{IS_PAGE} AND status BETWEEN 200 AND 299 AND truncated IS NULL AND original IS NULL"
+)
 
 
-class Stored(NamedTuple):
+class StoredCapture(NamedTuple):
     id: int
     store: str
     file: str
@@ -31,17 +34,19 @@ class Segment(NamedTuple):
     length: int
 
 
-def _stored(row: Row) -> Stored:
-    return Stored(row[0], row[1], row[2], Capture(*row[3:]))
+def _stored(row: Row) -> StoredCapture:
+    return StoredCapture(row[0], row[1], row[2], Capture(*row[3:]))
 
 
-def of_url(db: Database, site: int, key: int, moment: Moment | None = None) -> list[Stored]:
+def of_url(
+    db: Database, site: int, key: int, moment: PointInTime | None = None
+) -> list[StoredCapture]:
     """Oldest first."""
     sql = f"{_SELECT} WHERE site = ? AND key = ? AND {(moment or present(db)).captures} ORDER BY id"
     return list(map(_stored, db.rows(sql, site, key)))
 
 
-def with_body(db: Database, stored: Stored) -> Stored:
+def with_body(db: Database, stored: StoredCapture) -> StoredCapture:
     """The capture itself or, for a revisit, its original."""
     if not (capture := stored.capture).original:
         return stored
@@ -56,7 +61,7 @@ def with_body(db: Database, stored: Stored) -> Stored:
     return _stored(row)
 
 
-def every(db: Database) -> Iterator[Stored]:
+def every(db: Database) -> Iterator[StoredCapture]:
     """In short reads, so that a running crawl's log can still be cut."""
     after, last = 0, db.value("SELECT last_capture FROM crawl")
     while rows := db.rows(
@@ -66,14 +71,14 @@ def every(db: Database) -> Iterator[Stored]:
         after = rows[-1][0]
 
 
-def pages_of_segment(db: Database, segment: int, after: int, last: int) -> Iterator[Stored]:
+def pages_of_segment(db: Database, segment: int, after: int, last: int) -> Iterator[StoredCapture]:
     sql = f"{_SELECT} WHERE id > ? AND id <= ? AND segment = ? AND {HOLDS_A_PAGE} ORDER BY id LIMIT 200"
     while rows := db.rows(sql, after, last, segment):
         yield from map(_stored, rows)
         after = rows[-1][0]
 
 
-def by_id(db: Database, ids: Sequence[int]) -> list[Stored]:
+def by_id(db: Database, ids: Sequence[int]) -> list[StoredCapture]:
     return sorted(map(_stored, db.among(f"{_SELECT} WHERE id IN", ids)))
 
 
@@ -88,6 +93,6 @@ def writers(db: Database) -> list[Row]:
     return db.rows("SELECT id, coalesce(node, ''), coalesce(rack, '') FROM segments")
 
 
-def pages_between(db: Database, after: int, last: int) -> list[Stored]:
+def pages_between(db: Database, after: int, last: int) -> list[StoredCapture]:
     sql = f"{_SELECT} WHERE id > ? AND id <= ? AND {HOLDS_A_PAGE} AND {present(db).captures} ORDER BY id"
     return list(map(_stored, db.rows(sql, after, last)))

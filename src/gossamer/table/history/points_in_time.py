@@ -5,12 +5,12 @@ import msgspec
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 
-Gaps = tuple[tuple[int, int], ...]
+CheckpointRanges = tuple[tuple[int, int], ...]
 
 
-class Moment(msgspec.Struct, frozen=True):
+class PointInTime(msgspec.Struct, frozen=True):
     checkpoint: int
-    undone: Gaps  # a rollback hides the captures made strictly between two checkpoints
+    undone: CheckpointRanges  # a rollback hides the captures made strictly between two checkpoints
     time: float | None = None
     is_snapshot: bool = False
 
@@ -20,11 +20,11 @@ class Moment(msgspec.Struct, frozen=True):
     @property
     def captures(self) -> str:
         """The SQL condition for a capture that is part of this moment."""
-        terms = [f"checkpoint <= {self.checkpoint}"]
-        terms += [
+        policy = [f"checkpoint <= {self.checkpoint}"]
+        policy += [
             f"NOT (checkpoint > {after} AND checkpoint < {before})" for after, before in self.undone
         ]
-        return " AND ".join(terms if self.time is None else [*terms, f"time <= {self.time!r}"])
+        return " AND ".join(policy if self.time is None else [*policy, f"time <= {self.time!r}"])
 
     def rows(self, table: str, columns: str) -> str:
         """A subquery for a table whose rows change."""
@@ -37,9 +37,9 @@ class Moment(msgspec.Struct, frozen=True):
         )
 
 
-def present(db: Database) -> Moment:
+def present(db: Database) -> PointInTime:
     with db.transaction(write=False):
-        return Moment(meta.last_checkpoint(db), meta.get(db, "undone", (), Gaps))
+        return PointInTime(meta.last_checkpoint(db), meta.get(db, "undone", (), CheckpointRanges))
 
 
 def recount_captures(db: Database) -> None:

@@ -11,7 +11,7 @@ from gossamer.table.cluster import leases
 from gossamer.table.db.database import Database
 from gossamer.table.history import points_in_time, snapshots
 from gossamer.table.history.captures import Segment
-from gossamer.table.history.points_in_time import Moment
+from gossamer.table.history.points_in_time import PointInTime
 
 
 class Entry(NamedTuple):
@@ -35,8 +35,8 @@ class Entry(NamedTuple):
 
 def needed(
     history: Sequence[Entry],
-    now: Moment,
-    kept: Sequence[Moment],
+    now: PointInTime,
+    kept: Sequence[PointInTime],
     versions: int | None,
     since: float | None,
 ) -> set[int]:
@@ -64,7 +64,7 @@ def plan(db: Database, versions: int | None, since: float | None) -> dict[int, d
             [snapshot.moment for snapshot in snapshots.every(db).values()],
         )
         open_ids = [segment_ids(lease.id) for lease in leases.all_leases(db)]
-    doomed: dict[int, dict[int, int]] = defaultdict(dict)
+    to_delete: dict[int, dict[int, int]] = defaultdict(dict)
     for _, entries in groupby(_entries(db, now.checkpoint), key=lambda entry: entry[:2]):
         history = list(entries)
         keep = needed(history, now, kept, versions, since)
@@ -74,8 +74,8 @@ def plan(db: Database, versions: int | None, since: float | None) -> dict[int, d
         originals = {entry.original for entry in set(history).difference(unneeded)}
         for entry in unneeded:
             if entry.time not in originals:
-                doomed[entry.segment][entry.id] = entry.size
-    return doomed
+                to_delete[entry.segment][entry.id] = entry.size
+    return to_delete
 
 
 def _entries(db: Database, checkpoint: int) -> Iterator[Entry]:
@@ -89,13 +89,13 @@ def _entries(db: Database, checkpoint: int) -> Iterator[Entry]:
         after = rows[-1][:3]
 
 
-def forget(db: Database, doomed: Mapping[int, Mapping[int, int]]) -> None:
+def forget(db: Database, to_delete: Mapping[int, Mapping[int, int]]) -> None:
     """All rows go at once, so no revisit outlives its original. Their bytes go later."""
     with db.checkpoint():
-        captures = [capture for ids in doomed.values() for capture in ids]
+        captures = [capture for ids in to_delete.values() for capture in ids]
         db.among("DELETE FROM captures WHERE id IN", captures)
         db.among("DELETE FROM extracts WHERE capture IN", captures)
-        db.among("UPDATE segments SET has_holes = 1 WHERE id IN", list(doomed))
+        db.among("UPDATE segments SET has_holes = 1 WHERE id IN", list(to_delete))
         points_in_time.recount_captures(db)
 
 
@@ -120,22 +120,22 @@ def spans_in(db: Database, segments: Sequence[int]) -> Mapping[int, list[tuple[i
 def announce(db: Database, store: str, name: str) -> None:
     """A file is litter from before its first byte until a row takes it on."""
     with db.transaction():
-        db.insert("litter (name, store, condemned)", [(name, store, 0)])
+        db.insert("garbage_files (name, store, deletable)", [(name, store, 0)])
 
 
 def replace(db: Database, old: Segment, new: Segment, shifts: Sequence[tuple[int, int]]) -> None:
     """Does nothing if another prune has been at the segment. `shifts` has an offset's change and its capture."""
     with db.checkpoint():
-        is_ours = db.row("SELECT 1 FROM litter WHERE name = ? AND condemned = 0", new.name)
+        is_ours = db.row("SELECT 1 FROM garbage_files WHERE name = ? AND deletable = 0", new.name)
         if not (
             is_ours and db.row("SELECT 1 FROM segments WHERE id = ? AND name = ?", old.id, old.name)
         ):
             return
-        db.insert("litter (name, store, condemned)", [(old.name, old.store, 1)])
+        db.insert("garbage_files (name, store, deletable)", [(old.name, old.store, 1)])
         if not shifts:
             db.run("DELETE FROM segments WHERE id = ?", old.id)
             return
-        db.run("DELETE FROM litter WHERE name = ?", new.name)
+        db.run("DELETE FROM garbage_files WHERE name = ?", new.name)
         db.run(
             "UPDATE segments SET name = ?, length = ?, has_holes = 0 WHERE id = ?",
             new.name,
@@ -150,11 +150,11 @@ def replace(db: Database, old: Segment, new: Segment, shifts: Sequence[tuple[int
             )
 
 
-def condemn_litter(db: Database) -> list[tuple[str, str]]:
+def mark_garbage_deletable(db: Database) -> list[tuple[str, str]]:
     with db.transaction():
-        return db.rows("UPDATE litter SET condemned = 1 RETURNING store, name")
+        return db.rows("UPDATE garbage_files SET deletable = 1 RETURNING store, name")
 
 
-def clear_litter(db: Database, name: str) -> None:
+def delete_garbage(db: Database, name: str) -> None:
     with db.transaction():
-        db.run("DELETE FROM litter WHERE name = ?", name)
+        db.run("DELETE FROM garbage_files WHERE name = ?", name)

@@ -1,7 +1,6 @@
 """Snapshots, and rolling back to one.
 
-A snapshot is a checkpoint's number. From the first one on, a row that a snapshot can see is copied
-to `old_TABLE` when it changes. A migration that alters one of these tables must alter that one too.
+A snapshot is a checkpoint's number. db/row_history.py keeps the old rows that it can see.
 """
 
 import re
@@ -13,30 +12,21 @@ import msgspec
 from gossamer.errors import UsageError
 from gossamer.frontier.recrawl.versions import change_between
 from gossamer.model.captures import Change
-from gossamer.model.counters import Tally
+from gossamer.model.counters import Counters
 from gossamer.model.urls import Version
 from gossamer.settings import Settings, suggestion
-from gossamer.table.db import meta
+from gossamer.table.db import meta, row_history
 from gossamer.table.db.database import Database
 from gossamer.table.db.rows import decode_version, encode
 from gossamer.table.history import feed, points_in_time
-from gossamer.table.history.points_in_time import Gaps, Moment
-
-# The tables whose rows change, with their keys.
-_KEYS = {
-    **dict.fromkeys(("urls", "refusals", "seeds", "roots"), "site, key"),
-    "sites": "id",
-    "hosts": "site, number",
-    "inbox": "site, id",
-    "votes": "site, target",
-}
+from gossamer.table.history.points_in_time import CheckpointRanges, PointInTime
 
 
 class _State(msgspec.Struct):
-    undone: Gaps
-    tally: Tally
+    undone: CheckpointRanges
+    counters: Counters
     sites: int
-    level: float
+    budget_multiplier: float
     settings: Settings
 
 
@@ -48,8 +38,8 @@ class Snapshot(NamedTuple):
     state: _State
 
     @property
-    def moment(self) -> Moment:
-        return Moment(self.checkpoint, self.state.undone, is_snapshot=True)
+    def moment(self) -> PointInTime:
+        return PointInTime(self.checkpoint, self.state.undone, is_snapshot=True)
 
 
 def every(db: Database) -> dict[str, Snapshot]:
@@ -80,28 +70,20 @@ def take(db: Database, name: str) -> Snapshot:
     with db.checkpoint() as checkpoint:
         if name in every(db):
             raise UsageError(f'there is a snapshot "{name}" already; --delete removes it')
-        if not db.has_table("old_urls"):
-            keep_history(db)
-        sites, level = db.rows("SELECT sites, level FROM crawl")[0]
+        if not row_history.is_kept(db):
+            row_history.start_keeping(db)
+        sites, budget_multiplier = db.rows("SELECT sites, budget_multiplier FROM crawl")[0]
         state = _State(
-            points_in_time.present(db).undone, meta.tally(db), sites, level, meta.settings(db)
+            points_in_time.present(db).undone,
+            meta.counters(db),
+            sites,
+            budget_multiplier,
+            meta.settings(db),
         )
         row = (name, checkpoint, time.time(), feed.last(db), encode(state))
         db.insert("snapshots (name, checkpoint, time, last_change, state)", [row])
         db.run("UPDATE crawl SET last_snapshot = ?", checkpoint)
     return named(db, name)
-
-
-def keep_history(db: Database) -> None:
-    for table, key in _KEYS.items():
-        db.run(f"CREATE TABLE old_{table} AS SELECT *, checkpoint AS until FROM {table} LIMIT 0")
-        db.run(f"CREATE INDEX old_{table}_by_key ON old_{table} ({key})")
-        values = ", ".join(f"OLD.{column}" for column in db.columns_of(table))
-        db.on_change(
-            table,
-            "OLD.checkpoint <= (SELECT last_snapshot FROM crawl)",
-            f"INSERT INTO old_{table} SELECT {values}, checkpoint FROM crawl",
-        )
 
 
 def delete(db: Database, name: str) -> None:
@@ -110,7 +92,7 @@ def delete(db: Database, name: str) -> None:
         db.run(
             "UPDATE crawl SET last_snapshot = (SELECT coalesce(max(checkpoint), 0) FROM snapshots)"
         )
-        for table in _KEYS:
+        for table in row_history.KEYS:
             db.run(
                 f"DELETE FROM old_{table} WHERE NOT EXISTS (SELECT 1 FROM snapshots s"
                 f" WHERE s.checkpoint >= old_{table}.checkpoint AND s.checkpoint < old_{table}.until)"
@@ -123,8 +105,8 @@ def roll_back(db: Database, name: str) -> Snapshot:
         target = named(db, name)
         undo = take(db, f"before-rollback-{meta.last_checkpoint(db) + 1}")
         with db.checkpoint() as checkpoint:
-            _tell_the_feed(db, target)
-            for table in _KEYS:
+            _add_rollback_changes(db, target)
+            for table in row_history.KEYS:
                 columns = ", ".join(
                     column for column in db.columns_of(table) if column != "checkpoint"
                 )
@@ -134,18 +116,18 @@ def roll_back(db: Database, name: str) -> Snapshot:
                     f" WHERE checkpoint <= {target.checkpoint} AND until > {target.checkpoint}"
                 )
             db.run(
-                "UPDATE sites SET lease = NULL, heir = NULL, left_at = ? WHERE checkpoint = ?",
+                "UPDATE sites SET lease = NULL, next_owner = NULL, released_at = ? WHERE checkpoint = ?",
                 db.now(),
                 checkpoint,
             )
             _keep_pauses(db, undo)
             state = target.state
-            counts = ", ".join(f"{name} = ?" for name in Tally.__struct_fields__)
+            counts = ", ".join(f"{name} = ?" for name in Counters.__struct_fields__)
             db.run(
-                f"UPDATE crawl SET {counts}, sites = ?, level = ?",
-                *state.tally.values(),
+                f"UPDATE crawl SET {counts}, sites = ?, budget_multiplier = ?",
+                *state.counters.values(),
                 state.sites,
-                state.level,
+                state.budget_multiplier,
             )
             meta.put(db, "undone", (*state.undone, (target.checkpoint, checkpoint)))
             meta.put(db, "settings", state.settings)
@@ -160,7 +142,7 @@ def _keep_pauses(db: Database, undo: Snapshot) -> None:
         db.run("UPDATE hosts SET not_before = ? WHERE site = ? AND origin = ?", *row)
 
 
-def _tell_the_feed(db: Database, target: Snapshot) -> None:
+def _add_rollback_changes(db: Database, target: Snapshot) -> None:
     """Adds the changes that take a reader of the feed to the restored state."""
 
     def version(source: str, site: int, key: int) -> Version | None:

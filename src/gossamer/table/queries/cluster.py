@@ -44,22 +44,27 @@ def cluster(db: Database) -> Cluster:
     regions = defaultdict(list)
     with db.transaction(write=False):
         busy = leases.busy_sites(db)
-        for lease, (seat, report, expired) in registry.members(db).items():
-            load = report.load
-            kept = max(1 - report.links_sent / report.links, 0.0) if report.links else None
-            regions[seat.region].append(
+        for lease, (location, heartbeat, expired) in registry.members(db).items():
+            load = heartbeat.load
+            kept = max(1 - heartbeat.links_sent / heartbeat.links, 0.0) if heartbeat.links else None
+            regions[location.region].append(
                 WorkerStatus(
                     *(
                         lease,
-                        seat.node,
-                        seat.rack,
-                        seat.connections or load.connections,
+                        location.node,
+                        location.rack,
+                        location.connections or load.connections,
                         busy[lease],
-                        report.in_flight,
+                        heartbeat.in_flight,
                     ),
-                    *(0.0 if expired else report.rate, report.links, report.links_sent, kept),
+                    *(
+                        0.0 if expired else heartbeat.rate,
+                        heartbeat.links,
+                        heartbeat.links_sent,
+                        kept,
+                    ),
                     *(load.coefficient, load.cpu, load.memory, load.lag),
-                    "its lease has expired" if expired else report.trouble,
+                    "its lease has expired" if expired else heartbeat.error,
                 )
             )
         return Cluster(

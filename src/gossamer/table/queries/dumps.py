@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import decode_link, decode_links
-from gossamer.table.history.points_in_time import Moment
+from gossamer.table.history.points_in_time import PointInTime
 from gossamer.web.urls.keys import key_of
 
 _BATCH = 20_000
@@ -21,7 +21,7 @@ COLUMNS = {
     "urls": "site:int64 key:int64 host:int64 path:string kind:int8 state:int8 reason:string"
     " detail:string status:int32 depth:int32 attempts:int32 score:double due:double",
     "sites": "id:int64 name:string pages:int64 fetched:int64 waiting:int64 failed:int64"
-    " refused:int64 captures:int64 bytes:int64 unseen:int64 linked_by:int64 standing:double priority:double hold:string region:string",
+    " refused:int64 captures:int64 bytes:int64 unseen:int64 linked_by:int64 rank:double priority:double hold:string region:string",
     "loose_links": "site:string key:int64 url:string state:string reason:string detail:string depth:int32",
     "redirects": "key:int64 target:int64 id:int64",
     "map_errors": "job:string url:string error:string",
@@ -35,14 +35,14 @@ def _names(dump: str) -> str:
 def _scan(db: Database, source: str, columns: str, keys: int, where: str = "1 = 1") -> Batches:
     """In order of the first `keys` columns."""
     key, after = ", ".join(columns.split(", ")[:keys]), (_LEAST,) * keys
-    marks = ", ".join("?" * keys)
-    sql = f"SELECT {columns} FROM {source} t WHERE ({key}) > ({marks}) AND {where} ORDER BY {key} LIMIT {_BATCH}"
+    placeholders = ", ".join("?" * keys)
+    sql = f"SELECT {columns} FROM {source} t WHERE ({key}) > ({placeholders}) AND {where} ORDER BY {key} LIMIT {_BATCH}"
     while rows := db.rows(sql, *after):
         yield rows
         after = rows[-1][:keys]
 
 
-def dump(db: Database, name: str, moment: Moment) -> Batches:
+def dump(db: Database, name: str, moment: PointInTime) -> Batches:
     columns = _names(name)
     if name == "captures":
         yield from _scan(db, name, columns, 1, moment.captures)
@@ -59,7 +59,7 @@ def dump(db: Database, name: str, moment: Moment) -> Batches:
         yield from _scan(db, moment.rows(name, columns), columns, 1 if name == "sites" else 2)
 
 
-def _loose_links(db: Database, moment: Moment) -> Batches:
+def _loose_links(db: Database, moment: PointInTime) -> Batches:
     """Those that have no row among the URLs: refused, or still in an inbox."""
     site_of, columns = meta.sites(db).site_of_url, "site, key, url, reason, detail, link"
     for rows in _scan(db, moment.rows("refusals", columns), columns, 2):

@@ -12,13 +12,13 @@ from gossamer.web.urls.sites import sort_name
 _STATES = ("waiting", "fetched", "failed", "refused")
 
 
-class Listed(msgspec.Struct, frozen=True):
+class ListedUrl(msgspec.Struct, frozen=True):
     url: str
     state: str
     status: int | None
 
 
-def urls_under(db: Database, authority: str, path: str) -> Iterator[Listed]:
+def urls_under(db: Database, authority: str, path: str) -> Iterator[ListedUrl]:
     """With no path, `authority` also stands for the hosts below it; empty, for all."""
     hostname = hostname_of(f"//{authority}")
     for site in _sites_under(db, hostname, below=not path):
@@ -30,7 +30,7 @@ def urls_under(db: Database, authority: str, path: str) -> Iterator[Listed]:
             if own == authority or not authority or (not path and own.endswith(f".{authority}")):
                 sql = "SELECT path, state, status FROM urls WHERE site = ? AND host = ? AND path >= ? AND path < ? ORDER BY path"
                 for rest, state, status in db.rows(sql, site, number, path, f"{path}\x7f"):
-                    yield Listed(origin + rest, _STATES[state], status)
+                    yield ListedUrl(origin + rest, _STATES[state], status)
 
 
 def _sites_under(db: Database, hostname: str, *, below: bool) -> Iterator[int]:

@@ -48,7 +48,7 @@ def list_sites(db: Database, search: str, order: str, *, descending: bool, page:
         parked = "(SELECT max(detail) FROM hosts WHERE site = sites.id AND reason IS NOT NULL)"
         sql = f"SELECT id, name, fetched, waiting, failed, bytes, {_PREDICTED}, hold, ready, lease, {parked} FROM sites WHERE id IN"
         found = {row[0]: row[1:] for row in db.among(sql, ids[:PAGE])}
-        reports = registry.reports(db)
+        heartbeats = registry.heartbeats(db)
     sites = []
     for name, fetched, waiting, failed, size, predicted, hold, ready, lease, parked in map(
         found.__getitem__, ids[:PAGE]
@@ -58,9 +58,9 @@ def list_sites(db: Database, search: str, order: str, *, descending: bool, page:
             wait = ""
         elif not ready:
             wait = f"the next run: {parked}" if parked else "a higher limit or share"
-        elif lease in reports:
-            wait = reports[lease].waits.get(name, "its turn")
+        elif lease in heartbeats:
+            wait = heartbeats[lease].waits.get(name, "its turn")
         else:
-            wait = "a worker" if reports else "the next run"
+            wait = "a worker" if heartbeats else "the next run"
         sites.append(SiteRow(name, fetched, waiting, failed, size, predicted, hold, wait))
     return SiteList(sites, len(ids) > PAGE)

@@ -5,9 +5,11 @@ from heapq import nlargest
 
 import msgspec
 
+from gossamer.model.urls import State
 from gossamer.table.cluster import registry
 from gossamer.table.cluster.polling import workers_wanted
 from gossamer.table.db import meta
+from gossamer.table.db.conditions import FAILED_OR_REFUSED, REFUSED
 from gossamer.table.db.database import Database
 from gossamer.units import format_duration, format_size, plural
 from gossamer.web.rules.scope import Root, describe
@@ -79,33 +81,44 @@ def _waiting_on(db: Database, hold: str) -> int:
 
 def progress(db: Database) -> Progress:
     with db.transaction(write=False):
-        tally, reports = meta.tally(db), registry.reports(db).values()
+        counters, heartbeats = meta.counters(db), registry.heartbeats(db).values()
         blocked = _waiting_on(db, "blocked")
-        tally.waiting, tally.refused = tally.waiting - blocked, tally.refused + blocked
-        waits = {site: wait for report in reports for site, wait in report.waits.items()}
-        held = "lease IS NOT NULL AND ready = 1" if reports else "waiting > 0"
+        counters.waiting, counters.refused = counters.waiting - blocked, counters.refused + blocked
+        waits = {site: wait for heartbeat in heartbeats for site, wait in heartbeat.waits.items()}
+        held = "lease IS NOT NULL AND ready = 1" if heartbeats else "waiting > 0"
         sql = f"SELECT name, fetched, waiting, fetched + failed + waiting + unseen FROM sites WHERE {held} ORDER BY waiting DESC LIMIT 5"
         busiest = [
             SiteStatus(row[0], row[1], row[2], waits.get(row[0]), row[3]) for row in db.rows(sql)
         ]
-        settings, rate = meta.settings(db), sum(report.rate for report in reports)
+        settings, rate = meta.settings(db), sum(heartbeat.rate for heartbeat in heartbeats)
         left, longest = (
-            tally.waiting + tally.unseen,
-            max((r.load.longest for r in reports), default=0.0),
+            counters.waiting + counters.unseen,
+            max((r.load.longest for r in heartbeats), default=0.0),
         )
-        if settings.max_pages and left > settings.max_pages - tally.pages:
-            left, longest = max(settings.max_pages - tally.pages, 0), 0.0
+        if settings.max_pages and left > settings.max_pages - counters.pages:
+            left, longest = max(settings.max_pages - counters.pages, 0), 0.0
         seconds = max(left / rate, longest) if rate > 0.001 and not settings.forever else None
         if seconds and settings.max_time and (limit := meta.get(db, "ends_at", 0.0) - db.now()) > 0:
             seconds = min(seconds, limit)
         return Progress(
-            *(bool(reports), tally.pages, tally.fetched, tally.waiting, tally.failed),
-            *(tally.refused, tally.captures, tally.bytes, db.value("SELECT sites FROM crawl")),
-            *(len(reports), sum(report.in_flight for report in reports), busiest),
-            predicted=tally.fetched + tally.failed + left,
+            *(
+                bool(heartbeats),
+                counters.pages,
+                counters.fetched,
+                counters.waiting,
+                counters.failed,
+            ),
+            *(
+                counters.refused,
+                counters.captures,
+                counters.bytes,
+                db.value("SELECT sites FROM crawl"),
+            ),
+            *(len(heartbeats), sum(heartbeat.in_flight for heartbeat in heartbeats), busiest),
+            predicted=counters.fetched + counters.failed + left,
             seconds_left=seconds,
             pages_per_second=rate,
-            troubles=sorted({r.trouble for r in reports} - {""}),
+            troubles=sorted({r.error for r in heartbeats} - {""}),
         )
 
 
@@ -118,10 +131,10 @@ def status(db: Database) -> Status:
         rules += Counter(blocked=_waiting_on(db, "blocked"))
         trapped = set()
         for site, state, reason, code, count in db.rows(
-            "SELECT site, state, reason, status, count(*) FROM urls WHERE state >= 2"
+            f"SELECT site, state, reason, status, count(*) FROM urls WHERE {FAILED_OR_REFUSED}"
             " GROUP BY site, state, reason, status"
         ):
-            if state == 2:
+            if state == State.FAILED:
                 causes[cause := f"HTTP {code}" if reason == "http" else reason] += count
                 by_site[cause, site] += count
             else:
@@ -140,7 +153,7 @@ def status(db: Database) -> Status:
             errors_by_cause=dict(causes.most_common()),
             errors=errors,
             refused_by_rule=dict(rules.most_common()),
-            refused_links=meta.tally(db).refused_links,
+            refused_links=meta.counters(db).refused_links,
             parked_hosts=parked_hosts,
             parked=parked,
             traps=_trap_cuts(db, trapped),
@@ -149,7 +162,7 @@ def status(db: Database) -> Status:
 
 def _trap_cuts(db: Database, sites: set[int]) -> list[TrapCut]:
     sql = (
-        "SELECT detail, count(*) FROM urls WHERE site = ? AND state >= 2 AND state = 3"
+        f"SELECT detail, count(*) FROM urls WHERE site = ? AND {REFUSED}"
         " AND reason = 'trap' GROUP BY detail"
     )
     cuts = [TrapCut(*row) for site in sites for row in db.rows(sql, site)]
@@ -157,10 +170,10 @@ def _trap_cuts(db: Database, sites: set[int]) -> list[TrapCut]:
 
 
 def limit_reached(db: Database) -> str | None:
-    settings, tally = meta.settings(db), meta.tally(db)
-    if settings.max_pages and tally.pages >= settings.max_pages:
+    settings, counters = meta.settings(db), meta.counters(db)
+    if settings.max_pages and counters.pages >= settings.max_pages:
         return f"--max-pages {settings.max_pages} is reached"
-    if settings.max_bytes and tally.bytes >= settings.max_bytes:
+    if settings.max_bytes and counters.bytes >= settings.max_bytes:
         return f"--max-bytes {format_size(settings.max_bytes)} is reached"
     return None
 
@@ -179,7 +192,7 @@ def _what_is_left(db: Database, now: Progress, parked_hosts: int) -> list[str]:
             else "it was stopped"
         )
     sql = (
-        "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND hold IS NULL AND needs IS NULL AND NOT EXISTS"
+        "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND hold IS NULL AND needed_multiplier IS NULL AND NOT EXISTS"
         " (SELECT 1 FROM hosts WHERE site = s.id AND reason IS NOT NULL)"
     )
     if not limit_reached(db) and (held_back := db.value(sql)):

@@ -8,17 +8,18 @@ import msgspec
 from gossamer.frontier.queues import scores
 from gossamer.frontier.queues.host import HostState
 from gossamer.frontier.site import Hold
-from gossamer.model.urls import Kind, Link, Mark, State, Url
+from gossamer.model.urls import Flag, Kind, Link, State, Url
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import control, loading
 from gossamer.table.db import meta
+from gossamer.table.db.conditions import WAITING
 from gossamer.table.db.database import Database
 from gossamer.table.db.rows import HOST, decode_link, decode_links, host_from
 from gossamer.table.history import captures
 from gossamer.table.queries.status import limit_reached
 from gossamer.units import format_duration, format_time
 from gossamer.web.rules.robots import Robots, product_token
-from gossamer.web.rules.scope import Root, Rules, SiteScope
+from gossamer.web.rules.scope import LinkRules, Root, SiteScope
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import origin_of, path_of
 from gossamer.web.urls.sites import site_id
@@ -74,7 +75,7 @@ def _found_by(db: Database, link: Link, state: Outcome) -> Why:
     if link.parent is not None and link.parent_site is not None:
         sql = "SELECT url FROM captures WHERE site = ? AND key = ? LIMIT 1"
         parent = db.value(sql, link.parent_site, link.parent)
-    is_seed = bool(link.marks & Mark.SEED) and link.parent is None
+    is_seed = bool(link.flags & Flag.SEED) and link.parent is None
     return Why(link.url, state, seed=is_seed, linked_from=parent, depth=link.depth)
 
 
@@ -101,7 +102,7 @@ def _known(db: Database, name: str, url: Url) -> Why:
         )
     if url.state == State.WAITING and (host := _host(db, site, url.url)):
         answer.ahead = db.value(
-            "SELECT count(*) FROM (SELECT 1 FROM urls WHERE site = ? AND host = ? AND state = 0"
+            f"SELECT count(*) FROM (SELECT 1 FROM urls WHERE site = ? AND host = ? AND {WAITING}"
             " AND score > (SELECT score FROM urls WHERE site = ? AND key = ?) LIMIT ?) better",
             *(site, host.number, site, url.key, _COUNTED_AHEAD),
         )
@@ -111,28 +112,28 @@ def _known(db: Database, name: str, url: Url) -> Why:
 
 
 def _add_score(db: Database, name: str, url: Url, answer: Why) -> None:
-    standing, seeded, priority, linked_by = db.rows(
-        "SELECT standing, seeded, priority, linked_by FROM sites WHERE id = ?", site_id(name)
+    rank, seeded, priority, linked_by = db.rows(
+        "SELECT rank, seeded, priority, linked_by FROM sites WHERE id = ?", site_id(name)
     )[0]
     path = scores.path_weight(url.url)
-    as_found = msgspec.structs.replace(url, marks=url.marks & Mark.FOCUSED, kind=Kind.PAGE)
+    as_found = msgspec.structs.replace(url, flags=url.flags & Flag.FOCUSED, kind=Kind.PAGE)
     answer.score = scores.score_of(as_found, breadth_first=False)
     answer.score_parts = {
-        "links": url.cash,
+        "links": url.link_score,
         "path": path if url.parent else 1.0,
         "anchor": url.weight / path if url.parent else 1.0,
         "depth": scores.depth_weight(url.depth),
-        "focus": float(bool(url.marks & Mark.FOCUSED)),
-        "site": scores.share_of(standing, seeded, priority),
+        "focus": float(bool(url.flags & Flag.FOCUSED)),
+        "site": scores.budget_share(rank, seeded, priority),
         "linking_sites": linked_by,
     }
 
 
 def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, str]:
-    terms = control.terms_of(db, name)
-    assert terms is not None
-    if terms.hold:
-        state = "blocked" if terms.hold == Hold.BLOCKED else "paused"
+    policy = control.policy_of(db, name)
+    assert policy is not None
+    if policy.hold:
+        state = "blocked" if policy.hold == Hold.BLOCKED else "paused"
         return state, f"its site is {state}; `gossamer site resume {name}` lets it go on"
     if host.parked:
         return str(
@@ -141,19 +142,21 @@ def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, s
     if limit := limit_reached(db):
         return "budget", limit
     settings = meta.settings(db)
-    pages, needs = db.rows("SELECT pages, needs FROM sites WHERE id = ?", site_id(name))[0]
-    budget = settings.for_site(name, terms.control).max_pages
+    pages, needed_multiplier = db.rows(
+        "SELECT pages, needed_multiplier FROM sites WHERE id = ?", site_id(name)
+    )[0]
+    budget = settings.for_site(name, policy.overrides).max_pages
     if budget and pages >= budget and url.kind == Kind.PAGE:
         return "budget", f"its site has reached its limit of {budget:,} pages"
-    if needs is not None:
+    if needed_multiplier is not None:
         return "budget", "its site has had its share, which follows the links from other sites"
     if url.reason:
         return str(url.reason), f"it will be tried again after: {url.detail}"
     if (pause := host.not_before - time.time()) > 0:
         return "backoff", f"its host is left alone for {format_duration(pause)} more"
-    if not (reports := registry.reports(db).values()):
+    if not (heartbeats := registry.heartbeats(db).values()):
         return "stopped", "the crawl is not running; `gossamer crawl` resumes it"
-    wait = next((r.waits[name] for r in reports if name in r.waits), "its turn")
+    wait = next((r.waits[name] for r in heartbeats if name in r.waits), "its turn")
     return "queue", f"its site is waiting for {wait}"
 
 
@@ -164,7 +167,7 @@ def _host(db: Database, site: int, url: str) -> HostState | None:
 
 def _would_be(db: Database, site: int, url: str) -> str:
     settings = meta.settings(db)
-    rules, text = Rules(settings), "no page or sitemap that was read links to it"
+    rules, text = LinkRules(settings), "no page or sitemap that was read links to it"
     roots = db.rows("SELECT authority, directory FROM roots WHERE site = ?", site)
     in_scope = SiteScope(settings.scope, (Root(*row) for row in roots)).contains(url)
     if verdict := rules.judge(url, Kind.PAGE, 0) if in_scope else rules.out_of_scope:

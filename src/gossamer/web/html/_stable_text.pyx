@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False
-"""The compiled twin of fingerprint.steady_text. It asks `is_volatile` only about likely words."""
+"""The compiled twin of fingerprint.stable_text. It asks `is_volatile` only about likely words."""
 
 ctypedef const unsigned char* Cursor
 
@@ -46,7 +46,7 @@ cdef inline bint may_be_volatile(Cursor word, Cursor end) noexcept:
     return digits >= 13 and end - word <= digits + 3
 
 
-def steady_text(bytes text not None, is_volatile):
+def stable_text(bytes text not None, is_volatile):
     """Reads stop at the NUL that ends each Python bytes object."""
     cdef Cursor start = text
     cdef Cursor end = start + len(text)

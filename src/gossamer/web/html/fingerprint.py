@@ -1,7 +1,7 @@
 """One number for what a page says. It serves both trap detection and change detection.
 
 A page's text is its visible words, in UTF-8, joined by single spaces. The fingerprint leaves out
-what changes on every load. _steady.pyx holds a compiled twin of `steady_text`.
+what changes on every load. _stable_text.pyx holds a compiled twin of `stable_text`.
 """
 
 import re
@@ -31,7 +31,7 @@ def is_volatile(word: bytes) -> bool:
     )
 
 
-def steady_text(text: bytes, is_volatile: Callable[[bytes], bool]) -> bytes:
+def stable_text(text: bytes, is_volatile: Callable[[bytes], bool]) -> bytes:
     return b" ".join(
         word
         for word in text.split(b" ")
@@ -40,17 +40,17 @@ def steady_text(text: bytes, is_volatile: Callable[[bytes], bool]) -> bytes:
 
 
 try:
-    from gossamer.web.html._stable_text import steady_text as _steady_text
+    from gossamer.web.html._stable_text import stable_text as _stable_text
 except ImportError:
-    _steady_text = steady_text
+    _stable_text = stable_text
 
 
-def steady(text: bytes) -> bytes:
-    return _steady_text(text, is_volatile)
+def stable(text: bytes) -> bytes:
+    return _stable_text(text, is_volatile)
 
 
 def fingerprint(text: bytes) -> int:
-    return hash64(steady(text))
+    return hash64(stable(text))
 
 
 def words_of(text: bytes) -> bytes:

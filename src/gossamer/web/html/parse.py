@@ -18,16 +18,16 @@ else:
 ANCHOR_BYTES = 100
 _UTF8_LABELS = frozenset(("utf-8", "utf8"))
 _ASCII_SUPERSET = re.compile(r"iso-8859-\d+|windows-125\d|us-ascii|latin1")
-_UNENDORSED = re.compile("nofollow|ugc|sponsored", re.I)
+_NOFOLLOW_REL = re.compile("nofollow|ugc|sponsored", re.I)
 _DECLARED_CHARSET = re.compile(r"""charset\s*=\s*["']?([^\s;"']*)""", re.I)
 _REFRESH = re.compile(
     r"""\s*(?=[\d.])(\d*+)[\d.]*+(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(["']?)(.+)""", re.I | re.S
 )
 
 
-class Outline(msgspec.Struct, gc=False):
+class ParsedHtml(msgspec.Struct, gc=False):
     links: dict[str, bytes]  # each href, less its fragment, with the start of its first anchor
-    unendorsed: set[str]  # hrefs marked rel=nofollow, ugc or sponsored
+    nofollow_hrefs: set[str]  # hrefs marked rel=nofollow, ugc or sponsored
     base: str | None
     metas: list[tuple[str, str]]  # name or http-equiv, in lower case, and content
     text: bytes
@@ -47,15 +47,15 @@ def within_tag_limit(body: bytes) -> bytes:
     return body if end == len(body) else body[: body.rindex(b"<", 0, end + 1)]
 
 
-def read_page(body: bytes, charset: str | None) -> Outline:
+def read_page(body: bytes, charset: str | None) -> ParsedHtml:
     return (SCANNER_COMPILED and read_with_scanner(body, charset)) or read_with_dom(body, charset)
 
 
-def read_with_scanner(body: bytes, charset: str | None) -> Outline | None:
+def read_with_scanner(body: bytes, charset: str | None) -> ParsedHtml | None:
     """None for a page that the scanner cannot read exactly as the DOM would."""
     if (scanned := scan(body)) is None:
         return None
-    links, unendorsed, base, metas, text, labels = scanned
+    links, nofollow_hrefs, base, metas, text, labels = scanned
     for name, content in metas:
         if name == "content-type":
             labels += _DECLARED_CHARSET.findall(content)
@@ -69,23 +69,23 @@ def read_with_scanner(body: bytes, charset: str | None) -> Outline | None:
         return None
     if encoding_matters and not "".join(links).isascii():
         return None
-    return Outline(links, unendorsed, base, metas, text, "utf-8")
+    return ParsedHtml(links, nofollow_hrefs, base, metas, text, "utf-8")
 
 
-def read_with_dom(body: bytes, charset: str | None) -> Outline:
+def read_with_dom(body: bytes, charset: str | None) -> ParsedHtml:
     from gossamer.web.html.dom import parse_html
 
     document = parse_html(body, charset)
     encoding = (document.encoding or "utf-8").lower()
     links: dict[str, bytes] = {}
-    unendorsed = set()
+    nofollow_hrefs = set()
     for element in document.select("a[href], area[href], frame[src], iframe[src]"):
         href = (element.attr("src" if "frame" in element.tag else "href") or "").partition("#")[0]
         if href not in links:
             anchor = element.text if element.tag == "a" else ""
             links[href] = words_of(anchor[: 4 * ANCHOR_BYTES].encode())[:ANCHOR_BYTES]
-            if _UNENDORSED.search(element.attr("rel") or ""):
-                unendorsed.add(href)
+            if _NOFOLLOW_REL.search(element.attr("rel") or ""):
+                nofollow_hrefs.add(href)
     base = document.select_one("base[href]")
     metas = [
         (name.strip().lower(), meta.attr("content") or "")
@@ -99,7 +99,9 @@ def read_with_dom(body: bytes, charset: str | None) -> Outline:
         del document, base
         document = parse_html(body.replace(b"<", b" <"), encoding)
     document.remove("script, style, template, iframe, noembed, noframes")
-    return Outline(links, unendorsed, base_href, metas, words_of(document.text.encode()), encoding)
+    return ParsedHtml(
+        links, nofollow_hrefs, base_href, metas, words_of(document.text.encode()), encoding
+    )
 
 
 def read_refresh(value: str) -> Refresh | None:

@@ -71,7 +71,7 @@ def describe(scope: str, root: Root, site: str) -> str:
     return _less_www(root.authority) + (root.directory if scope == "prefix" else "/")
 
 
-class Rules:
+class LinkRules:
     """The rules that need no knowledge of a link's site, so the worker that finds it decides."""
 
     def __init__(self, settings: Settings) -> None:
@@ -103,6 +103,6 @@ class Rules:
 BULKY = Verdict(Reason.MEDIA, "audio, video, an archive or a disk image; --media fetches these")
 
 
-def stranger_verdict(settings: Settings) -> Verdict | None:
+def unseeded_site_verdict(settings: Settings) -> Verdict | None:
     """For a link to a site that has no seed."""
-    return None if settings.scope == "web" else Rules(settings).out_of_scope
+    return None if settings.scope == "web" else LinkRules(settings).out_of_scope

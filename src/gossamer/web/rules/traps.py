@@ -11,12 +11,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote_to_bytes
 
-from gossamer.web.html.fingerprint import steady
+from gossamer.web.html.fingerprint import stable
 from gossamer.web.urls.keys import hash64
 from gossamer.web.urls.parts import authority_of, path_of
 
-BARREN_RUN = 100  # pages of one pattern
-HOST_BARREN_RUN = 1000  # pages of any pattern, for traps whose URLs keep changing shape
+DUPLICATE_RUN = 100  # pages of one pattern
+HOST_DUPLICATE_RUN = 1000  # pages of any pattern, for traps whose URLs keep changing shape
 _FIRST_LOOK, _LONGEST_GAP = 25, 400
 _REMEMBERED = 2000  # fingerprints, and patterns, for each site
 _LOOKS_AT_BYTES = 200_000
@@ -54,12 +54,12 @@ def pattern_of(url: str) -> str:
     return authority_of(url) + path[:200]
 
 
-def gist_of(url: str, text: bytes) -> tuple[int, int]:
+def content_hashes(url: str, text: bytes) -> tuple[int, int]:
     """Hashes of a page's words and of its figures, less dates and echoes of its URL."""
     if len(text) > _LOOKS_AT_BYTES:
         return hash64(text), 0
     echoed = unquote_to_bytes(path_of(url)).lower()
-    text = steady(text).lower()
+    text = stable(text).lower()
     is_calendar = _DAY_GRID.search(text) is not None
     text = _DATE.sub(b" ", text)
     # "Previous" and "next" show the neighbours of the URL's own figures.
@@ -75,10 +75,10 @@ def gist_of(url: str, text: bytes) -> tuple[int, int]:
 
 
 @dataclass(slots=True)
-class _Yield:
+class _PatternStats:
     """How one pattern has been doing. A close look is costly, so a fruitful one gets few."""
 
-    barren_run: int = 0
+    duplicate_run: int = 0
     gap: int = _FIRST_LOOK
     until_look: int = _FIRST_LOOK
     close_looks: int = 0
@@ -90,28 +90,30 @@ class Traps:
     """The trap detector of one site."""
 
     def __init__(self, exhausted: Iterable[str] = ()) -> None:
-        self._yields = {pattern: _Yield(HOST_BARREN_RUN, until_look=0) for pattern in exhausted}
+        self._yields = {
+            pattern: _PatternStats(HOST_DUPLICATE_RUN, until_look=0) for pattern in exhausted
+        }
         self.exhausted = set(self._yields)
         self._seen: dict[int, None] = {}
 
     def observe(self, url: str, fingerprint: int, text: bytes) -> bool:
         """Takes note of a fetched page, and returns whether it is barren."""
-        barren = self._is_repeat(fingerprint)
+        is_duplicate = self._is_repeat(fingerprint)
         pattern, whole_host = pattern_of(url), f"{authority_of(url)}/**"
         own, host = self._yield_of(pattern), self._yield_of(whole_host)
-        if not barren:
+        if not is_duplicate:
             own.until_look -= 1
             host.until_look -= 1
-            if due := [tally for tally in (own, host) if tally.until_look <= 0]:
+            if due := [stats for stats in (own, host) if stats.until_look <= 0]:
                 # Dates alone cannot change a page's length by much.
                 if own.length is None or abs(len(text) - own.length) < 200 + own.length // 50:
-                    barren = self._look_closely(due, *gist_of(url, text))
+                    is_duplicate = self._look_closely(due, *content_hashes(url, text))
                 else:
-                    self._look_later(due, barren=False)
+                    self._look_later(due, is_duplicate=False)
         own.length = len(text)
-        self._count(pattern, own, barren, BARREN_RUN)
-        self._count(whole_host, host, barren, HOST_BARREN_RUN)
-        return barren
+        self._count(pattern, own, is_duplicate, DUPLICATE_RUN)
+        self._count(whole_host, host, is_duplicate, HOST_DUPLICATE_RUN)
+        return is_duplicate
 
     def cuts(self, url: str) -> str | None:
         """For a URL that only barren pages link to: the exhausted pattern that it falls under."""
@@ -121,37 +123,37 @@ class Traps:
                     return pattern
         return None
 
-    def _look_closely(self, due: list[_Yield], words: int, figures: int) -> bool:
+    def _look_closely(self, due: list[_PatternStats], words: int, figures: int) -> bool:
         # Figures are compared with the last page only: a catalogue may reuse a price.
-        barren = self._is_repeat(words ^ 1) and due[0].figures == figures
-        for tally in due:
-            tally.figures = figures
-        self._look_later(due, barren=barren)
-        return barren
+        is_duplicate = self._is_repeat(words ^ 1) and due[0].figures == figures
+        for stats in due:
+            stats.figures = figures
+        self._look_later(due, is_duplicate=is_duplicate)
+        return is_duplicate
 
     @staticmethod
-    def _look_later(due: list[_Yield], *, barren: bool) -> None:
-        for tally in due:
+    def _look_later(due: list[_PatternStats], *, is_duplicate: bool) -> None:
+        for stats in due:
             # One barren page buys a closer watch: month names in another language look new once.
-            tally.close_looks = 20 if barren else tally.close_looks - 1
-            if tally.close_looks <= 0:
-                tally.until_look, tally.gap = tally.gap, min(tally.gap * 3 // 2, _LONGEST_GAP)
+            stats.close_looks = 20 if is_duplicate else stats.close_looks - 1
+            if stats.close_looks <= 0:
+                stats.until_look, stats.gap = stats.gap, min(stats.gap * 3 // 2, _LONGEST_GAP)
 
-    def _count(self, pattern: str, tally: _Yield, barren: bool, limit: int) -> None:
-        tally.barren_run = tally.barren_run + 1 if barren else 0
-        if tally.barren_run >= limit:
+    def _count(self, pattern: str, stats: _PatternStats, is_duplicate: bool, limit: int) -> None:
+        stats.duplicate_run = stats.duplicate_run + 1 if is_duplicate else 0
+        if stats.duplicate_run >= limit:
             self.exhausted.add(pattern)
-        elif not barren:
+        elif not is_duplicate:
             self.exhausted.discard(pattern)
 
-    def _yield_of(self, pattern: str) -> _Yield:
-        tally = self._yields.pop(pattern, None) or _Yield()
-        self._yields[pattern] = tally
+    def _yield_of(self, pattern: str) -> _PatternStats:
+        stats = self._yields.pop(pattern, None) or _PatternStats()
+        self._yields[pattern] = stats
         if len(self._yields) > _REMEMBERED:
             oldest = next(iter(self._yields))
             del self._yields[oldest]
             self.exhausted.discard(oldest)
-        return tally
+        return stats
 
     def _is_repeat(self, value: int) -> bool:
         repeat = self._seen.pop(value, False) is None

@@ -5,7 +5,7 @@ from itertools import filterfalse
 
 from xxhash import xxh3_64_intdigest
 
-from gossamer.web.urls.parts import may_have_noise
+from gossamer.web.urls.parts import may_have_ignored_parts
 
 # Stored with each crawl: changing what `seen_form` drops needs a new version and a migration.
 KEY_VERSION = 1
@@ -16,7 +16,7 @@ _TRACKING = (
 _SESSION = r"phpsessid|jsessionid|aspsessionid[a-z]*|cfid|cftoken|oscsid|zenid"
 # These names also mean "story id" or "conference session", so only a token-like value counts.
 _MAYBE_SESSION = r"(?:s|sid|sess|sessid|session|session_?id)=(?=[^&]*[a-f])[0-9a-f]{24,}"
-_NOISE_PARAMETER = re.compile(rf"(?:{_TRACKING}|{_SESSION})(?:=.*)?|{_MAYBE_SESSION}", re.I)
+_IGNORED_PARAMETER = re.compile(rf"(?:{_TRACKING}|{_SESSION})(?:=.*)?|{_MAYBE_SESSION}", re.I)
 _PATH_SESSION = re.compile(rf";(?:{_SESSION}|sid)=[^/;]*|/\((?:[a-z]\(\w{{24}}\))+\)(?=/)", re.I)
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
@@ -42,7 +42,7 @@ def seen_form(url: str) -> str:
         path = path[:start] + normalise_escapes(_PATH_SESSION.sub("", path[start:]))
     if not mark:
         return path
-    query = "&".join(filterfalse(_NOISE_PARAMETER.fullmatch, query.split("&")))
+    query = "&".join(filterfalse(_IGNORED_PARAMETER.fullmatch, query.split("&")))
     return f"{path}?{query}" if query else path
 
 
@@ -52,6 +52,6 @@ def hash64(data: bytes) -> int:
 
 
 def key_of(url: str) -> int:
-    if may_have_noise(url):
+    if may_have_ignored_parts(url):
         url = seen_form(url)
     return xxh3_64_intdigest(url.encode()) - (1 << 63)

@@ -88,7 +88,7 @@ def extension_of(url: str) -> str:
     return url[url.rfind(".", 0, end) + 1 : end]
 
 
-def detours_in(url: str) -> int:
+def extra_url_parts(url: str) -> int:
     """Its parameters, and its folders past the third."""
     parameters, slashes = 0, 0
     for character in url:
@@ -99,7 +99,7 @@ def detours_in(url: str) -> int:
     return parameters + (url.find("?") >= 0) + max(slashes - 6, 0)
 
 
-def may_have_noise(url: str) -> bool:
+def may_have_ignored_parts(url: str) -> bool:
     """Whether it has a place for a session id, a tracking parameter or an escape."""
     for character in url:  # noqa: SIM110
         if character in "?%;(":

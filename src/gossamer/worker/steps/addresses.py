@@ -6,10 +6,10 @@ from weakref import WeakValueDictionary
 from gossamer.fetch.dns import Answer, Resolver
 from gossamer.fetch.proxies import proxy_for
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.politeness.limiters import Gate, Pace
+from gossamer.frontier.politeness.limiters import HostLimiter, RateLimiter
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
-from gossamer.model.reasons import Reason, Trouble
+from gossamer.model.reasons import FetchError, Reason
 from gossamer.web.urls.addresses import is_private
 from gossamer.web.urls.parts import hostname_of
 
@@ -18,7 +18,7 @@ _UNRESOLVED_SECONDS = 300.0
 
 class Addresses:
     def __init__(self, frontier: Frontier, proxies: Mapping[str, str]) -> None:
-        self.gates: WeakValueDictionary[str, Gate] = WeakValueDictionary()
+        self.gates: WeakValueDictionary[str, RateLimiter] = WeakValueDictionary()
         self.has_new_gates = False
         self._frontier = frontier
         self._proxies = proxies
@@ -28,7 +28,7 @@ class Addresses:
         """The addresses that we may connect to. An empty one is left to the proxy."""
         try:
             answer = await self._resolver.resolve(hostname_of(url))
-        except Trouble:
+        except FetchError:
             if proxy_for(url, self._proxies) is None:
                 raise
             return Answer(("",), self._frontier.clock() + _UNRESOLVED_SECONDS)
@@ -38,7 +38,7 @@ class Addresses:
         # A proxy chooses among the addresses itself, so there all must be public.
         if not public or (public != answer.addresses and proxy_for(url, self._proxies)):
             private = next(filter(is_private, answer.addresses))
-            raise Trouble(Reason.PRIVATE, f"{private} is private; --allow-private permits it")
+            raise FetchError(Reason.PRIVATE, f"{private} is private; --allow-private permits it")
         return answer._replace(addresses=public)
 
     def assign(self, host: Host, answer: Answer) -> None:
@@ -55,11 +55,11 @@ class Addresses:
         self._use(host, (untried or host.addresses)[0])
         return bool(untried)
 
-    def gates_of(self, pace: Pace, site: Site, address: str) -> Sequence[Gate]:
-        gates: list[Gate] = [pace, site.gate] if site.gate.gap else [pace]
+    def gates_of(self, pace: HostLimiter, site: Site, address: str) -> Sequence[RateLimiter]:
+        gates: list[RateLimiter] = [pace, site.gate] if site.gate.gap else [pace]
         if address and (gap := self._frontier.settings.ip_gap):
             if (gate := self.gates.get(address)) is None:
-                gate = self.gates[address] = Gate(gap, ours=False)
+                gate = self.gates[address] = RateLimiter(gap, ours=False)
                 gate.wanted_at, self.has_new_gates = self._frontier.clock(), True
             gates.append(gate)
         return gates

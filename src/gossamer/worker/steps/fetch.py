@@ -6,22 +6,28 @@ from collections.abc import Callable, Mapping, Sequence
 import msgspec
 
 from gossamer.fetch.access import Access, without_cookies
-from gossamer.fetch.cookies import Jar
+from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.head import Head
-from gossamer.fetch.http1.transport import Client
+from gossamer.fetch.http1.transport import Http1Transport
 from gossamer.fetch.request import RequestWriter
 from gossamer.fetch.response import Response
 from gossamer.frontier.links.router import signature
-from gossamer.frontier.politeness.limiters import NEVER, Gate, Pace, clear_to_send, note_sent
+from gossamer.frontier.politeness.limiters import (
+    NEVER,
+    HostLimiter,
+    RateLimiter,
+    clear_to_send,
+    note_sent,
+)
 from gossamer.frontier.site import Site
 from gossamer.web.urls.parts import origin_of
 
 
 class Route(msgspec.Struct, gc=False):
-    jar: Jar
+    jar: CookieJar
     address: str
-    pace: Pace
-    gates: Sequence[Gate]
+    pace: HostLimiter
+    gates: Sequence[RateLimiter]
 
 
 class Fetched(msgspec.Struct, gc=False):
@@ -32,13 +38,15 @@ class Fetched(msgspec.Struct, gc=False):
 
 
 class Fetcher:
-    def __init__(self, client: Client, requests: RequestWriter, access: Access) -> None:
+    def __init__(self, client: Http1Transport, requests: RequestWriter, access: Access) -> None:
         self.client = client
         self.fence = NEVER  # nothing is sent past this moment: by then the lease may be another's
         self._requests = requests
         self._logins = access.logins
         # Cookies set in reply to a credential are credentials, so these jars are never stored.
-        self._secret_jars = {origin: Jar(login.cookies) for origin, login in self._logins.items()}
+        self._secret_jars = {
+            origin: CookieJar(login.cookies) for origin, login in self._logins.items()
+        }
 
     def cookies_for(self, site: Site, url: str) -> str:
         return self._jar_for(site.jar, url).header_for(url, time.time())
@@ -66,7 +74,7 @@ class Fetcher:
         asked = signature(url, cookies) if 300 <= head.status < 400 else 0
         return Fetched(url, request.archived, response, asked)
 
-    def _jar_for(self, ordinary: Jar, url: str) -> Jar:
+    def _jar_for(self, ordinary: CookieJar, url: str) -> CookieJar:
         return self._secret_jars.get(origin_of(url), ordinary) if self._logins else ordinary
 
 

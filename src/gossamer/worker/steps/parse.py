@@ -7,11 +7,11 @@ from gossamer.fetch.codings import Decoded, decode, gunzip_all
 from gossamer.fetch.head import escape_raw_bytes
 from gossamer.fetch.response import Response
 from gossamer.model.reasons import Reason, Verdict
-from gossamer.model.urls import Kind, Link, Mark
+from gossamer.model.urls import Flag, Kind, Link
 from gossamer.web import media
 from gossamer.web.html import assets
 from gossamer.web.html.fingerprint import fingerprint, words_of
-from gossamer.web.html.parse import Outline, Refresh, read_page, read_refresh, within_tag_limit
+from gossamer.web.html.parse import ParsedHtml, Refresh, read_page, read_refresh, within_tag_limit
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import read_signals
 from gossamer.web.sitemaps import Sitemap, read_sitemap
@@ -31,10 +31,10 @@ class TooSlowForTheLoop(Exception):
 
 
 @dataclass(slots=True)
-class Findings:
+class ParseResult:
     mime: str
     signals: int = 0
-    page: Outline | None = None
+    page: ParsedHtml | None = None
     fingerprint: int | None = None
     refresh: Refresh | None = None
     sitemap: Sitemap | None = None
@@ -44,19 +44,19 @@ class Findings:
     flaw: Verdict | None = None  # why it was not read whole
 
 
-class Reader:
+class ResponseParser:
     def __init__(self, token: str, *, with_assets: bool) -> None:
         self._token = token
         self._with_assets = with_assets
 
-    def read(self, link: Link, response: Response, limit: int) -> Findings:
+    def read(self, link: Link, response: Response, limit: int) -> ParseResult:
         """With a `limit` below the real one, a larger body raises TooSlowForTheLoop."""
         head = response.head
         mime, charset = media.parse_content_type(
             head.headers.get("content-type", "").replace("\n", ",")
         )
-        found = Findings(mime)
-        may_list = link.kind == Kind.SITEMAP or bool(link.marks & Mark.SEED)
+        found = ParseResult(mime)
+        may_list = link.kind == Kind.SITEMAP or bool(link.flags & Flag.SEED)
         is_read = may_list or media.may_be_html(mime) or (self._with_assets and _has_imports(mime))
         if 200 <= head.status < 300 and is_read and link.kind != Kind.ROBOTS:
             decoded = decode(head, response.body.start(limit + 1), limit)
@@ -86,7 +86,7 @@ class Reader:
         return found
 
     def _read_body(
-        self, found: Findings, link: Link, body: bytes, charset: str | None, may_list: bool
+        self, found: ParseResult, link: Link, body: bytes, charset: str | None, may_list: bool
     ) -> None:
         is_html = found.mime in media.HTML_TYPES
         found.fingerprint = None if is_html else _fingerprint_of(found.mime, body)
@@ -103,7 +103,7 @@ class Reader:
             find = assets.assets_of_css if found.mime == "text/css" else assets.assets_of_script
             found.assets = list(islice(find(body.decode(errors="replace")), limits.LINKS_PER_PAGE))
 
-    def _read_html(self, found: Findings, body: bytes, charset: str | None) -> None:
+    def _read_html(self, found: ParseResult, body: bytes, charset: str | None) -> None:
         if len(start := within_tag_limit(body)) < len(body):
             body, found.flaw = start, _MANY_TAGS
         page = read_page(body, charset)

@@ -15,20 +15,20 @@ from gossamer.frontier.site import Site
 from gossamer.model.captures import Capture
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Kind, Link, Version
-from gossamer.storage.records import Exchange, Original, digest_of, exchange_records
+from gossamer.storage.records import Original, RecordPair, digest_of, exchange_records
 from gossamer.storage.segments import SegmentWriter
 from gossamer.web.rules import limits
 from gossamer.web.urls.resolve import resolve
-from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, Note
-from gossamer.worker.hooks import Harvest
+from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, CrashMarker
+from gossamer.worker.hooks import HookResults
 from gossamer.worker.steps.fetch import Fetched
-from gossamer.worker.steps.parse import QUICK_BYTES, Findings, Reader, TooSlowForTheLoop
+from gossamer.worker.steps.parse import QUICK_BYTES, ParseResult, ResponseParser, TooSlowForTheLoop
 
 
 class Digested(msgspec.Struct, gc=False):
-    findings: Findings
+    findings: ParseResult
     digest: bytes
-    records: Exchange
+    records: RecordPair
     original: float | None
 
 
@@ -37,8 +37,8 @@ class Recorder:
         self,
         frontier: Frontier,
         writer: SegmentWriter,
-        note: Note,
-        harvest: Callable[[Page], Harvest] | None,
+        note: CrashMarker,
+        harvest: Callable[[Page], HookResults] | None,
     ) -> None:
         self._harvest = harvest
         self.uncommitted_captures = 0
@@ -47,7 +47,7 @@ class Recorder:
         self.statuses: Counter[int] = Counter()
         self._frontier = frontier
         self._note = note
-        self._reader = Reader(frontier.token, with_assets=frontier.settings.assets)
+        self._reader = ResponseParser(frontier.token, with_assets=frontier.settings.assets)
         # One thread, so that only one huge page is in memory at a time.
         self._thread = ThreadPoolExecutor(1)
 
@@ -113,7 +113,9 @@ class Recorder:
         except (TooSlowForTheLoop, OSError):
             raise
         except Exception as error:
-            findings = Findings("", flaw=Verdict(Reason.CRASH, f"reading it raised {error!r:.200}"))
+            findings = ParseResult(
+                "", flaw=Verdict(Reason.CRASH, f"reading it raised {error!r:.200}")
+            )
         finally:
             self._note.reading(slot)
         response, original = fetched.response, None

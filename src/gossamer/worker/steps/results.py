@@ -7,21 +7,21 @@ from msgspec.structs import replace
 from gossamer import log
 from gossamer.fetch.head import REDIRECT_STATUSES, Head
 from gossamer.fetch.http1.transport import Unreachable
-from gossamer.fetch.response import Cut
+from gossamer.fetch.response import TruncationKind
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.politeness import retries
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl import versions
 from gossamer.model.captures import Capture, Change
-from gossamer.model.reasons import Reason, Trouble, Verdict
-from gossamer.model.urls import Kind, Mark, State, Url
+from gossamer.model.reasons import FetchError, Reason, Verdict
+from gossamer.model.urls import Flag, Kind, State, Url
 from gossamer.web.media import is_bulky_type, parse_content_type
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import BULKY
 from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.fetch import Fetched, Fetcher, Route
 from gossamer.worker.steps.follow import follow_findings, follow_redirect
-from gossamer.worker.steps.parse import Findings
+from gossamer.worker.steps.parse import ParseResult
 from gossamer.worker.steps.record import Recorder
 
 _WORTH_A_RETRY = frozenset((408, 425, 429, 500, 502, 503, 504, *range(520, 525)))
@@ -32,7 +32,7 @@ _OF_THE_HOST = (Reason.CONNECTION, Reason.TIMEOUT, Reason.TLS, Reason.PROXY)
 def _refuse_bulky(head: Head) -> None:
     mime, _ = parse_content_type(head.first("content-type"))
     if head.status < 300 and is_bulky_type(mime):
-        raise Trouble(*BULKY)
+        raise FetchError(*BULKY)
 
 
 class Visitor:
@@ -47,7 +47,7 @@ class Visitor:
         frontier, site = self._frontier, host.site
         has_ticket = frontier.needs_ticket(url)
         route = Route(site.jar, host.address, host.pace, host.gates)
-        takes_all = frontier.settings.media or url.kind == Kind.SITEMAP or url.marks & Mark.SEED
+        takes_all = frontier.settings.media or url.kind == Kind.SITEMAP or url.flags & Flag.SEED
         try:
             fetched = await self._fetcher.fetch(
                 url.url,
@@ -59,8 +59,8 @@ class Visitor:
             host.pace.rest(time.monotonic(), response.duration)
             host.unreachable.clear()
             cut = response.truncation
-            if cut and cut.cut == Cut.DISCONNECT and url.attempts < limits.RETRIES:
-                raise Trouble(Reason.TRUNCATED, cut.detail, retry=True)
+            if cut and cut.cut == TruncationKind.DISCONNECT and url.attempts < limits.RETRIES:
+                raise FetchError(Reason.TRUNCATED, cut.detail, retry=True)
             digested = await self._recorder.digest(site, url, fetched, url.version)
             capture = self._recorder.record(site, url, fetched, digested)
             self._answered(host, url, fetched, capture, digested.findings)
@@ -74,17 +74,17 @@ class Visitor:
                     bytes=capture.size,
                     seconds=round(response.duration, 4),
                 )
-        except Trouble as trouble:
+        except FetchError as error:
             if self._logs:
-                log.say(trouble.verdict.detail, "fetch", url=url.url, reason=trouble.verdict.reason)
-            self._unanswered(host, url, trouble, route.address)
+                log.say(error.verdict.detail, "fetch", url=url.url, reason=error.verdict.reason)
+            self._unanswered(host, url, error, route.address)
         finally:
             if has_ticket:
-                frontier.hand_in_ticket(site, used=bool(url.marks & Mark.COUNTED))
+                frontier.hand_in_ticket(site, used=bool(url.flags & Flag.COUNTED))
             frontier.scheduler.finish(host.pace, time.monotonic())
 
     def _answered(
-        self, host: Host, url: Url, fetched: Fetched, capture: Capture, found: Findings
+        self, host: Host, url: Url, fetched: Fetched, capture: Capture, found: ParseResult
     ) -> None:
         frontier, response = self._frontier, fetched.response
         url.status = status = capture.status
@@ -114,7 +114,7 @@ class Visitor:
             if found.sitemap:
                 url.kind = Kind.SITEMAP
             elif url.kind == Kind.PAGE:
-                url.marks |= Mark.COUNTED
+                url.flags |= Flag.COUNTED
             cut = response.truncation
             if found.flaw and found.flaw.reason == Reason.HOOK:
                 # So that its next visit brings a body for the mended hook, and not a revisit.
@@ -125,13 +125,13 @@ class Visitor:
                 frontier.settle(host.site, url, State.FETCHED)
             follow_findings(self._router, host, url, found, again=bool(before and before.stored_at))
 
-    def _unanswered(self, host: Host, url: Url, trouble: Trouble, address: str) -> None:
-        frontier, verdict = self._frontier, trouble.verdict
+    def _unanswered(self, host: Host, url: Url, error: FetchError, address: str) -> None:
+        frontier, verdict = self._frontier, error.verdict
         if verdict.reason == Reason.MEDIA:
             frontier.settle(host.site, url, State.REFUSED, verdict)
-        elif isinstance(trouble, Unreachable) and self._addresses.try_next(host, address):
+        elif isinstance(error, Unreachable) and self._addresses.try_next(host, address):
             frontier.enqueue(host, url)
         else:
             if verdict.reason in _OF_THE_HOST:
                 retries.count_failure(frontier, host, url, verdict)
-            retries.retry_or_fail(frontier, host, url, verdict, trouble.retry)
+            retries.retry_or_fail(frontier, host, url, verdict, error.retry)

@@ -4,15 +4,15 @@ import asyncio
 import time
 
 from gossamer.fetch.codings import decode
-from gossamer.fetch.cookies import Jar
+from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.http1.transport import Unreachable
-from gossamer.fetch.response import Cut
+from gossamer.fetch.response import TruncationKind
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.politeness import retries
-from gossamer.frontier.politeness.limiters import Pace, backoff
+from gossamer.frontier.politeness.limiters import HostLimiter, backoff
 from gossamer.frontier.queues.host import ROBOTS_LIFETIME, Host
-from gossamer.model.reasons import Reason, Trouble, Verdict
-from gossamer.model.urls import Kind, Link, Mark, State
+from gossamer.model.reasons import FetchError, Reason, Verdict
+from gossamer.model.urls import Flag, Kind, Link, State
 from gossamer.web.rules import limits
 from gossamer.web.rules.robots import Robots
 from gossamer.web.urls.keys import key_of
@@ -37,12 +37,12 @@ class Preparer:
         url = f"{host.origin}/"
         try:
             answer = await self._addresses.vet(url, trusted=host.site.trusts(url))
-        except Trouble as trouble:
-            if trouble.verdict.reason == Reason.PRIVATE:
-                host.barred, host.gates = trouble.verdict, ()
+        except FetchError as error:
+            if error.verdict.reason == Reason.PRIVATE:
+                host.barred, host.gates = error.verdict, ()
                 host.address_expires = float("inf")
             else:
-                self._set_back(host, trouble)
+                self._set_back(host, error)
         else:
             host.barred = None
             self._addresses.assign(host, answer)
@@ -52,9 +52,9 @@ class Preparer:
         address = host.address
         try:
             body = await self._fetch_robots(host)
-        except Trouble as trouble:
-            if not (isinstance(trouble, Unreachable) and self._addresses.try_next(host, address)):
-                self._robots_failed(host, trouble)
+        except FetchError as error:
+            if not (isinstance(error, Unreachable) and self._addresses.try_next(host, address)):
+                self._robots_failed(host, error)
             return
         finally:
             self._frontier.scheduler.finish(host.pace, time.monotonic())
@@ -95,9 +95,9 @@ class Preparer:
         trusted = host.site.trusts(url) or (host.site.trusts(host.origin) and host.is_private)
         address = (await self._addresses.vet(url, trusted=trusted)).addresses[0]
         held = self._frontier.sites.get(self._router.sites.site_of_url(url))
-        pace = held.pace_of(url) if held else Pace(host.site.delay, 1, host.pace.sent_at)
+        pace = held.pace_of(url) if held else HostLimiter(host.site.delay, 1, host.pace.sent_at)
         gates = self._addresses.gates_of(pace, held or host.site, address)
-        route = Route(held.jar if held else Jar(), address, pace, gates)
+        route = Route(held.jar if held else CookieJar(), address, pace, gates)
         if pace is host.pace:
             return await self._request(url, route)
         # Two hosts may redirect to each other, so neither may wait while it holds its own slot.
@@ -107,8 +107,8 @@ class Preparer:
             await _take_slot(pace)
             try:
                 return await self._request(url, route)
-            except Unreachable as trouble:
-                raise Trouble(*trouble.verdict, retry=True) from None
+            except Unreachable as error:
+                raise FetchError(*error.verdict, retry=True) from None
             finally:
                 scheduler.finish(pace, time.monotonic())
         finally:
@@ -121,46 +121,48 @@ class Preparer:
             verdict = Verdict(Reason.HTTP, f"HTTP {status}")
             if wait := response.head.retry_after(response.time):
                 retries.hold(self._frontier, host, wait, verdict)
-            raise Trouble(*verdict, retry=True)
+            raise FetchError(*verdict, retry=True)
         if status >= 300:
             return b""
-        if response.truncation and response.truncation.cut != Cut.LENGTH:
-            raise Trouble(Reason.TRUNCATED, response.truncation.detail, retry=True)
+        if response.truncation and response.truncation.cut != TruncationKind.LENGTH:
+            raise FetchError(Reason.TRUNCATED, response.truncation.detail, retry=True)
         limit = limits.ROBOTS_BYTES + 1
         return decode(response.head, response.body.start(limit), limit).data
 
-    def _robots_failed(self, host: Host, trouble: Trouble) -> None:
-        reason, detail = trouble.verdict
+    def _robots_failed(self, host: Host, error: FetchError) -> None:
+        reason, detail = error.verdict
         if host.robots is not None:
             checked = time.time() - ROBOTS_LIFETIME + _STALE_ROBOTS_SECONDS
             self._frontier.update_host(host, host.state._replace(robots_at=checked))
-        elif not (reason in _NO_HTTPS and self._fall_back_to_http(host, trouble.verdict)):
-            self._set_back(host, Trouble(reason, f"robots.txt: {detail}", retry=trouble.retry))
+        elif not (reason in _NO_HTTPS and self._fall_back_to_http(host, error.verdict)):
+            self._set_back(host, FetchError(reason, f"robots.txt: {detail}", retry=error.retry))
 
     def _fall_back_to_http(self, host: Host, verdict: Verdict) -> bool:
         """For a seed that was a bare host name."""
         url = host.peek()
-        if url is None or not url.marks & Mark.GUESSED:
+        if url is None or not url.flags & Flag.SCHEME_GUESSED:
             return False
         host.take(url)
         tried = verdict._replace(detail=f"{verdict.detail}; tried over HTTP instead")
         self._frontier.settle(host.site, url, State.REFUSED, tried)
         plain = url.url.replace("https", "http", 1)
-        marks = url.marks & ~Mark.GUESSED
-        self._router.offer(host.site, Link(plain, key_of(plain), marks=marks, cash=url.cash))
+        flags = url.flags & ~Flag.SCHEME_GUESSED
+        self._router.site_load(
+            host.site, Link(plain, key_of(plain), flags=flags, link_score=url.link_score)
+        )
         return True
 
-    def _set_back(self, host: Host, trouble: Trouble) -> None:
+    def _set_back(self, host: Host, error: FetchError) -> None:
         host.attempts += 1
         if host.state.parked:
             return
-        if trouble.retry and host.attempts <= limits.RETRIES:
-            retries.hold(self._frontier, host, backoff(host.attempts), trouble.verdict)
+        if error.retry and host.attempts <= limits.RETRIES:
+            retries.hold(self._frontier, host, backoff(host.attempts), error.verdict)
         else:
-            retries.park(self._frontier, host, trouble.verdict)
+            retries.park(self._frontier, host, error.verdict)
 
 
-async def _take_slot(pace: Pace) -> None:
+async def _take_slot(pace: HostLimiter) -> None:
     while pace.in_flight >= pace.limit:
         await asyncio.sleep(0.01)
     pace.in_flight += 1

@@ -11,10 +11,10 @@ from gossamer.frontier.links.router import Router
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Url
 from gossamer.storage.copies import Copies
-from gossamer.storage.segments import Growth
-from gossamer.table.crawl.commit import Author, commit, forward
+from gossamer.storage.segments import SegmentAppend
+from gossamer.table.crawl.commit import Committer, commit, forward
 from gossamer.table.db.database import Database
-from gossamer.worker.config import Orders
+from gossamer.worker.config import WorkerConfig
 from gossamer.worker.steps.record import Recorder
 from gossamer.worker.sync.executor import Line
 from gossamer.worker.sync.leased_sites import is_done_with
@@ -32,18 +32,18 @@ class Checkpoints:
         self,
         db: Database,
         line: Line,
-        orders: Orders,
+        config: WorkerConfig,
         router: Router,
         recorder: Recorder,
         allowance: Allowance,
     ) -> None:
-        self.uploads = Line(orders.lease)
-        self._db, self._line, self._store = db, line, orders.home.open_store()
+        self.uploads = Line(config.lease)
+        self._db, self._line, self._store = db, line, config.storage.open_store()
         self._router, self._frontier = router, router.frontier
         self._recorder, self._allowance = recorder, allowance
         settings, seals = router.frontier.settings, not self._store.appends
-        self._author = Author(orders.lease, orders.seat, orders.home.archive, settings)
-        self._copies = Copies(Path(orders.copies)) if orders.copies and seals else None
+        self._author = Committer(config.lease, config.location, config.storage.archive, settings)
+        self._copies = Copies(Path(config.copies)) if config.copies and seals else None
         self._every = settings.segment_time if seals else CHECKPOINT_SECONDS
         self._largest = settings.segment_size if seals else _MOST_UNWRITTEN
         self._most_links = _MOST_LINKS * (5 if seals else 1)
@@ -107,16 +107,16 @@ class Checkpoints:
             return
         journal, frontier.journal = frontier.journal, Journal()
         written = self._close(journal, released, now)
-        growths, downloaded = self._recorder.writer.take(), self._recorder.uncommitted_bytes
+        appends, downloaded = self._recorder.writer.take(), self._recorder.uncommitted_bytes
         # Bytes before rows: a row must never point at bytes that a power cut could lose.
-        if growths:
-            upload = asyncio.ensure_future(self.uploads.call(lambda: self._write(growths)))
+        if appends:
+            upload = asyncio.ensure_future(self.uploads.call(lambda: self._write(appends)))
             while not (await asyncio.wait([upload], timeout=_SLOW_WRITE_SECONDS))[0]:
                 await meanwhile()
             upload.result()
         self._number += 1
         await self._line.call(
-            lambda: commit(self._db, self._author, self._number, journal, growths)
+            lambda: commit(self._db, self._author, self._number, journal, appends)
         )
         self._recorder.uncommitted_bytes -= downloaded
         self._allowance.bytes -= downloaded
@@ -158,8 +158,8 @@ class Checkpoints:
             frontier.drop(site)
         return written
 
-    def _write(self, growths: Sequence[Growth]) -> None:
-        for growth in growths:
-            self._store.write(growth.name, growth.pieces)
+    def _write(self, appends: Sequence[SegmentAppend]) -> None:
+        for append in appends:
+            self._store.write(append.name, append.pieces)
             if self._copies:
-                self._copies.keep(growth.name, growth.pieces, self._frontier.settings.local_copies)
+                self._copies.keep(append.name, append.pieces, self._frontier.settings.local_copies)

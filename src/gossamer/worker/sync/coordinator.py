@@ -11,11 +11,11 @@ from itertools import islice
 
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.recrawl import due
-from gossamer.placement.loads import Offer
+from gossamer.placement.loads import SiteLoad
 from gossamer.table.cluster import leases, polling
 from gossamer.table.crawl import loading, site_rank
 from gossamer.table.db.database import Database
-from gossamer.worker.config import Orders
+from gossamer.worker.config import WorkerConfig
 from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.fetch import Fetcher
 from gossamer.worker.steps.record import Recorder
@@ -39,21 +39,21 @@ class Keeper:
     def __init__(
         self,
         db: Database,
-        orders: Orders,
+        config: WorkerConfig,
         router: Router,
         addresses: Addresses,
         fetcher: Fetcher,
         recorder: Recorder,
         dispatch: Callable[[], None],
     ) -> None:
-        self.meter = Meter(router, recorder, orders.seat.region)
-        self._db, self._lease, self._line = db, orders.lease, Line(orders.lease)
+        self.meter = Meter(router, recorder, config.location.region)
+        self._db, self._lease, self._line = db, config.lease, Line(config.lease)
         self._router, self._frontier = router, router.frontier
         self._addresses, self._fetcher, self._dispatch = addresses, fetcher, dispatch
         self._turns = Turns(router.frontier, addresses)
         self._allowance = Allowance(router.frontier, fetcher.client.bandwidth)
-        self._holdings = Holdings(db, self._line, orders, router)
-        self._checkpoints = Checkpoints(db, self._line, orders, router, recorder, self._allowance)
+        self._holdings = Holdings(db, self._line, config, router)
+        self._checkpoints = Checkpoints(db, self._line, config, router, recorder, self._allowance)
         self._nudged = asyncio.Event()
         self._rationing = Rationing(router.frontier.settings)
         self._finishing = self._out_of_tickets = self._others_work = False
@@ -65,7 +65,7 @@ class Keeper:
         """Whether another request may start before the next checkpoint."""
         checkpoints = self._checkpoints
         return now < self._fetcher.fence and not (
-            checkpoints.uploads.trouble or checkpoints.is_full(in_flight)
+            checkpoints.uploads.error or checkpoints.is_full(in_flight)
         )
 
     def notice(self, in_flight: int) -> None:
@@ -132,7 +132,7 @@ class Keeper:
 
     def _must_poll(self) -> bool:
         frontier = self._frontier
-        is_starved = bool(frontier.starved) and frontier.tickets == 0 and not self._out_of_tickets
+        is_starved = bool(frontier.starved) and frontier.permits == 0 and not self._out_of_tickets
         return is_starved or self._addresses.has_new_gates
 
     async def _look_up(self) -> None:
@@ -173,29 +173,29 @@ class Keeper:
         if not (sites := [site for site in with_mail if not site.leaving][:_SITES_AT_ONCE]):
             return
         found = await self._line.call(
-            lambda: [loading.read_mail(self._db, s.id, s.mail_read) for s in sites]
+            lambda: [loading.read_inbox(self._db, s.id, s.last_inbox_batch) for s in sites]
         )
-        for site, mail in zip(sites, found, strict=True):
-            site.mail_read, site.has_mail = mail.last_batch, mail.more
+        for site, links_by_site in zip(sites, found, strict=True):
+            site.last_inbox_batch, site.has_mail = links_by_site.last_batch, links_by_site.more
             self._frontier.journal.touched.add(site)
-            for link in mail.links:
-                self._router.offer(site, link)
+            for link in links_by_site.links:
+                self._router.site_load(site, link)
         self._nudged.set()
 
     async def _poll(self) -> bool:
         """Tells the table what we need, and learns what is new. False when the crawl is over."""
         frontier, holdings, now = self._frontier, self._holdings, time.monotonic()
-        self._polled_at, report, offers = now, None, list[Offer]()
+        self._polled_at, report, site_loads = now, None, list[SiteLoad]()
         if now - self._renewed_at >= _HEARTBEAT_SECONDS / (4 if holdings.has_changed else 1):
-            trouble, holdings.has_changed = self._checkpoints.uploads.trouble, False
-            report, offers = self.meter.report(
-                self._in_flight, trouble, with_offers=not self._is_alone
+            error, holdings.has_changed = self._checkpoints.uploads.error, False
+            report, site_loads = self.meter.report(
+                self._in_flight, error, with_offers=not self._is_alone
             )
         takes_sites = not self._finishing and (
             not frontier.spent or frontier.settings.goes_past_max_pages
         )
-        request = polling.Request(
-            *(self._noticed_up_to, report, offers),
+        request = polling.PollRequest(
+            *(self._noticed_up_to, report, site_loads),
             *(self._allowance.tickets_wanted(now), self._granted),
             *self._turns.plan(now),
             free_sites=holdings.room(self._busy_sites) if takes_sites else 0,
@@ -205,18 +205,20 @@ class Keeper:
         )
         if report:
             self._renewed_at, self._fetcher.fence = now, now + leases.LEASE_SECONDS - _FENCE_MARGIN
-        self._noticed_up_to, self._granted = news.checkpoint, self._granted + news.tickets
+        self._noticed_up_to, self._granted = news.checkpoint, self._granted + news.permits
         self._busy_sites, self._is_alone = news.busy[self._lease], len(news.members) == 1
-        self._out_of_tickets = request.tickets > 0 and not news.tickets
-        self._allowance.receive(news.tickets, now)
+        self._out_of_tickets = request.permits > 0 and not news.permits
+        self._allowance.receive(news.permits, now)
         others = sum(1 for lease, sites in news.busy.items() if sites and lease != self._lease)
-        self._allowance.learn(news.tally, news.room, others + 1)
+        self._allowance.learn(news.counters, news.room, others + 1)
         self._turns.learn(news.queues, time.monotonic())
         self._others_work = bool(others or news.deferred)
         await holdings.act_on(news, time.monotonic())
         await self._load_due(news.due)
         if not frontier.spent and self._rationing.should_raise(news, self._in_flight, now):
-            await self._line.call(lambda: site_rank.raise_level(self._db, news.level))
+            await self._line.call(
+                lambda: site_rank.raise_budget_multiplier(self._db, news.budget_multiplier)
+            )
         # A worker that was full has not looked for free sites.
         may_have_work = news.free or news.others_wait or (takes_sites and not request.free_sites)
         has_work = may_have_work or any(news.busy.values()) or self._in_flight

@@ -1,4 +1,4 @@
-"""A thread that makes calls on a server one after another, and waits while the server is away."""
+"""A thread that makes calls on a server one after another, and waits while the server is unavailable."""
 
 import asyncio
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from gossamer.errors import Away
+from gossamer.errors import Unavailable
 from gossamer.log import say
 
 Result = TypeVar("Result")
@@ -16,7 +16,7 @@ _RETRY_SECONDS = 0.5
 
 class Line:
     def __init__(self, lease: int) -> None:
-        self.trouble = ""
+        self.error = ""
         self.back_at = float("-inf")
         self._lease = lease
         self._thread = ThreadPoolExecutor(1)
@@ -26,14 +26,14 @@ class Line:
         while True:
             try:
                 result = await asyncio.get_running_loop().run_in_executor(self._thread, work)
-            except Away as error:
-                if not self.trouble:
+            except Unavailable as error:
+                if not self.error:
                     self._say(f"pauses, as {error}")
-                self.trouble = str(error)
+                self.error = str(error)
                 await asyncio.sleep(_RETRY_SECONDS)
             else:
-                if self.trouble:
-                    self.trouble, self.back_at = "", time.monotonic()
+                if self.error:
+                    self.error, self.back_at = "", time.monotonic()
                     self._say("carries on")
                 return result
 

@@ -1,8 +1,8 @@
 """Shares an IP address's limit between workers: its gate is open to one of them at a time."""
 
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.politeness.limiters import Gate
-from gossamer.table.cluster.ip_locks import Queues
+from gossamer.frontier.politeness.limiters import RateLimiter
+from gossamer.table.cluster.ip_locks import IpLockQueues
 from gossamer.worker.steps.addresses import Addresses
 
 _TURN_SECONDS = 1.0
@@ -12,7 +12,7 @@ _KEPT_IDLE_SECONDS = 20.0
 class Turns:
     def __init__(self, frontier: Frontier, addresses: Addresses) -> None:
         self._frontier, self._addresses = frontier, addresses
-        self._joined: dict[str, Gate] = {}
+        self._joined: dict[str, RateLimiter] = {}
         self._awaited: set[str] = set()
         self._began: dict[str, float] = {}
         self._contested: set[str] = set()
@@ -45,7 +45,7 @@ class Turns:
         self._awaited.update(join)
         return join, leave
 
-    def learn(self, queues: Queues, now: float) -> None:
+    def learn(self, queues: IpLockQueues, now: float) -> None:
         self._contested = queues.behind
         for address in self._awaited - queues.ahead:
             gate = self._joined[address]
@@ -56,7 +56,7 @@ class Turns:
             self._frontier.scheduler.release(gate, now)
         self._awaited &= queues.ahead
 
-    def _is_over(self, address: str, gate: Gate, now: float) -> bool:
+    def _is_over(self, address: str, gate: RateLimiter, now: float) -> bool:
         if address not in self._contested:
             return gate.wanted_at < now - _KEPT_IDLE_SECONDS
         began = self._began[address]

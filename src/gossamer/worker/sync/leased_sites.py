@@ -9,12 +9,12 @@ from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.site import Site
 from gossamer.placement import claims, rounds
-from gossamer.placement.loads import Candidate
+from gossamer.placement.loads import WorkerLoad
 from gossamer.table.cluster import cleanup, leases, moves, polling
-from gossamer.table.cluster.polling import News
-from gossamer.table.cluster.registry import Member
+from gossamer.table.cluster.polling import PollResult
+from gossamer.table.cluster.registry import RegisteredWorker
 from gossamer.table.db.database import Database
-from gossamer.worker.config import Orders
+from gossamer.worker.config import WorkerConfig
 from gossamer.worker.sync.executor import Line
 
 _LINGER_SECONDS = 5.0  # an idle site often gets new links soon
@@ -31,9 +31,9 @@ def is_done_with(site: Site, now: float) -> bool:
 
 
 class Holdings:
-    def __init__(self, db: Database, line: Line, orders: Orders, router: Router) -> None:
+    def __init__(self, db: Database, line: Line, config: WorkerConfig, router: Router) -> None:
         self.has_changed = False  # since the last report
-        self._db, self._line, self._orders = db, line, orders
+        self._db, self._line, self._config = db, line, config
         self._router, self._frontier = router, router.frontier
         self._planned_at = time.monotonic()
         self._pages_left = self._frontier.settings.max_pages
@@ -53,17 +53,17 @@ class Holdings:
         # Sites come in batches, so that a full worker does not read the list for each one.
         return min(most, 2 * _CLAIMED_AT_ONCE) if busy <= most * 0.95 else 0
 
-    async def act_on(self, news: News, now: float) -> None:
-        lease = self._orders.lease
+    async def act_on(self, news: PollResult, now: float) -> None:
+        lease = self._config.lease
         _learn(self._frontier, news, lease)
         if limit := self._frontier.settings.max_pages:
-            self._pages_left = limit - news.tally.pages
-        newest = max(member.report.time for member in news.members.values())
+            self._pages_left = limit - news.counters.pages
+        newest = max(member.heartbeat.time for member in news.members.values())
         members = {
             number: member
             for number, member in news.members.items()
             if number == lease
-            or not (member.expired or 0 < member.report.time < newest - _SILENT_SECONDS)
+            or not (member.expired or 0 < member.heartbeat.time < newest - _SILENT_SECONDS)
         }
         if news.free or news.inherited:
             workers = [
@@ -71,36 +71,39 @@ class Holdings:
             ]
             share = claims.claims(lease, workers, news.busy, news.free)[:_CLAIMED_AT_ONCE]
             if wanted := news.inherited + share:
-                await self._claim(wanted, {member.seat.region for member in members.values()})
+                await self._claim(wanted, {member.location.region for member in members.values()})
         if lease == min(members) and len(members) > 1 and now - self._planned_at > _ROUND_SECONDS:
             self._planned_at = now
             await self._line.call(lambda: self._plan(members))
         # After an outage every lease has expired, and its worker gets the time to renew it.
-        may_reap = self._orders.home.table and now - self._line.back_at > leases.LEASE_SECONDS / 2
+        may_reap = (
+            self._config.storage.table and now - self._line.back_at > leases.LEASE_SECONDS / 2
+        )
         if may_reap and any(
             member.expired for number, member in news.members.items() if number != lease
         ):
             ended = await self._line.call(lambda: leases.end_expired(self._db))
-            threading.Thread(target=self._bury, args=[ended], daemon=True).start()
+            threading.Thread(target=self._clean_up_lease, args=[ended], daemon=True).start()
 
-    def _bury(self, ended: list[leases.Lease]) -> None:
+    def _clean_up_lease(self, ended: list[leases.Lease]) -> None:
         """Apart from the heartbeat, as another's archive may be slow. `sweep` does what is missed."""
-        with suppress(GossamerError), closing(self._orders.home.open_table()) as db:
+        with suppress(GossamerError), closing(self._config.storage.open_table()) as db:
             for lease in ended:
-                cleanup.bury(self._orders.home, db, lease.id, lease.store)
+                cleanup.clean_up_lease(self._config.storage, db, lease.id, lease.store)
 
-    def _plan(self, members: dict[int, Member]) -> None:
-        offers = moves.settled_offers(self._db, members)
+    def _plan(self, members: dict[int, RegisteredWorker]) -> None:
+        site_loads = moves.current_site_loads(self._db, members)
         workers = [
-            Candidate(n, members[n].seat.region, members[n].report.load, offers[n]) for n in offers
+            WorkerLoad(n, members[n].location.region, members[n].heartbeat.load, site_loads[n])
+            for n in site_loads
         ]
         if planned := rounds.plan_moves(workers, self._frontier.settings.placement):
-            moves.order(self._db, self._orders.lease, planned)
+            moves.order(self._db, self._config.lease, planned)
 
     async def _claim(self, sites: list[int], regions: set[str]) -> None:
-        lease, region = self._orders.lease, self._orders.seat.region
+        lease, region = self._config.lease, self._config.location.region
         for stored in await self._line.call(
-            lambda: polling.take_on(self._db, lease, region, sites)
+            lambda: polling.claim_sites(self._db, lease, region, sites)
         ):
             site = self._frontier.adopt(stored)
             site.leaving = site.pin in regions and site.pin != region
@@ -108,22 +111,22 @@ class Holdings:
             self.has_changed = True
 
 
-def _candidate(lease: int, member: Member, frontier: Frontier) -> Candidate:
-    load = member.report.load
-    if not member.report.time:
-        load.connections = member.seat.connections or frontier.settings.connections
-    return Candidate(lease, member.seat.region, load, [])
+def _candidate(lease: int, member: RegisteredWorker, frontier: Frontier) -> WorkerLoad:
+    load = member.heartbeat.load
+    if not member.heartbeat.time:
+        load.connections = member.location.connections or frontier.settings.connections
+    return WorkerLoad(lease, member.location.region, load, [])
 
 
-def _learn(frontier: Frontier, news: News, lease: int) -> None:
-    if frontier.settings.scope == "web" and frontier.level != news.level:
-        frontier.level = news.level
+def _learn(frontier: Frontier, news: PollResult, lease: int) -> None:
+    if frontier.settings.scope == "web" and frontier.level != news.budget_multiplier:
+        frontier.level = news.budget_multiplier
         for site in frontier.sites.values():
             frontier.wake_site(site)
     for name in news.noticed.keys() & frontier.sites.keys():
-        site, terms = frontier.sites[name], news.noticed[name]
+        site, policy = frontier.sites[name], news.noticed[name]
         # A site's pace and budget are fixed as it is taken on, so it is taken on afresh.
-        site.leaving |= (terms.control, terms.hold) != (site.terms.control, site.terms.hold)
-        site.leaving |= terms.heir not in (None, lease)
-        site.terms, site.has_mail = terms, True
+        site.leaving |= (policy.overrides, policy.hold) != (site.policy.overrides, site.policy.hold)
+        site.leaving |= policy.next_owner not in (None, lease)
+        site.policy, site.has_mail = policy, True
         frontier.wake_site(site)

@@ -12,14 +12,14 @@ from gossamer.frontier.politeness.waits import waiting_for
 from gossamer.frontier.site import Site
 from gossamer.placement.loads import (
     HORIZON,
-    OFFERED,
+    REPORTED_SITES,
     USUAL_RESPONSE,
     Load,
-    Offer,
-    head_start,
-    lead_of,
+    SiteLoad,
+    head_start_for_priority,
+    head_start_for_size,
 )
-from gossamer.table.cluster.registry import Report
+from gossamer.table.cluster.registry import Heartbeat
 from gossamer.web.urls.keys import hash64
 from gossamer.web.urls.sites import site_id
 from gossamer.worker.steps.record import Recorder
@@ -47,31 +47,33 @@ class Meter:
         self._load.lag += 0.1 * (min(lag, 1.0) - self._load.lag)
 
     def report(
-        self, in_flight: int, trouble: str, *, with_offers: bool
-    ) -> tuple[Report, list[Offer]]:
+        self, in_flight: int, error: str, *, with_offers: bool
+    ) -> tuple[Heartbeat, list[SiteLoad]]:
         frontier, load, now = self._frontier, self._load, time.monotonic()
         self._measure(now)
         sites = [s for s in frontier.sites.values() if not s.leaving and frontier.is_busy(s)]
-        offers = {site: self._offer(site, now) for site in sites}
+        site_loads = {site: self._offer(site, now) for site in sites}
         load.sites = len(sites)
-        load.pages = sum(offer.pages for offer in offers.values())
-        load.work = sum(offer.pages * offer.response for offer in offers.values())
-        load.longest = max((offer.seconds_left for offer in offers.values()), default=0.0)
-        for site, offer in offers.items():
-            lead = lead_of(site.priority) or (
-                head_start(offer, load) if self._runs_to_the_end else 0.0
+        load.pages = sum(site_load.pages for site_load in site_loads.values())
+        load.work = sum(site_load.pages * site_load.response for site_load in site_loads.values())
+        load.longest = max(
+            (site_load.seconds_left for site_load in site_loads.values()), default=0.0
+        )
+        for site, site_load in site_loads.items():
+            lead = head_start_for_priority(site.priority) or (
+                head_start_for_size(site_load, load) if self._runs_to_the_end else 0.0
             )
             for host in site.hosts.values():
                 host.lead = lead
         largest = nlargest(
-            OFFERED,
+            REPORTED_SITES,
             sites,
-            key=lambda site: (bool(site.pin and site.pin != self._region), offers[site].pages),
+            key=lambda site: (bool(site.pin and site.pin != self._region), site_loads[site].pages),
         )
         waits = {site.name: waiting_for(frontier, site) for site in largest[:50]}
         counts = (self._router.links, self._router.links_sent, dict(self._recorder.statuses))
-        report = Report(copy(load), 0.0, in_flight, waits, self._rate, *counts, trouble)
-        return report, [self._with_ties(site, offers[site]) for site in largest if with_offers]
+        report = Heartbeat(copy(load), 0.0, in_flight, waits, self._rate, *counts, error)
+        return report, [self._with_ties(site, site_loads[site]) for site in largest if with_offers]
 
     def _measure(self, now: float) -> None:
         load, latest = self._load, (now, time.process_time(), self._recorder.statuses.total())
@@ -87,25 +89,25 @@ class Meter:
             resident = int(Path("/proc/self/statm").read_text().split()[1])
             load.memory = min(resident * (os.cpu_count() or 1) / os.sysconf("SC_PHYS_PAGES"), 1.0)
 
-    def _offer(self, site: Site, now: float) -> Offer:
-        left = max(site.waiting + site.unseen(), 1) * (not site.terms.hold)
+    def _offer(self, site: Site, now: float) -> SiteLoad:
+        left = max(site.waiting + site.unseen(), 1) * (not site.policy.hold)
         if site.budget is not None:
             left = min(left, max(site.budget - site.pages, 1))
         if site.answers >= _PROBE_ANSWERS and site.quickest_connect < float("inf"):
-            site.nearness[self._region] = max(site.quickest + site.quickest_connect, 1e-6)
+            site.latency[self._region] = max(site.quickest + site.quickest_connect, 1e-6)
         period = max(site.period(), 1e-6)
         pages = min(left, HORIZON / period)
-        return Offer(
+        return SiteLoad(
             site.id, pages, site.response or USUAL_RESPONSE, left * period, now - site.taken_at
         )
 
-    def _with_ties(self, site: Site, offer: Offer) -> Offer:
+    def _with_ties(self, site: Site, site_load: SiteLoad) -> SiteLoad:
         address = next((host.address for host in site.hosts.values() if host.address), "")
-        offer.address = hash64(address.encode()) if address else 0
-        offer.friends = tuple(site_id(name) for name, _ in site.voted_for.most_common(3))
-        offer.nearness, offer.pin, offer.hint = (
-            dict(site.nearness),
+        site_load.address = hash64(address.encode()) if address else 0
+        site_load.linked_sites = tuple(site_id(name) for name, _ in site.voted_for.most_common(3))
+        site_load.latency, site_load.pin, site_load.hint = (
+            dict(site.latency),
             site.pin,
             self._hint_for(address),
         )
-        return offer
+        return site_load

@@ -1,0 +1,107 @@
+"""The steps that upgrade a stored crawl from each released format. A released step never changes."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import msgspec
+
+from gossamer.table.db import row_history
+from gossamer.table.db.database import Database
+
+Step = Sequence[str | Callable[[Database], None]]  # SQL statements and functions, in order
+
+_VERSIONED_IN_1 = ("urls", "refusals", "seeds", "roots", "sites", "hosts", "inbox", "votes")
+_TABLES_RENAMED_IN_2 = {
+    "votes": "site_links",
+    "turns": "ip_locks",
+    "pulses": "time_series",
+    "litter": "garbage_files",
+    "suspects": "crash_urls",
+}
+_COLUMNS_RENAMED_IN_2 = {
+    "crawl": {
+        "last_turn": "last_ip_lock",
+        "level": "budget_multiplier",
+        "held_at": "stream_limit",
+        "held_until": "stream_limit_until",
+    },
+    "leases": {
+        "tickets": "permits",
+        "granted": "permits_granted",
+        "seat": "location",
+        "report": "heartbeat",
+        "offers": "site_loads",
+    },
+    "sites": {
+        "left_at": "released_at",
+        "notice": "change_seq",
+        "control": "overrides",
+        "memory": "saved_state",
+        "standing": "rank",
+        "vote": "rank_per_link",
+        "needs": "needed_multiplier",
+        "heir": "next_owner",
+        "finder": "found_by",
+    },
+    "seeds": {"marks": "flags"},
+    "urls": {"marks": "flags", "cash": "link_score"},
+    "ip_locks": {"ticket": "queue_order"},
+    "garbage_files": {"condemned": "deletable"},
+    "crash_urls": {"deaths": "crashes"},
+    "tasks": {"raced": "has_backup"},
+}
+
+
+def _with_old_rows(db: Database, table: str) -> list[str]:
+    return [name for name in (table, f"old_{table}") if db.has_table(name)]
+
+
+def _rename_for_format_2(db: Database) -> None:
+    has_history = row_history.is_kept(db)
+    if has_history:
+        # The triggers name the old columns, and must not take this step for a change to a row.
+        for table in _VERSIONED_IN_1:
+            db.drop_on_change(table)
+        db.run("DROP INDEX old_votes_by_key")
+        db.run("ALTER TABLE old_votes RENAME TO old_site_links")
+        db.run("CREATE INDEX old_site_links_by_key ON old_site_links (site, target)")
+    for old, new in _TABLES_RENAMED_IN_2.items():
+        db.run(f"ALTER TABLE {old} RENAME TO {new}")
+    for table, columns in _COLUMNS_RENAMED_IN_2.items():
+        for name in _with_old_rows(db, table):
+            for old, new in columns.items():
+                db.run(f"ALTER TABLE {name} RENAME COLUMN {old} TO {new}")
+    site_state = {"price": "revisit_price", "response": "response_time", "nearness": "latency"}
+    for name in _with_old_rows(db, "sites"):
+        _rename_fields(db, name, "id", "saved_state", site_state)
+    snapshot_state = {"tally": "counters", "level": "budget_multiplier"}
+    _rename_fields(db, "snapshots", "checkpoint", "state", snapshot_state)
+    if has_history:
+        row_history.create_triggers(db)
+
+
+def _rename_fields(
+    db: Database, table: str, key: str, column: str, names: Mapping[str, str]
+) -> None:
+    """Renames the fields of a column that holds MessagePack maps."""
+    select = f"SELECT {key}, {column} FROM {table} WHERE {column} IS NOT NULL AND {key} IN"
+    keys = db.column(f"SELECT DISTINCT {key} FROM {table} WHERE {column} IS NOT NULL ORDER BY 1")
+    for start in range(0, len(keys), 512):
+        for row_key, stored in db.among(select, keys[start : start + 512]):
+            fields = msgspec.msgpack.decode(stored)
+            renamed = msgspec.msgpack.encode({names.get(k, k): v for k, v in fields.items()})
+            update = f"UPDATE {table} SET {column} = ? WHERE {key} = ? AND {column} = ?"
+            db.run(update, renamed, row_key, stored)
+
+
+_TO_FORMAT_2: Step = (
+    _rename_for_format_2,
+    # These describe workers that have stopped, in fields that have new names.
+    "UPDATE leases SET heartbeat = NULL, site_loads = NULL",
+    "DROP INDEX turns_by_lease",
+    "CREATE INDEX ip_locks_by_lease ON ip_locks (lease)",
+    "DROP INDEX urls_troubled",
+    "CREATE INDEX urls_failed_or_refused ON urls (site, state, reason, status) WHERE state >= 2",
+)
+
+# STEPS[n] upgrades format n to format n + 1. An empty database gets the present layout directly.
+STEPS: Sequence[Step] = ((), _TO_FORMAT_2)

@@ -1,0 +1,37 @@
+"""Keeps the old rows that a snapshot can see.
+
+From the first snapshot on, a trigger copies such a row to `old_TABLE` when it changes.
+"""
+
+from gossamer.table.db.database import Database
+
+# The tables whose rows change, with their keys.
+KEYS = {
+    **dict.fromkeys(("urls", "refusals", "seeds", "roots"), "site, key"),
+    "sites": "id",
+    "hosts": "site, number",
+    "inbox": "site, id",
+    "site_links": "site, target",
+}
+
+
+def is_kept(db: Database) -> bool:
+    return db.has_table("old_urls")
+
+
+def start_keeping(db: Database) -> None:
+    for table, key in KEYS.items():
+        db.run(f"CREATE TABLE old_{table} AS SELECT *, checkpoint AS until FROM {table} LIMIT 0")
+        db.run(f"CREATE INDEX old_{table}_by_key ON old_{table} ({key})")
+    create_triggers(db)
+
+
+def create_triggers(db: Database) -> None:
+    for table in KEYS:
+        columns = db.columns_of(table)
+        values = ", ".join(f"OLD.{column}" for column in columns)
+        db.on_change(
+            table,
+            "OLD.checkpoint <= (SELECT last_snapshot FROM crawl)",
+            f"INSERT INTO old_{table} ({', '.join(columns)}, until) SELECT {values}, checkpoint FROM crawl",
+        )
