@@ -1,7 +1,7 @@
 """Balances the number of waiting URLs: no prediction, and no regard for capacity."""
 
-from gossamer.frontier.site import Site
+from gossamer.frontier.site_stats import SiteStats
 from gossamer.placement.loads import Load
 
-Site.unseen = lambda self: 0
+SiteStats.unseen_urls = lambda self, max_pages: 0
 Load.seconds_for = lambda self, pages, work: pages / 100

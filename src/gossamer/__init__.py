@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from gossamer.api.crawling import acrawl, astream, crawl, open, stream
     from gossamer.api.handle import Crawl
     from gossamer.extract.page import Page
-    from gossamer.worker.hooks import Link, Request
+    from gossamer.fetch.request import Request
+    from gossamer.worker.hooks import Link
 
 __all__ = [
     "Crawl",
@@ -31,7 +32,7 @@ _MODULES = {
     "Crawl": "api.handle",
     "Page": "extract.page",
     "Link": "worker.hooks",
-    "Request": "worker.hooks",
+    "Request": "fetch.request",
 }
 
 if not TYPE_CHECKING:

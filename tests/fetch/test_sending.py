@@ -10,7 +10,7 @@ from gossamer.fetch.access import Access
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.http1.connection import Connection
 from gossamer.fetch.http1.transport import Http1Transport
-from gossamer.fetch.request import RequestWriter
+from gossamer.fetch.request_builder import RequestBuilder
 from gossamer.frontier.politeness.limiters import HostLimiter
 from gossamer.settings import Settings
 from gossamer.synthetic import SyntheticWeb
@@ -30,11 +30,11 @@ def test_a_stall_around_a_write_does_not_shorten_the_next_gap(serve, monkeypatch
         return exchange(self, request, reader)
 
     async def fetch_two():
-        fetcher = Fetcher(Http1Transport(Settings(), {}, 10), RequestWriter(Settings()), Access())
-        fetcher.fence, pace = float("inf"), HostLimiter(0.2, 2)
-        route = Route(CookieJar([]), site.address, pace, [pace])
+        fetcher = Fetcher(Http1Transport(Settings(), {}, 10), RequestBuilder(Settings()), Access())
+        fetcher.send_deadline, limiter = float("inf"), HostLimiter(0.2, 2)
+        route = Route(CookieJar([]), site.address, limiter, [limiter])
         await asyncio.gather(*(fetcher.fetch(site.url(f"/{n}"), route, {}) for n in range(2)))
-        fetcher.client.close()
+        fetcher.transport.close()
 
     monkeypatch.setattr(Connection, "exchange", stalled)
     uvloop.run(fetch_two())

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gossamer.errors import GossamerError
-from gossamer.frontier.journal import Journal
+from gossamer.frontier.journal import Batch
 from gossamer.model.captures import Change
 from gossamer.table.cluster import leases
 from gossamer.table.cluster.registry import WorkerLocation
@@ -52,15 +52,15 @@ def test_an_ended_lease_commits_nothing(db):
     leases.end_lease(db, lease)
     before = meta.last_checkpoint(db)
     with pytest.raises(leases.LeaseLost):
-        commit(db, Committer(lease, WorkerLocation(), "", meta.settings(db)), 1, Journal(), [])
+        commit(db, Committer(lease, WorkerLocation(), "", meta.settings(db)), 1, Batch(), [])
     assert meta.last_checkpoint(db) == before
 
 
-def test_a_commit_or_a_trade_whose_answer_was_lost_counts_once(db):
+def test_a_commit_or_a_permit_request_whose_answer_was_lost_counts_once(db):
     committer = Committer(leases.open_lease(db), WorkerLocation(), "", meta.settings(db))
-    journal = Journal(changes=[Change(1, 2, "http://a.example/", "new", 3.0)])
+    batch = Batch(changes=[Change(1, 2, "http://a.example/", "new", 3.0)])
     for _ in range(2):
-        commit(db, committer, 1, journal, [])
+        commit(db, committer, 1, batch, [])
         assert leases.exchange_permits(db, committer.lease, 10, 0, 100) == 10
     assert (feed.last(db), db.value("SELECT permits FROM leases")) == (1, 10)
 

@@ -6,12 +6,12 @@ from contextlib import closing
 from typing import Any
 
 from gossamer.api.history import moment_at
-from gossamer.engines.local import cores
 from gossamer.engines.pool import Pool
 from gossamer.errors import UsageError
 from gossamer.jobs.policy import CheckpointPolicy
 from gossamer.jobs.runner import JobResult, JobSpec, JobWatcher, TaskEngine, find_warcs, run_job
 from gossamer.jobs.session import Session
+from gossamer.platform import cores
 from gossamer.settings import VIEWS
 from gossamer.table import tasks
 from gossamer.table.crawl_storage import CrawlStorage

@@ -5,8 +5,8 @@ from typing import Any
 
 from gossamer.api.run import exclusive_access
 from gossamer.errors import CrawlIsRunning, UsageError
-from gossamer.frontier.site import Hold
 from gossamer.inputs.seeds import Seed, quoted
+from gossamer.model.sites import Hold
 from gossamer.settings import SiteSettings, options_of, read_values
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import control, starting

@@ -1,6 +1,5 @@
 """Runs a crawl on this machine: starts workers as sites appear, and replaces those that die."""
 
-import os
 import select
 import time
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from gossamer import platform
 from gossamer.engines.process import WorkerProcess
 from gossamer.errors import GossamerError, Unavailable
 from gossamer.table.cluster import cleanup, leases
@@ -21,12 +21,11 @@ _STOPPING_SECONDS, _SEALING_SECONDS = 2.5, 20.0
 _DEATHS_WITHOUT_PROGRESS = 10
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class LocalEngine:
-    """`config` are for each worker, less the lease. `workers` overrides the crawl's setting."""
+    """Keeps as many worker processes running as the crawl has work for.
+
+    Each gets `config` with a lease of its own. `workers` overrides the crawl's setting.
+    """
 
     def __init__(
         self,
@@ -36,15 +35,10 @@ class LocalEngine:
         say: Callable[[str], None],
         workers: int | None = None,
     ) -> None:
-        self._config, self._storage, self._db, self._lock, self._say = (
-            config,
-            config.storage,
-            db,
-            lock,
-            say,
-        )
+        self._config, self._storage = config, config.storage
+        self._db, self._lock, self._say = db, lock, say
         self._settings = meta.settings(db)
-        self._most = workers or self._settings.workers or cores()
+        self._most = workers or self._settings.workers or platform.cores()
         self._workers: list[WorkerProcess] = []
         self._deaths_without_progress = self._captures_at_death = 0
 
@@ -80,14 +74,14 @@ class LocalEngine:
             self._workers.append(WorkerProcess(replace(config, lease=lease), self._lock))
 
     def _clean_up_lease(self, worker: WorkerProcess) -> None:
-        """If the table is unavailable, the lease expires, and another worker tidies up."""
+        """If the table is unavailable, the lease expires, and another worker cleans up."""
         with suppress(Unavailable):
             cleanup.clean_up_lease(self._storage, self._db, worker.lease, self._storage.archive)
 
     def _watch(self) -> None:
         began = time.monotonic()
         exited, _, _ = select.select([w.exit_signal for w in self._workers], [], [], _TICK_SECONDS)
-        # If we were suspended, so were the workers: that time is not held against them.
+        # If this process was suspended, so were the workers, and that is not a hang.
         elapsed = min(time.monotonic() - began, _TICK_SECONDS)
         for worker in list(self._workers):
             if worker.exit_signal in exited or worker.is_hung(elapsed):
@@ -96,18 +90,18 @@ class LocalEngine:
                 self._clear_up_after(worker, status)
 
     def _clear_up_after(self, worker: WorkerProcess, status: int) -> None:
-        if worker.note.failure:
+        if worker.crash_marker.failure:
             try:
                 self._clean_up_lease(worker)
             finally:
-                raise GossamerError(worker.note.failure)
+                raise GossamerError(worker.crash_marker.failure)
         self._clean_up_lease(worker)
         if status in (0, TRY_AGAIN):
             return
-        for page in (suspects := worker.suspects()):
-            leases.suspect(self._db, *page)
+        for page in (marked_pages := worker.marked_pages()):
+            leases.count_crash(self._db, *page)
         captures = meta.counters(self._db).captures
-        made_no_progress = captures == self._captures_at_death and not suspects
+        made_no_progress = captures == self._captures_at_death and not marked_pages
         self._deaths_without_progress = self._deaths_without_progress + 1 if made_no_progress else 0
         self._captures_at_death = captures
         cause = f"signal {-status}" if status < 0 else f"exit status {status}"
@@ -126,5 +120,5 @@ class LocalEngine:
             worker.end(max(0.0, deadline - time.monotonic()))
         for worker in workers:
             self._clean_up_lease(worker)
-        if failure := next(filter(None, (worker.note.failure for worker in workers)), None):
+        if failure := next(filter(None, (worker.crash_marker.failure for worker in workers)), None):
             raise GossamerError(failure)

@@ -1,18 +1,18 @@
 """Keeps a second crawl out of a folder. The kernel frees the locks however a process ends."""
 
-import fcntl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from gossamer import platform
 from gossamer.errors import CrawlIsRunning
 
 
 @contextmanager
 def exclusive_use(folder: Path) -> Iterator[int]:
-    """Gives a descriptor for workers to inherit: while one lives, it may still be writing."""
+    """Gives a lock for workers to inherit, as a worker may still write after its launcher dies."""
     with (
         (folder / ".launcher.lock").open("a") as own,
         (folder / ".workers.lock").open("a") as shared,
@@ -27,13 +27,10 @@ def exclusive_use(folder: Path) -> Iterator[int]:
         yield shared.fileno()
 
 
-def _lock(file: IO[str], patience: float) -> bool:
-    deadline = time.monotonic() + patience
-    while time.monotonic() < deadline:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.02)
-        else:
-            return True
-    return False
+def _lock(file: IO[str], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not platform.try_lock(file):
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.02)
+    return True

@@ -1,1 +1,1 @@
-"""One HTTP exchange: DNS, connections, proxies, content codings, cookies and credentials."""
+"""Request -> Transport -> Response, and what that needs: DNS, TLS, proxies, content codings, cookies and credentials."""

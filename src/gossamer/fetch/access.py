@@ -13,18 +13,20 @@ _SET_COOKIE = re.compile(rb"^(set-cookie2?[ \t]*:)[^\r\n]*(?:\r?\n[ \t][^\r\n]*)
 
 
 class Login(msgspec.Struct):
-    """What is sent to one origin, and to no other."""
+    """The credentials for one origin. They are never sent to another."""
 
     headers: dict[str, str] = {}
     cookies: list[Cookie] = []
 
 
 class Access(msgspec.Struct):
+    """All of a run's credentials and proxies."""
+
     logins: dict[str, Login] = {}  # by origin
     proxies: dict[str, str] = {}  # by scheme; "no" lists the hosts that are reached directly
 
     def needs(self) -> dict[str, list[str]]:
-        """The names of the credentials, which a crawl remembers so as not to resume without."""
+        """The names of the credentials, which a crawl stores so that it cannot resume without them."""
         return {
             origin: sorted({*map(str.lower, login.headers), *(["cookie"] if login.cookies else [])})
             for origin, login in self.logins.items()
@@ -32,7 +34,7 @@ class Access(msgspec.Struct):
 
 
 def basic_authorization(user: str, password: str) -> str:
-    """Both are percent-encoded, as in a URL."""
+    """The user and the password are percent-encoded, as in a URL."""
     return "Basic " + b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
 
 

@@ -11,7 +11,7 @@ class Bandwidth:
         self._paid_until = 0.0
 
     def spend(self, size: int) -> float:
-        """Returns how long to read nothing more."""
+        """Counts downloaded bytes, and returns the seconds to wait before reading more."""
         if not self.rate:
             return 0.0
         now = time.monotonic()

@@ -1,15 +1,18 @@
 """The bytes of one response. A large one moves to a temporary file, so memory stays bounded."""
 
-import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from typing import IO
 
+from gossamer import platform
+
 IN_MEMORY = 1 << 20
 
 
 class Body:
+    """A buffer that is only appended to, in memory or in a temporary file."""
+
     __slots__ = ("__weakref__", "_file", "_pieces", "size")
 
     def __init__(self, data: bytes = b"") -> None:
@@ -33,9 +36,9 @@ class Body:
 
     def _from_file(self, file: IO[bytes]) -> Iterator[bytes]:
         for offset in range(0, self.size, IN_MEMORY):
-            yield os.pread(file.fileno(), IN_MEMORY, offset)
+            yield platform.read_at(file, IN_MEMORY, offset)
 
     def start(self, length: int) -> bytes:
         if self._file is None:
             return b"".join(self._pieces)[:length]
-        return os.pread(self._file.fileno(), min(length, self.size), 0)
+        return platform.read_at(self._file, min(length, self.size), 0)

@@ -18,6 +18,8 @@ _SALVAGE_STEP = 512
 
 
 class Decoded(NamedTuple):
+    """A decompressed body, and whether any of it is missing."""
+
     data: bytes
     too_large: bool = False
     damaged: bool = False  # the stream broke off, and `data` is what came before
@@ -37,7 +39,7 @@ def decode(head: Head, body: bytes, limit: int = limits.DECODED_BYTES) -> Decode
         : limits.CONTENT_CODINGS
     ]:
         result = _after(result, _undo(coding, result.data, limit))
-    # Text is never meant to start like this, so the label was lost or applied once too few.
+    # No text starts with these bytes, so the body has one more layer of gzip than its header says.
     if result.data.startswith(GZIP_MAGIC) and head.first("content-type").startswith("text/"):
         result = _after(result, gunzip_all(result.data, limit))
     return result
@@ -70,7 +72,7 @@ def _after(outer: Decoded, inner: Decoded) -> Decoded:
 
 
 def _undo(coding: str, data: bytes, limit: int) -> Decoded:
-    """Goes by the bytes where they show their coding. Bytes that are in none pass through."""
+    """Trusts the magic bytes over the header. Data that is not compressed passes through."""
     if data.startswith((GZIP_MAGIC, _ZSTD_MAGIC)) or data[1:4] == b"\x2a\x4d\x18":
         return _read_frames(data, limit)
     if coding == "br":
@@ -119,7 +121,7 @@ def _read_frames(data: bytes, limit: int) -> Decoded:
 
 
 def _inflate(data: bytes, window: int, limit: int) -> Decoded:
-    """In small steps, so that what comes before any damage is kept."""
+    """Inflates in small steps, so that what comes before any damage is kept."""
     stream, output = zlib.decompressobj(window), bytearray()
     try:
         for at in range(0, len(data), _SALVAGE_STEP):
@@ -139,7 +141,7 @@ def _inflate(data: bytes, window: int, limit: int) -> Decoded:
 def _unbrotli(data: bytes, limit: int) -> Decoded:
     import brotli
 
-    # Whole, first. Bytes after the stream are an error, so the second try feeds its end singly.
+    # Bytes after the end of the stream are an error, so a second try feeds the end byte by byte.
     for singly in (0, min(len(data), 4096)):
         stream, output = brotli.Decompressor(), bytearray()
         end, finished = len(data) - singly, False

@@ -14,6 +14,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class Cookie(NamedTuple):
+    """One cookie, and where it may be sent."""
+
     name: str
     value: str
     domain: str
@@ -30,6 +32,8 @@ class Cookie(NamedTuple):
 
 
 class CookieJar:
+    """Stores the cookies that responses set, and chooses those for a request."""
+
     def __init__(self, cookies: Iterable[Cookie] = ()) -> None:
         self._cookies = {(c.domain, c.path, c.name): c for c in cookies}
 
@@ -84,10 +88,10 @@ def _parse(line: str, url: str, now: float) -> Cookie | None:
         path = path_of(url).partition("?")[0].rpartition("/")[0] or "/"
     hostname, domain = hostname_of(url), attributes.get("domain", "").lstrip(".").lower()
     cookie = Cookie(
-        name.strip(" \t"),
-        value.strip(" \t"),
-        domain or hostname,
-        path,
+        name=name.strip(" \t"),
+        value=value.strip(" \t"),
+        domain=domain or hostname,
+        path=path,
         subdomains=bool(domain),
         secure="secure" in attributes,
         expires=expires,

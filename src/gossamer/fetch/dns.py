@@ -10,16 +10,20 @@ from gossamer.model.reasons import FetchError, Reason
 from gossamer.web.urls.resolve import is_ip_literal
 
 _CACHED_NAMES = 20_000
-_SHORTEST_TTL = 1.0  # the hosts file gives none
+_SHORTEST_TTL = 1.0  # the hosts file gives no TTL
 _NO_SUCH_NAME = (1, 4, 8)  # c-ares: no data, not found, bad name
 
 
 class Answer(NamedTuple):
+    """The addresses of a host name."""
+
     addresses: tuple[str, ...]
     expires: float  # on the monotonic clock
 
 
 class Resolver:
+    """A caching DNS resolver."""
+
     def __init__(self, servers: Sequence[str] = ()) -> None:
         self._servers = list(servers)
         self._channel: Any = None
@@ -52,7 +56,7 @@ class Resolver:
             raise FetchError(Reason.DNS, f"{hostname} is not a valid name") from None
         if not result.nodes:
             raise FetchError(Reason.DNS, f"{hostname} has no address")
-        # One order for all, so that hosts on the same servers meet at the same IP's limit.
+        # Sorted, so that hosts on the same servers pick the same address and share its rate limit.
         found = {node.addr[0].decode() for node in result.nodes}
         addresses = sorted(found, key=lambda address: (":" in address, address))
         ttl = max(min(node.ttl for node in result.nodes), _SHORTEST_TTL)

@@ -3,7 +3,7 @@
 
 
 def read_fields(text: str) -> dict[str, str]:
-    """Those after the first line. A line with no colon is skipped."""
+    """Parses the lines after the status line. A line with no colon is skipped."""
     headers: dict[str, str] = {}
     repeated: dict[str, list[str]] = {}
     size, end = len(text), text.find("\n")

@@ -15,6 +15,8 @@ _FOLD = re.compile(r"\r?\n[ \t]+")
 
 
 class Head(msgspec.Struct, gc=False):
+    """A response's status line and headers."""
+
     raw: bytes  # as it was sent, with the blank line that ends it
     version: str
     status: int
@@ -70,4 +72,6 @@ def parse_head(raw: bytes) -> Head:
         text = _FOLD.sub(" ", text)
     if not (start := _STATUS_LINE.match(text.partition("\n")[0])):
         raise FetchError(Reason.PROTOCOL, "the reply is not HTTP")
-    return Head(raw, start[1] or "1.0", int(start[2] or 200), read_fields(text))
+    return Head(
+        raw=raw, version=start[1] or "1.0", status=int(start[2] or 200), headers=read_fields(text)
+    )

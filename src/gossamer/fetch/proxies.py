@@ -13,6 +13,8 @@ PROXY_SCHEMES = ("http", "socks5", "socks5h")
 
 
 class Proxy(NamedTuple):
+    """The address of a proxy, and the login that it needs."""
+
     scheme: str
     host: str
     port: int
@@ -25,18 +27,23 @@ class Proxy(NamedTuple):
         if parts.scheme not in PROXY_SCHEMES or not parts.hostname:
             raise ValueError
         port = parts.port or (80 if parts.scheme == "http" else 1080)
-        return cls(parts.scheme, parts.hostname, port, parts.username, parts.password)
+        return cls(
+            scheme=parts.scheme,
+            host=parts.hostname,
+            port=port,
+            user=parts.username,
+            password=parts.password,
+        )
 
     def relays(self, url: str) -> bool:
         """Whether the proxy takes the request itself. Otherwise it gives us a tunnel."""
         return self.scheme == "http" and url.startswith("http:")
 
-    def address_to(self, request: bytes, origin: str) -> bytes:
-        request = b"GET " + origin.encode() + request[4:]
+    def headers(self) -> dict[str, str]:
+        """The headers to add to a request that it relays."""
         if self.user is None:
-            return request
-        login = basic_authorization(self.user, self.password or "")
-        return request[:-2] + f"Proxy-Authorization: {login}\r\n\r\n".encode()
+            return {}
+        return {"Proxy-Authorization": basic_authorization(self.user, self.password or "")}
 
     async def tunnel(self, url: str, address: str, timeout: float) -> socket.socket:
         import python_socks

@@ -1,4 +1,4 @@
-"""What one exchange brought."""
+"""A response, independent of the protocol that carried it."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -18,11 +18,15 @@ class TruncationKind(StrEnum):
 
 
 class Truncation(NamedTuple):
+    """Says that a body is incomplete, and why."""
+
     cut: TruncationKind
     detail: str
 
 
 class Response(msgspec.Struct, gc=False):
+    """The result of one request."""
+
     head: Head
     body: Body  # without chunk framing, and still in its content coding
     truncation: Truncation | None
@@ -30,3 +34,4 @@ class Response(msgspec.Struct, gc=False):
     time: float  # when the request went out
     duration: float
     connect: float | None = None  # the time that a new connection took
+    request: bytes = b""  # in HTTP/1.1 form, with any credentials but those of a proxy

@@ -9,13 +9,16 @@ _KEPT_SESSIONS = 1000
 
 
 class ResumingContext(ssl.SSLContext):
-    """The event loop has no argument for a session, but makes each connection through `wrap_bio`."""
+    """An SSL context that resumes TLS sessions.
+
+    The event loop takes no session argument, but it makes each connection through `wrap_bio`.
+    """
 
     _sessions: dict[str | bytes | None, ssl.SSLSession]
 
     @classmethod
     def default(cls) -> Self:
-        """Python's own defaults, which grow stricter with its versions, come only in its own class."""
+        """Starts from Python's default context, whose checks grow stricter with each version."""
         context = cast(Self, ssl.create_default_context())
         context.__class__, context._sessions = cls, {}
         return context

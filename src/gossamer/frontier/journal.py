@@ -1,82 +1,166 @@
-"""Everything that has happened since the last checkpoint. It is committed whole, or not at all."""
+"""The one place that tracks what has changed since the last checkpoint."""
 
 from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gossamer.frontier.queues.host import HostState
-from gossamer.frontier.site import SavedState, Site
+from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Site
+from gossamer.frontier.stored import SavedState
 from gossamer.model.captures import Capture, Change
 from gossamer.model.counters import Counters
+from gossamer.model.sites import HostState
 from gossamer.model.urls import Link, Refusal, Url
 from gossamer.web.rules.scope import Root
 
-UrlChange = tuple[HostState, Url, float]  # with its score
-
 
 class Extract(NamedTuple):
-    """The rows that plugins took from a page."""
+    """The rows that a hook took from a page."""
 
-    capture: int  # its place in the journal
+    capture: int  # an index into the batch's captures
     view: str
     rows: bytes
 
 
+class SiteProgress(NamedTuple):
+    """What the table needs to know to decide whether a site has work."""
+
+    busy: bool
+    needed_multiplier: float | None
+    inbox_reads: int  # each read follows a write to the site's row, which we must answer
+
+
 class SiteChange(NamedTuple):
+    """One site's part of a batch. It holds copies, as the crawl goes on while it is written."""
+
     site: int
     gained: Counters
-    urls: list[UrlChange]
+    urls: list[tuple[HostState, Url, float]]  # each with its host and its score
     hosts: list[HostState]
     roots: list[Root]
     saved_state: SavedState
     last_inbox_batch: int
     busy: bool
     released: bool
-    needed_multiplier: float | None  # the level at which it may go on, if that is all it waits for
+    needed_multiplier: float | None
     region: str | None  # that it is pinned to
 
 
 @dataclass
-class Journal:
-    touched: set[Site] = field(default_factory=set)
+class Batch:
+    """The rows of one checkpoint. They are committed together, or not at all."""
+
+    sites: list[SiteChange] = field(default_factory=list)
     captures: list[Capture] = field(default_factory=list)
     extracts: list[Extract] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
-    site_links: set[tuple[int, int]] = field(
-        default_factory=set
-    )  # a site, and one that it links to
     refusals: list[Refusal] = field(default_factory=list)
+    site_links: set[tuple[int, int]] = field(default_factory=set)  # source and target
     outgoing: defaultdict[str, list[Link]] = field(default_factory=lambda: defaultdict(list))
-    links: int = 0  # taken in as news
-    urgent: bool = False  # it holds a wait that a successor must not miss
-    sites: list[SiteChange] = field(default_factory=list)  # filled as the journal is closed
 
-    def close_site(
-        self, site: Site, scores: list[float], *, busy: bool, released: bool, needs: float | None
-    ) -> None:
-        """Copies a site's changes, as the crawl goes on while they are written."""
-        urls = [
-            (site.host_of(url).state, replace(url), score)
-            for url, score in zip(site.changed_urls.values(), scores, strict=True)
-        ]
-        hosts = [host.state for host in site.changed_hosts]
-        site.gained.unseen = (site.unseen() if busy else 0) - site.stored.unseen
-        self.sites.append(
-            SiteChange(
-                site.id,
-                site.gained,
-                urls,
-                hosts,
-                site.new_roots,
-                site.memory(),
-                site.last_inbox_batch,
-                busy,
-                released,
-                needs,
-                site.pin,
-            )
+
+class Journal:
+    """Collects changes until a checkpoint takes them as a batch.
+
+    Rows are added through its methods. Nothing has to mark a site as changed: the journal compares
+    each site's counters and progress with those that it last saved.
+    """
+
+    def __init__(self) -> None:
+        self.routed_links = 0
+        self.is_urgent = False  # it holds a host's pause, which a next owner must not miss
+        self._batch = Batch()
+        self._urls: defaultdict[Site, dict[int, Url]] = defaultdict(dict)
+        self._hosts: defaultdict[Site, set[Host]] = defaultdict(set)
+        self._roots: defaultdict[Site, list[Root]] = defaultdict(list)
+        self._saved: dict[Site, tuple[Counters, SiteProgress | None]] = {}
+
+    def track(self, site: Site) -> None:
+        self._saved[site] = (copy(site.counters), None)
+
+    def save_url(self, site: Site, url: Url) -> None:
+        site.urls.load(url)
+        self._urls[site][url.key] = url
+
+    def save_host(self, host: Host) -> None:
+        self._hosts[host.site].add(host)
+
+    def add_root(self, site: Site, root: Root) -> None:
+        self._roots[site].append(root)
+
+    def add_capture(self, capture: Capture, extracted: Iterable[tuple[str, bytes]]) -> None:
+        batch = self._batch
+        for view, rows in extracted:
+            batch.extracts.append(Extract(capture=len(batch.captures), view=view, rows=rows))
+        batch.captures.append(capture)
+
+    def add_change(self, change: Change) -> None:
+        self._batch.changes.append(change)
+
+    def add_refusal(self, refusal: Refusal) -> None:
+        self._batch.refusals.append(refusal)
+
+    def add_site_link(self, source: int, target: int) -> None:
+        self._batch.site_links.add((source, target))
+
+    def send_to_inbox(self, site_name: str, link: Link) -> None:
+        self._batch.outgoing[site_name].append(link)
+
+    def unsaved_urls(self, site: Site) -> Mapping[int, Url]:
+        return self._urls.get(site, {})
+
+    def has_rows(self) -> bool:
+        batch = self._batch
+        site_rows = self._urls or self._hosts or self._roots
+        return bool(
+            site_rows or batch.captures or batch.refusals or batch.outgoing or batch.site_links
         )
-        site.stored, site.gained = site.stored + site.gained, Counters()
-        site.changed_urls, site.changed_hosts, site.new_roots = {}, set(), []
+
+    def has_changed(self, site: Site, progress: SiteProgress) -> bool:
+        has_rows = site in self._urls or site in self._hosts or site in self._roots
+        return has_rows or self._saved[site] != (site.counters, progress)
+
+    def take_urgent(self) -> tuple[Mapping[str, list[Link]], list[tuple[int, HostState]]]:
+        """Returns what cannot wait for a late checkpoint: links for other sites, and pauses."""
+        hosts = [
+            (site.id, host.state)
+            for site, changed in (self._hosts.items() if self.is_urgent else ())
+            for host in changed
+        ]
+        outgoing, self._batch.outgoing = self._batch.outgoing, defaultdict(list)
+        self.is_urgent = False
+        return outgoing, hosts
+
+    def take(
+        self,
+        changed: Mapping[Site, SiteProgress],
+        released: Collection[Site],
+        score: Callable[[Url], float],
+    ) -> Batch:
+        """Empties the journal. `changed` must include each site for which `has_changed` holds."""
+        batch, self._batch = self._batch, Batch()
+        self.routed_links, self.is_urgent = 0, False
+        for site, progress in changed.items():
+            site.counters.unseen = site.stats.unseen_urls(site.limits.max_pages) * progress.busy
+            urls = self._urls.pop(site, {}).values()
+            change = SiteChange(
+                site=site.id,
+                gained=site.counters - self._saved.pop(site)[0],
+                urls=[(site.hosts.of(url).state, replace(url), score(url)) for url in urls],
+                hosts=[host.state for host in self._hosts.pop(site, ())],
+                roots=self._roots.pop(site, []),
+                saved_state=site.saved_state(),
+                last_inbox_batch=site.inbox.last_batch,
+                busy=progress.busy,
+                released=site in released,
+                needed_multiplier=progress.needed_multiplier,
+                region=site.limits.region,
+            )
+            batch.sites.append(change)
+            if site not in released:
+                self._saved[site] = (copy(site.counters), progress)
+        return batch

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Change(NamedTuple):
+    """An entry of the change feed."""
+
     site: int
     key: int
     url: str
@@ -12,6 +14,8 @@ class Change(NamedTuple):
 
 
 class Capture(NamedTuple):
+    """One response, and where its WARC record is."""
+
     site: int
     key: int
     url: str
@@ -29,3 +33,8 @@ class Capture(NamedTuple):
     start: int
     length: int
     request: int  # the length of the request's record, which comes just before
+
+    @property
+    def is_success(self) -> bool:
+        """Whether it is a 2xx response, or confirms one that is stored."""
+        return self.status < 300 or bool(self.original)

@@ -25,6 +25,9 @@ class Counters(msgspec.Struct, gc=False):
     def __add__(self, other: "Counters") -> "Counters":
         return Counters(*map(int.__add__, self.values(), other.values()))
 
+    def __sub__(self, other: "Counters") -> "Counters":
+        return Counters(*map(int.__sub__, self.values(), other.values()))
+
     def values(self) -> tuple[int, ...]:
         return msgspec.structs.astuple(self)
 

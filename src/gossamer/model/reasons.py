@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Reason(StrEnum):
+    """The rule that refused a URL, or the kind of its failure."""
+
     SCOPE = "scope"
     PATTERN = "pattern"
     DEPTH = "depth"
@@ -28,12 +30,14 @@ class Reason(StrEnum):
 
 
 class Verdict(NamedTuple):
+    """Why a URL was refused or failed: a reason, and a sentence for the user."""
+
     reason: Reason
     detail: str
 
 
 class FetchError(Exception):
-    """Ends the work on one URL, with the reason that the user will be given."""
+    """A fetch failed. `retry` says whether another attempt could work."""
 
     def __init__(self, reason: Reason, detail: str, *, retry: bool = False) -> None:
         super().__init__(detail)

@@ -1,4 +1,4 @@
-"""What the crawl knows of a link, a URL and a capture.
+"""What the crawl knows of a link and of a URL.
 
 Link and Version are stored as arrays, so a new field goes last and needs a default.
 """
@@ -12,6 +12,8 @@ from gossamer.model.reasons import Reason, Verdict
 
 
 class Kind(IntEnum):
+    """What a URL is fetched as."""
+
     PAGE = 0
     ASSET = 1
     SITEMAP = 2
@@ -19,6 +21,8 @@ class Kind(IntEnum):
 
 
 class State(IntEnum):
+    """Where a URL stands in the crawl."""
+
     WAITING = 0
     FETCHED = 1
     FAILED = 2
@@ -26,24 +30,26 @@ class State(IntEnum):
 
 
 class Flag:
-    """Bits that say how a URL was found. Plain integers, as an IntFlag is 20 times slower."""
+    """Bits that say how a URL was found. They are plain integers, as IntFlag is 20 times slower."""
 
-    SEED = 1  # a seed, or where one redirects
+    SEED = 1  # a seed, or the target of a seed's redirect
     TRUSTED = 2  # the user plainly meant this host, so it may have a private address
-    IN_SITEMAP = 4  # in a sitemap
-    REDIRECT = 8
-    FROM_DUPLICATE = 16  # only barren pages link to it
-    COUNTED = 32  # it counts as a page against the limits
+    IN_SITEMAP = 4
+    REDIRECT = 8  # the target of a redirect
+    FROM_DUPLICATE = 16  # only near-duplicate pages link to it, so it may be cut as a trap
+    COUNTED = 32  # it has been counted against the page limits
     ANY_SCOPE = 64  # listed by a sitemap that was a seed of a crawl which follows no links
-    SCHEME_GUESSED = 128  # a bare host name, tried with HTTPS first
-    NOFOLLOW = 256  # on a page that says nofollow
+    SCHEME_GUESSED = 128  # a bare host name, which is tried with HTTPS first
+    NOFOLLOW = 256  # the page that links to it says nofollow
     FOCUSED = 512  # its anchor or its URL matches --focus
-    SCORE_ONLY = 1024  # not a link, but more cash for a URL that was linked before
-    # Such a link can change a URL that is already known.
+    SCORE_ONLY = 1024  # not a link, but a score increment for a URL that is already known
+    # A link with one of these flags can change a URL that is already known.
     UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT
 
 
 class Link(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """A URL together with how it was found."""
+
     url: str
     key: int
     kind: Kind = Kind.PAGE
@@ -51,48 +57,59 @@ class Link(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     depth: int = 0
     parent_site: int | None = None
     parent: int | None = None  # the key of the page that linked here first
-    link_score: float = 0.0  # importance handed on by the pages that link here
-    weight: float = 1.0  # what the link itself promises
+    link_score: float = 0.0  # the importance that linking pages passed on (OPIC's "cash")
+    weight: float = 1.0  # a factor for the score, from the link's path, anchor and hooks
     hops: int = 0  # redirects, or nested sitemaps, in a row
     modified: float | None = None  # a sitemap's lastmod
 
 
 class Version(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """What the last answer was like, and the last good one."""
+    """A summary of a URL's last response, and of the last one that held the page."""
 
     checked: float = 0.0
-    asked: int = 0  # a hash of the URL and the cookies that led to a redirect
+    request_hash: int = 0  # of the URL and the cookies that led to a redirect
     stored_at: float = 0.0  # the time of the capture that has the body; 0 if there is no page
     digest: bytes = b""
     fingerprint: int | None = None
     etag: str = ""
     last_modified: str = ""
-    checks: float = 0.0  # these three are the history that revisits are timed by
+    # Revisits are timed by how many checks saw a change, and over how many seconds.
+    checks: float = 0.0
     changes: float = 0.0
     watched: float = 0.0
 
 
 class Url(Link, gc=False):
+    """A URL that is part of the crawl: one row of the table `urls`."""
+
     state: State = State.WAITING
     attempts: int = 0
-    due: float | None = None
+    due: float | None = None  # the time of its next retry or revisit
     status: int | None = None
     reason: Reason | None = None
     detail: str | None = None
     version: Version | None = None
-    # These are not stored.
-    bar: float = float("inf")  # the cash at which it moves up in its queue
+    # The remaining fields exist only in a worker's memory.
+    requeue_above: float = float("inf")  # the link score at which it moves up in its queue
     queued: float | None = None  # the score of its current entry in its host's queue
     active: bool = False  # queued, in flight or waiting for a retry
-    origin: str = ""  # its host's own string, which is hashed already
-    vetted: bool = False  # by this worker's rules and plugins
+    origin: str = ""  # the same string object as its host's, so that it is hashed only once
+    passed_filter: bool = False  # this worker's rules and hooks have accepted it
+    has_permit: bool = False  # its fetch is under way, and holds a page permit
 
     @classmethod
     def of(cls, link: Link) -> "Url":
         return cls(*msgspec.structs.astuple(link))
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether the archive holds a page for it."""
+        return bool(self.version and self.version.stored_at)
+
 
 class Refusal(NamedTuple):
+    """A link that a rule kept out of the crawl."""
+
     site: int
     link: Link
     verdict: Verdict

@@ -1,6 +1,6 @@
 """A few shared bytes that tell a launcher what its worker was doing when it died or hung.
 
-Writing them costs no system call, so every page can be noted before it is read.
+Writing them costs no system call, so every page can be marked before it is read.
 """
 
 import mmap
@@ -8,18 +8,25 @@ import struct
 from typing import NamedTuple
 
 SIZE = 4096
-ON_LOOP, ON_THREAD = 8, 24  # where each reader's page is noted
+ON_LOOP, ON_THREAD = (
+    8,
+    24,
+)  # the offsets of the page that the event loop, and the thread, is parsing
 _BEAT = struct.Struct("q")
 _PAGE = struct.Struct("qq")
 _MESSAGE_AT = 40
 
 
 class MarkedPage(NamedTuple):
+    """The page that a worker was parsing."""
+
     site: int
     key: int
 
 
 class CrashMarker:
+    """Shared memory that holds a worker's liveness counter, the pages it is parsing, and a fatal error."""
+
     def __init__(self, descriptor: int = -1) -> None:
         self._bytes = mmap.mmap(descriptor, SIZE)
 
@@ -30,7 +37,7 @@ class CrashMarker:
     def beat(self) -> None:
         _BEAT.pack_into(self._bytes, 0, self.beats + 1)
 
-    def reading(self, slot: int, site: int = 0, key: int = 0) -> None:
+    def mark_page(self, slot: int, site: int = 0, key: int = 0) -> None:
         _PAGE.pack_into(self._bytes, slot, site, key)
 
     def page(self, slot: int) -> MarkedPage | None:
@@ -39,7 +46,7 @@ class CrashMarker:
 
     @property
     def failure(self) -> str:
-        """Why the worker gave up, if another would do no better."""
+        """The error that ended the worker, if a new worker would meet it too."""
         return self._bytes[_MESSAGE_AT:].rstrip(b"\0").decode(errors="replace")
 
     def fail(self, message: str) -> None:

@@ -1,4 +1,4 @@
-"""Calls the plugins' hooks. Whatever one raises or returns costs no more than its URL."""
+"""Calls the plugins' hooks. A hook that fails costs only the URL that it was called for."""
 
 import inspect
 import re
@@ -12,7 +12,7 @@ import msgspec
 
 from gossamer.errors import UsageError
 from gossamer.extract.page import Page
-from gossamer.fetch.request import parse_header
+from gossamer.fetch.request import Request, parse_header
 from gossamer.log import say
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.results import rows_from
@@ -30,7 +30,7 @@ _LARGEST_FACTOR = 1e8  # seeds and redirects still come first
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """What `score_link` is given."""
+    """A link, as the hook `score_link` sees it."""
 
     url: str
     anchor: str  # its first 100 bytes
@@ -38,26 +38,24 @@ class Link:
     depth: int
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
-    """What `change_request` is given. It changes `headers` in place."""
-
-    url: str
-    headers: dict[str, str]
-
-
 class Plugin(msgspec.Struct, frozen=True):
+    """A user's code that defines hooks, with its name for messages."""
+
     label: str
     code: Code
 
 
 class HookResults(NamedTuple):
+    """What the hooks `find_links` and `extract` returned for one page."""
+
     links: list[str]
     rows: list[tuple[str, bytes]]  # a view's name, and its rows in MessagePack
     failure: Verdict | None
 
 
 class _Hook(NamedTuple):
+    """One hook function, with its name for messages."""
+
     label: str
     function: Callable[[Any], Any]
 
@@ -73,7 +71,7 @@ def hooks_in(source: Any, label: str) -> dict[str, Callable[[Any], Any]]:
     for name in source if is_dict else dir(source):
         if name in NAMES or _EXTRACTOR.fullmatch(name):
             function = source[name] if is_dict else getattr(source, name)
-            # Such as `from trafilatura import extract`.
+            # Skip a function that the plugin only imports, as in `from trafilatura import extract`.
             if (
                 name.startswith("extract")
                 and inspect.ismodule(source)
@@ -101,6 +99,8 @@ def view_of(hook: str) -> str | None:
 
 
 class Hooks:
+    """Calls the hooks of all plugins, and turns their exceptions into failures of one URL."""
+
     def __init__(self, plugins: Sequence[Plugin]) -> None:
         self._hooks: dict[str, list[_Hook]] = {}
         self._failures = 0
@@ -119,7 +119,7 @@ class Hooks:
     def has(self, name: str) -> bool:
         return name in self._hooks
 
-    def refusal(self, url: str) -> Verdict | None:
+    def accept_url(self, url: str) -> Verdict | None:
         for hook in self._hooks["accept_url"]:
             try:
                 if not self._call(hook, url, url, bool):
@@ -128,8 +128,11 @@ class Hooks:
                 return error.verdict
         return None
 
-    def factor(self, url: str, anchor: bytes, source: str, depth: int) -> float:
-        link, product = Link(url, anchor.decode(errors="ignore"), source, depth), 1.0
+    def score_link(self, url: str, anchor: bytes, source: str, depth: int) -> float:
+        link, product = (
+            Link(url=url, anchor=anchor.decode(errors="ignore"), source=source, depth=depth),
+            1.0,
+        )
         for hook in self._hooks["score_link"]:
             try:
                 product *= self._call(hook, url, link, _as_factor)
@@ -137,7 +140,7 @@ class Hooks:
                 continue
         return min(product, _LARGEST_FACTOR)
 
-    def edit(self, url: str, headers: dict[str, str]) -> dict[str, str]:
+    def change_request(self, url: str, headers: dict[str, str]) -> dict[str, str]:
         for hook in self._hooks["change_request"]:
             request = Request(url, dict(headers))
             try:
@@ -148,7 +151,7 @@ class Hooks:
                     raise
         return headers
 
-    def harvest(self, page: Page) -> HookResults:
+    def read_page(self, page: Page) -> HookResults:
         links: list[str] = []
         rows: dict[str, list[Any]] = {}
         failure = None

@@ -1,156 +1,178 @@
-"""The crawl loop: start what is due, and let the keeper carry the results to the table."""
+"""The whole crawl, as one worker runs it. Two loops share one thread.
+
+The fetch loop takes URLs from the frontier, and runs each through the steps in `steps/`. The sync
+loop fills the frontier from the table and commits the results, with the parts in `sync/`.
+"""
 
 import asyncio
-import resource
 import time
-from collections.abc import Coroutine
-from typing import Any
 
 from msgspec.structs import replace
 
-from gossamer.fetch.http1.transport import Http1Transport
-from gossamer.fetch.request import RequestWriter
-from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.host import Host
-from gossamer.storage.segments import SegmentWriter
+from gossamer.model.reasons import FetchError
+from gossamer.model.urls import Url
 from gossamer.table.db import meta
 from gossamer.worker.config import WorkerConfig
 from gossamer.worker.crash_marker import CrashMarker
-from gossamer.worker.hooks import Hooks
-from gossamer.worker.steps.addresses import Addresses
-from gossamer.worker.steps.fetch import Fetcher
-from gossamer.worker.steps.record import Recorder
-from gossamer.worker.steps.results import Visitor
-from gossamer.worker.steps.robots import Preparer
-from gossamer.worker.sync.coordinator import Keeper
+from gossamer.worker.steps.bundle import build_steps
+from gossamer.worker.sync.bundle import build_sync
+from gossamer.worker.sync.live_control import apply_site_changes
+from gossamer.worker.tasks import InFlight, Wakeup, tick
 
-_SWEEP_SECONDS = 0.25
-_DRAIN_SECONDS = 1.0
-_SPARE_FILES = 64
-_STARTS_AT_ONCE = 64  # thousands of handshakes in one turn of the loop would cost the lease
+_STARTS_AT_ONCE = 64  # thousands of TLS handshakes in a row would delay the lease's renewal
 
 
 class Worker:
-    def __init__(self, config: WorkerConfig, note: CrashMarker) -> None:
+    """Crawls the sites that it leases, until no worker has work left or `stop` is called."""
+
+    def __init__(self, config: WorkerConfig, crash_marker: CrashMarker) -> None:
         (db := config.storage.open_table()).expect_short_statements()
         settings = meta.settings(db)
         settings = replace(
             settings, connections=config.location.connections or settings.connections
         )
-        self._note = note
-        self._loop = asyncio.get_running_loop()
-        # A request needs a socket and perhaps a file for its body. Idle sockets get the rest.
-        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES
-        self._most_in_flight = max(1, min(settings.connections, files // 3))
-        idle_limit = min(settings.connections + 1000, files - 2 * self._most_in_flight)
+        self._steps = build_steps(db, settings, config, crash_marker)
+        self._sync = build_sync(db, config, self._steps)
+        self._frontier, self._crash_marker = self._steps.frontier, crash_marker
+        self._fetch_wakeup, self._sync_wakeup = Wakeup(), Wakeup()
+        self._in_flight = InFlight(self._frontier, on_end=self._fetch_wakeup)
+        self._keep_fetching = self._keep_syncing = True
 
-        self._frontier = frontier = Frontier(settings, time.monotonic, time.time)
-        router = Router(frontier, meta.sites(db))
-        seals = not config.storage.open_store().appends
-        writer = SegmentWriter(meta.get(db, "id", ""), config.lease, settings.agent, seals=seals)
-        hooks = Hooks(config.plugins)
-        frontier.veto = hooks.refusal if hooks.has("accept_url") else None
-        router.weigh = hooks.factor if hooks.has("score_link") else None
-        requests = RequestWriter(settings, hooks.edit if hooks.has("change_request") else None)
-        recorder = Recorder(frontier, writer, note, hooks.harvest if hooks.reads_pages else None)
-        self._addresses = addresses = Addresses(frontier, config.access.proxies)
-        self._fetcher = fetcher = Fetcher(
-            Http1Transport(settings, config.access.proxies, idle_limit, config.location.bind),
-            requests,
-            config.access,
-        )
-        router.cookies_for = fetcher.cookies_for
-        self._preparer = Preparer(router, addresses, fetcher, recorder)
-        self._visitor = Visitor(router, addresses, fetcher, recorder)
-        self._keeper = Keeper(db, config, router, addresses, fetcher, recorder, self._dispatch)
-
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._timer: asyncio.TimerHandle | None = None
-        self._timer_at, self._will_dispatch = 0.0, False
-        self._stopped: asyncio.Future[None] = self._loop.create_future()
-
-    def stop(self, failure: BaseException | None = None) -> None:
-        if self._stopped.done():
-            return
-        if failure:
-            self._stopped.set_exception(failure)
-        else:
-            self._stopped.set_result(None)
+    def stop(self) -> None:
+        self._keep_fetching = False
+        self._fetch_wakeup.set()
 
     async def run(self) -> None:
-        """Returns when the crawl has no work left, or after `stop`."""
-        self._sweep(time.monotonic())
-        keeping = self._loop.create_task(self._keeper.run())
-        keeping.add_done_callback(lambda task: self.stop(task.exception()))
-        await self._stopped
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_DRAIN_SECONDS)
-        for task in self._tasks:
-            task.cancel()
-        self._keeper.finish()
-        await keeping
-        await self._keeper.checkpoint()
-        await self._keeper.hand_over()
-        self._fetcher.client.close()
-        await self._addresses.close()
+        transport = self._steps.fetcher.transport
+        ticking = asyncio.create_task(tick(self._crash_marker, transport, self._sync.meter))
+        syncing = asyncio.create_task(self._sync_loop())
+        await self._fetch_loop()
+        if syncing.done():
+            syncing.result()  # raises at once if the lease is lost
+        await self._in_flight.drain()
+        self._keep_syncing, self._sync.leased_sites.is_closing = False, True
+        self._sync_wakeup.set()
+        await syncing
+        await self._checkpoint()
+        await self._sync.leases.end_own()
+        ticking.cancel()
+        transport.close()
+        await self._steps.addresses.close()
 
-    def _dispatch(self) -> None:
-        frontier, now, self._will_dispatch = self._frontier, time.monotonic(), False
-        enough = len(self._tasks) + _STARTS_AT_ONCE
-        while len(self._tasks) < self._most_in_flight:
-            if len(self._tasks) == enough:
-                self._wake_at(now, now)
-                break
-            if self._stopped.done() or not self._keeper.has_room(now, len(self._tasks)):
-                break
-            if (host := frontier.next_due(now)) is None:
-                self._wake_at(frontier.next_at, now)
-                break
-            if host.needs_address(now):
-                host.preparing = True
-                self._spawn(host, self._preparer.find_address(host))
-            elif not host.barred and host.needs_robots(time.time()):
-                host.preparing = True
+    # The fetch loop
+
+    async def _fetch_loop(self) -> None:
+        sync = self._sync
+        while self._keep_fetching:
+            next_at = self._start_due_work(time.monotonic())
+            if (
+                sync.loader.is_needed
+                or sync.poller.is_needed_early
+                or sync.checkpoints.is_needed_early(idle=self._is_idle())
+            ):
+                self._sync_wakeup.set()
+            await self._fetch_wakeup.wait(until=next_at)
+            self._in_flight.raise_if_failed()
+
+    def _start_due_work(self, now: float) -> float | None:
+        """Starts what the rate limits allow, and returns when to look again."""
+        frontier, steps, in_flight = self._frontier, self._steps, self._in_flight
+        for _ in range(_STARTS_AT_ONCE):
+            if not self._has_capacity(now):
+                return None
+            if (host := frontier.next_due_host(now)) is None:
+                return frontier.next_at
+            if host.address.needs_lookup(now):
+                in_flight.start(host, steps.addresses.look_up(host), blocks_host=True)
+            elif host.needs_robots(time.time()):
                 frontier.scheduler.start(host, now)
-                self._spawn(host, self._preparer.read_robots(host))
-            elif url := frontier.take(host):
-                frontier.scheduler.start(host, now)
-                self._spawn(host, self._visitor.visit(host, url))
-                frontier.wake(host)
-        self._keeper.notice(len(self._tasks))
+                in_flight.start(host, steps.robots.fetch(host), blocks_host=True)
+            elif url := frontier.start_next_url(host, now):
+                in_flight.start(host, self._crawl_url(host, url))
+        return now
 
-    def _spawn(self, host: Host, step: Coroutine[Any, Any, None]) -> None:
-        def done(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            host.site.in_flight -= 1
-            host.preparing = False if prepares else host.preparing
-            if not task.cancelled() and (failure := task.exception()):
-                self.stop(failure)
-            self._frontier.journal.touched.add(host.site)
-            self._frontier.wake(host)
-            if not self._will_dispatch:  # once for all that end in this turn of the loop
-                self._will_dispatch = True
-                self._loop.call_soon(self._dispatch)
+    async def _crawl_url(self, host: Host, url: Url) -> None:
+        steps, site, was_stored = self._steps, host.site, url.is_stored
+        try:
+            fetched = await steps.fetcher.fetch_url(host, url)
+            parsed = await steps.parser.parse(site, url, fetched, url.version)
+        except FetchError as error:
+            steps.results.handle_error(host, url, error)  # a retry, a failure or a refusal
+        else:
+            # Nothing is awaited here, so one checkpoint takes the capture, the state and the links.
+            capture = steps.recorder.record(site, url, parsed)
+            steps.results.handle_response(host, url, parsed, capture)
+            steps.follower.follow(host, url, parsed, capture, again=was_stored)
+        finally:
+            self._frontier.finish_url(host, url)
 
-        prepares = host.preparing
-        host.site.in_flight += 1
-        self._tasks.add(task := self._loop.create_task(step))
-        task.add_done_callback(done)
+    def _has_capacity(self, now: float) -> bool:
+        checkpoints, in_flight = self._sync.checkpoints, len(self._in_flight)
+        return (
+            in_flight < self._steps.most_in_flight
+            and now < self._steps.fetcher.send_deadline
+            and not (checkpoints.archive.outage or checkpoints.is_full(in_flight))
+        )
 
-    def _wake_at(self, moment: float | None, now: float) -> None:
-        if moment is not None and not (self._timer and self._timer_at <= moment):
-            if self._timer:
-                self._timer.cancel()
-            self._timer_at = moment
-            self._timer = self._loop.call_later(max(moment - now, 0.001), self._ring)
+    def _is_idle(self) -> bool:
+        is_waiting = self._frontier.next_at is not None or self._sync.ip_locks.blocks_a_host
+        return not (self._in_flight or is_waiting)
 
-    def _ring(self) -> None:
-        self._timer = None
-        self._dispatch()
+    # The sync loop
 
-    def _sweep(self, due: float) -> None:
-        self._note.beat()
-        self._fetcher.client.sweep(now := time.monotonic())
-        self._keeper.meter.note_lag(max(now - due, 0.0))
-        self._loop.call_later(_SWEEP_SECONDS, self._sweep, now + _SWEEP_SECONDS)
+    async def _sync_loop(self) -> None:
+        checkpoints, poller = self._sync.checkpoints, self._sync.poller
+        try:
+            while self._keep_syncing:
+                await self._load_urls()
+                if committed := checkpoints.is_due(time.monotonic(), idle=self._is_idle()):
+                    await self._checkpoint()
+                if not await self._exchange_with_table(poll_now=committed):
+                    break
+                now = time.monotonic()
+                next_poll = now + poller.interval(now, idle=self._is_idle())
+                await self._sync_wakeup.wait(until=min(next_poll, checkpoints.next_at))
+        finally:
+            self.stop()
+
+    async def _load_urls(self) -> None:
+        if self._sync.loader.is_needed:
+            await self._sync.loader.check_seen()
+            await self._sync.loader.refill_queues()
+            self._fetch_wakeup.set()
+
+    async def _checkpoint(self) -> None:
+        """Writes the new WARC records to the archive, then commits all changes to the table."""
+        if checkpoint := self._sync.checkpoints.begin():
+            while not await checkpoint.is_archived():
+                # The archive is slow or down. Keep the lease and the queues alive meanwhile.
+                await self._load_urls()
+                await self._exchange_with_table(poll_now=False)
+            await self._sync.checkpoints.commit(checkpoint)
+
+    async def _exchange_with_table(self, *, poll_now: bool) -> bool:
+        """Sends links, polls, and reads the inboxes. Returns false when the crawl is over."""
+        sync, now = self._sync, time.monotonic()
+        await sync.checkpoints.send_outgoing_links(now)
+        if (poll_now or sync.poller.is_due(now, idle=self._is_idle())) and not await self._poll():
+            return False
+        if await sync.loader.read_inboxes():
+            self._sync_wakeup.set()
+        self._fetch_wakeup.set()
+        return True
+
+    async def _poll(self) -> bool:
+        """Renews the lease, and acts on what has changed. Returns false when the crawl is over."""
+        sync = self._sync
+        poll = await sync.poller.poll(len(self._in_flight), sync.checkpoints.archive.outage)
+        self._steps.fetcher.send_deadline = sync.poller.lease_safe_until
+        sync.quota.update(poll)
+        sync.ip_locks.update(poll.ip_locks)
+        apply_site_changes(self._frontier, poll)
+        await sync.leased_sites.claim_share(poll)
+        await sync.move_planner.plan_if_oldest(poll)
+        await sync.leases.end_expired(poll)
+        await sync.loader.load_revisits(poll.sites_with_revisits)
+        await sync.site_budgets.raise_if_stalled(poll, len(self._in_flight))
+        return sync.poller.crawl_goes_on(poll, len(self._in_flight))

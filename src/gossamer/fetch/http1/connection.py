@@ -11,10 +11,12 @@ from gossamer.fetch.response import TruncationKind
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.units import format_duration
 
-_SLOWEST = 1024  # bytes in one --timeout
+_SLOWEST = 1024  # a response that brings fewer bytes within --timeout is given up
 
 
 class Connection(asyncio.Protocol):
+    """Writes a request to a socket, and feeds the bytes that arrive to a response reader."""
+
     def __init__(self, bandwidth: Bandwidth) -> None:
         self.open = True
         self.uses = 0
@@ -43,7 +45,7 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         if self._reader is None:
-            self.close()  # nothing was asked, so the next reply could not be told from this
+            self.close()  # these bytes answer no request, and would corrupt the next response
             return
         if self._bandwidth.rate and (pause := self._bandwidth.spend(len(data))) > 0:
             # Our own pause is not the server's slowness.

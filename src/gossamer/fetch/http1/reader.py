@@ -6,6 +6,7 @@ from collections.abc import Callable
 from gossamer.fetch.body import Body
 from gossamer.fetch.head import END_OF_HEAD, Head, parse_head
 from gossamer.fetch.response import Truncation, TruncationKind
+from gossamer.fetch.transport import HeadCheck
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.units import format_size
 from gossamer.web.rules import limits
@@ -17,9 +18,11 @@ _LONGEST_CHUNK_LINE = 16384
 
 
 class ResponseReader:
-    """`inspect` sees the final head, and may raise Trouble to refuse the body."""
+    """An incremental parser for one response. `has_body` is false for the response to a HEAD."""
 
-    def __init__(self, max_body: int, inspect: Callable[[Head], None] | None = None) -> None:
+    def __init__(
+        self, max_body: int, check_head: HeadCheck | None = None, *, has_body: bool = True
+    ) -> None:
         self.head: Head | None = None
         self.body = Body()
         self.truncation: Truncation | None = None
@@ -27,7 +30,7 @@ class ResponseReader:
         self.reusable = False
         self.received = 0
         self._max_body = max_body
-        self._inspect = inspect
+        self._check_head, self._has_body = check_head, has_body
         self._pending = b""
         self._head_bytes = 0
         self._left: int | None = None  # of the body or the chunk; None reads until the close
@@ -51,7 +54,7 @@ class ResponseReader:
         return self.done
 
     def close(self, *, cleanly: bool = True) -> None:
-        """The server hung up."""
+        """Call this when the server has closed the connection."""
         if self.head is None:
             start = _START_OF_HEAD.search(self._pending)
             if start is None and self._pending.strip():
@@ -91,8 +94,8 @@ class ResponseReader:
         return end.end()
 
     def _begin_body(self, head: Head) -> None:
-        if self._inspect:
-            self._inspect(head)
+        if self._check_head:
+            self._check_head(head)
         self.head = head
         headers = head.headers
         connection = headers.get("connection", "").lower()
@@ -102,7 +105,7 @@ class ResponseReader:
         if not (length := headers.get("content-length", "")).isdigit():
             lengths = set(head.listed("content-length"))
             length = lengths.pop() if len(lengths) == 1 else ""
-        if head.status in (204, 205, 304):
+        if head.status in (204, 205, 304) or not self._has_body:
             self.done = True
         elif "transfer-encoding" in headers and "chunked" in head.listed("transfer-encoding"):
             self._left, self._step = 0, self._read_chunk_size
@@ -151,7 +154,7 @@ class ResponseReader:
         if self._chunks:
             self.stop(TruncationKind.DISCONNECT, "a chunk's size is unreadable")
         else:
-            # A proxy took the chunks apart but left the header.
+            # A proxy removed the chunk framing but left the header.
             self._left, self.reusable, self._step = None, False, self._read_to_close
         return at
 

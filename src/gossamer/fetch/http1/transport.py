@@ -1,21 +1,23 @@
-"""Fetches one URL from an address that the caller has vetted, reusing connections."""
+"""Sends requests over HTTP/1.1, and reuses connections."""
 
 import asyncio
 import errno
 import os
 import ssl
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 from gossamer.fetch.bandwidth import Bandwidth
-from gossamer.fetch.head import Head
 from gossamer.fetch.http1.connection import Connection
 from gossamer.fetch.http1.reader import ResponseReader
+from gossamer.fetch.http1.writer import request_bytes
 from gossamer.fetch.proxies import Proxy, proxy_for
+from gossamer.fetch.request import Request
 from gossamer.fetch.response import Response
 from gossamer.fetch.tls import ResumingContext, tls_context
+from gossamer.fetch.transport import HeadCheck, Throttle, Transport, Unreachable
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.settings import Settings
 from gossamer.units import format_duration
@@ -24,24 +26,19 @@ from gossamer.web.urls.parts import hostname_of, origin_of, port_of
 _IDLE_SECONDS = 15.0
 
 
-class Unreachable(FetchError):
-    """No connection was made, so another of the host's addresses is worth a try."""
+class Http1Transport(Transport):
+    """The HTTP/1.1 transport, with a pool of idle connections for each origin and address."""
 
-
-class Turn(Protocol):
-    def time_to_wait(self) -> float:
-        """Asked just before a request is written, as connecting takes time."""
-
-    def note_sent(self) -> None:
-        """Told just after, as a busy machine can stall a process between the two."""
-
-
-class Http1Transport:
     def __init__(
-        self, settings: Settings, proxies: Mapping[str, str], idle_limit: int, bind: str = ""
+        self,
+        settings: Settings,
+        proxies: Mapping[str, str],
+        idle_limit: int,
+        bandwidth: Bandwidth | None = None,
+        bind: str = "",
     ) -> None:
         self._bind = bind
-        self.bandwidth = Bandwidth()
+        self._bandwidth = bandwidth or Bandwidth()
         self._settings = settings
         self._proxies = proxies
         self._idle_limit = idle_limit
@@ -49,56 +46,65 @@ class Http1Transport:
         self._idle_count = 0
         self._busy: set[Connection] = set()
 
-    async def fetch(
+    async def send(
         self,
-        url: str,
+        request: Request,
         address: str,
-        request: bytes,
-        turn: Turn,
-        inspect: Callable[[Head], None] | None = None,
+        throttle: Throttle,
+        *,
+        check_head: HeadCheck | None = None,
         max_body: int | None = None,
     ) -> Response:
-        place = (origin_of(url), address)
+        url, pool = request.url, (origin_of(request.url), address)
         proxy = proxy_for(url, self._proxies) if self._proxies else None
+        data = direct = request_bytes(request)
         if proxy and proxy.relays(url):
-            request = proxy.address_to(request, place[0])
-        if self.bandwidth.rate and (pause := self.bandwidth.spend(0)) > 0:
+            data = request_bytes(request, proxy)
+        if self._bandwidth.rate and (pause := self._bandwidth.spend(0)) > 0:
             await asyncio.sleep(pause)
-        connection, connect = self._take_idle(place), None
+        # A request that fails on an idle connection is sent again, so it must be repeatable.
+        connection, connect = self._take_idle(pool) if request.repeatable else None, None
         while True:
             if connection is None:
                 clock = time.monotonic()
                 connection = await self._connect(url, address, proxy)
                 connect = time.monotonic() - clock
-            reader = ResponseReader(max_body or self._settings.max_body, inspect)
+            reader = ResponseReader(
+                max_body or self._settings.max_body, check_head, has_body=request.method != "HEAD"
+            )
             try:
-                while wait := turn.time_to_wait():
+                while wait := throttle.time_to_wait():
                     await asyncio.sleep(max(wait, 0.001))
                 started, clock = time.time(), time.monotonic()
                 self._busy.add(connection)
-                answered = connection.exchange(request, reader)
-                turn.note_sent()
+                answered = connection.exchange(data, reader)
+                throttle.note_sent()
                 await answered
                 break
             except FetchError as error:
-                # A server may close a kept connection just as we use it. That is no failure.
+                # A server may close an idle connection just as we use it. That is not a failure.
                 if connection.uses == 1 or error.verdict.reason != Reason.CONNECTION:
                     raise
             finally:
                 self._busy.discard(connection)
-                self._put_away(place, connection, reader.done and reader.reusable)
+                self._release(pool, connection, reader.done and reader.reusable)
             connection = None
         assert reader.head is not None
         if proxy and reader.head.status == 407:
             raise proxy.error("it wants a user name and password")
-        duration = time.monotonic() - clock
-        peer = "" if proxy else address
         return Response(
-            reader.head, reader.body, reader.truncation, peer, started, duration, connect
+            head=reader.head,
+            body=reader.body,
+            truncation=reader.truncation,
+            address="" if proxy else address,
+            time=started,
+            duration=time.monotonic() - clock,
+            connect=connect,
+            request=direct,
         )
 
-    def sweep(self, now: float) -> None:
-        """Enforces the time limits. One pass over all costs less than a timer for each."""
+    def check_timeouts(self, now: float) -> None:
+        """One pass over all connections costs less than a timer for each."""
         for connection in self._busy:
             connection.check_time(now, self._settings.timeout, self._settings.max_fetch_time)
         while self._idle and next(iter(self._idle.values()))[-1].idle_since < now - _IDLE_SECONDS:
@@ -108,24 +114,24 @@ class Http1Transport:
         while self._idle:
             self._close_oldest()
 
-    def _take_idle(self, place: tuple[str, str]) -> Connection | None:
-        while kept := self._idle.get(place):
+    def _take_idle(self, pool: tuple[str, str]) -> Connection | None:
+        while kept := self._idle.get(pool):
             connection = kept.pop()
             self._idle_count -= 1
             if not kept:
-                del self._idle[place]
+                del self._idle[pool]
             if connection.open:
                 return connection
             self._keep_session(connection)
         return None
 
-    def _put_away(self, place: tuple[str, str], connection: Connection, reusable: bool) -> None:
+    def _release(self, pool: tuple[str, str], connection: Connection, reusable: bool) -> None:
         if not (reusable and connection.open):
             self._keep_session(connection)
             connection.close()
             return
         connection.idle_since = time.monotonic()
-        self._idle.setdefault(place, []).append(connection)
+        self._idle.setdefault(pool, []).append(connection)
         self._idle_count += 1
         if self._idle_count > self._idle_limit:
             self._close_oldest()
@@ -158,7 +164,7 @@ class Http1Transport:
         loop = asyncio.get_running_loop()
         try:
             async with asyncio.timeout(timeout):
-                made = await loop.create_connection(lambda: Connection(self.bandwidth), **options)
+                made = await loop.create_connection(lambda: Connection(self._bandwidth), **options)
         except ssl.SSLCertVerificationError as error:
             hint = "--ca-file adds an authority, --insecure skips the check"
             raise FetchError(Reason.TLS, f"{error.verify_message}; {hint}") from None
@@ -169,7 +175,5 @@ class Http1Transport:
             reason, detail = Reason.CONNECTION, os.strerror(error.errno or errno.ECONNRESET).lower()
             if isinstance(error, TimeoutError):
                 reason, detail = Reason.TIMEOUT, f"no connection in {format_duration(timeout)}"
-            raise (
-                proxy.error(detail) if proxy else Unreachable(reason, detail, retry=True)
-            ) from None
+            raise (proxy.error(detail) if proxy else Unreachable(address, reason, detail)) from None
         return made[1]

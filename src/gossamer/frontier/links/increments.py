@@ -1,4 +1,4 @@
-"""Cash for URLs that are already known. It moves a URL only once it is enough to matter."""
+"""Score increments for URLs that are already known."""
 
 import msgspec
 
@@ -6,47 +6,52 @@ from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Flag, Link, State, Url
 
-DEBTS = 150_000  # in one worker's memory
+WATCHED_URLS = 150_000  # in one worker's memory
 
 
-class Debt(msgspec.Struct, gc=False):
-    """To a URL of another worker's, or one that waits in the table."""
+class WatchedUrl(msgspec.Struct, gc=False):
+    """A URL that is not in memory, because it waits in the table or belongs to another worker."""
 
     site: str
-    bar: float  # the cash that it is known to have
+    known_score: float  # the link score that it has at least
     depth: int
-    link_score: float = 0.0
+    unsent: float = 0.0
 
 
-class Credit:
+class ScoreIncrements:
+    """Adds OPIC score increments to known URLs.
+
+    A URL is requeued or written only when the increment is large enough to change its place.
+    """
+
     def __init__(self, frontier: Frontier) -> None:
-        self.debts: dict[int, Debt] = {}
+        self.watched: dict[int, WatchedUrl] = {}
         self._frontier = frontier
 
-    def open(self, site: str, link: Link) -> None:
-        if len(self.debts) > DEBTS:
-            self.debts.clear()
-        self.debts[link.key] = Debt(site, link.link_score, link.depth)
+    def watch(self, site: str, link: Link) -> None:
+        """Starts to collect increments for a URL that is not in memory."""
+        if len(self.watched) > WATCHED_URLS:
+            self.watched.clear()
+        self.watched[link.key] = WatchedUrl(site, link.link_score, link.depth)
 
-    def owe(self, key: int, link_score: float) -> None:
-        """Pays when that would double the URL's cash, so a URL costs few payments."""
-        if (debt := self.debts.get(key)) is not None:
-            debt.link_score += link_score
-            if debt.link_score > debt.bar:
-                self._frontier.journal.outgoing[debt.site].append(
-                    Link("", key, flags=Flag.SCORE_ONLY, link_score=debt.link_score)
-                )
-                debt.bar, debt.link_score = debt.bar + debt.link_score, 0.0
+    def add_to_watched(self, key: int, increment: float) -> None:
+        """Sends the sum when it would double the URL's score, so each URL costs few writes."""
+        if (url := self.watched.get(key)) is not None:
+            url.unsent += increment
+            if url.unsent > url.known_score:
+                update = Link("", key, flags=Flag.SCORE_ONLY, link_score=url.unsent)
+                self._frontier.journal.send_to_inbox(url.site, update)
+                url.known_score, url.unsent = url.known_score + url.unsent, 0.0
 
-    def pay(self, site: Site, url: Url, link_score: float) -> None:
+    def add(self, site: Site, url: Url, increment: float) -> None:
         if url.state != State.WAITING:
-            self.debts.pop(url.key, None)
+            self.watched.pop(url.key, None)
             return
-        url.link_score += link_score
-        if url.link_score > url.bar or not url.active:
-            self.move_up(site, url)
+        url.link_score += increment
+        if url.link_score > url.requeue_above or not url.active:
+            self.requeue(site, url)
 
-    def move_up(self, site: Site, url: Url) -> None:
+    def requeue(self, site: Site, url: Url) -> None:
         if url.state == State.WAITING and (url.queued is not None or not url.active):
-            self._frontier.changed(site, url)
-            self._frontier.enqueue(site.host_of(url), url)
+            self._frontier.journal.save_url(site, url)
+            self._frontier.enqueue(site.hosts.of(url), url)

@@ -1,9 +1,9 @@
-"""What a failure costs: the URL waits for a retry, and a host in trouble is left alone."""
+"""What follows a failure: the URL waits for a retry, and a failing host is paused or parked."""
 
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.politeness.limiters import backoff
 from gossamer.frontier.queues.host import Host
-from gossamer.model.reasons import Verdict
+from gossamer.model.reasons import FetchError, Verdict
 from gossamer.model.urls import State, Url
 from gossamer.units import format_duration
 from gossamer.web.rules import limits
@@ -12,35 +12,46 @@ from gossamer.web.rules import limits
 def retry_or_fail(frontier: Frontier, host: Host, url: Url, verdict: Verdict, retry: bool) -> None:
     url.attempts += 1
     if not retry or url.attempts > limits.RETRIES:
-        frontier.settle(host.site, url, State.FAILED, verdict)
+        frontier.set_state(host.site, url, State.FAILED, verdict)
         return
     wait = backoff(url.attempts)
-    frontier.settle(host.site, url, State.WAITING, verdict)
+    frontier.set_state(host.site, url, State.WAITING, verdict)
     url.due = frontier.wall_clock() + wait
-    frontier.retry(host, url, wait)
+    frontier.enqueue_later(host, url, wait)
 
 
-def hold(frontier: Frontier, host: Host, wait: float, verdict: Verdict) -> None:
-    """Sends a host nothing for a while. Whoever has the site next keeps to it too."""
+def pause_host(frontier: Frontier, host: Host, wait: float, verdict: Verdict) -> None:
+    """Sends the host nothing for a while. The pause is stored, so a next owner keeps to it too."""
     frontier.update_host(host, host.state._replace(not_before=frontier.wall_clock() + wait))
-    frontier.journal.urgent = True
+    frontier.journal.is_urgent = True
     if wait > limits.LONGEST_WAIT:
         asked = f"{verdict.detail}, asking us to wait {format_duration(wait)}"
-        for same_name in host.site.hosts.values():
-            if same_name.pace is host.pace:
+        for same_name in host.site.hosts:
+            if same_name.limiter is host.limiter:
                 park(frontier, same_name, verdict._replace(detail=asked))
-    host.pace.pause(frontier.clock() + wait)
+    host.limiter.pause(frontier.clock() + wait)
 
 
-def count_failure(frontier: Frontier, host: Host, url: Url, verdict: Verdict) -> None:
-    """For a failure that says more of the host than of the URL."""
+def count_host_failure(frontier: Frontier, host: Host, url: Url, verdict: Verdict) -> None:
+    """Backs off after a failure that says more about the host than about the URL."""
     host.failing.add(url.key)
     if len(host.failing) >= limits.FAILURES_IN_A_ROW:
         detail = f"{len(host.failing)} URLs in a row failed: {verdict.detail}"
         park(frontier, host, verdict._replace(detail=detail))
-    hold(frontier, host, backoff(len(host.failing)), verdict)
+    pause_host(frontier, host, backoff(len(host.failing)), verdict)
+
+
+def count_preparation_failure(frontier: Frontier, host: Host, error: FetchError) -> None:
+    """Backs off, or parks the host, after its DNS look-up or its robots.txt failed."""
+    host.failed_preparations += 1
+    if host.state.parked:
+        return
+    if error.retry and host.failed_preparations <= limits.RETRIES:
+        pause_host(frontier, host, backoff(host.failed_preparations), error.verdict)
+    else:
+        park(frontier, host, error.verdict)
 
 
 def park(frontier: Frontier, host: Host, verdict: Verdict) -> None:
-    """Its URLs stay waiting, but no longer keep the crawl from ending."""
+    """Gives the host up for this run. Its URLs stay waiting, but the crawl can end without them."""
     frontier.update_host(host, host.state._replace(parked=verdict))

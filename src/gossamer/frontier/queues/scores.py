@@ -1,7 +1,7 @@
-"""Which of a host's URLs comes first, and how many pages a site has earned.
+"""Which of a host's URLs comes first, and what share of a broad crawl a site gets.
 
-A fetched page shares its cash among its links, as in OPIC. A URL's score is its cash, weighed by
-its path, its anchor and its depth.
+A fetched page divides its link score among its links, as in OPIC. A URL's score is its link score
+times factors for its path, its anchor and its depth.
 """
 
 import re
@@ -10,10 +10,10 @@ from urllib.parse import unquote
 from gossamer.model.urls import Flag, Kind, Link
 from gossamer.web.urls.parts import extra_url_parts, path_of
 
-# Above any page's score. An asset completes a page that we hold, and a redirect a fetch.
+# These are above any page's score. Assets and redirects come early, as they finish earlier work.
 _ASSET, _SEED, _REDIRECT, _SITEMAP, KNOWN_PAGE, _FOCUSED = 4e9, 3e9, 2e9, 1e9, 5e8, 1e3
-NOFOLLOW_SHARE = 0.1  # what is left of the cash on a link with rel=nofollow, ugc or sponsored
-_CHORE = re.compile(
+NOFOLLOW_SHARE = 0.1  # the part of a score that a link with rel=nofollow, ugc or sponsored carries
+_ACTION_ANCHOR = re.compile(
     rb"(?:log ?(?:in|out)|sign ?(?:in|up|out)|register|print|share|reply|edit|sort by|add to cart)\Z",
     re.I,
 )
@@ -49,10 +49,12 @@ def path_weight(url: str) -> float:
 
 
 def anchor_weight(anchor: bytes) -> float:
-    return 0.3 if len(anchor) < 12 and _CHORE.match(anchor) else 1.0
+    return 0.3 if len(anchor) < 12 and _ACTION_ANCHOR.match(anchor) else 1.0
 
 
 class Focus:
+    """Matches links against the words of --focus."""
+
     def __init__(self, words: str) -> None:
         self._words = re.findall(r"[\w+#]+", words.casefold())
 
@@ -62,5 +64,5 @@ class Focus:
 
 
 def budget_share(rank: float, seeded: bool, priority: float) -> float:
-    """A site may have `level` times this many pages, where the level rises as the crawl goes on."""
+    """With --scope web, a site may have this many pages times the crawl's budget multiplier."""
     return max(rank + _SEED_SHARE * seeded, _LEAST_SHARE) * priority

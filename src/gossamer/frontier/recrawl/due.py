@@ -1,4 +1,4 @@
-"""Brings pages that are due again, and hosts that were parked, back into an endless crawl."""
+"""Brings pages that are due for a revisit, and parked hosts, back into an endless crawl."""
 
 from collections.abc import Iterable
 
@@ -7,24 +7,26 @@ from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Url
 
-AT_ONCE = 200
+LOADED_AT_ONCE = 200
 
 
-def hosts_to_fill(frontier: Frontier, site: Site) -> list[Host]:
-    for host in site.hosts.values():
+def unpark_due_hosts(frontier: Frontier, site: Site) -> None:
+    for host in site.hosts:
         if host.state.parked and host.state.not_before <= frontier.wall_clock():
             frontier.update_host(host, host.state._replace(parked=None))
-            host.robots, host.attempts, host.spilled = None, 0, True
+            host.robots, host.failed_preparations = None, 0
             host.failing.clear()
-            frontier.low.add(host)
-            frontier.wake(host)
-    return [h for h in site.hosts.values() if not h.state.parked and len(h.rechecks) < AT_ONCE // 2]
+            frontier.request_refill(host)
+            frontier.schedule(host)
 
 
-def fill(frontier: Frontier, host: Host, due: Iterable[Url]) -> None:
+def has_room_for_revisits(host: Host) -> bool:
+    return not host.state.parked and len(host.queue.revisits) < LOADED_AT_ONCE // 2
+
+
+def add_revisits(frontier: Frontier, host: Host, due: Iterable[Url]) -> None:
     for url in due:
-        if url.key not in host.site.live:
-            host.site.keep(url)
-            host.add_recheck(url)
-    frontier.journal.touched.add(host.site)
-    frontier.wake(host)
+        if url.key not in host.site.urls.loaded:
+            host.site.urls.load(url)
+            host.queue.add_revisit(url)
+    frontier.schedule(host)

@@ -19,7 +19,7 @@ def learn(version: Version, elapsed: float, changed: bool) -> None:
 
 
 def change_rate(version: Version, age: float) -> float:
-    """Changes a second. `age` is how long the page says that it has been unchanged, or 0.
+    """Estimates changes a second. `age` is how long the page says that it has been unchanged, or 0.
 
     A visit sees at most one change, so the rate comes from the share of visits that saw none.
     """
@@ -30,8 +30,10 @@ def change_rate(version: Version, age: float) -> float:
 
 
 class RecrawlPolicy:
-    """One site's. `price` is the freshness that a fetch must buy, in seconds: 0 while there are
-    fetches to spare, and higher for as long as revisits run late.
+    """Times the revisits of one site's pages.
+
+    `price` is how many seconds of freshness a fetch must gain to be worth making. It is 0 while the
+    site has fetches to spare, and rises for as long as its revisits run late.
     """
 
     def __init__(self, shortest: float, longest: float, price: float = 0.0) -> None:
@@ -42,14 +44,15 @@ class RecrawlPolicy:
         rate = change_rate(version, age)
         interval = sqrt(self._shortest / rate)
         if (cost := rate * self.price) >= 1:
-            # It would be stale again at once, so it waits; but a few visits are weak evidence.
+            # The page changes too fast to be kept fresh, so it gives way to others. A few visits
+            # are weak evidence of that, so the wait grows with the changes that were seen.
             interval = max(interval, self.price * (1 + version.changes) ** 2)
         elif cost:
             interval = max(interval, _changes_per_visit(cost) / rate)
         return min(max(interval, self._shortest), self._longest)
 
     def note_visit(self, late: float, interval: float, pages: int) -> None:
-        """A round of all the site's pages moves the price by a quarter at most."""
+        """Adjusts the price. One visit to each of the site's pages moves it by a quarter at most."""
         pressure = min(late / max(interval, self._shortest) / _TOLERATED_LATENESS - 1, 1.0)
         floor = self._shortest / 2
         price = (self.price + floor) * exp(0.25 * pressure / max(pages, 1)) - floor
@@ -57,7 +60,7 @@ class RecrawlPolicy:
 
 
 def _changes_per_visit(cost: float) -> float:
-    """Solves 1 - (1 + x) exp(-x) = cost: there, one more fetch buys just its price."""
+    """Solves 1 - (1 + x) exp(-x) = cost: the point at which one more fetch gains exactly its price."""
     x = sqrt(2 * cost)
     for _ in range(6):
         x -= (x - log(1 + x) + log(1 - cost)) * (1 + x) / x

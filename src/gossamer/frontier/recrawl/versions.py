@@ -1,4 +1,4 @@
-"""What an answer means for a URL that may have been fetched before."""
+"""What a response means for a URL that may have been fetched before."""
 
 from msgspec.structs import replace
 
@@ -6,10 +6,16 @@ from gossamer.fetch.head import Head
 from gossamer.frontier.recrawl import policy
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Version
+from gossamer.web.urls.keys import hash64
 
 GONE_STATUSES = (301, 308, 404, 410)
 _LONGEST_VALIDATOR = 200
 _NEVER_FETCHED = Version()
+
+
+def request_hash(url: str, cookies: str) -> int:
+    """Identifies a request. It is short, so that no secret cookie can be recovered from it."""
+    return hash64(f"{url} {cookies}".encode()) & 0xFFFFFF
 
 
 def validators(version: Version | None) -> dict[str, str]:
@@ -34,12 +40,16 @@ def change_between(before: Version | None, after: Version | None) -> str | None:
 
 
 def next_version(
-    before: Version | None, capture: Capture, head: Head, fingerprint: int | None, asked: int
+    before: Version | None, capture: Capture, head: Head, fingerprint: int | None, request: int
 ) -> Version:
-    after = replace(before or _NEVER_FETCHED, checked=capture.time, asked=asked)
+    after = replace(before or _NEVER_FETCHED, checked=capture.time, request_hash=request)
     if capture.status in GONE_STATUSES:
         after = Version(
-            capture.time, asked, checks=after.checks, changes=after.changes, watched=after.watched
+            checked=capture.time,
+            request_hash=request,
+            checks=after.checks,
+            changes=after.changes,
+            watched=after.watched,
         )
     elif capture.status == 304 and capture.original:
         after.etag = _validator(head, "etag") or after.etag

@@ -1,4 +1,4 @@
-"""Drops the bytes that no row points at."""
+"""Removes the archive bytes that a dead worker or an interrupted prune left uncommitted."""
 
 import re
 from contextlib import suppress
@@ -20,12 +20,13 @@ def clean_up_lease(storage: CrawlStorage, db: Database, lease: int, store: str) 
         storage.open_store(store).truncate_uncommitted(prefix, leases.committed_lengths(db, lease))
 
     if storage.table:
-        # Only now can it commit no more. If its archive is out of our reach, `sweep` will do it.
+        # The lease ends first, as the worker could still commit until then. If its archive is out
+        # of our reach, `sweep` truncates it later.
         leases.end_lease(db, lease)
         with suppress(GossamerError, OSError):
             truncate_uncommitted()
     else:
-        # Cutting comes first: on a full disk, it makes the room that the table needs.
+        # Truncating comes first: on a full disk, it makes the room that the table needs.
         truncate_uncommitted()
         leases.end_lease(db, lease)
     leases.forget_lease(db, lease)
@@ -39,7 +40,7 @@ def delete_garbage(storage: CrawlStorage, db: Database) -> None:
 
 
 def sweep(storage: CrawlStorage, db: Database) -> None:
-    """Collects the orphans in this process's archive, such as a thawed worker's last upload."""
+    """Collects the orphans in this process's archive, such as the last upload of a frozen worker."""
     store, prefix = storage.open_store(), f"warc/gossamer-{meta.get(db, 'id', '')}-"
     # The files are listed first: one that is committed or begun after that is left alone.
     files = store.sizes(prefix)

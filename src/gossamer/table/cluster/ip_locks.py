@@ -1,4 +1,4 @@
-"""Workers that share an IP address take turns at it, in the order in which they asked."""
+"""Locks on IP addresses. Workers that share an address get its lock in the order of their requests."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,22 +7,22 @@ from gossamer.table.db.database import Database
 
 
 class IpLockQueues(NamedTuple):
-    """The addresses of one lease that another also wants."""
+    """The addresses for which one worker is queued together with others."""
 
-    ahead: set[str]  # another lease comes first
-    behind: set[str]
+    others_ahead: set[str]
+    others_behind: set[str]
 
 
 def request_and_release(
-    db: Database, lease: int, join: Sequence[str], leave: Sequence[str]
+    db: Database, lease: int, request: Sequence[str], release: Sequence[str]
 ) -> None:
     """An address in both lists goes to the back of its queue."""
-    db.among("DELETE FROM ip_locks WHERE lease = ? AND address IN", leave, lease)
-    if join:
+    db.among("DELETE FROM ip_locks WHERE lease = ? AND address IN", release, lease)
+    if request:
         queue_order = db.allocate("last_ip_lock")
         db.insert(
             "ip_locks (address, lease, queue_order)",
-            [(address, lease, queue_order) for address in join],
+            [(address, lease, queue_order) for address in request],
         )
 
 
@@ -34,5 +34,5 @@ def queues(db: Database, lease: int) -> IpLockQueues:
         " ON other.address = own.address AND other.lease <> own.lease WHERE own.lease = ?",
         lease,
     )
-    ahead = {address for address, is_ahead in rows if is_ahead}
-    return IpLockQueues(ahead, {address for address, _ in rows} - ahead)
+    others_ahead = {address for address, is_ahead in rows if is_ahead}
+    return IpLockQueues(others_ahead, {address for address, _ in rows} - others_ahead)

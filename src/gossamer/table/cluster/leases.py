@@ -17,11 +17,15 @@ LEASE_SECONDS = 6.0
 
 
 class LeaseLost(GossamerError):
+    """The worker's lease has ended, so it may no longer fetch or commit."""
+
     def __init__(self) -> None:
         super().__init__("this worker was silent for too long, and others have taken its sites")
 
 
 class Lease(NamedTuple):
+    """One worker's right to crawl its sites, which lasts while the worker renews it."""
+
     id: int
     expires: float
     ended: bool
@@ -47,11 +51,14 @@ def renew(db: Database, lease: int) -> None:
 
 def all_leases(db: Database) -> list[Lease]:
     rows = db.rows("SELECT id, expires, ended, store FROM leases ORDER BY id")
-    return [Lease(lease, expires, bool(ended), store) for lease, expires, ended, store in rows]
+    return [
+        Lease(id=lease, expires=expires, ended=bool(ended), store=store)
+        for lease, expires, ended, store in rows
+    ]
 
 
 def end_lease(db: Database, lease: int) -> None:
-    """Frees its sites. Its row stays until its segments have been tidied."""
+    """Frees its sites. Its row stays until its segments have been cleaned up."""
     with db.checkpoint():
         db.run("UPDATE leases SET ended = 1, permits = 0 WHERE id = ?", lease)
         db.run("UPDATE sites SET lease = NULL, released_at = ? WHERE lease = ?", db.now(), lease)
@@ -60,7 +67,7 @@ def end_lease(db: Database, lease: int) -> None:
 
 
 def end_expired(db: Database) -> list[Lease]:
-    """Returns every lease that has ended, but is not tidied yet."""
+    """Returns every lease that has ended, but is not cleaned up yet."""
     with db.transaction():
         for lease in db.column("SELECT id FROM leases WHERE ended = 0 AND expires <= ?", db.now()):
             end_lease(db, lease)
@@ -78,8 +85,8 @@ def forget_lease(db: Database, lease: int) -> None:
         db.run("DELETE FROM leases WHERE id = ? AND ended = 1", lease)
 
 
-def suspect(db: Database, site: int, key: int) -> None:
-    """Notes the URL that a worker was reading when it died."""
+def count_crash(db: Database, site: int, key: int) -> None:
+    """Counts a worker's death against the URL that it was parsing."""
     with db.transaction():
         crashes = (
             db.value("SELECT crashes FROM crash_urls WHERE site = ? AND key = ?", site, key) or 0
@@ -103,9 +110,9 @@ def sites_with_work(db: Database, limit: int) -> int:
 
 
 def save_heartbeat(
-    db: Database, lease: int, news: Heartbeat, site_loads: Sequence[SiteLoad]
+    db: Database, lease: int, heartbeat: Heartbeat, site_loads: Sequence[SiteLoad]
 ) -> None:
-    stamped = msgspec.structs.replace(news, time=db.now())
+    stamped = msgspec.structs.replace(heartbeat, time=db.now())
     db.run(
         "UPDATE leases SET heartbeat = ?, site_loads = ? WHERE id = ?",
         encode(stamped),
@@ -115,7 +122,7 @@ def save_heartbeat(
 
 
 def free_sites(db: Database, limit: int, elsewhere: Sequence[str], *, due: bool) -> list[FreeSite]:
-    """Sites with work, no worker and no heir, the best first. With `due`, revisits count as work.
+    """Sites with work, no worker and no next owner, the best first. With `due`, revisits count as work.
 
     `elsewhere` names the regions whose sites are not ours to take.
     """
@@ -132,12 +139,12 @@ def free_sites(db: Database, limit: int, elsewhere: Sequence[str], *, due: bool)
     return [FreeSite(*row) for row in in_turn if row][:limit]
 
 
-def inherited(db: Database, lease: int) -> list[int]:
+def moved_to(db: Database, lease: int) -> list[int]:
     return db.column("SELECT id FROM sites WHERE next_owner = ? AND lease IS NULL", lease)
 
 
 def claim(db: Database, lease: int, region: str, sites: list[int]) -> list[int]:
-    if inherited(db, lease):
+    if moved_to(db, lease):
         db.run("UPDATE crawl SET moved_at = ?", db.now())
     sql = "UPDATE sites SET lease = ?, region = ?, next_owner = NULL WHERE lease IS NULL AND coalesce(next_owner, ?) = ? AND id IN"
     db.among(sql, sites, lease, region, lease, lease)
@@ -147,12 +154,15 @@ def claim(db: Database, lease: int, region: str, sites: list[int]) -> list[int]:
 
 
 def exchange_permits(db: Database, lease: int, change: int, granted: int, max_pages: int) -> int:
-    """Takes up to `change` of the pages that nobody has a ticket for, or gives some back.
+    """Grants up to `change` of the page permits that are left or, if negative, takes some back.
 
-    `granted` is the sum of the trades that the worker has heard of, so a repeated call is harmless.
+    `granted` is the sum of the answers that the worker has received, so a repeated call is harmless.
     """
-    if unheard := db.value("SELECT permits_granted FROM leases WHERE id = ?", lease) - granted:
-        return int(unheard)
+    if (
+        unacknowledged := db.value("SELECT permits_granted FROM leases WHERE id = ?", lease)
+        - granted
+    ):
+        return int(unacknowledged)
     if change > 0:
         held, leases = db.rows("SELECT sum(permits), count(*) FROM leases WHERE ended = 0")[0]
         left = max(0, max_pages - db.value("SELECT pages FROM crawl") - int(held))

@@ -1,4 +1,4 @@
-"""Sites on their way from one worker to another. A site names its heir, who alone may claim it."""
+"""Sites on their way from one worker to another. Only the `next_owner` of a site may claim it."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,11 +10,15 @@ from gossamer.table.cluster.registry import RegisteredWorker
 from gossamer.table.db.database import Database
 
 _KEPT = 10_000
-_PATIENCE_SECONDS = 4.0  # for a site that is slow to drain
+_LONGEST_MOVE_SECONDS = (
+    4.0  # after this, a site that is slow to drain no longer delays the next round
+)
 _decode_site_loads = msgspec.msgpack.Decoder(list[SiteLoad]).decode
 
 
 class PastMove(msgspec.Struct, frozen=True):
+    """A move of a site between two workers, as `gossamer cluster` shows it."""
+
     time: float
     site: str
     source: int
@@ -25,18 +29,18 @@ class PastMove(msgspec.Struct, frozen=True):
 def current_site_loads(
     db: Database, members: Mapping[int, RegisteredWorker]
 ) -> dict[int, list[SiteLoad]]:
-    """Each worker's largest sites; none until all reports show the last round's moves."""
+    """Returns each worker's largest sites, or nothing until all heartbeats reflect the last moves."""
     with db.transaction(write=False):
         moved_at = db.value("SELECT moved_at FROM crawl")
         is_moving = db.row("SELECT 1 FROM sites WHERE next_owner IS NOT NULL LIMIT 1") is not None
         is_stale = any(member.heartbeat.time <= moved_at for member in members.values())
-        if (is_moving or is_stale) and db.now() < moved_at + _PATIENCE_SECONDS:
+        if (is_moving or is_stale) and db.now() < moved_at + _LONGEST_MOVE_SECONDS:
             return {}
         rows = db.rows("SELECT id, site_loads FROM leases WHERE site_loads IS NOT NULL")
     return {lease: _decode_site_loads(site_loads) for lease, site_loads in rows if lease in members}
 
 
-def order(db: Database, lease: int, moves: Sequence[Move]) -> None:
+def request(db: Database, lease: int, moves: Sequence[Move]) -> None:
     sql = (
         "UPDATE sites SET next_owner = ?, change_seq = ? WHERE id = ? AND lease = ? AND next_owner IS NULL"
         " AND EXISTS (SELECT 1 FROM leases WHERE id = ? AND ended = 0) RETURNING name"

@@ -21,7 +21,7 @@ class WorkerLocation(msgspec.Struct, frozen=True):
 
 
 class Heartbeat(msgspec.Struct):
-    """What a worker says of itself with each heartbeat."""
+    """What a worker reports about itself when it renews its lease."""
 
     load: Load = msgspec.field(default_factory=Load)
     time: float = 0.0  # on the table's clock
@@ -35,6 +35,8 @@ class Heartbeat(msgspec.Struct):
 
 
 class RegisteredWorker(NamedTuple):
+    """A worker whose lease has not been ended, though it may have expired."""
+
     location: WorkerLocation
     heartbeat: Heartbeat
     expired: bool
@@ -45,7 +47,7 @@ _decode_heartbeat = msgspec.msgpack.Decoder(Heartbeat).decode
 
 
 def members(db: Database) -> dict[int, RegisteredWorker]:
-    """By lease."""
+    """Returns the registered workers by lease."""
     now = db.now()
     rows = db.rows(
         "SELECT id, location, heartbeat, expires FROM leases WHERE ended = 0 ORDER BY id"
@@ -61,5 +63,5 @@ def members(db: Database) -> dict[int, RegisteredWorker]:
 
 
 def heartbeats(db: Database) -> dict[int, Heartbeat]:
-    """Of the workers that are alive."""
+    """Returns the last heartbeat of each worker that is alive."""
     return {lease: member.heartbeat for lease, member in members(db).items() if not member.expired}

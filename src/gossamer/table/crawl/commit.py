@@ -1,12 +1,12 @@
-"""Writes a worker's journal in one transaction."""
+"""Writes a worker's batch of changes in one transaction."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gossamer.frontier.journal import Journal, SiteChange
-from gossamer.frontier.queues.host import HostState
-from gossamer.frontier.site import SavedState
+from gossamer.frontier.journal import Batch, SiteChange
+from gossamer.frontier.stored import SavedState
 from gossamer.model.counters import Counters
+from gossamer.model.sites import HostState
 from gossamer.model.urls import Link
 from gossamer.settings import Settings
 from gossamer.storage.segments import SegmentAppend
@@ -34,14 +34,18 @@ _CHANGING_URL_COLUMNS = URL.replace(" key,", "") + ", score, checkpoint"
 
 
 class Committer(NamedTuple):
+    """The worker that a commit comes from."""
+
     lease: int
     location: WorkerLocation
     store: str
     settings: Settings
 
-    def post(self, db: Database, checkpoint: int, outgoing: Mapping[str, Sequence[Link]]) -> None:
+    def send_links(
+        self, db: Database, checkpoint: int, outgoing: Mapping[str, Sequence[Link]]
+    ) -> None:
         region = None if self.settings.placement == "fair" else self.location.region
-        inbox.post(
+        inbox.send_links(
             db,
             checkpoint,
             outgoing,
@@ -50,16 +54,16 @@ class Committer(NamedTuple):
         )
 
 
-def forward(
+def commit_urgent(
     db: Database,
     committer: Committer,
     outgoing: Mapping[str, Sequence[Link]],
     hosts: Sequence[tuple[int, HostState]],
 ) -> None:
-    """What must not wait for a segment to be sealed: links for other workers, and hosts' pauses."""
+    """Commits what must not wait for a segment to be finished: links for other workers, and hosts' pauses."""
     with db.checkpoint() as checkpoint:
         leases.renew(db, committer.lease)
-        committer.post(db, checkpoint, outgoing)
+        committer.send_links(db, checkpoint, outgoing)
         # Their robots.txt is left out, as the sitemaps that it names are not committed yet.
         bare = [
             (site, *host_row(host._replace(robots=None, parked=None)), checkpoint)
@@ -76,11 +80,12 @@ def commit(
     db: Database,
     committer: Committer,
     number: int,
-    journal: Journal,
+    batch: Batch,
     segments: Sequence[SegmentAppend],
 ) -> None:
-    """The segments' bytes must be durable first. `number` counts the lease's commits, so that one
-    whose answer was lost can be sent again.
+    """Commits one checkpoint. The segments' bytes must be durable first.
+
+    `number` counts the lease's commits, so that one whose answer was lost can be sent again.
     """
     lease, location, store, settings = committer
     with db.checkpoint() as checkpoint:
@@ -97,27 +102,27 @@ def commit(
             [(g.segment, store, g.name, g.length, location.node, location.rack) for g in segments],
             overwrite("id", "length"),
         )
-        first = db.allocate("last_capture", len(journal.captures))
-        rows = [(number, *row, checkpoint) for number, row in enumerate(journal.captures, first)]
+        first = db.allocate("last_capture", len(batch.captures))
+        rows = [(number, *row, checkpoint) for number, row in enumerate(batch.captures, first)]
         db.insert(f"captures (id, {CAPTURE}, checkpoint)", rows)
         db.insert(
             "extracts (name, capture, data)",
-            [(view, first + at, data) for at, view, data in journal.extracts],
+            [(view, first + at, data) for at, view, data in batch.extracts],
         )
-        time_series.add(db, journal.captures)
-        feed.append(db, journal.changes)
-        _write_frontier(db, checkpoint, journal.sites)
-        inbox.keep_refusals(db, checkpoint, journal.refusals)
-        _write_sites(db, checkpoint, journal.sites)
-        committer.post(db, checkpoint, journal.outgoing)
-        active = [change.site for change in journal.sites]
-        site_rank.cast(db, checkpoint, journal.site_links, active)
+        time_series.add(db, batch.captures)
+        feed.append(db, batch.changes)
+        _write_frontier(db, checkpoint, batch.sites)
+        inbox.keep_refusals(db, checkpoint, batch.refusals)
+        _write_sites(db, checkpoint, batch.sites)
+        committer.send_links(db, checkpoint, batch.outgoing)
+        active = [change.site for change in batch.sites]
+        site_rank.add_links(db, checkpoint, batch.site_links, active)
         if settings.forever:
             db.among(f"UPDATE sites SET due = {NEXT_DUE} WHERE id IN", active)
         _requeue_out_of_scope(
-            db, checkpoint, [change.site for change in journal.sites if change.roots]
+            db, checkpoint, [change.site for change in batch.sites if change.roots]
         )
-        gained = sum((change.gained for change in journal.sites), Counters())
+        gained = sum((change.gained for change in batch.sites), Counters())
         db.run(f"UPDATE crawl SET {ADD_COUNTERS}", *gained.values())
         sql = "UPDATE leases SET permits = permits - ? WHERE id = ? AND permits > 0"
         db.run(sql, gained.pages, lease)
@@ -149,7 +154,7 @@ def _write_frontier(db: Database, checkpoint: int, changes: Sequence[SiteChange]
 
 
 def _write_sites(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -> None:
-    """In a few statements, however many sites there are: other writers are waiting."""
+    """Uses a few statements however many sites there are, as other writers are waiting."""
     read = {change.site: change.last_inbox_batch for change in changes}
     batches = db.among("SELECT site, id FROM inbox WHERE site IN", list(read))
     unread = {site for site, batch in batches if batch > read[site]}
@@ -182,7 +187,7 @@ def _write_sites(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -
 
 
 def _requeue_out_of_scope(db: Database, checkpoint: int, grown: Sequence[int]) -> None:
-    """A site whose scope has grown gets another look at the links that were outside it."""
+    """Sends the links that were outside a site's scope back to its inbox, as the scope has grown."""
     sql = (
         "SELECT id, name FROM sites WHERE EXISTS (SELECT 1 FROM refusals WHERE site = sites.id"
         " AND reason = 'scope') AND id IN"
@@ -191,4 +196,4 @@ def _requeue_out_of_scope(db: Database, checkpoint: int, grown: Sequence[int]) -
         where = "site = ? AND reason = 'scope'"
         refused = inbox.refused_links(db, where, site, limit=limits.REFUSALS_PER_SITE)
         if refused:
-            inbox.post(db, checkpoint, {name: [link for _, link in refused]}, None)
+            inbox.send_links(db, checkpoint, {name: [link for _, link in refused]}, None)

@@ -1,4 +1,4 @@
-"""What the user tells a site to do. It is stored, and a running worker hears of it within a poll."""
+"""Stores the user's commands for a site. A running worker learns of them at its next poll."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from gossamer.errors import UsageError
-from gossamer.frontier.site import Hold, SitePolicy
+from gossamer.model.sites import Hold, SitePolicy
 from gossamer.table.cluster import registry
 from gossamer.table.db.database import Database
 from gossamer.table.db.rows import POLICY, encode, policy_from
@@ -46,7 +46,7 @@ def _wake(db: Database, checkpoint: int, name: str) -> SitePolicy:
         )
         db.allocate("sites")
     elif db.value("SELECT lease FROM sites WHERE id = ?", site):
-        # An empty batch keeps the site ready, whatever its worker commits before it has heard.
+        # An empty batch keeps the site ready, whatever its worker commits before its next poll.
         db.insert(
             "inbox (site, id, links, checkpoint)",
             [(site, db.allocate("last_batch"), encode([]), checkpoint)],

@@ -16,7 +16,7 @@ BATCH_LINKS = 2000
 
 
 class FoundBy(NamedTuple):
-    """Who found a new site, and the region that keeps it for that reason."""
+    """The worker that found a new site, and its region if the placement keeps sites there."""
 
     lease: int | None = None
     region: str | None = None
@@ -25,14 +25,17 @@ class FoundBy(NamedTuple):
 _NOBODY = FoundBy()
 
 
-def post(
+def send_links(
     db: Database,
     checkpoint: int,
     outgoing: Mapping[str, Sequence[Link]],
     unseeded: Verdict | None,
     found_by: FoundBy = _NOBODY,
 ) -> None:
-    """`unseeded` refuses links to sites that the crawl does not have. With None, they join it."""
+    """Puts links into their sites' inboxes.
+
+    `unseeded` refuses the links to sites that the crawl does not have. With None, those join it.
+    """
     ids = {name: site_id(name) for name in outgoing}
     known: dict[int, int] = dict(
         db.among("SELECT id, waiting + ready FROM sites WHERE id IN", list(ids.values()))
@@ -69,7 +72,7 @@ def post(
 def deliver(
     db: Database, checkpoint: int, links_by_site: Mapping[int, Sequence[Link]], woken: Sequence[int]
 ) -> None:
-    """`woken` are those of the sites whose rows are not new."""
+    """Writes the inbox rows. `woken` names the sites that existed before, and now have work."""
     batches = [
         (site, encode(links[start : start + BATCH_LINKS]))
         for site, links in links_by_site.items()
@@ -91,7 +94,7 @@ def keep_refusals(db: Database, checkpoint: int, refusals: Iterable[Refusal]) ->
         )
         for site, link, verdict in refusals
     }
-    # A link that a wider setting would let in outranks one that nothing would.
+    # A refusal that a wider setting could lift is never replaced by a nofollow, which none could.
     replace = overwrite("site, key", "reason, detail, link, checkpoint")
     db.insert(
         "refusals (site, key, url, reason, detail, link, checkpoint)",
@@ -101,7 +104,7 @@ def keep_refusals(db: Database, checkpoint: int, refusals: Iterable[Refusal]) ->
 
 
 def refused_links(db: Database, where: str, *values: object, limit: int) -> list[tuple[int, Link]]:
-    """Refusals in order of site and key, less those that have got in by another way."""
+    """Returns refused links by site and key, without those whose URL joined the crawl later."""
     rows = db.rows(
         f"SELECT site, key, url, link FROM refusals r WHERE {where} AND NOT EXISTS"
         " (SELECT 1 FROM urls u WHERE u.site = r.site AND u.key = r.key)"

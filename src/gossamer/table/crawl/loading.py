@@ -1,4 +1,4 @@
-"""What a worker reads of the sites that it holds."""
+"""The queries with which a worker loads its sites, their URLs and their inboxes."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from gossamer.frontier.queues.host import HostState
-from gossamer.frontier.site import SavedState, SitePolicy, StoredSite
+from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.counters import Counters
+from gossamer.model.sites import HostState, SitePolicy
 from gossamer.model.urls import Link, Url
 from gossamer.table.db.conditions import NOT_WAITING, WAITING
 from gossamer.table.db.database import Database, Row
@@ -27,9 +27,12 @@ from gossamer.web.rules.scope import Root
 
 _KEYS_WORTH_LOADING = 5000
 _BATCHES_AT_ONCE = 20
+_decode_saved_state = msgspec.msgpack.Decoder(SavedState).decode
 
 
 class InboxRead(NamedTuple):
+    """The links from one read of a site's inbox, and whether more are waiting."""
+
     links: list[Link]
     last_batch: int
     more: bool
@@ -45,7 +48,9 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
     waits = f"EXISTS (SELECT 1 FROM urls WHERE site = h.site AND host = h.number AND {WAITING})"
     hosts = by_site(f"SELECT site, {waits}, {HOST} FROM hosts h WHERE")
     roots = by_site("SELECT site, authority, directory FROM roots WHERE")
-    fatal = by_site(f"SELECT site, key FROM crash_urls WHERE crashes >= {limits.WORKER_DEATHS} AND")
+    crashes = by_site(
+        f"SELECT site, key FROM crash_urls WHERE crashes >= {limits.WORKER_DEATHS} AND"
+    )
     sites, now = [], db.now()
     select = (
         f"SELECT id, name, released_at, saved_state, {POLICY}, {COUNTERS} FROM sites WHERE id IN"
@@ -57,18 +62,16 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
             keys = db.column("SELECT key FROM urls WHERE site = ?", site)
         sites.append(
             StoredSite(
-                name,
-                counters,
-                policy_from(tuple(rest[:5])),
-                msgspec.msgpack.decode(saved_state, type=SavedState)
-                if saved_state
-                else SavedState(),
-                None if released_at is None else max(0.0, now - released_at),
-                [Root(*row) for row in roots[site]],
-                [host_from(row[1:]) for row in hosts[site]],
-                {row[1] for row in hosts[site] if row[0]},
-                keys,
-                {row[0] for row in fatal[site]},
+                name=name,
+                counters=counters,
+                policy=policy_from(tuple(rest[:5])),
+                saved_state=_decode_saved_state(saved_state) if saved_state else SavedState(),
+                idle_for=None if released_at is None else max(0.0, now - released_at),
+                roots=[Root(*row) for row in roots[site]],
+                hosts=[host_from(row[1:]) for row in hosts[site]],
+                hosts_with_waiting_urls={row[1] for row in hosts[site] if row[0]},
+                keys=keys,
+                crash_keys={row[0] for row in crashes[site]},
             )
         )
     return sites
@@ -97,7 +100,7 @@ def look_up(db: Database, site: int, keys: Sequence[int]) -> dict[int, Url]:
 
 
 def changed_sites(db: Database, lease: int, since: int) -> dict[str, SitePolicy]:
-    """The sites that have new mail or new orders since a checkpoint."""
+    """Returns the sites of a lease whose inbox or policy has changed since a checkpoint."""
     rows = db.rows(
         f"SELECT name, {POLICY} FROM sites WHERE lease = ? AND change_seq > ?", lease, since
     )

@@ -1,7 +1,7 @@
-"""How sites vouch for one another, and the level that turns standing into pages.
+"""Site ranks, and the multiplier that turns a rank into a page budget.
 
-A site shares part of its own standing among the sites that it links to. So however a group of sites
-links among itself, it holds at most a fixed multiple of what reaches it from outside.
+As in PageRank, a site divides part of its own rank among the sites that it links to. So a group of
+sites that link to each other holds at most a fixed multiple of the rank that reaches it from outside.
 """
 
 from collections import defaultdict
@@ -9,19 +9,20 @@ from collections.abc import Collection, Iterable
 
 from gossamer.table.db.database import Database
 
-# A vote is recast only when it is off by this factor. Their product must stay below 1.
+# A site passes on this share of its rank, and its targets are updated only when their part is off by
+# the second factor. The product of the two must stay below 1, or ranks could grow without end.
 _PASSED_ON, _SLACK = 0.6, 1.5
-_LEVEL_STEP = 1.5
+_MULTIPLIER_STEP = 1.5
 _RECEIVE = (
     "UPDATE sites SET rank = rank + ?, linked_by = linked_by + ?, change_seq = ?, checkpoint = ?,"
     " ready = CASE WHEN needed_multiplier IS NOT NULL AND ? THEN 1 ELSE ready END WHERE id IN"
 )
 
 
-def cast(
+def add_links(
     db: Database, checkpoint: int, site_links: Collection[tuple[int, int]], active: Iterable[int]
 ) -> None:
-    """Adds new votes, and recasts those of the `active` sites whose standing has changed."""
+    """Adds links between sites, and passes on changes in the ranks of the `active` sites."""
     known = {
         row[0]
         for row in db.among("SELECT id FROM sites WHERE id IN", list({v[1] for v in site_links}))
@@ -66,11 +67,11 @@ def least_needed_multiplier(db: Database) -> float | None:
 
 
 def raise_budget_multiplier(db: Database, seen: float) -> None:
-    """Does nothing if another worker has raised it since."""
+    """Does nothing if another worker has raised it since it was `seen`."""
     with db.checkpoint() as checkpoint:
         need = least_needed_multiplier(db) or 0.0
-        # A worker may have deferred a site just before it heard of the last rise.
-        budget_multiplier = seen if need < seen else max(seen * _LEVEL_STEP, need * 1.01)
+        # A worker may have stopped a site at its budget just before it learned of the last rise.
+        budget_multiplier = seen if need < seen else max(seen * _MULTIPLIER_STEP, need * 1.01)
         if db.rows(
             "UPDATE crawl SET budget_multiplier = ? WHERE budget_multiplier = ? RETURNING budget_multiplier",
             budget_multiplier,

@@ -1,4 +1,4 @@
-"""Readies the table for a run: seeds, settings, and work that an earlier run had to leave."""
+"""Prepares the table for a run: seeds, settings, and work that an earlier run had to leave."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +29,9 @@ _DECIDE_REFUSALS = (
 )
 
 
-class _Placed(msgspec.Struct, array_like=True, gc=False):
+class _ListedSeed(msgspec.Struct, array_like=True, gc=False):
+    """A seed, with its site and its position in the user's list."""
+
     site: int
     name: str
     rank: int
@@ -54,22 +56,26 @@ def add_seeds(db: Database, sites: Sites, seeds: Iterable[Link]) -> int:
     return added
 
 
-def _in_site_order(sites: Sites, seeds: Iterable[Link]) -> Iterator[_Placed]:
-    """So that the table's pages fill in order.
+def _in_site_order(sites: Sites, seeds: Iterable[Link]) -> Iterator[_ListedSeed]:
+    """Sorts the seeds by site id, so that the database fills its pages in order.
 
     Seeds wait as bytes: a million objects would take 300 MB, and miss the cache at every step.
     """
-    piles: dict[int, bytearray] = defaultdict(bytearray)
-    encoder, decoder = msgspec.json.Encoder(), msgspec.json.Decoder(_Placed)
+    buckets: dict[int, bytearray] = defaultdict(bytearray)
+    encoder, decoder = msgspec.json.Encoder(), msgspec.json.Decoder(_ListedSeed)
     for rank, seed in enumerate(seeds):
         site = site_id(name := sites.site_of_url(seed.url))
-        encoder.encode_into(_Placed(site, name, rank, seed), pile := piles[site >> 56], -1)
-        pile += b"\n"
-    for number in sorted(piles):
-        yield from sorted(decoder.decode_lines(piles.pop(number)), key=attrgetter("site"))
+        encoder.encode_into(
+            _ListedSeed(site=site, name=name, rank=rank, link=seed),
+            bucket := buckets[site >> 56],
+            -1,
+        )
+        bucket += b"\n"
+    for number in sorted(buckets):
+        yield from sorted(decoder.decode_lines(buckets.pop(number)), key=attrgetter("site"))
 
 
-def _add_some(db: Database, placed: Sequence[_Placed]) -> int:
+def _add_some(db: Database, placed: Sequence[_ListedSeed]) -> int:
     added, rows, new_sites, outgoing = 0, [], {}, defaultdict(list)
     with db.checkpoint() as checkpoint:
         ids = list(dict.fromkeys(one.site for one in placed))
@@ -81,7 +87,7 @@ def _add_some(db: Database, placed: Sequence[_Placed]) -> int:
                     "SELECT flags FROM seeds WHERE site = ? AND key = ?", site, seed.key
                 )
             elif site not in new_sites:
-                # Free sites of equal standing are taken by `change_seq`, and a list's head comes first.
+                # Free sites of equal rank are taken by `change_seq`, so the head of a list comes first.
                 change_seq = one.rank // _EQUAL_RANKS - (1 << 31)
                 new_sites[site] = (
                     site,
@@ -117,7 +123,7 @@ def first_seeds(db: Database, limit: int) -> list[str]:
 
 
 def adopt_settings(db: Database, settings: Settings) -> None:
-    """Stores them last, so that an interrupted start looks at the refusals again."""
+    """Requeues what new settings allow. They are stored last, so an interrupted start does it again."""
     before = meta.settings(db)
     if any(getattr(before, name) != getattr(settings, name) for name in _DECIDE_REFUSALS):
         _requeue(db, REFUSED)
@@ -138,7 +144,7 @@ def begin_refresh(db: Database) -> None:
 
 
 def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> None:
-    """Gives a time to the pages that have none, or one from other bounds."""
+    """Gives a revisit time to each page that has none, or one outside the new bounds."""
     if before.forever and (before.revisit_min, before.revisit_max) == (
         settings.revisit_min,
         settings.revisit_max,
@@ -223,5 +229,5 @@ def _recheck_refusals(db: Database, settings: Settings) -> None:
             if not rules.judge(link.url, link.kind, link.depth):
                 outgoing[sites.site_of_url(link.url)].append(link)
         with db.checkpoint() as checkpoint:
-            inbox.post(db, checkpoint, outgoing, unseeded_site_verdict(settings))
+            inbox.send_links(db, checkpoint, outgoing, unseeded_site_verdict(settings))
         after = (refused[-1][0], refused[-1][1].key)

@@ -1,9 +1,9 @@
-"""A reader that follows a running crawl, and holds it back when it falls behind."""
+"""Backpressure for `gossamer.stream`: the crawl waits when its reader falls behind."""
 
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 
-HOLD_SECONDS = 30.0  # a reader that was killed holds nothing up for longer
+HOLD_SECONDS = 30.0  # the limit lapses after this, in case the reader was killed
 
 
 def hold(db: Database, last: int | None) -> None:
@@ -29,7 +29,7 @@ def last_capture(db: Database) -> int:
 
 
 def position(db: Database) -> int:
-    """Where the last reader left off or, for the first, the present."""
+    """Returns the last capture that a reader has seen or, for the first reader, the newest one."""
     return meta.get(db, "streamed", last_capture(db))
 
 

@@ -12,6 +12,8 @@ _BARS = 90
 
 
 class Timeline(msgspec.Struct):
+    """Captures and bytes in equal steps of time, for the dashboard's chart."""
+
     start: int
     step: int
     captures: dict[str, list[int]]  # by class of status, such as 2xx
@@ -47,7 +49,7 @@ def totals(db: Database) -> dict[int, tuple[int, int]]:
 
 
 def timeline(db: Database, now: float | None) -> Timeline:
-    """Up to `now`, or to the last capture."""
+    """The chart ends at `now` or, if that is None, at the last capture."""
     rows = db.rows(
         "SELECT second, status, captures, bytes FROM time_series WHERE second > 0 ORDER BY second"
     )
@@ -56,7 +58,12 @@ def timeline(db: Database, now: float | None) -> Timeline:
     step = next(step for step in (1, 2, 5, 10, 20, 30, 60) if end - first < step * _BARS)
     start = first - first % step
     bars = (end - start) // step + 1
-    line = Timeline(start, step, {f"{n}xx": [0] * bars for n in range(2, 6)}, [0] * bars)
+    line = Timeline(
+        start=start,
+        step=step,
+        captures={f"{n}xx": [0] * bars for n in range(2, 6)},
+        bytes=[0] * bars,
+    )
     for second, status, captures, size in rows:
         if second >= start:
             line.captures[f"{min(max(status // 100, 2), 5)}xx"][(second - start) // step] += (

@@ -1,14 +1,13 @@
-"""Records as rows, and back."""
+"""Converts records to rows, and back."""
 
 import zlib
 
 import msgspec
 
-from gossamer.frontier.queues.host import HostState
-from gossamer.frontier.site import Hold, SitePolicy
 from gossamer.model.captures import Capture
 from gossamer.model.counters import Counters
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.sites import Hold, HostState, SitePolicy
 from gossamer.model.urls import Kind, Link, State, Url, Version
 from gossamer.settings import SiteSettings
 from gossamer.table.db.conditions import NOT_WAITING
@@ -39,7 +38,10 @@ _KINDS, _STATES = tuple(Kind), tuple(State)
 
 
 def url_row(site: int, host: HostState, url: Url, score: float, checkpoint: int) -> Row:
-    """URL's columns between the others. A parent on the same site takes no room for its site."""
+    """Gives the site, the columns in URL, the score and the checkpoint.
+
+    `parent_site` is left NULL for a parent on the same site, which saves space.
+    """
     return (
         site,
         host.number,
@@ -74,18 +76,16 @@ def url_from(site: int, origin: str, row: Row) -> Url:
     if parent is not None and parent_site is None:
         parent_site = site
     return Url(
-        *(
-            origin + path,
-            key,
-            _KINDS[kind],
-            flags,
-            depth,
-            parent_site,
-            parent,
-            link_score,
-            weight,
-            hops,
-        ),
+        url=origin + path,
+        key=key,
+        kind=_KINDS[kind],
+        flags=flags,
+        depth=depth,
+        parent_site=parent_site,
+        parent=parent,
+        link_score=link_score,
+        weight=weight,
+        hops=hops,
         modified=modified,
         state=_STATES[state],
         attempts=attempts,
@@ -109,14 +109,29 @@ def host_from(row: Row) -> HostState:
     number, origin, trusted, robots, robots_at, delay, not_before, reason, detail = row
     robots = robots and zlib.decompress(robots)
     parked = Verdict(Reason(reason), detail) if reason else None
-    return HostState(number, origin, bool(trusted), robots, robots_at, delay, not_before, parked)
+    return HostState(
+        number=number,
+        origin=origin,
+        trusted=bool(trusted),
+        robots=robots,
+        robots_at=robots_at,
+        delay=delay,
+        not_before=not_before,
+        parked=parked,
+    )
 
 
 def policy_from(row: Row) -> SitePolicy:
     overrides = msgspec.msgpack.decode(row[0], type=SiteSettings) if row[0] else SiteSettings()
-    return SitePolicy(overrides, row[1] and Hold(row[1]), row[2], bool(row[3]), row[4])
+    return SitePolicy(
+        overrides=overrides,
+        hold=row[1] and Hold(row[1]),
+        rank=row[2],
+        seeded=bool(row[3]),
+        next_owner=row[4],
+    )
 
 
 def storable(text: str) -> str:
-    """Details quote servers, and no database takes every character."""
+    """Escapes text that came from a server, as no database accepts every character."""
     return text if text.isprintable() else ascii(text)[1:-1]

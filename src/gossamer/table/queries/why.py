@@ -6,8 +6,7 @@ from typing import Literal
 import msgspec
 
 from gossamer.frontier.queues import scores
-from gossamer.frontier.queues.host import HostState
-from gossamer.frontier.site import Hold
+from gossamer.model.sites import Hold, HostState
 from gossamer.model.urls import Flag, Kind, Link, State, Url
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import control, loading

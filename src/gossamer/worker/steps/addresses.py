@@ -1,11 +1,13 @@
-"""Which IP address a host is reached at, whether we may go there, and that address's gate."""
+"""Step 1, once for each host: look up its address, and check that we may connect to it."""
 
 from collections.abc import Mapping, Sequence
 from weakref import WeakValueDictionary
 
 from gossamer.fetch.dns import Answer, Resolver
 from gossamer.fetch.proxies import proxy_for
+from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.politeness import retries
 from gossamer.frontier.politeness.limiters import HostLimiter, RateLimiter
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
@@ -17,15 +19,32 @@ _UNRESOLVED_SECONDS = 300.0
 
 
 class Addresses:
+    """Chooses the IP address of each host, and keeps a rate limiter for each address."""
+
     def __init__(self, frontier: Frontier, proxies: Mapping[str, str]) -> None:
-        self.gates: WeakValueDictionary[str, RateLimiter] = WeakValueDictionary()
-        self.has_new_gates = False
+        self.ip_limiters: WeakValueDictionary[str, RateLimiter] = WeakValueDictionary()
+        self.has_new_limiters = False
         self._frontier = frontier
         self._proxies = proxies
         self._resolver = Resolver(frontier.settings.dns)
 
-    async def vet(self, url: str, *, trusted: bool) -> Answer:
-        """The addresses that we may connect to. An empty one is left to the proxy."""
+    async def look_up(self, host: Host) -> None:
+        url, address = f"{host.origin}/", host.address
+        try:
+            answer = await self.allowed_addresses(url, trusted=host.site.hosts.trusts(url))
+        except FetchError as error:
+            if error.verdict.reason == Reason.PRIVATE:
+                address.refusal, address.expires, host.limiters = error.verdict, float("inf"), ()
+            else:
+                retries.count_preparation_failure(self._frontier, host, error)
+            return
+        address.refusal, address.is_unused = None, True
+        address.candidates, address.expires = answer
+        if address.current not in address.candidates or not host.limiters:
+            self._use(host, address.candidates[0])
+
+    async def allowed_addresses(self, url: str, *, trusted: bool) -> Answer:
+        """An empty address means that the proxy must resolve the name."""
         try:
             answer = await self._resolver.resolve(hostname_of(url))
         except FetchError:
@@ -35,37 +54,38 @@ class Addresses:
         if trusted or self._frontier.settings.allow_private:
             return answer
         public = tuple(address for address in answer.addresses if not is_private(address))
-        # A proxy chooses among the addresses itself, so there all must be public.
+        # A proxy chooses among the addresses itself, so with a proxy all must be public.
         if not public or (public != answer.addresses and proxy_for(url, self._proxies)):
             private = next(filter(is_private, answer.addresses))
             raise FetchError(Reason.PRIVATE, f"{private} is private; --allow-private permits it")
         return answer._replace(addresses=public)
 
-    def assign(self, host: Host, answer: Answer) -> None:
-        host.addresses, host.address_expires = answer
-        if host.address not in host.addresses or not host.gates:
-            self._use(host, host.addresses[0])
-
-    def try_next(self, host: Host, failed: str) -> bool:
-        """Moves a host off an address. Returns false once all have failed in a row."""
-        host.unreachable.add(failed)
-        untried = [address for address in host.addresses if address not in host.unreachable]
+    def try_next(self, host: Host, error: FetchError) -> bool:
+        """Moves a host off an unreachable address. Returns whether an untried one was left."""
+        if not isinstance(error, Unreachable):
+            return False
+        address = host.address
+        address.unreachable.add(error.address)
+        untried = [other for other in address.candidates if other not in address.unreachable]
         if not untried:
-            host.unreachable.clear()
-        self._use(host, (untried or host.addresses)[0])
+            address.unreachable.clear()
+        self._use(host, (untried or address.candidates)[0])
         return bool(untried)
 
-    def gates_of(self, pace: HostLimiter, site: Site, address: str) -> Sequence[RateLimiter]:
-        gates: list[RateLimiter] = [pace, site.gate] if site.gate.gap else [pace]
+    def limiters_for(self, own: HostLimiter, site: Site, address: str) -> Sequence[RateLimiter]:
+        """All the limiters that a request to this host, site and address must pass."""
+        of_site = site.hosts.site_limiter
+        limiters: list[RateLimiter] = [own, of_site] if of_site.gap else [own]
         if address and (gap := self._frontier.settings.ip_gap):
-            if (gate := self.gates.get(address)) is None:
-                gate = self.gates[address] = RateLimiter(gap, ours=False)
-                gate.wanted_at, self.has_new_gates = self._frontier.clock(), True
-            gates.append(gate)
-        return gates
+            if (of_address := self.ip_limiters.get(address)) is None:
+                of_address = self.ip_limiters[address] = RateLimiter(gap, ours=False)
+                of_address.wanted_at, self.has_new_limiters = self._frontier.clock(), True
+            limiters.append(of_address)
+        return limiters
 
     async def close(self) -> None:
         await self._resolver.close()
 
     def _use(self, host: Host, address: str) -> None:
-        host.address, host.gates = address, self.gates_of(host.pace, host.site, address)
+        host.address.current = address
+        host.limiters = self.limiters_for(host.limiter, host.site, address)

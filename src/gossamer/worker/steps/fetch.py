@@ -1,17 +1,17 @@
-"""One request: its cookies and credentials, and the last look at the gates before it goes."""
+"""Step 3: send one request through the transport, with its cookies and credentials."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from gossamer.fetch.access import Access, without_cookies
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.head import Head
-from gossamer.fetch.http1.transport import Http1Transport
-from gossamer.fetch.request import RequestWriter
-from gossamer.fetch.response import Response
-from gossamer.frontier.links.router import signature
+from gossamer.fetch.http1.writer import request_bytes
+from gossamer.fetch.request_builder import RequestBuilder
+from gossamer.fetch.response import Response, TruncationKind
+from gossamer.fetch.transport import HeadCheck, Transport
 from gossamer.frontier.politeness.limiters import (
     NEVER,
     HostLimiter,
@@ -19,72 +19,117 @@ from gossamer.frontier.politeness.limiters import (
     clear_to_send,
     note_sent,
 )
+from gossamer.frontier.queues.host import Host
+from gossamer.frontier.recrawl.versions import request_hash, validators
 from gossamer.frontier.site import Site
+from gossamer.model.reasons import FetchError, Reason
+from gossamer.model.urls import Flag, Kind, Url
+from gossamer.web.media import is_bulky_type, parse_content_type
+from gossamer.web.rules import limits
+from gossamer.web.rules.scope import BULKY
 from gossamer.web.urls.parts import origin_of
 
 
 class Route(msgspec.Struct, gc=False):
-    jar: CookieJar
+    """Where a request goes, and which rate limiters and cookies apply to it."""
+
+    cookies: CookieJar
     address: str
-    pace: HostLimiter
-    gates: Sequence[RateLimiter]
+    limiter: HostLimiter
+    limiters: Sequence[RateLimiter]
+
+    @classmethod
+    def to(cls, host: Host) -> "Route":
+        return cls(
+            cookies=host.site.cookies,
+            address=host.address.current,
+            limiter=host.limiter,
+            limiters=host.limiters,
+        )
 
 
 class Fetched(msgspec.Struct, gc=False):
+    """A response that is safe to archive: its head and its request hold no credential."""
+
     url: str
-    request: bytes  # neither this nor the response's raw head holds a credential
     response: Response
-    asked: int  # see `signature`
+    request_hash: int  # only for a redirect
 
 
 class Fetcher:
-    def __init__(self, client: Http1Transport, requests: RequestWriter, access: Access) -> None:
-        self.client = client
-        self.fence = NEVER  # nothing is sent past this moment: by then the lease may be another's
-        self._requests = requests
-        self._logins = access.logins
-        # Cookies set in reply to a credential are credentials, so these jars are never stored.
+    """Builds requests, sends them through a transport, and keeps the cookies that come back."""
+
+    def __init__(
+        self, transport: Transport, requests: RequestBuilder, access: Access, *, media: bool = False
+    ) -> None:
+        self.transport = transport
+        # Nothing is sent after this time, as another worker may by then hold our sites.
+        self.send_deadline = NEVER
+        self._requests, self._logins, self._takes_media = requests, access.logins, media
+        # Cookies set in reply to a credential are credentials too, so these jars are never stored.
         self._secret_jars = {
             origin: CookieJar(login.cookies) for origin, login in self._logins.items()
         }
 
-    def cookies_for(self, site: Site, url: str) -> str:
-        return self._jar_for(site.jar, url).header_for(url, time.time())
+    async def fetch_url(self, host: Host, url: Url) -> Fetched:
+        """Raises FetchError for unwanted media, and for a cut-off body that is worth a retry."""
+        takes_all = self._takes_media or url.kind == Kind.SITEMAP or url.flags & Flag.SEED
+        fetched = await self.fetch(
+            url.url, Route.to(host), validators(url.version), None if takes_all else _refuse_media
+        )
+        host.address.unreachable.clear()
+        cut = fetched.response.truncation
+        if cut and cut.cut == TruncationKind.DISCONNECT and url.attempts < limits.RETRIES:
+            raise FetchError(Reason.TRUNCATED, cut.detail, retry=True)
+        return fetched
 
     async def fetch(
         self,
         url: str,
         route: Route,
         headers: Mapping[str, str],
-        inspect: Callable[[Head], None] | None = None,
+        check_head: HeadCheck | None = None,
         max_body: int | None = None,
     ) -> Fetched:
         login = self._logins.get(origin_of(url)) if self._logins else None
-        jar = self._jar_for(route.jar, url)
+        jar = self._jar_for(route.cookies, url)
         cookies = jar.header_for(url, time.time())
-        request = self._requests.write(url, cookies, headers, login)
-        response = await self.client.fetch(
-            url, route.address, request.sent, _Turn(self, route), inspect, max_body
+        request, redacted = self._requests.build(url, cookies, headers, login)
+        response = await self.transport.send(
+            request, route.address, _Throttle(self, route), check_head=check_head, max_body=max_body
         )
+        route.limiter.rest(time.monotonic(), response.duration)
         head = response.head
         if "set-cookie" in head.headers:
             jar.receive(url, head.headers["set-cookie"], response.time)
-        if request.sent is not request.archived:
-            head.raw = without_cookies(head.raw)
-        asked = signature(url, cookies) if 300 <= head.status < 400 else 0
-        return Fetched(url, request.archived, response, asked)
+        if redacted:
+            head.raw, response.request = without_cookies(head.raw), request_bytes(redacted)
+        return Fetched(url, response, request_hash(url, cookies) if 300 <= head.status < 400 else 0)
+
+    def cookies_for(self, site: Site, url: str) -> str:
+        return self._jar_for(site.cookies, url).header_for(url, time.time())
 
     def _jar_for(self, ordinary: CookieJar, url: str) -> CookieJar:
         return self._secret_jars.get(origin_of(url), ordinary) if self._logins else ordinary
 
 
-class _Turn(msgspec.Struct, gc=False):
+class _Throttle(msgspec.Struct, gc=False):
+    """Holds a request back until its rate limiters and the worker's lease allow it."""
+
     fetcher: Fetcher
     route: Route
 
     def time_to_wait(self) -> float:
         now, route = time.monotonic(), self.route
-        return 0.05 if now > self.fetcher.fence else clear_to_send(route.pace, route.gates, now)
+        if now > self.fetcher.send_deadline:
+            return 0.05
+        return clear_to_send(route.limiter, route.limiters, now)
 
     def note_sent(self) -> None:
-        note_sent(self.route.gates, time.monotonic())
+        note_sent(self.route.limiters, time.monotonic())
+
+
+def _refuse_media(head: Head) -> None:
+    mime, _ = parse_content_type(head.first("content-type"))
+    if head.status < 300 and is_bulky_type(mime):
+        raise FetchError(*BULKY)

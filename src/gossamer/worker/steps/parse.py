@@ -1,126 +1,105 @@
-"""What a response holds for the crawl: links, opt-outs and a fingerprint."""
+"""Step 4: parse a response, run the page hooks, and encode its WARC records.
 
-from dataclasses import dataclass, field
-from itertools import islice
+This is the CPU-heavy part of a fetch. A small body is handled on the event loop, and a large one on
+a thread.
+"""
 
-from gossamer.fetch.codings import Decoded, decode, gunzip_all
-from gossamer.fetch.head import escape_raw_bytes
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+
+from gossamer.extract.page import Page
 from gossamer.fetch.response import Response
+from gossamer.frontier.recrawl.versions import is_revisit
+from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
-from gossamer.model.urls import Flag, Kind, Link
-from gossamer.web import media
-from gossamer.web.html import assets
-from gossamer.web.html.fingerprint import fingerprint, words_of
-from gossamer.web.html.parse import ParsedHtml, Refresh, read_page, read_refresh, within_tag_limit
+from gossamer.model.urls import Kind, Link, Version
+from gossamer.storage.records import Original, RecordPair, digest_of, exchange_records
 from gossamer.web.rules import limits
-from gossamer.web.rules.signals import read_signals
-from gossamer.web.sitemaps import Sitemap, read_sitemap
-from gossamer.web.urls.keys import hash64
-
-QUICK_BYTES = 1 << 20  # more than this is read off the event loop
-_TOO_LARGE = Verdict(Reason.LIMIT, f"over {limits.DECODED_BYTES >> 20} MiB decoded, so not read")
-_DAMAGED = Verdict(Reason.UNREADABLE, "its compression is damaged; what came before was read")
-_NO_SITEMAP = Verdict(Reason.UNREADABLE, "named as a sitemap, but it is none")
-_MANY_TAGS = Verdict(Reason.LIMIT, f"only its first {limits.TAGS_PER_PAGE:,} tags were read")
-_MANY_LINKS = Verdict(Reason.LIMIT, f"only its first {limits.LINKS_PER_PAGE:,} links were read")
-_MANY_ENTRIES = Verdict(Reason.LIMIT, f"only its first {limits.SITEMAP_URLS:,} URLs were read")
+from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, CrashMarker
+from gossamer.worker.hooks import Hooks
+from gossamer.worker.steps.content import (
+    QUICK_BYTES,
+    ContentReader,
+    ParseResult,
+    TooLargeForTheLoop,
+)
+from gossamer.worker.steps.fetch import Fetched
 
 
-class TooSlowForTheLoop(Exception):
-    pass
+class Parsed(msgspec.Struct, gc=False):
+    """A response, with what was found in it and its encoded WARC records."""
+
+    fetched: Fetched
+    found: ParseResult
+    digest: bytes
+    records: RecordPair
+    original: float | None  # for a revisit, the time of the capture that holds the body
 
 
-@dataclass(slots=True)
-class ParseResult:
-    mime: str
-    signals: int = 0
-    page: ParsedHtml | None = None
-    fingerprint: int | None = None
-    refresh: Refresh | None = None
-    sitemap: Sitemap | None = None
-    assets: list[str] = field(default_factory=list)
-    added: list[str] = field(default_factory=list)  # links, and next rows, from plugins
-    rows: list[tuple[str, bytes]] = field(default_factory=list)
-    flaw: Verdict | None = None  # why it was not read whole
+class Parser:
+    """Parses responses, and marks each page meanwhile in case it crashes the worker."""
 
+    def __init__(self, reader: ContentReader, hooks: Hooks, crash_marker: CrashMarker) -> None:
+        self._reader, self._hooks, self._crash_marker = reader, hooks, crash_marker
+        # One thread, so that only one huge page is in memory at a time.
+        self._thread = ThreadPoolExecutor(1)
 
-class ResponseParser:
-    def __init__(self, token: str, *, with_assets: bool) -> None:
-        self._token = token
-        self._with_assets = with_assets
-
-    def read(self, link: Link, response: Response, limit: int) -> ParseResult:
-        """With a `limit` below the real one, a larger body raises TooSlowForTheLoop."""
-        head = response.head
-        mime, charset = media.parse_content_type(
-            head.headers.get("content-type", "").replace("\n", ",")
+    async def parse(
+        self, site: Site, link: Link, fetched: Fetched, before: Version | None = None
+    ) -> Parsed:
+        # A hook may be slow, so it never runs on the event loop.
+        if fetched.response.body.size <= QUICK_BYTES and not self._hooks.reads_pages:
+            try:
+                return self._parse(site, link, fetched, before, QUICK_BYTES, ON_LOOP)
+            except TooLargeForTheLoop:
+                pass
+        return await asyncio.get_running_loop().run_in_executor(
+            self._thread, self._parse, site, link, fetched, before, limits.DECODED_BYTES, ON_THREAD
         )
-        found = ParseResult(mime)
-        may_list = link.kind == Kind.SITEMAP or bool(link.flags & Flag.SEED)
-        is_read = may_list or media.may_be_html(mime) or (self._with_assets and _has_imports(mime))
-        if 200 <= head.status < 300 and is_read and link.kind != Kind.ROBOTS:
-            decoded = decode(head, response.body.start(limit + 1), limit)
-            if may_list and not decoded.too_large:
-                unzipped = gunzip_all(decoded.data, limit)
-                decoded = Decoded(*unzipped[:2], decoded.damaged or unzipped.damaged)
-            found.mime = media.sniff(mime, decoded.data)
-            if not decoded.too_large:
-                found.flaw = _DAMAGED if decoded.damaged else None
-                self._read_body(found, link, decoded.data, charset, may_list)
-            elif limit < limits.DECODED_BYTES:
-                raise TooSlowForTheLoop
-            elif link.kind == Kind.SITEMAP or found.mime in media.HTML_TYPES:
-                found.flaw = _TOO_LARGE
-        elif 200 <= head.status < 300 and (
-            mime == "text/plain" or "content-encoding" in head.headers
-        ):
-            # A file that is compressed afresh for each request has new bytes, but is no new version.
-            decoded = decode(head, response.body.start(QUICK_BYTES + 1), QUICK_BYTES)
-            if not decoded.too_large:
-                found.fingerprint = _fingerprint_of(mime, decoded.data)
-        if "refresh" in head.headers and head.status < 300:
-            found.refresh = read_refresh(escape_raw_bytes(head.first("refresh"))) or found.refresh
-        found.signals = read_signals(
-            head.headers, found.page.metas if found.page else (), self._token
+
+    def _parse(
+        self,
+        site: Site,
+        link: Link,
+        fetched: Fetched,
+        before: Version | None,
+        limit: int,
+        slot: int,
+    ) -> Parsed:
+        response, original = fetched.response, None
+        self._crash_marker.mark_page(slot, site.id, link.key)
+        try:
+            found, digest = self._read(link, response, limit), digest_of(response.body)
+            whole_digest = None if response.truncation else digest
+            if before and is_revisit(before, response.head.status, whole_digest):
+                original, digest = Original(before.stored_at, before.digest), before.digest
+            elif self._hooks.reads_pages and _is_whole_page(link, response, found):
+                page = Page(fetched.url, response.time, response.head, response.body.start(limit))
+                found.hook_links, found.hook_rows, failure = self._hooks.read_page(page)
+                found.problem = found.problem or failure
+        finally:
+            self._crash_marker.mark_page(slot)
+        return Parsed(
+            fetched=fetched,
+            found=found,
+            digest=digest,
+            records=exchange_records(fetched.url, response.request, response, digest, original),
+            original=original.time if original else None,
         )
-        return found
 
-    def _read_body(
-        self, found: ParseResult, link: Link, body: bytes, charset: str | None, may_list: bool
-    ) -> None:
-        is_html = found.mime in media.HTML_TYPES
-        found.fingerprint = None if is_html else _fingerprint_of(found.mime, body)
-        sitemap = read_sitemap(body, link.url) if may_list else None
-        # A page may begin with a URL too, so a list in plain text must be named as one or be text.
-        if sitemap and (sitemap.kind != "text" or link.kind == Kind.SITEMAP or not is_html):
-            found.sitemap = sitemap
-            found.flaw = found.flaw if sitemap.complete else _MANY_ENTRIES
-        elif is_html:
-            self._read_html(found, body, charset)
-        elif link.kind == Kind.SITEMAP:
-            found.flaw = _NO_SITEMAP
-        elif self._with_assets and _has_imports(found.mime):
-            find = assets.assets_of_css if found.mime == "text/css" else assets.assets_of_script
-            found.assets = list(islice(find(body.decode(errors="replace")), limits.LINKS_PER_PAGE))
-
-    def _read_html(self, found: ParseResult, body: bytes, charset: str | None) -> None:
-        if len(start := within_tag_limit(body)) < len(body):
-            body, found.flaw = start, _MANY_TAGS
-        page = read_page(body, charset)
-        if len(page.links) > limits.LINKS_PER_PAGE:
-            page.links = dict(islice(page.links.items(), limits.LINKS_PER_PAGE))
-            found.flaw = _MANY_LINKS
-        found.page, found.fingerprint = page, fingerprint(page.text)
-        for name, content in page.metas:
-            if name == "refresh":
-                found.refresh = found.refresh or read_refresh(content)
-        if self._with_assets:
-            found.assets = list(islice(assets.assets_of_html(body, charset), limits.LINKS_PER_PAGE))
+    def _read(self, link: Link, response: Response, limit: int) -> ParseResult:
+        try:
+            return self._reader.read(link, response, limit)
+        except (TooLargeForTheLoop, OSError):
+            raise
+        except Exception as error:
+            return ParseResult(
+                "", problem=Verdict(Reason.CRASH, f"reading it raised {error!r:.200}")
+            )
 
 
-def _has_imports(mime: str) -> bool:
-    return mime == "text/css" or mime.endswith("script")
-
-
-def _fingerprint_of(mime: str, body: bytes) -> int:
-    return fingerprint(words_of(body)) if mime == "text/plain" else hash64(body)
+def _is_whole_page(link: Link, response: Response, found: ParseResult) -> bool:
+    is_page = link.kind == Kind.PAGE and not found.sitemap
+    return is_page and 200 <= response.head.status < 300 and not response.truncation

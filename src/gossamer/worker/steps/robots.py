@@ -1,15 +1,15 @@
-"""What comes before a host's first page: its address, then its robots.txt."""
+"""Step 2, once a day for each host: fetch its robots.txt."""
 
 import asyncio
 import time
 
 from gossamer.fetch.codings import decode
 from gossamer.fetch.cookies import CookieJar
-from gossamer.fetch.http1.transport import Unreachable
-from gossamer.fetch.response import TruncationKind
+from gossamer.fetch.response import Response, TruncationKind
+from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.politeness import retries
-from gossamer.frontier.politeness.limiters import HostLimiter, backoff
+from gossamer.frontier.politeness.limiters import HostLimiter
 from gossamer.frontier.queues.host import ROBOTS_LIFETIME, Host
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Link, State
@@ -18,109 +18,105 @@ from gossamer.web.rules.robots import Robots
 from gossamer.web.urls.keys import key_of
 from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.fetch import Fetched, Fetcher, Route
-from gossamer.worker.steps.follow import offer_sitemaps
+from gossamer.worker.steps.follow import follow_robots_sitemaps
+from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
 
-_STALE_ROBOTS_SECONDS = 3600.0  # an old copy serves this long before the next try
+_STALE_ROBOTS_SECONDS = 3600.0  # after a failure, the old copy is used for this long
 _PARSED_ON_THE_LOOP = 50_000
-_NO_HTTPS = (Reason.CONNECTION, Reason.TLS, Reason.TIMEOUT)
+_MAY_LACK_HTTPS = (Reason.CONNECTION, Reason.TLS, Reason.TIMEOUT)
 
 
-class Preparer:
+class RobotsFetcher:
+    """Fetches and archives a host's robots.txt, and gives its rules to the frontier."""
+
     def __init__(
-        self, router: Router, addresses: Addresses, fetcher: Fetcher, recorder: Recorder
+        self,
+        router: Router,
+        addresses: Addresses,
+        fetcher: Fetcher,
+        parser: Parser,
+        recorder: Recorder,
     ) -> None:
         self._router, self._frontier = router, router.frontier
-        self._addresses, self._fetcher, self._recorder = addresses, fetcher, recorder
+        self._addresses, self._fetcher = addresses, fetcher
+        self._parser, self._recorder = parser, recorder
 
-    async def find_address(self, host: Host) -> None:
-        url = f"{host.origin}/"
+    async def fetch(self, host: Host) -> None:
+        """The caller has started a request at the scheduler, and this finishes it."""
+        frontier = self._frontier
         try:
-            answer = await self._addresses.vet(url, trusted=host.site.trusts(url))
+            body = await self._download(host)
         except FetchError as error:
-            if error.verdict.reason == Reason.PRIVATE:
-                host.barred, host.gates = error.verdict, ()
-                host.address_expires = float("inf")
-            else:
-                self._set_back(host, error)
-        else:
-            host.barred = None
-            self._addresses.assign(host, answer)
-            host.address_is_unused = True
-
-    async def read_robots(self, host: Host) -> None:
-        address = host.address
-        try:
-            body = await self._fetch_robots(host)
-        except FetchError as error:
-            if not (isinstance(error, Unreachable) and self._addresses.try_next(host, address)):
-                self._robots_failed(host, error)
+            if not self._addresses.try_next(host, error):
+                self._handle_failure(host, error)
             return
         finally:
-            self._frontier.scheduler.finish(host.pace, time.monotonic())
+            frontier.scheduler.finish(host.limiter, time.monotonic())
         if len(body) > _PARSED_ON_THE_LOOP:
-            robots = await asyncio.to_thread(Robots, body, self._frontier.token)
+            robots = await asyncio.to_thread(Robots, body, frontier.robots_token)
         else:
-            robots = Robots(body, self._frontier.token)
-        host.attempts = 0
-        self._frontier.update_host(host, host.state._replace(robots=body, robots_at=time.time()))
-        self._frontier.learn_robots(host, robots)
-        offer_sitemaps(self._router, host)
+            robots = Robots(body, frontier.robots_token)
+        host.failed_preparations = 0
+        frontier.update_host(host, host.state._replace(robots=body, robots_at=time.time()))
+        frontier.set_robots(host, robots)
+        follow_robots_sitemaps(self._router, host)
 
-    async def _fetch_robots(self, host: Host) -> bytes:
-        """Empty where RFC 9309 allows everything."""
-        url, route = (
-            f"{host.origin}/robots.txt",
-            Route(host.site.jar, host.address, host.pace, host.gates),
-        )
+    async def _download(self, host: Host) -> bytes:
+        """Returns an empty file where RFC 9309 allows everything."""
+        url, site = f"{host.origin}/robots.txt", host.site
         for hop in range(limits.ROBOTS_REDIRECTS + 1):
-            fetched = await (self._follow(host, url) if hop else self._request(url, route))
-            if not hop:
-                host.site.note_connect(fetched.response.connect)
+            if hop:
+                fetched = await self._request_redirect(host, url)
+            else:
+                fetched = await self._request(url, Route.to(host))
+                site.stats.note_connect(fetched.response.connect)
             link = Link(url, key_of(url), Kind.ROBOTS)
-            digested = await self._recorder.digest(host.site, link, fetched)
-            target = self._recorder.record(host.site, link, fetched, digested).location
-            if target is None:
-                return self._rules_in(host, fetched)
+            parsed = await self._parser.parse(site, link, fetched)
+            if (target := self._recorder.record(site, link, parsed).location) is None:
+                return self._body_of(host, fetched.response)
             url = target
         return b""
 
     async def _request(self, url: str, route: Route) -> Fetched:
-        fetched = await self._fetcher.fetch(url, route, {}, max_body=limits.ROBOTS_BYTES + 1)
-        route.pace.rest(time.monotonic(), fetched.response.duration)
-        return fetched
+        return await self._fetcher.fetch(url, route, {}, max_body=limits.ROBOTS_BYTES + 1)
 
-    async def _follow(self, host: Host, url: str) -> Fetched:
-        """A later hop. It keeps to the pace of the host that it goes to, if we hold that site."""
-        trusted = host.site.trusts(url) or (host.site.trusts(host.origin) and host.is_private)
-        address = (await self._addresses.vet(url, trusted=trusted)).addresses[0]
-        held = self._frontier.sites.get(self._router.sites.site_of_url(url))
-        pace = held.pace_of(url) if held else HostLimiter(host.site.delay, 1, host.pace.sent_at)
-        gates = self._addresses.gates_of(pace, held or host.site, address)
-        route = Route(held.jar if held else CookieJar(), address, pace, gates)
-        if pace is host.pace:
+    async def _request_redirect(self, host: Host, url: str) -> Fetched:
+        """Keeps to the rate limits of the target's host, if this worker holds that site."""
+        hosts = host.site.hosts
+        trusted = hosts.trusts(url) or (hosts.trusts(host.origin) and host.address.is_private)
+        address = (await self._addresses.allowed_addresses(url, trusted=trusted)).addresses[0]
+        if site := self._frontier.sites.get(self._router.sites.site_of_url(url)):
+            limiter, cookies = site.hosts.limiter_for(url), site.cookies
+        else:
+            limiter, cookies = (
+                HostLimiter(host.site.limits.delay, 1, host.limiter.sent_at),
+                CookieJar(),
+            )
+        limiters = self._addresses.limiters_for(limiter, site or host.site, address)
+        route = Route(cookies=cookies, address=address, limiter=limiter, limiters=limiters)
+        if limiter is host.limiter:
             return await self._request(url, route)
         # Two hosts may redirect to each other, so neither may wait while it holds its own slot.
         scheduler = self._frontier.scheduler
-        scheduler.finish(host.pace, time.monotonic())
+        scheduler.finish(host.limiter, time.monotonic())
         try:
-            await _take_slot(pace)
+            await _take_slot(limiter)
             try:
                 return await self._request(url, route)
             except Unreachable as error:
                 raise FetchError(*error.verdict, retry=True) from None
             finally:
-                scheduler.finish(pace, time.monotonic())
+                scheduler.finish(limiter, time.monotonic())
         finally:
-            await _take_slot(host.pace)
+            await _take_slot(host.limiter)
 
-    def _rules_in(self, host: Host, fetched: Fetched) -> bytes:
-        response = fetched.response
+    def _body_of(self, host: Host, response: Response) -> bytes:
         status = response.head.status
         if status == 429 or status >= 500:
             verdict = Verdict(Reason.HTTP, f"HTTP {status}")
             if wait := response.head.retry_after(response.time):
-                retries.hold(self._frontier, host, wait, verdict)
+                retries.pause_host(self._frontier, host, wait, verdict)
             raise FetchError(*verdict, retry=True)
         if status >= 300:
             return b""
@@ -129,40 +125,30 @@ class Preparer:
         limit = limits.ROBOTS_BYTES + 1
         return decode(response.head, response.body.start(limit), limit).data
 
-    def _robots_failed(self, host: Host, error: FetchError) -> None:
+    def _handle_failure(self, host: Host, error: FetchError) -> None:
         reason, detail = error.verdict
         if host.robots is not None:
             checked = time.time() - ROBOTS_LIFETIME + _STALE_ROBOTS_SECONDS
             self._frontier.update_host(host, host.state._replace(robots_at=checked))
-        elif not (reason in _NO_HTTPS and self._fall_back_to_http(host, error.verdict)):
-            self._set_back(host, FetchError(reason, f"robots.txt: {detail}", retry=error.retry))
+        elif not (reason in _MAY_LACK_HTTPS and self._fall_back_to_http(host, error.verdict)):
+            error = FetchError(reason, f"robots.txt: {detail}", retry=error.retry)
+            retries.count_preparation_failure(self._frontier, host, error)
 
     def _fall_back_to_http(self, host: Host, verdict: Verdict) -> bool:
-        """For a seed that was a bare host name."""
-        url = host.peek()
+        """Replaces a seed that was a bare host name by its HTTP form."""
+        url = host.queue.peek()
         if url is None or not url.flags & Flag.SCHEME_GUESSED:
             return False
-        host.take(url)
+        host.queue.remove(url)
         tried = verdict._replace(detail=f"{verdict.detail}; tried over HTTP instead")
-        self._frontier.settle(host.site, url, State.REFUSED, tried)
-        plain = url.url.replace("https", "http", 1)
-        flags = url.flags & ~Flag.SCHEME_GUESSED
-        self._router.site_load(
-            host.site, Link(plain, key_of(plain), flags=flags, link_score=url.link_score)
-        )
+        self._frontier.set_state(host.site, url, State.REFUSED, tried)
+        plain, flags = url.url.replace("https", "http", 1), url.flags & ~Flag.SCHEME_GUESSED
+        link = Link(plain, key_of(plain), flags=flags, link_score=url.link_score)
+        self._router.seen.accept(host.site, link)
         return True
 
-    def _set_back(self, host: Host, error: FetchError) -> None:
-        host.attempts += 1
-        if host.state.parked:
-            return
-        if error.retry and host.attempts <= limits.RETRIES:
-            retries.hold(self._frontier, host, backoff(host.attempts), error.verdict)
-        else:
-            retries.park(self._frontier, host, error.verdict)
 
-
-async def _take_slot(pace: HostLimiter) -> None:
-    while pace.in_flight >= pace.limit:
+async def _take_slot(limiter: HostLimiter) -> None:
+    while limiter.in_flight >= limiter.limit:
         await asyncio.sleep(0.01)
-    pace.in_flight += 1
+    limiter.in_flight += 1

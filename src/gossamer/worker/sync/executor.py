@@ -1,4 +1,4 @@
-"""A thread that makes calls on a server one after another, and waits while the server is unavailable."""
+"""Runs blocking calls to the table or the archive on a thread, and waits out an outage."""
 
 import asyncio
 import time
@@ -14,28 +14,30 @@ Result = TypeVar("Result")
 _RETRY_SECONDS = 0.5
 
 
-class Line:
+class RetryingExecutor:
+    """Makes calls to one server, one at a time, and repeats a call while the server is down."""
+
     def __init__(self, lease: int) -> None:
-        self.error = ""
-        self.back_at = float("-inf")
+        self.outage = ""  # the present error, if the server is down
+        self.recovered_at = float("-inf")
         self._lease = lease
         self._thread = ThreadPoolExecutor(1)
 
     async def call(self, work: Callable[[], Result]) -> Result:
-        """`work` may run again after it took effect, if only the answer was lost."""
+        """`work` must be safe to repeat, as it may have taken effect before its answer was lost."""
         while True:
             try:
                 result = await asyncio.get_running_loop().run_in_executor(self._thread, work)
             except Unavailable as error:
-                if not self.error:
+                if not self.outage:
                     self._say(f"pauses, as {error}")
-                self.error = str(error)
+                self.outage = str(error)
                 await asyncio.sleep(_RETRY_SECONDS)
             else:
-                if self.error:
-                    self.error, self.back_at = "", time.monotonic()
+                if self.outage:
+                    self.outage, self.recovered_at = "", time.monotonic()
                     self._say("carries on")
                 return result
 
-    def _say(self, news: str) -> None:
-        say(f"gossamer: worker {self._lease} {news}", "warning")
+    def _say(self, message: str) -> None:
+        say(f"gossamer: worker {self._lease} {message}", "warning")

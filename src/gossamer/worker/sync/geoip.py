@@ -1,4 +1,4 @@
-"""Where an MMDB file says that an address is."""
+"""Looks up the location of an IP address in an MMDB file."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -8,7 +8,7 @@ from gossamer.errors import UsageError
 
 
 def open_hints(path: str) -> Callable[[str], str | None]:
-    """The function gives an address's country and continent codes, such as "de eu"."""
+    """Returns a function that gives an address's country and continent codes, such as "de eu"."""
     if not path:
         return lambda address: None
     try:

@@ -1,13 +1,10 @@
-"""Measures a worker and its sites for placement."""
+"""Measures a worker and its sites, for its heartbeat and for placement."""
 
-import os
 import time
-from contextlib import suppress
 from copy import copy
 from heapq import nlargest
-from pathlib import Path
 
-from gossamer.frontier.links.router import Router
+from gossamer import platform
 from gossamer.frontier.politeness.waits import waiting_for
 from gossamer.frontier.site import Site
 from gossamer.placement.loads import (
@@ -22,23 +19,23 @@ from gossamer.placement.loads import (
 from gossamer.table.cluster.registry import Heartbeat
 from gossamer.web.urls.keys import hash64
 from gossamer.web.urls.sites import site_id
-from gossamer.worker.steps.record import Recorder
+from gossamer.worker.steps.bundle import Steps
 from gossamer.worker.sync.geoip import open_hints
 
-_PROBE_ANSWERS = 3
-_NEWS = 0.3  # the weight of a new measurement against the history
-_BUSY_CPU = 0.3  # below this, a page's cost drowns in the cost of waiting
+_SMOOTHING = 0.3  # the weight of a new measurement against the earlier ones
+_BUSY_CPU = 0.3  # below this share of a core, polling hides what a page costs
 
 
-class Meter:
-    def __init__(self, router: Router, recorder: Recorder, region: str) -> None:
-        self._router, self._frontier, self._recorder = router, router.frontier, recorder
-        self._region = region
-        self._hint_for = open_hints(router.frontier.settings.geoip)
-        self._load = Load(router.frontier.settings.connections)
+class LoadMeter:
+    """Measures the worker's load, and predicts how much work each of its sites has left."""
+
+    def __init__(self, steps: Steps, region: str) -> None:
+        self._steps, self._frontier, self._region = steps, steps.frontier, region
+        settings = steps.frontier.settings
+        self._hint_for = open_hints(settings.geoip)
+        self._load = Load(settings.connections)
         self._last = (time.monotonic(), time.process_time(), 0)
         self._rate = 0.0
-        settings = router.frontier.settings
         self._runs_to_the_end = not (
             settings.max_pages or settings.max_bytes or settings.max_time or settings.forever
         )
@@ -46,68 +43,93 @@ class Meter:
     def note_lag(self, lag: float) -> None:
         self._load.lag += 0.1 * (min(lag, 1.0) - self._load.lag)
 
-    def report(
-        self, in_flight: int, error: str, *, with_offers: bool
+    def heartbeat(
+        self, in_flight: int, error: str, *, with_site_loads: bool
     ) -> tuple[Heartbeat, list[SiteLoad]]:
-        frontier, load, now = self._frontier, self._load, time.monotonic()
-        self._measure(now)
-        sites = [s for s in frontier.sites.values() if not s.leaving and frontier.is_busy(s)]
-        site_loads = {site: self._offer(site, now) for site in sites}
-        load.sites = len(sites)
-        load.pages = sum(site_load.pages for site_load in site_loads.values())
-        load.work = sum(site_load.pages * site_load.response for site_load in site_loads.values())
-        load.longest = max(
-            (site_load.seconds_left for site_load in site_loads.values()), default=0.0
-        )
-        for site, site_load in site_loads.items():
-            lead = head_start_for_priority(site.priority) or (
-                head_start_for_size(site_load, load) if self._runs_to_the_end else 0.0
-            )
-            for host in site.hosts.values():
-                host.lead = lead
-        largest = nlargest(
-            REPORTED_SITES,
-            sites,
-            key=lambda site: (bool(site.pin and site.pin != self._region), site_loads[site].pages),
-        )
-        waits = {site.name: waiting_for(frontier, site) for site in largest[:50]}
-        counts = (self._router.links, self._router.links_sent, dict(self._recorder.statuses))
-        report = Heartbeat(copy(load), 0.0, in_flight, waits, self._rate, *counts, error)
-        return report, [self._with_ties(site, site_loads[site]) for site in largest if with_offers]
+        frontier, now = self._frontier, time.monotonic()
+        self._measure_process(now)
+        site_loads = {
+            site: self._load_of(site, now)
+            for site in frontier.sites.values()
+            if not site.activity.leaving and frontier.is_busy(site)
+        }
+        self._add_up(site_loads)
 
-    def _measure(self, now: float) -> None:
-        load, latest = self._load, (now, time.process_time(), self._recorder.statuses.total())
+        def importance(site: Site) -> tuple[bool, float]:
+            return site.limits.region not in (None, self._region), site_loads[site].pages
+
+        largest = nlargest(REPORTED_SITES, site_loads, key=importance)
+        heartbeat = Heartbeat(
+            load=copy(self._load),
+            in_flight=in_flight,
+            waits={site.name: waiting_for(frontier, site) for site in largest[:50]},
+            rate=self._rate,
+            links=self._steps.page_links.links_found,
+            links_sent=self._steps.router.links_sent,
+            statuses=dict(self._steps.recorder.statuses),
+            error=error,
+        )
+        return heartbeat, [self._with_details(s, site_loads[s]) for s in largest if with_site_loads]
+
+    def _measure_process(self, now: float) -> None:
+        load, latest = self._load, (now, time.process_time(), self._steps.recorder.statuses.total())
         elapsed, cpu, pages = (a - b for a, b in zip(latest, self._last, strict=True))
         if elapsed < 0.9:
             return
         self._last = latest
         self._rate += 0.5 * (pages / elapsed - self._rate)
-        load.cpu += _NEWS * (min(cpu / elapsed, 1.0) - load.cpu)
+        load.cpu += _SMOOTHING * (min(cpu / elapsed, 1.0) - load.cpu)
         if pages > 20 and cpu / elapsed > _BUSY_CPU:
-            load.page_seconds += _NEWS * (cpu / pages - load.page_seconds)
-        with suppress(OSError):
-            resident = int(Path("/proc/self/statm").read_text().split()[1])
-            load.memory = min(resident * (os.cpu_count() or 1) / os.sysconf("SC_PHYS_PAGES"), 1.0)
+            load.page_seconds += _SMOOTHING * (cpu / pages - load.page_seconds)
+        load.memory = min(platform.share_of_memory_per_core(), 1.0)
 
-    def _offer(self, site: Site, now: float) -> SiteLoad:
-        left = max(site.waiting + site.unseen(), 1) * (not site.policy.hold)
-        if site.budget is not None:
-            left = min(left, max(site.budget - site.pages, 1))
-        if site.answers >= _PROBE_ANSWERS and site.quickest_connect < float("inf"):
-            site.latency[self._region] = max(site.quickest + site.quickest_connect, 1e-6)
-        period = max(site.period(), 1e-6)
-        pages = min(left, HORIZON / period)
+    def _add_up(self, site_loads: dict[Site, SiteLoad]) -> None:
+        """Sums the sites' loads, and gives the hosts of the longest sites a head start."""
+        load, loads = self._load, site_loads.values()
+        load.sites = len(loads)
+        load.pages = sum(one.pages for one in loads)
+        load.work = sum(one.pages * one.response for one in loads)
+        load.longest = max((one.seconds_left for one in loads), default=0.0)
+        for site, own in site_loads.items():
+            head_start = head_start_for_priority(site.limits.priority) or (
+                head_start_for_size(own, load) if self._runs_to_the_end else 0.0
+            )
+            for host in site.hosts:
+                host.head_start = head_start
+
+    def _load_of(self, site: Site, now: float) -> SiteLoad:
+        max_pages = site.limits.max_pages
+        left = max(site.counters.waiting + site.stats.unseen_urls(max_pages), 1) * (
+            not site.policy.hold
+        )
+        if max_pages is not None:
+            left = min(left, max(max_pages - site.counters.pages, 1))
+        site.stats.update_latency(self._region)
+        response = site.stats.response_time or USUAL_RESPONSE
+        period = max(_seconds_between_fetches(site, response), 1e-6)
         return SiteLoad(
-            site.id, pages, site.response or USUAL_RESPONSE, left * period, now - site.taken_at
+            site=site.id,
+            pages=min(left, HORIZON / period),
+            response=response,
+            seconds_left=left * period,
+            held_for=now - site.stats.leased_at,
         )
 
-    def _with_ties(self, site: Site, site_load: SiteLoad) -> SiteLoad:
-        address = next((host.address for host in site.hosts.values() if host.address), "")
-        site_load.address = hash64(address.encode()) if address else 0
-        site_load.linked_sites = tuple(site_id(name) for name, _ in site.voted_for.most_common(3))
-        site_load.latency, site_load.pin, site_load.hint = (
-            dict(site.latency),
-            site.pin,
-            self._hint_for(address),
-        )
-        return site_load
+    def _with_details(self, site: Site, load: SiteLoad) -> SiteLoad:
+        """Adds what placement needs to choose a new worker for the site."""
+        address = next((h.address.current for h in site.hosts if h.address.current), "")
+        load.address = hash64(address.encode()) if address else 0
+        load.linked_sites = tuple(site_id(name) for name, _ in site.linked_sites.most_common(3))
+        load.latency, load.pin = dict(site.stats.latency), site.limits.region
+        load.hint = self._hint_for(address)
+        return load
+
+
+def _seconds_between_fetches(site: Site, response: float) -> float:
+    """Assumes that the site gets all the connections that its limits allow."""
+    host = site.hosts.with_longest_queue()
+    gap, share = host.limiter.gap if host else site.limits.delay, 1.0
+    if host and host.queue.length:
+        share = host.queue.length / sum(other.queue.length for other in site.hosts)
+    at_host = max(gap, response * (2 if gap else 1) / site.limits.per_host)
+    return max(share * at_host, site.limits.domain_delay)

@@ -1,26 +1,39 @@
-"""When sites that have used up their share of a crawl of the whole web may go on."""
+"""With --scope web, lets the sites that have used up their share of pages go on."""
 
-from gossamer.settings import Settings
+import time
+
+from gossamer.frontier.frontier import Frontier
 from gossamer.table.cluster.polling import PollResult
+from gossamer.table.crawl import site_rank
+from gossamer.worker.sync.table_client import TableClient
 
 _WINDOW_SECONDS = 5.0
 _FEWEST_CAPTURES = 5
 
 
-class Rationing:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+class SiteBudgets:
+    """Raises the crawl's budget multiplier when the sites within their budgets run out of work."""
+
+    def __init__(self, table: TableClient, frontier: Frontier) -> None:
+        self._table, self._frontier = table, frontier
         self._since, self._captures = 0.0, 0
 
-    def should_raise(self, news: PollResult, in_flight: int, now: float) -> bool:
-        """With a limit, pages are scarce and must go to the best sites. With none, only time is."""
-        if not news.deferred:
-            return False
-        if not (self._settings.max_pages or self._settings.max_bytes):
-            return not news.free and in_flight < self._settings.connections / 2
-        if news.counters.captures - self._captures >= _FEWEST_CAPTURES or not self._since:
-            self._since, self._captures = now, news.counters.captures
-        is_stalled = now - self._since > _WINDOW_SECONDS
-        if is_stalled:
+    async def raise_if_stalled(self, poll: PollResult, in_flight: int) -> None:
+        is_needed = poll.sites_await_budget and not self._frontier.budget.limit_reached
+        if is_needed and self._is_stalled(poll, in_flight, time.monotonic()):
+            await self._table.call(
+                lambda db: site_rank.raise_budget_multiplier(db, poll.budget_multiplier)
+            )
+
+    def _is_stalled(self, poll: PollResult, in_flight: int, now: float) -> bool:
+        settings = self._frontier.settings
+        # With no limit, every page is fetched in the end, so idle connections are only a waste.
+        if not (settings.max_pages or settings.max_bytes):
+            return not poll.free_sites and in_flight < settings.connections / 2
+        # With a limit, pages must go to the best sites, so the others wait until those slow down.
+        if poll.counters.captures - self._captures >= _FEWEST_CAPTURES or not self._since:
+            self._since, self._captures = now, poll.counters.captures
+        if now - self._since > _WINDOW_SECONDS:
             self._since = now
-        return is_stalled or not (news.free or any(news.busy.values()))
+            return True
+        return not (poll.free_sites or any(poll.busy_sites.values()))

@@ -1,0 +1,56 @@
+"""The interface between the crawl and a protocol: a Transport turns a Request into a Response."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Protocol
+
+from gossamer.fetch.head import Head
+from gossamer.fetch.request import Request
+from gossamer.fetch.response import Response
+from gossamer.model.reasons import FetchError, Reason
+
+HeadCheck = Callable[[Head], None]  # raises FetchError to refuse the body
+
+
+class Unreachable(FetchError):
+    """No connection could be made to `address`, so another of the host's is worth a try."""
+
+    def __init__(self, address: str, reason: Reason, detail: str) -> None:
+        super().__init__(reason, detail, retry=True)
+        self.address = address
+
+
+class Throttle(Protocol):
+    """Lets the caller's rate limits decide the exact moment at which a request is written."""
+
+    def time_to_wait(self) -> float:
+        """Called just before the write, as connecting takes time. 0 means now."""
+
+    def note_sent(self) -> None:
+        """Called just after the write, as a busy machine can stall a process between the two."""
+
+
+class Transport(ABC):
+    """Sends requests over one protocol. It follows no redirects and keeps no cookies."""
+
+    @abstractmethod
+    async def send(
+        self,
+        request: Request,
+        address: str,
+        throttle: Throttle,
+        *,
+        check_head: HeadCheck | None = None,
+        max_body: int | None = None,
+    ) -> Response:
+        """Connects only to `address`, which the caller has checked. Raises FetchError.
+
+        A request that is not repeatable is written once at most.
+        """
+
+    @abstractmethod
+    def check_timeouts(self, now: float) -> None:
+        """Ends the requests that are over a time limit. Call it a few times a second."""
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,82 @@
+"""Cuts a checkpoint's batch from the frontier, and frees memory once the batch is committed."""
+
+from typing import NamedTuple
+
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.journal import Batch, SiteProgress
+from gossamer.frontier.links.router import Router
+from gossamer.frontier.queues.budget import is_at_own_limit
+from gossamer.frontier.site import Site
+from gossamer.model.urls import Url
+
+_LINGER_SECONDS = 5.0  # an idle site often gets new links soon, so it is not released at once
+
+
+class TakenBatch(NamedTuple):
+    """A batch on its way to the table, with what can leave memory once it is there."""
+
+    batch: Batch
+    urls: dict[Site, list[Url]]
+    released: set[Site]
+
+
+def has_changes(frontier: Frontier) -> bool:
+    journal = frontier.journal
+    return journal.has_rows() or any(
+        journal.has_changed(site, _progress_of(frontier, site)) for site in frontier.sites.values()
+    )
+
+
+def take_batch(router: Router, now: float) -> TakenBatch | None:
+    """Returns None if nothing has changed. Sites that are finished or leaving are released."""
+    frontier, journal = router.frontier, router.frontier.journal
+    # The pages that hold these links are about to count as done, so the links must be stored too.
+    for site, links in router.seen.take_pending().items():
+        for link in links:
+            journal.send_to_inbox(site.name, link)
+    changed, released = {}, set()
+    for site in frontier.sites.values():
+        progress, activity = _progress_of(frontier, site), site.activity
+        if (activity.leaving or not progress.busy) and _may_release(site, now):
+            released.add(site)
+        if site in released or journal.has_changed(site, progress):
+            changed[site] = progress
+            activity.idle_since = None if progress.busy else activity.idle_since or now
+    if not (changed or journal.has_rows()):
+        return None
+    urls = {site: list(journal.unsaved_urls(site).values()) for site in changed.keys() - released}
+    batch = journal.take(changed, released, frontier.score)
+    for site in released:
+        frontier.remove_site(site)
+    return TakenBatch(batch, urls, released)
+
+
+def free_committed(router: Router, taken: TakenBatch) -> None:
+    """Drops from memory what the table now holds, apart from the head of each queue."""
+    frontier = router.frontier
+    for site in taken.released:
+        site.free_memory()
+    for site, urls in taken.urls.items():
+        unsaved = frontier.journal.unsaved_urls(site)
+        for url in urls:
+            if not url.active and url.key not in unsaved:
+                site.urls.unload(url)
+        for host in {site.hosts.of(url) for url in urls if url.active}:
+            for url in frontier.spill(host):
+                router.increments.watch(site.name, url)
+
+
+def _progress_of(frontier: Frontier, site: Site) -> SiteProgress:
+    # A site that leaves because its policy changed may have work under the new one.
+    busy = site.activity.leaving or frontier.is_busy(site)
+    return SiteProgress(
+        busy, None if busy else frontier.budget.needed_multiplier(site), site.inbox.reads
+    )
+
+
+def _may_release(site: Site, now: float) -> bool:
+    activity = site.activity
+    is_finished = activity.idle_since is not None and (
+        is_at_own_limit(site, site.counters.pages) or now - activity.idle_since > _LINGER_SECONDS
+    )
+    return (activity.leaving or is_finished) and not activity.in_flight

@@ -1,0 +1,174 @@
+"""Tells new URLs from known ones, for the sites that this worker holds."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.links.increments import ScoreIncrements
+from gossamer.frontier.links.refusals import RefusalLog
+from gossamer.frontier.queues.host import Host
+from gossamer.frontier.recrawl.versions import request_hash
+from gossamer.frontier.site import Site
+from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.sites import HostState
+from gossamer.model.urls import Flag, Link, State, Url
+from gossamer.web.rules import limits
+from gossamer.web.rules.scope import Root
+from gossamer.web.urls.parts import origin_of
+
+CookiesFor = Callable[[Site, str], str]  # gives the Cookie header that a URL would be sent with
+
+SEEN_KEYS = 600_000  # in one worker's memory
+_TOO_MANY_HOSTS = Verdict(Reason.LIMIT, f"its site has over {limits.HOSTS_PER_SITE:,} hosts")
+_NEEDS_STORED_URL = Flag.UPDATES_KNOWN | Flag.SCORE_ONLY | Flag.FOCUSED
+_MERGED_FLAGS = Flag.SEED | Flag.TRUSTED | Flag.IN_SITEMAP | Flag.FOCUSED
+
+
+class SeenFilter:
+    """Queues a link's URL if it is new, and otherwise merges the link into the known URL.
+
+    Where memory cannot tell which it is, the link waits in `pending` for a look-up in the table.
+    """
+
+    def __init__(
+        self,
+        frontier: Frontier,
+        increments: ScoreIncrements,
+        refusals: RefusalLog,
+        cookies_for: CookiesFor,
+    ) -> None:
+        self.pending: defaultdict[Site, list[Link]] = defaultdict(list)
+        self._frontier, self._increments, self._refusals = frontier, increments, refusals
+        self._cookies_for = cookies_for
+        self._cached_keys = 0
+
+    def accept(self, site: Site, link: Link, source: Site | None = None) -> None:
+        if link.flags & Flag.SEED and not link.hops:
+            self.add_root(site, link.url)
+        urls = site.urls
+        url = urls.loaded.get(link.key)
+        has_passed = link.flags & Flag.SCORE_ONLY or (url is not None and url.passed_filter)
+        if not has_passed and (verdict := self._frontier.url_filter.check_rules(site, link)):
+            if link.key not in urls.seen:
+                self._refusals.add(source or site, site.id, link, verdict)
+        elif url is not None:
+            self._merge(site, url, link)
+        elif link.key not in urls.seen and urls.seen_all:
+            self._add(site, link)
+        elif link.key not in urls.seen or link.flags & _NEEDS_STORED_URL:
+            self.pending[site].append(link)
+            site.activity.seen_checks += 1
+        else:
+            self._increments.add_to_watched(link.key, link.link_score)
+
+    def take_pending(self) -> Mapping[Site, list[Link]]:
+        pending, self.pending = self.pending, defaultdict(list)
+        for site in pending:
+            site.activity.seen_checks = 0
+        return pending
+
+    def resolve(self, site: Site, links: Iterable[Link], stored: Mapping[int, Url]) -> None:
+        """Finishes pending checks. `stored` holds the table's rows for these links."""
+        for link in links:
+            if (url := site.urls.loaded.get(link.key) or stored.get(link.key)) is None:
+                self._add(site, link)
+            else:
+                self._mark_seen(site, link.key)
+                self._merge(site, url, link)
+
+    def add_root(self, site: Site, url: str) -> bool:
+        """Brings a seed's prefix into scope, and returns whether the scope grew."""
+        root = Root.of(url)
+        if not site.scope.has(root):
+            self._frontier.journal.add_root(site, root)
+        return site.scope.add(root)
+
+    def count_cached_keys(self, number: int) -> None:
+        """Drops the largest sites' caches when all together hold too many keys."""
+        self._cached_keys += number
+        if self._cached_keys <= SEEN_KEYS:
+            return
+        caches = sorted((s.urls for s in self._frontier.sites.values()), key=lambda c: len(c.seen))
+        self._cached_keys = sum(len(cache.seen) for cache in caches)
+        while self._cached_keys > SEEN_KEYS // 2:
+            largest = caches.pop()
+            self._cached_keys -= len(largest.seen)
+            largest.drop_seen_cache()
+
+    def _mark_seen(self, site: Site, key: int) -> None:
+        site.urls.seen.add(key)
+        self.count_cached_keys(1)
+
+    def _host_for(self, site: Site, link: Link) -> Host | None:
+        frontier, origin = self._frontier, origin_of(link.url)
+        if (host := site.hosts.get(origin)) is None:
+            if len(site.hosts) >= limits.HOSTS_PER_SITE:
+                return None
+            state = HostState(len(site.hosts), origin, delay=site.limits.delay)
+            frontier.update_host(host := frontier.add_host(site, state), state)
+        if link.flags & Flag.TRUSTED and not host.state.trusted:
+            frontier.update_host(host, host.state._replace(trusted=True))
+            host.address.expires = 0.0  # its address may have been refused, so check it again
+        return host
+
+    def _add(self, site: Site, link: Link) -> None:
+        frontier = self._frontier
+        if link.flags & Flag.SCORE_ONLY:
+            return
+        if verdict := frontier.url_filter.check_hook(link):
+            self._refusals.add(site, site.id, link, verdict)
+            return
+        if (host := self._host_for(site, link)) is None:
+            self._refusals.add(site, site.id, link, _TOO_MANY_HOSTS)
+            return
+        url = Url.of(link)
+        url.origin, url.passed_filter = host.origin, True
+        site.counters.waiting += 1
+        if link.flags & Flag.IN_SITEMAP:
+            site.stats.note_sitemap_url()
+        self._mark_seen(site, link.key)
+        frontier.journal.save_url(site, url)
+        frontier.enqueue(host, url)
+
+    def _merge(self, site: Site, url: Url, link: Link) -> None:
+        frontier = self._frontier
+        self._increments.add(site, url, link.link_score)
+        if link.flags & Flag.SCORE_ONLY:
+            return
+        if link.modified and link.modified != url.modified:
+            self._note_lastmod(site, url, link.modified)
+        flags = url.flags | link.flags & _MERGED_FLAGS
+        if not link.flags & Flag.FROM_DUPLICATE:
+            flags &= ~Flag.FROM_DUPLICATE
+        has_changed = flags != url.flags or link.depth < url.depth
+        refetch = self._needs_refetch(site, url, link, has_changed=has_changed)
+        if not (has_changed or refetch):
+            return
+        url.flags, url.depth = flags, min(url.depth, link.depth)
+        host = self._host_for(site, link)
+        assert host is not None
+        frontier.journal.save_url(site, url)
+        if refetch and not url.active:
+            url.url, url.hops, url.attempts = link.url, link.hops, 0
+            url.flags |= link.flags & Flag.REDIRECT
+            frontier.set_state(site, url, State.WAITING)
+        elif link.flags & Flag.SEED and url.state == State.FETCHED:
+            self.add_root(site, url.url)
+        if url.state == State.WAITING and (url.queued is not None or not url.active):
+            frontier.enqueue(host, url)
+
+    def _needs_refetch(self, site: Site, url: Url, link: Link, *, has_changed: bool) -> bool:
+        redirected = url.status is not None and 300 <= url.status < 400
+        if has_changed and (url.state == State.REFUSED or (redirected and link.flags & Flag.SEED)):
+            return True
+        # A redirect may lead back to a URL that will answer differently now that a cookie is set.
+        if link.flags & Flag.REDIRECT and redirected and url.version and not url.active:
+            cookies = self._cookies_for(site, link.url)
+            return url.version.request_hash != request_hash(link.url, cookies)
+        return False
+
+    def _note_lastmod(self, site: Site, url: Url, modified: float) -> None:
+        url.modified, version = modified, url.version
+        if url.due and version and url.state != State.WAITING and modified > version.checked:
+            url.due = min(url.due, version.checked + self._frontier.settings.revisit_min)
+        self._frontier.journal.save_url(site, url)

@@ -1,0 +1,72 @@
+"""Applies the crawl's rules and the user's hook to a URL."""
+
+import re
+from collections.abc import Callable
+
+from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Site
+from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.urls import Flag, Kind, Link, Url
+from gossamer.settings import Settings
+from gossamer.web.rules import limits
+from gossamer.web.rules.scope import LinkRules
+from gossamer.web.urls.parts import path_of
+
+AcceptHook = Callable[[str], Verdict | None]
+
+_CRASHES = Verdict(Reason.CRASH, f"set aside: it stopped a worker {limits.WORKER_DEATHS} times")
+_NO_ASSETS = Verdict(Reason.MEDIA, "an asset; --assets fetches these")
+
+
+class UrlFilter:
+    """Says why a URL may not be fetched. Each check returns None for a URL that passes."""
+
+    def __init__(self, settings: Settings, hook: AcceptHook | None = None) -> None:
+        self._rules = LinkRules(settings)
+        self._settings, self._hook = settings, hook
+        self._not_traps = [re.compile(pattern) for pattern in settings.not_a_trap]
+
+    def check_rules(self, site: Site, link: Link) -> Verdict | None:
+        """Checks a link to a site that this worker holds, and whose scope it therefore knows."""
+        is_exempt = link.kind != Kind.PAGE or link.flags & (Flag.SEED | Flag.ANY_SCOPE)
+        if not is_exempt and not site.scope.contains(link.url):
+            return self._rules.out_of_scope
+        if link.kind == Kind.ASSET and not self._settings.assets:
+            return _NO_ASSETS
+        return self._rules.judge(link.url, link.kind, link.depth, seed=bool(link.flags & Flag.SEED))
+
+    def check_hook(self, link: Link) -> Verdict | None:
+        if (
+            not self._hook
+            or link.flags & (Flag.SEED | Flag.SCORE_ONLY)
+            or link.kind == Kind.SITEMAP
+        ):
+            return None
+        return self._hook(link.url)
+
+    def check_outgoing(self, link: Link) -> Verdict | None:
+        """Checks a link to a site that this worker does not hold."""
+        is_seed = bool(link.flags & Flag.SEED)
+        verdict = self._rules.judge(link.url, link.kind, link.depth, seed=is_seed)
+        if not verdict and self._settings.scope == "web":
+            return self.check_hook(link)  # so that a site which the hook refuses is never added
+        return verdict
+
+    def check_before_fetch(self, host: Host, url: Url) -> Verdict | None:
+        """A URL from the table is filtered again, as a resumed crawl may have narrower rules."""
+        site = host.site
+        if host.address.refusal:
+            return host.address.refusal
+        if url.key in site.urls.crash_keys:
+            return _CRASHES
+        assert host.robots is not None
+        if rule := host.robots.forbids(path_of(url.url)):
+            return Verdict(Reason.ROBOTS, f"robots.txt {rule}")
+        if not url.passed_filter and (
+            verdict := self.check_rules(site, url) or self.check_hook(url)
+        ):
+            return verdict
+        if url.flags & Flag.FROM_DUPLICATE and (pattern := site.traps.cuts(url.url)):
+            is_exempt = any(exempt.search(url.url) for exempt in self._not_traps)
+            return None if is_exempt else Verdict(Reason.TRAP, pattern)
+        return None

@@ -1,0 +1,36 @@
+"""What a worker holds in memory of one site's URLs."""
+
+from gossamer.frontier.queues.site_hosts import SiteHosts
+from gossamer.model.urls import Url
+
+
+class SiteUrls:
+    """The URLs of a site that are in memory, and a cache of the keys of those that are known.
+
+    `loaded` holds every URL that is active or has uncommitted changes. For these, memory is newer
+    than the table. While `seen_all` is true, a key that is not in `seen` is certainly new.
+    """
+
+    def __init__(self, hosts: SiteHosts, keys: list[int] | None, crash_keys: set[int]) -> None:
+        self.loaded: dict[int, Url] = {}
+        self.seen = set(keys or ())
+        self.seen_all = keys is not None
+        self.crash_keys = crash_keys
+        self.href_keys: dict[object, dict[str, int]] = {}  # see links/page_links.py
+        self._hosts = hosts
+
+    def load(self, url: Url) -> None:
+        if url.key not in self.loaded:
+            self.loaded[url.key] = url
+            self._hosts.of(url).queue.loaded_urls += 1
+
+    def unload(self, url: Url) -> None:
+        if self.loaded.get(url.key) is url:
+            del self.loaded[url.key]
+            self._hosts.of(url).queue.loaded_urls -= 1
+
+    def drop_seen_cache(self) -> None:
+        self.seen, self.seen_all = set(), False
+
+    def clear(self) -> None:
+        self.loaded, self.seen, self.href_keys = {}, set(), {}

@@ -1,0 +1,65 @@
+"""The part of one host's queue that is in memory."""
+
+from collections import deque
+from heapq import heapify, heappop, heappush
+from itertools import count
+
+from gossamer.model.urls import Url
+
+_REQUEUE_FACTOR = 1.5
+_arrivals = count()
+
+
+class UrlQueue:
+    """A host's best waiting URLs by score, and its fetched URLs that are due for a revisit.
+
+    New URLs and revisits are served alternately.
+    """
+
+    __slots__ = ("_heap", "has_more_in_table", "length", "loaded_urls", "revisit_next", "revisits")
+
+    def __init__(self) -> None:
+        self.length = 0  # of the waiting URLs
+        self.loaded_urls = 0  # the host's URLs that are in memory, queued or not
+        self.has_more_in_table = False
+        self.revisits: deque[Url] | tuple[()] = ()
+        self.revisit_next = False
+        self._heap: list[tuple[float, int, Url]] = []
+
+    def push(self, url: Url, score: float) -> None:
+        """Adds a URL, or moves a queued one. Its old entry stays in the heap, and is skipped."""
+        self.length += url.queued is None
+        url.queued, url.active, url.requeue_above = score, True, url.link_score * _REQUEUE_FACTOR
+        heappush(self._heap, (-score, next(_arrivals), url))
+        if len(self._heap) > 3 * self.length + 100:
+            self._heap = [entry for entry in self._heap if entry[2].queued == -entry[0]]
+            heapify(self._heap)
+
+    def add_revisit(self, url: Url) -> None:
+        self.revisits = self.revisits or deque()
+        self.revisits.append(url)
+        url.active, url.attempts = True, 0
+
+    def peek(self) -> Url | None:
+        heap = self._heap
+        while heap and heap[0][2].queued != -heap[0][0]:
+            heappop(heap)
+        if self.revisits and (self.revisit_next or not heap):
+            return self.revisits[0]
+        return heap[0][2] if heap else None
+
+    def remove(self, url: Url) -> None:
+        self.revisit_next = url.queued is not None
+        if url.queued is None and self.revisits:
+            self.revisits.popleft()
+        else:
+            url.queued, url.requeue_above = None, float("inf")
+            self.length -= 1
+
+    def tail(self, start: int) -> list[Url]:
+        """The queued URLs that come after the best `start`."""
+        current = {id(url): url for rank, _, url in sorted(self._heap) if url.queued == -rank}
+        return list(current.values())[start:]
+
+    def clear(self) -> None:
+        self._heap, self.length, self.revisits = [], 0, ()

@@ -1,0 +1,37 @@
+"""What a worker loads from the table when it leases a site."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from gossamer.fetch.cookies import Cookie
+from gossamer.model.counters import Counters
+from gossamer.model.sites import HostState, SitePolicy
+from gossamer.placement.sizes import Growth
+from gossamer.web.rules.scope import Root
+
+
+class SavedState(msgspec.Struct, omit_defaults=True):
+    """What a worker has learned about a site, saved for the site's next worker."""
+
+    cookies: list[Cookie] = []
+    traps: list[str] = []  # the exhausted URL patterns
+    revisit_price: float = 0.0
+    growth: Growth = msgspec.field(default_factory=Growth)
+    response_time: float = 0.0
+    latency: dict[str, float] = {}  # by region
+
+
+class StoredSite(NamedTuple):
+    """A site's rows, apart from its URLs."""
+
+    name: str
+    counters: Counters
+    policy: SitePolicy
+    saved_state: SavedState
+    idle_for: float | None  # seconds since its last worker released it
+    roots: list[Root]
+    hosts: list[HostState]
+    hosts_with_waiting_urls: set[int]
+    keys: list[int] | None  # of all its URLs; None if there are too many to load
+    crash_keys: set[int]  # of the URLs that keep killing workers

@@ -1,0 +1,98 @@
+"""Every call that differs between operating systems."""
+
+import fcntl
+import os
+import resource
+import signal
+import socket
+import struct
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+# Each checkpoint frees megabytes that glibc would give back to the system, only to need them again.
+WORKER_ENVIRONMENT = {
+    "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
+}
+_MS_SINCE_DATA = struct.Struct("52xI")  # tcpi_last_data_recv, in Linux's tcp_info
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def share_of_memory_per_core() -> float:
+    """This process's resident memory, over one core's part of the machine's. 0 if unknown."""
+    with suppress(OSError):
+        resident = int(Path("/proc/self/statm").read_text().split()[1])
+        return resident * (os.cpu_count() or 1) / os.sysconf("SC_PHYS_PAGES")
+    return 0.0
+
+
+def open_file_limit() -> int:
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+
+
+def raise_open_file_limit() -> None:
+    with suppress(ValueError, OSError):
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 16), most))
+
+
+def sync_file(file: IO[bytes]) -> None:
+    """Returns once the file's bytes would survive a power cut."""
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Makes the names of new files in a folder durable."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def read_at(file: IO[bytes], length: int, offset: int) -> bytes:
+    """Reads without moving the file's position, so that threads can share the file."""
+    return os.pread(file.fileno(), length, offset)
+
+
+def try_lock(file: IO[str]) -> bool:
+    """Takes an exclusive lock, which the kernel frees when the file's last holder exits."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def children_ignore_ctrl_c() -> Iterator[None]:
+    """Ctrl-C reaches the whole process group. A child started in this block waits to be told."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def end_process_after(seconds: int) -> None:
+    """Kills this process after a time, even in the middle of compiled code. 0 cancels that."""
+    signal.alarm(seconds)
+
+
+def last_arrival(connection: Any) -> float:
+    """When data last reached a TCP socket, on the monotonic clock. Only Linux can tell."""
+    if sys.platform != "linux":
+        return time.monotonic()
+    while True:
+        before = time.monotonic()
+        info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _MS_SINCE_DATA.size)
+        if time.monotonic() - before < 0.001:  # a stall between the two clocks spoils the reading
+            return before - int(_MS_SINCE_DATA.unpack(info)[0]) / 1000

@@ -1,0 +1,87 @@
+"""Builds the steps of a fetch for one worker."""
+
+import time
+from typing import NamedTuple
+
+from gossamer import platform
+from gossamer.fetch.bandwidth import Bandwidth
+from gossamer.fetch.http1.transport import Http1Transport
+from gossamer.fetch.request_builder import RequestBuilder
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.links.page_links import PageLinks
+from gossamer.frontier.links.router import Router
+from gossamer.settings import Settings
+from gossamer.storage.segments import SegmentWriter
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.worker.config import WorkerConfig
+from gossamer.worker.crash_marker import CrashMarker
+from gossamer.worker.hooks import Hooks
+from gossamer.worker.steps.addresses import Addresses
+from gossamer.worker.steps.content import ContentReader
+from gossamer.worker.steps.fetch import Fetcher
+from gossamer.worker.steps.follow import LinkFollower
+from gossamer.worker.steps.parse import Parser
+from gossamer.worker.steps.record import Recorder
+from gossamer.worker.steps.results import Results
+from gossamer.worker.steps.robots import RobotsFetcher
+
+_SPARE_FILES = 64
+
+
+class Steps(NamedTuple):
+    """The steps of a fetch in order, and the frontier that they work on."""
+
+    addresses: Addresses
+    robots: RobotsFetcher
+    fetcher: Fetcher
+    parser: Parser
+    recorder: Recorder
+    results: Results
+    follower: LinkFollower
+    frontier: Frontier
+    router: Router
+    page_links: PageLinks
+    bandwidth: Bandwidth
+    most_in_flight: int
+
+
+def build_steps(
+    db: Database, settings: Settings, config: WorkerConfig, crash_marker: CrashMarker
+) -> Steps:
+    # A request needs a socket and perhaps a file for its body. Idle sockets get the other files.
+    files = platform.open_file_limit() - _SPARE_FILES
+    most_in_flight = max(1, min(settings.connections, files // 3))
+    idle_limit = min(settings.connections + 1000, files - 2 * most_in_flight)
+
+    hooks, bandwidth, proxies = Hooks(config.plugins), Bandwidth(), config.access.proxies
+    transport = Http1Transport(settings, proxies, idle_limit, bandwidth, config.location.bind)
+    requests = RequestBuilder(
+        settings, hooks.change_request if hooks.has("change_request") else None
+    )
+    fetcher = Fetcher(transport, requests, config.access, media=settings.media)
+
+    accept_hook = hooks.accept_url if hooks.has("accept_url") else None
+    frontier = Frontier(settings, time.monotonic, time.time, accept_hook)
+    router = Router(frontier, meta.sites(db), fetcher.cookies_for)
+    page_links = PageLinks(router, hooks.score_link if hooks.has("score_link") else None)
+
+    seals = not config.storage.open_store().appends
+    writer = SegmentWriter(meta.get(db, "id", ""), config.lease, settings.agent, seals=seals)
+    recorder = Recorder(frontier.journal, writer)
+    reader = ContentReader(frontier.robots_token, with_assets=settings.assets)
+    parser, addresses = Parser(reader, hooks, crash_marker), Addresses(frontier, proxies)
+    return Steps(
+        addresses=addresses,
+        robots=RobotsFetcher(router, addresses, fetcher, parser, recorder),
+        fetcher=fetcher,
+        parser=parser,
+        recorder=recorder,
+        results=Results(frontier, addresses),
+        follower=LinkFollower(router, page_links),
+        frontier=frontier,
+        router=router,
+        page_links=page_links,
+        bandwidth=bandwidth,
+        most_in_flight=most_in_flight,
+    )

@@ -1,0 +1,133 @@
+"""Reads what the crawl needs from a response's body: links, robots directives and a fingerprint."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+
+from gossamer.fetch.codings import Decoded, decode, gunzip_all
+from gossamer.fetch.head import escape_raw_bytes
+from gossamer.fetch.response import Response
+from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.urls import Flag, Kind, Link
+from gossamer.web import media
+from gossamer.web.html import assets
+from gossamer.web.html.fingerprint import fingerprint, words_of
+from gossamer.web.html.parse import ParsedHtml, Refresh, read_page, read_refresh, within_tag_limit
+from gossamer.web.rules import limits
+from gossamer.web.rules.signals import read_signals
+from gossamer.web.sitemaps import Sitemap, read_sitemap
+from gossamer.web.urls.keys import hash64
+
+QUICK_BYTES = 1 << 20  # more than this is read off the event loop
+_TOO_LARGE = Verdict(Reason.LIMIT, f"over {limits.DECODED_BYTES >> 20} MiB decoded, so not read")
+_DAMAGED = Verdict(Reason.UNREADABLE, "its compression is damaged; what came before was read")
+_NO_SITEMAP = Verdict(Reason.UNREADABLE, "named as a sitemap, but it is none")
+_MANY_TAGS = Verdict(Reason.LIMIT, f"only its first {limits.TAGS_PER_PAGE:,} tags were read")
+_MANY_LINKS = Verdict(Reason.LIMIT, f"only its first {limits.LINKS_PER_PAGE:,} links were read")
+_MANY_ENTRIES = Verdict(Reason.LIMIT, f"only its first {limits.SITEMAP_URLS:,} URLs were read")
+
+
+class TooLargeForTheLoop(Exception):
+    """The body must be read on a thread, as it would block the event loop for too long."""
+
+
+@dataclass(slots=True)
+class ParseResult:
+    """What was found in one response."""
+
+    mime: str
+    signals: int = 0
+    page: ParsedHtml | None = None
+    fingerprint: int | None = None
+    refresh: Refresh | None = None
+    sitemap: Sitemap | None = None
+    assets: list[str] = field(default_factory=list)
+    hook_links: list[str] = field(default_factory=list)
+    hook_rows: list[tuple[str, bytes]] = field(default_factory=list)
+    problem: Verdict | None = None  # why it was not read whole
+
+
+class ContentReader:
+    """Decodes a body, and parses it as HTML, a sitemap, a style sheet or a script."""
+
+    def __init__(self, token: str, *, with_assets: bool) -> None:
+        self._token = token
+        self._with_assets = with_assets
+
+    def read(self, link: Link, response: Response, limit: int) -> ParseResult:
+        """With a `limit` below the real one, a larger body raises TooLargeForTheLoop."""
+        head = response.head
+        mime, charset = media.parse_content_type(
+            head.headers.get("content-type", "").replace("\n", ",")
+        )
+        found = ParseResult(mime)
+        may_be_sitemap = link.kind == Kind.SITEMAP or bool(link.flags & Flag.SEED)
+        is_read = (
+            may_be_sitemap or media.may_be_html(mime) or (self._with_assets and _has_imports(mime))
+        )
+        if 200 <= head.status < 300 and is_read and link.kind != Kind.ROBOTS:
+            decoded = decode(head, response.body.start(limit + 1), limit)
+            if may_be_sitemap and not decoded.too_large:
+                unzipped = gunzip_all(decoded.data, limit)
+                decoded = Decoded(*unzipped[:2], decoded.damaged or unzipped.damaged)
+            found.mime = media.sniff(mime, decoded.data)
+            if not decoded.too_large:
+                found.problem = _DAMAGED if decoded.damaged else None
+                self._read_body(found, link, decoded.data, charset, may_be_sitemap)
+            elif limit < limits.DECODED_BYTES:
+                raise TooLargeForTheLoop
+            elif link.kind == Kind.SITEMAP or found.mime in media.HTML_TYPES:
+                found.problem = _TOO_LARGE
+        elif 200 <= head.status < 300 and (
+            mime == "text/plain" or "content-encoding" in head.headers
+        ):
+            # A file that is compressed afresh for each request has new bytes each time, so its fingerprint is
+            # taken after decoding.
+            decoded = decode(head, response.body.start(QUICK_BYTES + 1), QUICK_BYTES)
+            if not decoded.too_large:
+                found.fingerprint = _fingerprint_of(mime, decoded.data)
+        if "refresh" in head.headers and head.status < 300:
+            found.refresh = read_refresh(escape_raw_bytes(head.first("refresh"))) or found.refresh
+        found.signals = read_signals(
+            head.headers, found.page.metas if found.page else (), self._token
+        )
+        return found
+
+    def _read_body(
+        self, found: ParseResult, link: Link, body: bytes, charset: str | None, may_be_sitemap: bool
+    ) -> None:
+        is_html = found.mime in media.HTML_TYPES
+        found.fingerprint = None if is_html else _fingerprint_of(found.mime, body)
+        sitemap = read_sitemap(body, link.url) if may_be_sitemap else None
+        # An HTML page may also begin with a URL, so it counts as a text sitemap only if named as one.
+        if sitemap and (sitemap.kind != "text" or link.kind == Kind.SITEMAP or not is_html):
+            found.sitemap = sitemap
+            found.problem = found.problem if sitemap.complete else _MANY_ENTRIES
+        elif is_html:
+            self._read_html(found, body, charset)
+        elif link.kind == Kind.SITEMAP:
+            found.problem = _NO_SITEMAP
+        elif self._with_assets and _has_imports(found.mime):
+            find = assets.assets_of_css if found.mime == "text/css" else assets.assets_of_script
+            found.assets = list(islice(find(body.decode(errors="replace")), limits.LINKS_PER_PAGE))
+
+    def _read_html(self, found: ParseResult, body: bytes, charset: str | None) -> None:
+        if len(start := within_tag_limit(body)) < len(body):
+            body, found.problem = start, _MANY_TAGS
+        page = read_page(body, charset)
+        if len(page.links) > limits.LINKS_PER_PAGE:
+            page.links = dict(islice(page.links.items(), limits.LINKS_PER_PAGE))
+            found.problem = _MANY_LINKS
+        found.page, found.fingerprint = page, fingerprint(page.text)
+        for name, content in page.metas:
+            if name == "refresh":
+                found.refresh = found.refresh or read_refresh(content)
+        if self._with_assets:
+            found.assets = list(islice(assets.assets_of_html(body, charset), limits.LINKS_PER_PAGE))
+
+
+def _has_imports(mime: str) -> bool:
+    return mime == "text/css" or mime.endswith("script")
+
+
+def _fingerprint_of(mime: str, body: bytes) -> int:
+    return fingerprint(words_of(body)) if mime == "text/plain" else hash64(body)

@@ -1,0 +1,52 @@
+"""Builds the parts that keep one worker in step with the table."""
+
+from typing import NamedTuple
+
+from gossamer.table.db.database import Database
+from gossamer.worker.config import WorkerConfig
+from gossamer.worker.steps.bundle import Steps
+from gossamer.worker.sync.checkpoints import Checkpoints
+from gossamer.worker.sync.ip_locks import IpLocks
+from gossamer.worker.sync.lease import Leases
+from gossamer.worker.sync.leased_sites import LeasedSites
+from gossamer.worker.sync.loader import Loader
+from gossamer.worker.sync.meter import LoadMeter
+from gossamer.worker.sync.placement import MovePlanner
+from gossamer.worker.sync.poller import Poller
+from gossamer.worker.sync.quota import Quota
+from gossamer.worker.sync.site_budgets import SiteBudgets
+from gossamer.worker.sync.table_client import TableClient
+
+
+class Sync(NamedTuple):
+    """The parts that read from and write to the table. Each has one job."""
+
+    loader: Loader
+    checkpoints: Checkpoints
+    poller: Poller
+    quota: Quota
+    ip_locks: IpLocks
+    leased_sites: LeasedSites
+    move_planner: MovePlanner
+    leases: Leases
+    site_budgets: SiteBudgets
+    meter: LoadMeter
+
+
+def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
+    table, region = TableClient(db, config.lease), config.location.region
+    frontier, router = steps.frontier, steps.router
+    quota, ip_locks = Quota(frontier, steps.bandwidth), IpLocks(frontier, steps.addresses)
+    meter, leased_sites = LoadMeter(steps, region), LeasedSites(table, router, region)
+    return Sync(
+        loader=Loader(table, router),
+        checkpoints=Checkpoints(table, config, router, steps.recorder, quota),
+        poller=Poller(table, frontier, meter, quota, ip_locks, leased_sites),
+        quota=quota,
+        ip_locks=ip_locks,
+        leased_sites=leased_sites,
+        move_planner=MovePlanner(table, frontier.settings.placement),
+        leases=Leases(table, config.storage),
+        site_budgets=SiteBudgets(table, frontier),
+        meter=meter,
+    )

@@ -1,0 +1,82 @@
+"""Reads from the table the URLs and links that the frontier needs."""
+
+import time
+from collections.abc import Iterable
+from itertools import islice
+
+from gossamer.frontier.links.router import Router
+from gossamer.frontier.recrawl import due
+from gossamer.table.crawl import loading
+from gossamer.worker.sync.table_client import TableClient
+
+_SITES_AT_ONCE = 200
+
+
+class Loader:
+    """Fills the frontier from the table. Each method does nothing if nothing is needed."""
+
+    def __init__(self, table: TableClient, router: Router) -> None:
+        self._table, self._seen, self._frontier = table, router.seen, router.frontier
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self._seen.pending or self._frontier.hosts_to_refill)
+
+    async def check_seen(self) -> None:
+        """Looks up the links for which memory could not tell whether they are new."""
+        if not (pending := self._seen.take_pending()):
+            return
+        keys = {site: [link.key for link in links] for site, links in pending.items()}
+        found = await self._table.call(
+            lambda db: {site: loading.look_up(db, site.id, keys[site]) for site in keys}
+        )
+        for site, links in pending.items():
+            self._seen.resolve(site, links, found[site])
+
+    async def refill_queues(self) -> None:
+        frontier = self._frontier
+        if not frontier.hosts_to_refill:
+            return
+        # Rows that are already in memory come back too, so the limit allows for them.
+        limits = {
+            host: frontier.head_length + host.queue.loaded_urls
+            for host in islice(frontier.hosts_to_refill, _SITES_AT_ONCE)
+        }
+        found = await self._table.call(
+            lambda db: [loading.best_waiting(db, h.site.id, h.state, n) for h, n in limits.items()]
+        )
+        for (host, limit), urls in zip(limits.items(), found, strict=True):
+            frontier.refill(host, urls, has_more=len(urls) == limit)
+        frontier.hosts_to_refill.difference_update(limits)
+
+    async def read_inboxes(self) -> bool:
+        """Takes in seeds, and links from other workers. Returns whether it read any inbox."""
+        unread = (site for site in self._frontier.sites.values() if site.inbox.has_unread)
+        if not (sites := [site for site in unread if not site.activity.leaving][:_SITES_AT_ONCE]):
+            return False
+        found = await self._table.call(
+            lambda db: [loading.read_inbox(db, site.id, site.inbox.last_batch) for site in sites]
+        )
+        for site, read in zip(sites, found, strict=True):
+            site.inbox.last_batch, site.inbox.has_unread = read.last_batch, read.more
+            site.inbox.reads += 1
+            for link in read.links:
+                self._seen.accept(site, link)
+        return True
+
+    async def load_revisits(self, site_names: Iterable[str]) -> None:
+        frontier, now, hosts = self._frontier, time.time(), []
+        for name in site_names:
+            if (site := frontier.sites.get(name)) and not site.activity.leaving:
+                due.unpark_due_hosts(frontier, site)
+                hosts += [host for host in site.hosts if due.has_room_for_revisits(host)]
+        if not hosts:
+            return
+        found = await self._table.call(
+            lambda db: [
+                loading.due_again(db, host.site.id, host.state, now, due.LOADED_AT_ONCE)
+                for host in hosts
+            ]
+        )
+        for host, urls in zip(hosts, found, strict=True):
+            due.add_revisits(frontier, host, urls)

@@ -1,0 +1,101 @@
+"""The worker's regular call on the table, which also renews its lease."""
+
+import time
+
+from gossamer.frontier.frontier import Frontier
+from gossamer.placement.loads import SiteLoad
+from gossamer.table.cluster import leases, polling
+from gossamer.table.cluster.polling import PollRequest, PollResult
+from gossamer.worker.sync.ip_locks import IpLocks
+from gossamer.worker.sync.leased_sites import LeasedSites
+from gossamer.worker.sync.meter import LoadMeter
+from gossamer.worker.sync.quota import Quota
+from gossamer.worker.sync.table_client import TableClient
+
+_POLL_SECONDS = 0.2
+_QUICK_POLL_SECONDS = 0.03  # while the worker waits only for something that another process does
+_QUICK_FOR_SECONDS = 2.0
+_HEARTBEAT_SECONDS = 1.0
+_LEASE_MARGIN = 1.0
+
+
+class Poller:
+    """Tells the table what the worker needs, and returns what has changed there."""
+
+    def __init__(
+        self,
+        table: TableClient,
+        frontier: Frontier,
+        meter: LoadMeter,
+        quota: Quota,
+        ip_locks: IpLocks,
+        leased_sites: LeasedSites,
+    ) -> None:
+        self._table, self._frontier, self._meter = table, frontier, meter
+        self._quota, self._ip_locks, self._leased_sites = quota, ip_locks, leased_sites
+        self._last: PollResult | None = None
+        self._was_full = False
+        self._reported_claims = 0
+        self._renewed_at = self._polled_at = self._worked_at = float("-inf")
+
+    @property
+    def lease_safe_until(self) -> float:
+        """No other worker can take our sites before this time."""
+        return self._renewed_at + leases.LEASE_SECONDS - _LEASE_MARGIN
+
+    @property
+    def is_needed_early(self) -> bool:
+        return self._quota.needs_permits or self._ip_locks.has_new_addresses
+
+    def interval(self, now: float, *, idle: bool) -> float:
+        if not idle:
+            self._worked_at = now
+        others_work = self._last and (
+            self._last.other_busy_workers or self._last.sites_await_budget
+        )
+        expects_links = others_work and 0 < now - self._worked_at < _QUICK_FOR_SECONDS
+        is_waiting = expects_links or self._ip_locks.is_contended or self._quota.captures <= 0
+        return _QUICK_POLL_SECONDS if is_waiting else _POLL_SECONDS
+
+    def is_due(self, now: float, *, idle: bool) -> bool:
+        return (
+            now - self._polled_at >= self.interval(now, idle=idle) - 0.005 or self.is_needed_early
+        )
+
+    async def poll(self, in_flight: int, error: str) -> PollResult:
+        """`in_flight` and `error` go into the heartbeat, which is sent about once a second."""
+        now, sites, last = time.monotonic(), self._leased_sites, self._last
+        self._polled_at, heartbeat, site_loads = now, None, list[SiteLoad]()
+        has_new_sites = sites.claimed != self._reported_claims
+        if now - self._renewed_at >= _HEARTBEAT_SECONDS / (4 if has_new_sites else 1):
+            self._reported_claims, is_alone = sites.claimed, last and len(last.workers) == 1
+            heartbeat, site_loads = self._meter.heartbeat(
+                in_flight, error, with_site_loads=not is_alone
+            )
+        locks_to_request, locks_to_release = self._ip_locks.plan(now)
+        request = PollRequest(
+            changes_since=last.checkpoint if last else 0,
+            heartbeat=heartbeat,
+            site_loads=site_loads,
+            permits=self._quota.permits_to_request(now),
+            permits_granted=self._quota.permits_granted,
+            locks_to_request=locks_to_request,
+            locks_to_release=locks_to_release,
+            free_sites=sites.room(),
+        )
+        self._was_full = sites.takes_sites and not request.free_sites
+        settings, lease = self._frontier.settings, self._table.lease
+        self._last = await self._table.call(lambda db: polling.poll(db, lease, settings, request))
+        if heartbeat:
+            self._renewed_at = now
+        return self._last
+
+    def crawl_goes_on(self, poll: PollResult, in_flight: int) -> bool:
+        """Whether work is left, at this worker or at any other."""
+        # A worker that was full has not looked for free sites.
+        may_have_work = poll.free_sites or poll.has_unclaimed_sites or self._was_full
+        has_work = may_have_work or any(poll.busy_sites.values()) or in_flight
+        will_have_work = self._frontier.settings.forever or (
+            poll.sites_await_budget and not self._frontier.budget.limit_reached
+        )
+        return bool(has_work or will_have_work) and not self._quota.byte_limit_reached

@@ -1,0 +1,89 @@
+"""The asyncio plumbing of the crawl loop: tasks in flight, wake-ups, and a periodic tick."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from functools import partial
+from typing import Any
+
+from gossamer.fetch.transport import Transport
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.queues.host import Host
+from gossamer.worker.crash_marker import CrashMarker
+from gossamer.worker.sync.meter import LoadMeter
+
+_TICK_SECONDS = 0.25
+_DRAIN_SECONDS = 1.0
+
+
+class Wakeup:
+    """Lets a loop sleep until a deadline, or until another part of the worker wakes it."""
+
+    def __init__(self) -> None:
+        self._loop, self._event = asyncio.get_running_loop(), asyncio.Event()
+
+    def set(self) -> None:
+        self._event.set()
+
+    async def wait(self, until: float | None) -> None:
+        timer = None
+        if until is not None:
+            timer = self._loop.call_later(max(until - time.monotonic(), 0.001), self._event.set)
+        await self._event.wait()
+        self._event.clear()
+        if timer:
+            timer.cancel()
+
+
+class InFlight:
+    """The DNS look-ups and fetches that are under way, each as a task of its own."""
+
+    def __init__(self, frontier: Frontier, on_end: Wakeup) -> None:
+        self._loop, self._frontier, self._on_end = asyncio.get_running_loop(), frontier, on_end
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._failure: BaseException | None = None
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def start(
+        self, host: Host, work: Coroutine[Any, Any, None], *, blocks_host: bool = False
+    ) -> None:
+        """With `blocks_host`, nothing else starts on the host until this has ended."""
+        host.preparing = blocks_host
+        host.site.activity.in_flight += 1
+        self._tasks.add(task := self._loop.create_task(work))
+        task.add_done_callback(partial(self._ended, host, blocks_host))
+
+    def raise_if_failed(self) -> None:
+        """Raises the first exception that a task did not handle."""
+        if self._failure:
+            raise self._failure
+
+    async def drain(self) -> None:
+        """Gives the tasks a moment to end, and cancels the rest. Their URLs stay waiting."""
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_DRAIN_SECONDS)
+        for task in self._tasks:
+            task.cancel()
+
+    def _ended(self, host: Host, blocked_host: bool, task: "asyncio.Task[None]") -> None:
+        self._tasks.discard(task)
+        host.site.activity.in_flight -= 1
+        if blocked_host:
+            host.preparing = False
+        if not task.cancelled():
+            self._failure = self._failure or task.exception()
+        self._frontier.schedule(host)
+        self._on_end.set()
+
+
+async def tick(crash_marker: CrashMarker, transport: Transport, meter: LoadMeter) -> None:
+    """Shows the launcher that the event loop runs, enforces timeouts, and measures the loop's lag."""
+    due = time.monotonic()
+    while True:
+        crash_marker.beat()
+        transport.check_timeouts(now := time.monotonic())
+        meter.note_lag(max(now - due, 0.0))
+        due = now + _TICK_SECONDS
+        await asyncio.sleep(_TICK_SECONDS)
