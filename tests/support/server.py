@@ -67,6 +67,7 @@ class Request:
     attempt: int
     connection: int
     ended: float | None = None
+    body: bytes = b""
 
     def header(self, name):
         lines = (line.partition(": ") for line in self.head.split("\r\n"))
@@ -123,15 +124,16 @@ class Site:
 
     def _read(self, sock, number):
         head, arrived = b"", None
-        while not head.endswith(b"\r\n\r\n"):
+        while b"\r\n\r\n" not in head:
             data, extra = (sock.recv(65536), []) if self._tls else sock.recvmsg(65536, 64)[:2]
-            if not data or not (head + data).startswith(b"G"):
+            if not data or not (head + data)[:1].isupper():
                 return None
             head += data
             # The kernel's time of arrival does not depend on when this thread next runs.
             for _, _, stamp in extra:
                 seconds, nanoseconds = struct.unpack("qq", stamp)
                 arrived = seconds + nanoseconds / 1e9
+        head, body = head[: (end := head.index(b"\r\n\r\n") + 4)], head[end:]
         path = head.split(b" ")[1].decode("latin-1")
         attempt = self._attempts[path] = self._attempts.get(path, -1) + 1
         self.log.append(
@@ -139,6 +141,9 @@ class Site:
                 path, head.decode("latin-1"), arrived or time.time(), attempt, number
             )
         )
+        while len(body) < int(request.header("Content-Length") or 0) and (data := sock.recv(65536)):
+            body += data
+        request.body = body
         return request
 
     def _answer(self, sock, request):

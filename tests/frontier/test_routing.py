@@ -1,0 +1,129 @@
+"""Where the router sends a page's links."""
+
+import random
+
+import pytest
+from support.frontier import OfflineWorker
+
+from gossamer.model.urls import Flag, State, Url
+from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.sites import site_id
+
+A, B = "http://a.org/docs/", "http://b.org/"
+
+
+def refusals(batch):
+    return {refusal.link.url: refusal.verdict.reason for refusal in batch.refusals}
+
+
+def test_a_url_is_queued_once_however_it_is_spelled():
+    worker = OfflineWorker()
+    worker.lease(A)
+    worker.fetch("x", "./x", "/docs/x#top", f"{A}%78", "x?utm_source=feed", "./")
+    assert worker.fetch("x", "/docs/") == f"{A}x"
+    assert worker.fetch_rest() == []
+
+
+def test_each_refused_link_is_recorded_once_with_its_rule():
+    worker = OfflineWorker(exclude=("draft",), max_depth=1)
+    worker.lease(A)
+    worker.fetch("/blog/", "draft", "film.mp4", "page", "/blog/")
+    worker.fetch("deeper", "/blog/")
+    batch = worker.checkpoint()
+    assert len(batch.refusals) == 4
+    assert refusals(batch) == {
+        "http://a.org/blog/": "scope",
+        f"{A}draft": "pattern",
+        f"{A}film.mp4": "media",
+        f"{A}deeper": "depth",
+    }
+
+
+def test_the_links_of_a_nofollow_page_are_refused_and_pass_no_rank():
+    worker = OfflineWorker(scope="web")
+    worker.lease(A)
+    worker.fetch("x", B, flags=Flag.NOFOLLOW)
+    batch = worker.checkpoint()
+    assert refusals(batch) == {f"{A}x": "nofollow", B: "nofollow"}
+    assert not batch.site_links and not batch.outgoing
+
+
+def test_a_link_to_a_site_of_another_worker_goes_to_its_inbox_once():
+    worker = OfflineWorker(scope="web")
+    site = worker.lease(A)
+    worker.fetch(B, "x")
+    worker.fetch(B, "y", "z")
+    batch = worker.checkpoint()
+    [link] = batch.outgoing["b.org"]
+    assert (link.url, link.depth, link.parent, link.link_score) == (B, 1, key_of(A), 0.5)
+    assert batch.site_links == {(site.id, site_id("b.org"))}
+
+
+def test_score_increments_are_sent_only_when_they_would_double_the_score():
+    worker = OfflineWorker(scope="web")
+    worker.lease(A)
+    worker.fetch(B, "1", "2", "3")
+    worker.checkpoint()
+    worker.fetch(B)
+    assert not worker.checkpoint().outgoing
+    worker.fetch(B)
+    [update] = worker.checkpoint().outgoing["b.org"]
+    assert (update.key, update.flags, update.link_score) == (key_of(B), Flag.SCORE_ONLY, 0.5)
+
+
+def test_a_link_to_another_site_of_this_worker_skips_the_inbox():
+    worker = OfflineWorker()
+    worker.lease(A), worker.lease(B)
+    worker.fetch(f"{B}x")
+    assert sorted(worker.fetch_rest()) == [B, f"{B}x"]
+    assert not worker.checkpoint().outgoing
+
+
+def test_a_site_that_is_leaving_gets_its_links_through_the_inbox():
+    worker = OfflineWorker()
+    site = worker.lease(A)
+    started, site.activity.leaving = worker.start(), True
+    worker.answer(started, "x")
+    assert [link.url for link in worker.checkpoint().outgoing["a.org"]] == [f"{A}x"]
+
+
+def test_the_table_decides_where_memory_cannot_tell_whether_a_url_is_new():
+    worker = OfflineWorker()
+    site, seen = worker.lease(A, knows_all_keys=False), worker.router.seen
+    seen.resolve(site, seen.take_pending()[site], {})
+    worker.fetch("old", "new")
+    assert worker.start() is None and worker.frontier.is_busy(site)
+    old = Url(f"{A}old", key_of(f"{A}old"), state=State.FETCHED)
+    seen.resolve(site, seen.take_pending()[site], {old.key: old})
+    assert worker.fetch_rest() == [f"{A}new"]
+
+
+def test_links_that_await_a_seen_check_are_committed_with_their_page():
+    worker = OfflineWorker()
+    site, seen = worker.lease(A, knows_all_keys=False), worker.router.seen
+    seen.resolve(site, seen.take_pending()[site], {})
+    worker.fetch("x")
+    assert [link.url for link in worker.checkpoint().outgoing["a.org"]] == [f"{A}x"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_every_reachable_page_is_fetched_once_and_the_counts_add_up(seed):
+    rng = random.Random(seed)
+    pages = [A, *(f"{A}{rng.choice(['', 'sub/'])}{n}" for n in range(40))]
+    graph = {page: rng.sample(pages, rng.randint(0, 4)) for page in pages}
+    reachable = [A]
+    for page in reachable:
+        reachable += [target for target in graph[page] if target not in reachable]
+    worker, fetched, committed = OfflineWorker(), [], []
+    worker.lease(A)
+    while started := worker.start():
+        fetched.append(page := started[1].url)
+        worker.answer(
+            started, *(rng.choice([t, t.removeprefix("http://a.org")]) for t in graph[page])
+        )
+        if rng.random() < 0.3:
+            committed += worker.checkpoint().sites
+    committed += getattr(worker.checkpoint(), "sites", [])
+    assert sorted(fetched) == sorted(reachable)
+    assert sum(change.gained.fetched for change in committed) == len(reachable)
+    assert sum(change.gained.waiting for change in committed) == 0

@@ -1,0 +1,137 @@
+"""Which URL the frontier hands out, and when."""
+
+import pytest
+from support.frontier import OfflineWorker
+
+from gossamer.frontier import frontier
+from gossamer.frontier.politeness import retries
+from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.sites import Hold
+from gossamer.model.urls import State
+
+A, B = "http://a.org/", "http://b.org/"
+BUSY = Verdict(Reason.HTTP, "HTTP 503")
+
+
+def test_a_host_waits_out_its_delay_while_another_is_served():
+    worker = OfflineWorker(delay=2)
+    worker.lease(A)
+    assert worker.fetch("next") == A
+    worker.lease(B)
+    assert worker.fetch_rest() == [B]
+    assert worker.frontier.next_at == worker.now + 2
+    worker.now += 2
+    assert worker.fetch_rest() == [f"{A}next"]
+
+
+def test_a_host_has_no_more_requests_in_flight_than_allowed():
+    worker = OfflineWorker(per_host=2)
+    worker.lease(A)
+    worker.fetch("1", "2", "3")
+    first, second = worker.start(), worker.start()
+    assert second and worker.start() is None
+    worker.answer(first)
+    assert worker.start()[1].url == f"{A}3"
+
+
+def test_crawl_delay_widens_the_gap_and_disallowed_urls_cost_no_slot():
+    worker = OfflineWorker(robots=b"User-agent: *\nCrawl-delay: 7\nDisallow: /no")
+    site = worker.lease(A)
+    worker.fetch("no", "yes")
+    worker.now += 6.9
+    assert worker.fetch_rest() == []
+    worker.now += 0.1
+    assert worker.fetch_rest() == [f"{A}yes"]
+    assert (site.counters.refused, site.counters.waiting) == (1, 0)
+
+
+def test_the_url_with_more_links_to_it_comes_first():
+    worker = OfflineWorker()
+    worker.lease(A)
+    worker.fetch("hub", "plain", "popular")
+    assert worker.fetch("popular") == f"{A}hub"
+    assert worker.fetch_rest() == [f"{A}popular", f"{A}plain"]
+
+
+def test_a_page_needs_a_permit_and_a_failed_one_gives_it_back():
+    worker = OfflineWorker(max_pages=5, per_host=4)
+    worker.lease(A)
+    assert worker.start() is None
+    worker.frontier.add_permits(2)
+    worker.fetch("1", "2", "3")
+    host, url = worker.start()
+    assert worker.start() is None
+    retries.retry_or_fail(worker.frontier, host, url, BUSY, retry=False)
+    worker.frontier.finish_url(host, url)
+    assert worker.fetch_rest() == [f"{A}2"]
+
+
+def test_a_site_at_its_own_limit_has_no_work():
+    worker = OfflineWorker(max_pages_per_site=2)
+    site = worker.lease(A)
+    worker.fetch("1", "2")
+    assert worker.frontier.is_busy(site)
+    assert worker.fetch_rest() == [f"{A}1"]
+    assert not worker.frontier.is_busy(site)
+
+
+def test_a_retry_waits_twice_as_long_each_time_and_then_fails():
+    worker = OfflineWorker()
+    worker.lease(A)
+    waits = []
+    while started := worker.start():
+        retries.retry_or_fail(worker.frontier, *started, BUSY, retry=True)
+        worker.frontier.finish_url(*started)
+        url = started[1]
+        if worker.frontier.next_at:
+            waits.append(worker.frontier.next_at - worker.now)
+            worker.now = worker.frontier.next_at
+    assert (waits, url.state) == ([1, 2, 4], State.FAILED)
+
+
+@pytest.mark.parametrize(
+    ("hold", "keeps_the_run_going"), [(Hold.AWAITED, True), (Hold.PAUSED, False)]
+)
+def test_a_paused_site_starts_nothing(hold, keeps_the_run_going):
+    worker = OfflineWorker()
+    site = worker.lease(A)
+    site.policy = site.policy._replace(hold=hold)
+    assert worker.start() is None
+    assert worker.frontier.is_busy(site) == keeps_the_run_going
+
+
+def test_the_tail_of_a_long_queue_leaves_memory_once_it_is_committed(monkeypatch):
+    monkeypatch.setattr(frontier, "QUEUED_URLS", 20)
+    worker = OfflineWorker()
+    site = worker.lease(A)
+    worker.fetch(*map(str, range(100)))
+    assert len(worker.checkpoint().sites[0].urls) == 101
+    assert len(site.urls.loaded) == len(worker.fetch_rest()) == 20
+    assert worker.frontier.hosts_to_refill == set(site.hosts)
+    assert worker.frontier.is_busy(site)
+
+
+def test_a_checkpoint_takes_only_the_sites_that_changed():
+    worker = OfflineWorker(delay=1)
+    a, b = worker.lease(A), worker.lease(B)
+    assert {change.site for change in worker.checkpoint().sites} == {a.id, b.id}
+    assert worker.checkpoint() is None
+    worker.fetch("1")
+    [change] = worker.checkpoint().sites
+    assert (change.site, change.gained.pages, change.gained.waiting, change.busy) == (
+        a.id,
+        1,
+        0,
+        True,
+    )
+    b.policy = b.policy._replace(hold=Hold.BLOCKED)
+    assert [(change.site, change.busy) for change in worker.checkpoint().sites] == [(b.id, False)]
+
+
+def test_an_idle_site_is_released_after_a_while():
+    worker = OfflineWorker()
+    worker.lease(A)
+    worker.fetch()
+    assert not worker.checkpoint().sites[0].released
+    worker.now += 6
+    assert worker.checkpoint().sites[0].released and not worker.frontier.sites

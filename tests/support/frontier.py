@@ -1,0 +1,85 @@
+"""A frontier and its link router on a clock that the test moves, with no server and no table."""
+
+from gossamer.frontier import batches
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.links.page_links import PageLinks
+from gossamer.frontier.links.router import Router
+from gossamer.frontier.stored import SavedState, StoredSite
+from gossamer.model.counters import Counters
+from gossamer.model.sites import SitePolicy
+from gossamer.model.urls import Flag, Link, State
+from gossamer.settings import Settings, SiteSettings
+from gossamer.web.html.parse import read_page
+from gossamer.web.rules.robots import Robots
+from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.sites import Sites, installed_suffix_list
+from support.server import links
+
+_SITES = Sites(installed_suffix_list())
+
+
+class OfflineWorker:
+    def __init__(self, robots=b"", **settings):
+        self.now, self._robots = 1000.0, robots
+        self.frontier = Frontier(Settings(**{"delay": 0} | settings), self._clock, self._clock)
+        self.router = Router(self.frontier, _SITES, lambda site, url: "")
+        self._page_links = PageLinks(self.router)
+
+    def _clock(self):
+        return self.now
+
+    def lease(self, seed, *, knows_all_keys=True):
+        stored = StoredSite(
+            name=_SITES.site_of_url(seed),
+            counters=Counters(),
+            policy=SitePolicy(overrides=SiteSettings(), hold=None, rank=0.0, seeded=True),
+            saved_state=SavedState(),
+            idle_for=None,
+            roots=[],
+            hosts=[],
+            hosts_with_waiting_urls=set(),
+            keys=[] if knows_all_keys else None,
+            crash_keys=set(),
+        )
+        site = self.frontier.add_site(stored)
+        site.inbox.has_unread = False
+        self.router.seen.accept(site, Link(seed, key_of(seed), flags=Flag.SEED, link_score=1.0))
+        return site
+
+    def start(self):
+        """The host and the URL of the next fetch that may start now, or None."""
+        while host := self.frontier.next_due_host(self.now):
+            if host.robots is None:
+                host.limiters = [host.limiter, host.site.hosts.site_limiter]
+                self.frontier.update_host(host, host.state._replace(robots_at=self.now))
+                self.frontier.set_robots(host, Robots(self._robots, "gossamer"))
+            if url := self.frontier.start_next_url(host, self.now):
+                return host, url
+        return None
+
+    def answer(self, started, *hrefs, flags=0):
+        """Ends a fetch with a page that has these links."""
+        host, url = started
+        url.flags |= Flag.COUNTED
+        self.frontier.set_state(host.site, url, State.FETCHED)
+        self._page_links.follow(host.site, url, url.url, read_page(links(*hrefs), None), flags)
+        self.frontier.finish_url(host, url)
+        self.frontier.schedule(host)
+
+    def fetch(self, *hrefs, flags=0):
+        self.answer(started := self.start(), *hrefs, flags=flags)
+        return started[1].url
+
+    def fetch_rest(self):
+        """Answers every URL that may start now with an empty page."""
+        fetched = []
+        while started := self.start():
+            self.answer(started)
+            fetched.append(started[1].url)
+        return fetched
+
+    def checkpoint(self):
+        if taken := batches.take_batch(self.router, self.now):
+            batches.free_committed(self.router, taken)
+            return taken.batch
+        return None
