@@ -102,7 +102,7 @@ class Url(Link, gc=False):
         return cls(*msgspec.structs.astuple(link))
 
     @property
-    def is_stored(self) -> bool:
+    def is_archived(self) -> bool:
         """Whether the archive holds a page for it."""
         return bool(self.version and self.version.stored_at)
 

@@ -3,8 +3,11 @@
 import msgspec
 
 from gossamer.fetch.access import Access
+from gossamer.settings import Settings
 from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl_storage import CrawlStorage
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
 from gossamer.worker.hooks import Plugin
 
 TRY_AGAIN = 75  # a worker's exit status when it has lost its lease, or its table
@@ -20,3 +23,10 @@ class WorkerConfig(msgspec.Struct):
     copies: str = ""  # a folder for local copies of its segments
     crash_marker: int = -1  # a file descriptor
     plugins: list[Plugin] = []
+
+    def open_table(self) -> tuple[Database, Settings]:
+        """Connects, and reads the crawl's settings with this worker's own in their place."""
+        (db := self.storage.open_table()).expect_short_statements()
+        settings = meta.settings(db)
+        connections = self.location.connections or settings.connections
+        return db, msgspec.structs.replace(settings, connections=connections)

@@ -7,18 +7,15 @@ loop fills the frontier from the table and commits the results, with the parts i
 import asyncio
 import time
 
-from msgspec.structs import replace
-
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError
 from gossamer.model.urls import Url
-from gossamer.table.db import meta
 from gossamer.worker.config import WorkerConfig
 from gossamer.worker.crash_marker import CrashMarker
 from gossamer.worker.steps.bundle import build_steps
 from gossamer.worker.sync.bundle import build_sync
 from gossamer.worker.sync.live_control import apply_site_changes
-from gossamer.worker.tasks import InFlight, Wakeup, tick
+from gossamer.worker.tasks import InFlight, Wakeup, watchdog
 
 _STARTS_AT_ONCE = 64  # thousands of TLS handshakes in a row would delay the lease's renewal
 
@@ -27,11 +24,7 @@ class Worker:
     """Crawls the sites that it leases, until no worker has work left or `stop` is called."""
 
     def __init__(self, config: WorkerConfig, crash_marker: CrashMarker) -> None:
-        (db := config.storage.open_table()).expect_short_statements()
-        settings = meta.settings(db)
-        settings = replace(
-            settings, connections=config.location.connections or settings.connections
-        )
+        db, settings = config.open_table()
         self._steps = build_steps(db, settings, config, crash_marker)
         self._sync = build_sync(db, config, self._steps)
         self._frontier, self._crash_marker = self._steps.frontier, crash_marker
@@ -45,7 +38,10 @@ class Worker:
 
     async def run(self) -> None:
         transport = self._steps.fetcher.transport
-        ticking = asyncio.create_task(tick(self._crash_marker, transport, self._sync.meter))
+        # The watchdog enforces timeouts, and shows the launcher that this worker does not hang.
+        watching = asyncio.create_task(
+            watchdog(self._crash_marker, transport, self._sync.load_meter)
+        )
         syncing = asyncio.create_task(self._sync_loop())
         await self._fetch_loop()
         if syncing.done():
@@ -56,7 +52,7 @@ class Worker:
         await syncing
         await self._checkpoint()
         await self._sync.leases.end_own()
-        ticking.cancel()
+        watching.cancel()
         transport.close()
         await self._steps.addresses.close()
 
@@ -84,16 +80,16 @@ class Worker:
             if (host := frontier.next_due_host(now)) is None:
                 return frontier.next_at
             if host.address.needs_lookup(now):
-                in_flight.start(host, steps.addresses.look_up(host), blocks_host=True)
+                in_flight.start(host, steps.addresses.look_up(host), exclusive=True)
             elif host.needs_robots(time.time()):
                 frontier.scheduler.start(host, now)
-                in_flight.start(host, steps.robots.fetch(host), blocks_host=True)
+                in_flight.start(host, steps.robots.fetch(host), exclusive=True)
             elif url := frontier.start_next_url(host, now):
                 in_flight.start(host, self._crawl_url(host, url))
         return now
 
     async def _crawl_url(self, host: Host, url: Url) -> None:
-        steps, site, was_stored = self._steps, host.site, url.is_stored
+        steps, site, was_archived = self._steps, host.site, url.is_archived
         try:
             fetched = await steps.fetcher.fetch_url(host, url)
             parsed = await steps.parser.parse(site, url, fetched, url.version)
@@ -103,7 +99,7 @@ class Worker:
             # Nothing is awaited here, so one checkpoint takes the capture, the state and the links.
             capture = steps.recorder.record(site, url, parsed)
             steps.results.handle_response(host, url, parsed, capture)
-            steps.follower.follow(host, url, parsed, capture, again=was_stored)
+            steps.follower.follow(host, url, parsed, capture, is_revisit=was_archived)
         finally:
             self._frontier.finish_url(host, url)
 
@@ -112,11 +108,11 @@ class Worker:
         return (
             in_flight < self._steps.most_in_flight
             and now < self._steps.fetcher.send_deadline
-            and not (checkpoints.archive.outage or checkpoints.is_full(in_flight))
+            and not (checkpoints.archive.outage or checkpoints.is_backlogged(in_flight))
         )
 
     def _is_idle(self) -> bool:
-        is_waiting = self._frontier.next_at is not None or self._sync.ip_locks.blocks_a_host
+        is_waiting = self._frontier.next_at is not None or self._sync.ip_locks.is_waiting_for_a_lock
         return not (self._in_flight or is_waiting)
 
     # The sync loop
@@ -126,9 +122,9 @@ class Worker:
         try:
             while self._keep_syncing:
                 await self._load_urls()
-                if committed := checkpoints.is_due(time.monotonic(), idle=self._is_idle()):
+                if is_due := checkpoints.is_due(time.monotonic(), idle=self._is_idle()):
                     await self._checkpoint()
-                if not await self._exchange_with_table(poll_now=committed):
+                if not await self._exchange_with_table(poll_now=is_due):
                     break
                 now = time.monotonic()
                 next_poll = now + poller.interval(now, idle=self._is_idle())
@@ -146,7 +142,8 @@ class Worker:
         """Writes the new WARC records to the archive, then commits all changes to the table."""
         if checkpoint := self._sync.checkpoints.begin():
             while not await checkpoint.is_archived():
-                # The archive is slow or down. Keep the lease and the queues alive meanwhile.
+                # The archive is slow or down. Keep the lease and the queues alive meanwhile. The
+                # crawl cannot be over, as this checkpoint still has to be committed.
                 await self._load_urls()
                 await self._exchange_with_table(poll_now=False)
             await self._sync.checkpoints.commit(checkpoint)
@@ -170,9 +167,9 @@ class Worker:
         sync.quota.update(poll)
         sync.ip_locks.update(poll.ip_locks)
         apply_site_changes(self._frontier, poll)
-        await sync.leased_sites.claim_share(poll)
+        await sync.leased_sites.claim_free_sites(poll)
         await sync.move_planner.plan_if_oldest(poll)
         await sync.leases.end_expired(poll)
         await sync.loader.load_revisits(poll.sites_with_revisits)
-        await sync.site_budgets.raise_if_stalled(poll, len(self._in_flight))
+        await sync.site_budgets.increase_if_stalled(poll, len(self._in_flight))
         return sync.poller.crawl_goes_on(poll, len(self._in_flight))

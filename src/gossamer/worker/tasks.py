@@ -1,4 +1,4 @@
-"""The asyncio plumbing of the crawl loop: tasks in flight, wake-ups, and a periodic tick."""
+"""The asyncio plumbing of the crawl loop: tasks in flight, wake-ups, and the watchdog."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from gossamer.fetch.transport import Transport
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.host import Host
 from gossamer.worker.crash_marker import CrashMarker
-from gossamer.worker.sync.meter import LoadMeter
+from gossamer.worker.sync.load_meter import LoadMeter
 
 _TICK_SECONDS = 0.25
 _DRAIN_SECONDS = 1.0
@@ -47,13 +47,13 @@ class InFlight:
         return len(self._tasks)
 
     def start(
-        self, host: Host, work: Coroutine[Any, Any, None], *, blocks_host: bool = False
+        self, host: Host, work: Coroutine[Any, Any, None], *, exclusive: bool = False
     ) -> None:
-        """With `blocks_host`, nothing else starts on the host until this has ended."""
-        host.preparing = blocks_host
+        """With `exclusive`, nothing else starts on the host until this has ended."""
+        host.preparing = exclusive
         host.site.activity.in_flight += 1
         self._tasks.add(task := self._loop.create_task(work))
-        task.add_done_callback(partial(self._ended, host, blocks_host))
+        task.add_done_callback(partial(self._ended, host, exclusive))
 
     def raise_if_failed(self) -> None:
         """Raises the first exception that a task did not handle."""
@@ -67,10 +67,10 @@ class InFlight:
         for task in self._tasks:
             task.cancel()
 
-    def _ended(self, host: Host, blocked_host: bool, task: "asyncio.Task[None]") -> None:
+    def _ended(self, host: Host, was_exclusive: bool, task: "asyncio.Task[None]") -> None:
         self._tasks.discard(task)
         host.site.activity.in_flight -= 1
-        if blocked_host:
+        if was_exclusive:
             host.preparing = False
         if not task.cancelled():
             self._failure = self._failure or task.exception()
@@ -78,12 +78,12 @@ class InFlight:
         self._on_end.set()
 
 
-async def tick(crash_marker: CrashMarker, transport: Transport, meter: LoadMeter) -> None:
+async def watchdog(crash_marker: CrashMarker, transport: Transport, load_meter: LoadMeter) -> None:
     """Shows the launcher that the event loop runs, enforces timeouts, and measures the loop's lag."""
     due = time.monotonic()
     while True:
         crash_marker.beat()
         transport.check_timeouts(now := time.monotonic())
-        meter.note_lag(max(now - due, 0.0))
+        load_meter.note_lag(max(now - due, 0.0))
         due = now + _TICK_SECONDS
         await asyncio.sleep(_TICK_SECONDS)

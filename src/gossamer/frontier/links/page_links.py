@@ -34,9 +34,16 @@ class PageLinks:
         self._cached_hrefs = 0
 
     def follow(
-        self, site: Site, page: Url, base: str, html: ParsedHtml, flags: int, *, again: bool = False
+        self,
+        site: Site,
+        page: Url,
+        base: str,
+        html: ParsedHtml,
+        flags: int,
+        *,
+        is_revisit: bool = False,
     ) -> None:
-        """Each link gets `flags`. `again` says that the page has passed on its score before."""
+        """Each link gets `flags`. On a revisit, known URLs get no score increment."""
         router, increments, focus = self._router, self._router.increments, self.focus
         links, nofollow_hrefs, encoding = html.links, html.nofollow_hrefs, html.encoding
         urls, loaded, watched = site.urls, site.urls.loaded, increments.watched
@@ -45,7 +52,7 @@ class PageLinks:
         context = (depth * self._limits_depth, flags & Flag.NOFOLLOW, encoding)
         relative = urls.href_keys.setdefault((directory_of(base), context), {})
         absolute = urls.href_keys.setdefault((origin_of(base), context), {})
-        increment = 0.0 if again or flags & Flag.NOFOLLOW else share
+        increment = 0.0 if is_revisit or flags & Flag.NOFOLLOW else share
         only_adds_score = not (flags or focus or self._limits_depth)
         for href, anchor in links.items():
             key = relative.get(href) or absolute.get(href)

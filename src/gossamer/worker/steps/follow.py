@@ -34,13 +34,13 @@ class LinkFollower:
         self._router, self._page_links = router, page_links
 
     def follow(
-        self, host: Host, url: Url, parsed: Parsed, capture: Capture, *, again: bool
+        self, host: Host, url: Url, parsed: Parsed, capture: Capture, *, is_revisit: bool
     ) -> None:
-        """`again` says that the page was stored, and its links were followed, before."""
+        """On a revisit, the links have been followed before, so they pass on no more score."""
         if capture.location:
             self._follow_redirect(host, url, capture.location)
         elif capture.is_success:
-            self._follow_content(host, url, parsed.found, again=again)
+            self._follow_content(host, url, parsed.found, is_revisit=is_revisit)
         response = parsed.fetched.response
         host.site.stats.note_response(response.duration, response.connect)
 
@@ -53,7 +53,9 @@ class LinkFollower:
         link.hops = url.hops + 1
         self._router.route(host.site, link)
 
-    def _follow_content(self, host: Host, url: Url, found: ParseResult, *, again: bool) -> None:
+    def _follow_content(
+        self, host: Host, url: Url, found: ParseResult, *, is_revisit: bool
+    ) -> None:
         site, page, follow = host.site, found.page, self._page_links.follow
         if url.flags & Flag.SEED and (url.hops or found.sitemap):
             # A sitemap brings its whole host into scope, wherever on that host the file is.
@@ -66,7 +68,7 @@ class LinkFollower:
         if page and page.base is not None:
             base = resolve(base, page.base, encoding) or base
         flags = 0
-        if page and found.fingerprint is not None and url.kind == Kind.PAGE and not again:
+        if page and found.fingerprint is not None and url.kind == Kind.PAGE and not is_revisit:
             flags = Flag.FROM_DUPLICATE * site.traps.observe(url.url, found.fingerprint, page.text)
         if found.refresh and (target := resolve(base, found.refresh.href, encoding)):
             if found.refresh.seconds <= _REDIRECT_REFRESH_SECONDS and url.hops < limits.REDIRECTS:
@@ -75,11 +77,16 @@ class LinkFollower:
                 follow(site, url, base, _page_with([target], encoding), flags)
         if page and url.kind != Kind.ASSET:
             flags |= Flag.NOFOLLOW if found.signals and found.signals & Signal.NOFOLLOW else 0
-            follow(site, url, base, page, flags, again=again)
+            follow(site, url, base, page, flags, is_revisit=is_revisit)
         if found.hook_links:
             # The user's hook asked for these, so they are never cut as a trap.
             follow(
-                site, url, base, _page_with(found.hook_links), flags & Flag.NOFOLLOW, again=again
+                site,
+                url,
+                base,
+                _page_with(found.hook_links),
+                flags & Flag.NOFOLLOW,
+                is_revisit=is_revisit,
             )
         for href in dict.fromkeys(found.assets):
             if target := resolve(base, href, encoding):

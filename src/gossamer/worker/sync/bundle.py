@@ -9,8 +9,8 @@ from gossamer.worker.sync.checkpoints import Checkpoints
 from gossamer.worker.sync.ip_locks import IpLocks
 from gossamer.worker.sync.lease import Leases
 from gossamer.worker.sync.leased_sites import LeasedSites
+from gossamer.worker.sync.load_meter import LoadMeter
 from gossamer.worker.sync.loader import Loader
-from gossamer.worker.sync.meter import LoadMeter
 from gossamer.worker.sync.placement import MovePlanner
 from gossamer.worker.sync.poller import Poller
 from gossamer.worker.sync.quota import Quota
@@ -30,23 +30,23 @@ class Sync(NamedTuple):
     move_planner: MovePlanner
     leases: Leases
     site_budgets: SiteBudgets
-    meter: LoadMeter
+    load_meter: LoadMeter
 
 
 def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
     table, region = TableClient(db, config.lease), config.location.region
     frontier, router = steps.frontier, steps.router
     quota, ip_locks = Quota(frontier, steps.bandwidth), IpLocks(frontier, steps.addresses)
-    meter, leased_sites = LoadMeter(steps, region), LeasedSites(table, router, region)
+    load_meter, leased_sites = LoadMeter(steps, region), LeasedSites(table, router, region)
     return Sync(
         loader=Loader(table, router),
         checkpoints=Checkpoints(table, config, router, steps.recorder, quota),
-        poller=Poller(table, frontier, meter, quota, ip_locks, leased_sites),
+        poller=Poller(table, frontier, load_meter, quota, ip_locks, leased_sites),
         quota=quota,
         ip_locks=ip_locks,
         leased_sites=leased_sites,
         move_planner=MovePlanner(table, frontier.settings.placement),
         leases=Leases(table, config.storage),
         site_budgets=SiteBudgets(table, frontier),
-        meter=meter,
+        load_meter=load_meter,
     )

@@ -79,7 +79,7 @@ class Checkpoints:
         """When outgoing links must next be sent, with a checkpoint or without."""
         return self._sent_at + CHECKPOINT_SECONDS
 
-    def is_full(self, in_flight: int = 0) -> bool:
+    def is_backlogged(self, in_flight: int = 0) -> bool:
         """Whether no more requests may start until a checkpoint has been made."""
         recorder = self._recorder
         return (
@@ -103,7 +103,7 @@ class Checkpoints:
         else:
             is_young = time.monotonic() - self._made_at <= _SHORTEST_SEGMENT_SECONDS
             is_wanted = idle and not (is_young and self._recorder.writer.unwritten)
-        return (is_wanted or self.is_full()) and batches.has_changes(self._frontier)
+        return (is_wanted or self.is_backlogged()) and batches.has_changes(self._frontier)
 
     def begin(self) -> Checkpoint | None:
         """Takes all changes and starts to write their WARC records. None if nothing has changed."""

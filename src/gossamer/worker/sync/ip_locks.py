@@ -28,7 +28,7 @@ class IpLocks:
         return bool(self._awaited or self._contested)
 
     @property
-    def blocks_a_host(self) -> bool:
+    def is_waiting_for_a_lock(self) -> bool:
         return any(self._requested[address].waiting for address in self._awaited)
 
     def plan(self, now: float) -> tuple[list[str], list[str]]:

@@ -44,7 +44,7 @@ class LeasedSites:
         # Sites come in batches, so that a full worker does not read the list for each one.
         return min(most, 2 * _CLAIMED_AT_ONCE) if busy <= most * 0.95 else 0
 
-    async def claim_share(self, poll: PollResult) -> None:
+    async def claim_free_sites(self, poll: PollResult) -> None:
         self._busy_sites = poll.busy_sites[poll.lease]
         if limit := self._frontier.settings.max_pages:
             self._pages_left = limit - poll.counters.pages

@@ -8,7 +8,7 @@ from gossamer.table.cluster import leases, polling
 from gossamer.table.cluster.polling import PollRequest, PollResult
 from gossamer.worker.sync.ip_locks import IpLocks
 from gossamer.worker.sync.leased_sites import LeasedSites
-from gossamer.worker.sync.meter import LoadMeter
+from gossamer.worker.sync.load_meter import LoadMeter
 from gossamer.worker.sync.quota import Quota
 from gossamer.worker.sync.table_client import TableClient
 
@@ -26,12 +26,12 @@ class Poller:
         self,
         table: TableClient,
         frontier: Frontier,
-        meter: LoadMeter,
+        load_meter: LoadMeter,
         quota: Quota,
         ip_locks: IpLocks,
         leased_sites: LeasedSites,
     ) -> None:
-        self._table, self._frontier, self._meter = table, frontier, meter
+        self._table, self._frontier, self._load_meter = table, frontier, load_meter
         self._quota, self._ip_locks, self._leased_sites = quota, ip_locks, leased_sites
         self._last: PollResult | None = None
         self._was_full = False
@@ -69,7 +69,7 @@ class Poller:
         has_new_sites = sites.claimed != self._reported_claims
         if now - self._renewed_at >= _HEARTBEAT_SECONDS / (4 if has_new_sites else 1):
             self._reported_claims, is_alone = sites.claimed, last and len(last.workers) == 1
-            heartbeat, site_loads = self._meter.heartbeat(
+            heartbeat, site_loads = self._load_meter.heartbeat(
                 in_flight, error, with_site_loads=not is_alone
             )
         locks_to_request, locks_to_release = self._ip_locks.plan(now)
