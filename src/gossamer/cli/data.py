@@ -95,4 +95,4 @@ def map_(options: Namespace) -> None:
         show(f"{plural(result.errors, 'page')} failed; the view map_errors lists them:")
         for url, error in result.first_errors.items():
             show(f"  {url}: {error}")
-    show(f"Next:\n  {command(options.home, 'sql', f'select * from {result.name}')}")
+    show(f"Next:\n  {command(options.storage, 'sql', f'select * from {result.name}')}")
