@@ -103,7 +103,7 @@ def backups(_: servers.Postgres, s3: servers.S3) -> Iterator[str]:
                 times.append(time.monotonic() - began)
             return 1000 * sorted(times)[reads * 999 // 1000], (relay.requests - before) / reads - 1
 
-        with patch.object(Hedger, "patience", return_value=None):
+        with patch.object(Hedger, "backup_delay", return_value=None):
             plain, _ = tail()
         hedged, extra = tail()
     yield f"the 99.9th percentile falls from {plain:.0f} to {hedged:.0f} ms ({1 - hedged / plain:.0%}), for {extra:.1%} more requests"

@@ -52,7 +52,7 @@ def at(moments: list[PointInTime], share: float) -> PointInTime:
 
 
 def fit(sites: list[list[PointInTime]]) -> list[list[float]]:
-    """Descends on the mean relative error."""
+    """Minimises the mean relative error by gradient descent."""
     samples = [
         m
         for site in sites

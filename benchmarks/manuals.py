@@ -56,7 +56,7 @@ class Served(NamedTuple):
 
 
 def corpus() -> Path:
-    """Each manual's HTML, with a gzipped twin, in folders numbered from 1."""
+    """Each manual's HTML, with a gzipped copy, in folders numbered from 1."""
     folder = Path(tempfile.gettempdir(), "gossamer-manuals")
     if not (folder / "complete").exists():
         for number, manual in enumerate(MANUALS, 1):

@@ -96,7 +96,7 @@ def sites(web: Endless, work: Path, size: int) -> dict[str, float]:
     def seed(n: int) -> str:
         return f"http://127.{1 + (n >> 16)}.{n >> 8 & 255}.{n & 255}:{PORT}/"
 
-    # Line by line, as a child's peak memory starts from its parent's.
+    # Write line by line, because a child's peak memory starts from its parent's.
     with (listed := work / "seeds.txt").open("w") as file:
         file.writelines(f"{seed(n)}\n" for n in range(size))
     shutil.rmtree(folder := work / f"sites-{size}", ignore_errors=True)
@@ -127,7 +127,7 @@ if __name__ == "__main__":
     isolate()
     shape, sizes = {"urls": (urls, (10**6, 10**7)), "sites": (sites, (10**5, 10**6))}[sys.argv[1]]
     with tempfile.TemporaryDirectory() as spare, Endless(own_addresses=True, port=PORT) as endless:
-        # By turns, as a shared machine's speed drifts.
+        # Alternate between the sizes, because a shared machine's speed drifts.
         rounds = [
             [shape(endless, Path((*sys.argv, spare, spare)[3]), n) for n in sizes]
             for _ in range(int((*sys.argv, 3)[2]))

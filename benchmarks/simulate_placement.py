@@ -2,7 +2,7 @@
 
     uv run --group peers benchmarks/simulate_placement.py
 
-Sites start where a hash puts them. As in a real crawl, a worker offers only its largest ones.
+Sites start where a hash puts them. As in a real crawl, a worker reports only its largest ones.
 """
 
 import gc

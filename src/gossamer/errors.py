@@ -14,7 +14,7 @@ class UsageError(GossamerError, ValueError):
 
 
 class CrawlIsRunning(GossamerError):
-    pass
+    """The operation needs exclusive access to a crawl that is running."""
 
 
 class Unavailable(GossamerError):

@@ -13,7 +13,11 @@ _PLAIN = (bytes, datetime.datetime, datetime.date, decimal.Decimal)
 
 
 def rows_from(result: Any) -> list[Row]:
-    """A record is a row, a list or generator several, None no row, and all else a `value`."""
+    """Converts a result to rows.
+
+    A record gives one row, a list or generator several, and None no row. Anything else gives a row
+    with the one column `value`.
+    """
     is_many = isinstance(result, list | Iterator)
     return [_row(item) for item in (result if is_many else [result]) if item is not None]
 

@@ -106,6 +106,8 @@ class SiteSettings(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Settings(msgspec.Struct, frozen=True):
+    """The settings of a crawl, which are stored with it. Each Option also defines a flag."""
+
     scope: Annotated[
         str,
         Option(
@@ -113,13 +115,14 @@ class Settings(msgspec.Struct, frozen=True):
         ),
     ] = "prefix"
     include: Annotated[
-        tuple[str, ...], Option("follow only links whose URL matches", "RE", _pattern, True)
+        tuple[str, ...], Option("follow only links whose URL matches", "RE", _pattern, repeats=True)
     ] = ()
     exclude: Annotated[
-        tuple[str, ...], Option("never follow links whose URL matches", "RE", _pattern, True)
+        tuple[str, ...],
+        Option("never follow links whose URL matches", "RE", _pattern, repeats=True),
     ] = ()
     not_a_trap: Annotated[
-        tuple[str, ...], Option("never cut matching URLs as a trap", "RE", _pattern, True)
+        tuple[str, ...], Option("never cut matching URLs as a trap", "RE", _pattern, repeats=True)
     ] = ()
     focus: Annotated[
         str, Option("prefer links with these words in their anchor or URL", "WORDS", _line)
@@ -191,7 +194,7 @@ class Settings(msgspec.Struct, frozen=True):
     insecure: Annotated[bool, Option("do not verify certificates")] = False
     dns: Annotated[
         tuple[str, ...],
-        Option("ask this name server, not the system's", "IP[:PORT]", _server, True),
+        Option("ask this name server, not the system's", "IP[:PORT]", _server, repeats=True),
     ] = ()
     public_headers: tuple[str, ...] = ()  # the --header lines that are no secret
     plugins: dict[str, str] = {}  # each one's version, by label; their code is never stored
@@ -204,7 +207,7 @@ class Settings(msgspec.Struct, frozen=True):
         return f"{name} (+{self.contact})" if self.contact else name
 
     def for_site(self, name: str, overrides: SiteSettings) -> SiteSettings:
-        """The crawl's values, under those of the site's section, under those set while it runs."""
+        """Merges the crawl's values, the site's section and live overrides. Later ones win."""
         values = {
             "delay": self.delay,
             "per_host": self.per_host,
@@ -216,7 +219,7 @@ class Settings(msgspec.Struct, frozen=True):
 
     @property
     def goes_past_max_pages(self) -> bool:
-        """Assets and revisits do not count as pages."""
+        """Whether fetching can continue at --max-pages, as assets and revisits do not count."""
         return self.assets or self.forever or self.refreshing
 
     @property

@@ -18,6 +18,8 @@ _MS_SINCE_DATA = struct.Struct("52xI")  # tcpi_last_data_recv, in Linux's tcp_in
 
 
 class Hit(NamedTuple):
+    """One request in the synthetic web's log."""
+
     time: float  # on the monotonic clock
     site: int
     page: int | None  # None for anything but a page
@@ -26,7 +28,10 @@ class Hit(NamedTuple):
 
 @dataclass
 class SyntheticWeb:
-    """Site `n` is `site-n.localhost` or, with `own_addresses` (Linux only), an IP of its own."""
+    """A reproducible set of linked sites, served on loopback while the context is open.
+
+    Site `n` is `site-n.localhost` or, with `own_addresses` (Linux only), an IP of its own.
+    """
 
     sites: int = 10
     pages: int = 1000  # in all
@@ -103,7 +108,7 @@ class SyntheticWeb:
             if site >= 0 and number.isdigit() and int(number) < self.sizes[site]
             else None
         )
-        self.log.append(Hit(arrived, site, page, source))
+        self.log.append(Hit(time=arrived, site=site, page=page, source=source))
         status, body = (
             (b"404 Not Found", b"") if page is None else (b"200 OK", self.html(site, page))
         )
@@ -139,6 +144,8 @@ class SyntheticWeb:
 
 
 class _Connection(asyncio.Protocol):
+    """Serves one HTTP connection to the synthetic web."""
+
     def __init__(self, web: SyntheticWeb) -> None:
         self._web, self._pending = web, b""
 
@@ -156,14 +163,14 @@ class _Connection(asyncio.Protocol):
                 self._send(response)
 
     def _last_arrival(self) -> float:
-        """By the kernel's clock tick, where it tells, as this thread may run much later."""
+        """When the last data arrived. On Linux the kernel is asked, as this thread may run late."""
         if sys.platform != "linux":
             return time.monotonic()
         own = self._transport.get_extra_info("socket")
         while True:
             before = time.monotonic()
             info = own.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _MS_SINCE_DATA.size)
-            if time.monotonic() - before < 0.001:  # or a stall came between the two clocks
+            if time.monotonic() - before < 0.001:  # retry if we stalled between the two clocks
                 return before - int(_MS_SINCE_DATA.unpack(info)[0]) / 1000
 
     def _send(self, response: bytes) -> None:

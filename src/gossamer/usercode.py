@@ -18,7 +18,11 @@ from gossamer.errors import UsageError, describe
 
 
 class Code(msgspec.Struct, frozen=True):
-    """A file with the modules beside it that it imports, an installed module, or a pickled object."""
+    """A user's code in a form that can be sent to another process and loaded there.
+
+    It is a file with the modules beside it that it imports, an installed module, or a pickled
+    object.
+    """
 
     name: str = ""  # of the object in its module; empty for the module itself
     module: str = ""
@@ -36,7 +40,7 @@ class Code(msgspec.Struct, frozen=True):
             raise UsageError(describe(error)) from None
         except (SyntaxError, ValueError) as error:
             raise UsageError(f"{typed} is not valid Python: {error}") from None
-        return cls(name, path=str(path), files=files)
+        return cls(name=name, path=str(path), files=files)
 
     @classmethod
     def of_object(cls, value: Any) -> "Code":
@@ -80,7 +84,7 @@ class Code(msgspec.Struct, frozen=True):
             for name, source in self.files.items():
                 (path.parent / name).parent.mkdir(parents=True, exist_ok=True)
                 (path.parent / name).write_bytes(source)
-        # Last, so that a file called `json.py` hides nothing of ours.
+        # Append, so that a user's file called `json.py` cannot shadow a module that we need.
         sys.path.append(str(path.parent))
         spec = importlib.machinery.ModuleSpec(f"gossamer_user_{self.version}", None)
         module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

@@ -37,7 +37,7 @@ def test_segments_roll_over_and_each_starts_with_warcinfo(tmp_path):
 
 
 @given(st.sampled_from([0, 1, 65_000, 200_000]), st.integers(0, 600), st.booleans())
-def test_a_record_of_any_size_is_one_gzip_member_with_its_digest(size, more, squeeze):
+def test_a_record_of_any_size_is_one_gzip_member_with_its_digest(size, more, compress):
     body = random.Random(size).randbytes(size + more)
-    record = gzip.decompress(b"".join(pack("", b"", Body(body), squeeze=squeeze).blocks()))
+    record = gzip.decompress(b"".join(pack("", b"", Body(body), compress=compress).blocks()))
     assert record.endswith(body + b"\r\n\r\n") and b32encode(sha1(body).digest()) in record

@@ -1,1 +1,1 @@
-"""The Python API. crawling.py and handle.py are its face, and the commands call the same code."""
+"""The Python API. crawling.py and handle.py are public, and the commands call the same code."""

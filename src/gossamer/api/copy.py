@@ -15,6 +15,8 @@ _BLOCK = 8 << 20
 
 
 class Copied(msgspec.Struct, frozen=True):
+    """How much a copy of a crawl holds."""
+
     captures: int
     files: int
     bytes: int
@@ -30,7 +32,10 @@ def storage_at(place: str, archive: str = "") -> CrawlStorage:
 
 
 def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
-    """Of one state of the source. Files go first, and those that arrived whole are not sent again."""
+    """Copies one consistent state of the source: first the files, then the rows.
+
+    Files that an earlier try copied completely are not sent again.
+    """
     with (
         closing(source.open_table()) as origin,
         closing(target.connect()) as copy,

@@ -27,7 +27,7 @@ def open(
     archive: Folder = None,
     engine: str | None = None,
 ) -> Crawl:
-    """A crawl that exists, whether or not it is running."""
+    """Opens an existing crawl, whether or not it is running."""
     (storage := _storage(dir, table, archive, engine)).open_table().close()
     return Crawl(storage)
 
@@ -65,21 +65,21 @@ async def astream(
     """As `stream`."""
     loop = asyncio.get_running_loop()
     thread = ThreadPoolExecutor(1)
-    follower = await loop.run_in_executor(
+    page_stream = await loop.run_in_executor(
         thread, lambda: PageStream(*_read(seeds, dir, settings), ahead)
     )
-    pages = follower.pages()
+    pages = page_stream.pages()
     try:
         while page := await loop.run_in_executor(thread, next, pages, None):
             yield page
     finally:
-        follower.stop = True
+        page_stream.stop = True
         await asyncio.shield(loop.run_in_executor(thread, pages.close))
         thread.shutdown(wait=False)
 
 
 def _storage(dir: Folder, table: str | None, archive: Folder, engine: str | None) -> CrawlStorage:
-    """Its folder is absolute, as a notebook may change directory."""
+    """Makes the folder's path absolute, because a notebook may change directory later."""
     return CrawlStorage.of(
         os.fspath(dir or ""), table, None if archive is None else os.fspath(archive), engine
     ).absolute()

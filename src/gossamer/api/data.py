@@ -35,7 +35,7 @@ def open_session(
 
 
 def code_of(function: Callable[..., Any] | str) -> tuple[Code, str]:
-    """With the name that its view has by default."""
+    """Returns the function's code and the default name of its view."""
     if callable(function):
         return Code.of_object(function), getattr(function, "__name__", "")
     path, colon, name = str(function).rpartition(":")
@@ -60,11 +60,11 @@ def map_pages(
         cause = "is a built-in view" if name in VIEWS else "cannot be the name of a view"
         raise UsageError(f'"{name}" {cause}; give the job another with --name')
     spec = JobSpec(
-        name,
-        code.version,
-        code,
-        CheckpointPolicy.parse(checkpoint),
-        find_warcs(warcs) if warcs else None,
+        name=name,
+        version=code.version,
+        code=code,
+        checkpoint_policy=CheckpointPolicy.parse(checkpoint),
+        warcs=find_warcs(warcs) if warcs else None,
     )
     with closing(storage.open_table(create=bool(warcs))) as db:
         if name in meta.extracted_views(db):

@@ -34,8 +34,10 @@ File = str | os.PathLike[str]
 
 
 class Crawl:
-    """Made by `gossamer.crawl` and `gossamer.open`. It holds nothing open, so it needs no closing,
-    and threads may share it. Each method imports what it needs, so that commands start quickly.
+    """A handle for reading and controlling one crawl, from `gossamer.crawl` or `gossamer.open`.
+
+    It holds nothing open, so it needs no closing, and threads may share it. Each method imports
+    what it needs, so that commands start quickly.
     """
 
     def __init__(self, storage: CrawlStorage, watcher: "JobWatcher | None" = None) -> None:
@@ -53,12 +55,12 @@ class Crawl:
             return lookup.explain(db, url)
 
     def get(self, url: str, *, at: When = None) -> Page:
-        """Its latest capture, through any redirects."""
+        """Returns the URL's latest capture, following any redirects."""
         with self._table() as db:
             return self._storage.page(lookup.latest(db, url, history.moment_at(db, _text(at))))
 
     def pages(self, where: str | None = None, *, at: When = None) -> Iterator[Page]:
-        """Those of the view `pages`, in the order of their fetches. `where` is SQL on that view."""
+        """Yields the pages of the view `pages` in fetch order. `where` is SQL on that view."""
         from gossamer.jobs.bundles import stored_captures
         from gossamer.table.history.reader import CaptureReader
 
@@ -94,12 +96,12 @@ class Crawl:
     ) -> "Exported":
         from gossamer.jobs import exports
 
-        choice, path = (
+        export_filter, path = (
             exports.ExportFilter(where, distinct, include_opted_out),
             Path(output).expanduser() if output else None,
         )
         with self._table() as db:
-            return exports.export(self._session(db, at), format, path, choice, json=json)
+            return exports.export(self._session(db, at), format, path, export_filter, json=json)
 
     def map(
         self,
@@ -164,7 +166,7 @@ class Crawl:
             snapshots.delete(db, name)
 
     def rollback(self, name: str) -> str:
-        """Returns the name of the snapshot that undoes it."""
+        """Restores a snapshot, and returns the name of a new one that undoes the rollback."""
         from gossamer.api import steering
 
         with self._table() as db:
@@ -195,7 +197,7 @@ class Crawl:
             return prune(self._storage, db, keep, seconds, dry_run=dry_run)
 
     def add(self, seeds: "Seeds") -> int:
-        """Returns how many are new."""
+        """Adds seeds, and returns how many of them are new."""
         from gossamer.api import keywords, steering
 
         with self._table() as db:
@@ -211,7 +213,7 @@ class Crawl:
         self._hold("block", site)
 
     def set_site(self, site: str, **values: Any) -> None:
-        """Takes delay, budget, priority, per_host and region. None goes back to the crawl's."""
+        """Sets a site's delay, budget, priority, per_host or region. None removes the override."""
         from gossamer.api import keywords, steering
 
         with self._table() as db:
@@ -224,7 +226,7 @@ class Crawl:
             return cluster(db)
 
     def copy(self, target: File, *, archive: File = "") -> "Crawl":
-        """To a folder, or to a table's URL and its archive."""
+        """Copies the crawl to a folder, or to a table's URL and its archive."""
         from gossamer.api.copy import copy_crawl, storage_at
 
         copy_crawl(

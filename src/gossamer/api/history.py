@@ -1,4 +1,4 @@
-"""A crawl through time: moments, versions and the change feed."""
+"""Reads a crawl's history: points in time, versions and the change feed."""
 
 import difflib
 import re
@@ -23,6 +23,8 @@ _FOLLOW_SECONDS = 0.2
 
 
 class Visit(msgspec.Struct, frozen=True):
+    """One capture of a URL, as `gossamer history` lists it."""
+
     time: str
     status: int
     size: int
@@ -31,7 +33,7 @@ class Visit(msgspec.Struct, frozen=True):
 
 
 class SnapshotInfo(msgspec.Struct, frozen=True):
-    """A snapshot."""
+    """The description of a snapshot that users see."""
 
     name: str
     time: str
@@ -41,10 +43,10 @@ class SnapshotInfo(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, snapshot: snapshots.Snapshot) -> "SnapshotInfo":
         return cls(
-            snapshot.name,
-            format_time(snapshot.time),
-            snapshot.state.counters.pages,
-            snapshot.checkpoint,
+            name=snapshot.name,
+            time=format_time(snapshot.time),
+            pages=snapshot.state.counters.pages,
+            checkpoint=snapshot.checkpoint,
         )
 
 
@@ -70,14 +72,21 @@ def _time(db: Database, text: str, *, inclusive: bool) -> float:
 def visits(db: Database, url: str) -> list[Visit]:
     found = (stored.capture for stored in lookup.captures_of(db, url))
     return [
-        Visit(warc_date(c.time), c.status, c.size, c.digest.hex(), bool(c.original)) for c in found
+        Visit(
+            time=warc_date(c.time),
+            status=c.status,
+            size=c.size,
+            digest=c.digest.hex(),
+            revisit=bool(c.original),
+        )
+        for c in found
     ]
 
 
 def diff(
     storage: CrawlStorage, db: Database, url: str, since: str | None = None, at: str | None = None
 ) -> str:
-    """Of the main text: against its state at `since`, or else the last version that differs."""
+    """Compares a page's main text with its text at `since`, or else its last different version."""
 
     def text_of(stored: StoredCapture) -> list[str]:
         body = captures.with_body(db, stored)

@@ -1,4 +1,4 @@
-"""Reads the arguments of a run, as flags or as keywords, into wishes."""
+"""Turns the arguments of a run, given as flags or as keywords, into RunOptions."""
 
 import os
 import re
@@ -18,17 +18,17 @@ ACCESS = ("headers", "cookies", "auth", "auth_origin", "proxy")
 
 
 def several(value: Any) -> list[Any]:
-    """One item stands for a list of it."""
+    """Returns the value as a list: a single item is wrapped, and None gives an empty list."""
     is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
     return list(value) if is_many else [] if value is None else [value]
 
 
-def read_seeds(given: Seeds, complain: Callable[[str], None]) -> Sequence[Seed]:
+def read_seeds(given: Seeds, warn: Callable[[str], None]) -> Sequence[Seed]:
     """A string is a URL, and a path is a file of them."""
     seeds = []
     for item in several(given):
         if isinstance(item, os.PathLike):
-            seeds += seeds_from_file(os.fspath(item), complain)
+            seeds += seeds_from_file(os.fspath(item), warn)
         elif not isinstance(item, str):
             raise UsageError(
                 f"a seed is a URL in a string, or a Path to a list; not {type(item).__name__}"
@@ -41,11 +41,11 @@ def read_seeds(given: Seeds, complain: Callable[[str], None]) -> Sequence[Seed]:
             )
         else:
             seeds += seeds_from_arguments([item])
-    return tuple(seeds)  # the collector would go through a list again and again
+    return tuple(seeds)  # the garbage collector would scan a list again and again
 
 
 def as_typed(value: Any) -> Any:
-    """A Python value, as a flag would have it."""
+    """Converts a Python value to the form that the parsers of flags accept."""
     if isinstance(value, timedelta):
         return value.total_seconds()
     if isinstance(value, re.Pattern):
@@ -56,7 +56,7 @@ def as_typed(value: Any) -> Any:
 
 
 def read_options(
-    seeds: Seeds, keywords: Mapping[str, Any], complain: Callable[[str], None], where: str = ""
+    seeds: Seeds, keywords: Mapping[str, Any], warn: Callable[[str], None], where: str = ""
 ) -> RunOptions:
     """A setting of None goes back to its default. `where` names the caller, if it is not a command."""
     given, known = dict(keywords), options_of(Settings)
@@ -74,19 +74,17 @@ def read_options(
         headers = [f"{name}: {value}" for name, value in headers.items()]
     auth = ":".join(auth) if isinstance(auth, tuple) else auth
     run_options = RunOptions(
-        read_seeds(seeds, complain),
-        settings,
-        several(headers),
-        cookies and os.fspath(cookies),
-        auth,
-        auth_origin,
-        proxy,
-        refresh,
+        seeds=read_seeds(seeds, warn),
+        settings=settings,
+        headers=several(headers),
+        cookies=cookies and os.fspath(cookies),
+        auth=auth,
+        auth_origin=auth_origin,
+        proxy=proxy,
+        refresh=refresh,
     )
     if plugins is not None or listed:
         from gossamer.inputs.plugins import load_plugins
 
-        run_options.plugins = load_plugins(
-            listed if plugins is None else several(plugins), complain
-        )
+        run_options.plugins = load_plugins(listed if plugins is None else several(plugins), warn)
     return run_options

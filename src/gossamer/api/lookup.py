@@ -1,4 +1,4 @@
-"""Reads one URL's story, or its bytes, out of a crawl."""
+"""Looks up what happened to a URL, reads its stored bytes, and verifies the archive."""
 
 from hashlib import sha1
 from typing import NamedTuple
@@ -28,18 +28,24 @@ _LARGEST_BODY = 16 * limits.DECODED_BYTES
 
 
 class Fault(msgspec.Struct, frozen=True):
+    """A missing or damaged file or record that `check` found."""
+
     url: str | None
     file: str
     problem: str
 
 
 class Checked(msgspec.Struct, frozen=True):
+    """The result of verifying every capture."""
+
     ok: bool
     captures: int
     faults: list[Fault]
 
 
 class Content(NamedTuple):
+    """A stored response with its body decoded, as `gossamer get` prints it."""
+
     url: str
     status: int
     head: bytes
@@ -53,7 +59,12 @@ def explain(db: Database, typed: str) -> Why:
     except ValueError as error:
         if len(typed) <= limits.URL_LENGTH:
             raise UsageError(f"{quoted(typed)} {error}") from None
-        return Why(typed[:200], "refused", "limit", f"longer than {limits.URL_LENGTH} characters")
+        return Why(
+            url=typed[:200],
+            state="refused",
+            reason="limit",
+            detail=f"longer than {limits.URL_LENGTH} characters",
+        )
     answer = why(db, seed.url)
     if seed.flags & Flag.SCHEME_GUESSED and answer.state in ("unknown", "refused"):
         plain = why(db, seed.url.replace("https", "http", 1))
@@ -62,7 +73,7 @@ def explain(db: Database, typed: str) -> Why:
 
 
 def first_seed(db: Database) -> Why:
-    """Where it ends up, after any redirects."""
+    """Explains the first seed or, if it redirects, the URL that it leads to."""
     seed = explain(db, starting.first_seeds(db, 100)[0])
     for _ in range(5):
         seed = explain(db, seed.redirects_to) if seed.redirects_to else seed
@@ -74,7 +85,7 @@ def nothing_fetched(seed: Why) -> str:
 
 
 def captures_of(db: Database, typed: str, moment: PointInTime | None = None) -> list[StoredCapture]:
-    """Raises, with the reason, if there are none."""
+    """Returns a URL's captures. If it has none, raises an error that says why."""
     answer = explain(db, typed)
     if found := captures_at(db, answer.url, moment):
         return found
@@ -124,7 +135,13 @@ def content_of(
         warning = f"the body of {capture.url} is incomplete"
     elif capture.status >= 300:
         warning = f"{capture.url} answered with HTTP {capture.status}"
-    return Content(capture.url, capture.status, record.head.raw, decoded.data, warning)
+    return Content(
+        url=capture.url,
+        status=capture.status,
+        head=record.head.raw,
+        body=decoded.data,
+        warning=warning,
+    )
 
 
 def check(storage: CrawlStorage, db: Database) -> Checked:

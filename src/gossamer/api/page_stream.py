@@ -21,6 +21,8 @@ _POLL_SECONDS = 0.02
 
 
 class PageStream(Watcher):
+    """Yields a running crawl's pages, and keeps the crawl within `ahead` fetches of the reader."""
+
     def __init__(self, storage: CrawlStorage, run_options: RunOptions, ahead: int) -> None:
         if not isinstance(ahead, int) or ahead < 1:
             raise UsageError("ahead must be a whole number, 1 or more")

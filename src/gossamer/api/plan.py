@@ -1,4 +1,4 @@
-"""Checks what a user asks for against what a crawl remembers, before anything is changed."""
+"""Checks a run's options against what the crawl has stored, before anything is changed."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -24,6 +24,8 @@ from gossamer.worker.sync.geoip import open_hints
 
 @dataclass
 class RunOptions:
+    """What the user gave for one run: seeds, settings, credentials and plugins."""
+
     seeds: Sequence[Seed] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)  # only those that were given
     headers: Sequence[str] = ()
@@ -36,7 +38,7 @@ class RunOptions:
 
 
 class StoredAccess(msgspec.Struct):
-    """Of the ways in, only what is no secret."""
+    """The non-secret facts about logins and the proxy, which a resumed run checks."""
 
     needs: dict[str, list[str]] = {}
     proxy: str | None = None
@@ -44,13 +46,15 @@ class StoredAccess(msgspec.Struct):
 
 
 class Plan(NamedTuple):
+    """The checked settings and credentials that a run will use."""
+
     settings: Settings
     access: Access
-    remembered: StoredAccess
+    stored_access: StoredAccess
 
 
 def plan_run(
-    db: Database | None, run_options: RunOptions, where: str, complain: Callable[[str], None]
+    db: Database | None, run_options: RunOptions, where: str, warn: Callable[[str], None]
 ) -> Plan:
     """`db` is None for a new crawl."""
     if db is None or not starting.has_seeds(db):
@@ -92,7 +96,7 @@ def plan_run(
     origins: Iterable[str] = (origin_of(seed.url) for seed in run_options.seeds)
     if db and not run_options.seeds:
         origins = set(before.needs) or {origin_of(url) for url in starting.first_seeds(db, 1000)}
-    cookies = logins.read_cookies(run_options.cookies, complain) if run_options.cookies else []
+    cookies = logins.read_cookies(run_options.cookies, warn) if run_options.cookies else []
     named = run_options.auth_origin or (
         next(iter(before.needs)) if len(before.needs) == 1 else None
     )

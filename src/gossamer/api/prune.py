@@ -23,6 +23,8 @@ from gossamer.table.history.captures import Segment
 
 
 class Pruned(msgspec.Struct, frozen=True):
+    """How much a prune removed, or would remove in a dry run."""
+
     captures: int
     bytes: int
     dry_run: bool
@@ -41,7 +43,7 @@ def prune(
     if not dry_run:
         # With no crawl running, this closes the segments of one that was killed.
         with suppress(CrawlIsRunning), exclusive_access(storage, db):
-            cleanup.sweep(storage.settled(db), db)
+            cleanup.sweep(storage.with_default_archive(db), db)
     to_delete = pruning.plan(db, keep, None if keep_for is None else time.time() - keep_for)
     sizes = [size for segment in to_delete.values() for size in segment.values()]
     if not dry_run:
@@ -91,7 +93,9 @@ def _rewrite(
 
 
 def _drop_derived(storage: CrawlStorage, db: Database) -> None:
-    """The text and links of all versions go, and the next query reads those that are left."""
+    """Deletes the extracted text and links of all versions. The next query extracts them again from
+    the captures that remain.
+    """
     for job in tasks.jobs(db).values():
         if job.name in ("pages", "links"):
             parts = tasks.parts_of(db, job.id)

@@ -1,4 +1,4 @@
-"""One run of a crawl, from the user's wishes to its last checkpoint."""
+"""One run of a crawl, from the user's options to its last checkpoint."""
 
 import socket
 import time
@@ -29,7 +29,7 @@ from gossamer.worker.config import WorkerConfig
 
 
 class Watcher:
-    """Hears of a run as it goes, on the thread that runs it."""
+    """Receives a run's messages and progress, on the thread that runs it, and can stop the run."""
 
     stop = False  # set it to end the run at a checkpoint
 
@@ -44,6 +44,8 @@ class Watcher:
 
 
 class Run(NamedTuple):
+    """The result of one run of a crawl."""
+
     status: Status
     seconds: float
     captures: int  # made by this run
@@ -52,7 +54,7 @@ class Run(NamedTuple):
 
 @contextmanager
 def exclusive_access(storage: CrawlStorage, db: Database) -> Iterator[int | None]:
-    """Keeps any other launcher out. Gives the descriptor of a lock for workers to inherit."""
+    """Keeps any other launcher out. Yields the lock's file descriptor, for workers to inherit."""
     if storage.table:
         if not db.become_launcher():
             raise CrawlIsRunning(
@@ -77,7 +79,7 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
         None if storage.holds_a_crawl() else plan_run(None, run_options, storage.label, watcher.say)
     )
     with closing(storage.open_table(create=True)) as db, exclusive_access(storage, db) as lock:
-        (storage := storage.settled(db)).checked_archive()
+        (storage := storage.with_default_archive(db)).checked_archive()
         resumed = starting.has_seeds(db)
         if resumed or plan is None:
             plan = plan_run(db, run_options, storage.label, watcher.say)
@@ -91,7 +93,7 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
             settings=replace(plan.settings, refreshing=bool(run_options.refresh or is_refreshing))
         )
         with db.transaction():
-            meta.put(db, "access", plan.remembered)
+            meta.put(db, "access", plan.stored_access)
             meta.put(db, "timed_out", False)
             meta.put(db, "ends_at", db.now() + (plan.settings.max_time or float("inf")))
             meta.put(db, "extracted_views", sorted({*meta.extracted_views(db), *views}))
@@ -109,7 +111,11 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
 
         watcher.started(db, plan.settings, resumed=resumed)
         config = WorkerConfig(
-            storage, 0, plan.access, WorkerLocation(node=socket.gethostname()), plugins=plugins
+            storage=storage,
+            lease=0,
+            access=plan.access,
+            location=WorkerLocation(node=socket.gethostname()),
+            plugins=plugins,
         )
         if storage.engine == "ray":
             from gossamer.engines.ray_crawl import RayEngine
@@ -128,27 +134,32 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
         changes = (
             feed.counts(db, last_change) if run_options.refresh or plan.settings.forever else None
         )
-    return Run(outcome, time.monotonic() - began, outcome.captures - captures, changes)
+    return Run(
+        status=outcome,
+        seconds=time.monotonic() - began,
+        captures=outcome.captures - captures,
+        changes=changes,
+    )
 
 
 def join_crawl(
     storage: CrawlStorage, location: WorkerLocation, run_options: RunOptions, watcher: Watcher
 ) -> None:
-    """Runs one worker until the crawl is finished. Of the wishes, only the ways in and the plugins count."""
+    """Runs one worker until the crawl ends. Only the options for access and plugins are used."""
     if not storage.table:
         raise UsageError(
             "a worker needs --table; on one machine, `gossamer crawl --workers N` runs several"
         )
     with closing(storage.open_table()) as db:
-        (storage := storage.settled(db)).checked_archive()
+        (storage := storage.with_default_archive(db)).checked_archive()
         plan = plan_run(db, run_options, storage.label, watcher.say)
         deadline = time.monotonic() + (plan.settings.max_time or float("inf"))
         watcher.started(db, plan.settings, resumed=True)
         config = WorkerConfig(
-            storage,
-            0,
-            plan.access,
-            location,
+            storage=storage,
+            lease=0,
+            access=plan.access,
+            location=location,
             plugins=run_options.plugins.plugins if run_options.plugins else [],
         )
         engine = LocalEngine(config, db, None, watcher.say, 1)

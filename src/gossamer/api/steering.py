@@ -1,4 +1,4 @@
-"""Steers a crawl, running or not."""
+"""Controls a crawl, running or not: adds seeds, pauses and configures sites, and rolls back."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any

@@ -39,7 +39,11 @@ def worker(options: Namespace) -> None:
         except (OSError, TypeError):
             raise UsageError(f"--bind {options.bind} is not an address of this machine") from None
     location = WorkerLocation(
-        options.region, options.rack or "", socket.gethostname(), options.connections, options.bind
+        region=options.region,
+        rack=options.rack or "",
+        node=socket.gethostname(),
+        connections=options.connections,
+        bind=options.bind,
     )
     run_options = run_options_of(options, (*ACCESS, "plugins"))
     if not options.quiet:

@@ -31,7 +31,7 @@ def crawl(options: Namespace) -> int:
 
 
 def run_options_of(options: Namespace, names: Iterable[str] = ()) -> RunOptions:
-    """`names` are the flags that count: by default, all of a crawl's."""
+    """`names` are the flags to read. The default is all the flags of `crawl`."""
     names = names or (*options_of(Settings), *ACCESS, "plugins", "config", "refresh")
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
     return read_options(seeds_of(options), given, warn)
@@ -63,7 +63,9 @@ def demo(options: Namespace) -> int:
                 f"Serving {plural(pages, 'made-up page')} on {plural(sites, 'site')}, on this machine only."
             )
         run_options = RunOptions(
-            seeds_from_arguments(web.seeds), {"delay": 0.0, "per_host": 2}, proxy="none"
+            seeds=seeds_from_arguments(web.seeds),
+            settings={"delay": 0.0, "per_host": 2},
+            proxy="none",
         )
         return _run(storage, run_options, options)
 
@@ -77,7 +79,7 @@ def _run(storage: CrawlStorage, run_options: RunOptions, options: Namespace) -> 
         display = stack.enter_context(Display(quiet=options.quiet))
         run = run_crawl(storage, run_options, display)
     with closing(storage.open_table()) as db:
-        storage = storage.settled(db)
+        storage = storage.with_default_archive(db)
         seed = first_seed(db)
     if is_json():
         say(summary.headline(run.status), "finished", **asdict(run.status))

@@ -11,6 +11,8 @@ _PLAIN_LINE_SECONDS = 5.0
 
 
 class JobDisplay(JobWatcher):
+    """Shows a map job's progress: a bar on a terminal, and occasional lines elsewhere."""
+
     def __init__(self, *, quiet: bool) -> None:
         self._quiet = quiet
         self._bar: Any = None

@@ -24,7 +24,7 @@ def show_json(value: Any) -> None:
 
 
 def show_bytes(data: bytes) -> None:
-    """Exact in a pipe or a file."""
+    """Writes the exact bytes to a pipe or a file, and escaped text to a terminal."""
     if sys.stdout.isatty():
         show(data.decode(errors="replace").replace("\r\n", "\n"))
     else:
@@ -34,7 +34,7 @@ def show_bytes(data: bytes) -> None:
 def show_table(
     header: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[bool] = ()
 ) -> None:
-    """One line a row. On a terminal, the widest columns are cut to fit."""
+    """Prints one line for each row. On a terminal, the widest columns are cut to fit."""
     from rich.cells import cell_len, set_cell_size
 
     lines = [[printable(" ".join(cell.split())) for cell in row] for row in [header, *rows] if row]

@@ -23,6 +23,8 @@ from gossamer.version import VERSION
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser that suggests the nearest flag for a typo, and locates the crawl."""
+
     def __init__(self, **options: Any) -> None:
         layout = argparse.RawDescriptionHelpFormatter
         super().__init__(allow_abbrev=False, formatter_class=layout, **options)
@@ -42,7 +44,8 @@ class Parser(argparse.ArgumentParser):
             if word.startswith("-") and word != "-":
                 name = word.partition("=")[0]
                 parser.error(f"unknown flag {name}; {suggestion(name, parser.flags())}")
-        # argparse takes only the first run of words, but URLs may follow a flag too.
+        # argparse takes only the first group of positional arguments, but URLs may follow a flag
+        # too.
         if rest and not hasattr(options, "urls"):
             parser.error(f"unexpected argument {rest[0]}")
         if rest:
@@ -66,6 +69,8 @@ Add = Callable[[str, str, str, str], Parser]
 
 
 class _Version(argparse.Action):
+    """The --version action, which also says whether the link scanner is compiled."""
+
     def __call__(self, *_: Any, **__: Any) -> NoReturn:
         from gossamer.web.html.parse import SCANNER_COMPILED
 

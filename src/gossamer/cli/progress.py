@@ -31,6 +31,8 @@ _SHOWN_ROOTS = 5
 
 
 class Display(Watcher):
+    """Shows a crawl's progress on stderr, and stops the crawl on SIGINT or SIGTERM."""
+
     def __init__(self, *, quiet: bool) -> None:
         self.signal = 0
         self._quiet = quiet

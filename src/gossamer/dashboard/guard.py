@@ -1,4 +1,4 @@
-"""Who may use the dashboard. Any page in the user's browser can send it requests."""
+"""Access control for the dashboard, to which any page in the user's browser can send requests."""
 
 import hmac
 from contextlib import suppress
@@ -23,7 +23,11 @@ def is_loopback(host: str) -> bool:
 
 
 def guard(token: str) -> Middleware:
-    """With a token, any name may lead here: a page that rebinds its own name still lacks it."""
+    """Returns middleware that checks each request's Host, Origin and token.
+
+    With a token, any Host is accepted, because a page that uses DNS rebinding still lacks the
+    token.
+    """
     expected = token.encode(errors="replace").hex()
 
     @web.middleware
@@ -39,7 +43,7 @@ def guard(token: str) -> Middleware:
             "same-site",
         ):
             raise web.HTTPForbidden(text="The request comes from another site.")
-        # Browsers share cookies between ports.
+        # Browsers share cookies between ports, so the cookie's name depends on the host and port.
         cookie = f"gossamer_{crc32(host.encode(errors='replace')):x}"
         typed = request.query.get("token") or request.headers.get("Authorization", "").removeprefix(
             "Bearer "

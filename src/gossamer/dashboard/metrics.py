@@ -20,6 +20,8 @@ def _family(name: str, text: str, labels: str, samples: _Samples) -> Metric:
 
 
 class _Figures(Collector):
+    """A Prometheus collector that turns one Overview into metrics."""
+
     def __init__(self, overview: Overview) -> None:
         self._overview = overview
 

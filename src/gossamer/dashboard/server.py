@@ -33,6 +33,8 @@ _STATIC = {
 
 
 class _Sites(msgspec.Struct):
+    """The query parameters of GET /api/sites."""
+
     search: str = ""
     sort: str = "waiting"
     order: Literal["asc", "desc"] = "desc"
@@ -40,15 +42,21 @@ class _Sites(msgspec.Struct):
 
 
 class _Url(msgspec.Struct):
+    """The query parameters of GET /api/url."""
+
     url: str
 
 
 class _Hold(msgspec.Struct):
+    """The body of POST /api/site."""
+
     site: str
     action: Literal["pause", "resume", "block"]
 
 
 class _Seeds(msgspec.Struct):
+    """The body of POST /api/seeds."""
+
     urls: list[str]
 
 
@@ -119,7 +127,7 @@ def _routes(storage: CrawlStorage) -> list[web.RouteDef]:
 
 @contextmanager
 def serving(storage: CrawlStorage, host: str, port: int, token: str) -> Iterator[str]:
-    """Gives the URL to open. It holds the token only if that was made up here."""
+    """Serves the dashboard and yields its URL. The URL has the token only if we generated it."""
     host = host.strip("[]")
     try:
         listener = socket.create_server(
@@ -130,8 +138,8 @@ def serving(storage: CrawlStorage, host: str, port: int, token: str) -> Iterator
         raise GossamerError(
             f"the dashboard cannot listen on {host} port {port}: {cause}; see --host and --port"
         ) from None
-    made_up = "" if token or is_loopback(host) else secrets.token_urlsafe(18)
-    app = web.Application(middlewares=[guard(token or made_up)])
+    generated_token = "" if token or is_loopback(host) else secrets.token_urlsafe(18)
+    app = web.Application(middlewares=[guard(token or generated_token)])
     app.add_routes(_routes(storage))
     loop, runner = (
         asyncio.new_event_loop(),
@@ -148,7 +156,7 @@ def serving(storage: CrawlStorage, host: str, port: int, token: str) -> Iterator
         else host
     )
     try:
-        yield f"http://{name}:{listener.getsockname()[1]}/{made_up and f'?token={quote(made_up)}'}"
+        yield f"http://{name}:{listener.getsockname()[1]}/{generated_token and f'?token={quote(generated_token)}'}"
     finally:
         asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
         loop.call_soon_threadsafe(loop.stop)

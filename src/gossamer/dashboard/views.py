@@ -23,6 +23,8 @@ _SHOWN_VISITS, _SHOWN_DIFF, _SHOWN_TEXT = 50, 100_000, 600
 
 
 class Overview(msgspec.Struct):
+    """The state of the whole crawl, for the dashboard's main page and for the metrics."""
+
     name: str
     status: Status
     cluster: Cluster
@@ -31,6 +33,8 @@ class Overview(msgspec.Struct):
 
 
 class Inspection(msgspec.Struct):
+    """What the dashboard shows about one URL."""
+
     why: Why
     history: list[Visit] = []
     title: str = ""
@@ -44,7 +48,13 @@ def overview(storage: CrawlStorage) -> Overview | None:
     with closing(storage.open_table()) as db, db.transaction(write=False):
         state = status(db)
         line = time_series.timeline(db, time.time() if state.running else None)
-        return Overview(storage.label, state, cluster(db), line, time_series.totals(db))
+        return Overview(
+            name=storage.label,
+            status=state,
+            cluster=cluster(db),
+            timeline=line,
+            totals=time_series.totals(db),
+        )
 
 
 def inspect(crawl: Crawl, url: str) -> Inspection:
@@ -58,7 +68,7 @@ def inspect(crawl: Crawl, url: str) -> Inspection:
 
 
 class Cached(Generic[Value]):
-    """However many watch, reading the value takes no more than a tenth of the time."""
+    """Caches a costly value, so that reading it takes at most 10% of the time."""
 
     def __init__(self, read: Callable[[], Value]) -> None:
         self._read, self._lock = read, threading.Lock()

@@ -17,6 +17,8 @@ Process = subprocess.Popen[bytes]
 
 
 class Pool(TaskEngine):
+    """A TaskEngine that runs each attempt in one of a set of reused child processes."""
+
     def __init__(self, slots: int) -> None:
         self.slots = slots
         self._idle: list[Process] = []
@@ -52,7 +54,7 @@ class Pool(TaskEngine):
         for handle in list(self._busy):
             self.cancel(handle)
         for process in self._idle:
-            # It is left a moment to flush the files that the user's code has opened.
+            # Give the process a moment to flush the files that the user's code has opened.
             with suppress(subprocess.TimeoutExpired, BrokenPipeError):
                 process.communicate(timeout=5)
             process.kill()

@@ -33,7 +33,7 @@ class _Host:
         self._stopped = False
 
     def run(self, config: WorkerConfig, credentials: dict[str, str]) -> str:
-        """Returns why the crawl must stop, if it must."""
+        """Runs the worker. Returns the error that must stop the crawl, or an empty string."""
         ray_nodes.adopt_credentials(credentials)
         try:
             storage = replace(
@@ -57,11 +57,15 @@ class _Host:
 
 
 class _Running(NamedTuple):
+    """A worker's actor and the node that it runs on."""
+
     actor: Any
     node: str
 
 
 class RayEngine:
+    """Starts a crawl's workers on Ray's nodes, and replaces those that die."""
+
     def __init__(self, config: WorkerConfig, db: Database, say: Callable[[str], None]) -> None:
         self._config, self._db, self._say = config, db, say
         self._settings = meta.settings(db)
@@ -98,7 +102,10 @@ class RayEngine:
                 .options(num_cpus=0, max_concurrency=2, label_selector=node.selector)
                 .remote()
             )
-            config = replace(self._config, location=WorkerLocation(node.region, node.rack, node.id))
+            config = replace(
+                self._config,
+                location=WorkerLocation(region=node.region, rack=node.rack, node=node.id),
+            )
             self._running[actor.run.remote(config, ray_nodes.credentials())] = _Running(
                 actor, node.id
             )
@@ -125,7 +132,7 @@ class RayEngine:
         for running in self._running.values():
             running.actor.stop.remote()
         deadline = time.monotonic() + _STOPPING_SECONDS
-        # Ray takes long to notice a dead node, and the leases know sooner.
+        # Ray is slow to notice a dead node, so stop waiting once the node's leases have expired.
         with suppress(Unavailable):
             while self._running and time.monotonic() < deadline:
                 waiting = ray.wait(list(self._running), num_returns=len(self._running), timeout=1)[

@@ -28,6 +28,8 @@ __all__ = [
 
 
 class Node(NamedTuple):
+    """A live Ray node, with its location labels and CPU count."""
+
     id: str
     region: str
     rack: str
@@ -39,7 +41,7 @@ class Node(NamedTuple):
 
 
 def connect() -> bool:
-    """To $RAY_ADDRESS, or to a private Ray. False if the caller's program had connected already."""
+    """Connects to $RAY_ADDRESS, or starts a private Ray. False if Ray was already connected."""
     if ray.is_initialized():
         return False
     address = os.environ.get("RAY_ADDRESS") or "local"
@@ -54,10 +56,10 @@ def connect() -> bool:
 def live_nodes() -> list[Node]:
     return [
         Node(
-            node["NodeID"],
-            node["Labels"].get("region", DEFAULT_REGION).lower(),
-            node["Labels"].get("rack", ""),
-            cpus,
+            id=node["NodeID"],
+            region=node["Labels"].get("region", DEFAULT_REGION).lower(),
+            rack=node["Labels"].get("rack", ""),
+            cpus=cpus,
         )
         for node in ray.nodes()  # type: ignore[no-untyped-call]
         if node["Alive"] and (cpus := int(node["Resources"].get("CPU", 0)))
@@ -65,7 +67,10 @@ def live_nodes() -> list[Node]:
 
 
 def credentials() -> dict[str, str]:
-    """They travel as arguments of calls, which Ray's dashboard does not show as it does environments."""
+    """Returns the environment variables that nodes need.
+
+    They are passed as call arguments, because Ray's dashboard shows runtime environments.
+    """
     return {
         name: value
         for name, value in os.environ.items()
@@ -74,7 +79,7 @@ def credentials() -> dict[str, str]:
 
 
 def adopt_credentials(given: dict[str, str]) -> None:
-    """A node's own come first."""
+    """Sets the launcher's variables on this node, unless the node already has them."""
     os.environ.update(given | dict(os.environ))
 
 

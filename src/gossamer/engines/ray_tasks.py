@@ -1,4 +1,4 @@
-"""Runs map tasks on Ray, each as near to a copy of its segment as there is room."""
+"""Runs map tasks on Ray, each on the free node that is nearest to a copy of its segment."""
 
 import time
 from collections import Counter
@@ -21,10 +21,12 @@ from gossamer.table.db import meta
 from gossamer.table.history import captures
 from gossamer.table.tasks import Task
 
-_BORROWING_SECONDS = 3.0
+_COPY_TIMEOUT_SECONDS = 3.0
 
 
 class _Placed(NamedTuple):
+    """Where a running attempt was placed, and how far that is from its segment."""
+
     node: str
     segment: int
     distance: Distance
@@ -35,23 +37,28 @@ def _copy_on(node: str, name: str) -> bytes | None:
 
 
 def _attempt_on(
-    node: str, attempt: Attempt, credentials: dict[str, str], loan: tuple[str, str, int] | None
+    node: str, attempt: Attempt, credentials: dict[str, str], rack_copy: tuple[str, str, int] | None
 ) -> Outcome:
-    """`loan` names a node in the same rack, its segment, and the limit on our copies."""
+    """Runs an attempt on a node, after fetching its segment from the same rack if possible.
+
+    `rack_copy` has the node that holds the copy, the segment's name, and our size limit for copies.
+    """
     ray_nodes.adopt_credentials(credentials)
     folder = ray_nodes.copies_folder(node)
-    if loan:
-        lender, name, limit = loan
-        lend = ray.remote(_copy_on).options(
-            num_cpus=0, max_retries=0, label_selector={"ray.io/node-id": lender}
+    if rack_copy:
+        holder, name, limit = rack_copy
+        read_copy = ray.remote(_copy_on).options(
+            num_cpus=0, max_retries=0, label_selector={"ray.io/node-id": holder}
         )
         with suppress(ray.exceptions.RayError):
-            if data := ray.get(lend.remote(lender, name), timeout=_BORROWING_SECONDS):
+            if data := ray.get(read_copy.remote(holder, name), timeout=_COPY_TIMEOUT_SECONDS):
                 Copies(Path(folder)).keep(name, [Body(data)], limit)
     return run_attempt(replace(attempt, copies=folder))
 
 
 class RayPool(TaskEngine):
+    """A TaskEngine that runs attempts as Ray tasks, and tracks which nodes have each segment."""
+
     def __init__(self, storage: CrawlStorage, most: int | None) -> None:
         self._is_ours, self._most = ray_nodes.connect(), most
         with closing(storage.open_table()) as db:
@@ -63,24 +70,24 @@ class RayPool(TaskEngine):
         self._running: dict[Any, _Placed] = {}
         self._bytes: Counter[str] = Counter()
         self._remote = ray.remote(_attempt_on)
-        self._survey()
+        self._refresh_nodes()
 
     def choose(self, waiting: Sequence[Task]) -> Task:
         return waiting[self._nearest(waiting)[0]]
 
     def start(self, attempt: Attempt, task: Task) -> Hashable:
         _, node, distance = self._nearest([task])
-        segment, loan = task.segment or 0, None
+        segment, rack_copy = task.segment or 0, None
         if distance == Distance.RACK:
             holders = self._segments[segment].nodes & self._nodes.keys()
-            lender = next(
+            holder = next(
                 (n for n in holders if self._nodes[n].rack == self._nodes[node].rack), None
             )
-            loan = (lender, self._names[segment], self._limit) if lender else None
+            rack_copy = (holder, self._names[segment], self._limit) if holder else None
         options = self._remote.options(
             num_cpus=1, max_retries=0, label_selector=self._nodes[node].selector
         )
-        call: Hashable = options.remote(node, attempt, ray_nodes.credentials(), loan)
+        call: Hashable = options.remote(node, attempt, ray_nodes.credentials(), rack_copy)
         self._running[call] = _Placed(node, segment, distance)
         return call
 
@@ -91,8 +98,8 @@ class RayPool(TaskEngine):
         elif ray.wait(list(self._running), timeout=seconds)[0]:
             for call in ray.wait(list(self._running), num_returns=len(self._running), timeout=0)[0]:
                 ended[call] = self._outcome(call, self._running.pop(call))
-        self._survey()
-        # A task that was bound for a node that died would wait for it for ever.
+        self._refresh_nodes()
+        # Ray would wait for ever to run a task that is assigned to a dead node.
         for call in [
             call for call, placed in self._running.items() if placed.node not in self._nodes
         ]:
@@ -129,7 +136,7 @@ class RayPool(TaskEngine):
                 where.nodes.discard(placed.node)
         return outcome
 
-    def _survey(self) -> None:
+    def _refresh_nodes(self) -> None:
         self._nodes = {node.id: node for node in ray_nodes.live_nodes()}
         cpus = sum(node.cpus for node in self._nodes.values())
         self.slots = min(cpus, self._most or cpus)

@@ -1,4 +1,4 @@
-"""The main content of a page: what is left of its DOM without the site's furniture."""
+"""The main content of a page: its DOM without boilerplate such as menus and footers."""
 
 import re
 from contextlib import suppress
@@ -37,7 +37,7 @@ _BLANK_LINES = re.compile(r"\n(?: *\n){2,}")
 
 
 def main_content(document: Document) -> Element | Document:
-    """Cuts the document down. Nothing that holds most of the text is ever cut, whatever its name."""
+    """Removes boilerplate in place. An element with most of the text stays, whatever its name."""
     document.remove(_UNSEEN)
     root = document.select_one("body") or document
     size = _size(root)
@@ -73,7 +73,7 @@ def _is_named_boilerplate(element: Element) -> bool:
 
 
 def _cut_masthead(body: Element) -> None:
-    """A linked logo, with a slogan at most, at the top of a page that marks no main content."""
+    """Removes a linked logo, and its slogan, from the top of a page that marks no main content."""
     first = body.select_one(":scope > :is(div, p, table, a)")
     has_logo = first is not None and first.select("a img") and not first.select("h1, h2, h3")
     if first is not None and has_logo and _size(first) < min(100, _size(body) / 2):

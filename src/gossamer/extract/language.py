@@ -5,7 +5,7 @@ import re
 from turbohtml.detect import detect_language
 
 _DECLARED = re.compile(r"\s*([a-z]{2,3})(?![a-z])", re.I)
-# The detector speaks ISO 639-3. Most codes shorten to their first two letters; these do not.
+# The detector returns ISO 639-3. Most codes shorten to their first two letters; these do not.
 _IRREGULAR = {
     "ben": "bn",
     "bul": "bg",

@@ -21,13 +21,15 @@ _PLAIN_TYPES = ("text/plain", "text/markdown", "text/x-markdown", "text/x-rst")
 
 
 class PageLink(NamedTuple):
+    """A link on a page, with its absolute target, anchor text and rel attribute."""
+
     target: str
     anchor: str
     rel: str | None
 
 
 class Page:
-    """One answer from a server. `text` and `markdown` are empty for types that have no text."""
+    """One response from a server. `text` and `markdown` are empty for types that have no text."""
 
     def __init__(self, url: str, time: float, head: Head, sent: bytes) -> None:
         self.url = url
@@ -47,7 +49,7 @@ class Page:
 
     @cached_property
     def body(self) -> bytes:
-        """Without its content coding."""
+        """The body with its content coding, such as gzip, removed."""
         return decode(self._head, self._sent).data
 
     @cached_property

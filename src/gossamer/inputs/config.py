@@ -14,7 +14,7 @@ _SECRET = ("header", "cookies", "auth", "auth_origin", "proxy")
 
 
 def read_config(name: str) -> tuple[dict[str, Any], list[str]]:
-    """Settings and plugins."""
+    """Returns the file's settings and the plugins that it names."""
     text = read_text(name)
     for number, line in enumerate(text.split("\n"), 1):
         if "\ufffd" in line.partition("#")[0]:

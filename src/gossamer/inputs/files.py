@@ -13,7 +13,7 @@ _LARGEST_SMALL_FILE = 10 << 20
 
 
 def open_text(name: str) -> TextIO:
-    """`-` is stdin. Bytes that are not Unicode become U+FFFD, for the caller to point at."""
+    """`-` is stdin. Bytes that cannot be decoded become U+FFFD, so the caller can report them."""
     try:
         stream = io.BufferedReader(
             io.FileIO(sys.stdin.fileno(), closefd=False)

@@ -30,7 +30,7 @@ def split_headers(lines: Iterable[str]) -> tuple[tuple[str, ...], dict[str, str]
     return tuple(public), secret
 
 
-def read_cookies(name: str, complain: Callable[[str], None]) -> list[Cookie]:
+def read_cookies(name: str, warn: Callable[[str], None]) -> list[Cookie]:
     cookies = []
     for number, line in enumerate(read_text(name).split("\n"), 1):
         line = line.strip(" ").removeprefix("#HttpOnly_")
@@ -38,14 +38,23 @@ def read_cookies(name: str, complain: Callable[[str], None]) -> list[Cookie]:
             continue
         fields = [*(line.split("\t") if "\t" in line else line.split(None, 6)), ""]
         if len(fields) < 7 or not re.fullmatch(r"-?[0-9]*(\.[0-9]*)?", fields[4]):
-            complain(f"{name} line {number}: not a cookie in Netscape format; skipped")
+            warn(f"{name} line {number}: not a cookie in Netscape format; skipped")
             continue
         domain, subdomains, path, secure, expires, key, value = map(_as_sent, fields[:7])
         lasts_until = (
             max(float(f"0{expires.lstrip('-')}") * (not expires.startswith("-")), 0) or None
         )
-        flags = (subdomains.upper() == "TRUE", secure.upper() == "TRUE")
-        cookies.append(Cookie(key, value, domain.lstrip(".").lower(), path, *flags, lasts_until))
+        cookies.append(
+            Cookie(
+                name=key,
+                value=value,
+                domain=domain.lstrip(".").lower(),
+                path=path,
+                subdomains=subdomains.upper() == "TRUE",
+                secure=secure.upper() == "TRUE",
+                expires=lasts_until,
+            )
+        )
     if not cookies:
         raise UsageError(f"{name} holds no cookie in Netscape format (cookies.txt)")
     return cookies
@@ -81,7 +90,9 @@ def bind_login(
     for name, value in headers.items():
         if name.lower() == "cookie":
             pairs = (_as_sent(pair).partition("=") for pair in value.split(";"))
-            login.cookies += [Cookie(key, text, hostname) for key, _, text in pairs if key]
+            login.cookies += [
+                Cookie(name=key, value=text, domain=hostname) for key, _, text in pairs if key
+            ]
         else:
             login.headers[name.title()] = value
     if auth:
@@ -92,7 +103,10 @@ def bind_login(
 
 
 def proxies_from(given: str | None) -> dict[str, str]:
-    """By scheme. Without --proxy, the usual environment variables count; `none` turns them off."""
+    """Returns the proxy for each scheme.
+
+    Without --proxy, the usual environment variables apply; `none` turns them off.
+    """
     if given == "none":
         return {}
     proxies = {"all": given} if given else {}

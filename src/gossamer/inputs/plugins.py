@@ -14,12 +14,14 @@ ENTRY_POINTS = "gossamer.plugins"
 
 
 class LoadedPlugins(NamedTuple):
+    """The plugins of a run, and the names of the views that their extractors fill."""
+
     plugins: list[Plugin]
     views: list[str]
 
 
-def load_plugins(given: Iterable[Any], complain: Callable[[str], None]) -> LoadedPlugins:
-    """Each is tried here, so that a broken one stops the crawl before it starts."""
+def load_plugins(given: Iterable[Any], warn: Callable[[str], None]) -> LoadedPlugins:
+    """Loads each plugin once here, so that a broken one stops the crawl before it starts."""
     plugins, views = {}, set[str]()
     for item in given:
         if item == "none":
@@ -32,7 +34,7 @@ def load_plugins(given: Iterable[Any], complain: Callable[[str], None]) -> Loade
             plugin = Plugin(label, Code.of_object(hooks := hooks_in(item, label)))
         for name in set(dir(source)) - set(hooks):
             if meant := get_close_matches(name, NAMES[:-1], 1, 0.85):
-                complain(f"{plugin.label}: {name} is not a hook; did you mean {meant[0]}?")
+                warn(f"{plugin.label}: {name} is not a hook; did you mean {meant[0]}?")
         if taken := set(VIEWS).intersection(map(view_of, hooks)):
             raise UsageError(
                 f"{plugin.label}: {taken.pop()} is a built-in view; give its extractor another name"
@@ -53,4 +55,4 @@ def _named(name: str) -> Plugin:
         raise UsageError(
             f'--plugin: "{name}" is neither a .py file nor an installed plugin ({known})'
         )
-    return Plugin(name, Code(installed[name].attr or "", installed[name].module))
+    return Plugin(name, Code(name=installed[name].attr or "", module=installed[name].module))

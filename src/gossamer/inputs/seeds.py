@@ -51,19 +51,21 @@ _PASSWORD = re.compile(r"[^/\s]*@")
 
 
 class Seed(msgspec.Struct, frozen=True, gc=False):
+    """A start URL, with its flags and any credentials that were written in it."""
+
     url: str
     flags: int
     authorization: str | None = None
 
     def link(self) -> Link:
-        return Link(self.url, key_of(self.url), flags=self.flags, link_score=1.0)
+        return Link(url=self.url, key=key_of(self.url), flags=self.flags, link_score=1.0)
 
 
 def parse_seed(text: str, *, trusted: bool) -> Seed:
     """`trusted` says that the user chose this very host. Raises ValueError with the cause."""
     if not text[:1].isalnum() or text[-1] in _PADDING:
         text = _unwrap(text)
-    # A list of a million is nearly all of these two forms.
+    # Fast paths: nearly every line of a large list is a plain domain or a plain URL.
     if _PLAIN_DOMAIN.fullmatch(text) and not text.endswith(".localhost"):
         return Seed(f"https://{text}/", Flag.SEED | Flag.SCHEME_GUESSED | trusted * Flag.TRUSTED)
     if len(text) < limits.URL_LENGTH and (plain := _PLAIN_URL.fullmatch(text)):
@@ -94,7 +96,7 @@ def _parse_unusual(text: str, *, trusted: bool) -> Seed:
 
 
 def quoted(text: str) -> str:
-    """For a message: short, and with no password."""
+    """Quotes a URL for a message, shortened and with any password removed."""
     text = _PASSWORD.sub("...@", text.strip()[:1000])
     return f'"{text[:80]}..."' if len(text) > 80 else f'"{text}"'
 
@@ -110,7 +112,7 @@ def seeds_from_arguments(arguments: Iterable[str]) -> list[Seed]:
 
 
 def seeds_from_file(
-    name: str, complain: Callable[[str], None], *, may_be_empty: bool = False
+    name: str, warn: Callable[[str], None], *, may_be_empty: bool = False
 ) -> list[Seed]:
     """A bad line is reported and skipped."""
     seeds, label = [], "stdin" if name == "-" else name
@@ -119,7 +121,7 @@ def seeds_from_file(
             try:
                 seeds.append(parse_seed(text, trusted=False))
             except ValueError as error:
-                complain(f"{label} line {number}: {quoted(text)} {error}; skipped")
+                warn(f"{label} line {number}: {quoted(text)} {error}; skipped")
     if not (seeds or may_be_empty):
         raise UsageError(f"{label} lists no http(s) URL")
     return seeds

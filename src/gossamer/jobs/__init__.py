@@ -1,1 +1,1 @@
-"""Checkpointed map jobs over the archive, and the SQL and exports that stand on them."""
+"""Checkpointed map jobs over the archive, and the SQL views and exports built on them."""

@@ -1,4 +1,4 @@
-"""A process that runs attempts: one line of JSON in, one out."""
+"""A process that runs task attempts. It reads each as a line of JSON, and replies with one."""
 
 import os
 import signal
@@ -19,7 +19,7 @@ def _end_with(launcher: int) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # The user's function may print or read, and must not get in the way of the lines.
+    # The user's function may print or read, so the JSON lines get descriptors of their own.
     attempts, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

@@ -36,17 +36,22 @@ _functions: dict[str, Callable[[Page], Any]] = {}
 
 
 class Attempt(msgspec.Struct):
+    """Everything that a process needs to run one attempt at a task."""
+
     storage: CrawlStorage
     name: str
     code: Code | None  # None for a built-in job
     task: int
     checkpoint_policy: CheckpointPolicy
-    reports_position: bool = False  # say which page is being read, as one seems to kill the process
-    fatal: list[int] = []  # positions of those that do
-    copies: str = ""  # the folder of its node's copies
+    # Record each page before it is read, to find one that kills the process.
+    reports_position: bool = False
+    fatal: list[int] = []  # positions of the pages that kill the process
+    copies: str = ""  # the folder of this node's local segment copies
 
 
 class Outcome(msgspec.Struct):
+    """How an attempt ended, and how many bytes it read from where."""
+
     failure: str = ""  # why the whole job must stop
     bad_usage: bool = False
     fails_everywhere: bool = False
@@ -55,13 +60,15 @@ class Outcome(msgspec.Struct):
 
 
 class _Item(NamedTuple):
+    """One input page of a task, which is read only when `page` is called."""
+
     position: int
     url: str
     page: Callable[[], Page]
 
 
 class _FailsEverywhere(GossamerError):
-    pass
+    """The job's function raised an exception on every page that was tried."""
 
 
 def part_prefix(name: str, job: int) -> str:
@@ -79,13 +86,17 @@ def run_attempt(attempt: Attempt) -> Outcome:
             return Outcome(from_copies=reader.from_copies, from_archive=reader.from_archive)
     except (GossamerError, OSError) as error:
         return Outcome(
-            describe(error), isinstance(error, UsageError), isinstance(error, _FailsEverywhere)
+            failure=describe(error),
+            bad_usage=isinstance(error, UsageError),
+            fails_everywhere=isinstance(error, _FailsEverywhere),
         )
     finally:
         signal.alarm(0)
 
 
 class _Mapper:
+    """Runs the job's function over one task's pages, and commits the rows at checkpoints."""
+
     def __init__(self, attempt: Attempt, db: Database, task: Task, reader: CaptureReader) -> None:
         from gossamer.jobs import extractors, rows
 
@@ -165,7 +176,7 @@ class _Mapper:
         return None
 
     def _give_up_if_all_fail(self, url: str, error: BaseException) -> None:
-        """Tries pages from all over the job first, as this task's may be the odd ones."""
+        """Stops the job if the function also fails on a sample of pages from the other tasks."""
         job = tasks.jobs(self._db).get(self._attempt.name)
         if job is None or job.succeeded:
             return
@@ -191,7 +202,7 @@ class _Mapper:
         self._rows, self._buffered = [], 0
 
     def _commit(self, position: int) -> bool:
-        """False if another attempt has got ahead."""
+        """Commits the output up to `position`. Returns False if another attempt is ahead."""
         self._write_part(position)
         if tasks.advance(self._db, self._task, position, self._parts, self._errors):
             self._task, self._parts, self._errors = self._task._replace(done=position), [], []

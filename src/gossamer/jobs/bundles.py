@@ -36,7 +36,7 @@ def stored_captures(session: Session, ids: Relation) -> Iterator[StoredCapture]:
 def write_warc(
     session: Session, chosen: Iterable[StoredCapture], out: IO[bytes], name: str
 ) -> Iterator[str]:
-    """Copies records as they are. Gives each one's index line."""
+    """Copies records unchanged, and yields the index line of each."""
     first = warcinfo(name, meta.settings(session.db).agent)
     out.writelines(first.blocks())
     offset, reader = first.size, CaptureReader(session.storage)
@@ -46,7 +46,7 @@ def write_warc(
 
 
 def sorted_lines(lines: Iterable[str], spill: Path) -> Iterator[str]:
-    """In byte order, and on disk if there are many."""
+    """Sorts lines in byte order, using the disk if there are many."""
     with (
         tempfile.TemporaryDirectory(dir=spill) as folder,
         duckdb.connect(config={"temp_directory": folder}) as sql,
@@ -62,7 +62,7 @@ def sorted_lines(lines: Iterable[str], spill: Path) -> Iterator[str]:
 def write_wacz(
     session: Session, chosen: Iterable[StoredCapture], pages: Relation, path: Path
 ) -> int:
-    """`pages` has the URL, time and title of those that a viewer should list."""
+    """`pages` has the URL, time and title of each page that a viewer should list."""
     count = 0
     with zipfile.ZipFile(path, "w") as package:
         with tempfile.TemporaryFile("w+", dir=session.storage.cache) as index:

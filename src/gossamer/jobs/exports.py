@@ -19,7 +19,7 @@ from gossamer.settings import EXPORT_FORMATS
 from gossamer.storage.cdxj import index_line
 
 _OPTED_OUT = "(noai OR tdm_reserved)"
-# The others go to stdout unless a file is named.
+# Formats that are not listed here go to stdout unless a file is named.
 _DEFAULT_NAMES = {
     "parquet": "pages.parquet",
     "markdown": "markdown",
@@ -29,6 +29,8 @@ _DEFAULT_NAMES = {
 
 
 class ExportFilter(NamedTuple):
+    """Which pages or captures an export includes."""
+
     where: str | None = None
     distinct: bool = False
     include_opted_out: bool = False
@@ -39,13 +41,20 @@ class ExportFilter(NamedTuple):
 
 
 class Exported(msgspec.Struct, frozen=True):
+    """What an export wrote, and where."""
+
     path: str | None
     written: int
-    opted_out: int  # pages left out for that reason
+    opted_out: int  # pages left out because they opted out of AI use
 
 
 def export(
-    session: Session, kind: str, output: Path | None, choice: ExportFilter, *, json: bool = False
+    session: Session,
+    kind: str,
+    output: Path | None,
+    export_filter: ExportFilter,
+    *,
+    json: bool = False,
 ) -> Exported:
     if kind not in EXPORT_FORMATS:
         raise UsageError(f'"{kind}" is not one of {", ".join(EXPORT_FORMATS)}')
@@ -60,20 +69,20 @@ def export(
     opted_out = 0
     with _draft(output) as draft:
         if kind == "broken-links":
-            links = session.select(f"SELECT * FROM _broken_links WHERE {choice.condition}")
+            links = session.select(f"SELECT * FROM _broken_links WHERE {export_filter.condition}")
             with _text(draft) as out:
                 count = (write_jsonl if json else write_csv)(links, out)
         elif kind in ("warc", "cdxj", "wacz"):
-            count = _captures(session, kind, draft, output.name if output else "", choice)
+            count = _captures(session, kind, draft, output.name if output else "", export_filter)
         else:
-            count, opted_out = _pages(session, kind, draft, choice)
+            count, opted_out = _pages(session, kind, draft, export_filter)
     return Exported(str(output) if output else None, count, opted_out)
 
 
-def _chosen_pages(choice: ExportFilter, allowed: str) -> str:
+def _chosen_pages(export_filter: ExportFilter, allowed: str) -> str:
     """With `distinct`, one page of each group of near-duplicates among those that are chosen."""
-    chosen = f"FROM pages WHERE {choice.condition} AND {allowed}"
-    if choice.distinct:
+    chosen = f"FROM pages WHERE {export_filter.condition} AND {allowed}"
+    if export_filter.distinct:
         chosen += (
             f" AND capture IN (SELECT min(capture) {chosen} GROUP BY coalesce(duplicate_of, url))"
         )
@@ -85,13 +94,15 @@ def _count(session: Session, source: str) -> int:
 
 
 def _pages(
-    session: Session, kind: str, draft: Path | None, choice: ExportFilter
+    session: Session, kind: str, draft: Path | None, export_filter: ExportFilter
 ) -> tuple[int, int]:
-    chosen = _chosen_pages(choice, "true" if choice.include_opted_out else f"NOT {_OPTED_OUT}")
+    chosen = _chosen_pages(
+        export_filter, "true" if export_filter.include_opted_out else f"NOT {_OPTED_OUT}"
+    )
     left_out = (
         0
-        if choice.include_opted_out
-        else _count(session, f"FROM pages WHERE {choice.condition} AND {_OPTED_OUT}")
+        if export_filter.include_opted_out
+        else _count(session, f"FROM pages WHERE {export_filter.condition} AND {_OPTED_OUT}")
     )
     if draft and kind == "markdown":
         sql = f"SELECT url, title, fetch_time, markdown {chosen} AND (markdown NOTNULL) ORDER BY length(url), url"
@@ -107,14 +118,14 @@ def _pages(
 
 
 def _captures(
-    session: Session, kind: str, draft: Path | None, name: str, choice: ExportFilter
+    session: Session, kind: str, draft: Path | None, name: str, export_filter: ExportFilter
 ) -> int:
-    condition = choice.condition
+    condition = export_filter.condition
     try:
         session.select(f"SELECT id FROM captures WHERE {condition}")
     except UsageError:
         condition = f"url IN (SELECT url FROM pages WHERE {condition})"
-    if choice.distinct:
+    if export_filter.distinct:
         condition += " AND url NOT IN (SELECT url FROM pages WHERE duplicate_of NOTNULL)"
     ids = f"SELECT id FROM captures WHERE {condition}"
     # A revisit is of no use without its original.
@@ -138,7 +149,7 @@ def _captures(
 
 @contextmanager
 def _draft(output: Path | None) -> Iterator[Path | None]:
-    """An export takes its name only when it is whole."""
+    """Yields a temporary path, and renames it to `output` only when the export is complete."""
     if output is None or (output.exists() and not (output.is_file() or output.is_dir())):
         yield output
         return

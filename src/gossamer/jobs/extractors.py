@@ -48,7 +48,7 @@ def links(page: Page) -> Iterator[dict[str, Any]]:
 
 
 def minhash(text: str) -> list[int] | None:
-    """Of runs of words or, in scripts that leave no spaces, of characters."""
+    """The MinHash of a text's word shingles, or character shingles if its script has no spaces."""
     sample = text[:_SAMPLED_CHARACTERS].lower()
     if not (words := sample.split()):
         return None

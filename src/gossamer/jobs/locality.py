@@ -1,4 +1,7 @@
-"""Where a map task runs (after Chen): by a copy of its segment, else in that rack, else anywhere."""
+"""Chooses the node for a map task (after Chen).
+
+The best is a node with a copy of the task's segment, then one in the same rack, then any.
+"""
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
@@ -6,12 +9,16 @@ from typing import NamedTuple
 
 
 class Distance(IntEnum):
+    """How far a task runs from a copy of its segment."""
+
     NODE = 0
     RACK = 1
     FAR = 2
 
 
 class SegmentCopies(NamedTuple):
+    """Where the local copies of one segment are."""
+
     nodes: set[str]  # that have a copy
     rack: str  # empty if it is not known
 
@@ -19,7 +26,10 @@ class SegmentCopies(NamedTuple):
 def nearest_pair(
     waiting: Sequence[SegmentCopies], free: Mapping[str, str]
 ) -> tuple[int, str, Distance]:
-    """A task's index, and its node. `free` gives the rack of each node that has room."""
+    """Returns the index of the best task to start, its node, and their distance.
+
+    `free` gives the rack of each node that has a free slot.
+    """
     for index, where in enumerate(waiting):
         if nodes := where.nodes & free.keys():
             return index, min(nodes), Distance.NODE

@@ -12,7 +12,7 @@ _SHORTEST_STRAGGLE = 3.0
 
 
 class CheckpointPolicy(NamedTuple):
-    """Checkpoints come at equal shares of a task (Chen's CKP-H and CKP-Q), or by the clock."""
+    """When a task checkpoints: at equal shares of it (Chen's CKP-H and CKP-Q), or by the clock."""
 
     shares: int = 1
     seconds: float | None = 5.0
@@ -31,13 +31,15 @@ class CheckpointPolicy(NamedTuple):
             ) from None
 
     def is_due(self, committed: float, reached: float, elapsed: float) -> bool:
-        """The first two are shares of the task, from 0 to 1."""
+        """`committed` and `reached` are shares of the task, from 0 to 1."""
         if self.seconds is not None:
             return elapsed >= self.seconds
         return int(reached * self.shares) > int(committed * self.shares)
 
 
 class Running(NamedTuple):
+    """The progress of a running attempt, used to find stragglers."""
+
     seconds: float
     pages_done: float  # by this attempt
     pages_left: float

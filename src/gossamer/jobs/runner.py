@@ -29,6 +29,8 @@ _FOREIGN_RECORDS = 600
 
 
 class TaskEngine(ABC):
+    """The interface to whatever runs task attempts: local processes or Ray."""
+
     slots: int
 
     @abstractmethod
@@ -36,7 +38,7 @@ class TaskEngine(ABC):
 
     @abstractmethod
     def wait(self, seconds: float) -> dict[Hashable, Outcome | None]:
-        """The attempts that have ended. None is for one whose process died."""
+        """Returns the attempts that have ended. The outcome is None if the process died."""
 
     @abstractmethod
     def cancel(self, handle: Hashable) -> None: ...
@@ -45,15 +47,17 @@ class TaskEngine(ABC):
     def close(self) -> None: ...
 
     def choose(self, waiting: Sequence[Task]) -> Task:
-        """The one that suits a free slot best."""
+        """Returns the waiting task that suits a free slot best."""
         return waiting[0]
 
     def report(self) -> dict[str, int]:
-        """Bytes read, by how near they were."""
+        """Returns the bytes read from each source: the node, its rack or the archive."""
         return {}
 
 
 class JobWatcher:
+    """Receives a map job's messages and progress."""
+
     def say(self, message: str) -> None:
         logger.warning(message)
 
@@ -62,6 +66,8 @@ class JobWatcher:
 
 
 class JobSpec(NamedTuple):
+    """The definition of a map job: its code, its input and its checkpoint policy."""
+
     name: str
     version: str
     code: Code | None = None
@@ -70,6 +76,8 @@ class JobSpec(NamedTuple):
 
 
 class JobResult(msgspec.Struct, frozen=True):
+    """The counts and first errors of one run of a map job."""
+
     name: str
     pages: int  # that this run had to do
     errors: int  # in all runs of this code
@@ -80,6 +88,8 @@ class JobResult(msgspec.Struct, frozen=True):
 
 
 class _Started(NamedTuple):
+    """A running attempt's task, as it was at the start, and the start time."""
+
     task: Task
     at: float
 
@@ -103,10 +113,10 @@ def run_job(
     engine: Callable[[], TaskEngine],
     watcher: JobWatcher,
 ) -> JobResult:
-    """Does what is left of a job. The engine is started only if there is something."""
-    storage = storage.settled(db)
+    """Runs the unfinished part of a job. The engine is started only if there is work."""
+    storage = storage.with_default_archive(db)
     files = {f"{p}:{p.stat().st_size}:{p.stat().st_mtime_ns}": str(p) for p in spec.warcs or ()}
-    # New files are read first, so that a bad one costs no earlier results.
+    # New files are read before the job is opened, so a bad file cannot discard earlier results.
     before = tasks.jobs(db).get(spec.name)
     spans_in = cache(partial(spans_of, length=_FOREIGN_RECORDS))
     for identity in files.keys() - set((before and before.files) or ()):
@@ -128,11 +138,19 @@ def run_job(
             _collect_orphans(storage, db, spec.name)
     errors, first = tasks.errors_of(db, job.id, 5)
     return JobResult(
-        spec.name, runner.total, errors, dict(first), runner.retries, runner.backups, bytes_read
+        name=spec.name,
+        pages=runner.total,
+        errors=errors,
+        first_errors=dict(first),
+        retries=runner.retries,
+        backups=runner.backups,
+        bytes_read=bytes_read,
     )
 
 
 class _Runner:
+    """Schedules one job's tasks on an engine, with retries and backups, until all are done."""
+
     def __init__(
         self, storage: CrawlStorage, db: Database, spec: JobSpec, job: Job, watcher: JobWatcher
     ) -> None:
@@ -163,7 +181,8 @@ class _Runner:
             self._watcher.progress(self._spec.name, max(done, 0), self.total)
             ended = engine.wait(_TICK_SECONDS)
             left = tasks.unfinished(self._db, self._job.id)
-            # A winner commits just before it answers, and is not to be cancelled in between.
+            # An attempt commits just before it replies. Wait for the reply, so that the attempt is
+            # not cancelled in between.
             if any(s.task.id not in left and h not in ended for h, s in self._running.items()):
                 ended |= engine.wait(_TICK_SECONDS)
                 left = tasks.unfinished(self._db, self._job.id)
@@ -189,13 +208,13 @@ class _Runner:
             fatal = [position for position, deaths in self._died_on[task.id].items() if deaths > 1]
             reports_position = self._deaths[task.id, task.done] >= 2 or bool(self._died_on[task.id])
             attempt = Attempt(
-                self._storage,
-                spec.name,
-                spec.code,
-                task.id,
-                spec.checkpoint_policy,
-                reports_position,
-                fatal,
+                storage=self._storage,
+                name=spec.name,
+                code=spec.code,
+                task=task.id,
+                checkpoint_policy=spec.checkpoint_policy,
+                reports_position=reports_position,
+                fatal=fatal,
             )
             self._running[engine.start(attempt, task)] = _Started(
                 task._replace(seen=task.done), time.monotonic()
@@ -208,7 +227,10 @@ class _Runner:
                 uncommitted = task._replace(seen=task.done).pages_left
                 done = began.pages_left - task.pages_left
                 running[task.id] = Running(
-                    time.monotonic() - at, done, task.pages_left, uncommitted
+                    seconds=time.monotonic() - at,
+                    pages_done=done,
+                    pages_left=task.pages_left,
+                    pages_uncommitted=uncommitted,
                 )
         return left.get(straggler(running, self._rates) or 0)
 
@@ -226,13 +248,13 @@ class _Runner:
                 self._died_on[task.id][task.reading] += 1
                 tasks.note(self._db, task.id, reading=0)
             job = tasks.jobs(self._db).get(self._spec.name)
-            patience = _DEATHS_WITHOUT_PROGRESS if job and job.succeeded else 8
-            if self._deaths[task.id, task.done] >= patience:
+            most_deaths = _DEATHS_WITHOUT_PROGRESS if job and job.succeeded else 8
+            if self._deaths[task.id, task.done] >= most_deaths:
                 raise GossamerError(f"the processes that run {self._spec.name} keep dying")
 
 
 def _collect_orphans(storage: CrawlStorage, db: Database, name: str) -> None:
-    """Deletes the output of attempts that lost, and of code that has changed."""
+    """Deletes output files that were never committed, or that older code wrote."""
     store = storage.open_store()
     files = store.sizes(f"parquet/{name}/")
     with db.transaction(write=False):

@@ -42,6 +42,8 @@ def literal(text: object) -> str:
 
 
 class Session:
+    """A DuckDB connection that shows a crawl at one point in time as SQL views."""
+
     def __init__(
         self,
         storage: CrawlStorage,
@@ -121,7 +123,7 @@ class Session:
             run_job(
                 self.storage,
                 self.db,
-                JobSpec(job, extractors.version_of(job)),
+                JobSpec(name=job, version=extractors.version_of(job)),
                 self._engine,
                 self._watcher,
             )

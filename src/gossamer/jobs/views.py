@@ -1,6 +1,7 @@
-"""The SQL of the public views, and of the private ones (named `_x`) that they stand on.
+"""The SQL of the public views, and of the private ones (named `_x`) that they are built on.
 
-`_captures`, `_urls` and the other dumps are Parquet copies of the table. `_of_JOB` is a job's output.
+`_captures`, `_urls` and the other dumps are Parquet copies of the table. `_of_JOB` is a job's
+output.
 """
 
 from gossamer.frontier.recrawl.versions import GONE_STATUSES

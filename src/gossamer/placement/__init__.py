@@ -1,1 +1,1 @@
-"""Who crawls which site. All is pure; docs/placement.md explains the methods."""
+"""Decides which worker crawls which site, in pure code. docs/placement.md explains the methods."""

@@ -1,4 +1,4 @@
-"""Moves that even out workers' load coefficients, damped by Tera's rules."""
+"""Plans site moves that even out workers' load coefficients, damped as in Baidu's Tera."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -8,14 +8,14 @@ from heapq import heapify, heappop, heappush
 from gossamer.placement.loads import Move, SiteLoad, WorkerLoad
 
 TOLERANCE = 1.12
-RESTING_SECONDS = 2.0  # a site that has just come stays for this long
+RESTING_SECONDS = 2.0  # a site that has just moved stays for this long
 MOVES_PER_WORKER = 64
-_WORTH_A_MOVE = 1.0  # seconds that a site must still need
+_LEAST_SECONDS_TO_MOVE = 1.0  # a site with fewer seconds of work left is not moved
 _ALIKE, _COMPARED = 0.75, 8
 
 
 class Assignment:
-    """The workers as they will be once the moves so far are made."""
+    """Which worker owns each site, and each worker's load, after the moves planned so far."""
 
     def __init__(self, workers: Sequence[WorkerLoad]) -> None:
         self.workers = {worker.lease: worker for worker in workers}
@@ -42,14 +42,14 @@ class Assignment:
         return (
             site_load.site not in self.moves
             and site_load.held_for >= RESTING_SECONDS
-            and site_load.seconds_left >= _WORTH_A_MOVE
+            and site_load.seconds_left >= _LEAST_SECONDS_TO_MOVE
         )
 
     def ties(self, lease: int, site_load: SiteLoad) -> int:
-        """To the worker's other sites: by links, and by a shared IP address."""
+        """Scores a site's affinity to the worker's other sites, by links and IP address."""
         shares = self._addresses[lease, site_load.address] > (self.owner[site_load.site] == lease)
         return 3 * shares + sum(
-            self.owner.get(friend) == lease for friend in site_load.linked_sites
+            self.owner.get(linked) == lease for linked in site_load.linked_sites
         )
 
     def move(self, site_load: SiteLoad, target: int, reason: str) -> None:
@@ -58,29 +58,33 @@ class Assignment:
         self.busy[target] += self.cost(target, site_load)
         self.owner[site_load.site] = target
         self.given[source] += 1
-        self.moves[site_load.site] = Move(site_load.site, source, target, reason)
+        self.moves[site_load.site] = Move(
+            site=site_load.site, source=source, target=target, reason=reason
+        )
         if site_load.address:
             self._addresses[source, site_load.address] -= 1
             self._addresses[target, site_load.address] += 1
 
 
 def balance(assignment: Assignment, leases: Sequence[int]) -> None:
-    """From the busiest to the idlest, for as long as that narrows a gap without reversing it."""
+    """Moves sites from the busiest workers to the idlest, while that narrows the gap in load
+    without reversing it.
+    """
     busy = assignment.busy
     _move_oversized_sites(assignment, leases)
-    givers, takers = [(-busy[n], n) for n in leases], [(busy[n], n) for n in leases]
-    heapify(givers)
-    heapify(takers)
-    stock: dict[int, list[tuple[float, SiteLoad]]] = {}
-    while givers:
-        source = heappop(givers)[1]
-        while takers[0][0] != busy[takers[0][1]]:
-            heappop(takers)
-        target = takers[0][1]
+    busiest, idlest = [(-busy[n], n) for n in leases], [(busy[n], n) for n in leases]
+    heapify(busiest)
+    heapify(idlest)
+    candidates: dict[int, list[tuple[float, SiteLoad]]] = {}
+    while busiest:
+        source = heappop(busiest)[1]
+        while idlest[0][0] != busy[idlest[0][1]]:
+            heappop(idlest)
+        target = idlest[0][1]
         if busy[source] <= busy[target] * TOLERANCE or assignment.given[source] >= MOVES_PER_WORKER:
             continue
-        if source not in stock:
-            # Its longest site stays: a move would only pause what ends last.
+        if source not in candidates:
+            # The worker keeps its longest site: that one ends last, and a move would only pause it.
             others = sorted(
                 assignment.workers[source].site_loads, key=lambda site_load: site_load.seconds_left
             )[:-1]
@@ -89,18 +93,21 @@ def balance(assignment: Assignment, leases: Sequence[int]) -> None:
                 for site_load in others
                 if assignment.is_movable(site_load)
             ]
-            stock[source] = sorted(costed, key=lambda pair: pair[0])
-        if site_load := _best_fit(assignment, stock[source], source, target):
+            candidates[source] = sorted(costed, key=lambda pair: pair[0])
+        if site_load := _best_fit(assignment, candidates[source], source, target):
             assignment.move(
                 site_load, target, f"load {busy[source]:.3g} against {busy[target]:.3g}"
             )
-            heappush(givers, (-busy[source], source))
-            heappush(takers, (busy[source], source))
-            heappush(takers, (busy[target], target))
+            heappush(busiest, (-busy[source], source))
+            heappush(idlest, (busy[source], source))
+            heappush(idlest, (busy[target], target))
 
 
 def _move_oversized_sites(assignment: Assignment, leases: Sequence[int]) -> None:
-    """A site that alone outlasts the mean load goes to a stronger worker, which then sheds others."""
+    """Moves a site that alone exceeds the mean load to a worker with more connections.
+
+    `balance` then moves other sites off that worker.
+    """
     capacity = {n: assignment.workers[n].load.connections for n in leases}
     mean = sum(assignment.busy[n] * capacity[n] for n in leases) / sum(capacity.values())
     for source in leases:
@@ -127,24 +134,28 @@ def _move_oversized_sites(assignment: Assignment, leases: Sequence[int]) -> None
 
 
 def _best_fit(
-    assignment: Assignment, stock: list[tuple[float, SiteLoad]], source: int, target: int
+    assignment: Assignment, candidates: list[tuple[float, SiteLoad]], source: int, target: int
 ) -> SiteLoad | None:
-    """The largest that fits the gap or, among those nearly as large, the one best tied to the target."""
-    if not stock:
+    """Picks the largest site that fits the gap in load.
+
+    Among sites that are nearly as large, it prefers the one with most affinity to the target.
+    """
+    if not candidates:
         return None
-    gap, (cost, sample) = assignment.busy[source] - assignment.busy[target], stock[-1]
-    dearer = assignment.cost(target, sample) / max(cost, 1e-9)
-    end = bisect_right(stock, gap / (1 + dearer), key=lambda pair: pair[0])
-    # One that is a speck beside the gap would cost a move and change nothing.
-    if not end or stock[end - 1][0] < gap / (4 * MOVES_PER_WORKER):
+    gap, (cost, sample) = assignment.busy[source] - assignment.busy[target], candidates[-1]
+    cost_ratio = assignment.cost(target, sample) / max(cost, 1e-9)
+    end = bisect_right(candidates, gap / (1 + cost_ratio), key=lambda pair: pair[0])
+    # A site that is tiny compared with the gap is not worth the cost of a move.
+    if not end or candidates[end - 1][0] < gap / (4 * MOVES_PER_WORKER):
         return None
     start = max(
-        bisect_left(stock, stock[end - 1][0] * _ALIKE, key=lambda pair: pair[0]), end - _COMPARED
+        bisect_left(candidates, candidates[end - 1][0] * _ALIKE, key=lambda pair: pair[0]),
+        end - _COMPARED,
     )
     best = max(
         range(end - 1, start - 1, -1),
         key=lambda at: (
-            assignment.ties(target, stock[at][1]) - assignment.ties(source, stock[at][1])
+            assignment.ties(target, candidates[at][1]) - assignment.ties(source, candidates[at][1])
         ),
     )
-    return stock.pop(best)[1]
+    return candidates.pop(best)[1]

@@ -1,12 +1,15 @@
-"""Which of the free sites fall to a worker. Each works out the same sharing, and takes its part."""
+"""Decides which unowned sites a worker claims.
+
+Every worker computes the same assignment, and claims only its own part.
+"""
 
 from collections.abc import Mapping, Sequence
 from heapq import heapify, heappop, heappush
 
 from gossamer.placement.loads import HORIZON, USUAL_RESPONSE, FreeSite, WorkerLoad
 
-_SITES_PER_CONNECTION = 4  # a polite site is resting for most of the time
-FEWEST_SITES = 256  # only a site that has been started shows its size
+_SITES_PER_CONNECTION = 4  # a site spends most of its time in the politeness delay
+FEWEST_SITES = 256  # a site's size is known only after it is started, so start many
 _UNKNOWN_PAGES = 20
 _EQUAL = 1.1
 
@@ -18,7 +21,10 @@ def most_sites(connections: int) -> int:
 def claims(
     lease: int, workers: Sequence[WorkerLoad], held: Mapping[int, int], free: Sequence[FreeSite]
 ) -> list[int]:
-    """Largest first, each to the least loaded. `held` counts sites, and is newer than the loads."""
+    """Assigns the free sites, largest first, to the least loaded workers; returns those of `lease`.
+
+    `held` is the number of sites that each worker owns, and is more recent than the loads.
+    """
     by_lease = {worker.lease: worker for worker in workers}
     region = by_lease[lease].region
     reported = sum(worker.load.pages for worker in workers)
@@ -46,19 +52,19 @@ def claims(
                 heappop(heap)
             if not heap:
                 break
-            least, taker = heap[0]
-            # Its finder links to it, and will again.
+            least, owner = heap[0]
+            # Prefer the worker that found the site, as it will probably find more links to it.
             if (
                 site.found_by in members
                 and room[site.found_by] > 0
                 and busy[site.found_by] <= least * _EQUAL
             ):
-                taker = site.found_by
-            busy[taker] += cost(
-                by_lease[taker], min(max(site.pages, _UNKNOWN_PAGES), HORIZON / max(response, 1e-4))
+                owner = site.found_by
+            busy[owner] += cost(
+                by_lease[owner], min(max(site.pages, _UNKNOWN_PAGES), HORIZON / max(response, 1e-4))
             )
-            room[taker] -= 1
-            heappush(heap, (busy[taker], taker))
-            if taker == lease:
+            room[owner] -= 1
+            heappush(heap, (busy[owner], owner))
+            if owner == lease:
                 own.append(site.site)
     return own

@@ -4,28 +4,28 @@ from typing import NamedTuple
 
 import msgspec
 
-HORIZON = 600.0  # work counts as far as a site's pacing lets it be done within this time
+HORIZON = 600.0  # only work that a site's rate limits allow within these seconds counts
 USUAL_RESPONSE = 0.2
 _LONGEST_HEAD_START = 10.0
-REPORTED_SITES = 128  # a worker's largest sites; so a round costs the same with any number of sites
+REPORTED_SITES = 128  # a worker reports only its largest sites, which bounds a round's cost
 
 
 class Load(msgspec.Struct):
-    """A worker's sites and means. All are measured, and smoothed with their history."""
+    """A worker's capacity and predicted work, from measurements that are smoothed over time."""
 
     connections: int = 256
     sites: int = 0
     pages: float = 0.0  # within the horizon
     work: float = 0.0  # the seconds for which those pages will hold a connection
     longest: float = 0.0  # the time that its longest site needs
-    page_seconds: float = 0.001  # of its one core
-    cpu: float = 0.0  # these two are shares
+    page_seconds: float = 0.001  # CPU time for each page
+    cpu: float = 0.0  # CPU and memory use are shares, from 0 to 1
     memory: float = 0.0
     lag: float = 0.0  # of its event loop
 
     @property
     def slowdown(self) -> float:
-        """1 for a worker at ease."""
+        """A factor that is 1 normally, and grows with high CPU use, memory use or loop lag."""
         return (
             1
             + 5 * max(self.cpu - 0.9, 0)
@@ -38,19 +38,19 @@ class Load(msgspec.Struct):
 
     @property
     def coefficient(self) -> float:
-        """How long its predicted work will keep it busy."""
+        """The seconds for which the predicted work will keep the worker busy."""
         return self.seconds_for(self.pages, self.work)
 
 
 class SiteLoad(msgspec.Struct, array_like=True, gc=False):
-    """A site that its worker could give up."""
+    """The predicted work of one site, which its worker reports as a candidate for a move."""
 
     site: int
     pages: float  # within the horizon
     response: float
-    seconds_left: float  # under its pacing, given all the connections that it can use
+    seconds_left: float  # under its rate limits, given all the connections that it can use
     held_for: float = 1e9
-    address: int = 0  # a hash
+    address: int = 0  # a hash of its IP address
     linked_sites: tuple[int, ...] = ()  # the sites that it links to most
     latency: dict[str, float] = {}  # response and connect time, by region
     pin: str | None = None
@@ -58,6 +58,8 @@ class SiteLoad(msgspec.Struct, array_like=True, gc=False):
 
 
 class WorkerLoad(NamedTuple):
+    """One worker's region, total load and largest sites: the input of placement."""
+
     lease: int
     region: str
     load: Load
@@ -65,6 +67,8 @@ class WorkerLoad(NamedTuple):
 
 
 class FreeSite(NamedTuple):
+    """A site that has work but no owner."""
+
     site: int
     pages: int
     region: str | None
@@ -72,6 +76,8 @@ class FreeSite(NamedTuple):
 
 
 class Move(NamedTuple):
+    """A planned transfer of a site from one worker to another."""
+
     site: int
     source: int
     target: int
@@ -79,14 +85,14 @@ class Move(NamedTuple):
 
 
 def head_start_for_size(site_load: SiteLoad, load: Load) -> float:
-    """When connections are scarce, the longest site goes first, or it would end alone.
+    """Gives long sites earlier access to scarce connections, or they would finish last, alone.
 
-    Sites that cannot end within the horizon get none, so an open-ended crawl stays broad.
+    Sites that cannot finish within the horizon get none, so an open-ended crawl stays broad.
     """
     is_critical = load.coefficient / 20 < site_load.seconds_left < HORIZON
     return _LONGEST_HEAD_START * site_load.seconds_left / load.longest if is_critical else 0.0
 
 
 def head_start_for_priority(priority: float) -> float:
-    """What the user prefers goes before any head start."""
+    """A site with a priority above 1 goes before any site that has a head start for its size."""
     return _LONGEST_HEAD_START + priority if priority > 1 else 0.0

@@ -1,7 +1,7 @@
-"""Which region crawls a site (after Walter; the formulas are ours).
+"""Decides which region crawls a site (after Walter; the formulas are ours).
 
-A probe is a loan: the site goes to another region for a moment, and its ordinary fetches are
-timed. So probing adds no request, and keeps to every limit.
+To measure latency from another region (a probe), Gossamer briefly moves the site there and times
+its normal fetches. So probing adds no request, and keeps to every limit.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,8 +10,8 @@ from heapq import heapify, heappop
 from gossamer.placement.balance import MOVES_PER_WORKER, Assignment
 from gossamer.placement.loads import SiteLoad
 
-_REPAYS_A_PROBE = 4.0  # the seconds that a site must still need, for each region to try
-_WORTH_A_CHANGE = 0.85  # another region must be this much nearer
+_SECONDS_PER_PROBE = 4.0  # seconds of work that a site must have left, for each region to try
+_LATENCY_RATIO_TO_MOVE = 0.85  # a site moves only if its latency falls below this share
 FAIR_SLACK = 1.1
 
 
@@ -22,7 +22,7 @@ def place(assignment: Assignment, regions: Mapping[str, Sequence[int]], strategy
                 site_load, min(regions[region], key=assignment.busy.__getitem__), reason
             )
 
-    settled: list[tuple[SiteLoad, str]] = []
+    measured: list[tuple[SiteLoad, str]] = []
     for worker in assignment.workers.values():
         for site_load in worker.site_loads:
             if site_load.pin is not None and site_load.pin in regions:
@@ -33,14 +33,14 @@ def place(assignment: Assignment, regions: Mapping[str, Sequence[int]], strategy
             elif untried := _to_probe(site_load, regions):
                 send(site_load, untried, f"a probe from {untried}")
             elif assignment.is_movable(site_load):
-                settled.append((site_load, worker.region))
-    chosen = [_nearest(site_load, region, regions) for site_load, region in settled]
+                measured.append((site_load, worker.region))
+    chosen = [_nearest(site_load, region, regions) for site_load, region in measured]
     if strategy == "fair":
-        _share_fairly(assignment, regions, settled, chosen)
-    for (site_load, now), region in zip(settled, chosen, strict=True):
+        _share_fairly(assignment, regions, measured, chosen)
+    for (site_load, now), region in zip(measured, chosen, strict=True):
         if region != now:
             here, there = site_load.latency[now], site_load.latency.get(region)
-            is_nearer = there is not None and there < here * _WORTH_A_CHANGE
+            is_nearer = there is not None and there < here * _LATENCY_RATIO_TO_MOVE
             times = f"{(there or 0) * 1000:.0f} ms from {region}, against {here * 1000:.0f} ms"
             send(site_load, region, times if is_nearer else f"{now} has more than its share")
 
@@ -50,15 +50,18 @@ def _to_probe(site_load: SiteLoad, regions: Mapping[str, Sequence[int]]) -> str 
         r for r in regions if site_load.hint and r.partition("-")[0] in site_load.hint.split()
     ]
     untried = [region for region in hinted or regions if region not in site_load.latency]
-    if not untried or site_load.seconds_left < _REPAYS_A_PROBE * (1 + len(untried)):
+    if not untried or site_load.seconds_left < _SECONDS_PER_PROBE * (1 + len(untried)):
         return None
     return untried[site_load.site % len(untried)]
 
 
 def _distance(site_load: SiteLoad, region: str, now: str) -> float:
-    """As a share of the present one. Staying has a bonus, which keeps sites from swinging."""
+    """A region's latency as a share of the current region's.
+
+    The current region gets a bonus, so that sites do not move back and forth.
+    """
     return (
-        _WORTH_A_CHANGE
+        _LATENCY_RATIO_TO_MOVE
         if region == now
         else site_load.latency.get(region, max(site_load.latency.values())) / site_load.latency[now]
     )
@@ -76,7 +79,10 @@ def _share_fairly(
     sites: Sequence[tuple[SiteLoad, str]],
     chosen: list[str],
 ) -> None:
-    """With all at their nearest, a region over its share gives up the sites that lose least by it."""
+    """Corrects `chosen`, which starts as each site's nearest region, for uneven load.
+
+    A region with more than its share of the work gives up the sites whose latency rises least.
+    """
     capacity = {
         r: sum(assignment.workers[n].load.connections for n in leases)
         for r, leases in regions.items()

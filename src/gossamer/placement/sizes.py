@@ -17,13 +17,15 @@ _MOST_PER_WAITING = 50.0
 
 
 class Growth(msgspec.Struct, array_like=True, gc=False):
+    """Tracks how fast a site's fetches find new URLs, to predict the site's size."""
+
     ratio: float = 0.0  # new URLs for each of the latest fetches
-    productive: float = 0.0  # the share of them that found any
+    productive: float = 0.0  # the share of those fetches that found any
     fetches: int = 0
     listed: int = 0  # URLs that came from sitemaps, which say nothing of growth
 
     def observe(self, found: int) -> None:
-        """One fetch. The ratio forgets at the pace of about the last quarter of the crawl."""
+        """Records one fetch. The moving averages cover about the last quarter of the fetches."""
         self.fetches += 1
         weight = 4 / (self.fetches + 3)
         self.ratio += weight * (found - self.ratio)
@@ -41,11 +43,11 @@ def features(growth: Growth, known: int, waiting: int) -> tuple[float, ...]:
 def unseen(
     growth: Growth, known: int, waiting: int, weights: Sequence[Sequence[float]] = WEIGHTS
 ) -> float:
-    """The URLs still to be found. Each waiting one leads to some number of them."""
+    """Predicts how many URLs are still to be found, as a multiple of the waiting ones."""
     if not growth.fetches or not 0 < waiting <= known:
         return 0.0
     own = weights[size_class(known)]
     exponent = sum(w * x for w, x in zip(own, features(growth, known, waiting), strict=True))
-    # What sitemaps listed is most likely all of its kind.
+    # Sitemaps are taken to be complete, so the URLs that they listed predict no more.
     unlisted = max(1 - growth.listed / known, 0.0)
     return waiting * unlisted * min(exp(exponent), _MOST_PER_WAITING)

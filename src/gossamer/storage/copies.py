@@ -10,7 +10,10 @@ from gossamer.fetch.body import Body
 
 
 class Copies:
-    """`folder` is one node's. The limit holds for it and its siblings together, oldest first out."""
+    """One node's cache of segments on its local disk.
+
+    The size limit applies to `folder` and its sibling folders together. The oldest files go first.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -19,7 +22,7 @@ class Copies:
         return self._folder / sha1(name.encode()).hexdigest()
 
     def keep(self, name: str, pieces: Iterable[Body], limit: int) -> None:
-        """A copy is only a help, so no failure here stops anything."""
+        """Stores a copy. Failures are ignored, because the archive has the segment too."""
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
             with (draft := self._folder / secrets.token_hex(8)).open("wb") as file:

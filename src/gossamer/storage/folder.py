@@ -10,6 +10,8 @@ from gossamer.storage.store import Store
 
 
 class FolderStore(Store):
+    """A Store on a local or shared file system, which can append to files."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 

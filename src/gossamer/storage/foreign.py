@@ -17,6 +17,8 @@ from gossamer.web.urls.resolve import resolve
 
 
 class Span(NamedTuple):
+    """A range of records in a WARC file, which becomes one map task."""
+
     offset: int
     records: int
 
@@ -51,7 +53,7 @@ def spans_of(path: str, length: int) -> tuple[list[Span], str | None]:
 
 
 def pages_in(path: str, span: Span, skip: int) -> Iterator[tuple[int, Page]]:
-    """The good responses, each with its number in the span, from 1."""
+    """Yields the span's 2xx responses, each with its record number, counted from 1."""
     try:
         for number, record in enumerate(islice(_records(path, span.offset), span.records), 1):
             if number > skip and record.headers.get("WARC-Type") == "response":

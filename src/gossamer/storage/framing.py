@@ -10,7 +10,7 @@ _block_header, _gzip_trailer = Struct("<BHH").pack, Struct("<II").pack
 
 
 def digest_label(digest: bytes) -> str:
-    """Of a SHA-1, in base 32. The standard library's is a loop in Python."""
+    """Formats a SHA-1 digest in base 32, faster than the standard library's Python loop."""
     alphabet, label = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", bytearray(b"sha1:")
     for bit in range(0, 160, 5):
         pair = digest[bit >> 3] << 8 | digest[(bit + 4) >> 3]
@@ -19,7 +19,7 @@ def digest_label(digest: bytes) -> str:
 
 
 def stored_member(data: bytes) -> bytes:
-    """A gzip member that holds its bytes as they are."""
+    """Wraps bytes in a gzip member without compressing them."""
     pieces, size = [_GZIP_HEADER], len(data)
     for start in range(0, size, 0xFFFF):
         part = data[start : start + 0xFFFF]

@@ -1,4 +1,4 @@
-"""Backup requests: a read that is slower than nearly all is made again, and the loser cancelled."""
+"""Hedged requests: an unusually slow read is sent again, and the slower of the two is cancelled."""
 
 import asyncio
 import time
@@ -14,11 +14,13 @@ _EXTRA_SHARE, _BURST = 0.04, 10.0
 
 
 class Hedger:
+    """Sends a backup request when a request takes longer than nearly all recent ones."""
+
     def __init__(self) -> None:
         self._times: deque[float] = deque(maxlen=_WINDOW)
-        self._allowed = 1.0  # so that a server in trouble is not sent twice the requests
+        self._allowed = 1.0  # a token bucket for backups, so a slow server's load is not doubled
 
-    def patience(self) -> float | None:
+    def backup_delay(self) -> float | None:
         if len(self._times) < _FEWEST_SAMPLES:
             return None
         times = sorted(self._times)
@@ -27,16 +29,16 @@ class Hedger:
     async def run(self, request: Callable[[], Awaitable[Result]]) -> Result:
         began = time.monotonic()
         self._allowed = min(self._allowed + _EXTRA_SHARE, _BURST)
-        racers = [asyncio.ensure_future(request())]
+        requests = [asyncio.ensure_future(request())]
         try:
-            done, _ = await asyncio.wait(racers, timeout=self.patience())
+            done, _ = await asyncio.wait(requests, timeout=self.backup_delay())
             if not done and self._allowed >= 1:
                 self._allowed -= 1
-                racers.append(asyncio.ensure_future(request()))
+                requests.append(asyncio.ensure_future(request()))
             if not done:
-                done, _ = await asyncio.wait(racers, return_when=asyncio.FIRST_COMPLETED)
+                done, _ = await asyncio.wait(requests, return_when=asyncio.FIRST_COMPLETED)
             self._times.append(time.monotonic() - began)
             return done.pop().result()
         finally:
-            for racer in racers:
-                racer.cancel()
+            for pending in requests:
+                pending.cancel()

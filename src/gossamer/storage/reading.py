@@ -12,10 +12,12 @@ from gossamer.storage.framing import digest_label
 
 
 class DamagedRecord(GossamerError):
-    pass
+    """A stored WARC record cannot be read, or does not match its digest."""
 
 
 class Record(NamedTuple):
+    """A WARC response or revisit record, decompressed and parsed."""
+
     fields: dict[str, str]  # the WARC header, names in lower case
     head: Head
     body: bytes

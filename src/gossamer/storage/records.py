@@ -25,13 +25,15 @@ _ID_START, _id_ends = (
 
 
 class Original(NamedTuple):
-    """The earlier capture of the same URL that holds the body."""
+    """The earlier capture of the same URL that holds a revisit record's body."""
 
     time: float
     digest: bytes
 
 
 class RecordPair(msgspec.Struct, gc=False):
+    """The WARC request and response records of one fetch, ready to be written."""
+
     request: bytes
     response: Body
 
@@ -61,16 +63,18 @@ def _header(fields: str, digest: bytes, length: int) -> bytes:
     return f"WARC/1.1\r\n{fields}WARC-Block-Digest: {digest_label(digest)}\r\nContent-Length: {length}\r\n\r\n".encode()
 
 
-def _small_record(fields: str, block: bytes, *, squeeze: bool) -> bytes:
+def _small_record(fields: str, block: bytes, *, compress: bool) -> bytes:
     record = b"".join((_header(fields, sha1(block).digest(), len(block)), block, b"\r\n\r\n"))
-    return isal_zlib.compress(record, 1, 31) if squeeze else stored_member(record)
+    return isal_zlib.compress(record, 1, 31) if compress else stored_member(record)
 
 
-def pack(fields: str, start: bytes, body: Body | None = None, *, squeeze: bool = True) -> Body:
+def pack(fields: str, start: bytes, body: Body | None = None, *, compress: bool = True) -> Body:
     """A record whose block is `start` and then `body`."""
     if body is None or body.size <= IN_MEMORY:
         return Body(
-            _small_record(fields, start + body.start(IN_MEMORY) if body else start, squeeze=squeeze)
+            _small_record(
+                fields, start + body.start(IN_MEMORY) if body else start, compress=compress
+            )
         )
     header = _header(fields, digest_of(body, start), len(start) + body.size)
     packed, stream = Body(), isal_zlib.compressobj(1, wbits=31)
@@ -125,9 +129,9 @@ def exchange_records(
         f"WARC-Type: request\r\nWARC-Record-ID: {record_id()}\r\n{shared}"
         f"WARC-Concurrent-To: {own_id}\r\nContent-Type: application/http;msgtype=request\r\n"
     )
-    # A request is too short to gain much, and a compressed body gains nothing.
-    squeeze = "content-encoding" not in response.head.headers
+    # Compression gains little on a short request, and nothing on a compressed body.
+    compress = "content-encoding" not in response.head.headers
     return RecordPair(
-        _small_record(request_fields, request, squeeze=False),
-        pack(fields, head, None if original else response.body, squeeze=squeeze),
+        _small_record(request_fields, request, compress=False),
+        pack(fields, head, None if original else response.body, compress=compress),
     )

@@ -33,24 +33,30 @@ _REFUSAL = re.compile(
 
 
 class _ReadingLoop(asyncio.SelectorEventLoop):
-    """obstore's threads call in with each result. One still inside as Python ends aborts the process."""
+    """An event loop for S3 reads that waits at exit for obstore's threads to leave it.
+
+    Those threads deliver each result through `call_soon_threadsafe`. If one is still in that call
+    when Python shuts down, the process aborts.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._visited = threading.RLock()
-        atexit.register(self._see_visitors_out)
+        self._callback_lock = threading.RLock()
+        atexit.register(self._wait_for_callbacks)
 
     def call_soon_threadsafe(self, *arguments: Any, **options: Any) -> asyncio.Handle:  # type: ignore[override]
-        with self._visited:
+        with self._callback_lock:
             return super().call_soon_threadsafe(*arguments, **options)
 
-    def _see_visitors_out(self) -> None:
-        time.sleep(0.05)  # a request that was cancelled comes by too, unannounced
-        with self._visited:
+    def _wait_for_callbacks(self) -> None:
+        time.sleep(0.05)  # a cancelled request also calls back, and we cannot tell when
+        with self._callback_lock:
             pass
 
 
 class S3Store(Store):
+    """A Store in an S3 bucket. Files are written once, and slow reads get a backup request."""
+
     appends = False
 
     def __init__(self, url: str) -> None:
@@ -88,7 +94,7 @@ class S3Store(Store):
                 },
                 retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=5)},
             )
-        # Reads of like size take like times.
+        # Reads of similar size take similar times, so each size class has its own Hedger.
         self._hedgers: defaultdict[int, Hedger] = defaultdict(Hedger)
 
     def locate(self, name: str) -> str:
@@ -141,14 +147,14 @@ class S3Store(Store):
 
     @cached_property
     def _loop(self) -> asyncio.AbstractEventLoop:
-        """Its own, as the caller may be inside a running one."""
+        """A private event loop, because the caller may already be inside a running one."""
         loop = _ReadingLoop()
         threading.Thread(target=loop.run_forever, daemon=True).start()
         return loop
 
     @contextmanager
     def _failures(self, name: str = "") -> Iterator[None]:
-        """obstore's messages may quote a signed request, so none is passed on whole."""
+        """Translates obstore's errors, whose messages may quote a signed request, into ours."""
         try:
             yield
         except (FileNotFoundError, exceptions.BaseError) as error:

@@ -11,6 +11,8 @@ _SEGMENTS_PER_LEASE = 1 << 20
 
 
 class Location(NamedTuple):
+    """The position of a response record in a segment."""
+
     segment: int
     offset: int
     length: int
@@ -18,7 +20,7 @@ class Location(NamedTuple):
 
 @dataclass(slots=True)
 class SegmentAppend:
-    """What one segment has gained since the last checkpoint."""
+    """The bytes added to one segment since the last checkpoint."""
 
     segment: int
     name: str
@@ -39,6 +41,8 @@ def segment_ids(lease: int) -> range:
 
 
 class SegmentWriter:
+    """Assigns records their place in a lease's segments, and buffers them until a checkpoint."""
+
     def __init__(
         self,
         crawl_id: str,
@@ -62,7 +66,9 @@ class SegmentWriter:
         size = len(exchange.request) + exchange.response.size
         if not self._appends or self._appends[-1].length + size > self._limit:
             number, segment = next(self._ids)
-            self._appends.append(SegmentAppend(segment, f"{self._prefix}{number:05}.warc.gz", 0))
+            self._appends.append(
+                SegmentAppend(segment=segment, name=f"{self._prefix}{number:05}.warc.gz", length=0)
+            )
             self._appends[-1].add(warcinfo(self._appends[-1].name, self._user_agent))
         append = self._appends[-1]
         append.add(Body(exchange.request))
@@ -74,7 +80,7 @@ class SegmentWriter:
     def take(self) -> list[SegmentAppend]:
         taken = self._appends
         self._appends = [
-            SegmentAppend(last.segment, last.name, last.length)
+            SegmentAppend(segment=last.segment, name=last.name, length=last.length)
             for last in taken[-1:]
             if not self._seals
         ]

@@ -8,7 +8,10 @@ from gossamer.fetch.body import Body
 
 
 class Store(ABC):
-    """A missing file raises FileNotFoundError, and any other failure an OSError."""
+    """The interface to an archive's files, in a folder or on S3.
+
+    A missing file raises FileNotFoundError, and any other failure an OSError.
+    """
 
     appends = True  # false if a file is written once, whole
 
@@ -25,7 +28,7 @@ class Store(ABC):
 
     @abstractmethod
     def sizes(self, prefix: str) -> dict[str, int]:
-        """Of the files whose names start so."""
+        """Returns the size of each file whose name starts with `prefix`."""
 
     @abstractmethod
     def delete(self, name: str) -> None: ...
@@ -35,13 +38,13 @@ class Store(ABC):
 
     @abstractmethod
     def local_path(self, name: str, cache: Path) -> Path:
-        """For a file that never changes: itself, or a copy under `cache`."""
+        """Returns a local path for a file that never changes, copying it to `cache` if needed."""
 
     def truncate_uncommitted(self, prefix: str, committed: Mapping[str, int]) -> None:
         """Drops what a dead lease wrote but never committed. `prefix` starts its files' names."""
         for name, size in self.sizes(prefix).items():
             if name not in committed:
-                # A prune may be writing it; the table's litter says when it can go.
+                # A prune may be writing this file. The garbage_files table says when to delete it.
                 if "-p" not in name.removeprefix(prefix):
                     self.delete(name)
             elif size > committed[name]:

@@ -23,10 +23,13 @@ from gossamer.table.history.captures import StoredCapture
 
 
 class CrawlStorage(msgspec.Struct, frozen=True):
-    """`table` may hold a password, so only `label` is ever shown or stored."""
+    """Names a crawl's table and archive, and opens them.
+
+    `table` may hold a password, so only `label` is ever shown or stored.
+    """
 
     dir: str
-    table: str = ""  # empty for the folder's own
+    table: str = ""  # empty for the SQLite file in the folder
     archive: str = ""  # where new files go; empty for the folder
     engine: str = "local"
 
@@ -53,11 +56,14 @@ class CrawlStorage(msgspec.Struct, frozen=True):
                 f"--engine {engine} needs --table and --archive, which all machines can reach"
             )
         return cls(
-            dir or os.environ.get("GOSSAMER_DIR") or DEFAULT_DIR, table, store_name(archive), engine
+            dir=dir or os.environ.get("GOSSAMER_DIR") or DEFAULT_DIR,
+            table=table,
+            archive=store_name(archive),
+            engine=engine,
         )
 
     def __repr__(self) -> str:
-        return f"Home({self.label!r})"
+        return f"CrawlStorage({self.label!r})"
 
     @property
     def label(self) -> str:
@@ -73,7 +79,7 @@ class CrawlStorage(msgspec.Struct, frozen=True):
 
     @property
     def cache(self) -> Path:
-        """For what can be made again at any time."""
+        """The folder for files that can be rebuilt at any time."""
         return (
             user_cache() / sha1(self.label.encode()).hexdigest()[:12]
             if self.table
@@ -90,7 +96,7 @@ class CrawlStorage(msgspec.Struct, frozen=True):
             return bool(schema.format_of(db))
 
     def connect(self) -> Database:
-        """To the database, whatever it holds."""
+        """Connects to the database, without checking that it holds a crawl."""
         if not self.table:
             self.folder.mkdir(parents=True, exist_ok=True)
             return Sqlite(self.table_file)
@@ -119,8 +125,8 @@ class CrawlStorage(msgspec.Struct, frozen=True):
             raise
         return db
 
-    def settled(self, db: Database) -> "CrawlStorage":
-        """With the crawl's first archive, if none was given."""
+    def with_default_archive(self, db: Database) -> "CrawlStorage":
+        """Returns this storage with the crawl's original archive filled in, if none was given."""
         return (
             self
             if self.archive
@@ -136,7 +142,7 @@ class CrawlStorage(msgspec.Struct, frozen=True):
         return self.archive
 
     def open_store(self, store: str | None = None) -> Store:
-        """`store` is as a row names it. None is the one that new files go to."""
+        """Opens the store that a row names or, for None, the one that new files go to."""
         store = self.archive if store is None else store
         return (
             _s3_store(store) if store.startswith("s3://") else FolderStore(Path(store or self.dir))
@@ -158,7 +164,7 @@ def page_of(stored: StoredCapture, member: bytes) -> Page:
 
 
 def store_name(archive: str) -> str:
-    """One spelling for each place."""
+    """Normalises an archive's URL or path, so that each place has one name."""
     if archive.startswith("s3://"):
         path, mark, query = archive.partition("?")
         return path.rstrip("/") + mark + query

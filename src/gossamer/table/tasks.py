@@ -17,16 +17,22 @@ _PLANNED_AT_ONCE = 200_000
 
 
 class Job(NamedTuple):
+    """A map job's stored version and planning state."""
+
     id: int
     name: str
     version: str
     planned: int  # every capture up to this one has been given to a task
-    files: list[str] | None  # for a job over other people's WARC files
-    succeeded: bool  # on any page at all
+    files: list[str] | None  # for a job over external WARC files
+    succeeded: bool  # the function has succeeded on at least one page
 
 
 class Task(NamedTuple):
-    """Positions are capture ids or, in another's file, numbers of records. A finished task has no row."""
+    """A range of a job's input, and the progress through it.
+
+    Positions are capture ids or, in an external WARC file, record numbers. A finished task has no
+    row.
+    """
 
     id: int
     job: int
@@ -37,9 +43,9 @@ class Task(NamedTuple):
     ends: int
     pages: int
     done: int  # the committed position
-    seen: int
+    seen: int  # the position last reported, which may not be committed yet
     has_backup: int  # a backup runs too, so nothing is committed until one of them ends
-    reading: int  # kept up to date only after a task has died twice
+    reading: int  # the position being read; recorded only after a task has died twice
 
     @property
     def pages_left(self) -> float:
@@ -47,12 +53,16 @@ class Task(NamedTuple):
 
 
 class Part(NamedTuple):
+    """One committed Parquet file of a job's output."""
+
     name: str
     store: str
     size: int
 
 
 class PageError(NamedTuple):
+    """A page on which a job's function failed."""
+
     item: int
     url: str
     error: str
@@ -61,7 +71,14 @@ class PageError(NamedTuple):
 def jobs(db: Database) -> dict[str, Job]:
     rows = db.rows("SELECT id, name, version, planned, files, succeeded FROM jobs")
     return {
-        name: Job(job, name, version, planned, files and msgspec.msgpack.decode(files), bool(good))
+        name: Job(
+            id=job,
+            name=name,
+            version=version,
+            planned=planned,
+            files=files and msgspec.msgpack.decode(files),
+            succeeded=bool(good),
+        )
         for job, name, version, planned, files, good in rows
     }
 
@@ -94,7 +111,7 @@ def has_work(db: Database, job: Job) -> bool:
 
 
 def plan_captures(db: Database, job: int, slots: int) -> None:
-    """Gives the captures that are new to tasks, each a range of one segment."""
+    """Creates tasks for the new captures. Each task is a range of one segment."""
     last = db.value("SELECT last_capture FROM crawl")
     while True:
         with db.transaction():

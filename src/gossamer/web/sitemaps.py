@@ -19,18 +19,22 @@ _BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w+;)", re.S)
 
 
 class Entry(NamedTuple):
+    """One URL of a sitemap or feed, with its modification time if that is given."""
+
     url: str
     modified: float | None
 
 
 class Sitemap(NamedTuple):
+    """A parsed sitemap, sitemap index or feed."""
+
     kind: str  # urlset, index, rss, atom or text
     entries: list[Entry]
     complete: bool  # false if it lists more than the limit
 
 
 def read_sitemap(body: bytes, url: str) -> Sitemap | None:
-    """Goes by the content, as labels are often wrong. None if this is no list of URLs."""
+    """Detects the format from the content, as content types are often wrong. None if unknown."""
     if body.startswith((b"\xff\xfe", b"\xfe\xff")):
         body = body.decode("utf-16", "replace").encode().replace(b"encoding=", b"was=", 1)
     start = body[:8192]

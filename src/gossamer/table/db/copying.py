@@ -7,7 +7,7 @@ _OF_RUNNING_WORKERS = ("leases", "ip_locks", "garbage_files")
 
 
 def files_of(db: Database) -> list[tuple[str, str, int]]:
-    """The store, name and committed length of each."""
+    """Returns the store, name and committed length of each file in the archive."""
     return db.rows(
         "SELECT store, name, length FROM segments UNION ALL SELECT store, name, size FROM parts"
     )

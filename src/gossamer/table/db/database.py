@@ -15,6 +15,8 @@ class TableError(GossamerError):
 
 
 class Database(ABC):
+    """The interface that SQLite and PostgreSQL both implement for the table's queries."""
+
     types: dict[str, str]  # this database's words for the schema's {placeholders}
 
     @abstractmethod
@@ -26,7 +28,7 @@ class Database(ABC):
 
     @abstractmethod
     def transaction(self, *, write: bool = True) -> AbstractContextManager[None]:
-        """Writers take turns. A reader sees one state throughout."""
+        """Write transactions run one at a time. A read transaction sees one consistent state."""
 
     @abstractmethod
     def stream(self, sql: str) -> Iterator[list[Row]]:
@@ -53,16 +55,16 @@ class Database(ABC):
     def close(self) -> None: ...
 
     def become_launcher(self) -> bool:
-        """False if the crawl has a launcher already. A folder's is kept out by a lock file."""
+        """Takes the launcher's lock, or returns False. A crawl in a folder uses a lock file."""
         return True
 
     @contextmanager
     def first_load(self, table: str) -> Iterator[None]:
-        """Around the filling of a table that no worker uses yet."""
+        """Wraps the first bulk load of a table that no worker uses yet, to make it faster."""
         yield
 
     def expect_short_statements(self) -> None:  # noqa: B027
-        """A promise that none will change more rows than fit in memory."""
+        """Declares that no statement will change more rows than fit in memory."""
 
     def run(self, sql: str, *values: Any) -> None:
         self.rows(sql, *values)
@@ -95,7 +97,7 @@ class Database(ABC):
             yield self.value("UPDATE crawl SET checkpoint = checkpoint + 1 RETURNING checkpoint")
 
     def allocate(self, counter: str, number: int = 1) -> int:
-        """The first of `number` new ids."""
+        """Reserves `number` consecutive ids, and returns the first."""
         last: int = self.value(
             f"UPDATE crawl SET {counter} = {counter} + ? RETURNING {counter}", number
         )

@@ -1,4 +1,4 @@
-"""What a crawl remembers about itself."""
+"""A crawl's metadata, such as its id, settings and counters."""
 
 import secrets
 from typing import Any, TypeVar

@@ -1,4 +1,4 @@
-"""The table in PostgreSQL. Writers take turns at one advisory lock, as they do in SQLite."""
+"""The table in PostgreSQL. One advisory lock lets one writer in at a time, as in SQLite."""
 
 import re
 import time
@@ -24,7 +24,7 @@ _CONNECTING = {
     "keepalives_interval": 2,
     "tcp_user_timeout": 15_000,
 }
-# Every query is written for an index, and a young table's statistics would argue for a scan.
+# Every query is written for an index, but a new table's statistics would favour a scan.
 _SESSION = "SET jit = off; SET enable_seqscan = off; SET enable_bitmapscan = off; SET client_encoding = 'UTF8'"
 # A frozen writer must not hold all others up.
 _BEGIN_WRITING = (
@@ -43,6 +43,8 @@ _CLOCK_SECONDS = 30.0
 
 
 class Postgres(Database):
+    """The Database of a cluster: one PostgreSQL connection, which is reopened if it is lost."""
+
     types = {
         "int": "bigint",
         "real": "double precision",
@@ -154,7 +156,7 @@ class Postgres(Database):
         return time.monotonic() + self._skew
 
     def become_launcher(self) -> bool:
-        """Until this connection closes."""
+        """Takes an advisory lock that is held until this connection closes."""
         return bool(self.value(f"SELECT pg_try_advisory_lock({_LAUNCHER})"))
 
     def close(self) -> None:
@@ -211,7 +213,7 @@ def _numbered(sql: str) -> str:
 
 
 def _array(values: Sequence[Any], kind: str) -> str:
-    """An array's literal. JSON's is nearly the same, and far quicker to make."""
+    """Formats an array literal through JSON, which is nearly the same and much faster."""
     if kind == "bytea":
         return "{" + ",".join(["NULL" if v is None else f'"\\\\x{v.hex()}"' for v in values]) + "}"
     text = msgspec.json.encode(values).decode()[1:-1]

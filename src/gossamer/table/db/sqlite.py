@@ -14,10 +14,12 @@ from gossamer.errors import FULL_DISK
 from gossamer.table.db.database import Database, Row, TableError
 
 _LARGEST_LOG = 64 << 20
-_PATIENCE_MS = 120_000
+_BUSY_TIMEOUT_MS = 120_000
 
 
 class Sqlite(Database):
+    """The Database of a crawl in a folder: one SQLite file in WAL mode."""
+
     types = {
         "int": "INTEGER",
         "real": "REAL",
@@ -31,7 +33,7 @@ class Sqlite(Database):
         try:
             self._connection = sqlite3.connect(
                 path,
-                timeout=_PATIENCE_MS / 1000,
+                timeout=_BUSY_TIMEOUT_MS / 1000,
                 isolation_level=None,
                 check_same_thread=False,
                 cached_statements=512,
@@ -50,7 +52,8 @@ class Sqlite(Database):
             raise self._failure(error) from None
 
     def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "DO NOTHING") -> None:
-        # Many rows a statement: each one gives up the GIL, and waits to get it back.
+        # Insert many rows with each statement, because every statement releases the GIL and must
+        # wait to get it back.
         start = 0
         for size in (256, 64, 16, 4, 1):
             while len(rows) - start >= size:
@@ -105,7 +108,7 @@ class Sqlite(Database):
 
     @contextmanager
     def first_load(self, table: str) -> Iterator[None]:
-        """Sorting an index once costs far less than keeping it in order."""
+        """Rebuilds the indexes after the load, which costs far less than updating them."""
         sql = (
             "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = ? AND sql > ''"
         )
@@ -117,7 +120,7 @@ class Sqlite(Database):
                 self.run(definition)
 
     def expect_short_statements(self) -> None:
-        """An upsert copies each page that it touches, by default to a file."""
+        """Keeps statement journals in memory. By default an upsert copies each page to a file."""
         self.run("PRAGMA temp_store = MEMORY")
 
     def now(self) -> float:
@@ -127,11 +130,13 @@ class Sqlite(Database):
         self._connection.close()
 
     def _shorten_log(self) -> None:
-        """With several writers, there is never the quiet moment that SQLite itself waits for."""
+        """Truncates a large write-ahead log. SQLite waits for an idle moment to do that, which
+        never comes with several writers.
+        """
         if Path(f"{self._path}-wal").stat().st_size > _LARGEST_LOG:
             self.run("PRAGMA busy_timeout = 500")
             self.run("PRAGMA wal_checkpoint(TRUNCATE)")
-            self.run(f"PRAGMA busy_timeout = {_PATIENCE_MS}")
+            self.run(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_MS}")
 
     def _failure(self, error: sqlite3.Error) -> TableError:
         # SQLite reports a full disk in several ways, depending on which file could not grow.
@@ -149,7 +154,10 @@ def _insertion(into: str, rows: int, columns: int, on_conflict: str) -> str:
 
 
 def bind_quickly() -> None:
-    """For a process of our own, as it is global: without an adapter, sqlite3 searches for one."""
+    """Registers adapters for None and bytes, so that sqlite3 does not search for one each time.
+
+    Adapters are global, so call this only in Gossamer's own processes.
+    """
     nothing: dict[None, None] = {}
     sqlite3.register_adapter(type(None), nothing.get)
     sqlite3.register_adapter(bytes, bytes.__bytes__)

@@ -1,4 +1,4 @@
-"""Finds captures, and the bytes that they stand for."""
+"""Finds captures, and where their records are in the archive."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,13 +14,15 @@ _SELECT = (
     "SELECT id, (SELECT store FROM segments WHERE id = segment),"
     f" (SELECT name FROM segments WHERE id = segment), {CAPTURE} FROM captures"
 )
-# A page's whole body is in the capture's own record.
+# Selects the captures whose own record holds a page's whole body.
 HOLDS_A_PAGE = (
     f"{IS_PAGE} AND status BETWEEN 200 AND 299 AND truncated IS NULL AND original IS NULL"
 )
 
 
 class StoredCapture(NamedTuple):
+    """A capture with its id, and the store and file that hold its record."""
+
     id: int
     store: str
     file: str
@@ -28,6 +30,8 @@ class StoredCapture(NamedTuple):
 
 
 class Segment(NamedTuple):
+    """One WARC file of the archive, with its committed length."""
+
     id: int
     store: str
     name: str
@@ -35,13 +39,13 @@ class Segment(NamedTuple):
 
 
 def _stored(row: Row) -> StoredCapture:
-    return StoredCapture(row[0], row[1], row[2], Capture(*row[3:]))
+    return StoredCapture(id=row[0], store=row[1], file=row[2], capture=Capture(*row[3:]))
 
 
 def of_url(
     db: Database, site: int, key: int, moment: PointInTime | None = None
 ) -> list[StoredCapture]:
-    """Oldest first."""
+    """Returns a URL's captures, oldest first."""
     sql = f"{_SELECT} WHERE site = ? AND key = ? AND {(moment or present(db)).captures} ORDER BY id"
     return list(map(_stored, db.rows(sql, site, key)))
 
@@ -62,7 +66,7 @@ def with_body(db: Database, stored: StoredCapture) -> StoredCapture:
 
 
 def every(db: Database) -> Iterator[StoredCapture]:
-    """In short reads, so that a running crawl's log can still be cut."""
+    """Yields all captures in short reads, so that SQLite can still truncate its write-ahead log."""
     after, last = 0, db.value("SELECT last_capture FROM crawl")
     while rows := db.rows(
         f"{_SELECT} WHERE id > ? AND id <= ? ORDER BY id LIMIT 2000", after, last

@@ -1,4 +1,4 @@
-"""The change feed. Its numbers are given out in commit order, so a reader can skip nothing."""
+"""The change feed. Entries are numbered in commit order, so a reader with a cursor misses none."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,8 @@ from gossamer.table.db.database import Database
 
 
 class PageChange(msgspec.Struct, frozen=True):
+    """One entry of the change feed."""
+
     url: str
     change: str  # new, changed or gone
     time: str
@@ -30,12 +32,12 @@ def last(db: Database) -> int:
 
 
 def read(db: Database, after: int, since: float) -> tuple[list[PageChange], int]:
-    """A batch, and the number to go on from."""
+    """Returns a batch of changes, and the number to pass as `after` for the next batch."""
     rows = db.rows(
         "SELECT id, url, change, time FROM changes WHERE id > ? ORDER BY id LIMIT 2000", after
     )
     found = [
-        PageChange(url, change, warc_date(time), f"c{number}")
+        PageChange(url=url, change=change, time=warc_date(time), cursor=f"c{number}")
         for number, url, change, time in rows
         if time >= since
     ]

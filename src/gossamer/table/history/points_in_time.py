@@ -9,6 +9,8 @@ CheckpointRanges = tuple[tuple[int, int], ...]
 
 
 class PointInTime(msgspec.Struct, frozen=True):
+    """Selects the state of a crawl at the present, at a past time or at a snapshot."""
+
     checkpoint: int
     undone: CheckpointRanges  # a rollback hides the captures made strictly between two checkpoints
     time: float | None = None
@@ -19,15 +21,17 @@ class PointInTime(msgspec.Struct, frozen=True):
 
     @property
     def captures(self) -> str:
-        """The SQL condition for a capture that is part of this moment."""
-        policy = [f"checkpoint <= {self.checkpoint}"]
-        policy += [
+        """The SQL condition for the captures that are visible at this point."""
+        conditions = [f"checkpoint <= {self.checkpoint}"]
+        conditions += [
             f"NOT (checkpoint > {after} AND checkpoint < {before})" for after, before in self.undone
         ]
-        return " AND ".join(policy if self.time is None else [*policy, f"time <= {self.time!r}"])
+        return " AND ".join(
+            conditions if self.time is None else [*conditions, f"time <= {self.time!r}"]
+        )
 
     def rows(self, table: str, columns: str) -> str:
-        """A subquery for a table whose rows change."""
+        """Returns SQL for a table's rows as they were at this point, if it is a snapshot."""
         if not self.is_snapshot:
             return table
         was = f"checkpoint <= {self.checkpoint}"
@@ -39,7 +43,9 @@ class PointInTime(msgspec.Struct, frozen=True):
 
 def present(db: Database) -> PointInTime:
     with db.transaction(write=False):
-        return PointInTime(meta.last_checkpoint(db), meta.get(db, "undone", (), CheckpointRanges))
+        return PointInTime(
+            checkpoint=meta.last_checkpoint(db), undone=meta.get(db, "undone", (), CheckpointRanges)
+        )
 
 
 def recount_captures(db: Database) -> None:

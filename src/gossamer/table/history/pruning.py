@@ -15,6 +15,8 @@ from gossamer.table.history.points_in_time import PointInTime
 
 
 class Entry(NamedTuple):
+    """The columns of a capture that decide whether a prune keeps it."""
+
     site: int
     key: int
     id: int
@@ -28,7 +30,7 @@ class Entry(NamedTuple):
 
     @property
     def is_decisive(self) -> bool:
-        """It says what the page is, or that it is gone. A passing error does neither."""
+        """Whether it shows the page's content or that it is gone, unlike a transient error."""
         is_whole = 200 <= self.status < 300 and not self.truncated
         return is_whole or bool(self.original) or self.status in GONE_STATUSES
 
@@ -40,7 +42,7 @@ def needed(
     versions: int | None,
     since: float | None,
 ) -> set[int]:
-    """Of one URL's captures, oldest first."""
+    """Returns the ids to keep from `history`, which is one URL's captures, oldest first."""
     keep: set[Entry] = set()
     for moment in (now, *kept):
         seen = [entry for entry in history if moment.has(entry.checkpoint)]
@@ -90,7 +92,10 @@ def _entries(db: Database, checkpoint: int) -> Iterator[Entry]:
 
 
 def forget(db: Database, to_delete: Mapping[int, Mapping[int, int]]) -> None:
-    """All rows go at once, so no revisit outlives its original. Their bytes go later."""
+    """Deletes the captures' rows in one transaction, so that no revisit outlives its original.
+
+    Their bytes are freed later, when each segment is rewritten.
+    """
     with db.checkpoint():
         captures = [capture for ids in to_delete.values() for capture in ids]
         db.among("DELETE FROM captures WHERE id IN", captures)
@@ -118,13 +123,19 @@ def spans_in(db: Database, segments: Sequence[int]) -> Mapping[int, list[tuple[i
 
 
 def announce(db: Database, store: str, name: str) -> None:
-    """A file is litter from before its first byte until a row takes it on."""
+    """Lists a new file as garbage before it is written, so that a crash cannot leak it.
+
+    `replace` takes it off the list.
+    """
     with db.transaction():
         db.insert("garbage_files (name, store, deletable)", [(name, store, 0)])
 
 
 def replace(db: Database, old: Segment, new: Segment, shifts: Sequence[tuple[int, int]]) -> None:
-    """Does nothing if another prune has been at the segment. `shifts` has an offset's change and its capture."""
+    """Swaps a rewritten segment in, unless another prune has interfered with it.
+
+    `shifts` has a pair for each capture: the change in its offset, and its id.
+    """
     with db.checkpoint():
         is_ours = db.row("SELECT 1 FROM garbage_files WHERE name = ? AND deletable = 0", new.name)
         if not (

@@ -9,6 +9,8 @@ _AHEAD = 2 << 20
 
 
 class CaptureReader:
+    """Reads captures from a node's local copies or the archive, reading ahead on S3."""
+
     def __init__(self, storage: CrawlStorage, copies: Copies | None = None) -> None:
         self.from_copies = self.from_archive = 0
         self._storage, self._copies = storage, copies

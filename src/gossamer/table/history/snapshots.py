@@ -23,6 +23,8 @@ from gossamer.table.history.points_in_time import CheckpointRanges, PointInTime
 
 
 class _State(msgspec.Struct):
+    """The crawl-wide values that a snapshot saves and a rollback restores."""
+
     undone: CheckpointRanges
     counters: Counters
     sites: int
@@ -31,6 +33,8 @@ class _State(msgspec.Struct):
 
 
 class Snapshot(NamedTuple):
+    """A named checkpoint that can be queried or rolled back to."""
+
     name: str
     checkpoint: int
     time: float
@@ -39,7 +43,7 @@ class Snapshot(NamedTuple):
 
     @property
     def moment(self) -> PointInTime:
-        return PointInTime(self.checkpoint, self.state.undone, is_snapshot=True)
+        return PointInTime(checkpoint=self.checkpoint, undone=self.state.undone, is_snapshot=True)
 
 
 def every(db: Database) -> dict[str, Snapshot]:
@@ -47,10 +51,14 @@ def every(db: Database) -> dict[str, Snapshot]:
         "SELECT name, checkpoint, time, last_change, state FROM snapshots ORDER BY checkpoint"
     )
     return {
-        row[0]: Snapshot(
-            row[0], row[1], row[2], row[3], msgspec.msgpack.decode(row[4], type=_State)
+        name: Snapshot(
+            name=name,
+            checkpoint=checkpoint,
+            time=taken_at,
+            last_change=last_change,
+            state=msgspec.msgpack.decode(state, type=_State),
         )
-        for row in rows
+        for name, checkpoint, taken_at, last_change, state in rows
     }
 
 
@@ -74,11 +82,11 @@ def take(db: Database, name: str) -> Snapshot:
             row_history.start_keeping(db)
         sites, budget_multiplier = db.rows("SELECT sites, budget_multiplier FROM crawl")[0]
         state = _State(
-            points_in_time.present(db).undone,
-            meta.counters(db),
-            sites,
-            budget_multiplier,
-            meta.settings(db),
+            undone=points_in_time.present(db).undone,
+            counters=meta.counters(db),
+            sites=sites,
+            budget_multiplier=budget_multiplier,
+            settings=meta.settings(db),
         )
         row = (name, checkpoint, time.time(), feed.last(db), encode(state))
         db.insert("snapshots (name, checkpoint, time, last_change, state)", [row])
@@ -136,7 +144,7 @@ def roll_back(db: Database, name: str) -> Snapshot:
 
 
 def _keep_pauses(db: Database, undo: Snapshot) -> None:
-    """What a server has asked of us is not ours to undo."""
+    """Keeps hosts' current pauses, such as Retry-After, which a rollback must not undo."""
     sql = "SELECT not_before, site, origin FROM old_hosts WHERE until > ? AND not_before > ?"
     for row in db.rows(sql, undo.checkpoint, time.time()):
         db.run("UPDATE hosts SET not_before = ? WHERE site = ? AND origin = ?", *row)
@@ -153,5 +161,5 @@ def _add_rollback_changes(db: Database, target: Snapshot) -> None:
     sql = "SELECT site, key, max(url) FROM changes WHERE id > ? GROUP BY site, key ORDER BY 3"
     for site, key, url in db.rows(sql, target.last_change):
         if change := change_between(version("urls", site, key), version(then, site, key)):
-            changes.append(Change(site, key, url, change, time.time()))
+            changes.append(Change(site=site, key=key, url=url, change=change, time=time.time()))
     feed.append(db, changes)

@@ -1,4 +1,4 @@
-"""The directory's two levels, for people: regions, and their workers."""
+"""The status of a cluster's regions and their workers."""
 
 from collections import defaultdict
 
@@ -10,6 +10,8 @@ from gossamer.table.db.database import Database
 
 
 class WorkerStatus(msgspec.Struct):
+    """One worker's location, throughput and load, as `gossamer cluster` shows them."""
+
     worker: int
     node: str
     rack: str
@@ -19,15 +21,17 @@ class WorkerStatus(msgspec.Struct):
     pages_per_second: float
     links: int
     links_sent: int
-    links_kept: float | None  # the share that stayed inside it
+    links_kept: float | None  # the share of links that did not go to another worker
     load: float  # the coefficient: seconds of work
     cpu: float
     memory: float
     lag: float
-    trouble: str
+    trouble: str  # why the worker is paused, or that its lease has expired
 
 
 class RegionStatus(msgspec.Struct):
+    """One region's workers and their totals."""
+
     region: str
     sites: int
     pages_per_second: float
@@ -35,6 +39,8 @@ class RegionStatus(msgspec.Struct):
 
 
 class Cluster(msgspec.Struct):
+    """The status of all regions, and the latest moves of sites between workers."""
+
     regions: list[RegionStatus]
     moves: int
     recent_moves: list[PastMove]
@@ -49,31 +55,30 @@ def cluster(db: Database) -> Cluster:
             kept = max(1 - heartbeat.links_sent / heartbeat.links, 0.0) if heartbeat.links else None
             regions[location.region].append(
                 WorkerStatus(
-                    *(
-                        lease,
-                        location.node,
-                        location.rack,
-                        location.connections or load.connections,
-                        busy[lease],
-                        heartbeat.in_flight,
-                    ),
-                    *(
-                        0.0 if expired else heartbeat.rate,
-                        heartbeat.links,
-                        heartbeat.links_sent,
-                        kept,
-                    ),
-                    *(load.coefficient, load.cpu, load.memory, load.lag),
-                    "its lease has expired" if expired else heartbeat.error,
+                    worker=lease,
+                    node=location.node,
+                    rack=location.rack,
+                    connections=location.connections or load.connections,
+                    sites=busy[lease],
+                    in_flight=heartbeat.in_flight,
+                    pages_per_second=0.0 if expired else heartbeat.rate,
+                    links=heartbeat.links,
+                    links_sent=heartbeat.links_sent,
+                    links_kept=kept,
+                    load=load.coefficient,
+                    cpu=load.cpu,
+                    memory=load.memory,
+                    lag=load.lag,
+                    trouble="its lease has expired" if expired else heartbeat.error,
                 )
             )
         return Cluster(
             [
                 RegionStatus(
-                    name,
-                    sum(w.sites for w in workers),
-                    sum(w.pages_per_second for w in workers),
-                    workers,
+                    region=name,
+                    sites=sum(w.sites for w in workers),
+                    pages_per_second=sum(w.pages_per_second for w in workers),
+                    workers=workers,
                 )
                 for name, workers in sorted(regions.items())
             ],

@@ -1,4 +1,7 @@
-"""Whole tables in batches, for SQL. Reads are short, so that a running crawl's log can be cut."""
+"""Reads whole tables in batches, for the SQL views.
+
+Reads are short, so that SQLite can truncate its write-ahead log while a crawl runs.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -60,7 +63,7 @@ def dump(db: Database, name: str, moment: PointInTime) -> Batches:
 
 
 def _loose_links(db: Database, moment: PointInTime) -> Batches:
-    """Those that have no row among the URLs: refused, or still in an inbox."""
+    """Yields the links that have no row in `urls`: refused ones, and those still in an inbox."""
     site_of, columns = meta.sites(db).site_of_url, "site, key, url, reason, detail, link"
     for rows in _scan(db, moment.rows("refusals", columns), columns, 2):
         yield [

@@ -13,13 +13,15 @@ _STATES = ("waiting", "fetched", "failed", "refused")
 
 
 class ListedUrl(msgspec.Struct, frozen=True):
+    """One URL and its state, as `gossamer ls` prints it."""
+
     url: str
     state: str
     status: int | None
 
 
 def urls_under(db: Database, authority: str, path: str) -> Iterator[ListedUrl]:
-    """With no path, `authority` also stands for the hosts below it; empty, for all."""
+    """Without a path, subdomains of `authority` match too. An empty one matches every host."""
     hostname = hostname_of(f"//{authority}")
     for site in _sites_under(db, hostname, below=not path):
         hosts = db.rows("SELECT origin, number FROM hosts WHERE site = ?", site)

@@ -15,6 +15,8 @@ ORDERS = {
 
 
 class SiteRow(msgspec.Struct):
+    """One site's counts and state in the dashboard's list."""
+
     site: str
     fetched: int
     waiting: int
@@ -26,12 +28,14 @@ class SiteRow(msgspec.Struct):
 
 
 class SiteList(msgspec.Struct):
+    """One page of the dashboard's list of sites."""
+
     sites: list[SiteRow]
     more: bool
 
 
 def list_sites(db: Database, search: str, order: str, *, descending: bool, page: int) -> SiteList:
-    """One scan, with no index for these orders: keeping those up would slow every checkpoint."""
+    """Scans all sites once, because indexes for these sort orders would slow every checkpoint."""
     pattern = (
         "%"
         + "".join(f"!{c}" if c in "%_!" else c for c in search.strip().lower() if c.isprintable())
@@ -62,5 +66,16 @@ def list_sites(db: Database, search: str, order: str, *, descending: bool, page:
             wait = heartbeats[lease].waits.get(name, "its turn")
         else:
             wait = "a worker" if heartbeats else "the next run"
-        sites.append(SiteRow(name, fetched, waiting, failed, size, predicted, hold, wait))
+        sites.append(
+            SiteRow(
+                site=name,
+                fetched=fetched,
+                waiting=waiting,
+                failed=failed,
+                bytes=size,
+                predicted=predicted,
+                hold=hold,
+                waiting_for=wait,
+            )
+        )
     return SiteList(sites, len(ids) > PAGE)

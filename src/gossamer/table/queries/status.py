@@ -1,4 +1,4 @@
-"""How a crawl stands."""
+"""A crawl's progress and status."""
 
 from collections import Counter
 from heapq import nlargest
@@ -18,26 +18,34 @@ _LISTED = 20
 
 
 class SiteStatus(msgspec.Struct):
+    """The progress of one of the busiest sites."""
+
     site: str
     fetched: int
     waiting: int
     waiting_for: str | None
-    predicted: int  # its URLs in the end
+    predicted: int  # the predicted total of its URLs
 
 
 class Errors(msgspec.Struct):
+    """The number of a site's URLs that failed for one cause."""
+
     cause: str
     site: str
     count: int
 
 
 class ParkedHost(msgspec.Struct):
+    """A host that is skipped until the next run, and why."""
+
     host: str
     reason: str
     detail: str
 
 
 class TrapCut(msgspec.Struct):
+    """A URL pattern that was found to be a trap, and how many URLs were refused for it."""
+
     pattern: str
     count: int
 
@@ -57,13 +65,15 @@ class Progress(msgspec.Struct):
     workers: int
     in_flight: int
     busiest: list[SiteStatus]
-    predicted: int  # URLs tried in the end, within --max-pages
+    predicted: int  # the predicted total of URLs tried, within --max-pages
     seconds_left: float | None
     pages_per_second: float
     troubles: list[str]  # why workers are paused
 
 
 class Status(Progress):
+    """A crawl's progress together with its errors, refusals and remaining work."""
+
     complete: bool
     left: list[str]  # why it is not complete
     errors_by_cause: dict[str, int]
@@ -88,7 +98,14 @@ def progress(db: Database) -> Progress:
         held = "lease IS NOT NULL AND ready = 1" if heartbeats else "waiting > 0"
         sql = f"SELECT name, fetched, waiting, fetched + failed + waiting + unseen FROM sites WHERE {held} ORDER BY waiting DESC LIMIT 5"
         busiest = [
-            SiteStatus(row[0], row[1], row[2], waits.get(row[0]), row[3]) for row in db.rows(sql)
+            SiteStatus(
+                site=site,
+                fetched=fetched,
+                waiting=waiting,
+                waiting_for=waits.get(site),
+                predicted=predicted,
+            )
+            for site, fetched, waiting, predicted in db.rows(sql)
         ]
         settings, rate = meta.settings(db), sum(heartbeat.rate for heartbeat in heartbeats)
         left, longest = (
@@ -101,20 +118,18 @@ def progress(db: Database) -> Progress:
         if seconds and settings.max_time and (limit := meta.get(db, "ends_at", 0.0) - db.now()) > 0:
             seconds = min(seconds, limit)
         return Progress(
-            *(
-                bool(heartbeats),
-                counters.pages,
-                counters.fetched,
-                counters.waiting,
-                counters.failed,
-            ),
-            *(
-                counters.refused,
-                counters.captures,
-                counters.bytes,
-                db.value("SELECT sites FROM crawl"),
-            ),
-            *(len(heartbeats), sum(heartbeat.in_flight for heartbeat in heartbeats), busiest),
+            running=bool(heartbeats),
+            pages=counters.pages,
+            fetched=counters.fetched,
+            waiting=counters.waiting,
+            failed=counters.failed,
+            refused=counters.refused,
+            captures=counters.captures,
+            bytes=counters.bytes,
+            sites=db.value("SELECT sites FROM crawl"),
+            workers=len(heartbeats),
+            in_flight=sum(heartbeat.in_flight for heartbeat in heartbeats),
+            busiest=busiest,
             predicted=counters.fetched + counters.failed + left,
             seconds_left=seconds,
             pages_per_second=rate,

@@ -29,6 +29,8 @@ _COUNTED_AHEAD = 100_000
 
 
 class Why(msgspec.Struct):
+    """The explanation of one URL's state, as `gossamer why` shows it."""
+
     url: str
     state: Outcome
     reason: str | None = None
@@ -40,7 +42,7 @@ class Why(msgspec.Struct):
     status: int | None = None
     fetch_time: str | None = None
     redirects_to: str | None = None
-    ahead: int | None = None  # URLs of its host
+    ahead: int | None = None  # URLs of the same host that are before it in the queue
     score: float | None = None
     score_parts: dict[str, float] | None = None
     next_visit: str | None = None
@@ -65,8 +67,12 @@ def why(db: Database, address: str) -> Why:
             return answer
         if found := captures.of_url(db, site, key):
             last = found[-1].capture
-            return Why(address, "fetched", status=last.status, fetch_time=format_time(last.time))
-        return Why(address, "unknown", "never linked", _would_be(db, site, address))
+            return Why(
+                url=address, state="fetched", status=last.status, fetch_time=format_time(last.time)
+            )
+        return Why(
+            url=address, state="unknown", reason="never linked", detail=_would_be(db, site, address)
+        )
 
 
 def _found_by(db: Database, link: Link, state: Outcome) -> Why:
@@ -75,7 +81,7 @@ def _found_by(db: Database, link: Link, state: Outcome) -> Why:
         sql = "SELECT url FROM captures WHERE site = ? AND key = ? LIMIT 1"
         parent = db.value(sql, link.parent_site, link.parent)
     is_seed = bool(link.flags & Flag.SEED) and link.parent is None
-    return Why(link.url, state, seed=is_seed, linked_from=parent, depth=link.depth)
+    return Why(url=link.url, state=state, seed=is_seed, linked_from=parent, depth=link.depth)
 
 
 def _known(db: Database, name: str, url: Url) -> Why:
@@ -103,7 +109,11 @@ def _known(db: Database, name: str, url: Url) -> Why:
         answer.ahead = db.value(
             f"SELECT count(*) FROM (SELECT 1 FROM urls WHERE site = ? AND host = ? AND {WAITING}"
             " AND score > (SELECT score FROM urls WHERE site = ? AND key = ?) LIMIT ?) better",
-            *(site, host.number, site, url.key, _COUNTED_AHEAD),
+            site,
+            host.number,
+            site,
+            url.key,
+            _COUNTED_AHEAD,
         )
         answer.reason, answer.detail = _held_by(db, name, host, url)
         answer.state = "refused" if answer.reason == "blocked" else "waiting"

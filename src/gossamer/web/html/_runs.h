@@ -1,5 +1,5 @@
 /* Steps over runs of ordinary bytes for the compiled readers, 16 at a time where the processor can.
- * None reads past `end`, where a NUL stands. Each may stop early: its caller goes on byte by byte. */
+ * None reads past `end`, which points at a NUL. Each may stop early: its caller goes on byte by byte. */
 #include <stdint.h>
 #include <string.h>
 
@@ -40,7 +40,7 @@ static inline Cursor skip_indent(Cursor at, Cursor end) {
     return at;
 }
 
-/* To a digit, or to an "m" that may end a word. */
+/* Skips to a digit, or to an "m" that may end a word. */
 static inline Cursor skip_prose(Cursor at, Cursor end) {
     SKIP_UNTIL((UP_TO(bytes, '9') ^ UP_TO(bytes, '/')) | ((EQUAL(bytes, 'm') | EQUAL(bytes, 'M')) & (EQUAL(bytes, ' ') >> 1 | 0x8000)))
     return at;

@@ -2,7 +2,7 @@
 """Reads links, base, meta tags and visible text from UTF-8 HTML in one pass, with no tree.
 
 It follows the WHATWG tokenizer, and gives up wherever the tree builder would drop or move
-content. page.py then reads the page through the DOM, which is the definition of the result.
+content. parse.py then reads the page through the DOM, which is the definition of the result.
 Every read stays inside the input, or stops at the NUL that ends each Python bytes object.
 """
 
@@ -173,6 +173,8 @@ cdef str value_of(Span span, bint less_fragment=False):
 
 @cython.final
 cdef class Scanner:
+    """The state of one pass over a page, and the links and text found so far."""
+
     cdef Cursor at
     cdef Cursor end
     cdef unsigned char* buffer  # starts with a space, so out[-1] can always be read
@@ -186,7 +188,7 @@ cdef class Scanner:
     cdef str anchor_of
     cdef unsigned char* anchor_start
     cdef dict links
-    cdef set unendorsed
+    cdef set nofollow_hrefs
     cdef list metas, labels
     cdef str base
 
@@ -336,7 +338,7 @@ cdef class Scanner:
         if self.attributes[<int>REL].start != NULL:
             rel = value_of(self.attributes[<int>REL]).lower()
             if "nofollow" in rel or "ugc" in rel or "sponsored" in rel:
-                self.unendorsed.add(href)
+                self.nofollow_hrefs.add(href)
         return 0
 
     cdef int add_meta(self) except -1:
@@ -352,7 +354,7 @@ cdef class Scanner:
         return 0
 
     cdef int read_raw_text(self, Span name, Tag tag) except -1:
-        """Reads an element whose content is not markup, up to its end tag. 0 to give up."""
+        """Reads an element whose content is not markup, up to its end tag. Returns 0 to give up."""
         cdef Py_ssize_t length = name.end - name.start
         cdef unsigned long long code = name_code(name.start, length, self.end)
         cdef Cursor stop = find(self.at, self.end, c"<")
@@ -389,7 +391,7 @@ cdef class Scanner:
         self.at += 1
 
     cdef int start_tag(self, Tag tag, Span name) except -1:
-        """0 to give up."""
+        """Returns 0 if the page needs the DOM parser."""
         if tag == UNSUPPORTED or (self.in_select and tag != OPTION):
             return 0
         if self.svgs and tag != SHAPE and tag != SVG:
@@ -425,7 +427,7 @@ cdef class Scanner:
         return 1
 
     cdef int end_tag(self, Tag tag) except -1:
-        """0 to give up."""
+        """Returns 0 if the page needs the DOM parser."""
         if self.svgs:
             self.svgs -= tag == SVG
             return tag == SVG or tag == SHAPE
@@ -442,7 +444,7 @@ cdef class Scanner:
         return 1
 
     cdef int read_tag(self) except -1:
-        """Reads whatever starts at a "<". 0 to give up."""
+        """Reads whatever starts at a "<". Returns 0 to give up."""
         cdef bint closes = self.at[1] == c"/"
         cdef Span name
         cdef Tag tag
@@ -499,7 +501,7 @@ cdef class Scanner:
 
 
 def scan(bytes body not None):
-    """Returns links, unendorsed hrefs, base, metas, text and meta charsets; or None."""
+    """Returns links, nofollow hrefs, base, metas, text and meta charsets; or None."""
     cdef Scanner scanner = Scanner()
     cdef Py_ssize_t size = len(body)
     scanner.at = body
@@ -514,9 +516,9 @@ def scan(bytes body not None):
         raise MemoryError
     scanner.buffer[0] = c" "
     scanner.out = scanner.buffer + 1
-    scanner.links, scanner.unendorsed, scanner.metas, scanner.labels = {}, set(), [], []
+    scanner.links, scanner.nofollow_hrefs, scanner.metas, scanner.labels = {}, set(), [], []
     if not scanner.run():
         return None
     size = max(0, scanner.out - scanner.buffer - 2)
     text = PyBytes_FromStringAndSize(<char*>scanner.buffer + 1, size)
-    return scanner.links, scanner.unendorsed, scanner.base, scanner.metas, text, scanner.labels
+    return scanner.links, scanner.nofollow_hrefs, scanner.base, scanner.metas, text, scanner.labels

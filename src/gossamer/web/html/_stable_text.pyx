@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False
-"""The compiled twin of fingerprint.stable_text. It asks `is_volatile` only about likely words."""
+"""A compiled version of fingerprint.stable_text. It calls `is_volatile` only for likely words."""
 
 ctypedef const unsigned char* Cursor
 
@@ -10,18 +10,18 @@ cdef enum:
     DIGIT = 1
     HEX = 2
     UPPER = 4
-    WORTH_A_LOOK = 8
+    CANDIDATE = 8
     LOWER = 16
     TOKEN = 32
 
 cdef unsigned char CLASS[256]
 for members, bits in (
-    (b"0123456789", DIGIT | HEX | TOKEN | WORTH_A_LOOK),
+    (b"0123456789", DIGIT | HEX | TOKEN | CANDIDATE),
     (b"abcdef", HEX),
     (b"ABCDEFGHIJKLMNOPQRSTUVWXYZ", UPPER | TOKEN),
     (b"abcdefghijklmnopqrstuvwxyz", LOWER | TOKEN),
     (b"_+-", TOKEN),
-    (b"mM\0", WORTH_A_LOOK),
+    (b"mM\0", CANDIDATE),
 ):
     for member in members:
         CLASS[member] |= bits
@@ -57,7 +57,7 @@ def stable_text(bytes text not None, is_volatile):
     pieces = []
     while at < end:
         at = skip_prose(at, end)
-        while not CLASS[at[0]] & WORTH_A_LOOK:
+        while not CLASS[at[0]] & CANDIDATE:
             at += 1
         word = at
         if CLASS[at[0]] & DIGIT:

@@ -1,7 +1,7 @@
-"""One number for what a page says. It serves both trap detection and change detection.
+"""A hash of a page's text, used both for trap detection and for change detection.
 
 A page's text is its visible words, in UTF-8, joined by single spaces. The fingerprint leaves out
-what changes on every load. _stable_text.pyx holds a compiled twin of `stable_text`.
+words that change on every load. _stable_text.pyx holds a compiled version of `stable_text`.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from gossamer.web.urls.keys import hash64
 
-# Tried on words with a digit. A new shape needs a place in the twin's `may_be_volatile`.
+# Tried on words with a digit. A new pattern must also pass `may_be_volatile` in _stable_text.pyx.
 _VOLATILE = re.compile(
     rb"(?<![0-9])[0-9][0-9]?:[0-5][0-9](?![0-9])"  # a clock time, alone or in a timestamp
     rb"|(?<![0-9a-f])(?=[0-9]*[a-f])[0-9a-f]{16}"  # a hexadecimal token

@@ -26,6 +26,8 @@ _REFRESH = re.compile(
 
 
 class ParsedHtml(msgspec.Struct, gc=False):
+    """The links, meta tags and visible text of one HTML page."""
+
     links: dict[str, bytes]  # each href, less its fragment, with the start of its first anchor
     nofollow_hrefs: set[str]  # hrefs marked rel=nofollow, ugc or sponsored
     base: str | None
@@ -35,12 +37,14 @@ class ParsedHtml(msgspec.Struct, gc=False):
 
 
 class Refresh(NamedTuple):
+    """The target and delay of a Refresh header or meta tag."""
+
     href: str
     seconds: int
 
 
 def within_tag_limit(body: bytes) -> bytes:
-    """The start of a page that has too many tags: a DOM takes about 200 bytes for each."""
+    """Truncates a page that has too many tags, because a DOM takes about 200 bytes for each."""
     end = len(body)
     while end > limits.TAGS_PER_PAGE and (tags := body.count(b"<", 0, end)) > limits.TAGS_PER_PAGE:
         end = end * limits.TAGS_PER_PAGE // tags * 19 // 20
@@ -69,7 +73,14 @@ def read_with_scanner(body: bytes, charset: str | None) -> ParsedHtml | None:
         return None
     if encoding_matters and not "".join(links).isascii():
         return None
-    return ParsedHtml(links, nofollow_hrefs, base, metas, text, "utf-8")
+    return ParsedHtml(
+        links=links,
+        nofollow_hrefs=nofollow_hrefs,
+        base=base,
+        metas=metas,
+        text=text,
+        encoding="utf-8",
+    )
 
 
 def read_with_dom(body: bytes, charset: str | None) -> ParsedHtml:
@@ -100,12 +111,17 @@ def read_with_dom(body: bytes, charset: str | None) -> ParsedHtml:
         document = parse_html(body.replace(b"<", b" <"), encoding)
     document.remove("script, style, template, iframe, noembed, noframes")
     return ParsedHtml(
-        links, nofollow_hrefs, base_href, metas, words_of(document.text.encode()), encoding
+        links=links,
+        nofollow_hrefs=nofollow_hrefs,
+        base=base_href,
+        metas=metas,
+        text=words_of(document.text.encode()),
+        encoding=encoding,
     )
 
 
 def read_refresh(value: str) -> Refresh | None:
-    """A Refresh header or meta tag."""
+    """Parses the value of a Refresh header or meta tag."""
     if not (match := _REFRESH.match(value[:10_000])):
         return None
     href = match[3].partition(match[2])[0] if match[2] else match[3].strip()

@@ -13,11 +13,11 @@ _FIELD = re.compile(
 _PRODUCT = re.compile(r"[A-Za-z0-9_-]+|\*(?=\s|$)")
 _SECONDS = re.compile(r"\d*\.?\d+")
 _LEFT_AS_WRITTEN = "!$%&()*+,/:;=?@[]|"
-_NEEDS_SPELLING = re.compile(r"[^A-Za-z0-9._~/-]")
+_NEEDS_NORMALISING = re.compile(r"[^A-Za-z0-9._~/-]")
 
 
 class Rule(NamedTuple):
-    """Ordered by precedence: the longest wins, and Allow wins a tie."""
+    """An Allow or Disallow line, ordered by precedence: the longest wins, and Allow wins a tie."""
 
     length: int
     allows: bool
@@ -36,6 +36,8 @@ def product_token(user_agent: str) -> str:
 
 
 class Robots:
+    """The rules, Crawl-delay and sitemaps that one robots.txt gives to our user agent."""
+
     def __init__(self, body: bytes, token: str) -> None:
         self.sitemaps: list[str] = []
         self.crawl_delay = 0.0
@@ -75,8 +77,8 @@ class Robots:
         return groups.get(token, groups.get("*", []))
 
     def _add(self, value: str, allows: bool, line: int) -> None:
-        pattern = _spell(value if value.startswith(("/", "*")) else f"/{value}")
-        rule = Rule(len(pattern), allows, line, pattern)
+        pattern = _normalise(value if value.startswith(("/", "*")) else f"/{value}")
+        rule = Rule(length=len(pattern), allows=allows, line=line, pattern=pattern)
         anchored = pattern.endswith("$")
         parts = [part.replace("$", "%24") for part in pattern.removesuffix("$").split("*")]
         if len(parts) == 1 and not anchored:
@@ -88,7 +90,7 @@ class Robots:
         """The rule that disallows this path and query, if one does."""
         if not (self._prefixes or self._wildcards) or path == "/robots.txt":
             return None
-        path = _spell(path).replace("*", "%2A").replace("$", "%24")
+        path = _normalise(path).replace("*", "%2A").replace("$", "%24")
         best = None
         for length in self._lengths:
             if length <= len(path) and (best := self._prefixes.get(path[:length])):
@@ -104,21 +106,21 @@ class Robots:
 
 def _text(body: bytes) -> str:
     if len(body) > limits.ROBOTS_BYTES:
-        # Half a rule would match more than its author meant.
+        # Cut at a line end, because a truncated rule would match more than its author meant.
         body = body[: body.rfind(b"\n", 0, limits.ROBOTS_BYTES) + 1]
     if body.startswith((b"\xff\xfe", b"\xfe\xff")):
         return body.decode("utf-16", "replace")
     return re.sub(rb"\A\xef(\xbb\xbf?)?", b"", body).decode("utf-8", "surrogateescape")
 
 
-def _spell(path: str) -> str:
-    if not _NEEDS_SPELLING.search(path):
+def _normalise(path: str) -> str:
+    if not _NEEDS_NORMALISING.search(path):
         return path
     return normalise_escapes(quote(path, _LEFT_AS_WRITTEN, errors="surrogateescape"))
 
 
 def _matches(parts: list[str], anchored: bool, path: str) -> bool:
-    """Takes each literal part at its first place, so there is no backtracking."""
+    """Matches each literal part at its first occurrence, so there is no backtracking."""
     if not path.startswith(parts[0]):
         return False
     position = len(parts[0])

@@ -14,7 +14,7 @@ from gossamer.web.urls.parts import authority_of, directory_of, path_of
 
 
 class Root(NamedTuple):
-    """Where a seed, or the place that it redirects to, anchors the scope."""
+    """The host and directory that a seed, or its redirect target, brings into scope."""
 
     authority: str
     directory: str
@@ -72,7 +72,7 @@ def describe(scope: str, root: Root, site: str) -> str:
 
 
 class LinkRules:
-    """The rules that need no knowledge of a link's site, so the worker that finds it decides."""
+    """Applies the rules that need only the link itself, so the worker that finds it can decide."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -104,5 +104,5 @@ BULKY = Verdict(Reason.MEDIA, "audio, video, an archive or a disk image; --media
 
 
 def unseeded_site_verdict(settings: Settings) -> Verdict | None:
-    """For a link to a site that has no seed."""
+    """Returns the refusal, if any, for a link to a site that has no seed."""
     return None if settings.scope == "web" else LinkRules(settings).out_of_scope

@@ -6,6 +6,8 @@ from enum import IntFlag
 
 
 class Signal(IntFlag):
+    """The robots directives and opt-outs that a page can declare."""
+
     NOFOLLOW = 1
     NOINDEX = 2
     NOARCHIVE = 4

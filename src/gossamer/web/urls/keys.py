@@ -47,7 +47,7 @@ def seen_form(url: str) -> str:
 
 
 def hash64(data: bytes) -> int:
-    """Signed, as the table's integers are."""
+    """A 64-bit hash that is signed, to fit the table's integer columns."""
     return xxh3_64_intdigest(data) - (1 << 63)
 
 

@@ -38,7 +38,7 @@ def directory_of(url: str) -> str:
 
 
 def join_plain(base: str, href: str) -> str | None:
-    """Most links need no URL parser, as it would only join them to the base. None for the rest."""
+    """Joins a simple link to its base without the URL parser. None if the parser is needed."""
     if href.startswith(("http://", "https://")):
         slash = href.find("/", 8)
         is_plain = slash > 0 and _is_plain_name(authority_of(href))
@@ -55,7 +55,7 @@ def join_plain(base: str, href: str) -> str | None:
 
 
 def _is_plain_name(name: str) -> bool:
-    """Not an address, nor international, nor with a port."""
+    """Whether a host is an ASCII name: not an IP address, not punycode, and without a port."""
     last = "."
     for character in name:
         if character not in "abcdefghijklmnopqrstuvwxyz0123456789-." or character == last == ".":
@@ -65,7 +65,7 @@ def _is_plain_name(name: str) -> bool:
 
 
 def _is_plain_target(target: str) -> bool:
-    """It has nothing to escape, and no segment that is empty or starts with a dot."""
+    """Whether a path has nothing to escape, and no segment that is empty or starts with a dot."""
     starts_segment, in_query = True, False
     for character in target:
         if character in "./":
@@ -89,7 +89,7 @@ def extension_of(url: str) -> str:
 
 
 def extra_url_parts(url: str) -> int:
-    """Its parameters, and its folders past the third."""
+    """Counts a URL's query parameters, and its folders past the third."""
     parameters, slashes = 0, 0
     for character in url:
         if character == "&":
@@ -100,7 +100,7 @@ def extra_url_parts(url: str) -> int:
 
 
 def may_have_ignored_parts(url: str) -> bool:
-    """Whether it has a place for a session id, a tracking parameter or an escape."""
+    """Whether a URL could contain a session id, a tracking parameter or an escape."""
     for character in url:  # noqa: SIM110
         if character in "?%;(":
             return True
@@ -108,9 +108,9 @@ def may_have_ignored_parts(url: str) -> bool:
 
 
 def is_rooted(href: str) -> bool | None:
-    """True if only the base's origin decides where it leads, False if the base's directory does.
+    """True if a link's target depends only on the base's origin, False if on its directory.
 
-    None for such as "" and "?page=2", which depend on more.
+    None for links such as "" and "?page=2", which depend on the whole base URL.
     """
     if len(href) == 0 or href[0] <= " " or href.startswith(("?", "http:?", "https:?")):
         return None

@@ -11,7 +11,10 @@ from gossamer.web.urls.resolve import is_ip_literal
 
 
 def installed_suffix_list() -> bytes:
-    """Compressed. A crawl keeps its own copy, so that a newer list never re-keys its sites."""
+    """Returns the Public Suffix List, compressed.
+
+    A crawl stores its own copy, so that a newer list never changes which site a host belongs to.
+    """
     from publicsuffixlist import PSLFILE
 
     lines = Path(PSLFILE).read_bytes().splitlines()
@@ -19,6 +22,8 @@ def installed_suffix_list() -> bytes:
 
 
 class Sites:
+    """Maps host names to sites, using one crawl's copy of the Public Suffix List."""
+
     def __init__(self, suffix_list: bytes) -> None:
         self._suffix_list = suffix_list
         self.site_of = lru_cache(maxsize=20_000)(self._site_of)
