@@ -23,7 +23,7 @@ def test_a_broken_link_fails_the_job(gossamer, serve):
     )
 
 
-def test_the_monitor_tells_each_change_once(gossamer, serve):
+def test_the_monitor_reports_each_change_once(gossamer, serve):
     web = Living(serve, {"/": "<p>5 euros"})
     command = (EXAMPLES / "change_monitor.py", web.url())
     assert gossamer.python(*command) == f"new {web.url()}\n"

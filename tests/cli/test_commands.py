@@ -8,7 +8,7 @@ from support.program import COMMAND
 from support.server import page, redirect, reply, star, text
 
 
-def test_why_tells_each_kind_of_story(gossamer, serve):
+def test_why_explains_each_kind_of_outcome(gossamer, serve):
     site = serve(
         {
             "/robots.txt": text("User-agent: *\nDisallow: /d/no"),

@@ -67,7 +67,7 @@ def test_every_command_works_on_postgres_and_s3_and_shows_no_secret(gossamer, se
         assert not any(secret in done.stdout + done.stderr for done in said)
 
 
-def test_a_crawl_grows_up_and_comes_back(gossamer, serve, postgres, s3):
+def test_a_crawl_is_copied_to_a_cluster_and_back(gossamer, serve, postgres, s3):
     site, table = serve(star(30)), postgres.new_database()
     gossamer.env |= s3.env
     gossamer.crawl(site.url(), "--max-pages", 10)
@@ -141,7 +141,7 @@ def test_a_region_keeps_its_own_archive_and_links_cross_before_a_segment_is_seal
     gossamer.run("check")
 
 
-def test_a_thawed_worker_sends_and_commits_nothing(gossamer, serve, archive):
+def test_a_worker_frozen_past_its_lease_sends_and_commits_nothing(gossamer, serve, archive):
     site = serve(star(100))
     gossamer.crawl(site.url(), "--engine", "none", "--delay", 0.1)
     frozen = gossamer.start("worker", "--bind", "127.0.0.7")

@@ -9,7 +9,7 @@ def sources(web, site):
     return [hit.source for hit in web.log if hit.site == site]
 
 
-def test_a_worker_that_joins_gets_its_share_and_no_host_is_hurried(gossamer, on_cluster):
+def test_a_worker_that_joins_gets_its_share_and_host_delays_hold(gossamer, on_cluster):
     with SyntheticWeb(8, 8000, 0, own_addresses=True, latency=0.05) as web:
         gossamer.crawl(*web.seeds, "--engine", "none", "--delay", 0.2, "--connections", 2)
         gossamer.start("worker", "--bind", "127.0.1.1")

@@ -65,7 +65,7 @@ def test_a_bare_host_name_falls_back_to_http(gossamer, serve, names):
     assert site.paths == ["/", "/0"] and gossamer.why("e.org:8443")["state"] == "fetched"
 
 
-def test_odd_responses_make_a_sound_archive(gossamer, serve):
+def test_odd_responses_make_a_valid_archive(gossamer, serve):
     chunked = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nContent-Encoding: gzip\r\n\r\n%x\r\n%b\r\n0\r\n\r\n"
     packed = gzip.compress(links("/from-chunks"))
     odd = {

@@ -56,7 +56,7 @@ def change_request(request):
     assert b"key-1414" not in gzip.decompress(gossamer.warcs[0].read_bytes())
 
 
-def test_an_exception_costs_one_page_until_the_hook_is_mended(gossamer, serve, on_either_table):
+def test_an_exception_fails_one_page_until_the_hook_is_fixed(gossamer, serve, on_either_table):
     site = serve({"/": page("/bad"), "/bad": page("/last"), "/last": reply("<p>End")})
     source = "def extract(page):\n    print('noise')\n    return {'n': 1 / %s}"
     done = gossamer.run(

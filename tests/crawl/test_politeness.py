@@ -38,7 +38,7 @@ def test_per_host_holds_without_a_delay(gossamer, serve, per_host):
     assert most_at_once(site) == per_host
 
 
-def test_a_slow_server_is_given_a_rest(gossamer, serve):
+def test_a_slow_server_gets_a_longer_delay(gossamer, serve):
     site = serve({"/": page("/a", "/b"), "*": slowly(0.5)})
     gossamer.run("crawl", site.url(), "--delay", 0.05)
     assert site.log[-1].time - site.log[-2].ended > 0.5 - SLACK

@@ -80,7 +80,7 @@ def test_an_interrupted_refresh_goes_on_where_it_stopped(gossamer, serve):
     assert sorted(site.paths) == sorted(site.routes)
 
 
-def test_forever_finds_a_new_link_and_the_feed_tells_of_it(gossamer, serve):
+def test_forever_finds_a_new_link_and_the_feed_reports_it(gossamer, serve):
     web = Living(serve, {"/": "<p>Nothing yet"})
     gossamer.start(
         "crawl", web.url(), "--forever", "--delay", 0, "--revisit-min", 0.5, "--revisit-max", 1

@@ -77,7 +77,7 @@ def test_patterns_depth_and_media_refuse_with_a_reason_and_widen_on_resume(gossa
     assert sorted(site.paths) == ["/a.zip", "/a2", "/av", "/b"]
 
 
-def test_a_seed_that_redirects_brings_its_landing_place_into_scope(gossamer, serve):
+def test_a_seed_that_redirects_brings_its_target_into_scope(gossamer, serve):
     other = serve({"/v2/": page("a", "/v1/"), "*": page()})
     gossamer.crawl(serve({"/": redirect(other.url("/v2/"))}).url())
     assert other.paths == ["/v2/", "/v2/a"]

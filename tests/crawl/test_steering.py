@@ -73,7 +73,7 @@ def test_the_page_that_most_link_to_comes_first_and_focus_outranks_it(gossamer, 
     assert focused.paths == ["/", "/2"]
 
 
-def test_sites_that_link_only_to_each_other_earn_little(gossamer, serve):
+def test_sites_that_link_only_to_each_other_get_small_budgets(gossamer, serve):
     good, farm = [serve(star(150)) for _ in range(3)], [serve(star(150)) for _ in range(6)]
     for site in good:
         site.routes["/"] = page(*site.routes, *(other.url() for other in good))
@@ -85,7 +85,7 @@ def test_sites_that_link_only_to_each_other_earn_little(gossamer, serve):
     assert 0 < sum(len(site.paths) for site in farm) < 20
 
 
-def test_bad_orders_are_refused_and_change_nothing(gossamer, serve):
+def test_bad_control_commands_are_refused_and_change_nothing(gossamer, serve):
     gossamer.crawl(serve(star(1)).url())
     assert (
         "not a site of this crawl"

@@ -35,19 +35,19 @@ def saved(tmp_path):
     ],
 )
 def test_seed_lists_as_people_save_them(saved, content, encoding):
-    complaints = []
+    warnings = []
     assert [
-        seed.url for seed in seeds_from_file(saved(content, encoding), complaints.append)
+        seed.url for seed in seeds_from_file(saved(content, encoding), warnings.append)
     ] == CLEAN
-    assert not complaints
+    assert not warnings
 
 
 def test_bad_lines_are_numbered_and_the_rest_run(saved):
-    complaints = []
+    warnings = []
     path = saved("htp://a.org\nb.org\nsee notes\nhttps://c.org/é\nftp://me:secret@d.org", "cp1252")
-    assert [seed.url for seed in seeds_from_file(path, complaints.append)] == ["https://b.org/"]
-    assert [line.split()[2] for line in complaints] == ["1:", "3:", "4:", "5:"]
-    assert "UTF-8" in complaints[2] and "secret" not in complaints[3]
+    assert [seed.url for seed in seeds_from_file(path, warnings.append)] == ["https://b.org/"]
+    assert [line.split()[2] for line in warnings] == ["1:", "3:", "4:", "5:"]
+    assert "UTF-8" in warnings[2] and "secret" not in warnings[3]
 
 
 @pytest.mark.parametrize(

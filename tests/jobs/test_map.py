@@ -65,7 +65,7 @@ def test_a_straggler_is_overtaken_by_its_backup(gossamer, job):
     assert gossamer.sql("select count(*) from rows") == [(400,)]
 
 
-def test_a_page_that_raises_or_kills_costs_only_itself(gossamer, job):
+def test_a_page_that_raises_or_kills_its_process_fails_alone(gossamer, job):
     result = gossamer.json(
         *job("1 / (not page.url.endswith('/5')); page.url.endswith('/9') and os.abort()")
     )

@@ -49,7 +49,7 @@ fleets = st.lists(
 
 
 @given(fleets)
-def test_moves_come_to_rest_with_no_worker_worse_off_than_the_busiest_was(fleet):
+def test_moves_converge_without_raising_the_highest_load(fleet):
     workers = [
         worker(n, site_loads(100 * n, sizes), connections=connections)
         for n, (connections, sizes) in enumerate(fleet)
@@ -77,7 +77,7 @@ def test_workers_who_see_the_same_table_claim_each_site_once(count, sizes):
     )
 
 
-def test_a_strained_worker_sheds_sites_but_not_those_that_have_just_come():
+def test_an_overloaded_worker_gives_up_sites_but_not_those_just_moved():
     easy = worker(2, site_loads(100, [100] * 10))
     assert {
         move.source

@@ -41,7 +41,7 @@ class History(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.gossamer = Gossamer(Path(tempfile.mkdtemp()))
-        self.home = CrawlStorage(str(self.gossamer.dir))
+        self.storage = CrawlStorage(str(self.gossamer.dir))
         self.web = Living(Site, {"/": links(*PATHS), **{p: f"<p>Start {p}" for p in PATHS}})
         self.held, self.snapshots, self.told, self.cursor, self.edits = {}, {}, {}, None, 0
 
@@ -51,7 +51,7 @@ class History(RuleBasedStateMachine):
         shutil.rmtree(self.gossamer.home)
 
     def table(self):
-        return closing(self.home.open_table())
+        return closing(self.storage.open_table())
 
     @initialize()
     def begin(self):
@@ -86,7 +86,7 @@ class History(RuleBasedStateMachine):
     def roll_back(self, data):
         name = list(self.snapshots)[data.draw(st.integers(0, len(self.snapshots) - 1))]
         with self.table() as db:
-            self.snapshots[steering.roll_back(self.home, db, name)] = self.held
+            self.snapshots[steering.roll_back(self.storage, db, name)] = self.held
         self.held = self.snapshots[name]
 
     @rule(dies=st.sampled_from([None, "forget", "write", "replace", "delete"]))
@@ -97,14 +97,14 @@ class History(RuleBasedStateMachine):
             )
         else:
             with self.table() as db:
-                prune(self.home, db, 1, None)
+                prune(self.storage, db, 1, None)
 
     def pages_at(self, db, name):
         found = {}
         for path in ["/", *PATHS]:
             try:
                 content = lookup.content_of(
-                    self.home, db, self.web.url(path), history.moment_at(db, name)
+                    self.storage, db, self.web.url(path), history.moment_at(db, name)
                 )
             except GossamerError:
                 continue
@@ -117,7 +117,7 @@ class History(RuleBasedStateMachine):
         with self.table() as db:
             for name, pages in {None: self.held, **self.snapshots}.items():
                 assert self.pages_at(db, name) == pages
-            assert lookup.check(self.home, db).faults == []
+            assert lookup.check(self.storage, db).faults == []
             for change in history.changes(db, self.cursor):
                 path, self.cursor = change.url.removeprefix(self.web.url("")), change.cursor
                 assert (change.change == "new") == (path not in self.told)
@@ -131,7 +131,7 @@ TestHistory = History.TestCase
 TestHistory.settings = settings(max_examples=5, stateful_step_count=14)
 
 
-def test_prune_frees_space_and_leaves_sound_files(gossamer, serve):
+def test_prune_frees_space_and_leaves_valid_files(gossamer, serve):
     web = Living(serve, {"/": links("/big")})
     for _ in range(3):
         web.pages["/big"] = f"<p>{os.urandom(100_000).hex()}"

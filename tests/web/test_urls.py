@@ -91,7 +91,7 @@ def test_the_short_cut_for_plain_links_agrees_with_the_parser(href):
         ("/a%2Fb", "/a/b", False),
     ],
 )
-def test_only_noise_is_left_out_of_the_key(one, other, same):
+def test_only_session_ids_and_tracking_are_left_out_of_the_key(one, other, same):
     assert (key_of(f"http://e.org{one}") == key_of(f"http://e.org{other}")) == same
 
 
