@@ -2,19 +2,16 @@
 
 import asyncio
 import random
-import socket
-import struct
-import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self, cast
 
+from gossamer import platform
+
 _SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in "aeiou"]
 _BRANCHES = 4
-_MS_SINCE_DATA = struct.Struct("52xI")  # tcpi_last_data_recv, in Linux's tcp_info
 
 
 class Hit(NamedTuple):
@@ -156,22 +153,13 @@ class _Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         *requests, self._pending = (self._pending + data).split(b"\r\n\r\n")
         for request in requests:
-            response, delay = self._web.answer(request, self._source, self._last_arrival())
+            # The kernel's time of arrival does not depend on when this thread gets to run.
+            arrived = platform.last_arrival(self._transport.get_extra_info("socket"))
+            response, delay = self._web.answer(request, self._source, arrived)
             if delay:
                 asyncio.get_running_loop().call_later(delay, self._send, response)
             else:
                 self._send(response)
-
-    def _last_arrival(self) -> float:
-        """When the last data arrived. On Linux the kernel is asked, as this thread may run late."""
-        if sys.platform != "linux":
-            return time.monotonic()
-        own = self._transport.get_extra_info("socket")
-        while True:
-            before = time.monotonic()
-            info = own.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _MS_SINCE_DATA.size)
-            if time.monotonic() - before < 0.001:  # retry if we stalled between the two clocks
-                return before - int(_MS_SINCE_DATA.unpack(info)[0]) / 1000
 
     def _send(self, response: bytes) -> None:
         if not self._transport.is_closing():

@@ -71,7 +71,7 @@ def cluster(options: Namespace) -> None:
             counts = (f"{w.connections:,}", f"{w.sites:,}", f"{w.pages_per_second:,.1f}")
             kept = "" if w.links_kept is None else f"{w.links_kept:.1%}"
             load = (f"{w.load:.1f} s", f"{w.cpu:.0%}", f"{w.lag * 1000:.0f} ms")
-            rows.append(("", str(w.worker), w.node[:16], w.rack, *counts, kept, *load, w.error))
+            rows.append(("", str(w.worker), w.node[:16], w.rack, *counts, kept, *load, w.trouble))
     if rows:
         show_table(_HEADER, rows, [False] * 4 + [True] * 7)
     else:

@@ -1,7 +1,6 @@
 """Runs map tasks in processes on this machine."""
 
 import select
-import signal
 import subprocess
 import sys
 from collections.abc import Hashable
@@ -9,6 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
+from gossamer import platform
 from gossamer.jobs.attempt import Attempt, Outcome
 from gossamer.jobs.runner import TaskEngine
 from gossamer.table.tasks import Task
@@ -61,9 +61,6 @@ class Pool(TaskEngine):
 
 
 def _spawn() -> Process:
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
+    with platform.children_ignore_ctrl_c():
         command = [sys.executable, "-P", "-m", "gossamer.jobs"]
         return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -1,7 +1,6 @@
 """One attempt at a task: map its pages from the last checkpoint on, and commit as it goes."""
 
 import secrets
-import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from gossamer import platform
 from gossamer.errors import GossamerError, UsageError, describe
 from gossamer.extract.page import Page
 from gossamer.fetch.body import Body
@@ -91,7 +91,7 @@ def run_attempt(attempt: Attempt) -> Outcome:
             fails_everywhere=isinstance(error, _FailsEverywhere),
         )
     finally:
-        signal.alarm(0)
+        platform.end_process_after(0)
 
 
 class _Mapper:
@@ -153,8 +153,7 @@ class _Mapper:
                 PageError(item.position, item.url, "it killed or hung its process twice")
             )
             return None
-        # The signal's default action ends the process, also in the middle of compiled code.
-        signal.alarm(PAGE_SECONDS)
+        platform.end_process_after(PAGE_SECONDS)
         page = None
         try:
             page = item.page()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from gossamer import platform
 from gossamer.fetch.body import Body
 from gossamer.storage.store import Store
 
@@ -26,17 +27,14 @@ class FolderStore(Store):
         with path.open("ab", buffering=1 << 20) as file:
             for piece in pieces:
                 file.writelines(piece.blocks())
-            file.flush()
-            os.fsync(file.fileno())
+            platform.sync_file(file)
         if is_new:
-            for folder in (path.parent, path.parent.parent):
-                descriptor = os.open(folder, os.O_RDONLY)
-                os.fsync(descriptor)
-                os.close(descriptor)
+            platform.sync_folder(path.parent)
+            platform.sync_folder(path.parent.parent)
 
     def read(self, name: str, offset: int, length: int) -> bytes:
         with (self.folder / name).open("rb", buffering=0) as file:
-            return os.pread(file.fileno(), length, offset)
+            return platform.read_at(file, length, offset)
 
     def sizes(self, prefix: str) -> dict[str, int]:
         folder, _, start = prefix.rpartition("/")
