@@ -17,6 +17,7 @@ from support.program import Gossamer, wait_for
 from support.server import Site, links
 
 from gossamer.api import history, lookup, steering
+from gossamer.api.check import check
 from gossamer.api.prune import prune
 from gossamer.errors import GossamerError
 from gossamer.table.crawl_storage import CrawlStorage
@@ -117,7 +118,7 @@ class History(RuleBasedStateMachine):
         with self.table() as db:
             for name, pages in {None: self.held, **self.snapshots}.items():
                 assert self.pages_at(db, name) == pages
-            assert lookup.check(self.storage, db).faults == []
+            assert check(self.storage, db).faults == []
             for change in history.changes(db, self.cursor):
                 path, self.cursor = change.url.removeprefix(self.web.url("")), change.cursor
                 assert (change.change == "new") == (path not in self.told)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gossamer.api import history, lookup
+from gossamer.api.check import Checked, check
 from gossamer.api.history import SnapshotInfo, Visit
 from gossamer.errors import UsageError
 from gossamer.extract.page import Page
@@ -130,9 +131,9 @@ class Crawl:
             restart=restart,
         )
 
-    def check(self) -> lookup.Checked:
+    def check(self) -> Checked:
         with self._table() as db:
-            return lookup.check(self._storage, db)
+            return check(self._storage, db)
 
     def history(self, url: str) -> list[Visit]:
         with self._table() as db:

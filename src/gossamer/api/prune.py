@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import msgspec
 
-from gossamer.api.run import exclusive_access
+from gossamer.api.exclusive import exclusive_access
 from gossamer.errors import CrawlIsRunning, GossamerError, UsageError
 from gossamer.fetch.body import IN_MEMORY, Body
 from gossamer.storage.records import warcinfo

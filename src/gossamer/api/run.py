@@ -2,16 +2,15 @@
 
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from gossamer.api.exclusive import exclusive_access
 from gossamer.api.plan import RunOptions, plan_run
 from gossamer.engines.local import LocalEngine
-from gossamer.engines.lock import exclusive_use
-from gossamer.errors import CrawlIsRunning, Unavailable, UsageError
+from gossamer.errors import Unavailable, UsageError
 from gossamer.inputs.seeds import Seed
 from gossamer.log import logger
 from gossamer.settings import Settings
@@ -52,25 +51,6 @@ class Run(NamedTuple):
     changes: dict[str, int] | None  # for a run that revisits
 
 
-@contextmanager
-def exclusive_access(storage: CrawlStorage, db: Database) -> Iterator[int | None]:
-    """Keeps any other launcher out. Yields the lock's file descriptor, for workers to inherit."""
-    if storage.table:
-        if not db.become_launcher():
-            raise CrawlIsRunning(
-                f"another crawl is running on {storage.label}; `gossamer worker` joins it"
-            )
-        for lease in leases.end_expired(db):
-            cleanup.clean_up_lease(storage, db, lease.id, lease.store)
-        yield None
-        return
-    with exclusive_use(storage.folder) as lock:
-        # We hold the folder's lock, so every lease is of a worker that is gone.
-        for lease in leases.all_leases(db):
-            cleanup.clean_up_lease(storage, db, lease.id, lease.store)
-        yield lock
-
-
 def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) -> Run:
     began = time.monotonic()
     plugins, views = run_options.plugins or ([], [])
@@ -98,9 +78,8 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
             meta.put(db, "ends_at", db.now() + (plan.settings.max_time or float("inf")))
             meta.put(db, "extracted_views", sorted({*meta.extracted_views(db), *views}))
             streaming.hold(db, None)
-        starting.adopt_settings(db, plan.settings)
-        starting.add_seeds(db, meta.sites(db), map(Seed.link, run_options.seeds))
-        starting.wake_sites(db, plan.settings)
+        seeds = map(Seed.link, run_options.seeds)
+        plan = plan._replace(settings=starting.begin_run(db, plan.settings, seeds))
         deadline = began + (plan.settings.max_time or float("inf"))
         captures, last_change = meta.counters(db).captures, feed.last(db)
 

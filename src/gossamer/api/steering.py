@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gossamer.api.run import exclusive_access
+from gossamer.api.exclusive import exclusive_access
 from gossamer.errors import CrawlIsRunning, UsageError
 from gossamer.inputs.seeds import Seed, quoted
 from gossamer.model.sites import Hold

@@ -129,9 +129,13 @@ def build_parser() -> Parser:
     ).add_argument("url")
     add(
         "check",
-        "inspect:check",
+        "check:check",
         "verify that every capture is readable and matches its digest",
-        "--dir crawl",
+        "--repair",
+    ).add_argument(
+        "--repair",
+        action="store_true",
+        help="queue lost pages again, and take in sound records that the table does not know",
     )
     _data_commands(add)
     _history_commands(add)
@@ -362,6 +366,7 @@ def _history_commands(add: Add) -> None:
         metavar="TIME",
         help="keep all that was current within this time",
     )
+    prune.add_argument("--orphans", action="store_true", help="also delete the *.orphan files")
     prune.add_argument("--dry-run", action="store_true", help="only say what would go")
 
 

@@ -225,6 +225,7 @@ class Frontier:
             site.counters.count(state, 1)
         url.state, url.active, url.due = state, False, None
         url.reason, url.detail = verdict or (None, None)
+        url.flags &= ~Flag.TRANSIENT
         if self.settings.forever and state in (State.FETCHED, State.FAILED):
             now = self.wall_clock()
             version = url.version or Version(watched=self.settings.revisit_max / 2)

@@ -30,7 +30,7 @@ class State(IntEnum):
 
 
 class Flag:
-    """Bits that say how a URL was found. They are plain integers, as IntFlag is 20 times slower."""
+    """Bits that say how a URL was found, and what is known of it. They are plain integers, as IntFlag is 20 times slower."""
 
     SEED = 1  # a seed, or the target of a seed's redirect
     TRUSTED = 2  # the user plainly meant this host, so it may have a private address
@@ -43,6 +43,10 @@ class Flag:
     NOFOLLOW = 256  # the page that links to it says nofollow
     FOCUSED = 512  # its anchor or its URL matches --focus
     SCORE_ONLY = 1024  # not a link, but a score increment for a URL that is already known
+    TRANSIENT = 2048  # it failed for a reason that may pass, so the next run tries it again
+    BLAMED = 4096  # it fails while its host answers for other URLs
+    REPARSE = 8192  # its stored response must be read again, as its links may now fare differently
+    DUPLICATE = 16384  # its page is a near-duplicate
     # A link with one of these flags can change a URL that is already known.
     UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT
 

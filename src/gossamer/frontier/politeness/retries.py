@@ -4,7 +4,7 @@ from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.politeness.limiters import backoff
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, Verdict
-from gossamer.model.urls import State, Url
+from gossamer.model.urls import Flag, State, Url
 from gossamer.units import format_duration
 from gossamer.web.rules import limits
 
@@ -13,6 +13,7 @@ def retry_or_fail(frontier: Frontier, host: Host, url: Url, verdict: Verdict, re
     url.attempts += 1
     if not retry or url.attempts > limits.RETRIES:
         frontier.set_state(host.site, url, State.FAILED, verdict)
+        url.flags |= Flag.TRANSIENT * retry
         return
     wait = backoff(url.attempts)
     frontier.set_state(host.site, url, State.WAITING, verdict)

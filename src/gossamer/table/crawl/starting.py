@@ -8,12 +8,12 @@ from operator import attrgetter
 
 import msgspec
 
-from gossamer.frontier.queues.scores import KNOWN_PAGE
-from gossamer.model.urls import Flag, Link, State
+from gossamer.model.urls import Flag, Link
 from gossamer.settings import Settings
 from gossamer.table.crawl import inbox
+from gossamer.table.crawl.requeue import in_checkpoints, requeue
 from gossamer.table.db import meta
-from gossamer.table.db.conditions import FAILED, REFUSED, TRIED
+from gossamer.table.db.conditions import FAILED, FAILED_FOR_NOW, REFUSED, TRIED
 from gossamer.table.db.database import Database, overwrite
 from gossamer.table.db.rows import NEXT_DUE
 from gossamer.web.rules.scope import LinkRules, unseeded_site_verdict
@@ -122,16 +122,25 @@ def first_seeds(db: Database, limit: int) -> list[str]:
     return sorted(db.column("SELECT url FROM seeds LIMIT ?", limit))
 
 
+def begin_run(db: Database, settings: Settings, seeds: Iterable[Link]) -> Settings:
+    """Returns the settings as they are now stored."""
+    requeue(db, FAILED_FOR_NOW)
+    adopt_settings(db, settings)
+    add_seeds(db, meta.sites(db), seeds)
+    wake_sites(db, settings)
+    return settings
+
+
 def adopt_settings(db: Database, settings: Settings) -> None:
     """Requeues what new settings allow. They are stored last, so an interrupted start does it again."""
     before = meta.settings(db)
     if any(getattr(before, name) != getattr(settings, name) for name in _DECIDE_REFUSALS):
-        _requeue(db, REFUSED)
+        requeue(db, REFUSED)
         _recheck_refusals(db, settings)
     if (before.max_body, before.max_fetch_time) != (settings.max_body, settings.max_fetch_time):
-        _requeue(db, f"{FAILED} AND reason = 'truncated'")
+        requeue(db, f"{FAILED} AND reason = 'truncated'")
     if before.plugins != settings.plugins:
-        _requeue(db, f"{FAILED} AND reason = 'hook'")
+        requeue(db, f"{FAILED} AND reason = 'hook'")
     if settings.forever:
         _schedule_revisits(db, settings, before)
     with db.transaction():
@@ -140,7 +149,7 @@ def adopt_settings(db: Database, settings: Settings) -> None:
 
 def begin_refresh(db: Database) -> None:
     """Every URL that has been tried waits again, so that a refresh resumes as any crawl does."""
-    _requeue(db, TRIED)
+    requeue(db, TRIED)
 
 
 def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> None:
@@ -151,7 +160,7 @@ def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> No
     ):
         return
     last = "coalesce((SELECT max(time) FROM captures c WHERE c.site = urls.site AND c.key = urls.key), 0)"
-    for site, checkpoint in _in_checkpoints(
+    for site, checkpoint in in_checkpoints(
         db, db.column("SELECT id FROM sites WHERE fetched + failed > 0")
     ):
         db.run(
@@ -160,13 +169,6 @@ def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> No
             *(settings.revisit_min, checkpoint, site, settings.revisit_min, settings.revisit_max),
         )
         db.run(f"UPDATE sites SET due = {NEXT_DUE}, checkpoint = ? WHERE id = ?", checkpoint, site)
-
-
-def _in_checkpoints(db: Database, sites: Sequence[int]) -> Iterator[tuple[int, int]]:
-    for start in range(0, len(sites), 200):
-        with db.checkpoint() as checkpoint:
-            for site in sites[start : start + 200]:
-                yield site, checkpoint
 
 
 def wake_sites(db: Database, settings: Settings) -> None:
@@ -189,33 +191,6 @@ def wake_sites(db: Database, settings: Settings) -> None:
         db.run(sql, checkpoint)
         db.run(
             "UPDATE sites SET hold = 'paused', checkpoint = ? WHERE hold = 'awaited'", checkpoint
-        )
-
-
-def _requeue(db: Database, condition: str) -> None:
-    for site, checkpoint in _in_checkpoints(
-        db, db.column(f"SELECT DISTINCT site FROM urls WHERE {condition}")
-    ):
-        sql = f"SELECT state, count(*) FROM urls WHERE site = ? AND {condition} GROUP BY state"
-        counts: dict[int, int] = dict(db.rows(sql, site))
-        db.run(
-            f"UPDATE urls SET state = {State.WAITING}, reason = NULL, detail = NULL, attempts = 0, due = NULL,"
-            f" score = CASE WHEN flags & {Flag.COUNTED} > 0 THEN {KNOWN_PAGE} - depth ELSE link_score * weight END,"
-            f" checkpoint = ? WHERE site = ? AND {condition}",
-            checkpoint,
-            site,
-        )
-        change = "waiting = waiting + ?, fetched = fetched - ?, failed = failed - ?, refused = refused - ?"
-        values = (
-            sum(counts.values()),
-            *(counts.get(state, 0) for state in State if state != State.WAITING),
-        )
-        db.run(f"UPDATE crawl SET {change}", *values)
-        db.run(
-            f"UPDATE sites SET {change}, ready = 1, checkpoint = ? WHERE id = ?",
-            *values,
-            checkpoint,
-            site,
         )
 
 

@@ -1,6 +1,6 @@
 """SQL conditions on a URL's state and a capture's kind, so that no query spells out a number."""
 
-from gossamer.model.urls import Kind, State
+from gossamer.model.urls import Flag, Kind, State
 
 WAITING = f"state = {State.WAITING}"
 NOT_WAITING = f"state > {State.WAITING}"
@@ -9,5 +9,8 @@ FAILED_OR_REFUSED = f"state >= {State.FAILED}"
 # SQLite uses a partial index only if the query repeats the index's own condition.
 FAILED = f"{FAILED_OR_REFUSED} AND state = {State.FAILED}"
 REFUSED = f"{FAILED_OR_REFUSED} AND state = {State.REFUSED}"
+# The test of the status comes from the index, and spares reading the row of each 404.
+FAILED_FOR_NOW = f"{FAILED} AND coalesce(status, 0) <> 404 AND (flags & {Flag.TRANSIENT}) > 0"
+TO_REPARSE = f"(flags & {Flag.REPARSE}) > 0"
 
 IS_PAGE = f"kind = {Kind.PAGE}"

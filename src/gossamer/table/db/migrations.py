@@ -49,13 +49,18 @@ _COLUMNS_RENAMED_IN_2 = {
     "crash_urls": {"deaths": "crashes"},
     "tasks": {"raced": "has_backup"},
 }
+# Format 1 has no flag for a failure that may pass.
+_TRANSIENT_IN_1 = (
+    "state = 2 AND (reason IN ('dns', 'connection', 'timeout', 'proxy') OR attempts > 3"
+    " AND (reason <> 'http' OR status >= 500 OR status IN (408, 425, 429)))"
+)
 
 
 def _with_old_rows(db: Database, table: str) -> list[str]:
     return [name for name in (table, f"old_{table}") if db.has_table(name)]
 
 
-def _rename_for_format_2(db: Database) -> None:
+def _change_columns_for_format_2(db: Database) -> None:
     has_history = row_history.is_kept(db)
     if has_history:
         # The triggers name the old columns, and must not take this step for a change to a row.
@@ -70,6 +75,11 @@ def _rename_for_format_2(db: Database) -> None:
         for name in _with_old_rows(db, table):
             for old, new in columns.items():
                 db.run(f"ALTER TABLE {name} RENAME COLUMN {old} TO {new}")
+    for name in _with_old_rows(db, "hosts"):
+        kind = db.types["int"]
+        db.run(f"ALTER TABLE {name} ADD COLUMN answered_in_run {kind} NOT NULL DEFAULT 0")
+    for name in _with_old_rows(db, "urls"):
+        db.run(f"UPDATE {name} SET flags = flags | 2048 WHERE {_TRANSIENT_IN_1}")
     site_state = {"price": "revisit_price", "response": "response_time", "nearness": "latency"}
     for name in _with_old_rows(db, "sites"):
         _rename_fields(db, name, "id", "saved_state", site_state)
@@ -94,13 +104,14 @@ def _rename_fields(
 
 
 _TO_FORMAT_2: Step = (
-    _rename_for_format_2,
+    _change_columns_for_format_2,
     # These describe workers that have stopped, in fields that have new names.
     "UPDATE leases SET heartbeat = NULL, site_loads = NULL",
     "DROP INDEX turns_by_lease",
     "CREATE INDEX ip_locks_by_lease ON ip_locks (lease)",
     "DROP INDEX urls_troubled",
     "CREATE INDEX urls_failed_or_refused ON urls (site, state, reason, status) WHERE state >= 2",
+    "CREATE INDEX urls_to_reparse ON urls (site, key) WHERE (flags & 8192) > 0",
 )
 
 # STEPS[n] upgrades format n to format n + 1. An empty database gets the present layout directly.

@@ -6,7 +6,7 @@ docs/architecture.md describes the rows. A change here needs a step in migration
 from collections.abc import Sequence
 
 from gossamer.errors import GossamerError
-from gossamer.table.db.conditions import FAILED_OR_REFUSED, NOT_WAITING, WAITING
+from gossamer.table.db.conditions import FAILED_OR_REFUSED, NOT_WAITING, TO_REPARSE, WAITING
 from gossamer.table.db.database import Database
 from gossamer.table.db.migrations import STEPS, Step
 
@@ -65,7 +65,8 @@ _LAYOUT = (
     """CREATE TABLE hosts (
         site {int} NOT NULL, number {int} NOT NULL, origin {text} NOT NULL, trusted {int} NOT NULL,
         robots {blob}, robots_at {real} NOT NULL, delay {real} NOT NULL, not_before {real} NOT NULL,
-        reason {text}, detail {text}, checkpoint {int} NOT NULL, PRIMARY KEY (site, number))""",
+        reason {text}, detail {text}, answered_in_run {int} NOT NULL DEFAULT 0,
+        checkpoint {int} NOT NULL, PRIMARY KEY (site, number))""",
     "CREATE INDEX hosts_parked ON hosts (site) WHERE reason IS NOT NULL",
     """CREATE TABLE urls (
         site {int} NOT NULL, key {int} NOT NULL, host {int} NOT NULL, path {text} NOT NULL,
@@ -77,6 +78,7 @@ _LAYOUT = (
     f"CREATE INDEX urls_waiting ON urls (site, host, score) WHERE {WAITING}",
     f"CREATE INDEX urls_due ON urls (site, host, due) WHERE {NOT_WAITING} AND due IS NOT NULL",
     f"CREATE INDEX urls_failed_or_refused ON urls (site, state, reason, status) WHERE {FAILED_OR_REFUSED}",
+    f"CREATE INDEX urls_to_reparse ON urls (site, key) WHERE {TO_REPARSE}",
     """CREATE TABLE refusals (
         site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, reason {text} NOT NULL,
         detail {text} NOT NULL, link {blob} NOT NULL, checkpoint {int} NOT NULL,

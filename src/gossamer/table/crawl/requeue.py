@@ -1,0 +1,42 @@
+"""Puts URLs that have been tried back into their queues, while no worker holds their sites."""
+
+from collections.abc import Iterator, Sequence
+
+from gossamer.frontier.queues.scores import KNOWN_PAGE
+from gossamer.model.urls import Flag, State
+from gossamer.table.db.database import Database
+
+
+def requeue(db: Database, condition: str) -> None:
+    """`condition` is SQL on the table `urls`, and must match no URL that is waiting."""
+    for site, checkpoint in in_checkpoints(
+        db, db.column(f"SELECT DISTINCT site FROM urls WHERE {condition}")
+    ):
+        sql = f"SELECT state, count(*) FROM urls WHERE site = ? AND {condition} GROUP BY state"
+        counts: dict[int, int] = dict(db.rows(sql, site))
+        db.run(
+            f"UPDATE urls SET state = {State.WAITING}, reason = NULL, detail = NULL, attempts = 0, due = NULL,"
+            f" score = CASE WHEN flags & {Flag.COUNTED} > 0 THEN {KNOWN_PAGE} - depth ELSE link_score * weight END,"
+            f" checkpoint = ? WHERE site = ? AND {condition}",
+            checkpoint,
+            site,
+        )
+        change = "waiting = waiting + ?, fetched = fetched - ?, failed = failed - ?, refused = refused - ?"
+        values = (
+            sum(counts.values()),
+            *(counts.get(state, 0) for state in State if state != State.WAITING),
+        )
+        db.run(f"UPDATE crawl SET {change}", *values)
+        db.run(
+            f"UPDATE sites SET {change}, ready = 1, checkpoint = ? WHERE id = ?",
+            *values,
+            checkpoint,
+            site,
+        )
+
+
+def in_checkpoints(db: Database, sites: Sequence[int]) -> Iterator[tuple[int, int]]:
+    for start in range(0, len(sites), 200):
+        with db.checkpoint() as checkpoint:
+            for site in sites[start : start + 200]:
+                yield site, checkpoint
