@@ -202,6 +202,7 @@ class Settings(msgspec.Struct, frozen=True):
     public_headers: tuple[str, ...] = ()  # the --header lines that are no secret
     plugins: dict[str, str] = {}  # each one's version, by label; their code is never stored
     refreshing: bool = False  # a --refresh has begun, and not ended
+    reparsing: bool = False  # this run began with stored pages to reparse
     sites: dict[str, SiteSettings] = {}
 
     @property
@@ -222,8 +223,8 @@ class Settings(msgspec.Struct, frozen=True):
 
     @property
     def goes_past_max_pages(self) -> bool:
-        """Whether fetching can continue at --max-pages, as assets and revisits do not count."""
-        return self.assets or self.forever or self.refreshing
+        """Whether work can continue at --max-pages, as assets and stored pages do not count."""
+        return self.assets or self.forever or self.refreshing or self.reparsing
 
     @property
     def ip_gap(self) -> float:

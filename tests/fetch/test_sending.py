@@ -7,6 +7,7 @@ import uvloop
 from support.server import reply, shortest_gap
 
 from gossamer.fetch.access import Access
+from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.http1.connection import Connection
 from gossamer.fetch.http1.transport import Http1Transport
@@ -30,7 +31,12 @@ def test_a_stall_around_a_write_does_not_shorten_the_next_gap(serve, monkeypatch
         return exchange(self, request, reader)
 
     async def fetch_two():
-        fetcher = Fetcher(Http1Transport(Settings(), {}, 10), RequestBuilder(Settings()), Access())
+        fetcher = Fetcher(
+            Http1Transport(Settings(), {}, 10),
+            RequestBuilder(Settings()),
+            Access(),
+            Connectivity(Settings(), {}),
+        )
         fetcher.send_deadline, limiter = float("inf"), HostLimiter(0.2, 2)
         route = Route(CookieJar([]), site.address, limiter, [limiter])
         await asyncio.gather(*(fetcher.fetch(site.url(f"/{n}"), route, {}) for n in range(2)))

@@ -202,7 +202,7 @@ class Crawl:
         from gossamer.api import keywords, steering
 
         with self._table() as db:
-            return steering.add(db, keywords.read_seeds(seeds, logger.warning))
+            return steering.add(db, keywords.read_seeds(seeds, logger.warning)).seeds
 
     def pause(self, site: str) -> None:
         self._hold("pause", site)

@@ -1,6 +1,7 @@
 """Checks a run's options against what the crawl has stored, before anything is changed."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from gossamer.fetch.access import Access, Login
 from gossamer.inputs import logins
 from gossamer.inputs.plugins import LoadedPlugins
 from gossamer.inputs.seeds import Seed
-from gossamer.settings import Settings
+from gossamer.settings import Settings, flag, options_of
 from gossamer.table import tasks
 from gossamer.table.crawl import starting
 from gossamer.table.db import meta
@@ -91,6 +92,8 @@ def plan_run(
         bound = given.get("revisit_min") or settings.revisit_max
         settings = msgspec.structs.replace(settings, revisit_min=bound, revisit_max=bound)
     settings = _checked(settings)
+    if db:
+        _report_replaced_lists(meta.settings(db), settings, warn)
     before = meta.get(db, "access", StoredAccess()) if db else StoredAccess()
 
     origins: Iterable[str] = (origin_of(seed.url) for seed in run_options.seeds)
@@ -121,6 +124,15 @@ def plan_run(
     return Plan(
         settings, access, StoredAccess(access.needs(), without_password, without_password != proxy)
     )
+
+
+def _report_replaced_lists(before: Settings, after: Settings, warn: Callable[[str], None]) -> None:
+    """A user who gives one more pattern may expect the stored ones to stay."""
+    flags = {name: flag(name) for name, option in options_of(Settings).items() if option.repeats}
+    for name, given in (flags | {"public_headers": "--header"}).items():
+        if dropped := [item for item in getattr(before, name) if item not in getattr(after, name)]:
+            lost = " ".join(f"{given} {shlex.quote(item)}" for item in dropped)
+            warn(f"{given} replaces the stored list, so this no longer applies: {lost}")
 
 
 def _checked(settings: Settings) -> Settings:

@@ -1,7 +1,7 @@
 """Controls a crawl, running or not: adds seeds, pauses and configures sites, and rolls back."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from gossamer.api.exclusive import exclusive_access
 from gossamer.errors import CrawlIsRunning, UsageError
@@ -9,7 +9,7 @@ from gossamer.inputs.seeds import Seed, quoted
 from gossamer.model.sites import Hold
 from gossamer.settings import SiteSettings, options_of, read_values
 from gossamer.table.cluster import registry
-from gossamer.table.crawl import control, starting
+from gossamer.table.crawl import control, retrying, starting
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
@@ -22,12 +22,21 @@ from gossamer.web.urls.sites import Sites
 HOLDS = {"pause": Hold.PAUSED, "block": Hold.BLOCKED, "resume": None}
 
 
-def add(db: Database, seeds: Sequence[Seed]) -> int:
+class Added(NamedTuple):
+    """What `add` did with the URLs that it was given."""
+
+    seeds: int  # those that were no seeds before
+    retried: int
+
+
+def add(db: Database, seeds: Sequence[Seed]) -> Added:
     if any(seed.authorization for seed in seeds):
         raise UsageError(
             "credentials are never stored, so a URL with a password is given to `gossamer crawl`"
         )
-    return starting.add_seeds(db, meta.sites(db), map(Seed.link, seeds))
+    sites = meta.sites(db)
+    retried = retrying.retry(db, sites, map(Seed.link, seeds))
+    return Added(seeds=starting.add_seeds(db, sites, map(Seed.link, seeds)), retried=retried)
 
 
 def site_named(sites: Sites, typed: str) -> str:

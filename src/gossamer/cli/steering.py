@@ -26,16 +26,17 @@ def add(options: Namespace) -> None:
             seeds: Sequence[Seed] = seeds_from_file("-", say, may_be_empty=True)
         else:
             seeds = read_seeds(seeds_of(options), say)
-        added, is_running = steering.add(db, seeds), registry.heartbeats(db)
+        (added, retried), is_running = steering.add(db, seeds), registry.heartbeats(db)
     if options.json:
-        show_json({"added": added, "known": len(seeds) - added})
+        show_json({"added": added, "known": len(seeds) - added, "retried": retried})
     else:
         hint = (
-            f" `{command(options.storage, 'crawl')}` fetches what is new."
-            if added and not is_running
+            f" `{command(options.storage, 'crawl')}` fetches what is missing."
+            if (added or retried) and not is_running
             else ""
         )
-        show(f"Added {plural(added, 'seed')}.{hint}")
+        again = f" {plural(retried, 'URL')} will be tried again." if retried else ""
+        show(f"Added {plural(added, 'seed')}.{again}{hint}")
 
 
 def site(options: Namespace) -> None:

@@ -27,6 +27,7 @@ class Resolver:
     def __init__(self, servers: Sequence[str] = ()) -> None:
         self._servers = list(servers)
         self._channel: Any = None
+        self.found_at = float("-inf")  # when a name server last gave an address
         self._answers: dict[str, Answer] = {}
 
     async def resolve(self, hostname: str) -> Answer:
@@ -60,7 +61,8 @@ class Resolver:
         found = {node.addr[0].decode() for node in result.nodes}
         addresses = sorted(found, key=lambda address: (":" in address, address))
         ttl = max(min(node.ttl for node in result.nodes), _SHORTEST_TTL)
-        return Answer(tuple(addresses), time.monotonic() + ttl)
+        self.found_at = time.monotonic()
+        return Answer(tuple(addresses), self.found_at + ttl)
 
     async def close(self) -> None:
         if self._channel is not None:

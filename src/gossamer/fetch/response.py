@@ -22,6 +22,7 @@ class Truncation(NamedTuple):
 
     cut: TruncationKind
     detail: str
+    may_pass: bool = False  # the connection broke or stalled, so another attempt could work
 
 
 class Response(msgspec.Struct, gc=False):

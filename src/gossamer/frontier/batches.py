@@ -58,6 +58,9 @@ def free_committed(router: Router, taken: TakenBatch) -> None:
         site.free_memory()
     for site, urls in taken.urls.items():
         unsaved = frontier.journal.unsaved_urls(site)
+        site.reparse.note_commit(unsaved)
+        if site.reparse.has_more:
+            frontier.sites_to_reparse.add(site)
         for url in urls:
             if not url.active and url.key not in unsaved:
                 site.urls.unload(url)

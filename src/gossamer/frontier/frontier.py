@@ -9,7 +9,7 @@ from gossamer.frontier.links.url_filter import AcceptHook, UrlFilter
 from gossamer.frontier.politeness.scheduler import Scheduler
 from gossamer.frontier.queues.budget import PageBudget, needs_permit
 from gossamer.frontier.queues.host import ROBOTS_LIFETIME, Host
-from gossamer.frontier.queues.scores import score_of
+from gossamer.frontier.queues.scores import LAST, score_of
 from gossamer.frontier.site import Site
 from gossamer.frontier.stored import StoredSite
 from gossamer.model.reasons import Reason, Verdict
@@ -29,7 +29,7 @@ _POLL_LAG_SECONDS = 1.0  # polling alone makes a revisit this late, even with fe
 class Frontier:
     """Queues the URLs of the leased sites, and hands them out as the limits allow.
 
-    `clock` is monotonic, and `wall_clock` gives the times that are stored.
+    `clock` is monotonic, and `wall_clock` gives the times that are stored. `run` numbers this run.
     """
 
     def __init__(
@@ -38,8 +38,9 @@ class Frontier:
         clock: Callable[[], float],
         wall_clock: Callable[[], float],
         accept_hook: AcceptHook | None = None,
+        run: int = 1,
     ) -> None:
-        self.settings = settings
+        self.settings, self.run = settings, run
         self.clock, self.wall_clock = clock, wall_clock
         self.robots_token = product_token(settings.agent)
         self.sites: dict[str, Site] = {}
@@ -48,6 +49,7 @@ class Frontier:
         self.budget = PageBudget(settings)
         self.url_filter = UrlFilter(settings, accept_hook)
         self.hosts_to_refill: set[Host] = set()
+        self.sites_to_reparse: set[Site] = set()
         self._host_count = 0
         self._breadth_first = settings.max_depth is not None
         self._retries: list[tuple[float, int, Host, Url]] = []
@@ -59,6 +61,8 @@ class Frontier:
         now = self.clock()
         site = self.sites[stored.name] = Site(stored, self.settings, now)
         self.journal.track(site)
+        if stored.has_pages_to_reparse:
+            self.sites_to_reparse.add(site)
         for state in stored.hosts:
             host = self.add_host(site, state)
             host.limiter.pause(now + (wait := state.not_before - self.wall_clock()))
@@ -76,6 +80,7 @@ class Frontier:
         site.activity.leaving = True
         self._host_count -= len(site.hosts)
         self.hosts_to_refill.difference_update(site.hosts)
+        self.sites_to_reparse.discard(site)
         self.budget.blocked_hosts.difference_update(site.hosts)
 
     def add_host(self, site: Site, state: HostState) -> Host:
@@ -89,6 +94,18 @@ class Frontier:
             state = state._replace(not_before=max(state.not_before, again))
         host.state = state
         self.journal.save_host(host)
+
+    def unpark(self, host: Host) -> None:
+        """Does nothing for a host that has asked us to stay away for long."""
+        if host.state.parked and host.limiter.paused_until - self.clock() <= limits.LONGEST_WAIT:
+            self.update_host(host, host.state._replace(parked=None))
+            host.robots = host.streak = None
+            self.request_refill(host)
+            self.schedule(host)
+
+    def has_answered(self, host: Host) -> bool:
+        """Whether the host has given a proper answer for one of its URLs in this run."""
+        return host.state.answered_in_run == self.run
 
     def set_robots(self, host: Host, robots: Robots) -> None:
         host.robots = robots
@@ -106,7 +123,8 @@ class Frontier:
         activity = site.activity
         if activity.in_flight or activity.retries or activity.seen_checks or site.inbox.has_unread:
             return True
-        return site.policy.hold in (None, Hold.AWAITED) and any(map(self._has_work, site.hosts))
+        may_go_on = site.policy.hold in (None, Hold.AWAITED)
+        return may_go_on and (site.reparse.has_work or any(map(self._has_work, site.hosts)))
 
     # Queues
 
@@ -181,6 +199,9 @@ class Frontier:
             host.site.activity.retries -= 1
             if not host.site.activity.leaving:
                 self.enqueue(host, url)
+                # Another timeout would hold up the host's other pages.
+                if url.reason == Reason.TIMEOUT and needs_permit(url):
+                    host.queue.push(url, LAST)
         while due := self.scheduler.pop_due(now):
             if not (due.preparing or due.site.activity.leaving) and self._may_start(due):
                 return due
@@ -225,11 +246,19 @@ class Frontier:
             site.counters.count(state, 1)
         url.state, url.active, url.due = state, False, None
         url.reason, url.detail = verdict or (None, None)
-        url.flags &= ~Flag.TRANSIENT
+        url.flags &= ~(Flag.TRANSIENT | Flag.BLAMED if state == State.FETCHED else Flag.TRANSIENT)
         if self.settings.forever and state in (State.FETCHED, State.FAILED):
             now = self.wall_clock()
             version = url.version or Version(watched=self.settings.revisit_max / 2)
             url.due = now + site.recrawl.interval(version, now - (url.modified or now))
+        if url.flags & Flag.REPARSE and state != State.WAITING:
+            site.reparse.note_flagged(url.key)
+        self.journal.save_url(site, url)
+
+    def request_reparse(self, site: Site, url: Url) -> None:
+        """Has the links of a URL's stored response followed again."""
+        url.flags |= Flag.REPARSE
+        site.reparse.note_flagged(url.key)
         self.journal.save_url(site, url)
 
     def _pop(self, host: Host) -> Url:

@@ -1,7 +1,7 @@
 """The one place that tracks what has changed since the last checkpoint."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -24,6 +24,14 @@ class Extract(NamedTuple):
     capture: int  # an index into the batch's captures
     view: str
     rows: bytes
+
+
+class Reextract(NamedTuple):
+    """The rows that the hooks took from a page that was stored earlier. They replace its old ones."""
+
+    capture_id: int
+    views: Sequence[str]  # all that the hooks fill, also those without rows for this page
+    rows: Sequence[tuple[str, bytes]]
 
 
 class SiteProgress(NamedTuple):
@@ -57,6 +65,7 @@ class Batch:
     sites: list[SiteChange] = field(default_factory=list)
     captures: list[Capture] = field(default_factory=list)
     extracts: list[Extract] = field(default_factory=list)
+    reextracts: dict[int, Reextract] = field(default_factory=dict)  # by capture id
     changes: list[Change] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
     site_links: set[tuple[int, int]] = field(default_factory=set)  # source and target
@@ -97,6 +106,9 @@ class Journal:
         for view, rows in extracted:
             batch.extracts.append(Extract(capture=len(batch.captures), view=view, rows=rows))
         batch.captures.append(capture)
+
+    def add_reextract(self, rows: Reextract) -> None:
+        self._batch.reextracts[rows.capture_id] = rows
 
     def add_change(self, change: Change) -> None:
         self._batch.changes.append(change)

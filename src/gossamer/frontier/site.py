@@ -6,6 +6,7 @@ from copy import copy
 import msgspec
 
 from gossamer.fetch.cookies import CookieJar
+from gossamer.frontier.queues.reparse_cursor import ReparseCursor
 from gossamer.frontier.queues.site_hosts import SiteHosts
 from gossamer.frontier.queues.site_urls import SiteUrls
 from gossamer.frontier.recrawl.policy import RecrawlPolicy
@@ -81,6 +82,7 @@ class Site:
         self.urls = SiteUrls(self.hosts, stored.keys, stored.crash_keys)
         self.linked_sites: Counter[str] = Counter()  # links from this site, by target site
         self.inbox = InboxCursor()
+        self.reparse = ReparseCursor(has_more=stored.has_pages_to_reparse)
         self.activity = Activity()
 
     def saved_state(self) -> SavedState:

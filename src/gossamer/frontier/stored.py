@@ -35,3 +35,4 @@ class StoredSite(NamedTuple):
     hosts_with_waiting_urls: set[int]
     keys: list[int] | None  # of all its URLs; None if there are too many to load
     crash_keys: set[int]  # of the URLs that keep killing workers
+    has_pages_to_reparse: bool = False

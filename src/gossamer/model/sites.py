@@ -18,6 +18,7 @@ class HostState(NamedTuple):
     delay: float = 0.0
     not_before: float = 0.0  # no request is sent before this time
     parked: Verdict | None = None  # why the host is given up for this run
+    answered_in_run: int = 0  # the last run in which it gave a proper answer for one of its URLs
 
 
 class Hold(StrEnum):

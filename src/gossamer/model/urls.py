@@ -47,6 +47,7 @@ class Flag:
     BLAMED = 4096  # it fails while its host answers for other URLs
     REPARSE = 8192  # its stored response must be read again, as its links may now fare differently
     DUPLICATE = 16384  # its page is a near-duplicate
+    RETRY = 32768  # the user asks for another attempt at a URL that failed or was refused
     # A link with one of these flags can change a URL that is already known.
     UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT
 

@@ -114,6 +114,7 @@ class Hooks:
             if (view := view_of(name))
             for hook in hooks
         ]
+        self.views = sorted({view for view, _ in self._views})
         self.reads_pages = bool(self._views or self.has("find_links"))
 
     def has(self, name: str) -> bool:

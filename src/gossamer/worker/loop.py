@@ -77,9 +77,11 @@ class Worker:
         for _ in range(_STARTS_AT_ONCE):
             if not self._has_capacity(now):
                 return None
-            if (host := frontier.next_due_host(now)) is None:
+            if steps.reparser.queue and (page := steps.reparser.start_next()):
+                in_flight.start(page.host, steps.reparser.reparse(page))  # no request is sent
+            elif (host := frontier.next_due_host(now)) is None:
                 return frontier.next_at
-            if host.address.needs_lookup(now):
+            elif host.address.needs_lookup(now):
                 in_flight.start(host, steps.addresses.look_up(host), exclusive=True)
             elif host.needs_robots(time.time()):
                 frontier.scheduler.start(host, now)
@@ -89,17 +91,17 @@ class Worker:
         return now
 
     async def _crawl_url(self, host: Host, url: Url) -> None:
-        steps, site, was_archived = self._steps, host.site, url.is_archived
+        steps, site, before = self._steps, host.site, url.version
         try:
             fetched = await steps.fetcher.fetch_url(host, url)
-            parsed = await steps.parser.parse(site, url, fetched, url.version)
+            parsed = await steps.parser.parse(site, url, fetched, before)
         except FetchError as error:
-            steps.results.handle_error(host, url, error)  # a retry, a failure or a refusal
+            await steps.results.handle_error(host, url, error)  # a retry, a failure or a refusal
         else:
             # Nothing is awaited here, so one checkpoint takes the capture, the state and the links.
             capture = steps.recorder.record(site, url, parsed)
             steps.results.handle_response(host, url, parsed, capture)
-            steps.follower.follow(host, url, parsed, capture, is_revisit=was_archived)
+            steps.follower.follow(host, url, parsed, capture, before)
         finally:
             self._frontier.finish_url(host, url)
 
@@ -113,7 +115,7 @@ class Worker:
 
     def _is_idle(self) -> bool:
         is_waiting = self._frontier.next_at is not None or self._sync.ip_locks.is_waiting_for_a_lock
-        return not (self._in_flight or is_waiting)
+        return not (self._in_flight or is_waiting or self._steps.reparser.queue)
 
     # The sync loop
 
@@ -136,6 +138,7 @@ class Worker:
         if self._sync.loader.is_needed:
             await self._sync.loader.check_seen()
             await self._sync.loader.refill_queues()
+            await self._sync.loader.load_pages_to_reparse()
             self._fetch_wakeup.set()
 
     async def _checkpoint(self) -> None:

@@ -50,7 +50,8 @@ class InFlight:
         self, host: Host, work: Coroutine[Any, Any, None], *, exclusive: bool = False
     ) -> None:
         """With `exclusive`, nothing else starts on the host until this has ended."""
-        host.preparing = exclusive
+        if exclusive:
+            host.preparing = True
         host.site.activity.in_flight += 1
         self._tasks.add(task := self._loop.create_task(work))
         task.add_done_callback(partial(self._ended, host, exclusive))

@@ -85,7 +85,7 @@ class Connection(asyncio.Protocol):
         if reader.head is None:
             self._finish(FetchError(Reason.TIMEOUT, detail, retry=retry))
         else:
-            reader.stop(TruncationKind.TIME, detail)
+            reader.stop(TruncationKind.TIME, detail, has_stalled=now - self._started <= longest)
             self._finish(None)
 
     def close(self) -> None:

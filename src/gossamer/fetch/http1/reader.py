@@ -72,8 +72,8 @@ class ResponseReader:
             )
         self.done, self.reusable, self._step = True, False, None
 
-    def stop(self, cut: TruncationKind, detail: str) -> None:
-        self.truncation = Truncation(cut, detail)
+    def stop(self, cut: TruncationKind, detail: str, *, has_stalled: bool = False) -> None:
+        self.truncation = Truncation(cut, detail, has_stalled or cut == TruncationKind.DISCONNECT)
         self.done, self.reusable = True, False
 
     def _read_head(self, data: bytes, at: int, searched: int) -> int:

@@ -49,11 +49,12 @@ class PageLinks:
         urls, loaded, watched = site.urls, site.urls.loaded, increments.watched
         self.links_found += len(links)
         depth, share = page.depth + 1, page.link_score / (len(links) or 1)
-        context = (depth * self._limits_depth, flags & Flag.NOFOLLOW, encoding)
+        context = (depth * self._limits_depth, flags, encoding)
         relative = urls.href_keys.setdefault((directory_of(base), context), {})
         absolute = urls.href_keys.setdefault((origin_of(base), context), {})
         increment = 0.0 if is_revisit or flags & Flag.NOFOLLOW else share
-        only_adds_score = not (flags or focus or self._limits_depth)
+        may_change_known = self._limits_depth or site.traps.exhausted
+        only_adds_score = not (flags or focus or may_change_known)
         for href, anchor in links.items():
             key = relative.get(href) or absolute.get(href)
             if key is _DONE:
@@ -65,7 +66,7 @@ class PageLinks:
                     )
                     if url.link_score > url.requeue_above:
                         increments.requeue(site, url)
-                    if url.flags & Flag.FROM_DUPLICATE and not flags:
+                    if url.flags & Flag.FROM_DUPLICATE and url.active and not flags:
                         url.flags &= ~Flag.FROM_DUPLICATE
                         router.frontier.journal.save_url(site, url)
                 elif key not in watched:
@@ -85,7 +86,12 @@ class PageLinks:
             if only_adds_score and key in watched and key not in loaded and passes_rank:
                 router.note_site_link(site, router.sites.site_of_url(target))
                 increments.add_to_watched(key, share)
-            elif key not in urls.seen or key in loaded or key in watched:
+            elif (
+                key not in urls.seen
+                or key in loaded
+                or key in watched
+                or (may_change_known and router.seen.may_change_known(site, target, depth, flags))
+            ):
                 weight = path_weight(target) * anchor_weight(anchor)
                 if self.score_hook:
                     weight *= self.score_hook(target, anchor, page.url, depth)

@@ -11,7 +11,7 @@ from gossamer.frontier.recrawl.versions import request_hash
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import HostState
-from gossamer.model.urls import Flag, Link, State, Url
+from gossamer.model.urls import Flag, Kind, Link, State, Url
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import Root
 from gossamer.web.urls.parts import origin_of
@@ -41,6 +41,7 @@ class SeenFilter:
         self._frontier, self._increments, self._refusals = frontier, increments, refusals
         self._cookies_for = cookies_for
         self._cached_keys = 0
+        self._limits_depth = frontier.settings.max_depth is not None
 
     def accept(self, site: Site, link: Link, source: Site | None = None) -> None:
         if link.flags & Flag.SEED and not link.hops:
@@ -55,11 +56,21 @@ class SeenFilter:
             self._merge(site, url, link)
         elif link.key not in urls.seen and urls.seen_all:
             self._add(site, link)
-        elif link.key not in urls.seen or link.flags & _NEEDS_STORED_URL:
+        elif (
+            link.key not in urls.seen
+            or link.flags & _NEEDS_STORED_URL
+            or self.may_change_known(site, link.url, link.depth, link.flags)
+        ):
             self.pending[site].append(link)
             site.activity.seen_checks += 1
         else:
             self._increments.add_to_watched(link.key, link.link_score)
+
+    def may_change_known(self, site: Site, url: str, depth: int, flags: int) -> bool:
+        """Whether a plain link may be a shorter way to a known URL, or undo its cut as a trap."""
+        if self._limits_depth and depth < site.urls.deepest:
+            return True
+        return not flags & Flag.FROM_DUPLICATE and site.traps.cuts(url) is not None
 
     def take_pending(self) -> Mapping[Site, list[Link]]:
         pending, self.pending = self.pending, defaultdict(list)
@@ -122,6 +133,9 @@ class SeenFilter:
             self._refusals.add(site, site.id, link, _TOO_MANY_HOSTS)
             return
         url = Url.of(link)
+        url.flags &= ~Flag.RETRY
+        if self._limits_depth:
+            site.urls.deepest = max(site.urls.deepest, link.depth)
         url.origin, url.passed_filter = host.origin, True
         site.counters.waiting += 1
         if link.flags & Flag.IN_SITEMAP:
@@ -141,6 +155,12 @@ class SeenFilter:
         if not link.flags & Flag.FROM_DUPLICATE:
             flags &= ~Flag.FROM_DUPLICATE
         has_changed = flags != url.flags or link.depth < url.depth
+        if self._limits_depth and link.depth < url.depth and url.version and url.kind == Kind.PAGE:
+            flags |= Flag.REPARSE  # its links are now less deep too
+            frontier.request_reparse(site, url)
+        if link.flags & Flag.RETRY:
+            site.urls.crash_keys.discard(url.key)
+            frontier.unpark(site.hosts.of(url))
         refetch = self._needs_refetch(site, url, link, has_changed=has_changed)
         if not (has_changed or refetch):
             return
@@ -158,6 +178,8 @@ class SeenFilter:
             frontier.enqueue(host, url)
 
     def _needs_refetch(self, site: Site, url: Url, link: Link, *, has_changed: bool) -> bool:
+        if link.flags & Flag.RETRY and url.state in (State.FAILED, State.REFUSED):
+            return True
         redirected = url.status is not None and 300 <= url.status < 400
         if has_changed and (url.state == State.REFUSED or (redirected and link.flags & Flag.SEED)):
             return True

@@ -1,24 +1,90 @@
-"""What follows a failure: the URL waits for a retry, and a failing host is paused or parked."""
+"""What follows a failure: the URL waits for a retry, and a failing host is paused or parked.
+
+While a host is down, its URLs are not failed, however often they are tried. The host is parked
+instead, once it has been down for too long.
+"""
+
+from typing import NamedTuple
 
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.politeness.limiters import backoff
+from gossamer.frontier.politeness.streaks import FailureStreak
+from gossamer.frontier.queues.budget import needs_permit
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, Verdict
 from gossamer.model.urls import Flag, State, Url
 from gossamer.units import format_duration
 from gossamer.web.rules import limits
 
+_COMPARED_URLS = 64
 
-def retry_or_fail(frontier: Frontier, host: Host, url: Url, verdict: Verdict, retry: bool) -> None:
-    url.attempts += 1
-    if not retry or url.attempts > limits.RETRIES:
-        frontier.set_state(host.site, url, State.FAILED, verdict)
-        url.flags |= Flag.TRANSIENT * retry
+
+class Failure(NamedTuple):
+    """A failed request that may work later, and what it suggests about the host."""
+
+    verdict: Verdict
+    retry: bool = True  # another attempt in this run could work
+    is_unavailable: bool = False  # it is typical of a host that is down
+    concerns_host: bool = False  # no URL can cause it, so the host is always paused
+    retry_after: float | None = None
+    patience: float = 0.0  # how long to wait, as the fault may be in our own network
+
+
+def handle_failure(frontier: Frontier, host: Host, url: Url, failure: Failure) -> None:
+    verdict, asked = failure.verdict, failure.retry_after
+    streak = _streak_of(frontier, host, frontier.settings.max_outage if asked else failure.patience)
+    streak.add(url, is_unavailable=failure.is_unavailable)
+    is_own_fault = url.flags & Flag.BLAMED and not failure.concerns_host
+    if streak.is_outage or (not is_own_fault and (asked or failure.is_unavailable)):
+        _back_off(frontier, host, streak, verdict, asked)
+    keeps_waiting = streak.is_outage and failure.retry
+    if streak.has_enough_failures and _time_left(frontier, streak) <= 0:
+        if len(streak.urls) > 1 or host.queue.length or host.queue.has_more_in_table:
+            _give_up(frontier, host, streak, verdict)
+        else:
+            keeps_waiting = False
+    own_wait = asked if asked and is_own_fault else 0.0
+    if keeps_waiting:
+        _retry(frontier, host, url, verdict, backoff(min(url.attempts + 1, limits.RETRIES)))
+    else:
+        retry = failure.retry and own_wait * limits.RETRIES <= frontier.settings.max_outage
+        retry_or_fail(frontier, host, url, verdict, retry, transient=True, least_wait=own_wait)
+    _try_another_kind_next(host, streak)
+
+
+def handle_answer(frontier: Frontier, host: Host, sent_at: float) -> None:
+    """Ends the host's streak of failures, as a request that was sent after them has worked."""
+    streak, site = host.streak, host.site
+    if streak is None or sent_at < streak.began_wall_time:
         return
-    wait = backoff(url.attempts)
-    frontier.set_state(host.site, url, State.WAITING, verdict)
-    url.due = frontier.wall_clock() + wait
-    frontier.enqueue_later(host, url, wait)
+    host.streak = None
+    for url in streak.urls.values():
+        if url.state != State.FETCHED and site.urls.loaded.get(url.key) is url:
+            url.flags |= Flag.BLAMED
+            frontier.journal.save_url(site, url)
+    # The site's other hosts may have been given up because of the same outage.
+    for other in site.hosts if streak.is_outage else ():
+        if other.state.parked and other.streak and other.streak.began >= streak.began:
+            frontier.unpark(other)
+
+
+def retry_or_fail(
+    frontier: Frontier,
+    host: Host,
+    url: Url,
+    verdict: Verdict,
+    retry: bool,
+    *,
+    transient: bool = False,
+    least_wait: float = 0.0,
+) -> None:
+    """The next run tries the URL again if its failure was worth a retry, or is `transient`."""
+    if retry and url.attempts < limits.RETRIES:
+        _retry(frontier, host, url, verdict, max(backoff(url.attempts + 1), least_wait))
+        return
+    url.attempts += 1
+    frontier.set_state(host.site, url, State.FAILED, verdict)
+    url.flags |= Flag.TRANSIENT * (retry or transient)
 
 
 def pause_host(frontier: Frontier, host: Host, wait: float, verdict: Verdict) -> None:
@@ -29,30 +95,79 @@ def pause_host(frontier: Frontier, host: Host, wait: float, verdict: Verdict) ->
         asked = f"{verdict.detail}, asking us to wait {format_duration(wait)}"
         for same_name in host.site.hosts:
             if same_name.limiter is host.limiter:
-                park(frontier, same_name, verdict._replace(detail=asked))
+                _park(frontier, same_name, verdict._replace(detail=asked))
     host.limiter.pause(frontier.clock() + wait)
 
 
-def count_host_failure(frontier: Frontier, host: Host, url: Url, verdict: Verdict) -> None:
-    """Backs off after a failure that says more about the host than about the URL."""
-    host.failing.add(url.key)
-    if len(host.failing) >= limits.FAILURES_IN_A_ROW:
-        detail = f"{len(host.failing)} URLs in a row failed: {verdict.detail}"
-        park(frontier, host, verdict._replace(detail=detail))
-    pause_host(frontier, host, backoff(len(host.failing)), verdict)
+def handle_preparation_failure(
+    frontier: Frontier, host: Host, error: FetchError, patience: float
+) -> None:
+    """Backs off, or parks the host, after its DNS look-up or its robots.txt failed.
 
-
-def count_preparation_failure(frontier: Frontier, host: Host, error: FetchError) -> None:
-    """Backs off, or parks the host, after its DNS look-up or its robots.txt failed."""
-    host.failed_preparations += 1
+    `patience` is more than 0 if the fault may be in our own network.
+    """
+    streak = _streak_of(frontier, host, patience)
+    streak.failures += 1
     if host.state.parked:
         return
-    if error.retry and host.failed_preparations <= limits.RETRIES:
-        pause_host(frontier, host, backoff(host.failed_preparations), error.verdict)
+    may_return = streak.patience and _time_left(frontier, streak) > 0
+    if (error.retry or patience) and (may_return or streak.failures <= limits.RETRIES):
+        _back_off(frontier, host, streak, error.verdict)
     else:
-        park(frontier, host, error.verdict)
+        _park(frontier, host, error.verdict)
 
 
-def park(frontier: Frontier, host: Host, verdict: Verdict) -> None:
+def _try_another_kind_next(host: Host, streak: FailureStreak) -> None:
+    """Moves a URL unlike the failed ones to the front, so that it shows whether the host works."""
+    if (head := host.queue.peek()) is None or head.queued is None:
+        return
+    # At the page limit, a new page at the front would block the assets behind it.
+    sample = host.queue.sample(_COMPARED_URLS)
+    if url := streak.least_similar(u for u in sample if needs_permit(u) == needs_permit(head)):
+        host.queue.push(url, head.queued + 1)
+
+
+def _streak_of(frontier: Frontier, host: Host, patience: float) -> FailureStreak:
+    host.streak = streak = host.streak or FailureStreak(frontier.clock(), frontier.wall_clock())
+    if frontier.has_answered(host):
+        patience = frontier.settings.max_outage
+    streak.patience = max(streak.patience, patience)
+    return streak
+
+
+def _time_left(frontier: Frontier, streak: FailureStreak) -> float:
+    patience = streak.patience or min(frontier.settings.max_outage, limits.SHORT_OUTAGE)
+    return streak.began + patience - frontier.clock()
+
+
+def _back_off(
+    frontier: Frontier,
+    host: Host,
+    streak: FailureStreak,
+    verdict: Verdict,
+    asked: float | None = None,
+) -> None:
+    streak.pauses += 1
+    wait = backoff(streak.pauses)
+    if streak.patience:
+        wait = min(wait, max(_time_left(frontier, streak), 1.0))
+    pause_host(frontier, host, asked or wait, verdict)
+
+
+def _retry(frontier: Frontier, host: Host, url: Url, verdict: Verdict, wait: float) -> None:
+    url.attempts += 1
+    frontier.set_state(host.site, url, State.WAITING, verdict)
+    url.due = frontier.wall_clock() + wait
+    frontier.enqueue_later(host, url, wait)
+
+
+def _give_up(frontier: Frontier, host: Host, streak: FailureStreak, verdict: Verdict) -> None:
+    if not host.state.parked:
+        lasted = format_duration(frontier.clock() - streak.began)
+        detail = f"every request failed for {lasted}: {verdict.detail}"
+        _park(frontier, host, verdict._replace(detail=detail))
+
+
+def _park(frontier: Frontier, host: Host, verdict: Verdict) -> None:
     """Gives the host up for this run. Its URLs stay waiting, but the crawl can end without them."""
     frontier.update_host(host, host.state._replace(parked=verdict))

@@ -15,6 +15,10 @@ def waiting_for(frontier: Frontier, site: Site) -> str:
     own = host.limiter
     if host.state.parked:
         return f"the next run: {host.state.parked.detail}"
+    if (streak := host.streak) and streak.patience and streak.pauses > 1:
+        return (
+            f"the host, which has failed for {format_duration(now - streak.began)} (--max-outage)"
+        )
     if own.paused_until > now:
         return (
             f"a pause after an error or Retry-After, {format_duration(own.paused_until - now)} more"

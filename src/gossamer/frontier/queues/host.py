@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from gossamer.frontier.politeness.limiters import HostLimiter
 from gossamer.frontier.politeness.scheduler import Schedulable
+from gossamer.frontier.politeness.streaks import FailureStreak
 from gossamer.frontier.queues.url_queue import UrlQueue
 from gossamer.model.reasons import Verdict
 from gossamer.model.sites import HostState
@@ -53,8 +54,7 @@ class Host(Schedulable):
         self.robots: Robots | None = None
         self.queue = UrlQueue()
         self.preparing = False  # its address or its robots.txt is being fetched
-        self.failed_preparations = 0
-        self.failing: set[int] = set()  # the URLs that have failed since its last good response
+        self.streak: FailureStreak | None = None
 
     def needs_robots(self, wall_time: float) -> bool:
         if self.address.refusal:

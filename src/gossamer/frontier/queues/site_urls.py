@@ -16,6 +16,8 @@ class SiteUrls:
         self.seen = set(keys or ())
         self.seen_all = keys is not None
         self.crash_keys = crash_keys
+        # No known URL is deeper than this, so a link at this depth is no shortcut to one.
+        self.deepest = 0 if keys == [] else float("inf")
         self.href_keys: dict[object, dict[str, int]] = {}  # see links/page_links.py
         self._hosts = hosts
 

@@ -56,6 +56,11 @@ class UrlQueue:
             url.queued, url.requeue_above = None, float("inf")
             self.length -= 1
 
+    def sample(self, size: int) -> list[Url]:
+        """About `size` queued URLs, from all parts of the queue."""
+        entries = self._heap[:: len(self._heap) // size + 1]
+        return [url for rank, _, url in entries if url.queued == -rank]
+
     def tail(self, start: int) -> list[Url]:
         """The queued URLs that come after the best `start`."""
         current = {id(url): url for rank, _, url in sorted(self._heap) if url.queued == -rank}

@@ -13,11 +13,7 @@ LOADED_AT_ONCE = 200
 def unpark_due_hosts(frontier: Frontier, site: Site) -> None:
     for host in site.hosts:
         if host.state.parked and host.state.not_before <= frontier.wall_clock():
-            frontier.update_host(host, host.state._replace(parked=None))
-            host.robots, host.failed_preparations = None, 0
-            host.failing.clear()
-            frontier.request_refill(host)
-            frontier.schedule(host)
+            frontier.unpark(host)
 
 
 def has_room_for_revisits(host: Host) -> bool:

@@ -12,7 +12,7 @@ from gossamer.settings import Settings
 from gossamer.storage.segments import SegmentAppend
 from gossamer.table.cluster import leases
 from gossamer.table.cluster.registry import WorkerLocation
-from gossamer.table.crawl import inbox, site_rank, time_series
+from gossamer.table.crawl import inbox, reparsing, site_rank, time_series
 from gossamer.table.db.database import Database, overwrite
 from gossamer.table.db.rows import (
     ADD_COUNTERS,
@@ -109,6 +109,7 @@ def commit(
             "extracts (name, capture, data)",
             [(view, first + at, data) for at, view, data in batch.extracts],
         )
+        reparsing.replace_extracts(db, batch.reextracts.values())
         time_series.add(db, batch.captures)
         feed.append(db, batch.changes)
         _write_frontier(db, checkpoint, batch.sites)

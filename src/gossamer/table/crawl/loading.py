@@ -10,7 +10,7 @@ from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.counters import Counters
 from gossamer.model.sites import HostState, SitePolicy
 from gossamer.model.urls import Link, Url
-from gossamer.table.db.conditions import NOT_WAITING, WAITING
+from gossamer.table.db.conditions import NOT_WAITING, TO_REPARSE, WAITING
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import (
     COUNTERS,
@@ -51,6 +51,10 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
     crashes = by_site(
         f"SELECT site, key FROM crash_urls WHERE crashes >= {limits.WORKER_DEATHS} AND"
     )
+    flagged = f"EXISTS (SELECT 1 FROM urls WHERE site = s.id AND {TO_REPARSE})"
+    to_reparse = {
+        row[0] for row in db.among(f"SELECT id FROM sites s WHERE {flagged} AND id IN", ids)
+    }
     sites, now = [], db.now()
     select = (
         f"SELECT id, name, released_at, saved_state, {POLICY}, {COUNTERS} FROM sites WHERE id IN"
@@ -72,6 +76,7 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
                 hosts_with_waiting_urls={row[1] for row in hosts[site] if row[0]},
                 keys=keys,
                 crash_keys={row[0] for row in crashes[site]},
+                has_pages_to_reparse=site in to_reparse,
             )
         )
     return sites

@@ -8,25 +8,21 @@ from operator import attrgetter
 
 import msgspec
 
+from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Link
 from gossamer.settings import Settings
-from gossamer.table.crawl import inbox
+from gossamer.table.crawl import inbox, reparsing
+from gossamer.table.crawl.changed_settings import follow_changes
 from gossamer.table.crawl.requeue import in_checkpoints, requeue
 from gossamer.table.db import meta
 from gossamer.table.db.conditions import FAILED, FAILED_FOR_NOW, REFUSED, TRIED
 from gossamer.table.db.database import Database, overwrite
 from gossamer.table.db.rows import NEXT_DUE
-from gossamer.web.rules.scope import LinkRules, unseeded_site_verdict
 from gossamer.web.urls.sites import Sites, site_id, sort_name
 
-_AT_ONCE = 20_000  # rows a transaction, so that workers are never locked out for long
 _SEEDS_AT_ONCE = 40_000  # many, as each commit rewrites most of the sites' indexes
 _FIRST_SEEDS_AT_ONCE = 2000  # few, to stay in the processor's cache
 _EQUAL_RANKS = 2000
-_DECIDE_REFUSALS = (
-    *("scope", "include", "exclude", "not_a_trap", "max_depth", "media", "assets"),
-    *("allow_private", "user_agent", "plugins"),
-)
 
 
 class _ListedSeed(msgspec.Struct, array_like=True, gc=False):
@@ -124,7 +120,12 @@ def first_seeds(db: Database, limit: int) -> list[str]:
 
 def begin_run(db: Database, settings: Settings, seeds: Iterable[Link]) -> Settings:
     """Returns the settings as they are now stored."""
-    requeue(db, FAILED_FOR_NOW)
+    with db.transaction():
+        meta.put(db, "run", meta.run(db) + 1)
+    # A crawl that has no page at all was most likely run again because its cause has been mended.
+    requeue(db, FAILED_FOR_NOW if meta.counters(db).pages else FAILED)
+    follow_changes(db, meta.settings(db), settings)
+    settings = msgspec.structs.replace(settings, reparsing=reparsing.wake_flagged_sites(db))
     adopt_settings(db, settings)
     add_seeds(db, meta.sites(db), seeds)
     wake_sites(db, settings)
@@ -132,23 +133,19 @@ def begin_run(db: Database, settings: Settings, seeds: Iterable[Link]) -> Settin
 
 
 def adopt_settings(db: Database, settings: Settings) -> None:
-    """Requeues what new settings allow. They are stored last, so an interrupted start does it again."""
-    before = meta.settings(db)
-    if any(getattr(before, name) != getattr(settings, name) for name in _DECIDE_REFUSALS):
-        requeue(db, REFUSED)
-        _recheck_refusals(db, settings)
-    if (before.max_body, before.max_fetch_time) != (settings.max_body, settings.max_fetch_time):
-        requeue(db, f"{FAILED} AND reason = 'truncated'")
-    if before.plugins != settings.plugins:
-        requeue(db, f"{FAILED} AND reason = 'hook'")
+    """Call it after all that a change requires, so that an interrupted start does that again."""
     if settings.forever:
-        _schedule_revisits(db, settings, before)
+        _schedule_revisits(db, settings, meta.settings(db))
     with db.transaction():
         meta.put(db, "settings", settings)
 
 
 def begin_refresh(db: Database) -> None:
     """Every URL that has been tried waits again, so that a refresh resumes as any crawl does."""
+    with db.checkpoint() as checkpoint:
+        db.run("UPDATE hosts SET robots_at = 0, checkpoint = ? WHERE robots_at > 0", checkpoint)
+    # These refusals depend on what the site says, which may have changed.
+    requeue(db, f"{REFUSED} AND reason IN ('{Reason.ROBOTS}', '{Reason.TRAP}')")
     requeue(db, TRIED)
 
 
@@ -192,17 +189,3 @@ def wake_sites(db: Database, settings: Settings) -> None:
         db.run(
             "UPDATE sites SET hold = 'paused', checkpoint = ? WHERE hold = 'awaited'", checkpoint
         )
-
-
-def _recheck_refusals(db: Database, settings: Settings) -> None:
-    rules, sites = LinkRules(settings), meta.sites(db)
-    where = "(site, key) > (?, ?) AND reason NOT IN ('nofollow', 'limit')"
-    after: Sequence[int] = (-(1 << 63), -(1 << 63))
-    while refused := inbox.refused_links(db, where, *after, limit=_AT_ONCE):
-        outgoing = defaultdict(list)
-        for _, link in refused:
-            if not rules.judge(link.url, link.kind, link.depth):
-                outgoing[sites.site_of_url(link.url)].append(link)
-        with db.checkpoint() as checkpoint:
-            inbox.send_links(db, checkpoint, outgoing, unseeded_site_verdict(settings))
-        after = (refused[-1][0], refused[-1][1].key)

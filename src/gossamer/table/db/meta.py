@@ -54,6 +54,11 @@ def settings(db: Database) -> Settings:
     return get(db, "settings", Settings())
 
 
+def run(db: Database) -> int:
+    """The number of the latest run."""
+    return get(db, "run", 1)
+
+
 def counters(db: Database) -> Counters:
     return Counters(*db.rows(f"SELECT {COUNTERS} FROM crawl")[0])
 

@@ -16,7 +16,9 @@ from gossamer.table.db.database import Row
 COUNTERS = ", ".join(Counters.__struct_fields__)
 ADD_COUNTERS = ", ".join(f"{name} = {name} + ?" for name in Counters.__struct_fields__)
 CAPTURE = ", ".join(Capture._fields)
-HOST = "number, origin, trusted, robots, robots_at, delay, not_before, reason, detail"
+HOST = (
+    "number, origin, trusted, robots, robots_at, delay, not_before, reason, detail, answered_in_run"
+)
 URL = (
     "host, path, key, kind, flags, depth, parent_site, parent, link_score, weight, hops, modified,"
     " state, attempts, due, status, reason, detail, version"
@@ -102,11 +104,19 @@ def host_row(host: HostState) -> Row:
     parked = (
         (str(host.parked.reason), storable(host.parked.detail)) if host.parked else (None, None)
     )
-    return host.number, host.origin, int(host.trusted), robots, *host[4:7], *parked
+    return (
+        host.number,
+        host.origin,
+        int(host.trusted),
+        robots,
+        *host[4:7],
+        *parked,
+        host.answered_in_run,
+    )
 
 
 def host_from(row: Row) -> HostState:
-    number, origin, trusted, robots, robots_at, delay, not_before, reason, detail = row
+    number, origin, trusted, robots, robots_at, delay, not_before, reason, detail, run = row
     robots = robots and zlib.decompress(robots)
     parked = Verdict(Reason(reason), detail) if reason else None
     return HostState(
@@ -118,6 +128,7 @@ def host_from(row: Row) -> HostState:
         delay=delay,
         not_before=not_before,
         parked=parked,
+        answered_in_run=run,
     )
 
 

@@ -50,6 +50,11 @@ def of_url(
     return list(map(_stored, db.rows(sql, site, key)))
 
 
+def of_urls(db: Database, site: int, keys: Sequence[int]) -> list[StoredCapture]:
+    """Includes the captures that a rollback has hidden."""
+    return list(map(_stored, db.among(f"{_SELECT} WHERE site = ? AND key IN", keys, site)))
+
+
 def with_body(db: Database, stored: StoredCapture) -> StoredCapture:
     """The capture itself or, for a revisit, its original."""
     if not (capture := stored.capture).original:

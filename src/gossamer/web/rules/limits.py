@@ -15,6 +15,6 @@ HOSTS_PER_SITE = 20_000
 REFUSALS_PER_SITE = 1_000_000
 REFUSALS = 50_000_000  # past this, links to sites outside the crawl are no longer kept
 RETRIES = 3
-FAILURES_IN_A_ROW = 10  # different URLs of one host, before it is parked
+SHORT_OUTAGE = 30.0  # takes the place of --max-outage for a host that has not worked in this run
 WORKER_DEATHS = 3
 LONGEST_WAIT = 3600.0  # a longer Crawl-delay or Retry-After parks the host, so the crawl can end

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from weakref import WeakValueDictionary
 
-from gossamer.fetch.dns import Answer, Resolver
+from gossamer.fetch.connectivity import Connectivity
+from gossamer.fetch.dns import Answer
 from gossamer.fetch.proxies import proxy_for
 from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.frontier import Frontier
@@ -16,17 +17,20 @@ from gossamer.web.urls.addresses import is_private
 from gossamer.web.urls.parts import hostname_of
 
 _UNRESOLVED_SECONDS = 300.0
+_STALE_SECONDS = 30.0
 
 
 class Addresses:
     """Chooses the IP address of each host, and keeps a rate limiter for each address."""
 
-    def __init__(self, frontier: Frontier, proxies: Mapping[str, str]) -> None:
+    def __init__(
+        self, frontier: Frontier, proxies: Mapping[str, str], connectivity: Connectivity
+    ) -> None:
         self.ip_limiters: WeakValueDictionary[str, RateLimiter] = WeakValueDictionary()
         self.has_new_limiters = False
         self._frontier = frontier
         self._proxies = proxies
-        self._resolver = Resolver(frontier.settings.dns)
+        self._connectivity, self._resolver = connectivity, connectivity.resolver
 
     async def look_up(self, host: Host) -> None:
         url, address = f"{host.origin}/", host.address
@@ -36,7 +40,7 @@ class Addresses:
             if error.verdict.reason == Reason.PRIVATE:
                 address.refusal, address.expires, host.limiters = error.verdict, float("inf"), ()
             else:
-                retries.count_preparation_failure(self._frontier, host, error)
+                await self._handle_failure(host, error)
             return
         address.refusal, address.is_unused = None, True
         address.candidates, address.expires = answer
@@ -85,6 +89,14 @@ class Addresses:
 
     async def close(self) -> None:
         await self._resolver.close()
+
+    async def _handle_failure(self, host: Host, error: FetchError) -> None:
+        patience = await self._connectivity.patience_after(host.origin, error)
+        if host.address.current and (error.retry or patience):
+            # The name server is failing, and the host is most likely still where it was.
+            host.address.expires = self._frontier.clock() + _STALE_SECONDS
+        else:
+            retries.handle_preparation_failure(self._frontier, host, error, patience)
 
     def _use(self, host: Host, address: str) -> None:
         host.address.current = address

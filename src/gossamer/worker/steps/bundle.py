@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gossamer import platform
 from gossamer.fetch.bandwidth import Bandwidth
+from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.http1.transport import Http1Transport
 from gossamer.fetch.request_builder import RequestBuilder
 from gossamer.frontier.frontier import Frontier
@@ -23,6 +24,7 @@ from gossamer.worker.steps.fetch import Fetcher
 from gossamer.worker.steps.follow import LinkFollower
 from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
+from gossamer.worker.steps.reparse import Reparser
 from gossamer.worker.steps.results import Results
 from gossamer.worker.steps.robots import RobotsFetcher
 
@@ -39,6 +41,7 @@ class Steps(NamedTuple):
     recorder: Recorder
     results: Results
     follower: LinkFollower
+    reparser: Reparser
     frontier: Frontier
     router: Router
     page_links: PageLinks
@@ -59,10 +62,11 @@ def build_steps(
     requests = RequestBuilder(
         settings, hooks.change_request if hooks.has("change_request") else None
     )
-    fetcher = Fetcher(transport, requests, config.access, media=settings.media)
+    connectivity = Connectivity(settings, proxies)
+    fetcher = Fetcher(transport, requests, config.access, connectivity, media=settings.media)
 
     accept_hook = hooks.accept_url if hooks.has("accept_url") else None
-    frontier = Frontier(settings, time.monotonic, time.time, accept_hook)
+    frontier = Frontier(settings, time.monotonic, time.time, accept_hook, meta.run(db))
     router = Router(frontier, meta.sites(db), fetcher.cookies_for)
     page_links = PageLinks(router, hooks.score_link if hooks.has("score_link") else None)
 
@@ -70,15 +74,20 @@ def build_steps(
     writer = SegmentWriter(meta.get(db, "id", ""), config.lease, settings.agent, seals=seals)
     recorder = Recorder(frontier.journal, writer)
     reader = ContentReader(frontier.robots_token, with_assets=settings.assets)
-    parser, addresses = Parser(reader, hooks, crash_marker), Addresses(frontier, proxies)
+    parser, addresses = (
+        Parser(reader, hooks, crash_marker),
+        Addresses(frontier, proxies, connectivity),
+    )
+    follower = LinkFollower(router, page_links)
     return Steps(
         addresses=addresses,
-        robots=RobotsFetcher(router, addresses, fetcher, parser, recorder),
+        robots=RobotsFetcher(router, addresses, fetcher, parser, recorder, connectivity),
         fetcher=fetcher,
         parser=parser,
         recorder=recorder,
-        results=Results(frontier, addresses),
-        follower=LinkFollower(router, page_links),
+        results=Results(frontier, addresses, connectivity),
+        follower=follower,
+        reparser=Reparser(frontier, config.storage, parser, hooks, follower),
         frontier=frontier,
         router=router,
         page_links=page_links,

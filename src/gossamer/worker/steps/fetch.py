@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from gossamer.fetch.access import Access, without_cookies
+from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.head import Head
 from gossamer.fetch.http1.writer import request_bytes
@@ -60,9 +61,15 @@ class Fetcher:
     """Builds requests, sends them through a transport, and keeps the cookies that come back."""
 
     def __init__(
-        self, transport: Transport, requests: RequestBuilder, access: Access, *, media: bool = False
+        self,
+        transport: Transport,
+        requests: RequestBuilder,
+        access: Access,
+        connectivity: Connectivity,
+        *,
+        media: bool = False,
     ) -> None:
-        self.transport = transport
+        self.transport, self._connectivity = transport, connectivity
         # Nothing is sent after this time, as another worker may by then hold our sites.
         self.send_deadline = NEVER
         self._requests, self._logins, self._takes_media = requests, access.logins, media
@@ -79,7 +86,11 @@ class Fetcher:
         )
         host.address.unreachable.clear()
         cut = fetched.response.truncation
-        if cut and cut.cut == TruncationKind.DISCONNECT and url.attempts < limits.RETRIES:
+        # A stall takes long to notice, so it is retried only on a host that is known to work.
+        retry = cut and (
+            cut.may_pass if host.state.answered_in_run else cut.cut == TruncationKind.DISCONNECT
+        )
+        if cut and retry and url.attempts < limits.RETRIES:
             raise FetchError(Reason.TRUNCATED, cut.detail, retry=True)
         return fetched
 
@@ -98,7 +109,8 @@ class Fetcher:
         response = await self.transport.send(
             request, route.address, _Throttle(self, route), check_head=check_head, max_body=max_body
         )
-        route.limiter.rest(time.monotonic(), response.duration)
+        self._connectivity.answered_at = now = time.monotonic()
+        route.limiter.rest(now, response.duration)
         head = response.head
         if "set-cookie" in head.headers:
             jar.receive(url, head.headers["set-cookie"], response.time)

@@ -6,10 +6,11 @@ from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.queues.scores import path_weight
+from gossamer.frontier.recrawl.versions import change_between
 from gossamer.frontier.site import Site
 from gossamer.model.captures import Capture
 from gossamer.model.reasons import Reason, Verdict
-from gossamer.model.urls import Flag, Kind, Link, Url
+from gossamer.model.urls import Flag, Kind, Link, Url, Version
 from gossamer.web.html.parse import ParsedHtml
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import Signal
@@ -34,17 +35,25 @@ class LinkFollower:
         self._router, self._page_links = router, page_links
 
     def follow(
-        self, host: Host, url: Url, parsed: Parsed, capture: Capture, *, is_revisit: bool
+        self, host: Host, url: Url, parsed: Parsed, capture: Capture, before: Version | None
     ) -> None:
-        """On a revisit, the links have been followed before, so they pass on no more score."""
+        """`before` is the URL's version before this fetch."""
         if capture.location:
-            self._follow_redirect(host, url, capture.location)
+            self.follow_redirect(host, url, capture.location)
         elif capture.is_success:
-            self._follow_content(host, url, parsed.found, is_revisit=is_revisit)
+            found, page = parsed.found, parsed.found.page
+            is_revisit = bool(before and before.stored_at)
+            if is_revisit:
+                if change_between(before, url.version):
+                    url.flags &= ~Flag.DUPLICATE
+            elif page and found.fingerprint is not None and url.kind == Kind.PAGE:
+                is_duplicate = host.site.traps.observe(url.url, found.fingerprint, page.text)
+                url.flags |= Flag.DUPLICATE * is_duplicate
+            self.follow_content(host, url, found, is_revisit=is_revisit)
         response = parsed.fetched.response
         host.site.stats.note_response(response.duration, response.connect)
 
-    def _follow_redirect(self, host: Host, url: Url, target: str) -> None:
+    def follow_redirect(self, host: Host, url: Url, target: str) -> None:
         flags = url.flags & _KEPT_BY_REDIRECTS | Flag.REDIRECT
         if url.flags & Flag.TRUSTED and host.address.is_private:
             flags |= Flag.TRUSTED
@@ -53,9 +62,8 @@ class LinkFollower:
         link.hops = url.hops + 1
         self._router.route(host.site, link)
 
-    def _follow_content(
-        self, host: Host, url: Url, found: ParseResult, *, is_revisit: bool
-    ) -> None:
+    def follow_content(self, host: Host, url: Url, found: ParseResult, *, is_revisit: bool) -> None:
+        """On a revisit, the links have been followed before, so they pass on no more score."""
         site, page, follow = host.site, found.page, self._page_links.follow
         if url.flags & Flag.SEED and (url.hops or found.sitemap):
             # A sitemap brings its whole host into scope, wherever on that host the file is.
@@ -67,12 +75,10 @@ class LinkFollower:
         base, encoding = url.url, page.encoding if page else "utf-8"
         if page and page.base is not None:
             base = resolve(base, page.base, encoding) or base
-        flags = 0
-        if page and found.fingerprint is not None and url.kind == Kind.PAGE and not is_revisit:
-            flags = Flag.FROM_DUPLICATE * site.traps.observe(url.url, found.fingerprint, page.text)
+        flags = Flag.FROM_DUPLICATE if url.flags & Flag.DUPLICATE else 0
         if found.refresh and (target := resolve(base, found.refresh.href, encoding)):
             if found.refresh.seconds <= _REDIRECT_REFRESH_SECONDS and url.hops < limits.REDIRECTS:
-                self._follow_redirect(host, url, target)
+                self.follow_redirect(host, url, target)
             else:
                 follow(site, url, base, _page_with([target], encoding), flags)
         if page and url.kind != Kind.ASSET:

@@ -6,6 +6,7 @@ a thread.
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import msgspec
 
@@ -59,6 +60,27 @@ class Parser:
             self._thread, self._parse, site, link, fetched, before, limits.DECODED_BYTES, ON_THREAD
         )
 
+    async def reparse(self, site: Site, link: Link, response: Response) -> ParseResult:
+        """Parses a stored response."""
+        if response.body.size <= QUICK_BYTES and not self._hooks.reads_pages:
+            with suppress(TooLargeForTheLoop):
+                return self._reparse(site, link, response, QUICK_BYTES, ON_LOOP)
+        return await asyncio.get_running_loop().run_in_executor(
+            self._thread, self._reparse, site, link, response, limits.DECODED_BYTES, ON_THREAD
+        )
+
+    def _reparse(
+        self, site: Site, link: Link, response: Response, limit: int, slot: int
+    ) -> ParseResult:
+        self._crash_marker.mark_page(slot, site.id, link.key)
+        try:
+            found = self._read(link, response, limit)
+            if self._hooks.reads_pages:
+                self._run_hooks(link, response, found)
+        finally:
+            self._crash_marker.mark_page(slot)
+        return found
+
     def _parse(
         self,
         site: Site,
@@ -75,10 +97,8 @@ class Parser:
             whole_digest = None if response.truncation else digest
             if before and is_revisit(before, response.head.status, whole_digest):
                 original, digest = Original(before.stored_at, before.digest), before.digest
-            elif self._hooks.reads_pages and _is_whole_page(link, response, found):
-                page = Page(fetched.url, response.time, response.head, response.body.start(limit))
-                found.hook_links, found.hook_rows, failure = self._hooks.read_page(page)
-                found.problem = found.problem or failure
+            elif self._hooks.reads_pages:
+                self._run_hooks(link, response, found)
         finally:
             self._crash_marker.mark_page(slot)
         return Parsed(
@@ -99,7 +119,10 @@ class Parser:
                 "", problem=Verdict(Reason.CRASH, f"reading it raised {error!r:.200}")
             )
 
-
-def _is_whole_page(link: Link, response: Response, found: ParseResult) -> bool:
-    is_page = link.kind == Kind.PAGE and not found.sitemap
-    return is_page and 200 <= response.head.status < 300 and not response.truncation
+    def _run_hooks(self, link: Link, response: Response, found: ParseResult) -> None:
+        is_page = link.kind == Kind.PAGE and not found.sitemap
+        if is_page and 200 <= response.head.status < 300 and not response.truncation:
+            body = response.body.start(limits.DECODED_BYTES)
+            page = Page(link.url, response.time, response.head, body)
+            found.hook_links, found.hook_rows, failure = self._hooks.read_page(page)
+            found.problem = found.problem or failure

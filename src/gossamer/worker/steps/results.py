@@ -3,7 +3,10 @@
 from msgspec.structs import replace
 
 from gossamer import log
+from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.head import REDIRECT_STATUSES
+from gossamer.fetch.response import Response
+from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.politeness import retries
 from gossamer.frontier.queues.host import Host
@@ -15,41 +18,38 @@ from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.parse import Parsed
 
 _RETRIED_STATUSES = frozenset((408, 425, 429, 500, 502, 503, 504, *range(520, 525)))
-_OVERLOAD_STATUSES = (429, 503)
+_UNAVAILABLE_STATUSES = frozenset((429, 502, 503, 504, *range(520, 525)))
 _HOST_FAILURES = (Reason.CONNECTION, Reason.TIMEOUT, Reason.TLS, Reason.PROXY)
 
 
 class Results:
     """Decides whether a URL is now fetched, failed, refused or waiting for a retry."""
 
-    def __init__(self, frontier: Frontier, addresses: Addresses) -> None:
-        self._frontier, self._addresses = frontier, addresses
+    def __init__(
+        self, frontier: Frontier, addresses: Addresses, connectivity: Connectivity
+    ) -> None:
+        self._frontier, self._addresses, self._connectivity = frontier, addresses, connectivity
         self._logs_fetches = log.is_json()
 
     def handle_response(self, host: Host, url: Url, parsed: Parsed, capture: Capture) -> None:
         frontier, response = self._frontier, parsed.fetched.response
         url.status = status = capture.status
         self._update_version(url, parsed, capture)
-        error = None if capture.is_success else Verdict(Reason.HTTP, f"HTTP {status}")
-        if error and (wait := response.head.retry_after(response.time)):
-            retries.pause_host(frontier, host, wait, error)
-        elif error and status in _OVERLOAD_STATUSES:
-            retries.count_host_failure(frontier, host, url, error)
-        if status not in _OVERLOAD_STATUSES:
-            host.failing.clear()
-        if capture.location:
-            frontier.set_state(host.site, url, State.FETCHED)
-        elif error:
-            if status in REDIRECT_STATUSES:
-                error = error._replace(detail=f"HTTP {status} with no http(s) URL to go to")
-            retries.retry_or_fail(frontier, host, url, error, status in _RETRIED_STATUSES)
-        else:
+        if url.flags & Flag.REPARSE and capture.is_success and not capture.original:
+            url.flags &= ~Flag.REPARSE  # the new response takes the place of the stored one
+        if capture.is_success:
             self._handle_success(host, url, parsed)
+        else:
+            self._handle_other_status(host, url, response, capture)
+        if (
+            host.streak or host.state.answered_in_run != frontier.run
+        ) and status not in _RETRIED_STATUSES:
+            self._note_answer(host, response)
         if self._logs_fetches:
             seconds = round(response.duration, 4)
             log.say("", "fetch", url=url.url, status=status, bytes=capture.size, seconds=seconds)
 
-    def handle_error(self, host: Host, url: Url, error: FetchError) -> None:
+    async def handle_error(self, host: Host, url: Url, error: FetchError) -> None:
         frontier, verdict = self._frontier, error.verdict
         if self._logs_fetches:
             log.say(verdict.detail, "fetch", url=url.url, reason=verdict.reason)
@@ -57,10 +57,52 @@ class Results:
             frontier.set_state(host.site, url, State.REFUSED, verdict)
         elif self._addresses.try_next(host, error):
             frontier.enqueue(host, url)
+        elif verdict.reason in _HOST_FAILURES:
+            failure = retries.Failure(
+                verdict=verdict,
+                retry=error.retry,
+                is_unavailable=True,
+                concerns_host=isinstance(error, Unreachable),
+            )
+            if not frontier.has_answered(host):
+                patience = await self._connectivity.patience_after(host.origin, error)
+                failure = failure._replace(patience=patience)
+            retries.handle_failure(frontier, host, url, failure)
         else:
-            if verdict.reason in _HOST_FAILURES:
-                retries.count_host_failure(frontier, host, url, verdict)
             retries.retry_or_fail(frontier, host, url, verdict, error.retry)
+
+    def _handle_other_status(
+        self, host: Host, url: Url, response: Response, capture: Capture
+    ) -> None:
+        frontier, status = self._frontier, capture.status
+        verdict, wait = (
+            Verdict(Reason.HTTP, f"HTTP {status}"),
+            response.head.retry_after(response.time),
+        )
+        if status in _RETRIED_STATUSES:
+            failure = retries.Failure(
+                verdict=verdict,
+                is_unavailable=status in _UNAVAILABLE_STATUSES,
+                concerns_host=status == 429,
+                retry_after=wait,
+            )
+            retries.handle_failure(frontier, host, url, failure)
+            return
+        if wait:
+            retries.pause_host(frontier, host, wait, verdict)
+        if capture.location:
+            frontier.set_state(host.site, url, State.FETCHED)
+            return
+        if status in REDIRECT_STATUSES:
+            verdict = verdict._replace(detail=f"HTTP {status} with no http(s) URL to go to")
+        retries.retry_or_fail(frontier, host, url, verdict, retry=False)
+
+    def _note_answer(self, host: Host, response: Response) -> None:
+        frontier = self._frontier
+        retries.handle_answer(frontier, host, response.time)
+        if not frontier.has_answered(host):
+            frontier.update_host(host, host.state._replace(answered_in_run=frontier.run))
+            self._connectivity.note_server(host.origin, host.address.current)
 
     def _update_version(self, url: Url, parsed: Parsed, capture: Capture) -> None:
         before, fetched = url.version, parsed.fetched
@@ -84,6 +126,9 @@ class Results:
             # Without validators, the next fetch brings a whole body for the corrected hook.
             url.version = replace(url.version, digest=b"", etag="", last_modified="")
         if problem := Verdict(Reason.TRUNCATED, cut.detail) if cut else found.problem:
-            retries.retry_or_fail(self._frontier, host, url, problem, retry=False)
+            may_pass = bool(cut and cut.may_pass)
+            retries.retry_or_fail(
+                self._frontier, host, url, problem, retry=False, transient=may_pass
+            )
         else:
             self._frontier.set_state(host.site, url, State.FETCHED)

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from gossamer.fetch.codings import decode
+from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.response import Response, TruncationKind
 from gossamer.fetch.transport import Unreachable
@@ -37,7 +38,9 @@ class RobotsFetcher:
         fetcher: Fetcher,
         parser: Parser,
         recorder: Recorder,
+        connectivity: Connectivity,
     ) -> None:
+        self._connectivity = connectivity
         self._router, self._frontier = router, router.frontier
         self._addresses, self._fetcher = addresses, fetcher
         self._parser, self._recorder = parser, recorder
@@ -49,7 +52,7 @@ class RobotsFetcher:
             body = await self._download(host)
         except FetchError as error:
             if not self._addresses.try_next(host, error):
-                self._handle_failure(host, error)
+                await self._handle_failure(host, error)
             return
         finally:
             frontier.scheduler.finish(host.limiter, time.monotonic())
@@ -57,7 +60,9 @@ class RobotsFetcher:
             robots = await asyncio.to_thread(Robots, body, frontier.robots_token)
         else:
             robots = Robots(body, frontier.robots_token)
-        host.failed_preparations = 0
+        self._connectivity.note_server(host.origin, host.address.current)
+        if host.streak and not host.streak.urls:
+            host.streak = None
         frontier.update_host(host, host.state._replace(robots=body, robots_at=time.time()))
         frontier.set_robots(host, robots)
         follow_robots_sitemaps(self._router, host)
@@ -125,14 +130,17 @@ class RobotsFetcher:
         limit = limits.ROBOTS_BYTES + 1
         return decode(response.head, response.body.start(limit), limit).data
 
-    def _handle_failure(self, host: Host, error: FetchError) -> None:
+    async def _handle_failure(self, host: Host, error: FetchError) -> None:
         reason, detail = error.verdict
-        if host.robots is not None:
+        if host.robots is not None and not isinstance(error, Unreachable):
             checked = time.time() - ROBOTS_LIFETIME + _STALE_ROBOTS_SECONDS
             self._frontier.update_host(host, host.state._replace(robots_at=checked))
-        elif not (reason in _MAY_LACK_HTTPS and self._fall_back_to_http(host, error.verdict)):
+            return
+        patience = await self._connectivity.patience_after(host.origin, error)
+        may_lack_https = reason in _MAY_LACK_HTTPS and not patience
+        if not (may_lack_https and self._fall_back_to_http(host, error.verdict)):
             error = FetchError(reason, f"robots.txt: {detail}", retry=error.retry)
-            retries.count_preparation_failure(self._frontier, host, error)
+            retries.handle_preparation_failure(self._frontier, host, error, patience)
 
     def _fall_back_to_http(self, host: Host, verdict: Verdict) -> bool:
         """Replaces a seed that was a bare host name by its HTTP form."""

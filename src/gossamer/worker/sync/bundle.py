@@ -39,7 +39,7 @@ def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
     quota, ip_locks = Quota(frontier, steps.bandwidth), IpLocks(frontier, steps.addresses)
     load_meter, leased_sites = LoadMeter(steps, region), LeasedSites(table, router, region)
     return Sync(
-        loader=Loader(table, router),
+        loader=Loader(table, router, steps.reparser),
         checkpoints=Checkpoints(table, config, router, steps.recorder, quota),
         poller=Poller(table, frontier, load_meter, quota, ip_locks, leased_sites),
         quota=quota,

@@ -8,6 +8,7 @@ from gossamer.placement.loads import WorkerLoad
 from gossamer.table.cluster import polling
 from gossamer.table.cluster.polling import PollResult
 from gossamer.table.cluster.registry import RegisteredWorker
+from gossamer.worker.steps.follow import follow_robots_sitemaps
 from gossamer.worker.sync.table_client import TableClient
 
 _CLAIMED_AT_ONCE = 500
@@ -21,7 +22,7 @@ class LeasedSites:
         self.is_closing = False
         self.claimed = 0  # sites, in all
         self._table, self._region = table, region
-        self._seen, self._frontier = router.seen, router.frontier
+        self._router, self._frontier = router, router.frontier
         self._pages_left = self._frontier.settings.max_pages
         self._busy_sites = 0
 
@@ -61,7 +62,11 @@ class LeasedSites:
         ):
             site = self._frontier.add_site(stored)
             site.activity.leaving = site.limits.region in other_regions
-            self._seen.count_cached_keys(len(stored.keys or ()))
+            self._router.seen.count_cached_keys(len(stored.keys or ()))
+            if stored.has_pages_to_reparse or not site.counters.fetched:
+                # The settings may have changed since the stored robots.txt files were read.
+                for host in list(site.hosts):
+                    follow_robots_sitemaps(self._router, host)
             self.claimed += 1
 
     def _load_of(self, lease: int, worker: RegisteredWorker) -> WorkerLoad:

@@ -6,21 +6,28 @@ from itertools import islice
 
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.recrawl import due
-from gossamer.table.crawl import loading
+from gossamer.frontier.site import Site
+from gossamer.model.urls import Flag, State
+from gossamer.table.crawl import loading, reparsing
+from gossamer.worker.steps.reparse import Reparser, StoredPage
 from gossamer.worker.sync.table_client import TableClient
 
 _SITES_AT_ONCE = 200
+_PAGES_AT_ONCE = 500
 
 
 class Loader:
     """Fills the frontier from the table. Each method does nothing if nothing is needed."""
 
-    def __init__(self, table: TableClient, router: Router) -> None:
+    def __init__(self, table: TableClient, router: Router, reparser: Reparser) -> None:
+        self._to_reparse = reparser.queue
         self._table, self._seen, self._frontier = table, router.seen, router.frontier
 
     @property
     def is_needed(self) -> bool:
-        return bool(self._seen.pending or self._frontier.hosts_to_refill)
+        frontier = self._frontier
+        wants_pages = frontier.sites_to_reparse and len(self._to_reparse) < _PAGES_AT_ONCE
+        return bool(self._seen.pending or frontier.hosts_to_refill or wants_pages)
 
     async def check_seen(self) -> None:
         """Looks up the links for which memory could not tell whether they are new."""
@@ -48,6 +55,31 @@ class Loader:
         for (host, limit), urls in zip(limits.items(), found, strict=True):
             frontier.refill(host, urls, has_more=len(urls) == limit)
         frontier.hosts_to_refill.difference_update(limits)
+
+    async def load_pages_to_reparse(self) -> None:
+        sites = self._frontier.sites_to_reparse
+        for site in list(islice(sites, _SITES_AT_ONCE)):
+            if len(self._to_reparse) >= _PAGES_AT_ONCE:
+                return
+            if not (site.policy.hold or site.activity.leaving):
+                await self._load_flagged(site)
+            if site.policy.hold or site.activity.leaving or not site.reparse.has_more:
+                sites.discard(site)
+
+    async def _load_flagged(self, site: Site) -> None:
+        cursor = site.reparse
+        flagged = await self._table.call(
+            lambda db: reparsing.next_flagged(db, site.id, cursor.after, _PAGES_AT_ONCE)
+        )
+        cursor.has_more = len(flagged) == _PAGES_AT_ONCE
+        for row, stored in flagged:
+            cursor.after, url = row.key, site.urls.loaded.get(row.key, row)
+            is_ready = url.state != State.WAITING and cursor.is_committed(url.key)
+            if url.flags & Flag.REPARSE and is_ready and not url.active:
+                site.urls.load(url)
+                url.active = True
+                cursor.loaded += 1
+                self._to_reparse.append(StoredPage(host=site.hosts.of(url), url=url, stored=stored))
 
     async def read_inboxes(self) -> bool:
         """Takes in seeds, and links from other workers. Returns whether it read any inbox."""

@@ -1,0 +1,125 @@
+"""Tells a fault of our own network or name server from a fault of one host.
+
+After a host fails, the check looks up a name, or connects to a server, that worked a while ago.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
+from typing import Any
+
+from gossamer import log
+from gossamer.fetch.dns import Resolver
+from gossamer.fetch.proxies import proxy_for
+from gossamer.model.reasons import FetchError, Reason
+from gossamer.settings import Settings
+from gossamer.units import format_duration
+from gossamer.web.rules import limits
+from gossamer.web.urls.parts import hostname_of, port_of
+from gossamer.web.urls.resolve import is_ip_literal
+
+_NETWORK_FAILURES = (Reason.DNS, Reason.CONNECTION, Reason.TIMEOUT, Reason.PROXY)
+_CONTROLS = 3  # one of them may be down by itself
+_VALID_SECONDS = 3.0
+_CONNECT_SECONDS = 5.0
+_NAMES_IN_DNS_OUTAGE = 5
+
+
+class _Check:
+    """One test of our own network. Its result is shared by all who ask within a few seconds."""
+
+    def __init__(self, subject: str, test: Callable[[], Coroutine[Any, Any, bool]]) -> None:
+        self._subject, self._test = subject, test
+        self._task: asyncio.Task[bool] | None = None
+        self._valid_until = 0.0
+        self._down_since: float | None = None
+
+    def note_success(self, moment: float) -> None:
+        if moment + _VALID_SECONDS > self._valid_until:
+            self._task, self._valid_until, self._down_since = None, moment + _VALID_SECONDS, None
+
+    async def is_worth_waiting_for(self, longest: float) -> bool:
+        """Whether it fails now, and has done so for less than `longest` seconds."""
+        if time.monotonic() > self._valid_until:
+            self._valid_until = float("inf")
+            self._task = asyncio.create_task(self._run(longest))
+        if self._task is None or await asyncio.shield(self._task):
+            return False
+        return self._down_since is not None and time.monotonic() - self._down_since < longest
+
+    async def _run(self, longest: float) -> bool:
+        works, now = await self._test(), time.monotonic()
+        if not works and self._down_since is None:
+            wait = format_duration(longest)
+            log.warn(f"gossamer: {self._subject}; waiting for up to {wait} (--max-outage)")
+        self._valid_until = now + _VALID_SECONDS
+        self._down_since = None if works else self._down_since or now
+        return works
+
+
+class Connectivity:
+    """Remembers what has worked, and says how long to wait for a host when nothing does."""
+
+    def __init__(self, settings: Settings, proxies: Mapping[str, str]) -> None:
+        self.answered_at = float("-inf")  # when any server last did
+        self.resolver = Resolver(settings.dns)
+        self._settings, self._proxies = settings, proxies
+        self._names: deque[str] = deque(maxlen=_CONTROLS)
+        self._servers: deque[tuple[str, int]] = deque(maxlen=_CONTROLS)
+        self._unresolved: set[str] = set()
+        self._dns = _Check("names that had an address no longer resolve", self._resolves)
+        self._network = _Check("no server that had answered can be reached", self._connects)
+
+    def note_server(self, origin: str, address: str) -> None:
+        """Remembers a host that has answered."""
+        url = f"{origin}/"
+        proxy, name = proxy_for(url, self._proxies), hostname_of(url)
+        server = (proxy.host, proxy.port) if proxy else (address, port_of(url))
+        if server not in self._servers:
+            self._servers.append(server)
+        if address and not is_ip_literal(name) and name not in self._names:
+            self._names.append(name)
+
+    async def patience_after(self, origin: str, error: FetchError) -> float:
+        """Returns 0 if the fault is the host's own."""
+        reason, longest = error.verdict.reason, self._settings.max_outage
+        if reason not in _NETWORK_FAILURES:
+            return 0.0
+        if not self._servers:
+            # Nothing has worked yet, but it is unlikely that many names all have a broken server.
+            if (
+                reason == Reason.DNS
+                and error.retry
+                and len(self._unresolved) < _NAMES_IN_DNS_OUTAGE
+            ):
+                self._unresolved.add(origin)
+            is_down = reason == Reason.DNS and len(self._unresolved) == _NAMES_IN_DNS_OUTAGE
+            return min(longest, limits.SHORT_OUTAGE) if is_down and error.retry else 0.0
+        self._dns.note_success(self.resolver.found_at)
+        self._network.note_success(self.answered_at)
+        if reason == Reason.DNS and self._names and await self._dns.is_worth_waiting_for(longest):
+            return longest
+        # A name server nearby may answer for known names from its cache while the network is down.
+        return longest if error.retry and await self._network.is_worth_waiting_for(longest) else 0.0
+
+    async def _resolves(self) -> bool:
+        resolver = Resolver(self._settings.dns)  # a new one, as the other has these names cached
+        try:
+            answers = await asyncio.gather(
+                *map(resolver.resolve, self._names), return_exceptions=True
+            )
+        finally:
+            await resolver.close()
+        return not all(isinstance(answer, FetchError) for answer in answers)
+
+    async def _connects(self) -> bool:
+        loop = asyncio.get_running_loop()
+        for address, port in list(reversed(self._servers)):
+            with suppress(OSError):
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    transport, _ = await loop.create_connection(asyncio.Protocol, address, port)
+                transport.close()
+                return True
+        return False

@@ -1,0 +1,52 @@
+"""Makes a stored crawl reach all that a new crawl with the changed settings would reach."""
+
+from gossamer.settings import SCOPES, Settings
+from gossamer.table.crawl import reparsing
+from gossamer.table.crawl.requeue import requeue
+from gossamer.table.db.conditions import FAILED, REFUSED
+from gossamer.table.db.database import Database
+
+_DECIDE_BEFORE_FETCH = ("not_a_trap", "allow_private", "user_agent")
+_SHAPE_REQUESTS = ("user_agent", "contact", "public_headers", "plugins")
+_LIMIT_RESPONSES = ("max_body", "max_fetch_time", "timeout")
+# The URLs that another request might get: those with no page, which the server has not denied having.
+TURNED_AWAY = f"{FAILED} AND (status IS NULL OR status >= 300 AND status NOT IN (404, 410))"
+
+
+def follow_changes(db: Database, before: Settings, after: Settings) -> None:
+    def differ(names: tuple[str, ...]) -> bool:
+        return any(getattr(before, name) != getattr(after, name) for name in names)
+
+    if finds_more := _may_find_more(before, after):
+        reparsing.flag_all(db)
+    if finds_more or differ(_DECIDE_BEFORE_FETCH):
+        requeue(db, REFUSED)
+    if differ(_SHAPE_REQUESTS):
+        requeue(db, TURNED_AWAY)
+    if differ(_LIMIT_RESPONSES):
+        requeue(db, f"{FAILED} AND reason = 'truncated'")
+
+
+def _may_find_more(before: Settings, after: Settings) -> bool:
+    """Reparsing a large crawl takes long, so it is left out where the settings only got narrower."""
+    includes_more = before.include and not (after.include and {*after.include} <= {*before.include})
+    # Without a limit, a URL keeps the depth at which it was first found, which may not be its least.
+    deepest = before.max_depth, after.max_depth
+    goes_deeper = deepest[0] != deepest[1] and (
+        None in deepest or (deepest[0] or 0) < (deepest[1] or 0)
+    )
+    return bool(
+        # With the scope `page`, a sitemap that is a seed may list URLs of any site.
+        (
+            before.scope != after.scope
+            and (after.scope == "page" or SCOPES.index(after.scope) > SCOPES.index(before.scope))
+        )
+        or includes_more
+        or goes_deeper
+        or {*before.exclude} - {*after.exclude}
+        or any(
+            getattr(after, name) > getattr(before, name) for name in ("assets", "media", "sitemaps")
+        )
+        or before.plugins != after.plugins
+        or before.user_agent != after.user_agent  # a robots meta tag may name one crawler
+    )

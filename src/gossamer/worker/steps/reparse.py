@@ -1,0 +1,134 @@
+"""In place of a fetch: read a URL's response from the archive, and follow its links again."""
+
+import asyncio
+from collections import deque
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from gossamer.errors import GossamerError, Unavailable
+from gossamer.fetch.body import Body
+from gossamer.fetch.response import Response, Truncation, TruncationKind
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.journal import Reextract
+from gossamer.frontier.queues.host import Host
+from gossamer.model.reasons import Reason
+from gossamer.model.urls import Flag, Kind, State, Url
+from gossamer.storage.reading import read_record
+from gossamer.table.crawl_storage import CrawlStorage
+from gossamer.table.history.captures import StoredCapture
+from gossamer.web.media import may_be_html
+from gossamer.worker.hooks import Hooks
+from gossamer.worker.steps.content import QUICK_BYTES, ParseResult
+from gossamer.worker.steps.follow import LinkFollower
+from gossamer.worker.steps.parse import Parser
+
+_PAGES_AT_ONCE = 4
+
+
+class StoredPage(NamedTuple):
+    """A URL that waits to be reparsed. It stays in memory until then."""
+
+    host: Host
+    url: Url
+    stored: StoredCapture | None
+
+
+class Reparser:
+    """Runs stored responses through the parser, the hooks and the router. It sends no request."""
+
+    def __init__(
+        self,
+        frontier: Frontier,
+        storage: CrawlStorage,
+        parser: Parser,
+        hooks: Hooks,
+        follower: LinkFollower,
+    ) -> None:
+        self.queue: deque[StoredPage] = deque()
+        self._frontier, self._storage = frontier, storage
+        self._parser, self._hooks, self._follower = parser, hooks, follower
+        self._in_flight = 0
+
+    def start_next(self) -> StoredPage | None:
+        """`reparse` must follow."""
+        while self.queue and self._in_flight < _PAGES_AT_ONCE:
+            if not (page := self.queue.popleft()).host.site.activity.leaving:
+                self._in_flight += 1
+                return page
+        return None
+
+    async def reparse(self, page: StoredPage) -> None:
+        host, url, stored = page
+        found, is_lost = None, stored is None and url.is_archived
+        try:
+            if stored and self._is_worth_reading(host, url, stored):
+                try:
+                    response = await self._read_when_available(stored)
+                except (GossamerError, OSError):
+                    is_lost = True
+                else:
+                    found = await self._parser.reparse(host.site, url, response)
+        finally:
+            self._in_flight -= 1
+            host.site.reparse.loaded -= 1
+        # Nothing is awaited from here on, so one checkpoint takes the flag, the rows and the links.
+        url.flags &= ~Flag.REPARSE
+        url.active = False
+        self._frontier.journal.save_url(host.site, url)
+        if is_lost:
+            self._fetch_again(host, url)
+        elif stored and stored.capture.location and url.state != State.REFUSED:
+            self._follower.follow_redirect(host, url, stored.capture.location)
+        elif stored and found:
+            self._keep_hook_results(host, url, stored, found)
+            self._follower.follow_content(host, url, found, is_revisit=True)
+
+    def _is_worth_reading(self, host: Host, url: Url, stored: StoredCapture) -> bool:
+        capture = stored.capture
+        is_ruled_out = url.state == State.REFUSED or url.key in host.site.urls.crash_keys
+        if is_ruled_out or not 200 <= capture.status < 300:
+            return False
+        has_links = url.kind == Kind.SITEMAP or may_be_html(capture.mime)
+        is_text = capture.mime.startswith("text/") or capture.mime.endswith("script")
+        return has_links or is_text or self._hooks.reads_pages or capture.size <= QUICK_BYTES
+
+    async def _read_when_available(self, stored: StoredCapture) -> Response:
+        """An outage of the archive is no reason to fetch its pages again."""
+        while True:
+            try:
+                return await asyncio.to_thread(self._read, stored)
+            except Unavailable:
+                await asyncio.sleep(1.0)
+
+    def _read(self, stored: StoredCapture) -> Response:
+        capture = stored.capture
+        store = self._storage.open_store(stored.store)
+        record = read_record(store.read(stored.file, capture.start, capture.length))
+        cut = capture.truncated
+        return Response(
+            head=record.head,
+            body=Body(record.body),
+            truncation=Truncation(TruncationKind(cut), "") if cut else None,
+            address="",
+            time=capture.time,
+            duration=0.0,
+        )
+
+    def _fetch_again(self, host: Host, url: Url) -> None:
+        if url.version:  # with its validators, the server would answer 304
+            url.version = replace(url.version, stored_at=0.0, digest=b"", etag="", last_modified="")
+        url.attempts = 0
+        self._frontier.set_state(host.site, url, State.WAITING)
+        self._frontier.enqueue(host, url)
+
+    def _keep_hook_results(
+        self, host: Host, url: Url, stored: StoredCapture, found: ParseResult
+    ) -> None:
+        frontier, problem = self._frontier, found.problem
+        if self._hooks.views:
+            rows = Reextract(capture_id=stored.id, views=self._hooks.views, rows=found.hook_rows)
+            frontier.journal.add_reextract(rows)
+        has_failed = problem is not None and problem.reason == Reason.HOOK
+        if url.reason == Reason.HOOK or (has_failed and url.state == State.FETCHED):
+            frontier.set_state(host.site, url, State.FAILED if problem else State.FETCHED, problem)
