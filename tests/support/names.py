@@ -7,13 +7,16 @@ from dnslib.server import DNSLogger, DNSServer
 class Names:
     def __init__(self):
         self.table, self.asked, self.ttl = {}, [], 300
+        self.fails_with = None  # a response code for every query
         self._server = DNSServer(self, "127.0.0.1", 0, logger=DNSLogger("-request,-reply"))
         self._server.start_thread()
         self.address = f"127.0.0.1:{self._server.server.server_address[1]}"
 
     def resolve(self, request, handler):
         answer, name = request.reply(), str(request.q.qname).rstrip(".").lower()
-        if name not in self.table:
+        if self.fails_with:
+            answer.header.rcode = self.fails_with
+        elif name not in self.table:
             answer.header.rcode = RCODE.NXDOMAIN
         elif request.q.qtype == QTYPE.A:
             self.asked.append(name)
