@@ -1,22 +1,35 @@
 """Opens SQL on a crawl, and runs users' map jobs."""
 
 import re
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from gossamer.api.history import moment_at
 from gossamer.engines.pool import Pool
 from gossamer.errors import UsageError
 from gossamer.jobs.policy import CheckpointPolicy
-from gossamer.jobs.runner import JobResult, JobSpec, JobWatcher, TaskEngine, find_warcs, run_job
+from gossamer.jobs.runner import (
+    JobResult,
+    JobSpec,
+    JobWatcher,
+    TaskEngine,
+    find_warcs,
+    mend_output,
+    run_job,
+)
 from gossamer.jobs.session import Session
 from gossamer.platform import cores
 from gossamer.settings import VIEWS
 from gossamer.table import tasks
-from gossamer.table.crawl_storage import CrawlStorage
+from gossamer.table.crawl_storage import CrawlStorage, is_read_only
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
+from gossamer.table.history.reader import left_out_warning
 from gossamer.usercode import Code
 
 
@@ -31,7 +44,23 @@ def task_engine(storage: CrawlStorage, workers: int | None = None) -> Callable[[
 def open_session(
     storage: CrawlStorage, db: Database, watcher: JobWatcher | None, at: str | None = None
 ) -> Session:
-    return Session(storage, db, moment_at(db, at), task_engine(storage), watcher or JobWatcher())
+    watcher = watcher or JobWatcher()
+    if not storage.is_read_only:
+        storage = _with_writable_archive(storage.with_default_archive(db))
+        return Session(storage, db, moment_at(db, at), task_engine(storage), watcher)
+    # A query may have to run jobs, which keep their state in the table.
+    copy = storage.temporary_copy()
+    db = copy.open_table()
+    session = Session(copy, db, moment_at(db, at), task_engine(copy), watcher)
+    weakref.finalize(session, db.close)
+    return session
+
+
+def _with_writable_archive(storage: CrawlStorage) -> CrawlStorage:
+    """If only the archive is read-only, the text that a query extracts goes to the cache."""
+    if storage.engine == "ray" or not is_read_only(Path(storage.archive or storage.dir)):
+        return storage
+    return msgspec.structs.replace(storage, archive=str(storage.cache.absolute()))
 
 
 def code_of(function: Callable[..., Any] | str) -> tuple[Code, str]:
@@ -66,9 +95,15 @@ def map_pages(
         checkpoint_policy=CheckpointPolicy.parse(checkpoint),
         warcs=find_warcs(warcs) if warcs else None,
     )
+    watcher = watcher or JobWatcher()
     with closing(storage.open_table(create=bool(warcs))) as db:
+        storage.require_writable()
         if name in meta.extracted_views(db):
             raise UsageError(f'"{name}" is the view of a plugin; give the job another with --name')
         if restart and (job := tasks.jobs(db).get(name)):
             tasks.drop_job(db, job.id)
-        return run_job(storage, db, spec, task_engine(storage, workers), watcher or JobWatcher())
+        mend_output(storage, db, name, watcher)
+        result = run_job(storage, db, spec, task_engine(storage, workers), watcher)
+    if result.left_out:
+        watcher.say(left_out_warning(result.left_out))
+    return result

@@ -4,6 +4,7 @@ import difflib
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 import msgspec
 
@@ -17,6 +18,7 @@ from gossamer.table.history import captures, feed, points_in_time, snapshots
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.feed import PageChange
 from gossamer.table.history.points_in_time import PointInTime
+from gossamer.table.history.reader import CapturePruned
 from gossamer.units import format_time, parse_time
 
 _FOLLOW_SECONDS = 0.2
@@ -105,9 +107,10 @@ def diff(
     for stored in (
         versions(since)[-1:] if since else [s for s in reversed(earlier) if not s.capture.original]
     ):
-        if (old := text_of(stored)) != new:
-            times = (warc_date(stored.capture.time), warc_date(last.capture.time))
-            return "\n".join(difflib.unified_diff(old, new, *times, lineterm=""))
+        with suppress(CapturePruned):
+            if (old := text_of(stored)) != new:
+                times = (warc_date(stored.capture.time), warc_date(last.capture.time))
+                return "\n".join(difflib.unified_diff(old, new, *times, lineterm=""))
     return ""
 
 

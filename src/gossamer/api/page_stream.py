@@ -10,12 +10,14 @@ from gossamer.api.plan import RunOptions
 from gossamer.api.run import Watcher, run_crawl
 from gossamer.errors import UsageError
 from gossamer.extract.page import Page
+from gossamer.log import logger
 from gossamer.settings import Settings
+from gossamer.storage.reading import DamagedRecord
 from gossamer.table.crawl import streaming
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
 from gossamer.table.history import captures
-from gossamer.table.history.reader import CaptureReader
+from gossamer.table.history.reader import CapturePruned, CaptureReader, left_out_warning
 
 _POLL_SECONDS = 0.02
 
@@ -29,6 +31,7 @@ class PageStream(Watcher):
         self._storage, self._run_options, self._ahead = storage, run_options, ahead
         self._read = 0  # the last capture that has been dealt with
         self._renewed_at = 0.0
+        self._left_out = 0
         self._failure: BaseException | None = None
         self._has_started = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -54,19 +57,25 @@ class PageStream(Watcher):
         finally:
             self._end()
             atexit.unregister(self._end)
+            if self._left_out:
+                logger.warning(left_out_warning(self._left_out))
         if self._failure:
             raise self._failure
 
     def _follow(self) -> Generator[Page, None, None]:
-        reader = CaptureReader(self._storage)
         with closing(self._storage.open_table()) as db:
+            reader = CaptureReader(self._storage, db=db)
             while not self.stop:
                 is_running = self._thread.is_alive()
                 last = min(streaming.last_capture(db), self._read + self._ahead // 2 + 1)
                 if last > self._read:
                     for stored in captures.pages_between(db, self._read, last):
-                        page, self._read = reader.page(stored), stored.id
-                        yield page
+                        try:
+                            page, self._read = reader.page(stored), stored.id
+                        except (DamagedRecord, CapturePruned) as error:
+                            self._left_out += isinstance(error, DamagedRecord)
+                        else:
+                            yield page
                     self._read = last
                     streaming.advance(db, last, self._ahead)
                 elif is_running:

@@ -5,7 +5,7 @@ import time
 from typing import Any, Self
 
 from gossamer.jobs.runner import JobWatcher
-from gossamer.log import say
+from gossamer.log import say, warn
 
 _PLAIN_LINE_SECONDS = 5.0
 
@@ -27,7 +27,7 @@ class JobDisplay(JobWatcher):
             self._bar = None
 
     def say(self, message: str) -> None:
-        say(message)
+        warn(message)
 
     def progress(self, name: str, done: int, total: int) -> None:
         if self._quiet or done == total:

@@ -8,11 +8,15 @@ from typing import IO
 
 from gossamer import platform
 from gossamer.errors import CrawlIsRunning
+from gossamer.table.crawl_storage import is_read_only
+from gossamer.table.db.sqlite_read_only import ReadOnlyFolder
 
 
 @contextmanager
 def exclusive_use(folder: Path) -> Iterator[int]:
     """Gives a lock for workers to inherit, as a worker may still write after its launcher dies."""
+    if is_read_only(folder):
+        raise ReadOnlyFolder.of(folder)
     with (
         (folder / ".launcher.lock").open("a") as own,
         (folder / ".workers.lock").open("a") as shared,

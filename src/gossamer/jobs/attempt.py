@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from isal.isal_zlib import crc32
 
 from gossamer import platform
 from gossamer.errors import GossamerError, UsageError, describe
 from gossamer.extract.page import Page
 from gossamer.fetch.body import Body
+from gossamer.jobs.parts import name_with_checksum
 from gossamer.jobs.policy import CheckpointPolicy
 from gossamer.results import Row, rows_from
 from gossamer.storage.copies import Copies
@@ -24,7 +26,7 @@ from gossamer.table import tasks
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
 from gossamer.table.history import captures
-from gossamer.table.history.reader import CaptureReader
+from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.table.tasks import PageError, Part, Task
 from gossamer.usercode import Code, one_line, trace_of
 
@@ -79,7 +81,7 @@ def run_attempt(attempt: Attempt) -> Outcome:
     try:
         with closing(attempt.storage.open_table()) as db:
             reader = CaptureReader(
-                attempt.storage, Copies(Path(attempt.copies)) if attempt.copies else None
+                attempt.storage, Copies(Path(attempt.copies)) if attempt.copies else None, db
             )
             if task := tasks.task_of(db, attempt.task):
                 _Mapper(attempt, db, task, reader).run()
@@ -154,13 +156,16 @@ class _Mapper:
             )
             return None
         platform.end_process_after(PAGE_SECONDS)
-        page = None
         try:
             page = item.page()
+        except CapturePruned:
+            return None
+        except DamagedRecord as damage:
+            self._errors.append(PageError(item.position, item.url, f"{tasks.UNREAD}{damage}"))
+            return None
+        try:
             rows = self._rows_from(self._function(page))
         except (Exception, SystemExit) as error:
-            if page is None and not isinstance(error, DamagedRecord):
-                raise
             self._errors.append(PageError(item.position, item.url, one_line(error)))
             return error
         if not self._succeeded:
@@ -195,7 +200,8 @@ class _Mapper:
         if self._rows:
             task, data = self._task, self._parquet_of(self._rows, self._schema)
             prefix = part_prefix(self._attempt.name, task.job)
-            name = f"{prefix}{task.id:08}-{position:012}-{secrets.token_hex(3)}.parquet"
+            stem = f"{prefix}{task.id:08}-{position:012}-{secrets.token_hex(3)}"
+            name = name_with_checksum(stem, crc32(data))
             self._attempt.storage.open_store().write(name, [Body(data)])
             self._parts.append(Part(name, self._attempt.storage.archive, len(data)))
         self._rows, self._buffered = [], 0

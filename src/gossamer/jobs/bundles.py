@@ -5,6 +5,7 @@ import json
 import tempfile
 import time
 import zipfile
+from array import array
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -16,32 +17,70 @@ import pyarrow as pa
 from gossamer.jobs.formats import rows_of
 from gossamer.jobs.session import Relation, Session
 from gossamer.storage.cdxj import index_line
+from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.records import warcinfo
 from gossamer.table.db import meta
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
-from gossamer.table.history.reader import CaptureReader
+from gossamer.table.history.reader import CapturePruned, CaptureReader, SoundCapture
 from gossamer.units import format_time
 from gossamer.version import VERSION
 
 _WARC_IN_WACZ = "data.warc.gz"
 
 
+def sound_captures(
+    session: Session, ids: Relation, *, with_request: bool = False
+) -> Iterator[SoundCapture]:
+    """Reads captures in order, and adds those that are lost to the session's `left_out`.
+
+    A revisit is lost with its original. A capture that a prune has removed is only skipped.
+    """
+    reader = CaptureReader(session.storage, db=session.db)
+    is_lost: dict[tuple[int, int, float | None], bool] = {}  # for each capture that was skipped
+    for stored in _rows_by_id(session, (row[0] for row in rows_of(ids))):
+        capture = stored.capture
+        lost = is_lost.get((capture.site, capture.key, capture.original))
+        if lost is None:
+            try:
+                found = reader.sound(stored)
+                request = reader.request(found.stored) if with_request else b""
+            except (DamagedRecord, CapturePruned) as error:
+                lost = isinstance(error, DamagedRecord)
+                is_lost[capture.site, capture.key, capture.time] = lost
+            else:
+                yield found._replace(member=request + found.member)
+        if lost:
+            session.left_out.add(stored.id)
+
+
 def stored_captures(session: Session, ids: Relation) -> Iterator[StoredCapture]:
-    rows = rows_of(ids)
-    while part := [row[0] for row in islice(rows, 500)]:
+    """Yields the captures of pages that can be read, and then warns of the others."""
+    yield from (found.stored for found in sound_captures(session, ids))
+    session.report_left_out()
+
+
+def _rows_by_id(session: Session, ids: Iterator[int]) -> Iterator[StoredCapture]:
+    while part := list(islice(ids, 500)):
         yield from captures.by_id(session.db, part)
 
 
-def write_warc(
-    session: Session, chosen: Iterable[StoredCapture], out: IO[bytes], name: str
-) -> Iterator[str]:
-    """Copies records unchanged, and yields the index line of each."""
+def index_lines(session: Session, ids: Relation) -> Iterator[str]:
+    """Yields the index line of each sound record in the crawl's own files."""
+    sound = array("q", (found.stored.id for found in sound_captures(session, ids)))
+    # The places are read last, and from one state, because a prune may have moved the records.
+    with session.db.transaction(write=False):
+        for stored in _rows_by_id(session, iter(sound)):
+            yield index_line(stored.capture, stored.file.rpartition("/")[2], stored.capture.start)
+
+
+def write_warc(session: Session, ids: Relation, out: IO[bytes], name: str) -> Iterator[str]:
+    """Copies the sound records unchanged, and yields the index line of each."""
     first = warcinfo(name, meta.settings(session.db).agent)
     out.writelines(first.blocks())
-    offset, reader = first.size, CaptureReader(session.storage)
-    for stored in chosen:
-        offset += out.write(reader.read(stored, with_request=True))
+    offset = first.size
+    for stored, members, _ in sound_captures(session, ids, with_request=True):
+        offset += out.write(members)
         yield index_line(stored.capture, name, offset - stored.capture.length)
 
 
@@ -59,18 +98,14 @@ def sorted_lines(lines: Iterable[str], spill: Path) -> Iterator[str]:
             yield line
 
 
-def write_wacz(
-    session: Session, chosen: Iterable[StoredCapture], pages: Relation, path: Path
-) -> int:
-    """`pages` has the URL, time and title of each page that a viewer should list."""
+def write_wacz(session: Session, ids: Relation, pages: Relation, path: Path) -> int:
+    """`pages` has the capture, URL, time and title of each page that a viewer should list."""
     count = 0
     with zipfile.ZipFile(path, "w") as package:
-        with tempfile.TemporaryFile("w+", dir=session.storage.cache) as index:
+        with tempfile.TemporaryFile("w+", dir=session.scratch) as index:
             with package.open(f"archive/{_WARC_IN_WACZ}", "w", force_zip64=True) as warc:
                 index.writelines(
-                    sorted_lines(
-                        write_warc(session, chosen, warc, _WARC_IN_WACZ), session.storage.cache
-                    )
+                    sorted_lines(write_warc(session, ids, warc, _WARC_IN_WACZ), session.scratch)
                 )
             index.seek(0)
             with package.open("indexes/index.cdx", "w", force_zip64=True) as member:
@@ -79,7 +114,8 @@ def write_wacz(
                     count += 1
         with package.open("pages/pages.jsonl", "w", force_zip64=True) as member:
             member.write(_line({"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}))
-            for number, (url, moment, title) in enumerate(rows_of(pages)):
+            listed = (row[1:] for row in rows_of(pages) if row[0] not in session.left_out)
+            for number, (url, moment, title) in enumerate(listed):
                 entry = {"id": str(number), "url": url, "ts": format_time(moment.timestamp())}
                 member.write(_line(entry | {"title": title or url}))
         description = _line(

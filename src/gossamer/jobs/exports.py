@@ -10,13 +10,13 @@ from typing import NamedTuple, TextIO
 
 import msgspec
 
-from gossamer.errors import UsageError
+from gossamer.errors import GossamerError, UsageError
 from gossamer.jobs import bundles
 from gossamer.jobs.formats import rows_of, write_csv, write_jsonl
 from gossamer.jobs.session import Relation, Session, literal
 from gossamer.jobs.tree import write_tree
 from gossamer.settings import EXPORT_FORMATS
-from gossamer.storage.cdxj import index_line
+from gossamer.table.crawl_storage import is_read_only
 
 _OPTED_OUT = "(noai OR tdm_reserved)"
 # Formats that are not listed here go to stdout unless a file is named.
@@ -46,6 +46,7 @@ class Exported(msgspec.Struct, frozen=True):
     path: str | None
     written: int
     opted_out: int  # pages left out because they opted out of AI use
+    left_out: int = 0  # pages or captures that cannot be read from the archive
 
 
 def export(
@@ -66,7 +67,7 @@ def export(
         )
     elif output and kind == "markdown" and output.is_file():
         raise UsageError(f"{output} is a file, and Markdown goes into a folder")
-    opted_out = 0
+    opted_out, noun = 0, "page"
     with _draft(output) as draft:
         if kind == "broken-links":
             links = session.select(f"SELECT * FROM _broken_links WHERE {export_filter.condition}")
@@ -74,9 +75,11 @@ def export(
                 count = (write_jsonl if json else write_csv)(links, out)
         elif kind in ("warc", "cdxj", "wacz"):
             count = _captures(session, kind, draft, output.name if output else "", export_filter)
+            noun = "capture"
         else:
             count, opted_out = _pages(session, kind, draft, export_filter)
-    return Exported(str(output) if output else None, count, opted_out)
+    session.report_left_out(noun)
+    return Exported(str(output) if output else None, count, opted_out, len(session.left_out))
 
 
 def _chosen_pages(export_filter: ExportFilter, allowed: str) -> str:
@@ -133,18 +136,15 @@ def _captures(
         f"{ids} UNION SELECT body.id FROM _captures c JOIN _captures body"
         f" ON (body.site, body.key, body.time) = (c.site, c.key, c.original) WHERE c.id IN ({ids}) ORDER BY 1"
     )
-    chosen = bundles.stored_captures(session, with_originals)
     if draft and kind == "wacz":
-        listed = f"SELECT url, fetch_time, title FROM pages WHERE capture IN (SELECT capture FROM _current WHERE id IN ({ids})) ORDER BY capture"
-        return bundles.write_wacz(session, chosen, session.select(listed), draft)
+        listed = f"SELECT capture, url, fetch_time, title FROM pages WHERE capture IN (SELECT capture FROM _current WHERE id IN ({ids})) ORDER BY capture"
+        return bundles.write_wacz(session, with_originals, session.select(listed), draft)
     if draft and kind == "warc":
         with draft.open("wb") as warc:
-            return sum(1 for _ in bundles.write_warc(session, chosen, warc, name))
-    lines = (index_line(s.capture, s.file.rpartition("/")[2], s.capture.start) for s in chosen)
+            return sum(1 for _ in bundles.write_warc(session, with_originals, warc, name))
+    lines = bundles.index_lines(session, with_originals)
     with _text(draft) as out:
-        return sum(
-            1 for line in bundles.sorted_lines(lines, session.storage.cache) if out.write(line)
-        )
+        return sum(1 for line in bundles.sorted_lines(lines, session.scratch) if out.write(line))
 
 
 @contextmanager
@@ -154,6 +154,8 @@ def _draft(output: Path | None) -> Iterator[Path | None]:
         yield output
         return
     output = output.resolve()
+    if is_read_only(folder := next(parent for parent in output.parents if parent.exists())):
+        raise GossamerError(f"{folder} is read-only; name another place with --output")
     output.parent.mkdir(parents=True, exist_ok=True)
     draft = output.with_name(f".{output.name}.{os.getpid()}.part")
     try:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.errors import GossamerError, UsageError
+from gossamer.jobs import parts
 from gossamer.jobs.attempt import Attempt, Outcome, part_prefix
 from gossamer.jobs.policy import CheckpointPolicy, Running, straggler
 from gossamer.log import logger
@@ -85,6 +86,7 @@ class JobResult(msgspec.Struct, frozen=True):
     retries: int
     backups: int
     bytes_read: dict[str, int]
+    left_out: int = 0  # pages that cannot be read from the archive; `errors` counts them too
 
 
 class _Started(NamedTuple):
@@ -106,6 +108,13 @@ def find_warcs(patterns: Sequence[str]) -> list[Path]:
     return sorted(found)
 
 
+def mend_output(storage: CrawlStorage, db: Database, name: str, watcher: JobWatcher) -> None:
+    """Makes the job's next run rebuild its missing and damaged Parquet files."""
+    if parts.discard_damaged(storage, db, name):
+        watcher.say(f"Parquet files of {name} are missing or damaged, and are being rebuilt.")
+        _collect_orphans(storage.with_default_archive(db), db, name)
+
+
 def run_job(
     storage: CrawlStorage,
     db: Database,
@@ -125,6 +134,7 @@ def run_job(
     job = tasks.open_job(db, spec.name, spec.version, None if spec.warcs is None else list(files))
     for identity in sorted(files.keys() - set(job.files or ())):
         tasks.plan_file(db, spec.name, identity, files[identity], spans_in(files[identity])[0])
+    parts.retry_unread(storage, db, job)
     runner, bytes_read = _Runner(storage, db, spec, job, watcher), {}
     if tasks.has_work(db, job):
         started = engine()
@@ -145,6 +155,7 @@ def run_job(
         retries=runner.retries,
         backups=runner.backups,
         bytes_read=bytes_read,
+        left_out=len(tasks.unread(db, job.id)),
     )
 
 
@@ -236,6 +247,9 @@ class _Runner:
 
     def _ended(self, started: _Started, outcome: Outcome | None, left: dict[int, Task]) -> None:
         if outcome and outcome.failure:
+            job = tasks.jobs(self._db).get(self._spec.name)
+            if self._spec.code is None and not (job and job.id == self._job.id):
+                return  # a prune has dropped this built-in job, and the folder of its files
             if outcome.fails_everywhere or outcome.bad_usage:
                 tasks.drop_job(self._db, self._job.id)
             raise (UsageError if outcome.bad_usage else GossamerError)(outcome.failure)

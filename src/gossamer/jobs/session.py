@@ -2,13 +2,12 @@
 
 import re
 import secrets
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from hashlib import sha1
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import msgspec
@@ -16,21 +15,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gossamer.errors import GossamerError, UsageError
-from gossamer.jobs import extractors, views
+from gossamer.jobs import extractors, parts, views
 from gossamer.jobs.rows import parquet_of
-from gossamer.jobs.runner import JobSpec, JobWatcher, TaskEngine, run_job
+from gossamer.jobs.runner import JobSpec, JobWatcher, TaskEngine, mend_output, run_job
+from gossamer.jobs.view_files import ViewFiles
 from gossamer.settings import VIEWS
 from gossamer.table import tasks
+from gossamer.table.crawl import streaming
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database, Row
 from gossamer.table.history import captures
 from gossamer.table.history.points_in_time import PointInTime
+from gossamer.table.history.reader import left_out_warning
 from gossamer.table.queries import dumps
+from gossamer.table.tasks import Job
+from gossamer.units import plural
 
 Relation = duckdb.DuckDBPyRelation
 _MISSING = re.compile(r'Table with name "?(\w+)"? does not exist')
-_STALE_SECONDS = 600.0
+_TRIES = 8
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "python_enable_replacements": False,
@@ -39,6 +43,16 @@ _SETTINGS: dict[str, Any] = {
 
 def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
+
+
+class _Output(NamedTuple):
+    """One state of a job's output."""
+
+    job: Job
+    paths: list[Path]
+    damaged: int  # the number of files that are missing or damaged
+    unread: list[int]
+    is_complete: bool
 
 
 class Session:
@@ -54,28 +68,43 @@ class Session:
     ) -> None:
         self.storage, self.db = storage, db
         self._moment, self._engine, self._watcher = moment, engine, watcher
-        self._cache = storage.cache / "views"
-        self._cache.mkdir(parents=True, exist_ok=True)
+        self.left_out: set[int] = set()  # captures that cannot be read from the archive
+        self._reported = 0
+        self._built_in: dict[str, _Output] = {}
+        self._last_capture = streaming.last_capture(db)
+        # A prune moves the captures of a past moment too, so the present is part of the stamp.
+        state = (meta.get(db, "id", ""), moment, meta.last_checkpoint(db), dumps.COLUMNS)
+        self._files = ViewFiles(storage.cache, sha1(repr(state).encode()).hexdigest()[:12])
+        self.scratch = self._files.folder
         self._sql = duckdb.connect(
             config=_SETTINGS
-            | {"temp_directory": str(storage.cache / f"spill-{secrets.token_hex(4)}")}
+            | {"temp_directory": str(self.scratch / f"spill-{secrets.token_hex(4)}")}
         )
         self._sql.execute("SET enable_progress_bar = false")
-        self._stamp = sha1(repr((meta.get(db, "id", ""), moment)).encode()).hexdigest()[:12]
 
     def query(self, text: str, values: object = None) -> Relation | None:
-        """The result of the last statement, if it has one."""
+        """The result of the last statement, if it has one. Warns of pages that it leaves out."""
+        result = self._run(text, values)
+        self.report_left_out()
+        return result
+
+    def select(self, text: str) -> Relation:
+        if (result := self._run(text)) is None:
+            raise UsageError("the query returns no table")
+        return result
+
+    def report_left_out(self, noun: str = "page") -> None:
+        if len(self.left_out) > self._reported:
+            self._reported = len(self.left_out)
+            self._watcher.say(left_out_warning(self._reported, noun))
+
+    def _run(self, text: str, values: object = None) -> Relation | None:
         result = None
         try:
             for statement in self._sql.extract_statements(text):
                 result = self._bind(statement.query, values)
         except duckdb.Error as error:
             raise failure(error) from None
-        return result
-
-    def select(self, text: str) -> Relation:
-        if (result := self.query(text)) is None:
-            raise UsageError("the query returns no table")
         return result
 
     def _bind(self, text: str, values: object = None) -> Relation | None:
@@ -92,10 +121,10 @@ class Session:
 
     def _definition(self, name: str) -> str:
         if name in views.STORED:
-            # The text of pages can change with the extractor, though the table has not.
-            version = sha1(
-                (views.VIEWS[name] + extractors.version_of("pages")).encode()
-            ).hexdigest()[:6]
+            # The text of pages can change, though the table has not.
+            texts = self._up_to_date("pages").paths if "_of_pages" in views.VIEWS[name] else []
+            sources = (views.VIEWS[name], [path.name for path in texts])
+            version = sha1(repr(sources).encode()).hexdigest()[:12]
             return self._stored(
                 f"{name}{version}",
                 lambda path: self._bind(
@@ -104,78 +133,100 @@ class Session:
             )
         if name in views.VIEWS:
             return views.VIEWS[name]
-        if name == "_segments":
-            segments = captures.segments(self.db)
-            files = [self.storage.open_store(s.store).locate(s.name) for s in segments]
-            self._sql.register(
-                "_files",
-                pa.table(
-                    [pa.array([s.id for s in segments], pa.int64()), pa.array(files, pa.string())],
-                    ["segment", "file"],
-                ),
-            )
-            return "SELECT * FROM _files"
+        if name == "_stores":
+            stores = list({segment.store for segment in captures.segments(self.db)})
+            folders = [self.storage.open_store(store).locate("-")[:-1] for store in stores]
+            columns = [pa.array(stores, pa.string()), pa.array(folders, pa.string())]
+            self._sql.register("_folders", pa.table(columns, ["store", "folder"]))
+            return "SELECT * FROM _folders"
+        if name == "_unread":
+            return self._captures_named("_unread_pages", self._up_to_date("pages").unread)
         if name[1:] in dumps.COLUMNS and name[0] == "_":
             return self._stored(
                 name, lambda path: self._dump(name[1:], path), afresh=name == "_map_errors"
             )
         if (job := name.removeprefix("_of_")) in extractors.SCHEMAS:
-            run_job(
-                self.storage,
-                self.db,
-                JobSpec(name=job, version=extractors.version_of(job)),
-                self._engine,
-                self._watcher,
-            )
             self._sql.register(f"_no_{job}", extractors.SCHEMAS[job].empty_table())
-            return self._output(job) or f"SELECT * FROM _no_{job}"
+            rows = _reading(self._up_to_date(job).paths, "", union=False)
+            return rows or f"SELECT * FROM _no_{job}"
         return self._users_view(name)
 
     def _users_view(self, name: str) -> str:
         jobs, extracted = tasks.jobs(self.db), meta.extracted_views(self.db)
         if name in extracted:
             return _of_pages(self._extracts(name), is_current=True)
-        if (job := jobs.get(name)) is None:
+        if (output := self._output(name)) is None:
             known = ", ".join(dict.fromkeys([*VIEWS, *jobs, *extracted]))
             raise UsageError(f'there is no view "{name}"; there are {known}')
-        if tasks.has_work(self.db, job):
+        if output.damaged:
+            self._watcher.say(
+                f"Left out the rows of {name} in {plural(output.damaged, 'missing or damaged Parquet file')};"
+                " `gossamer map` again rebuilds them."
+            )
+        elif tasks.has_work(self.db, output.job):
             self._watcher.say(
                 f"{name} does not cover every page yet; `gossamer map` again brings it up to date."
             )
-        return _of_pages(self._output(name, ", file_row_number"), is_current=job.files is None)
+        if unread := self._current_among(output.unread):
+            self._watcher.say(
+                f"{name} leaves out {plural(len(unread), 'page')} that could not be read from the"
+                " archive; run `gossamer check --repair`, then `gossamer map` again."
+            )
+        rows = _reading(output.paths, ", file_row_number", union=True)
+        return _of_pages(rows, is_current=output.job.files is None)
 
     def _extracts(self, view: str) -> str | None:
         paths = []
         for batch in dumps.extracts(self.db, view):
             name = f"_{view}-{batch[0][0]}-{batch[-1][0]}"
-            paths.append(self._file(name, partial(_write_extracts, batch)))
+            paths.append(self._files.cached(name, partial(_write_extracts, batch)))
         return _reading(paths, ", file_row_number", union=True)
 
-    def _output(self, name: str, extra: str = "") -> str | None:
-        parts = tasks.parts_of(self.db, tasks.jobs(self.db)[name].id)
-        paths = [
-            self.storage.open_store(part.store).local_path(part.name, self.storage.cache)
-            for part in parts
-        ]
-        return _reading(paths, extra, union=name not in extractors.SCHEMAS)
+    def _up_to_date(self, name: str) -> _Output:
+        """Runs a built-in job until its output is whole. A prune may drop it at any moment."""
+        if name in self._built_in:
+            return self._built_in[name]
+        spec = JobSpec(name=name, version=extractors.version_of(name))
+        for _ in range(_TRIES):
+            run_job(self.storage, self.db, spec, self._engine, self._watcher)
+            output = self._output(name)
+            if output and output.damaged:
+                mend_output(self.storage, self.db, name, self._watcher)
+            elif output and output.is_complete:
+                self._built_in[name] = output
+                self.left_out.update(self._current_among(output.unread))
+                return output
+        raise GossamerError(
+            f"the Parquet files of {name} are lost or damaged as soon as they are written;"
+            f" check the disk of {self.storage.open_store().locate('parquet')}"
+        )
+
+    def _output(self, name: str) -> _Output | None:
+        with self.db.transaction(write=False):
+            if (job := tasks.jobs(self.db).get(name)) is None:
+                return None
+            files, unread = tasks.parts_of(self.db, job.id), tasks.unread(self.db, job.id)
+            is_complete = tasks.covers(self.db, job, self._last_capture)
+        paths = []
+        for path in parts.sound_files(self.storage, files).values():
+            with suppress(FileNotFoundError):
+                paths.append(self._files.keep(path))
+        return _Output(job, paths, len(files) - len(paths), unread, is_complete)
+
+    def _captures_named(self, name: str, ids: Sequence[int]) -> str:
+        self._sql.register(name, pa.table({"capture": pa.array(ids, pa.int64())}))
+        return f"SELECT capture FROM {name}"
+
+    def _current_among(self, ids: Sequence[int]) -> list[int]:
+        """Those of these captures that hold a page's latest version."""
+        if not ids:
+            return []
+        among = self._captures_named("_among", ids)
+        found = self.select(f"SELECT capture FROM _current WHERE capture IN ({among})")
+        return [capture for (capture,) in found.fetchall()]
 
     def _stored(self, name: str, write: Callable[[Path], object], *, afresh: bool = False) -> str:
-        return _reading([self._file(name, write, afresh=afresh)], "", union=False) or ""
-
-    def _file(self, name: str, write: Callable[[Path], object], *, afresh: bool = False) -> Path:
-        path = self._cache / f"{name}-{self._stamp}.parquet"
-        if afresh or not path.exists():
-            for stale in self._cache.iterdir():
-                with suppress(FileNotFoundError):
-                    if (
-                        self._stamp not in stale.name
-                        and stale.stat().st_mtime < time.time() - _STALE_SECONDS
-                    ):
-                        stale.unlink()
-            write(draft := path.with_suffix(f".{secrets.token_hex(4)}.tmp"))
-            draft.replace(path)
-        path.touch()
-        return path
+        return _reading([self._files.cached(name, write, afresh=afresh)], "", union=False) or ""
 
     def _dump(self, name: str, path: Path) -> None:
         schema = pa.schema([tuple(column.split(":")) for column in dumps.COLUMNS[name].split()])

@@ -1,7 +1,7 @@
 """The SQL of the public views, and of the private ones (named `_x`) that they are built on.
 
 `_captures`, `_urls` and the other dumps are Parquet copies of the table. `_of_JOB` is a job's
-output.
+output, and `_unread` has the captures whose text could not be read from the archive.
 """
 
 from gossamer.frontier.recrawl.versions import GONE_STATUSES
@@ -58,12 +58,12 @@ VIEWS = {
         SELECT url, site, {_HOST}, status, {_TIME.format("time")} AS fetch_time, mime, language, title,
             description, canonical, text, markdown, {_SIGNALS}, duplicate_of, capture
         FROM _current LEFT JOIN (SELECT * EXCLUDE url FROM _of_pages) USING (capture)
-        LEFT JOIN _duplicates USING (capture)""",
+        LEFT JOIN _duplicates USING (capture) ANTI JOIN _unread USING (capture)""",
     "captures": f"""
         SELECT c.id, url, s.name AS site, {_HOST}, {_KIND}, {_TIME.format("time")} AS fetch_time, status, mime,
             size, lower(hex(digest)) AS digest, location, truncated, original IS NOT NULL AS revisit,
-            {_SIGNALS}, file AS warc_file, start AS "offset", length, checkpoint
-        FROM _captures c JOIN _sites s ON s.id = c.site JOIN _segments USING (segment)""",
+            {_SIGNALS}, folder || file AS warc_file, start AS "offset", length, checkpoint
+        FROM _captures c JOIN _sites s ON s.id = c.site JOIN _stores USING (store)""",
     "links": """
         SELECT c.url AS source, target, anchor, rel FROM _current c JOIN _of_links USING (capture)""",
     "_known": f"""

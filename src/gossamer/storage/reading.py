@@ -29,11 +29,16 @@ class Record(NamedTuple):
             raise DamagedRecord("the record does not match its digest")
 
 
-def read_record(member: bytes) -> Record:
+def decompress(member: bytes) -> bytes:
+    """Decompresses one gzip member, which also verifies its CRC."""
     try:
-        data = isal_zlib.decompress(member, 31)
+        return isal_zlib.decompress(member, 31)
     except IsalError as error:  # type: ignore[misc]
         raise DamagedRecord(f"the record cannot be decompressed: {error}") from None
+
+
+def read_record(member: bytes) -> Record:
+    data = decompress(member)
     start = data.find(b"\r\n\r\n") + 4
     end_of_head = END_OF_HEAD.search(data, start)
     if not data.startswith(b"WARC/1.") or end_of_head is None:

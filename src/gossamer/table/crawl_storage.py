@@ -14,12 +14,15 @@ from gossamer.errors import GossamerError, UsageError
 from gossamer.extract.page import Page
 from gossamer.settings import DEFAULT_DIR, ENGINES
 from gossamer.storage.folder import FolderStore
-from gossamer.storage.reading import read_record
 from gossamer.storage.store import Store
+from gossamer.table import temporary_copy
 from gossamer.table.db import meta, schema
 from gossamer.table.db.database import Database
+from gossamer.table.db.migrations import STEPS
 from gossamer.table.db.sqlite import Sqlite
+from gossamer.table.db.sqlite_read_only import ReadOnlyFolder, ReadOnlySqlite
 from gossamer.table.history.captures import StoredCapture
+from gossamer.table.history.reader import CaptureReader
 
 
 class CrawlStorage(msgspec.Struct, frozen=True):
@@ -32,6 +35,7 @@ class CrawlStorage(msgspec.Struct, frozen=True):
     table: str = ""  # empty for the SQLite file in the folder
     archive: str = ""  # where new files go; empty for the folder
     engine: str = "local"
+    scratch: str = ""  # a temporary folder with a copy of the table, if `dir` is read-only
 
     @classmethod
     def of(
@@ -75,7 +79,7 @@ class CrawlStorage(msgspec.Struct, frozen=True):
 
     @property
     def table_file(self) -> Path:
-        return self.folder / "table.sqlite"
+        return Path(self.scratch or self.dir, "table.sqlite")
 
     @property
     def cache(self) -> Path:
@@ -83,8 +87,22 @@ class CrawlStorage(msgspec.Struct, frozen=True):
         return (
             user_cache() / sha1(self.label.encode()).hexdigest()[:12]
             if self.table
-            else self.folder / "cache"
+            else self.table_file.with_name("cache")
         )
+
+    @property
+    def is_read_only(self) -> bool:
+        """Whether the table is in a folder that this process cannot write to."""
+        return not self.table and is_read_only(self.table_file.parent, self.table_file)
+
+    def require_writable(self) -> None:
+        if self.is_read_only:
+            raise ReadOnlyFolder.of(self.folder)
+
+    def temporary_copy(self) -> "CrawlStorage":
+        """The same archive with a copy of the table. All that is written to it goes at exit."""
+        scratch = str(temporary_copy.copy_of(self.table_file).parent)
+        return msgspec.structs.replace(self, scratch=scratch, archive=scratch)
 
     def absolute(self) -> "CrawlStorage":
         return msgspec.structs.replace(self, dir=str(self.folder.expanduser().absolute()))
@@ -98,6 +116,7 @@ class CrawlStorage(msgspec.Struct, frozen=True):
     def connect(self) -> Database:
         """Connects to the database, without checking that it holds a crawl."""
         if not self.table:
+            self.require_writable()
             self.folder.mkdir(parents=True, exist_ok=True)
             return Sqlite(self.table_file)
         with cluster_extra():
@@ -105,13 +124,14 @@ class CrawlStorage(msgspec.Struct, frozen=True):
         return Postgres(self.table)
 
     def open_table(self, *, create: bool = False) -> Database:
+        """In a read-only folder, the table refuses every write with a ReadOnlyFolder error."""
         missing = GossamerError(
             f"there is no crawl in {self.label}; start one with `gossamer crawl URL`, or name"
             f" another {'with --table' if self.table else 'folder with --dir'}"
         )
         if not (create or self.table or self.table_file.is_file()):
             raise missing
-        db = self.connect()
+        db = self._connect_read_only() if self.is_read_only and not create else self.connect()
         try:
             if schema.format_of(db):
                 schema.migrate(db)
@@ -124,6 +144,14 @@ class CrawlStorage(msgspec.Struct, frozen=True):
             db.close()
             raise
         return db
+
+    def _connect_read_only(self) -> Database:
+        """An older format is upgraded in a temporary copy."""
+        db = ReadOnlySqlite(self.table_file, self.folder)
+        if not 0 < schema.format_of(db) < len(STEPS):
+            return db
+        db.close()
+        return ReadOnlySqlite(self.temporary_copy().table_file, self.folder)
 
     def with_default_archive(self, db: Database) -> "CrawlStorage":
         """Returns this storage with the crawl's original archive filled in, if none was given."""
@@ -149,18 +177,15 @@ class CrawlStorage(msgspec.Struct, frozen=True):
         )
 
     def read(self, stored: StoredCapture) -> bytes:
-        """A capture's gzip member."""
-        return self.open_store(stored.store).read(
-            stored.file, stored.capture.start, stored.capture.length
-        )
+        """A capture's gzip member. If it is lost, the error says what to do."""
+        return CaptureReader(self).sound(stored).member
 
     def page(self, stored: StoredCapture) -> Page:
-        return page_of(stored, self.read(stored))
+        return CaptureReader(self).page(stored)
 
 
-def page_of(stored: StoredCapture, member: bytes) -> Page:
-    record = read_record(member)
-    return Page(stored.capture.url, stored.capture.time, record.head, record.body)
+def is_read_only(*paths: Path) -> bool:
+    return any(not os.access(path, os.W_OK) and path.exists() for path in paths)
 
 
 def store_name(archive: str) -> str:

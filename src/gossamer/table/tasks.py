@@ -1,7 +1,8 @@
 """Map jobs and their tasks. A task's output and its position are committed together."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
@@ -12,8 +13,11 @@ from gossamer.table.db.rows import encode, storable
 from gossamer.table.history.captures import HOLDS_A_PAGE
 
 _TASK = "id, job, segment, file, start, begins, ends, pages, done, seen, has_backup, reading"
-_SMALLEST_TASK, _LARGEST_TASK = 40, 5000
+_SMALLEST_TASK, _RETRIED_TASK, _LARGEST_TASK = 40, 500, 5000
 _PLANNED_AT_ONCE = 200_000
+# The error of a page whose record could not be read starts with this, as it did in format 1.
+UNREAD = "DamagedRecord: "
+_IS_UNREAD = f"substr(error, 1, {len(UNREAD)}) = '{UNREAD}'"
 
 
 class Job(NamedTuple):
@@ -120,17 +124,87 @@ def plan_captures(db: Database, job: int, slots: int) -> None:
                 return
             stop = min(last, planned + _PLANNED_AT_ONCE)
             size = max(_SMALLEST_TASK, min(_LARGEST_TASK, (last - planned) // (4 * slots)))
-            by_segment = defaultdict(list)
-            sql = f"SELECT segment, id FROM captures WHERE id > ? AND id <= ? AND {HOLDS_A_PAGE} ORDER BY id"
-            for segment, capture in db.rows(sql, planned, stop):
-                by_segment[segment].append(capture)
-            ranges = [
-                (segment, None, 0, part[0] - 1, part[-1], len(part))
-                for segment, ids in by_segment.items()
-                for part in (ids[at : at + size] for at in range(0, len(ids), size))
-            ]
-            _add(db, job, ranges)
+            _add_captures(db, job, _pages_by_segment(db, planned, stop).items(), size)
             db.run("UPDATE jobs SET planned = ? WHERE id = ?", stop, job)
+
+
+def covers(db: Database, job: Job, last: int) -> bool:
+    """Whether the job has dealt with every page up to the capture `last`."""
+    sql = f"SELECT 1 FROM captures WHERE id > ? AND id <= ? AND {HOLDS_A_PAGE} LIMIT 1"
+    return not (
+        db.row("SELECT 1 FROM tasks WHERE job = ? AND done < ? LIMIT 1", job.id, last)
+        or db.row(sql, job.planned, last)
+    )
+
+
+def unread(db: Database, job: int) -> list[int]:
+    """The captures that the job left out, because their records could not be read."""
+    return db.column(f"SELECT item FROM job_errors WHERE job = ? AND {_IS_UNREAD} ORDER BY 1", job)
+
+
+def retry(db: Database, job: int, captures: Sequence[int]) -> None:
+    """Plans unread captures again, unless another process has just done so."""
+    with db.transaction():
+        if chosen := set(unread(db, job)).intersection(captures):
+            db.among("DELETE FROM job_errors WHERE job = ? AND item IN", list(chosen), job)
+            pages = _pages_by_segment(db, min(chosen) - 1, max(chosen))
+            _plan_again(db, job, pages, chosen)
+
+
+def discard_parts(
+    db: Database, job: Job, parts: Sequence[Part], damaged: Collection[Part], mapped: set[int]
+) -> bool:
+    """Forgets damaged files, and plans every finished page again that has no row in the others.
+
+    `mapped` has the captures in the sound ones of `parts`. If the job's files are no longer
+    `parts`, this does nothing and returns False.
+    """
+    with db.transaction():
+        if parts_of(db, job.id) != parts:
+            return False
+        if job.files is not None:
+            drop_job(db, job.id)
+            return True
+        db.among("DELETE FROM parts WHERE name IN", [part.name for part in damaged])
+        pages = _pages_by_segment(db, 0, jobs(db)[job.name].planned)
+        missing = {capture for ids in pages.values() for capture in ids} - mapped
+        missing.difference_update(db.column("SELECT item FROM job_errors WHERE job = ?", job.id))
+        for task in unfinished(db, job.id).values():
+            ids = pages.get(task.segment or 0, ())
+            missing.difference_update(n for n in ids if task.done < n <= task.ends)
+        _plan_again(db, job.id, pages, missing)
+        return True
+
+
+def _pages_by_segment(db: Database, after: int, last: int) -> dict[int, list[int]]:
+    by_segment = defaultdict(list)
+    sql = (
+        f"SELECT segment, id FROM captures WHERE id > ? AND id <= ? AND {HOLDS_A_PAGE} ORDER BY id"
+    )
+    for segment, capture in db.rows(sql, after, last):
+        by_segment[segment].append(capture)
+    return by_segment
+
+
+def _plan_again(db: Database, job: int, pages: Mapping[int, list[int]], chosen: set[int]) -> None:
+    """A task maps every page in its range, so each run of chosen pages needs its own."""
+    runs = [
+        (segment, list(run))
+        for segment, ids in pages.items()
+        for is_chosen, run in groupby(ids, chosen.__contains__)
+        if is_chosen
+    ]
+    _add_captures(db, job, runs, _RETRIED_TASK)
+
+
+def _add_captures(db: Database, job: int, runs: Iterable[tuple[int, list[int]]], size: int) -> None:
+    """`runs` has pairs of a segment and consecutive pages in it."""
+    ranges = [
+        (segment, None, 0, part[0] - 1, part[-1], len(part))
+        for segment, ids in runs
+        for part in (ids[at : at + size] for at in range(0, len(ids), size))
+    ]
+    _add(db, job, ranges)
 
 
 def plan_file(db: Database, name: str, identity: str, path: str, spans: Sequence[Span]) -> None:

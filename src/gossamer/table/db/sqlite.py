@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from gossamer.errors import FULL_DISK
+from gossamer.errors import FULL_DISK, GossamerError
 from gossamer.table.db.database import Database, Row, TableError
 
 _LARGEST_LOG = 64 << 20
@@ -30,9 +30,17 @@ class Sqlite(Database):
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._connect(path.absolute().as_uri())
+        if self.value("PRAGMA journal_mode") != "wal":
+            self.run("PRAGMA journal_mode = WAL")
+        for pragma in ("synchronous = FULL", "cache_size = -32000", "wal_autocheckpoint = 4000"):
+            self.run(f"PRAGMA {pragma}")
+
+    def _connect(self, uri: str) -> None:
         try:
             self._connection = sqlite3.connect(
-                path,
+                uri,
+                uri=True,
                 timeout=_BUSY_TIMEOUT_MS / 1000,
                 isolation_level=None,
                 check_same_thread=False,
@@ -40,10 +48,6 @@ class Sqlite(Database):
             )
         except sqlite3.Error as error:
             raise self._failure(error) from None
-        if self.value("PRAGMA journal_mode") != "wal":
-            self.run("PRAGMA journal_mode = WAL")
-        for pragma in ("synchronous = FULL", "cache_size = -32000", "wal_autocheckpoint = 4000"):
-            self.run(f"PRAGMA {pragma}")
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         try:
@@ -138,7 +142,7 @@ class Sqlite(Database):
             self.run("PRAGMA wal_checkpoint(TRUNCATE)")
             self.run(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_MS}")
 
-    def _failure(self, error: sqlite3.Error) -> TableError:
+    def _failure(self, error: sqlite3.Error) -> GossamerError:
         # SQLite reports a full disk in several ways, depending on which file could not grow.
         with suppress(OSError):
             if "full" in str(error) or shutil.disk_usage(self._path.parent).free < 100_000:

@@ -1,38 +1,154 @@
 """Reads many captures in order: from a node's own copy if it has one, and in few requests."""
 
+import errno
+from contextlib import closing, nullcontext, suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from gossamer.errors import GossamerError, Unavailable
 from gossamer.extract.page import Page
 from gossamer.storage.copies import Copies
-from gossamer.table.crawl_storage import CrawlStorage, page_of
+from gossamer.storage.reading import DamagedRecord, Record, decompress, read_record
+from gossamer.table.db.database import Database
+from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
+from gossamer.units import plural
+
+if TYPE_CHECKING:
+    from gossamer.table.crawl_storage import CrawlStorage
 
 _AHEAD = 2 << 20
+_REPAIR = "`gossamer check --repair`"
+
+
+class CapturePruned(GossamerError):
+    """A capture was removed after its row had been read. Nothing is damaged."""
+
+
+class SoundCapture(NamedTuple):
+    """A capture whose record has been read and checked."""
+
+    stored: StoredCapture  # where it was found, which a prune may have changed
+    member: bytes
+    record: Record
+
+    @property
+    def page(self) -> Page:
+        capture = self.stored.capture
+        return Page(capture.url, capture.time, self.record.head, self.record.body)
+
+
+def left_out_warning(count: int, noun: str = "page") -> str:
+    return (
+        f"Left out {plural(count, noun)} that cannot be read from the archive;"
+        f" {_REPAIR} queues what is lost for a new fetch."
+    )
 
 
 class CaptureReader:
-    """Reads captures from a node's local copies or the archive, reading ahead on S3."""
+    """Reads captures from a node's local copies or the archive, reading ahead on S3.
 
-    def __init__(self, storage: CrawlStorage, copies: Copies | None = None) -> None:
+    A record that cannot be read is looked up again in `db`, or else on a new connection.
+    """
+
+    def __init__(
+        self, storage: "CrawlStorage", copies: Copies | None = None, db: Database | None = None
+    ) -> None:
         self.from_copies = self.from_archive = 0
-        self._storage, self._copies = storage, copies
+        self._storage, self._copies, self._db = storage, copies, db
         self._file, self._start, self._block = "", 0, b""
+        self._short_files: dict[str, int | None] = {}  # each one's size, or None if it is missing
 
     def read(self, stored: StoredCapture, *, with_request: bool = False) -> bytes:
+        """Returns the bytes at a capture's place in the archive, unchecked."""
         capture = stored.capture
         before = capture.request * with_request
-        start, length = capture.start - before, capture.length + before
-        if (
-            self._copies
-            and len(data := self._copies.read(stored.file, start, length) or b"") == length
-        ):
-            self.from_copies += length
-            return data
+        return self._bytes(stored, capture.start - before, capture.length + before)
+
+    def page(self, stored: StoredCapture) -> Page:
+        return self.sound(stored).page
+
+    def sound(self, stored: StoredCapture) -> SoundCapture:
+        """Reads and checks a record, wherever a prune has moved it.
+
+        Raises DamagedRecord if it is lost, and CapturePruned if it was removed on purpose.
+        """
+        capture = stored.capture
+        if self._copies and (copy := self._copies.read(stored.file, capture.start, capture.length)):
+            with suppress(DamagedRecord):
+                found = _checked(stored, copy)
+                self.from_copies += len(copy)
+                return found
+        while True:
+            try:
+                return _checked(stored, self._whole(stored, stored.capture.start, capture.length))
+            except DamagedRecord as error:
+                if (now := self._look_up(stored)) == stored:
+                    path = self._storage.open_store(stored.store).locate(stored.file)
+                    raise DamagedRecord(
+                        f"the capture of {capture.url} in {path} is lost ({error});"
+                        f" {_REPAIR} queues it for a new fetch"
+                    ) from None
+                stored = now
+
+    def request(self, stored: StoredCapture) -> bytes:
+        """Returns the gzip member of a capture's request, or nothing if that is lost."""
+        while length := stored.capture.request:
+            with suppress(DamagedRecord):
+                decompress(member := self._whole(stored, stored.capture.start - length, length))
+                return member
+            if (now := self._look_up(stored)) == stored:
+                break
+            stored = now
+        return b""
+
+    def _look_up(self, stored: StoredCapture) -> StoredCapture:
+        with nullcontext(self._db) if self._db else closing(self._storage.open_table()) as db:
+            if found := captures.by_id(db, [stored.id]):
+                return found[0]
+        raise CapturePruned(f"this capture of {stored.capture.url} has just been pruned")
+
+    def _whole(self, stored: StoredCapture, start: int, length: int) -> bytes:
+        """Returns all of these bytes, or raises DamagedRecord."""
+        file, end = stored.file, start + length
+        if (self._short_files.get(file, end) or 0) >= end:
+            try:
+                if len(data := self._bytes(stored, start, length)) == length:
+                    return data
+                self._note_size(stored)
+            except FileNotFoundError:
+                self._short_files[file] = None
+            except OSError as error:
+                if error.errno != errno.EIO:
+                    raise
+                raise DamagedRecord("the disk cannot read it") from None
+            except Unavailable:
+                raise
+            except GossamerError:
+                # S3 refuses a range that starts past the end of a file.
+                if self._note_size(stored) >= end:
+                    raise
+        is_missing = self._short_files[file] is None
+        raise DamagedRecord("the file is missing" if is_missing else "the file is cut short")
+
+    def _note_size(self, stored: StoredCapture) -> int:
+        sizes = self._storage.open_store(stored.store).sizes(stored.file.removesuffix(".gz"))
+        self._short_files[stored.file] = sizes.get(stored.file)
+        return sizes.get(stored.file, 0)
+
+    def _bytes(self, stored: StoredCapture, start: int, length: int) -> bytes:
         self.from_archive += length
         if (store := self._storage.open_store(stored.store)).appends:
             return store.read(stored.file, start, length)
         if stored.file != self._file or not 0 <= start - self._start <= len(self._block) - length:
-            self._block = store.read(stored.file, start, max(length, _AHEAD))
-            self._file, self._start = stored.file, start
+            # A request's record lies just before its response's.
+            first = stored.capture.start - stored.capture.request
+            self._block = store.read(stored.file, first, max(start - first + length, _AHEAD))
+            self._file, self._start = stored.file, first
         return self._block[start - self._start : start - self._start + length]
 
-    def page(self, stored: StoredCapture) -> Page:
-        return page_of(stored, self.read(stored))
+
+def _checked(stored: StoredCapture, member: bytes) -> SoundCapture:
+    record = read_record(member)
+    if record.fields.get("warc-target-uri") != stored.capture.url:
+        raise DamagedRecord("the record is of another URL")
+    return SoundCapture(stored, member, record)

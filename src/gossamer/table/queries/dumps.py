@@ -19,7 +19,7 @@ Batches = Iterator[Sequence[Row]]
 COLUMNS = {
     "captures": "id:int64 site:int64 key:int64 url:string kind:int8 time:double status:int32"
     " mime:string size:int64 digest:binary signals:int32 truncated:string location:string"
-    " original:double segment:int64 start:int64 length:int64 checkpoint:int64",
+    " original:double start:int64 length:int64 checkpoint:int64 store:string file:string",
     "hosts": "site:int64 number:int64 origin:string reason:string detail:string",
     "urls": "site:int64 key:int64 host:int64 path:string kind:int8 state:int8 reason:string"
     " detail:string status:int32 depth:int32 attempts:int32 score:double due:double",
@@ -48,6 +48,9 @@ def _scan(db: Database, source: str, columns: str, keys: int, where: str = "1 = 
 def dump(db: Database, name: str, moment: PointInTime) -> Batches:
     columns = _names(name)
     if name == "captures":
+        # A prune changes a file's name and its offsets together, so they are read together.
+        of_segment = "(SELECT {} FROM segments WHERE segments.id = t.segment)".format
+        columns = columns.replace("store, file", f"{of_segment('store')}, {of_segment('name')}")
         yield from _scan(db, name, columns, 1, moment.captures)
     elif name == "redirects":
         for rows in _scan(
