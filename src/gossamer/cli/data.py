@@ -91,7 +91,7 @@ def map_(options: Namespace) -> None:
                 f"{format_size(size)} ({where})" for where, size in result.bytes_read.items()
             )
         )
-    if result.errors:
+    if result.errors > result.left_out:
         show(f"{plural(result.errors, 'page')} failed; the view map_errors lists them:")
         for url, error in result.first_errors.items():
             show(f"  {url}: {error}")
