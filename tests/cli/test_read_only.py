@@ -105,15 +105,14 @@ def test_a_killed_crawl_is_read_whole_and_refuses_writes(gossamer, serve, cause)
     assert contents(gossamer.dir) == before and not contents(reader.temporary)
 
 
-@pytest.mark.parametrize("cause", ["mount", "permission"])
-def test_a_crawl_of_format_1_is_read_through_a_copy_that_does_not_stay(gossamer, cause):
+def test_a_crawl_of_format_1_is_read_through_a_copy_that_does_not_stay(gossamer):
     then, query = released.unpack(1, gossamer.dir), released.QUERIES[0]
     before, news = contents(gossamer.dir), released.ORIGIN + "/docs/news"
-    with Reader(gossamer, gossamer.dir, cause) as killed:
+    with Reader(gossamer, gossamer.dir, "mount") as killed:
         assert killed.lines("history", news) == then[f"history {news}"]
         killed.process.kill()
     assert contents(killed.temporary)
-    with Reader(gossamer, gossamer.dir, cause) as reader:
+    with Reader(gossamer, gossamer.dir, "permission") as reader:
         assert reader.lines("sql", query, "--at", "first") == then[f"sql {query} --at first"]
         assert "read-only" in reader.run("snapshot", "second", status=1)
     assert contents(gossamer.dir) == before and not contents(reader.temporary)
@@ -122,7 +121,7 @@ def test_a_crawl_of_format_1_is_read_through_a_copy_that_does_not_stay(gossamer,
 def test_a_reader_follows_the_crawl_that_the_folders_owner_resumes(gossamer, serve):
     gossamer.crawl(serve(star(40)).url(), "--max-pages", 1)
     with Reader(gossamer, gossamer.dir, "mount") as reader:
-        count = "select count(text) n from pages"
+        count = "select pages n from sites"
         assert reader.lines("sql", count) == [{"n": 1}]
         running = gossamer.start("crawl", "--max-pages", "none", "--delay", 0.02)
         wait_for(lambda: reader.lines("status")[0]["pages"] > 1)

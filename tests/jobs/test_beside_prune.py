@@ -75,7 +75,9 @@ def test_a_snapshots_captures_are_found_where_a_prune_has_moved_them(crawl, goss
     crawl.snapshot("now")
     query = 'select url, warc_file, "offset", length from captures'
     crawl.sql(query, at="now").fetchall()
+    cache = (gossamer.dir / "cache").rename(gossamer.home / "kept")
     crawl.prune(keep=1)
+    cache.rename(gossamer.dir / "cache")  # as a prune of fewer captures leaves it
     for url, path, offset, length in crawl.sql(query, at="now").fetchall():
         member = (gossamer.dir / path).read_bytes()[offset : offset + length]
         assert f"WARC-Target-URI: {url}\r\n".encode() in gzip.decompress(member)
