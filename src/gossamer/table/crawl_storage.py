@@ -178,10 +178,10 @@ class CrawlStorage(msgspec.Struct, frozen=True):
 
     def read(self, stored: StoredCapture) -> bytes:
         """A capture's gzip member. If it is lost, the error says what to do."""
-        return CaptureReader(self).sound(stored).member
+        return CaptureReader(self, in_order=False).sound(stored).member
 
     def page(self, stored: StoredCapture) -> Page:
-        return CaptureReader(self).page(stored)
+        return CaptureReader(self, in_order=False).page(stored)
 
 
 def is_read_only(*paths: Path) -> bool:

@@ -51,8 +51,14 @@ class CaptureReader:
     """
 
     def __init__(
-        self, storage: "CrawlStorage", copies: Copies | None = None, db: Database | None = None
+        self,
+        storage: "CrawlStorage",
+        copies: Copies | None = None,
+        db: Database | None = None,
+        *,
+        in_order: bool = True,
     ) -> None:
+        self._ahead = _AHEAD * in_order
         self.from_copies = self.from_archive = 0
         self._storage, self._copies, self._db = storage, copies, db
         self._file, self._start, self._block = "", 0, b""
@@ -142,7 +148,7 @@ class CaptureReader:
         if stored.file != self._file or not 0 <= start - self._start <= len(self._block) - length:
             # A request's record lies just before its response's.
             first = stored.capture.start - stored.capture.request
-            self._block = store.read(stored.file, first, max(start - first + length, _AHEAD))
+            self._block = store.read(stored.file, first, max(start - first + length, self._ahead))
             self._file, self._start = stored.file, first
         return self._block[start - self._start : start - self._start + length]
 

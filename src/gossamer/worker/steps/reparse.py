@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gossamer.errors import GossamerError, Unavailable
+from gossamer.errors import Unavailable
 from gossamer.fetch.body import Body
 from gossamer.fetch.response import Response, Truncation, TruncationKind
 from gossamer.frontier.frontier import Frontier
@@ -14,9 +14,10 @@ from gossamer.frontier.journal import Reextract
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Kind, State, Url
-from gossamer.storage.reading import read_record
+from gossamer.storage.reading import DamagedRecord
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.history.captures import StoredCapture
+from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.web.media import may_be_html
 from gossamer.worker.hooks import Hooks
 from gossamer.worker.steps.content import QUICK_BYTES, ParseResult
@@ -65,7 +66,7 @@ class Reparser:
             if stored and self._is_worth_reading(host, url, stored):
                 try:
                     response = await self._read_when_available(stored)
-                except (GossamerError, OSError):
+                except (DamagedRecord, CapturePruned):
                     is_lost = True
                 else:
                     found = await self._parser.reparse(host.site, url, response)
@@ -103,8 +104,7 @@ class Reparser:
 
     def _read(self, stored: StoredCapture) -> Response:
         capture = stored.capture
-        store = self._storage.open_store(stored.store)
-        record = read_record(store.read(stored.file, capture.start, capture.length))
+        record = CaptureReader(self._storage, in_order=False).sound(stored).record
         cut = capture.truncated
         return Response(
             head=record.head,
