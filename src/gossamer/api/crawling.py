@@ -7,15 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
 
+from gossamer.api.advice import in_words
 from gossamer.api.handle import Crawl
 from gossamer.api.keywords import Seeds, read_options
-from gossamer.api.lookup import first_seed, nothing_fetched
+from gossamer.api.lookup import first_seed
 from gossamer.api.page_stream import PageStream
 from gossamer.api.plan import RunOptions
-from gossamer.api.run import Watcher, run_crawl
+from gossamer.api.run import Watcher, nothing_fetched, run_crawl
 from gossamer.extract.page import Page
 from gossamer.log import logger
 from gossamer.table.crawl_storage import CrawlStorage
+from gossamer.text import printable
 
 Folder = str | os.PathLike[str] | None
 
@@ -91,11 +93,11 @@ def _read(seeds: Seeds, dir: Folder, keywords: dict[str, Any]) -> tuple[CrawlSto
 
 
 def _run(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) -> Crawl:
-    if (
-        not run_crawl(storage, run_options, watcher).status.pages
-        and storage.engine != "none"
-        and not watcher.stop
-    ):
+    run = run_crawl(storage, run_options, watcher)
+    if storage.engine != "none" and not watcher.stop:
         with closing(storage.open_table()) as db:
-            logger.warning(nothing_fetched(first_seed(db)))
+            if problem := nothing_fetched(run, first_seed(db)):
+                logger.warning(problem)
+        for advice in run.status.advice:
+            logger.warning(printable(f"The crawl is {run.status.outcome}. {in_words(advice)}"))
     return Crawl(storage)

@@ -14,8 +14,8 @@ from gossamer.table.db.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.points_in_time import PointInTime
+from gossamer.table.queries.near_misses import near_misses
 from gossamer.table.queries.why import Why, why
-from gossamer.text import printable
 from gossamer.web.rules import limits
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.sites import site_id
@@ -48,7 +48,9 @@ def explain(db: Database, typed: str) -> Why:
     answer = why(db, seed.url)
     if seed.flags & Flag.SCHEME_GUESSED and answer.state in ("unknown", "refused"):
         plain = why(db, seed.url.replace("https", "http", 1))
-        return answer if plain.state == "unknown" else plain
+        answer = answer if plain.state == "unknown" else plain
+    if answer.state == "unknown":
+        answer.near_misses = [why(db, url) for url in near_misses(db, answer.url)]
     return answer
 
 
@@ -60,10 +62,6 @@ def first_seed(db: Database) -> Why:
     return seed
 
 
-def nothing_fetched(seed: Why) -> str:
-    return printable(f"no page could be fetched. {seed.url}: {seed.detail or seed.state}")
-
-
 def captures_of(db: Database, typed: str, moment: PointInTime | None = None) -> list[StoredCapture]:
     """Returns a URL's captures. If it has none, raises an error that says why."""
     answer = explain(db, typed)
@@ -72,6 +70,10 @@ def captures_of(db: Database, typed: str, moment: PointInTime | None = None) -> 
     if answer.fetch_time:
         raise GossamerError(
             f"{answer.url} has no capture from that early; `gossamer history` lists them"
+        )
+    if answer.near_misses:
+        raise GossamerError(
+            f"{answer.url} has no capture; did you mean {answer.near_misses[0].url}?"
         )
     cause = f"{answer.state}: {answer.detail}" if answer.state != "unknown" else answer.detail
     raise GossamerError(f"{answer.url} has no capture; {cause}")

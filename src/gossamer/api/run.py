@@ -22,7 +22,10 @@ from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import feed
-from gossamer.table.queries.status import Status, status
+from gossamer.table.outcome import diagnosis
+from gossamer.table.queries import failures
+from gossamer.table.queries.status import Status, limit_reached, status
+from gossamer.table.queries.why import Why
 from gossamer.text import printable
 from gossamer.worker.config import WorkerConfig
 
@@ -49,6 +52,7 @@ class Run(NamedTuple):
     seconds: float
     captures: int  # made by this run
     changes: dict[str, int] | None  # for a run that revisits
+    refreshed_nothing: bool  # it was a refresh, and no URL answered
 
 
 def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) -> Run:
@@ -82,6 +86,7 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
         plan = plan._replace(settings=starting.begin_run(db, plan.settings, seeds))
         deadline = began + (plan.settings.max_time or float("inf"))
         captures, last_change = meta.counters(db).captures, feed.last(db)
+        last_capture = failures.last_capture(db)
 
         def goes_on() -> bool:
             with suppress(Unavailable):
@@ -109,7 +114,10 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
                 meta.put(db, "timed_out", True)
         elif plan.settings.refreshing and not workers_wanted(db, plan.settings, 1):
             starting.adopt_settings(db, replace(plan.settings, refreshing=False))
-        outcome = status(db)
+        if not workers_wanted(db, plan.settings, 1) and not limit_reached(db):
+            diagnosis.keep(db, storage)
+        outcome = status(db, storage)
+        refreshed_nothing = run_options.refresh and not failures.has_answer_after(db, last_capture)
         changes = (
             feed.counts(db, last_change) if run_options.refresh or plan.settings.forever else None
         )
@@ -118,7 +126,16 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
         seconds=time.monotonic() - began,
         captures=outcome.captures - captures,
         changes=changes,
+        refreshed_nothing=refreshed_nothing,
     )
+
+
+def nothing_fetched(run: Run, seed: Why) -> str | None:
+    """Returns the error, if any, of a run that got nothing."""
+    if run.status.pages and not run.refreshed_nothing:
+        return None
+    what = "no page answered the refresh" if run.status.pages else "no page could be fetched"
+    return printable(f"{what}. {seed.url}: {seed.detail or seed.state}")
 
 
 def join_crawl(

@@ -10,19 +10,22 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from gossamer.api.keywords import ACCESS, read_options
-from gossamer.api.lookup import first_seed, nothing_fetched
+from gossamer.api.lookup import first_seed
 from gossamer.api.plan import RunOptions
-from gossamer.api.run import Run, run_crawl
+from gossamer.api.run import Run, nothing_fetched, run_crawl
 from gossamer.cli import summary
 from gossamer.cli.output import command, show, show_json
 from gossamer.cli.progress import Display
-from gossamer.errors import GossamerError, UsageError
+from gossamer.errors import UsageError
 from gossamer.inputs.seeds import seeds_from_arguments
 from gossamer.log import is_json, say, warn
+from gossamer.model.outcomes import Outcome
 from gossamer.settings import Settings, options_of
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.sqlite import bind_quickly
 from gossamer.units import format_duration, parse_count, plural
+
+_NOT_TRUSTED = (Outcome.INCOMPLETE, Outcome.DOUBTFUL)
 
 
 def crawl(options: Namespace) -> int:
@@ -93,9 +96,13 @@ def _run(storage: CrawlStorage, run_options: RunOptions, options: Namespace) -> 
         _summarise(storage, run, seed.url)
     if display.signal:
         return 130 if display.signal == signal.SIGINT else 128 + display.signal
-    if not run.status.pages and storage.engine != "none":
-        raise GossamerError(nothing_fetched(seed))
-    return 0
+    if problem := storage.engine != "none" and nothing_fetched(run, seed):
+        say(f"gossamer: {problem}", "error")
+    if getattr(options, "strict", False) and run.status.outcome in _NOT_TRUSTED:
+        if options.quiet and not options.json:
+            say("\n".join(summary.last_lines(run.status)), "error")
+        return 3
+    return 1 if problem else 0
 
 
 def _summarise(storage: CrawlStorage, run: Run, seed: str) -> None:
@@ -113,11 +120,16 @@ def _summarise(storage: CrawlStorage, run: Run, seed: str) -> None:
         f"  output    {storage.open_store().locate('warc')} and {storage.label if storage.table else storage.table_file}"
     )
     show("Next:")
-    if not status.complete:
+    if status.outcome not in (Outcome.COMPLETE, Outcome.DOUBTFUL):
         is_limited = any("--max-pages" in cause or "--max-bytes" in cause for cause in status.left)
-        show(f"  {command(storage, 'crawl')}   # goes on{', given a higher limit' * is_limited}")
+        does = "tries again" if status.outcome == Outcome.INCOMPLETE else "goes on"
+        show(f"  {command(storage, 'crawl')}   # {does}{', given a higher limit' * is_limited}")
+    if status.failed or status.parked_hosts:
+        show(f"  {command(storage, 'failures')}   # what failed, and which page links to it")
     if status.pages:
         show(f"  {command(storage, 'get', seed)}")
     show(
         f"  {command(storage, 'why', 'URL' if status.pages else seed)}   # for a page that you miss"
     )
+    for line in summary.last_lines(status):
+        show(line)

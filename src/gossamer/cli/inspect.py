@@ -8,15 +8,20 @@ from gossamer.api.history import moment_at
 from gossamer.cli import summary
 from gossamer.cli.output import show, show_bytes, show_json
 from gossamer.log import say
+from gossamer.table.queries.failures import Failure, failed_urls
+from gossamer.table.queries.status import status as status_of
+from gossamer.table.queries.why import Why
 from gossamer.units import plural
 
 
 def status(options: Namespace) -> None:
-    state = options.crawl.status()
+    with closing(options.storage.open_table()) as db:
+        state = status_of(db, options.storage)
     if options.json:
         show_json(state)
     else:
-        show("\n".join([summary.headline(state), *summary.details(state, listed=20)]))
+        details = summary.details(state, listed=20)
+        show("\n".join([summary.headline(state), *details, *summary.last_lines(state)]))
 
 
 def get(options: Namespace) -> None:
@@ -39,7 +44,38 @@ def why(options: Namespace) -> None:
     answer = options.crawl.why(options.url)
     if options.json:
         show_json(answer)
-        return
+    elif answer.near_misses:
+        show(f"{answer.url}\n  not known in this spelling, but the crawl has:")
+        for near_miss in answer.near_misses:
+            _show_why(near_miss)
+    else:
+        _show_why(answer)
+
+
+def failures(options: Namespace) -> None:
+    failure = None
+    with closing(options.storage.open_table()) as db:
+        for failure in failed_urls(db):
+            if options.json:
+                show_json(failure)
+            else:
+                _show_failure(failure)
+    if failure is None:
+        say("Nothing has failed.")
+
+
+def _show_failure(failure: Failure) -> None:
+    given_up = "its host was given up: " * failure.host_parked
+    again = "the next run tries it again" if failure.will_retry else "not tried again"
+    show(f"{failure.url}\n  {given_up}{failure.detail}; {again}")
+    through = f", through {failure.redirected_from}" if failure.redirected_from else ""
+    if failure.linked_from:
+        show(f"  linked from {failure.linked_from}{through}")
+    elif failure.seed:
+        show(f"  a seed{through}")
+
+
+def _show_why(answer: Why) -> None:
     show(answer.url)
     if answer.state == "unknown":
         show(f"  never linked: {answer.detail}")

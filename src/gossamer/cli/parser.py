@@ -128,6 +128,12 @@ def build_parser() -> Parser:
         "why", "inspect:why", "say what happened to a URL", "https://example.org/missing"
     ).add_argument("url")
     add(
+        "failures",
+        "inspect:failures",
+        "list what failed, why, and which page links to it",
+        "--json",
+    )
+    add(
         "check",
         "check:check",
         "verify that every capture is readable and matches its digest",
@@ -204,6 +210,9 @@ def _crawl_flags(parser: Parser) -> None:
     )
     parser.add_argument(
         "--refresh", action="store_true", help="check every known page once, and follow what is new"
+    )
+    parser.add_argument(
+        "--strict", action="store_true", help="exit 3 if the crawl ends incomplete or doubtful"
     )
     parser.add_argument("--config", metavar="FILE", help="settings in TOML, which flags override")
     parser.add_argument("--quiet", action="store_true", help="print only errors")

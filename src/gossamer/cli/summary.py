@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from gossamer.api.advice import MEANINGS, cause_of, remedy_for
+from gossamer.model.outcomes import Outcome
 from gossamer.table.queries.status import Progress, Status
 from gossamer.units import format_duration, format_size, plural
 
@@ -12,10 +14,22 @@ def headline(status: Status) -> str:
         return (
             f"Running: {done}; {plural(status.workers, 'worker')}, {status.in_flight:,} in flight."
         )
-    if status.complete:
-        return f"Complete: {done}."
-    left = f"{plural(status.waiting, 'URL')} left" if status.waiting else "Seeds or links are left"
-    return f"Not complete: {done}. {left}: {'; '.join(status.left)}."
+    ending = f"{status.outcome.capitalize()}: {done}."
+    if not status.left or status.outcome == Outcome.COMPLETE:
+        return ending
+    left = f"{plural(status.waiting, 'URL')} left" if status.waiting else "Work is left"
+    return f"{ending} {left}: {'; '.join(status.left)}."
+
+
+def last_lines(status: Status) -> Iterator[str]:
+    """Says how the crawl ended and what to do about it, below the details, where it is read."""
+    if status.advice:
+        yield f"{status.outcome.capitalize()}: {MEANINGS[status.outcome]}."
+    elif status.outcome in (Outcome.LIMITED, Outcome.STOPPED):
+        yield f"{status.outcome.capitalize()}: {'; '.join(status.left)}."
+    for advice in status.advice:
+        yield f"  {cause_of(advice)}"
+        yield f"    {remedy_for(advice)}"
 
 
 def details(status: Status, listed: int = 5) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from gossamer.api.advice import in_words
 from gossamer.api.handle import Crawl
 from gossamer.api.history import Visit
 from gossamer.errors import GossamerError
@@ -27,6 +28,7 @@ class Overview(msgspec.Struct):
 
     name: str
     status: Status
+    advice: list[str]  # that of the status, in words
     cluster: Cluster
     timeline: time_series.Timeline
     totals: dict[int, tuple[int, int]]
@@ -46,11 +48,12 @@ def overview(storage: CrawlStorage) -> Overview | None:
     if not storage.holds_a_crawl():
         return None
     with closing(storage.open_table()) as db, db.transaction(write=False):
-        state = status(db)
+        state = status(db, storage)
         line = time_series.timeline(db, time.time() if state.running else None)
         return Overview(
             name=storage.label,
             status=state,
+            advice=list(map(in_words, state.advice)),
             cluster=cluster(db),
             timeline=line,
             totals=time_series.totals(db),

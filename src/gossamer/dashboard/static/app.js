@@ -82,9 +82,10 @@ function showState(state) {
   Object.assign($("#state"), { textContent: state, className: `badge ${state.toLowerCase()}` });
 }
 
-function showOverview({ name, status, cluster, timeline }) {
+function showOverview({ name, status, advice, cluster, timeline }) {
   $("#name").textContent = name;
-  showState(status.running ? "Running" : status.complete ? "Complete" : "Stopped");
+  showState(status.outcome[0].toUpperCase() + status.outcome.slice(1));
+  patch($("#advice"), advice.map((text) => make("p", {}, text)));
   const figures = {
     Pages: count(status.pages), Waiting: count(status.waiting), Failed: count(status.failed),
     Sites: count(status.sites), Downloaded: size(status.bytes),
@@ -155,6 +156,7 @@ function showInspection({ why, history, title, text, diff }) {
     url: why.url, state: [why.state, why.reason && `(${why.reason})`].filter(Boolean).join(" "), detail: why.detail,
     title, "linked from": why.seed ? "a seed" : why.linked_from, "redirects to": why.redirects_to,
     depth: why.depth, score: why.score?.toPrecision(3), "next visit": why.next_visit, text,
+    "did you mean": why.near_misses.map(({ url, state }) => `${url} (${state})`).join(", "),
   };
   const parts = [make("dl", {}, ...Object.entries(facts).filter(([, value]) => value || value === 0)
     .flatMap(([label, value]) => [make("dt", {}, label), make("dd", {}, value)]))];

@@ -5,12 +5,16 @@ from heapq import nlargest
 
 import msgspec
 
+from gossamer.model.outcomes import Advice, Outcome
 from gossamer.model.urls import State
 from gossamer.table.cluster import registry
 from gossamer.table.cluster.polling import workers_wanted
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
-from gossamer.table.db.conditions import FAILED_OR_REFUSED, REFUSED
+from gossamer.table.db.conditions import FAILED_OR_REFUSED, REFUSED, TO_REPARSE
 from gossamer.table.db.database import Database
+from gossamer.table.outcome.diagnosis import diagnosis
+from gossamer.table.queries.failures import failure_name
 from gossamer.units import format_duration, format_size, plural
 from gossamer.web.rules.scope import Root, describe
 
@@ -74,7 +78,9 @@ class Progress(msgspec.Struct):
 class Status(Progress):
     """A crawl's progress together with its errors, refusals and remaining work."""
 
-    complete: bool
+    outcome: Outcome
+    advice: list[Advice]
+    complete: bool  # no URL is waiting
     left: list[str]  # why it is not complete
     errors_by_cause: dict[str, int]
     errors: list[Errors]
@@ -137,7 +143,7 @@ def progress(db: Database) -> Progress:
         )
 
 
-def status(db: Database) -> Status:
+def status(db: Database, storage: CrawlStorage | None = None) -> Status:
     with db.transaction(write=False):
         now = progress(db)
         causes: Counter[str] = Counter()
@@ -150,7 +156,7 @@ def status(db: Database) -> Status:
             " GROUP BY site, state, reason, status"
         ):
             if state == State.FAILED:
-                causes[cause := f"HTTP {code}" if reason == "http" else reason] += count
+                causes[cause := failure_name(reason, code)] += count
                 by_site[cause, site] += count
             else:
                 rules[reason] += count
@@ -161,10 +167,15 @@ def status(db: Database) -> Status:
         sql = "SELECT origin, reason, detail FROM hosts WHERE reason IS NOT NULL LIMIT ?"
         parked = [ParkedHost(*row) for row in db.rows(sql, _LISTED)]
         complete = not now.waiting and db.row("SELECT 1 FROM inbox LIMIT 1") is None
+        outcome, advice, left = _ending(db, storage, now, has_waiting=not complete)
+        if parked_hosts and not complete:
+            left.append(f"{plural(parked_hosts, 'host')} parked until the next run")
         return Status(
             **msgspec.structs.asdict(now),
+            outcome=outcome,
+            advice=advice,
             complete=complete,
-            left=[] if complete else _what_is_left(db, now, parked_hosts),
+            left=left,
             errors_by_cause=dict(causes.most_common()),
             errors=errors,
             refused_by_rule=dict(rules.most_common()),
@@ -193,34 +204,52 @@ def limit_reached(db: Database) -> str | None:
     return None
 
 
-def _what_is_left(db: Database, now: Progress, parked_hosts: int) -> list[str]:
-    settings, left = meta.settings(db), []
-    if now.running:
-        left.append("it is still running")
-    elif limit := limit_reached(db):
-        left.append(limit)
-    elif workers_wanted(db, settings, 1):
-        timed_out = settings.max_time and meta.get(db, "timed_out", False)
+def _ending(
+    db: Database, storage: CrawlStorage | None, now: Progress, *, has_waiting: bool
+) -> tuple[Outcome, list[Advice], list[str]]:
+    """Returns the outcome, the advice, and why work is left."""
+    settings = meta.settings(db)
+    must_reparse = db.row(f"SELECT 1 FROM urls WHERE {TO_REPARSE} LIMIT 1") is not None
+    has_work = has_waiting or must_reparse or settings.forever
+    limit = limit_reached(db)
+    held_back, paused = (_held_back(db), _paused(db)) if has_waiting else (0, 0)
+    left = []
+    if held_back and not limit:
         left.append(
-            f"--max-time {format_duration(settings.max_time or 0)} ran out"
-            if timed_out
-            else "it was stopped"
+            f"{plural(held_back, 'site')} reached --max-pages-per-site or a site's own limit"
         )
+    if paused:
+        left.append(f"{plural(paused, 'site')} paused")
+    if now.running:
+        return Outcome.RUNNING, [], ["it is still running", *left] if has_work else []
+    if has_work and limit:
+        return Outcome.LIMITED, [], [limit, *left]
+    if has_work and (workers_wanted(db, settings, 1) or (must_reparse and not held_back)):
+        if settings.max_time and meta.get(db, "timed_out", False):
+            ran_out = f"--max-time {format_duration(settings.max_time)} ran out"
+            return Outcome.LIMITED, [], [ran_out, *left]
+        return Outcome.STOPPED, [], ["it was stopped", *left]
+    doubts, failures = diagnosis(db, storage)
+    if doubts or failures:
+        return Outcome.DOUBTFUL if doubts else Outcome.INCOMPLETE, [*doubts, *failures], left
+    return (
+        Outcome.STOPPED if paused else Outcome.LIMITED if held_back else Outcome.COMPLETE,
+        [],
+        left,
+    )
+
+
+def _held_back(db: Database) -> int:
     sql = (
         "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND hold IS NULL AND needed_multiplier IS NULL AND NOT EXISTS"
         " (SELECT 1 FROM hosts WHERE site = s.id AND reason IS NOT NULL)"
     )
-    if not limit_reached(db) and (held_back := db.value(sql)):
-        left.append(
-            f"{plural(held_back, 'site')} reached --max-pages-per-site or a site's own limit"
-        )
-    if paused := db.value(
-        "SELECT count(*) FROM sites WHERE hold IN ('paused', 'awaited') AND waiting > 0"
-    ):
-        left.append(f"{plural(paused, 'site')} paused")
-    if parked_hosts:
-        left.append(f"{plural(parked_hosts, 'host')} parked until the next run")
-    return left
+    return int(db.value(sql))
+
+
+def _paused(db: Database) -> int:
+    sql = "SELECT count(*) FROM sites WHERE hold IN ('paused', 'awaited') AND waiting > 0"
+    return int(db.value(sql))
 
 
 def scope_of(db: Database, limit: int) -> list[str]:

@@ -46,6 +46,7 @@ class Why(msgspec.Struct):
     score: float | None = None
     score_parts: dict[str, float] | None = None
     next_visit: str | None = None
+    near_misses: list["Why"] = []  # for an unknown URL, the known ones that are spelt nearly so
 
 
 def why(db: Database, address: str) -> Why:

@@ -1,0 +1,83 @@
+"""A crawl's advice in words, for the command line, the log and the dashboard."""
+
+from gossamer.model.outcomes import CRAWL_DELAY, Advice, Cause, Outcome
+from gossamer.model.reasons import Reason
+from gossamer.units import plural
+
+MEANINGS = {
+    Outcome.INCOMPLETE: "pages that may work later are missing",
+    Outcome.DOUBTFUL: "most of a site seems to be missing",
+}
+# For each cause: what happened to the URLs, and what the user can do.
+_WORDS: dict[str, tuple[str, str]] = {
+    Cause.SCOPE: ("The scope left out {urls} of the same site", "Run it again with {flag}."),
+    Cause.INCLUDE: (
+        "--include also cut {urls} that may lead to those you want",
+        "Add an --include that matches such pages too, or lift it with {flag}.",
+    ),
+    Cause.NOFOLLOW: (
+        "A nofollow in a page's meta tag or header kept the crawl from {urls}",
+        "Gossamer obeys nofollow. A sitemap or a list of the pages can be given with {flag}.",
+    ),
+    Cause.ROBOTS: (
+        "robots.txt forbids {urls}",
+        "Gossamer obeys robots.txt; `gossamer why URL` shows the rule. Ask the site's owner to allow it.",
+    ),
+    Cause.PRIVATE: (
+        "A private address kept the crawl from {urls}",
+        "If you trust the site, run it again with {flag}.",
+    ),
+    Cause.TRAP: (
+        "The pages seemed to repeat, so a trap cut took {urls}",
+        "If they do differ, run it again with {flag}.",
+    ),
+    Cause.MEDIA: (
+        "The crawl left out {urls} of audio, video, archives or disk images",
+        "Run it again with {flag}.",
+    ),
+    Cause.LOGIN: (
+        "The site asked for a login, or denied access, at {urls}",
+        "If you have an account there, run it again with {flag}.",
+    ),
+    Cause.REDIRECT: (
+        "The site redirected {urls} to one and the same page",
+        "If that page asks for a login or for consent, pass it in a browser and give {flag}.",
+    ),
+    Cause.JAVASCRIPT: (
+        "The site served an empty shell for scripts at {urls}",
+        "Gossamer runs no JavaScript. Look for an API, a feed or a plain version of the site.",
+    ),
+    Cause.BOT_CHECK: (
+        "The site served a bot check in place of the page at {urls}",
+        "Ask its owner to admit the crawler. If a cookie admits you, give it with {flag}.",
+    ),
+    Cause.SEED: (
+        "No page came from the site of {urls} given as a seed",
+        "Check the address; `gossamer why URL` says what happened to it.",
+    ),
+}
+_FAILED = "{urls} could not be fetched ({cause})"
+_RETRY = "Running the crawl again retries them"
+_AFTER_A_FAILURE: dict[str, str] = {
+    Reason.TLS: f"{_RETRY}; {{flag}} trusts another certificate authority.",
+    CRAWL_DELAY: "Its robots.txt asks for a Crawl-delay of over an hour. Each run checks it again.",
+}
+_AFTER_AN_OUTAGE = f"{_RETRY}; {{flag}} makes a run wait longer for a site."
+
+
+def cause_of(advice: Advice) -> str:
+    is_doubt = advice.cause in _WORDS
+    text = (_WORDS[advice.cause][0] if is_doubt else _FAILED).format(
+        urls=plural(advice.count, "URL"), cause=advice.cause
+    )
+    return f"{text}{', such as' if advice.count > 1 else ':'} {advice.example}"
+
+
+def remedy_for(advice: Advice) -> str:
+    if advice.cause in _WORDS:
+        return _WORDS[advice.cause][1].format(flag=advice.flag)
+    return _AFTER_A_FAILURE.get(advice.cause, _AFTER_AN_OUTAGE).format(flag=advice.flag)
+
+
+def in_words(advice: Advice) -> str:
+    return f"{cause_of(advice)} - {remedy_for(advice)}"

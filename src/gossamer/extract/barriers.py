@@ -1,0 +1,121 @@
+"""Recognises a page that stands in place of a site's content: a login, a bot check or a shell."""
+
+import re
+from functools import cached_property
+
+from gossamer.extract.page import Page
+from gossamer.model.outcomes import Cause
+from gossamer.web.html.parse import ParsedHtml, read_page, within_tag_limit
+from gossamer.web.rules.traps import content_hashes
+from gossamer.web.urls.resolve import resolve
+
+_NOTICE_BYTES = 1500  # a page with more text than this has content of its own
+_FEW_LINKS = 5
+_LOGIN_WORDS = (
+    r"log[ _-]?[io]n|sign[ _-]?(?:in|on)|authenticate|authori[sz]e"
+    r"|anmeld(?:en|ung)|connexion|iniciar[ _-]sesi[oó]n|accedi|inloggen|вход|登录|ログイン"
+)
+_LOGIN_TITLE = re.compile(rf"(?<![a-z])(?:{_LOGIN_WORDS})(?![a-z])", re.I)
+_LOGIN_URL = re.compile(rf"(?<![a-z])(?:user)?(?:{_LOGIN_WORDS}|o?auth|sso|saml)(?![a-z])", re.I)
+_BOT_CHECK_TEXT = re.compile(
+    rb"(?:are you|you are|you\S+re|i am|i\S+m) (?:not )?(?:an? )?(?:real )?(?:human|robot|bot)\b"
+    rb"|(?:check|verify)(?:ing)? (?:that |if |of )?(?:your|the site) (?:browser|connection)"
+    rb"|(?:human|browser|bot|security) (?:verification|check|challenge|protection|detection)"
+    rb"|(?:unusual|suspicious|automated) (?:traffic|activity|requests|access|queries)"
+    rb"|(?:complete|solve|enter) (?:the|this) (?:\w+ )?(?:captcha|challenge|puzzle)"
+    rb"|javascript and cookies|cookies and javascript",
+    re.I,
+)
+_CHALLENGE_MARKUP = re.compile(rb"captcha|challenge|proof.of.work", re.I)
+_SETS_COOKIE = re.compile(rb"document\.cookie\s*=")
+_LOADS_AGAIN = re.compile(rb"location\.(?:reload|replace|href)|location\s*=|\.submit\(")
+_SCRIPTS = "script:not([type*=json i])"
+_CONTAINERS = "//body//*[self::div[@id] or self::main or contains(name(), '-')]"
+_EMPTY_CONTAINERS = f"{_CONTAINERS}[not(.//img or .//a or .//input)]"
+_OWN_TEXT = "//body//text()[not(ancestor::script or ancestor::style or ancestor::noscript or ancestor::template or ancestor::a)]"
+_PLACEHOLDER = re.compile(r"|.{0,40}(?:\.\.\.|…)|(?:loading|please wait)\b.{0,30}", re.I)
+
+
+def is_login_url(url: str) -> bool:
+    return bool(_LOGIN_URL.search(url))
+
+
+class PageEvidence:
+    """What one stored page shows. Its DOM is built only if its bytes give a reason to look."""
+
+    def __init__(self, page: Page) -> None:
+        self._page, self._lowered = page, page.body.lower()
+
+    @cached_property
+    def text(self) -> bytes:
+        return self._html.text
+
+    @cached_property
+    def links(self) -> set[str]:
+        page, html = self._page, self._html
+        base = resolve(page.url, html.base or "", html.encoding) or page.url
+        targets = (resolve(base, href, html.encoding) for href in html.links if href)
+        return {target for target in targets if target}
+
+    @cached_property
+    def content(self) -> tuple[int, int]:
+        """Is equal for pages that differ only by dates, tokens and text from their own URLs."""
+        return content_hashes(self._page.url, self.text)
+
+    @cached_property
+    def asks_for_password(self) -> bool:
+        return b"password" in self._lowered and bool(self._page.css("input[type=password i]"))
+
+    @cached_property
+    def is_login(self) -> bool:
+        """Whether logging in is the page's purpose. Many pages only have a box for it."""
+        page = self._page
+        if self.asks_for_password:
+            names = " ".join([page.title, *page.css("h1")])
+            return is_login_url(page.url) or bool(_LOGIN_TITLE.search(names))
+        has_form = b"<form" in self._lowered and self.is_short
+        return has_form and bool(_LOGIN_TITLE.match(page.title))
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.text) <= _NOTICE_BYTES
+
+    @cached_property
+    def barrier(self) -> Cause | None:
+        if self.is_login:
+            return Cause.LOGIN
+        if self._is_bot_check():
+            return Cause.BOT_CHECK
+        return Cause.JAVASCRIPT if self._page.status < 300 and self._is_shell() else None
+
+    def _is_bot_check(self) -> bool:
+        body, is_error = self._lowered, self._page.status >= 400
+        if not self.is_short or (not is_error and len(self._html.links) > _FEW_LINKS):
+            return False
+        is_active = b"<script" in body or b"<form" in body or b"refresh" in body
+        if _BOT_CHECK_TEXT.search(self.text):
+            return is_error or is_active or len(self.text) < 200
+        # What the page does shows in any language. A contact form may have a captcha too.
+        if not is_active or (not is_error and (len(self.text) > 300 or b"<textarea" in body)):
+            return False
+        sets_cookie_and_reloads = _SETS_COOKIE.search(body) and _LOADS_AGAIN.search(body)
+        return bool(sets_cookie_and_reloads or _CHALLENGE_MARKUP.search(body))
+
+    def _is_shell(self) -> bool:
+        page = self._page
+        if b"<script" not in self._lowered or not self.is_short or not page.css(_SCRIPTS):
+            return False
+        own_text = " ".join(filter(None, page.xpath(_OWN_TEXT)))
+        if any(map(_PLACEHOLDER.fullmatch, page.xpath(_EMPTY_CONTAINERS))):
+            asks_for_scripts = "javascript" in " ".join([own_text, *page.css("noscript")]).lower()
+            has_content = page.css("p, li, img, table, pre") and len(own_text) > 40
+            return (
+                len(own_text) < 300 if asks_for_scripts else len(own_text) < 100 and not has_content
+            )
+        has_content = page.css("body a[href], body img, frame, iframe, video, form")
+        is_notice = len(own_text) < 150 and "enable javascript" in own_text.lower()
+        return is_notice or (bool(_PLACEHOLDER.fullmatch(own_text)) and not has_content)
+
+    @cached_property
+    def _html(self) -> ParsedHtml:
+        return read_page(within_tag_limit(self._page.body), None)

@@ -1,0 +1,1 @@
+"""Judges how a crawl ended, and why pages are missing from it."""

@@ -1,0 +1,148 @@
+"""Finds a rule of the crawl that kept out most of a site, although the user hardly meant it to."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from posixpath import commonpath
+
+from gossamer.model.outcomes import Advice, Cause
+from gossamer.model.reasons import Reason
+from gossamer.model.urls import Flag, Link, State
+from gossamer.table.outcome.sample import SiteSample, is_most
+from gossamer.web.rules.scope import Root, SiteScope
+from gossamer.web.urls.parts import directory_of, extension_of, path_of
+
+_PAGES_READ = 8
+_TEXT_PER_ITEM = 400  # bytes; a listing says little about each thing that it links to
+_FEW_DOWNLOADS = 10
+_INDEX_FILE = re.compile(r"(?<=/)index\.\w+$")
+_NOT_A_PAGE = re.compile(r"(?!s?html?$|xhtml$|php$|aspx?$|jsp$|cgi$)[a-z]\w{1,3}", re.I)
+_CHECKED_BEFORE_A_FETCH = {Reason.ROBOTS: None, Reason.PRIVATE: "--allow-private"}
+
+
+def rule_of(site: SiteSample) -> Advice | None:
+    """Returns the rule that cost the most URLs."""
+    found = [_refused_urls(site, reason) for reason in _CHECKED_BEFORE_A_FETCH]
+    if site.settings.scope != "page":
+        found += [check(site) for check in (_scope, _include, _nofollow, _trap, _media)]
+    return max(filter(None, found), key=lambda advice: advice.count, default=None)
+
+
+def _refused_urls(site: SiteSample, reason: Reason) -> Advice | None:
+    urls = [url for url in site.urls if url.state == State.REFUSED and url.reason == reason]
+    lost = site.most_content(urls, site.scale, site.size)
+    if not site.size and any(seed.reason == reason for seed in site.seeds):
+        lost = list(urls) or list(site.seeds)
+    return _advice(Cause(reason), lost, site.scale, _CHECKED_BEFORE_A_FETCH[reason])
+
+
+def _trap(site: SiteSample) -> Advice | None:
+    """Filters and sort orders multiply queries without end, so only a cut of paths is in doubt."""
+    cut = [url for url in site.urls if url.reason == Reason.TRAP and "?" not in url.url]
+    if not is_most(site.count(cut), site.size):
+        return None
+    folder = commonpath([path_of(directory_of(url.url)) for url in cut])
+    pattern = re.escape(folder.rstrip("/") + "/")
+    return _advice(Cause.TRAP, cut, site.scale, f"--not-a-trap {shlex.quote(pattern)}")
+
+
+def _nofollow(site: SiteSample) -> Advice | None:
+    refused, scale = site.refusals
+    links = [
+        link for link in _wanted(site, refused[Reason.NOFOLLOW]) if site.scope.contains(link.url)
+    ]
+    seeds = {seed.key for seed in site.seeds}
+    of_seeds = [link for link in links if link.parent in seeds]
+    lost = (
+        of_seeds
+        if len(of_seeds) * scale >= max(site.size, 1)
+        else site.most_content(links, scale, site.size)
+    )
+    return _advice(Cause.NOFOLLOW, lost, scale, "--seeds FILE")
+
+
+def _media(site: SiteSample) -> Advice | None:
+    refused, scale = site.refusals
+    lost = site.most_content(refused[Reason.MEDIA], scale, site.size)
+    return _advice(Cause.MEDIA, lost, scale, "--media") if len(lost) > _FEW_DOWNLOADS else None
+
+
+def _include(site: SiteSample) -> Advice | None:
+    """--include is in doubt if all that it matched was linked from a seed, and little at that."""
+    if not site.settings.include:
+        return None
+    matched = [url for url in site.urls if not url.flags & Flag.SEED]
+    if any(url.depth > 1 or url.flags & Flag.IN_SITEMAP for url in matched):
+        return None
+    refused, scale = site.refusals
+    settings, deepest = site.settings, site.settings.max_depth
+    cut = [
+        link
+        for link in refused[Reason.PATTERN]
+        if (deepest is None or link.depth < deepest)
+        and not _is_file(link)
+        and not any(re.search(pattern, link.url) for pattern in settings.exclude)
+    ]
+    # A page that matched could have led on to more, and did not. A file could not have.
+    enough = sum(0.5 if _is_file(url) else 3 for url in matched) * site.scale
+    lost = cut if len(cut) * scale >= enough else []
+    return _advice(Cause.INCLUDE, lost, scale, "--include ''")
+
+
+def _scope(site: SiteSample) -> Advice | None:
+    """A folder of a manual links out of its prefix too, but it has content of its own."""
+    refused, scale = site.refusals
+    seeds = [seed.url for seed in site.seeds]
+    outside = [
+        link
+        for link in _wanted(site, refused[Reason.SCOPE])
+        if not site.scope.contains(link.url) and not _leads_up(link.url, seeds)
+    ]
+    lost = site.most_content(outside, scale, site.size)
+    if not lost or (site.size > len(seeds) and not _only_lists(site, lost)):
+        return None
+    host = SiteScope("host", map(Root.of, seeds))
+    on_host = [link for link in lost if host.contains(link.url)]
+    if 2 * len(on_host) >= len(lost):
+        return _advice(Cause.SCOPE, on_host, scale, "--scope host")
+    return _advice(Cause.SCOPE, lost, scale, "--scope domain")
+
+
+def _leads_up(url: str, seeds: Sequence[str]) -> bool:
+    folder = _INDEX_FILE.sub("", url).rstrip("/") + "/"
+    return any(seed.startswith(folder) for seed in seeds)
+
+
+def _only_lists(site: SiteSample, outside: Sequence[Link]) -> bool:
+    """Whether the pages in scope are mostly lists of what lies outside it."""
+    if 2 * sum(bool(link.flags & Flag.REDIRECT) for link in outside) > len(outside):
+        return True
+    pages = [page for url in site.pages[:_PAGES_READ] if (page := site.read(url.url))]
+    linked = Counter(
+        link
+        for page in pages
+        for link in page.links
+        if site.is_on_site(link) and not site.scope.contains(link)
+    )
+    # A link that nearly all pages have is part of a menu.
+    items = sum(count == 1 or count < 0.7 * len(pages) for count in linked.values())
+    text = sum(len(page.text) for page in pages)
+    return is_most(items, len(pages)) and text < items * _TEXT_PER_ITEM
+
+
+def _is_file(link: Link) -> bool:
+    return bool(_NOT_A_PAGE.fullmatch(extension_of(path_of(link.url))))
+
+
+def _wanted(site: SiteSample, links: Sequence[Link]) -> list[Link]:
+    """Leaves out the links that the user's own patterns and limits would refuse."""
+    return [link for link in links if not site.rules.judge(link.url, link.kind, link.depth)]
+
+
+def _advice(cause: Cause, lost: Sequence[Link], scale: float, flag: str | None) -> Advice | None:
+    if not lost:
+        return None
+    folder = Counter(directory_of(link.url) for link in lost).most_common(1)[0][0]
+    example = min(link.url for link in lost if directory_of(link.url) == folder)
+    return Advice(cause=cause, count=round(len(lost) * scale), example=example, flag=flag)

@@ -1,0 +1,168 @@
+"""A bounded sample of what a crawl knows of one site.
+
+Keys are hashes, so the first rows in key order are a fair sample, and the primary key finds them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from gossamer.errors import GossamerError
+from gossamer.extract.barriers import PageEvidence
+from gossamer.model.counters import Counters
+from gossamer.model.reasons import Reason
+from gossamer.model.urls import Flag, Kind, Link, State, Url
+from gossamer.settings import Settings
+from gossamer.table.crawl import loading
+from gossamer.table.crawl_storage import CrawlStorage
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.db.rows import COUNTERS, decode_link
+from gossamer.table.history import captures
+from gossamer.web.media import may_be_html
+from gossamer.web.rules.scope import LinkRules, Root, SiteScope
+from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.sites import Sites, site_id
+from gossamer.web.urls.tool_links import tool_links
+
+AnyLink = TypeVar("AnyLink", bound=Link)
+
+SITES = 10
+_SEEDS = 5  # of each site
+_ROWS = 1000
+_HOPS = 5
+_LARGEST_READ = 2_000_000
+
+
+class SiteSample:
+    """Some of a site's seeds, URLs and refused links, with the pages that they gave."""
+
+    def __init__(
+        self, db: Database, storage: CrawlStorage, sites: Sites, site: int, seeds: Sequence[Url]
+    ) -> None:
+        self.seeds = seeds  # or the URLs that they redirect to
+        self.settings: Settings = meta.settings(db)
+        self.counters = Counters(*db.rows(f"SELECT {COUNTERS} FROM sites WHERE id = ?", site)[0])
+        keys = db.column("SELECT key FROM urls WHERE site = ? ORDER BY key LIMIT ?", site, _ROWS)
+        urls = loading.look_up(db, site, keys)
+        self.urls = [urls[key] for key in keys if urls[key].kind == Kind.PAGE]
+        self.scale = _scale_of(keys)
+        roots = db.rows("SELECT authority, directory FROM roots WHERE site = ?", site)
+        self.scope = SiteScope(self.settings.scope, (Root(*row) for row in roots))
+        self.rules = LinkRules(self.settings)
+        self._db, self._storage, self._sites, self._site = db, storage, sites, site
+        self._read: dict[int, PageEvidence | None] = {}
+
+    @cached_property
+    def pages(self) -> list[Url]:
+        return [url for url in self.urls if url.state == State.FETCHED and url.is_archived]
+
+    @cached_property
+    def size(self) -> int:
+        """How many pages the crawl has of this site, or may still get."""
+        to_come = [
+            url for url in self.urls if url.state == State.WAITING or url.flags & Flag.TRANSIENT
+        ]
+        return self.counters.pages + self.count(to_come)
+
+    def count(self, urls: Sequence[Link]) -> int:
+        """Estimates how many of the site's URLs are like these of the sample."""
+        return round(len(urls) * self.scale)
+
+    @cached_property
+    def refusals(self) -> tuple[Mapping[Reason, list[Link]], float]:
+        """The refused links to this site by their reason, and how many each stands for."""
+        rows = self._db.rows(
+            "SELECT key, url, reason, link, EXISTS (SELECT 1 FROM urls u WHERE u.site = r.site AND"
+            " u.key = r.key) FROM refusals r WHERE site = ? ORDER BY key LIMIT ?",
+            self._site,
+            _ROWS,
+        )
+        by_reason = defaultdict(list)
+        for key, url, reason, stored, joined_later in rows:
+            if not joined_later and (link := decode_link(stored)).kind == Kind.PAGE:
+                by_reason[Reason(reason)].append(replace(link, url=url, key=key))
+        return by_reason, _scale_of([row[0] for row in rows])
+
+    def tool_links(self, links: Sequence[Link], scale: float) -> set[str]:
+        keys = list({link.parent for link in links if link.parent is not None})
+        pages = loading.look_up(self._db, self._site, keys)
+        parents = {link.url: pages[link.parent].url for link in links if link.parent in pages}
+        return tool_links(parents, self.counters.pages, scale)
+
+    def most_content(self, links: Sequence[AnyLink], scale: float, kept: int) -> list[AnyLink]:
+        """Returns those of the links that lead to content, if they are most of the site."""
+        if not is_most(round(len(links) * scale), kept):
+            return []
+        tools = self.tool_links(links, scale)
+        lost = [link for link in links if link.url not in tools]
+        return lost if len(lost) > len(tools) and is_most(round(len(lost) * scale), kept) else []
+
+    def is_on_site(self, url: str) -> bool:
+        return site_id(self._sites.site_of_url(url)) == self._site
+
+    def redirects(self, urls: Iterable[Url]) -> dict[str, str]:
+        """Maps those of the URLs that redirect to their targets."""
+        keys = [url.key for url in urls if url.status and 300 <= url.status < 400]
+        sql = "SELECT id, url, location FROM captures WHERE site = ? AND key IN"
+        latest = {url: to for _, url, to in sorted(self._db.among(sql, keys, self._site))}
+        return {url: target for url, target in latest.items() if target}
+
+    def read(self, url: str) -> PageEvidence | None:
+        """Reads a URL's last response, if that is an HTML page of a usual size."""
+        if (key := key_of(url)) not in self._read:
+            self._read[key] = None
+            if found := captures.of_url(self._db, site_id(self._sites.site_of_url(url)), key):
+                # A status must be given even if the archive is damaged or away.
+                with suppress(GossamerError, OSError):
+                    stored = captures.with_body(self._db, found[-1])
+                    if may_be_html(stored.capture.mime) and stored.capture.size <= _LARGEST_READ:
+                        self._read[key] = PageEvidence(self._storage.page(stored))
+        return self._read[key]
+
+
+def sample_sites(db: Database, storage: CrawlStorage) -> list[SiteSample]:
+    """Samples up to SITES sites that seeds lead to, other than those that the user has stopped."""
+    sites, seeds, site = meta.sites(db), defaultdict(list), -(1 << 63)
+    for _ in range(SITES):
+        if (site := db.value("SELECT min(site) FROM seeds WHERE site > ?", site)) is None:
+            break
+        sql = "SELECT url FROM seeds WHERE site = ? ORDER BY key LIMIT ?"
+        for address in db.column(sql, site, _SEEDS):
+            if url := _end_of_redirects(db, sites, address):
+                seeds[site_id(sites.site_of_url(url.url))].append(url)
+    return [
+        SiteSample(db, storage, sites, site, own)
+        for site, own in seeds.items()
+        if not db.value("SELECT hold FROM sites WHERE id = ?", site)
+    ]
+
+
+def _end_of_redirects(db: Database, sites: Sites, address: str) -> Url | None:
+    url = None
+    for _ in range(_HOPS):
+        site, key = site_id(sites.site_of_url(address)), key_of(address)
+        if not (found := loading.look_up(db, site, [key])):
+            break
+        url, stored = found[key], captures.of_url(db, site, key)
+        if url.flags & Flag.SCHEME_GUESSED and url.state == State.REFUSED:
+            address = address.replace("https", "http", 1)
+        elif stored and stored[-1].capture.location:
+            address = stored[-1].capture.location
+        else:
+            break
+    return url
+
+
+def _scale_of(keys: Sequence[int]) -> float:
+    """How many rows each of these stands for, from the share of all keys that they span."""
+    return (1 << 64) / (keys[-1] + (1 << 63) + 1) if len(keys) == _ROWS else 1.0
+
+
+def is_most(missing: int, kept: int) -> bool:
+    """Whether so many URLs are most of a site. Any site may have a link or two that lead nowhere."""
+    return missing >= max(3, 2 * kept)

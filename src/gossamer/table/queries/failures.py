@@ -1,0 +1,128 @@
+"""The URLs that failed, and those that wait on a host which was given up."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+
+import msgspec
+
+from gossamer.model.outcomes import CRAWL_DELAY
+from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.urls import Flag, Kind, Url
+from gossamer.table.crawl import loading
+from gossamer.table.db.conditions import FAILED, FAILED_FOR_NOW, WAITING
+from gossamer.table.db.database import Database
+from gossamer.web.rules import limits
+
+_BATCH = 500
+_ADDRESS = "(SELECT origin FROM hosts WHERE site = urls.site AND number = urls.host) || path"
+_NOT_BLOCKED = "site NOT IN (SELECT id FROM sites WHERE hold = 'blocked')"
+_OF_HOST = f"FROM urls WHERE site = h.site AND host = h.number AND {WAITING}"
+_PARKED = f"FROM hosts h WHERE reason IS NOT NULL AND {_NOT_BLOCKED}"
+_NO_SUCH_NAME = ("has no address", "is not a valid name")
+
+
+class Failure(msgspec.Struct, frozen=True):
+    """One URL that gave no page, as `gossamer failures` lists it."""
+
+    url: str
+    reason: str
+    detail: str
+    status: int | None
+    attempts: int
+    will_retry: bool  # the next run tries it again
+    host_parked: bool  # its host was given up, which is what `reason` and `detail` explain
+    seed: bool
+    linked_from: str | None
+    redirected_from: str | None  # the URL that the link, or the seed, names
+
+
+def failure_name(reason: str, status: int | str | None) -> str:
+    return f"HTTP {status}" if reason == Reason.HTTP and status else reason
+
+
+def failed_urls(db: Database) -> Iterator[Failure]:
+    """Yields failed URLs site by site, and then the URLs of parked hosts."""
+    for site in db.column("SELECT id FROM sites WHERE failed > 0 ORDER BY sort_name"):
+        sql = f"SELECT key FROM urls WHERE site = ? AND {FAILED} ORDER BY host, path"
+        yield from _failures(db, site, db.column(sql, site), None)
+    for site, host, reason, detail in db.rows(
+        f"SELECT site, number, reason, detail {_PARKED} ORDER BY origin"
+    ):
+        sql = f"SELECT key FROM urls WHERE site = ? AND host = ? AND {WAITING} ORDER BY path"
+        yield from _failures(db, site, db.column(sql, site, host), Verdict(Reason(reason), detail))
+
+
+def _failures(
+    db: Database, site: int, keys: Sequence[int], parked: Verdict | None
+) -> Iterator[Failure]:
+    look_up = lru_cache(_BATCH)(partial(_look_up, db))
+    for start in range(0, len(keys), _BATCH):
+        urls = loading.look_up(db, site, batch := keys[start : start + _BATCH])
+        for url in filter(None, map(urls.get, batch)):
+            linked, page = url, look_up(url.parent_site, url.parent)
+            for _ in range(limits.REDIRECTS):
+                if not (page and linked.hops and linked.flags & Flag.REDIRECT):
+                    break
+                linked, page = page, look_up(page.parent_site, page.parent)
+            reason, detail = parked or (url.reason, url.detail)
+            source = page.url if page else _captured_url(db, linked)
+            yield Failure(
+                url=url.url,
+                reason=str(reason),
+                detail=detail or str(reason),
+                status=url.status,
+                attempts=url.attempts,
+                will_retry=bool(parked or url.flags & Flag.TRANSIENT),
+                host_parked=bool(parked),
+                seed=bool(linked.flags & Flag.SEED),
+                linked_from=source,
+                redirected_from=None if linked is url else linked.url,
+            )
+
+
+def _look_up(db: Database, site: int | None, key: int | None) -> Url | None:
+    return None if site is None or key is None else loading.look_up(db, site, [key]).get(key)
+
+
+def _captured_url(db: Database, link: Url) -> str | None:
+    """Finds a parent that has no row of its own, as robots.txt has none."""
+    sql = "SELECT url FROM captures WHERE site = ? AND key = ? LIMIT 1"
+    return None if link.parent is None else db.value(sql, link.parent_site, link.parent)
+
+
+def passing_failures(db: Database) -> list[tuple[str, int, str]]:
+    """Counts the URLs that the next run tries again: each cause, its count and an example."""
+    counts: Counter[str] = Counter()
+    examples = {}
+    for reason, status, count, example in db.rows(
+        f"SELECT reason, status, count(*), min({_ADDRESS}) FROM urls"
+        f" WHERE {FAILED_FOR_NOW} AND {_NOT_BLOCKED} GROUP BY reason, status"
+    ):
+        counts[cause := failure_name(reason, status)] += count
+        examples[cause] = example
+    for reason, detail, has_answered, has_seed, count, example in db.rows(
+        f"SELECT reason, detail, robots IS NOT NULL, EXISTS (SELECT 1 {_OF_HOST} AND (flags & {Flag.SEED}) > 0),"
+        f" (SELECT count(*) {_OF_HOST}), (SELECT h.origin || path {_OF_HOST} LIMIT 1) {_PARKED}"
+    ):
+        is_dead_link = detail.endswith(_NO_SUCH_NAME) and not (has_answered or has_seed)
+        if count and not is_dead_link:
+            status = re.search(r"HTTP (\d+)", detail)
+            name = CRAWL_DELAY if reason == Reason.ROBOTS else reason
+            counts[cause := failure_name(name, status and status[1])] += count
+            examples.setdefault(cause, example)
+    return [(cause, count, examples[cause]) for cause, count in counts.most_common()]
+
+
+def last_capture(db: Database) -> int:
+    return int(db.value("SELECT last_capture FROM crawl"))
+
+
+def has_answer_after(db: Database, capture: int) -> bool:
+    """Whether a URL has answered since this capture, other than to say that it cannot now."""
+    sql = (
+        f"SELECT 1 FROM captures WHERE id > ? AND kind <> {Kind.ROBOTS}"
+        " AND status < 500 AND status NOT IN (408, 425, 429) LIMIT 1"
+    )
+    return db.row(sql, capture) is not None

@@ -1,0 +1,83 @@
+"""Finds the known URLs that differ from one only by scheme, `www.`, a final slash or letter case."""
+
+from collections import defaultdict
+from itertools import islice, product
+from urllib.parse import unquote
+
+from gossamer.table.crawl import loading
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.db.rows import decode_links
+from gossamer.web.urls.keys import key_of, seen_form
+from gossamer.web.urls.parts import authority_of, path_of
+from gossamer.web.urls.resolve import resolve
+from gossamer.web.urls.sites import site_id
+
+_LISTED = 5
+_SPELLINGS = 250
+_SCANNED = 100_000  # rows of a site; no index can find a path in any letter case
+
+
+def near_misses(db: Database, url: str) -> list[str]:
+    """Looks up the usual spellings by key, and only then scans for any other use of capitals."""
+    name, sites = authority_of(url).removeprefix("www."), meta.sites(db)
+    origins = [f"{scheme}://{www}{name}" for scheme in ("https", "http") for www in ("", "www.")]
+    paths = _with_and_without_slash(path_of(seen_form(url)))
+    spellings = [spelling for path in paths for spelling in _usual_cases(path)]
+    by_site = defaultdict(list)
+    for origin in origins:
+        if resolve(url, f"{origin}/"):
+            by_site[site_id(sites.site_of_url(f"{origin}/"))].append(origin)
+    found: set[str] = set()
+    with db.transaction(write=False):
+        for site, own in by_site.items():
+            spelt = (resolve(url, origin + path) for origin, path in product(own, spellings))
+            keys = list({key_of(address) for address in spelt if address})
+            found |= _by_key(db, site, keys) or _in_any_case(db, site, own, paths)
+    return sorted(found - {url}, key=lambda known: (path_of(known) not in paths, known))[:_LISTED]
+
+
+def _with_and_without_slash(target: str) -> list[str]:
+    path, mark, query = target.partition("?")
+    bare = path.removesuffix("/")
+    return [f"{form}{mark}{query}" for form in (bare, f"{bare}/") if form]
+
+
+def _usual_cases(target: str) -> list[str]:
+    """The last segments vary first, as the number of spellings is limited."""
+    segments = [
+        dict.fromkeys((word, word.lower(), word.capitalize(), word.title(), word.upper()))
+        for word in map(_readable, target.split("/"))
+    ]
+    return [target.lower(), *map("/".join, islice(product(*segments), _SPELLINGS))]
+
+
+def _readable(segment: str) -> str:
+    """Decodes escaped letters, so that their case can change."""
+    decoded = unquote(segment)
+    return segment if set(decoded) & set("/?#%&=") - set(segment.replace("%", "")) else decoded
+
+
+def _by_key(db: Database, site: int, keys: list[int]) -> set[str]:
+    found = {url.url for url in loading.look_up(db, site, keys).values()}
+    refused = db.among("SELECT url FROM refusals WHERE site = ? AND key IN", keys, site)
+    wanted = set(keys)
+    for batch in db.column("SELECT links FROM inbox WHERE site = ?", site):
+        found.update(link.url for link in decode_links(batch) if link.key in wanted and link.url)
+    return found | {row[0] for row in refused}
+
+
+def _in_any_case(db: Database, site: int, origins: list[str], paths: list[str]) -> set[str]:
+    lowered = [path.lower() for path in paths]
+    known = db.among(
+        "SELECT (SELECT origin FROM hosts WHERE site = ? AND number = host), path FROM"
+        " (SELECT host, path FROM urls WHERE site = ? LIMIT ?) scanned WHERE lower(path) IN",
+        lowered,
+        *(site, site, _SCANNED),
+    )
+    refused = db.among(
+        "SELECT url FROM (SELECT url FROM refusals WHERE site = ? LIMIT ?) scanned WHERE lower(url) IN",
+        [origin + path for origin, path in product(origins, lowered)],
+        *(site, _SCANNED),
+    )
+    return {origin + path for origin, path in known if origin in origins} | {r[0] for r in refused}
