@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from support.server import folder, links, page, redirect, reply, star, text
+from support.server import folder, links, page, redirect, reply, star, text, urlset
 
 ITEMS = [f"/item/{name}" for name in ("anvil", "bell", "crate", "drum", "easel", "flute")]
 FORM = "<form method=post><input name=user><input type=password name=secret></form>"
@@ -33,7 +33,8 @@ def causes(status):
 
 
 def strict_crawl(gossamer, *words, status=3):
-    return json.loads(gossamer.crawl(*words, "--strict", "--json", status=status).stdout)
+    done = gossamer.crawl(*words, "--strict", "--json", "--workers", 1, status=status)
+    return json.loads(done.stdout)
 
 
 def follow_advice(gossamer, advice, **values):
@@ -44,7 +45,7 @@ def follow_advice(gossamer, advice, **values):
     return status["pages"]
 
 
-def test_a_catalogue_whose_products_lie_outside_the_prefix(gossamer, serve, on_either_table):
+def test_a_catalogue_whose_products_lie_outside_the_prefix(gossamer, serve):
     listings = ["/shop/catalog/", "/shop/catalog/?page=2", "/shop/catalog/?page=3"]
     routes = {
         path: page("/", "/about", *listings, *(f"/shop/p/{n}{m}" for m in range(8)))
@@ -101,7 +102,7 @@ def test_basic_authentication_is_named_as_such(gossamer, serve):
     assert follow_advice(gossamer, advice) == 1 + len(ITEMS)
 
 
-def test_other_forms_of_a_login(gossamer, serve):
+def test_other_forms_of_a_login(gossamer, serve, on_either_table):
     provider = serve({"*": reply(f"<title>Sign in</title>{FORM}")})
     sites = [
         serve(behind(lambda r: reply(f"<p>{r.path} on vain jäsenille{FORM}"))),
@@ -136,6 +137,21 @@ def test_a_bot_check_is_not_taken_for_an_outage(gossamer, serve):
     status = strict_crawl(gossamer, *(site.url() for site in sites), "--max-outage", 0)
     assert status["outcome"] == "doubtful"
     assert [(advice["cause"], advice["count"]) for advice in status["advice"]] == [("bot-check", 3)]
+
+
+def test_barriers_that_are_less_plain(gossamer, serve):
+    elsewhere = serve()
+    opaque = serve(behind(lambda r: redirect(elsewhere.url(f"/begin?state={r.path[::-1]}"), 302)))
+    midway = serve(star(12))
+    midway.routes |= {f"/{number}": reply(CHECK, 403) for number in range(4)}
+    found = causes(strict_crawl(gossamer, opaque.url(), midway.url()))
+    assert {cause: found[cause]["count"] for cause in found} == {"redirect": 6, "bot-check": 4}
+
+
+def test_a_seed_that_redirects_to_a_listing_on_another_site(gossamer, serve):
+    shop = serve({"/list/": page(*ITEMS), "*": article})
+    advice = causes(strict_crawl(gossamer, serve({"/": redirect(shop.url("/list/"))}).url()))
+    assert follow_advice(gossamer, advice["scope"]) == 1 + len(ITEMS)
 
 
 def test_a_seed_that_is_missing_or_private(gossamer, serve, names):
@@ -189,15 +205,34 @@ def test_sound_sites_get_no_advice(gossamer, serve):
         serve({"/": page(*ITEMS), "*": lambda r: redirect(f"/view?id={r.path}")}),
     ]
     sites[-1].routes |= {f"/view?id={item}": article for item in ITEMS}
-    told = gossamer.crawl(*(site.url() for site in sites), "--strict").stdout
+    told = gossamer.crawl(*(site.url() for site in sites), "--strict", "--workers", 1).stdout
     assert told.startswith("Complete") and gossamer.json("status")["advice"] == []
 
 
 @pytest.mark.skipif(not MANUAL.is_dir(), reason="python3.11-doc is not installed")
-@pytest.mark.parametrize("part", ["tutorial", "faq"])
-def test_a_folder_of_a_manual_gets_no_advice(gossamer, serve, part):
-    status = strict_crawl(gossamer, serve(folder(MANUAL)).url(f"/{part}/index.html"), status=0)
+def test_a_folder_of_a_manual_gets_no_advice(gossamer, serve):
+    parts = ("tutorial", "faq", "installing")
+    seeds = [serve(folder(MANUAL)).url(f"/{part}/index.html") for part in parts]
+    status = strict_crawl(gossamer, *seeds, status=0)
     assert status["outcome"] == "complete" and status["refused_links"] > 2 * status["pages"]
+
+
+def test_small_sound_sites_get_no_advice(gossamer, serve):
+    script = "<script src=/count.js></script>"
+    mapped = serve({"/me/": article})
+    mapped.routes["/robots.txt"] = text(f"Sitemap: {mapped.url('/map.xml')}")
+    mapped.routes["/map.xml"] = reply(urlset(*map(mapped.url, ITEMS)), type="text/xml")
+    photo = reply(f"<img src=p.jpg><div id=zoom></div>{script}")
+    onward = reply(f"<meta http-equiv=refresh content='0; url=/en'>Redirecting...{script}")
+    contact = f"<p>Write to us<form><textarea></textarea><div class=captcha></div></form>{script}"
+    sites = [
+        serve({"/": page(*ITEMS), "*": photo}),
+        serve({"/": onward, "/en": article}),
+        serve({"/": reply(contact)}),
+        serve({"/": page("/admin", "/login"), "*": reply("", 401)}),
+    ]
+    status = strict_crawl(gossamer, mapped.url("/me/"), *(s.url() for s in sites), status=0)
+    assert (status["outcome"], status["advice"]) == ("complete", [])
 
 
 def test_the_users_own_limits_get_no_advice(gossamer, serve):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from gossamer.extract.page import Page
 from gossamer.model.outcomes import Cause
-from gossamer.web.html.parse import ParsedHtml, read_page, within_tag_limit
+from gossamer.web.html.parse import ParsedHtml, read_page, read_refresh, within_tag_limit
 from gossamer.web.rules.traps import content_hashes
 from gossamer.web.urls.resolve import resolve
 
@@ -18,8 +18,8 @@ _LOGIN_WORDS = (
 _LOGIN_TITLE = re.compile(rf"(?<![a-z])(?:{_LOGIN_WORDS})(?![a-z])", re.I)
 _LOGIN_URL = re.compile(rf"(?<![a-z])(?:user)?(?:{_LOGIN_WORDS}|o?auth|sso|saml)(?![a-z])", re.I)
 _BOT_CHECK_TEXT = re.compile(
-    rb"(?:are you|you are|you\S+re|i am|i\S+m) (?:not )?(?:an? )?(?:real )?(?:human|robot|bot)\b"
-    rb"|(?:check|verify)(?:ing)? (?:that |if |of )?(?:your|the site) (?:browser|connection)"
+    rb"(?:are you|you are|you were|you\S+re|i am|i\S+m) (?:not )?(?:an? )?(?:real )?(?:human|robot|bot)\b"
+    rb"|(?:check|verify)(?:ing)? (?:that |if |of )?(?:your|the site) (?:browser|connection|request)"
     rb"|(?:human|browser|bot|security) (?:verification|check|challenge|protection|detection)"
     rb"|(?:unusual|suspicious|automated) (?:traffic|activity|requests|access|queries)"
     rb"|(?:complete|solve|enter) (?:the|this) (?:\w+ )?(?:captcha|challenge|puzzle)"
@@ -32,7 +32,12 @@ _LOADS_AGAIN = re.compile(rb"location\.(?:reload|replace|href)|location\s*=|\.su
 _SCRIPTS = "script:not([type*=json i])"
 _CONTAINERS = "//body//*[self::div[@id] or self::main or contains(name(), '-')]"
 _EMPTY_CONTAINERS = f"{_CONTAINERS}[not(.//img or .//a or .//input)]"
-_OWN_TEXT = "//body//text()[not(ancestor::script or ancestor::style or ancestor::noscript or ancestor::template or ancestor::a)]"
+_MEDIA_AND_LINKS = "self::a or self::img or self::iframe or self::video or self::form"
+_NOT_CONTENT = ("script", "style", "noscript", "template", "a", "header", "nav", "footer")
+_IN_CONTENT = f"[not({' or '.join(f'ancestor::{tag}' for tag in _NOT_CONTENT)})]"
+_ASKS_FOR_SCRIPTS = re.compile(
+    r"(?:enable|requires?|needs?|turn on) javascript|javascript (?:is|must be) \w+", re.I
+)
 _PLACEHOLDER = re.compile(r"|.{0,40}(?:\.\.\.|…)|(?:loading|please wait)\b.{0,30}", re.I)
 
 
@@ -105,16 +110,24 @@ class PageEvidence:
         page = self._page
         if b"<script" not in self._lowered or not self.is_short or not page.css(_SCRIPTS):
             return False
-        own_text = " ".join(filter(None, page.xpath(_OWN_TEXT)))
+        if self._leads_on() or b"<frameset" in self._lowered:
+            return False
+        text = " ".join(filter(None, page.xpath(f"//body//text(){_IN_CONTENT}")))
         if any(map(_PLACEHOLDER.fullmatch, page.xpath(_EMPTY_CONTAINERS))):
-            asks_for_scripts = "javascript" in " ".join([own_text, *page.css("noscript")]).lower()
-            has_content = page.css("p, li, img, table, pre") and len(own_text) > 40
-            return (
-                len(own_text) < 300 if asks_for_scripts else len(own_text) < 100 and not has_content
-            )
-        has_content = page.css("body a[href], body img, frame, iframe, video, form")
-        is_notice = len(own_text) < 150 and "enable javascript" in own_text.lower()
-        return is_notice or (bool(_PLACEHOLDER.fullmatch(own_text)) and not has_content)
+            if "javascript" in " ".join([text, *page.css("noscript")]).lower():
+                return len(text) < 300
+            most = 40 if page.css("p, li, table, pre") else 100
+            return len(text) < most and not page.xpath(f"//body//img{_IN_CONTENT}")
+        if len(text) < 150 and _ASKS_FOR_SCRIPTS.search(text):
+            return True
+        has_content = page.xpath(f"//body//*[{_MEDIA_AND_LINKS}]{_IN_CONTENT}")
+        return bool(_PLACEHOLDER.fullmatch(text)) and not has_content
+
+    def _leads_on(self) -> bool:
+        """Whether the page redirects by a meta tag, which the crawl follows."""
+        url, metas = self._page.url, self._html.metas
+        refreshes = (read_refresh(content) for name, content in metas if name == "refresh")
+        return any(resolve(url, refresh.href) != url for refresh in refreshes if refresh)
 
     @cached_property
     def _html(self) -> ParsedHtml:

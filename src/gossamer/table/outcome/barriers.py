@@ -12,6 +12,7 @@ from gossamer.web.urls.parts import origin_of, path_of
 
 _PAGES_READ = 9
 _BESIDE_A_BARRIER = 5  # pages such as "forgot password" and "privacy"
+_BOT_CHECK_DISCOUNT = 8
 _DENIALS = (401, 403, 429, 503)
 _COOKIES = "--cookies FILE --refresh"
 _FLAGS = {Cause.LOGIN: _COOKIES, Cause.BOT_CHECK: _COOKIES, Cause.REDIRECT: _COOKIES}
@@ -58,9 +59,8 @@ def _redirects(site: SiteSample) -> Advice | None:
     if not groups:
         return None
     common, sources = max(groups.items(), key=lambda group: len(group[1]))
-    led_to = {targets[url.url] for url in sources}
-    kept = site.size - site.count([url for url in site.pages if url.url.startswith(f"{common}?")])
-    kept -= any(url.url == common for url in site.pages)
+    own = [url for url in site.pages if url.url.partition("?")[0] == common]
+    kept = site.content_size - site.count([url for url in own if url.url not in site.views])
     if not (lost := site.most_content(sources, site.scale, kept)):
         return None
     target = targets[(example := lost[0]).url]
@@ -70,12 +70,9 @@ def _redirects(site: SiteSample) -> Advice | None:
     leads_back = path_of(example.url) in unquote(target.partition("?")[2])
     if is_login_url(target) or (page and page.asks_for_password and (leads_back or page.is_short)):
         return _advice(Cause.LOGIN, site.count(lost), example)
-    is_one_page = len(led_to) == 1 or (leads_back and not _have_own_content(site, sorted(led_to)))
+    contents = {page.content for url in own[:3] if (page := site.read(url.url))}
+    is_one_page = len(own) < 2 or len(contents) == 1
     return _advice(Cause.REDIRECT, site.count(lost), example) if is_one_page else None
-
-
-def _have_own_content(site: SiteSample, urls: Sequence[str]) -> bool:
-    return len({page.content for url in urls[:3] if (page := site.read(url))}) > 1
 
 
 def _denials(site: SiteSample) -> Advice | None:
@@ -83,10 +80,12 @@ def _denials(site: SiteSample) -> Advice | None:
     denied = [url for url in site.urls if url.status in _DENIALS and url.state != State.FETCHED]
     if not denied or not (cause := _cause_of_denial(site, _most_usual(denied))):
         return None
+    kept = site.content_size
     if cause == Cause.BOT_CHECK:
-        # The host was parked before all of its URLs had met the check.
+        # A check that begins midway hides all that lies past those URLs, so a smaller share counts.
+        kept = site.counters.pages // _BOT_CHECK_DISCOUNT
+        # The host may have been parked before all of its URLs had met the check.
         denied += [url for url in site.urls if url.state == State.WAITING and not url.status]
-    kept = site.counters.pages if cause == Cause.BOT_CHECK else site.size
     lost = site.most_content(denied, site.scale, kept)
     return _advice(cause, site.count(lost), _most_usual(lost)) if lost else None
 
@@ -104,10 +103,10 @@ def _cause_of_denial(site: SiteSample, url: Url) -> Cause | None:
 
 def _in_place(site: SiteSample) -> Advice | None:
     """Most pages are the same barrier, served under their own URLs."""
-    tools = site.tool_links(site.pages, site.scale)
-    urls = [url for url in site.pages if url.url not in tools and not is_login_url(url.url)]
+    tools = site.tool_links(site.pages, site.scale) | site.views
+    urls = [url for url in site.pages if url.url not in tools]
     urls = [url for url in urls if not url.flags & Flag.SEED] or urls
-    if not is_most(site.count(urls), site.size - site.count(urls)):
+    if not is_most(site.count(urls), site.content_size - site.count(urls)):
         return None
     read: dict[str, PageEvidence | None] = {}
     ordinary = 0
@@ -125,7 +124,7 @@ def _in_place(site: SiteSample) -> Advice | None:
                 found[cause].append(url)
     for cause, examples in found.items():
         count = site.count(urls) * len(examples) // len(read)
-        if is_most(count, site.size - count):
+        if is_most(count, site.content_size - count):
             return _advice(cause, count, examples[0])
     return None
 

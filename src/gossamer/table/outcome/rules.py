@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 from posixpath import commonpath
 
 from gossamer.model.outcomes import Advice, Cause
@@ -49,16 +50,12 @@ def _trap(site: SiteSample) -> Advice | None:
 
 def _nofollow(site: SiteSample) -> Advice | None:
     refused, scale = site.refusals
-    links = [
-        link for link in _wanted(site, refused[Reason.NOFOLLOW]) if site.scope.contains(link.url)
-    ]
-    seeds = {seed.key for seed in site.seeds}
+    links, seeds = _wanted(site, refused[Reason.NOFOLLOW]), {seed.key for seed in site.seeds}
     of_seeds = [link for link in links if link.parent in seeds]
-    lost = (
-        of_seeds
-        if len(of_seeds) * scale >= max(site.size, 1)
-        else site.most_content(links, scale, site.size)
-    )
+    lost = [link for link in of_seeds if site.scope.contains(link.url)]
+    if len(lost) * scale < max(site.size, 1):
+        in_scope = [link for link in links if site.scope.contains(link.url)]
+        lost = site.most_content(of_seeds if site.size == 1 else in_scope, scale, site.size)
     return _advice(Cause.NOFOLLOW, lost, scale, "--seeds FILE")
 
 
@@ -94,13 +91,10 @@ def _scope(site: SiteSample) -> Advice | None:
     """A folder of a manual links out of its prefix too, but it has content of its own."""
     refused, scale = site.refusals
     seeds = [seed.url for seed in site.seeds]
-    outside = [
-        link
-        for link in _wanted(site, refused[Reason.SCOPE])
-        if not site.scope.contains(link.url) and not _leads_up(link.url, seeds)
-    ]
+    outside = [link for link in _wanted(site, refused[Reason.SCOPE]) if _is_outside(site, link.url)]
     lost = site.most_content(outside, scale, site.size)
-    if not lost or (site.size > len(seeds) and not _only_lists(site, lost)):
+    has_content = _is_more_than_lists if site.size > len(seeds) else _is_one_document
+    if not lost or has_content(site, lost):
         return None
     host = SiteScope("host", map(Root.of, seeds))
     on_host = [link for link in lost if host.contains(link.url)]
@@ -109,26 +103,43 @@ def _scope(site: SiteSample) -> Advice | None:
     return _advice(Cause.SCOPE, lost, scale, "--scope domain")
 
 
-def _leads_up(url: str, seeds: Sequence[str]) -> bool:
+def _is_outside(site: SiteSample, url: str) -> bool:
+    """Whether a link stays on the site but leaves the scope, other than up to a seed's folders."""
     folder = _INDEX_FILE.sub("", url).rstrip("/") + "/"
-    return any(seed.startswith(folder) for seed in seeds)
+    leads_up = any(seed.url.startswith(folder) for seed in site.seeds)
+    return not leads_up and not site.scope.contains(url) and site.is_on_site(url)
 
 
-def _only_lists(site: SiteSample, outside: Sequence[Link]) -> bool:
-    """Whether the pages in scope are mostly lists of what lies outside it."""
-    if 2 * sum(bool(link.flags & Flag.REDIRECT) for link in outside) > len(outside):
+def _is_one_document(site: SiteSample, outside: Sequence[Link]) -> bool:
+    """Whether the seeds have much text of their own, and link to all parts of the site or to none."""
+    pages = [page for seed in site.seeds if (page := site.read(seed.url))]
+    linked = set().union(*(page.links for page in pages))
+    # A sitemap lists the whole site, whatever part of it the user wants.
+    urls = {link.url for link in outside if not link.flags & Flag.IN_SITEMAP}
+    urls.update(url for url in linked if _is_outside(site, url))
+    if not is_most(len(urls), site.size):
         return True
+    sections = Counter(_section_of(url, site.seeds[0].url) for url in urls)
+    is_scattered = max(sections.values()) < 0.75 * len(urls)
+    return is_scattered and sum(len(page.text) for page in pages) >= len(urls) * _TEXT_PER_ITEM
+
+
+def _section_of(url: str, seed: str) -> str:
+    """The first folder of a URL that the seed does not share. Numbers, such as years, count alike."""
+    folders = zip_longest(directory_of(url).split("/"), seed.split("/"), fillvalue="")
+    return re.sub(r"\d+", "0", next((own for own, other in folders if own != other), ""))
+
+
+def _is_more_than_lists(site: SiteSample, outside: Sequence[Link]) -> bool:
+    """Whether the pages in scope are more than lists of what lies outside it, or redirects to it."""
+    if 2 * sum(bool(link.flags & Flag.REDIRECT) for link in outside) > len(outside):
+        return False
     pages = [page for url in site.pages[:_PAGES_READ] if (page := site.read(url.url))]
-    linked = Counter(
-        link
-        for page in pages
-        for link in page.links
-        if site.is_on_site(link) and not site.scope.contains(link)
-    )
+    linked = Counter(url for page in pages for url in page.links if _is_outside(site, url))
     # A link that nearly all pages have is part of a menu.
     items = sum(count == 1 or count < 0.7 * len(pages) for count in linked.values())
     text = sum(len(page.text) for page in pages)
-    return is_most(items, len(pages)) and text < items * _TEXT_PER_ITEM
+    return not is_most(items, len(pages)) or text >= items * _TEXT_PER_ITEM
 
 
 def _is_file(link: Link) -> bool:
@@ -144,5 +155,6 @@ def _advice(cause: Cause, lost: Sequence[Link], scale: float, flag: str | None) 
     if not lost:
         return None
     folder = Counter(directory_of(link.url) for link in lost).most_common(1)[0][0]
-    example = min(link.url for link in lost if directory_of(link.url) == folder)
+    urls = [link.url for link in lost]
+    example = min(urls, key=lambda url: ("?" in url, directory_of(url) != folder, url))
     return Advice(cause=cause, count=round(len(lost) * scale), example=example, flag=flag)

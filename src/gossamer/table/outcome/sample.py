@@ -12,7 +12,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from gossamer.errors import GossamerError
-from gossamer.extract.barriers import PageEvidence
+from gossamer.extract.barriers import PageEvidence, is_login_url
 from gossamer.model.counters import Counters
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Kind, Link, State, Url
@@ -27,7 +27,7 @@ from gossamer.web.media import may_be_html
 from gossamer.web.rules.scope import LinkRules, Root, SiteScope
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.sites import Sites, site_id
-from gossamer.web.urls.tool_links import tool_links
+from gossamer.web.urls.tool_links import names_its_page, tool_links
 
 AnyLink = TypeVar("AnyLink", bound=Link)
 
@@ -88,11 +88,24 @@ class SiteSample:
                 by_reason[Reason(reason)].append(replace(link, url=url, key=key))
         return by_reason, _scale_of([row[0] for row in rows])
 
+    @cached_property
+    def views(self) -> set[str]:
+        """The pages that are no content of their own: logins, and other views of a page."""
+        parents = self._parents_of(self.pages)
+        logins = {url.url for url in self.pages if is_login_url(url.url)}
+        return logins | {url for url, parent in parents.items() if names_its_page(url, parent)}
+
+    @cached_property
+    def content_size(self) -> int:
+        return self.size - round(len(self.views) * self.scale)
+
     def tool_links(self, links: Sequence[Link], scale: float) -> set[str]:
+        return tool_links(self._parents_of(links), self.counters.pages, scale)
+
+    def _parents_of(self, links: Sequence[Link]) -> dict[str, str]:
         keys = list({link.parent for link in links if link.parent is not None})
         pages = loading.look_up(self._db, self._site, keys)
-        parents = {link.url: pages[link.parent].url for link in links if link.parent in pages}
-        return tool_links(parents, self.counters.pages, scale)
+        return {link.url: pages[link.parent].url for link in links if link.parent in pages}
 
     def most_content(self, links: Sequence[AnyLink], scale: float, kept: int) -> list[AnyLink]:
         """Returns those of the links that lead to content, if they are most of the site."""

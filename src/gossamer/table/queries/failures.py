@@ -102,12 +102,13 @@ def passing_failures(db: Database) -> list[tuple[str, int, str]]:
     ):
         counts[cause := failure_name(reason, status)] += count
         examples[cause] = example
-    for reason, detail, has_answered, has_seed, count, example in db.rows(
-        f"SELECT reason, detail, robots IS NOT NULL, EXISTS (SELECT 1 {_OF_HOST} AND (flags & {Flag.SEED}) > 0),"
+    for reason, detail, may_be_dead, count, example in db.rows(
+        f"SELECT reason, detail, CASE WHEN reason = '{Reason.DNS}' AND robots IS NULL THEN"
+        f" NOT EXISTS (SELECT 1 {_OF_HOST} AND (flags & {Flag.SEED}) > 0) END,"
         f" (SELECT count(*) {_OF_HOST}), (SELECT h.origin || path {_OF_HOST} LIMIT 1) {_PARKED}"
     ):
-        is_dead_link = detail.endswith(_NO_SUCH_NAME) and not (has_answered or has_seed)
-        if count and not is_dead_link:
+        # A name that does not exist, never answered and is no seed's is only a dead link.
+        if count and not (may_be_dead and detail.endswith(_NO_SUCH_NAME)):
             status = re.search(r"HTTP (\d+)", detail)
             name = CRAWL_DELAY if reason == Reason.ROBOTS else reason
             counts[cause := failure_name(name, status and status[1])] += count

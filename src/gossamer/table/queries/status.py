@@ -11,7 +11,7 @@ from gossamer.table.cluster import registry
 from gossamer.table.cluster.polling import workers_wanted
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
-from gossamer.table.db.conditions import FAILED_OR_REFUSED, REFUSED, TO_REPARSE
+from gossamer.table.db.conditions import FAILED_OR_REFUSED, REFUSED, TO_REPARSE, WAITING
 from gossamer.table.db.database import Database
 from gossamer.table.outcome.diagnosis import diagnosis
 from gossamer.table.queries.failures import failure_name
@@ -232,23 +232,27 @@ def _ending(
     doubts, failures = diagnosis(db, storage)
     if doubts or failures:
         return Outcome.DOUBTFUL if doubts else Outcome.INCOMPLETE, [*doubts, *failures], left
-    return (
-        Outcome.STOPPED if paused else Outcome.LIMITED if held_back else Outcome.COMPLETE,
-        [],
-        left,
-    )
+    if paused:
+        return Outcome.STOPPED, [], left
+    return Outcome.LIMITED if held_back else Outcome.COMPLETE, [], left
 
 
 def _held_back(db: Database) -> int:
+    """Counts the sites whose URLs wait although neither the user nor a parked host holds them up."""
+    hosts = "SELECT 1 FROM hosts h WHERE site = s.id AND reason IS"
     sql = (
-        "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND hold IS NULL AND needed_multiplier IS NULL AND NOT EXISTS"
-        " (SELECT 1 FROM hosts WHERE site = s.id AND reason IS NOT NULL)"
+        "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND hold IS NULL"
+        f" AND needed_multiplier IS NULL AND (NOT EXISTS ({hosts} NOT NULL) OR EXISTS ({hosts} NULL"
+        f" AND EXISTS (SELECT 1 FROM urls WHERE site = h.site AND host = h.number AND {WAITING})))"
     )
     return int(db.value(sql))
 
 
 def _paused(db: Database) -> int:
-    sql = "SELECT count(*) FROM sites WHERE hold IN ('paused', 'awaited') AND waiting > 0"
+    sql = (
+        "SELECT count(*) FROM sites s WHERE hold IN ('paused', 'awaited')"
+        " AND (waiting > 0 OR EXISTS (SELECT 1 FROM inbox WHERE site = s.id))"
+    )
     return int(db.value(sql))
 
 

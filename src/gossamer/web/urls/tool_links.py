@@ -27,7 +27,7 @@ def tool_links(parents: Mapping[str, str], pages: int, scale: float = 1.0) -> se
     for links in by_shape.values():
         if len(sources := Counter(parents[link] for link in links)) > 1:
             is_sparse = len(links) * scale <= _OF_ONE_SHAPE * min(len(sources) * scale, pages)
-            found.update(link for link in links if is_sparse or _names(link, parents[link]))
+            found.update(link for link in links if is_sparse or names_its_page(link, parents[link]))
     return found
 
 
@@ -35,7 +35,7 @@ def _words(url: str) -> list[str]:
     return [word for word in _SEPARATORS.split(unquote(path_of(url)).lower()) if word]
 
 
-def _names(link: str, page: str) -> bool:
+def names_its_page(link: str, page: str) -> bool:
     """Whether the link's query holds the last word of the page's URL. A number may be chance."""
     name = [word for word in _words(page) if word not in ("html", "htm", "php")][-1:]
     values = " / ".join(value for _, value in parse_qsl(link.partition("?")[2])).lower()
