@@ -8,6 +8,10 @@ from urllib.parse import quote
 import pytest
 from support.server import folder, links, page, redirect, reply, star, text, urlset
 
+import gossamer as api
+from gossamer.dashboard.views import overview
+from gossamer.table.crawl_storage import CrawlStorage
+
 ITEMS = [f"/item/{name}" for name in ("anvil", "bell", "crate", "drum", "easel", "flute")]
 FORM = "<form method=post><input name=user><input type=password name=secret></form>"
 SHELL = (
@@ -60,6 +64,9 @@ def test_a_catalogue_whose_products_lie_outside_the_prefix(gossamer, serve):
     status = gossamer.json("status")
     expected = {"cause": "scope", "count": 25, "example": site.url("/shop/p/00")}
     assert status["complete"] and status["advice"] == [{**expected, "flag": "--scope host"}]
+    assert api.open(gossamer.dir).status().advice[0].flag == "--scope host"
+    shown = overview(CrawlStorage(str(gossamer.dir)))
+    assert shown.status.outcome == "doubtful" and "--scope host" in shown.advice[0]
     assert follow_advice(gossamer, status["advice"][0]) == 29
 
 

@@ -11,6 +11,7 @@ from gossamer.model.outcomes import CRAWL_DELAY
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Url
 from gossamer.table.crawl import loading
+from gossamer.table.db import meta
 from gossamer.table.db.conditions import FAILED, FAILED_FOR_NOW, WAITING
 from gossamer.table.db.database import Database
 from gossamer.web.rules import limits
@@ -58,6 +59,7 @@ def _failures(
     db: Database, site: int, keys: Sequence[int], parked: Verdict | None
 ) -> Iterator[Failure]:
     look_up = lru_cache(_BATCH)(partial(_look_up, db))
+    retries_all = bool(parked) or not meta.counters(db).pages
     for start in range(0, len(keys), _BATCH):
         urls = loading.look_up(db, site, batch := keys[start : start + _BATCH])
         for url in filter(None, map(urls.get, batch)):
@@ -74,7 +76,7 @@ def _failures(
                 detail=detail or str(reason),
                 status=url.status,
                 attempts=url.attempts,
-                will_retry=bool(parked or url.flags & Flag.TRANSIENT),
+                will_retry=retries_all or bool(url.flags & Flag.TRANSIENT),
                 host_parked=bool(parked),
                 seed=bool(linked.flags & Flag.SEED),
                 linked_from=source,

@@ -11,7 +11,13 @@ from gossamer.table.cluster import registry
 from gossamer.table.cluster.polling import workers_wanted
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
-from gossamer.table.db.conditions import FAILED_OR_REFUSED, REFUSED, TO_REPARSE, WAITING
+from gossamer.table.db.conditions import (
+    FAILED_OR_REFUSED,
+    NOT_WAITING,
+    REFUSED,
+    TO_REPARSE,
+    WAITING,
+)
 from gossamer.table.db.database import Database
 from gossamer.table.outcome.diagnosis import diagnosis
 from gossamer.table.queries.failures import failure_name
@@ -209,7 +215,8 @@ def _ending(
 ) -> tuple[Outcome, list[Advice], list[str]]:
     """Returns the outcome, the advice, and why work is left."""
     settings = meta.settings(db)
-    must_reparse = db.row(f"SELECT 1 FROM urls WHERE {TO_REPARSE} LIMIT 1") is not None
+    # A waiting URL is read again only after its fetch, so it counts as any other that waits.
+    must_reparse = bool(db.row(f"SELECT 1 FROM urls WHERE {TO_REPARSE} AND {NOT_WAITING} LIMIT 1"))
     has_work = has_waiting or must_reparse or settings.forever
     limit = limit_reached(db)
     held_back, paused = (_held_back(db), _paused(db)) if has_waiting else (0, 0)
