@@ -110,15 +110,22 @@ def test_basic_authentication_is_named_as_such(gossamer, serve):
 
 
 def test_other_forms_of_a_login(gossamer, serve, on_either_table):
+    def in_two_steps(request):
+        if request.path.startswith("/door"):
+            return reply(FORM)
+        has_slash = request.path.endswith("/")
+        return redirect(f"/door?then={request.path}" if has_slash else f"{request.path}/")
+
     provider = serve({"*": reply(f"<title>Sign in</title>{FORM}")})
     sites = [
         serve(behind(lambda r: reply(f"<p>{r.path} on vain jäsenille{FORM}"))),
         serve(behind(lambda r: reply("<p>No", 403))),
         serve(behind(lambda r: redirect(provider.url(f"/sso?to={r.path}"), 302))),
         serve({"/": redirect(provider.url("/start"), 302)}),
+        serve(behind(in_two_steps)),
     ]
     found = causes(strict_crawl(gossamer, *(site.url() for site in sites)))
-    assert list(found) == ["login"] and found["login"]["count"] == 3 * len(ITEMS) + 1
+    assert list(found) == ["login"] and found["login"]["count"] == 4 * len(ITEMS) + 1
 
 
 def test_shells_for_scripts_and_bot_checks(gossamer, serve):
@@ -151,8 +158,11 @@ def test_barriers_that_are_less_plain(gossamer, serve):
     opaque = serve(behind(lambda r: redirect(elsewhere.url(f"/begin?state={r.path[::-1]}"), 302)))
     midway = serve(star(12))
     midway.routes |= {f"/{number}": reply(CHECK, 403) for number in range(4)}
-    found = causes(strict_crawl(gossamer, opaque.url(), midway.url()))
-    assert {cause: found[cause]["count"] for cause in found} == {"redirect": 6, "bot-check": 4}
+    directory = serve({"/": reply(links(elsewhere.url()), 200, "X-Robots-Tag: nofollow")})
+    seeds = [site.url() for site in (opaque, midway, directory)]
+    found = causes(strict_crawl(gossamer, *seeds, "--scope", "web"))
+    counts = {cause: found[cause]["count"] for cause in found}
+    assert counts == {"redirect": 6, "bot-check": 4, "nofollow": 1}
 
 
 def test_a_seed_that_redirects_to_a_listing_on_another_site(gossamer, serve):

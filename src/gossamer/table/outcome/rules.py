@@ -56,6 +56,9 @@ def _nofollow(site: SiteSample) -> Advice | None:
     if len(lost) * scale < max(site.size, 1):
         in_scope = [link for link in links if site.scope.contains(link.url)]
         lost = site.most_content(of_seeds if site.size == 1 else in_scope, scale, site.size)
+    is_lone_seed = site.settings.scope == "web" and site.size == 1
+    if not lost and is_lone_seed and (page := site.read(site.seeds[0].url)):
+        lost, scale = _wanted(site, site.refused_elsewhere(page.links, Reason.NOFOLLOW)), 1.0
     return _advice(Cause.NOFOLLOW, lost, scale, "--seeds FILE")
 
 

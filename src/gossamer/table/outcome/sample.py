@@ -36,6 +36,7 @@ _SEEDS = 5  # of each site
 _ROWS = 1000
 _HOPS = 5
 _LARGEST_READ = 2_000_000
+_JOINED = "EXISTS (SELECT 1 FROM urls u WHERE u.site = r.site AND u.key = r.key)"
 
 
 class SiteSample:
@@ -77,8 +78,7 @@ class SiteSample:
     def refusals(self) -> tuple[Mapping[Reason, list[Link]], float]:
         """The refused links to this site by their reason, and how many each stands for."""
         rows = self._db.rows(
-            "SELECT key, url, reason, link, EXISTS (SELECT 1 FROM urls u WHERE u.site = r.site AND"
-            " u.key = r.key) FROM refusals r WHERE site = ? ORDER BY key LIMIT ?",
+            f"SELECT key, url, reason, link, {_JOINED} FROM refusals r WHERE site = ? ORDER BY key LIMIT ?",
             self._site,
             _ROWS,
         )
@@ -103,9 +103,28 @@ class SiteSample:
         return tool_links(self._parents_of(links), self.counters.pages, scale)
 
     def _parents_of(self, links: Sequence[Link]) -> dict[str, str]:
-        keys = list({link.parent for link in links if link.parent is not None})
-        pages = loading.look_up(self._db, self._site, keys)
-        return {link.url: pages[link.parent].url for link in links if link.parent in pages}
+        """Maps each link to the page that it was found on, before any redirects."""
+        parents: dict[str, str] = {}
+        steps = {link.url: link for link in links}
+        for _ in range(_HOPS):
+            keys = list({link.parent for link in steps.values() if link.parent is not None})
+            pages = loading.look_up(self._db, self._site, keys)
+            found = {url: pages[link.parent] for url, link in steps.items() if link.parent in pages}
+            parents |= {url: page.url for url, page in found.items()}
+            steps = {url: page for url, page in found.items() if steps[url].hops}
+        return parents
+
+    def refused_elsewhere(self, urls: Iterable[str], reason: Reason) -> list[Link]:
+        """Finds those of a page's links to other sites that are refused for this reason."""
+        sql = (
+            f"SELECT 1 FROM refusals r WHERE site = ? AND key = ? AND reason = ? AND NOT {_JOINED}"
+        )
+        return [
+            Link(url, key_of(url))
+            for url in sorted(urls)[:_ROWS]
+            if not self.is_on_site(url)
+            and self._db.row(sql, site_id(self._sites.site_of_url(url)), key_of(url), str(reason))
+        ]
 
     def most_content(self, links: Sequence[AnyLink], scale: float, kept: int) -> list[AnyLink]:
         """Returns those of the links that lead to content, if they are most of the site."""
