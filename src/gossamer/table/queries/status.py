@@ -5,12 +5,22 @@ from heapq import nlargest
 
 import msgspec
 
+from gossamer.model.outcomes import Advice, Outcome
 from gossamer.model.urls import State
 from gossamer.table.cluster import registry
 from gossamer.table.cluster.polling import workers_wanted
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
-from gossamer.table.db.conditions import FAILED_OR_REFUSED, REFUSED
+from gossamer.table.db.conditions import (
+    FAILED_OR_REFUSED,
+    NOT_WAITING,
+    REFUSED,
+    TO_REPARSE,
+    WAITING,
+)
 from gossamer.table.db.database import Database
+from gossamer.table.outcome.diagnosis import diagnosis
+from gossamer.table.queries.failures import failure_name
 from gossamer.units import format_duration, format_size, plural
 from gossamer.web.rules.scope import Root, describe
 
@@ -74,7 +84,9 @@ class Progress(msgspec.Struct):
 class Status(Progress):
     """A crawl's progress together with its errors, refusals and remaining work."""
 
-    complete: bool
+    outcome: Outcome
+    advice: list[Advice]
+    complete: bool  # no URL is waiting
     left: list[str]  # why it is not complete
     errors_by_cause: dict[str, int]
     errors: list[Errors]
@@ -137,7 +149,7 @@ def progress(db: Database) -> Progress:
         )
 
 
-def status(db: Database) -> Status:
+def status(db: Database, storage: CrawlStorage | None = None) -> Status:
     with db.transaction(write=False):
         now = progress(db)
         causes: Counter[str] = Counter()
@@ -150,7 +162,7 @@ def status(db: Database) -> Status:
             " GROUP BY site, state, reason, status"
         ):
             if state == State.FAILED:
-                causes[cause := f"HTTP {code}" if reason == "http" else reason] += count
+                causes[cause := failure_name(reason, code)] += count
                 by_site[cause, site] += count
             else:
                 rules[reason] += count
@@ -161,10 +173,15 @@ def status(db: Database) -> Status:
         sql = "SELECT origin, reason, detail FROM hosts WHERE reason IS NOT NULL LIMIT ?"
         parked = [ParkedHost(*row) for row in db.rows(sql, _LISTED)]
         complete = not now.waiting and db.row("SELECT 1 FROM inbox LIMIT 1") is None
+        outcome, advice, left = _ending(db, storage, now, has_waiting=not complete)
+        if parked_hosts and not complete:
+            left.append(f"{plural(parked_hosts, 'host')} parked until the next run")
         return Status(
             **msgspec.structs.asdict(now),
+            outcome=outcome,
+            advice=advice,
             complete=complete,
-            left=[] if complete else _what_is_left(db, now, parked_hosts),
+            left=left,
             errors_by_cause=dict(causes.most_common()),
             errors=errors,
             refused_by_rule=dict(rules.most_common()),
@@ -193,34 +210,57 @@ def limit_reached(db: Database) -> str | None:
     return None
 
 
-def _what_is_left(db: Database, now: Progress, parked_hosts: int) -> list[str]:
-    settings, left = meta.settings(db), []
-    if now.running:
-        left.append("it is still running")
-    elif limit := limit_reached(db):
-        left.append(limit)
-    elif workers_wanted(db, settings, 1):
-        timed_out = settings.max_time and meta.get(db, "timed_out", False)
-        left.append(
-            f"--max-time {format_duration(settings.max_time or 0)} ran out"
-            if timed_out
-            else "it was stopped"
-        )
-    sql = (
-        "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND hold IS NULL AND needed_multiplier IS NULL AND NOT EXISTS"
-        " (SELECT 1 FROM hosts WHERE site = s.id AND reason IS NOT NULL)"
-    )
-    if not limit_reached(db) and (held_back := db.value(sql)):
+def _ending(
+    db: Database, storage: CrawlStorage | None, now: Progress, *, has_waiting: bool
+) -> tuple[Outcome, list[Advice], list[str]]:
+    """Returns the outcome, the advice, and why work is left."""
+    settings = meta.settings(db)
+    # A waiting URL is read again only after its fetch, so it counts as any other that waits.
+    must_reparse = bool(db.row(f"SELECT 1 FROM urls WHERE {TO_REPARSE} AND {NOT_WAITING} LIMIT 1"))
+    has_work = has_waiting or must_reparse or settings.forever
+    limit = limit_reached(db)
+    held_back, paused = (_held_back(db), _paused(db)) if has_waiting else (0, 0)
+    left = []
+    if held_back and not limit:
         left.append(
             f"{plural(held_back, 'site')} reached --max-pages-per-site or a site's own limit"
         )
-    if paused := db.value(
-        "SELECT count(*) FROM sites WHERE hold IN ('paused', 'awaited') AND waiting > 0"
-    ):
+    if paused:
         left.append(f"{plural(paused, 'site')} paused")
-    if parked_hosts:
-        left.append(f"{plural(parked_hosts, 'host')} parked until the next run")
-    return left
+    if now.running:
+        return Outcome.RUNNING, [], ["it is still running", *left] if has_work else []
+    if has_work and limit:
+        return Outcome.LIMITED, [], [limit, *left]
+    if has_work and (workers_wanted(db, settings, 1) or (must_reparse and not held_back)):
+        if settings.max_time and meta.get(db, "timed_out", False):
+            ran_out = f"--max-time {format_duration(settings.max_time)} ran out"
+            return Outcome.LIMITED, [], [ran_out, *left]
+        return Outcome.STOPPED, [], ["it was stopped", *left]
+    doubts, failures = diagnosis(db, storage)
+    if doubts or failures:
+        return Outcome.DOUBTFUL if doubts else Outcome.INCOMPLETE, [*doubts, *failures], left
+    if paused:
+        return Outcome.STOPPED, [], left
+    return Outcome.LIMITED if held_back else Outcome.COMPLETE, [], left
+
+
+def _held_back(db: Database) -> int:
+    """Counts the sites whose URLs wait although neither the user nor a parked host holds them up."""
+    hosts = "SELECT 1 FROM hosts h WHERE site = s.id AND reason IS"
+    sql = (
+        "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND hold IS NULL"
+        f" AND needed_multiplier IS NULL AND (NOT EXISTS ({hosts} NOT NULL) OR EXISTS ({hosts} NULL"
+        f" AND EXISTS (SELECT 1 FROM urls WHERE site = h.site AND host = h.number AND {WAITING})))"
+    )
+    return int(db.value(sql))
+
+
+def _paused(db: Database) -> int:
+    sql = (
+        "SELECT count(*) FROM sites s WHERE hold IN ('paused', 'awaited')"
+        " AND (waiting > 0 OR EXISTS (SELECT 1 FROM inbox WHERE site = s.id))"
+    )
+    return int(db.value(sql))
 
 
 def scope_of(db: Database, limit: int) -> list[str]:
