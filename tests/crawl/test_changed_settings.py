@@ -98,3 +98,11 @@ def test_another_user_agent_asks_again_for_what_was_forbidden(gossamer, serve):
     gossamer.crawl(site.url())
     gossamer.crawl("--user-agent", "Known")
     assert sorted(site.paths) == ["/", "/a", "/a", "/gone"]
+
+
+def test_a_login_asks_again_for_what_needed_one(gossamer, serve):
+    site = serve({"/": page("/a")})
+    site.routes["/a"] = lambda r: page() if r.header("authorization") else text("", 401)
+    gossamer.crawl(site.url())
+    gossamer.crawl("--auth", "me:secret")
+    assert site.paths == ["/", "/a", "/a"] and gossamer.json("status")["pages"] == 2

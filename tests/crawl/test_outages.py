@@ -18,7 +18,7 @@ def test_a_site_that_is_down_for_a_while_loses_no_page(gossamer, serve):
         return reply("", 503) if request.time < began[0] + OUTAGE else page("/b")
 
     site = serve({"/": page("/a"), "/a": answer, "/b": page()})
-    gossamer.crawl(site.url())
+    assert "keeps failing (HTTP 503); waiting" in gossamer.crawl(site.url()).stderr
     assert site.paths.count("/a") > 4 and gossamer.json("status")["pages"] == 3
 
 

@@ -18,6 +18,7 @@ from gossamer.table.db.database import Database
 from gossamer.table.history import snapshots
 from gossamer.table.history.feed import PageChange
 from gossamer.table.queries.cluster import Cluster, cluster
+from gossamer.table.queries.failures import Failure, failed_urls
 from gossamer.table.queries.listing import ListedUrl
 from gossamer.table.queries.status import Status, status
 from gossamer.table.queries.why import Why
@@ -49,7 +50,12 @@ class Crawl:
 
     def status(self) -> Status:
         with self._table() as db:
-            return status(db)
+            return status(db, self._storage)
+
+    def failures(self) -> Iterator[Failure]:
+        """The URLs that failed, and then those that wait at a parked host."""
+        with self._table() as db:
+            yield from failed_urls(db)
 
     def why(self, url: str) -> Why:
         with self._table() as db:

@@ -8,15 +8,13 @@ from gossamer.api.history import moment_at
 from gossamer.cli import summary
 from gossamer.cli.output import show, show_bytes, show_json
 from gossamer.log import say
-from gossamer.table.queries.failures import Failure, failed_urls
-from gossamer.table.queries.status import status as status_of
+from gossamer.table.queries.failures import Failure
 from gossamer.table.queries.why import Why
 from gossamer.units import plural
 
 
 def status(options: Namespace) -> None:
-    with closing(options.storage.open_table()) as db:
-        state = status_of(db, options.storage)
+    state = options.crawl.status()
     if options.json:
         show_json(state)
     else:
@@ -54,12 +52,11 @@ def why(options: Namespace) -> None:
 
 def failures(options: Namespace) -> None:
     failure = None
-    with closing(options.storage.open_table()) as db:
-        for failure in failed_urls(db):
-            if options.json:
-                show_json(failure)
-            else:
-                _show_failure(failure)
+    for failure in options.crawl.failures():
+        if options.json:
+            show_json(failure)
+        else:
+            _show_failure(failure)
     if failure is None:
         say("Nothing has failed.")
 

@@ -10,7 +10,7 @@ _DECIDE_BEFORE_FETCH = ("not_a_trap", "allow_private", "user_agent")
 _SHAPE_REQUESTS = ("user_agent", "contact", "public_headers", "plugins")
 _LIMIT_RESPONSES = ("max_body", "max_fetch_time", "timeout")
 # The URLs that another request might get: those with no page, which the server has not denied having.
-TURNED_AWAY = f"{FAILED} AND (status IS NULL OR status >= 300 AND status NOT IN (404, 410))"
+_TURNED_AWAY = f"{FAILED} AND (status IS NULL OR status >= 300 AND status NOT IN (404, 410))"
 
 
 def follow_changes(db: Database, before: Settings, after: Settings) -> None:
@@ -22,7 +22,7 @@ def follow_changes(db: Database, before: Settings, after: Settings) -> None:
     if finds_more or differ(_DECIDE_BEFORE_FETCH):
         requeue(db, REFUSED)
     if differ(_SHAPE_REQUESTS):
-        requeue(db, TURNED_AWAY)
+        requeue(db, _TURNED_AWAY)
     if differ(_LIMIT_RESPONSES):
         requeue(db, f"{FAILED} AND reason = 'truncated'")
 

@@ -118,12 +118,16 @@ def first_seeds(db: Database, limit: int) -> list[str]:
     return sorted(db.column("SELECT url FROM seeds LIMIT ?", limit))
 
 
-def begin_run(db: Database, settings: Settings, seeds: Iterable[Link]) -> Settings:
+def begin_run(
+    db: Database, settings: Settings, seeds: Iterable[Link], *, logs_in: bool
+) -> Settings:
     """Returns the settings as they are now stored."""
     with db.transaction():
         meta.put(db, "run", meta.run(db) + 1)
     # A crawl that has no page at all was most likely run again because its cause has been mended.
     requeue(db, FAILED_FOR_NOW if meta.counters(db).pages else FAILED)
+    if logs_in:  # credentials are never stored, so these may be better ones than the last run had
+        requeue(db, f"{FAILED} AND status IN (401, 403)")
     follow_changes(db, meta.settings(db), settings)
     settings = msgspec.structs.replace(settings, reparsing=reparsing.wake_flagged_sites(db))
     adopt_settings(db, settings)

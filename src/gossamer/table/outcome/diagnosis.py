@@ -31,11 +31,11 @@ class Diagnosis(NamedTuple):
     failures: list[Advice]
 
 
-def diagnosis(db: Database, storage: CrawlStorage | None) -> Diagnosis:
+def diagnosis(db: Database, storage: CrawlStorage) -> Diagnosis:
     checkpoint, kept = meta.get(db, "diagnosis", (-1, Diagnosis([], [])), tuple[int, Diagnosis])
     if checkpoint == meta.last_checkpoint(db):
         return kept
-    doubts = _doubts(db, storage) if storage else []
+    doubts = _doubts(db, storage)
     is_bot_check = any(advice.cause == Cause.BOT_CHECK for advice in doubts)
     failures = [
         Advice(cause=cause, count=count, example=example, flag=_flag_for(db, cause))

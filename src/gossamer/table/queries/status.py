@@ -149,7 +149,7 @@ def progress(db: Database) -> Progress:
         )
 
 
-def status(db: Database, storage: CrawlStorage | None = None) -> Status:
+def status(db: Database, storage: CrawlStorage) -> Status:
     with db.transaction(write=False):
         now = progress(db)
         causes: Counter[str] = Counter()
@@ -211,7 +211,7 @@ def limit_reached(db: Database) -> str | None:
 
 
 def _ending(
-    db: Database, storage: CrawlStorage | None, now: Progress, *, has_waiting: bool
+    db: Database, storage: CrawlStorage, now: Progress, *, has_waiting: bool
 ) -> tuple[Outcome, list[Advice], list[str]]:
     """Returns the outcome, the advice, and why work is left."""
     settings = meta.settings(db)

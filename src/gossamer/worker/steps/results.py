@@ -14,11 +14,13 @@ from gossamer.frontier.recrawl import versions
 from gossamer.model.captures import Capture, Change
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Flag, Kind, State, Url
+from gossamer.units import format_duration
 from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.parse import Parsed
 
 _RETRIED_STATUSES = frozenset((408, 425, 429, 500, 502, 503, 504, *range(520, 525)))
 _UNAVAILABLE_STATUSES = frozenset((429, 502, 503, 504, *range(520, 525)))
+_PAUSES_BEFORE_WARNING, _MOST_WARNINGS = 4, 5
 _HOST_FAILURES = (Reason.CONNECTION, Reason.TIMEOUT, Reason.TLS, Reason.PROXY)
 
 
@@ -29,7 +31,7 @@ class Results:
         self, frontier: Frontier, addresses: Addresses, connectivity: Connectivity
     ) -> None:
         self._frontier, self._addresses, self._connectivity = frontier, addresses, connectivity
-        self._logs_fetches = log.is_json()
+        self._logs_fetches, self._warnings = log.is_json(), 0
 
     def handle_response(self, host: Host, url: Url, parsed: Parsed, capture: Capture) -> None:
         frontier, response = self._frontier, parsed.fetched.response
@@ -67,7 +69,7 @@ class Results:
             if not frontier.has_answered(host):
                 patience = await self._connectivity.patience_after(host.origin, error)
                 failure = failure._replace(patience=patience)
-            retries.handle_failure(frontier, host, url, failure)
+            self._handle_failure(host, url, failure)
         else:
             retries.retry_or_fail(frontier, host, url, verdict, error.retry)
 
@@ -86,7 +88,7 @@ class Results:
                 concerns_host=status == 429,
                 retry_after=wait,
             )
-            retries.handle_failure(frontier, host, url, failure)
+            self._handle_failure(host, url, failure)
             return
         if wait:
             retries.pause_host(frontier, host, wait, verdict)
@@ -96,6 +98,17 @@ class Results:
         if status in REDIRECT_STATUSES:
             verdict = verdict._replace(detail=f"HTTP {status} with no http(s) URL to go to")
         retries.retry_or_fail(frontier, host, url, verdict, retry=False)
+
+    def _handle_failure(self, host: Host, url: Url, failure: retries.Failure) -> None:
+        retries.handle_failure(self._frontier, host, url, failure)
+        streak = host.streak
+        is_lasting = streak and streak.patience and streak.pauses == _PAUSES_BEFORE_WARNING
+        if streak and is_lasting and streak.is_outage and self._warnings < _MOST_WARNINGS:
+            self._warnings += 1
+            log.warn(
+                f"gossamer: {host.origin} keeps failing ({failure.verdict.detail}); waiting for up to"
+                f" {format_duration(streak.patience)} (--max-outage)"
+            )
 
     def _note_answer(self, host: Host, response: Response) -> None:
         frontier = self._frontier
