@@ -8,9 +8,10 @@ from contextlib import closing, suppress
 
 import pytest
 from support.server import HANG_UP, redirect, reply, text, urlset
+from support.server import closing as hangs_up
 
 SEEDS = range(int(os.environ.get("RANDOM_HISTORIES", "10")))
-FAULTS = [reply("", 500), reply("", 503), HANG_UP, reply("x" * 99)[:-50]]
+FAULTS = [reply("", 500), reply("", 503), HANG_UP, hangs_up(reply("x" * 99)[:-50])]
 FIND_LINKS = "def find_links(page): return page.css('cite')"
 
 
@@ -46,7 +47,7 @@ class RandomSite:
         if self.kill:
             self.kill(request)
         if faults := self.faults.get(request.path):
-            return faults.pop()
+            return fault(request) if callable(fault := faults.pop()) else fault
         kind = request.path.rpartition(".")[2]
         if kind == "css":
             return reply(f"a {{ background: url({request.path}.png) }}", type="text/css")
