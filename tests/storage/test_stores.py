@@ -44,10 +44,10 @@ def test_files_are_written_listed_read_and_deleted(store, tmp_path):
 
 
 def test_only_committed_bytes_outlive_a_lease(store):
-    for name in ("warc/a-1", "warc/a-2", "warc/b-1"):
+    for name in ("warc/a-1-1.warc.gz", "warc/a-1-2.warc.gz", "warc/b-1-1.warc.gz"):
         store.write(name, [Body(b"0123456789")])
-    store.truncate_uncommitted("warc/a-", {"warc/a-1": 4})
-    assert store.sizes("warc/") == {"warc/a-1": 4, "warc/b-1": 10}
+    store.truncate_uncommitted("warc/a-", {"warc/a-1-1.warc.gz": 4})
+    assert store.sizes("warc/") == {"warc/a-1-1.warc.gz": 4, "warc/b-1-1.warc.gz": 10}
 
 
 def test_a_stuck_read_is_answered_by_its_backup_and_cancelled(keys):

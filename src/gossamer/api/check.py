@@ -1,15 +1,22 @@
-"""Verifies the archive against the table."""
+"""Verifies the archive against the table. It only reads, and may run beside a crawl or a prune."""
 
+from collections.abc import Iterator
+from functools import partial
 from hashlib import sha1
+from typing import NamedTuple
 
 import msgspec
 
 from gossamer.errors import GossamerError, Unavailable, describe
-from gossamer.storage.reading import DamagedRecord, read_record
+from gossamer.model.captures import Capture
+from gossamer.model.reasons import FetchError
+from gossamer.storage.reading import DamagedRecord, Record, read_record
+from gossamer.storage.scanning import starts_with_a_record, whole_records
+from gossamer.table.cluster import stray_files
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
-from gossamer.table.history import captures
-from gossamer.table.history.captures import StoredCapture
+from gossamer.table.history import captures, repairs
+from gossamer.table.history.captures import Segment, StoredCapture
 from gossamer.table.history.reader import CaptureReader
 
 
@@ -21,46 +28,154 @@ class Fault(msgspec.Struct, frozen=True):
     problem: str
 
 
+class Repaired(msgspec.Struct, frozen=True):
+    """What a repair did."""
+
+    taken_in: int  # captures that the table did not know
+    superseded: int  # unknown records that stay in orphans, as their URLs have later captures
+    found_again: int  # damaged or missing captures that were found whole in another place
+    lost: int  # captures that were dropped from the table
+    queued: int  # URLs that the next crawl fetches again
+
+
 class Checked(msgspec.Struct, frozen=True):
-    """The result of verifying every capture."""
+    """The result of verifying every capture. After a repair, it describes the repaired crawl."""
 
     ok: bool
     captures: int
     faults: list[Fault]
+    unknown_files: list[str]
+    orphans: list[str]
+    repaired: Repaired | None = None
+
+
+class Damage(NamedTuple):
+    """The faults of an archive, and the rows that they concern."""
+
+    checked: int
+    faults: list[Fault]
+    segments: set[int]
+    captures: list[StoredCapture]
+    urls: list[tuple[int, int]]  # the site and key of each URL whose page has no capture
+    read_errors: list[Fault]  # the faults that may pass, such as a missing permission
 
 
 def check(storage: CrawlStorage, db: Database) -> Checked:
+    return report(storage, db, find_damage(storage, db))
+
+
+def report(
+    storage: CrawlStorage, db: Database, damage: Damage, repaired: Repaired | None = None
+) -> Checked:
+    strays = stray_files.everywhere(storage, db)
+    return Checked(
+        ok=not damage.faults,
+        captures=damage.checked,
+        faults=damage.faults,
+        unknown_files=[file.name for file in strays if not file.is_orphan],
+        orphans=[file.name for file in strays if file.is_orphan],
+        repaired=repaired,
+    )
+
+
+def find_damage(storage: CrawlStorage, db: Database) -> Damage:
     """Reads every capture back."""
-    faults, count, missing, reader = [], 0, set(), CaptureReader(storage)
-    segments = captures.segments(db)
-    sizes = {
-        store: storage.open_store(store).sizes("warc/") for store in {s.store for s in segments}
-    }
-    for _, store, file, length in segments:
-        if (size := sizes[store].get(file)) is None:
-            faults.append(Fault(None, file, "no such file"))
-            missing.add(file)
-        elif size < length:
-            faults.append(Fault(None, file, f"it has {size:,} of its {length:,} bytes"))
-    for stored in captures.every(db):
+    damage, count, reader = Damage(0, [], set(), [], [], []), 0, CaptureReader(storage)
+    sizes: dict[str, int | None] = {}  # of the faulty files; None for a missing one
+    for segment, size, problem in _faulty_files(storage, db):
+        damage.faults.append(Fault(None, segment.name, problem))
+        damage.segments.add(segment.id)
+        sizes[segment.name] = size
+    for listed in captures.every(db):
         count += 1
-        if stored.file not in missing:
-            try:
-                _verify(reader, db, stored)
-            except Unavailable:
-                raise
-            except (GossamerError, OSError) as error:
-                faults.append(Fault(stored.capture.url, stored.file, describe(error)))
-    return Checked(not faults, count, faults)
+        if (found := _fault_of(reader, db, listed, sizes)) is None:
+            continue
+        stored, error = found
+        fault = Fault(stored.capture.url, stored.file, describe(error))
+        if sizes.get(stored.file, 0) is not None:
+            damage.faults.append(fault)
+        if isinstance(error, DamagedRecord | FileNotFoundError):
+            damage.captures.append(stored)
+            damage.segments.add(stored.capture.segment)
+        else:
+            damage.read_errors.append(fault)
+    for site, key, url in repairs.urls_without_their_page(db):
+        damage.faults.append(Fault(url, "the table", "its page has no capture"))
+        damage.urls.append((site, key))
+    return damage._replace(checked=count)
 
 
-def _verify(reader: CaptureReader, db: Database, stored: StoredCapture) -> None:
-    record = read_record(reader.read(stored))
+def verified_record(member: bytes, url: str) -> Record:
+    try:
+        record = read_record(member)
+    except FetchError as error:
+        raise DamagedRecord(str(error)) from None
     record.verify()
-    if record.fields.get("warc-target-uri") != stored.capture.url:
+    if record.fields.get("warc-target-uri") != url:
         raise DamagedRecord("the record is of another URL")
-    body = captures.with_body(db, stored)
-    if (
-        sha1(record.body).digest() if body is stored else body.capture.digest
-    ) != stored.capture.digest:
+    return record
+
+
+def verify_body(record: Record, capture: Capture) -> None:
+    if not capture.original and sha1(record.body).digest() != capture.digest:
+        raise DamagedRecord("the body does not match the table's digest")
+
+
+def _faulty_files(storage: CrawlStorage, db: Database) -> list[tuple[Segment, int | None, str]]:
+    faulty = list(_file_problems(storage, captures.segments(db)))
+    # A prune deletes a file only after the table has stopped naming it.
+    current = {segment.name for segment in captures.segments(db)} if faulty else set()
+    return [found for found in faulty if found[0].name in current]
+
+
+def _file_problems(
+    storage: CrawlStorage, segments: list[Segment]
+) -> Iterator[tuple[Segment, int | None, str]]:
+    stores = {name: storage.open_store(name) for name in {segment.store for segment in segments}}
+    sizes = {name: store.sizes("warc/") for name, store in stores.items()}
+    for segment in segments:
+        read = partial(stores[segment.store].read, segment.name)
+        try:
+            if (size := sizes[segment.store].get(segment.name)) is None:
+                raise FileNotFoundError
+            if size < segment.length:
+                yield segment, size, f"it has {size:,} of its {segment.length:,} bytes"
+            elif not starts_with_a_record(read, size):
+                yield segment, size, "its first record is damaged"
+        except FileNotFoundError:
+            yield segment, None, "no such file"
+        except OSError as error:
+            yield segment, size, describe(error)
+
+
+def _fault_of(
+    reader: CaptureReader, db: Database, stored: StoredCapture, sizes: dict[str, int | None]
+) -> tuple[StoredCapture, Exception] | None:
+    """A prune may have moved or dropped the capture since its row was read, which is no fault."""
+    while True:
+        try:
+            _verify(reader, db, stored, sizes)
+        except Unavailable:
+            raise
+        except (GossamerError, OSError) as error:
+            if (now := captures.by_id(db, [stored.id])) == [stored]:
+                return stored, error.with_traceback(None)
+            if now:
+                stored = now[0]
+                continue
+        return None
+
+
+def _verify(
+    reader: CaptureReader, db: Database, stored: StoredCapture, sizes: dict[str, int | None]
+) -> None:
+    capture = stored.capture
+    if stored.file in sizes and (sizes[stored.file] or 0) < capture.start + capture.length:
+        raise DamagedRecord("the file ends before this record does")
+    both = reader.read(stored, with_request=True)
+    verify_body(verified_record(both[capture.request :], capture.url), capture)
+    request = whole_records(lambda start, size: both[start : start + size], 0, capture.request)
+    if sum(record.length for record in request) != capture.request:
+        raise DamagedRecord("the record of its request is damaged")
+    if captures.with_body(db, stored).capture.digest != capture.digest:
         raise DamagedRecord("the body does not match the table's digest")

@@ -1,17 +1,13 @@
 """Copies a crawl between a folder and a cluster."""
 
-from collections.abc import Iterator
 from contextlib import closing
 
 import msgspec
 
-from gossamer.errors import GossamerError, UsageError
-from gossamer.fetch.body import Body
+from gossamer.errors import UsageError
 from gossamer.storage.store import Store
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import copying, meta
-
-_BLOCK = 8 << 20
 
 
 class Copied(msgspec.Struct, frozen=True):
@@ -52,17 +48,18 @@ def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
                 raise UsageError("the copy needs an archive of its own")
             if there.get(name) != length:
                 if name in there:
-                    store.delete(name)
-                store.write(name, _blocks(old, name, length))
+                    _make_way(old, store, name, there[name], length)
+                store.write(name, old.blocks(name, 0, length))
         copying.copy_rows(origin, copy, target.archive)
         return Copied(meta.counters(origin).captures, len(files), sum(file[2] for file in files))
 
 
-def _blocks(store: Store, name: str, length: int) -> Iterator[Body]:
-    for offset in range(0, length, _BLOCK):
-        size = min(_BLOCK, length - offset)
-        if len(data := store.read(name, offset, size)) < size:
-            raise GossamerError(
-                f"{store.locate(name)} is cut short; `gossamer check` says what is lost"
-            )
-        yield Body(data)
+def _make_way(source: Store, target: Store, name: str, size: int, length: int) -> None:
+    """Deletes the start of a file that an earlier try left. Any other WARC file becomes an orphan."""
+    pairs = zip(source.blocks(name, 0, size), target.blocks(name, 0, size), strict=True)
+    if name.startswith("parquet/") or (
+        size < length and all(ours.blocks() == theirs.blocks() for ours, theirs in pairs)
+    ):
+        target.delete(name)
+    else:
+        target.make_orphan(name)

@@ -131,9 +131,14 @@ class Crawl:
             restart=restart,
         )
 
-    def check(self) -> Checked:
+    def check(self, *, repair: bool = False) -> Checked:
+        """With `repair`, it also queues lost pages, and takes in records that the table lacks."""
         with self._table() as db:
-            return check(self._storage, db)
+            if not repair:
+                return check(self._storage, db)
+            from gossamer.api.repair import run
+
+            return run.repair(self._storage, db)
 
     def history(self, url: str) -> list[Visit]:
         with self._table() as db:
@@ -178,6 +183,7 @@ class Crawl:
         *,
         keep: int | None = None,
         keep_for: str | float | timedelta | None = None,
+        orphans: bool = False,
         dry_run: bool = False,
     ) -> "Pruned":
         from gossamer.api.prune import prune
@@ -195,7 +201,7 @@ class Crawl:
         if (keep is not None and keep < 1) or (seconds or 0) < 0:
             raise UsageError("keep must be 1 or more, and keep_for 0 or more")
         with self._table() as db:
-            return prune(self._storage, db, keep, seconds, dry_run=dry_run)
+            return prune(self._storage, db, keep, seconds, orphans=orphans, dry_run=dry_run)
 
     def add(self, seeds: "Seeds") -> int:
         """Adds seeds, and returns how many of them are new."""

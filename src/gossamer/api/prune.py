@@ -1,33 +1,31 @@
-"""Frees the space of old versions. A segment is written afresh under a new name, then swapped in."""
+"""Frees the space of old versions and, if asked, of orphans."""
 
-import re
-import secrets
 import shutil
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
 
 from gossamer.api.exclusive import exclusive_access
-from gossamer.errors import CrawlIsRunning, GossamerError, UsageError
-from gossamer.fetch.body import IN_MEMORY, Body
-from gossamer.storage.records import warcinfo
+from gossamer.api.rewrite import rewrite_segments_with_holes
+from gossamer.errors import CrawlIsRunning, UsageError
 from gossamer.table import tasks
-from gossamer.table.cluster import cleanup
+from gossamer.table.cluster import cleanup, stray_files
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import pruning
-from gossamer.table.history.captures import Segment
 
 
 class Pruned(msgspec.Struct, frozen=True):
-    """How much a prune removed, or would remove in a dry run."""
+    """How much a prune removed, or would remove in a dry run, and the stray files that it kept."""
 
     captures: int
     bytes: int
     dry_run: bool
+    removed_orphans: list[str]
+    unknown_files: list[str]
+    orphans: list[str]
 
 
 def prune(
@@ -36,60 +34,39 @@ def prune(
     keep: int | None,
     keep_for: float | None,
     *,
+    orphans: bool = False,
     dry_run: bool = False,
 ) -> Pruned:
-    if keep is None and keep_for is None:
-        raise UsageError("say what to keep: --keep N versions, --keep-for TIME, or both")
+    drops_versions = keep is not None or keep_for is not None
+    if not (drops_versions or orphans):
+        raise UsageError(
+            "say what to keep: --keep N versions, --keep-for TIME, or both; or give --orphans"
+        )
+    # An orphan that this prune makes is kept, as the user cannot have meant that one.
+    removed = [f for f in stray_files.everywhere(storage, db) if f.is_orphan] if orphans else []
     if not dry_run:
+        for file in removed:
+            storage.open_store(file.store).delete(file.name)
         # With no crawl running, this closes the segments of one that was killed.
         with suppress(CrawlIsRunning), exclusive_access(storage, db):
             cleanup.sweep(storage.with_default_archive(db), db)
-    to_delete = pruning.plan(db, keep, None if keep_for is None else time.time() - keep_for)
+    since = None if keep_for is None else time.time() - keep_for
+    to_delete = pruning.plan(db, keep, since) if drops_versions else {}
     sizes = [size for segment in to_delete.values() for size in segment.values()]
-    if not dry_run:
+    if drops_versions and not dry_run:
         pruning.forget(db, to_delete)
-        segments = pruning.with_holes(db)
-        spans = pruning.spans_in(db, [segment.id for segment in segments])
-        for segment in segments:
-            _rewrite(storage, db, segment, sorted(spans[segment.id], key=lambda span: span[1]))
-            cleanup.delete_garbage(storage, db)
-        cleanup.delete_garbage(storage, db)
+        rewrite_segments_with_holes(storage, db)
         if 3 * len(sizes) > meta.counters(db).captures:
             _drop_derived(storage, db)
-    return Pruned(len(sizes), sum(sizes), dry_run)
-
-
-def _rewrite(
-    storage: CrawlStorage, db: Database, old: Segment, spans: list[tuple[int, int, int]]
-) -> None:
-    store = storage.open_store(old.store)
-    name = re.sub(r"(?:-p\w+)?\.warc\.gz$", f"-p{secrets.token_hex(3)}.warc.gz", old.name)
-    first = warcinfo(name, meta.settings(db).agent)
-    runs: list[list[int]] = []
-    shifts, length = [], first.size
-    for capture, start, end in spans:
-        shifts.append((length - start, capture))
-        length += end - start
-        if runs and runs[-1][1] == start:
-            runs[-1][1] = end
-        else:
-            runs.append([start, end])
-
-    def pieces() -> Iterator[Body]:
-        yield first
-        for start, end in runs:
-            for offset in range(start, end, 8 * IN_MEMORY):
-                size = min(8 * IN_MEMORY, end - offset)
-                if len(data := store.read(old.name, offset, size)) < size:
-                    raise GossamerError(
-                        f"{old.name} is cut short; `gossamer check` says what is lost"
-                    )
-                yield Body(data)
-
-    pruning.announce(db, old.store, name)
-    if spans:
-        store.write(name, pieces())
-    pruning.replace(db, old, old._replace(name=name, length=length), shifts)
+    kept = sorted(set(stray_files.everywhere(storage, db)).difference(removed))
+    return Pruned(
+        captures=len(sizes),
+        bytes=sum(sizes) + sum(file.size for file in removed),
+        dry_run=dry_run,
+        removed_orphans=[file.name for file in removed],
+        unknown_files=[file.name for file in kept if not file.is_orphan],
+        orphans=[file.name for file in kept if file.is_orphan],
+    )
 
 
 def _drop_derived(storage: CrawlStorage, db: Database) -> None:

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 
+from gossamer.cli.check import show_stray_files
 from gossamer.cli.output import command, show, show_json, show_table
 from gossamer.errors import UsageError
 from gossamer.log import say
@@ -81,11 +82,17 @@ def rollback(options: Namespace) -> None:
 
 def prune(options: Namespace) -> None:
     done = options.crawl.prune(
-        keep=options.keep, keep_for=options.keep_for, dry_run=options.dry_run
+        keep=options.keep,
+        keep_for=options.keep_for,
+        orphans=options.orphans,
+        dry_run=options.dry_run,
     )
     if options.json:
         show_json(done)
-    else:
-        show(
-            f"{'Would remove' if done.dry_run else 'Removed'} {plural(done.captures, 'capture')}, {format_size(done.bytes)}."
-        )
+        return
+    removed = [plural(done.captures, "capture")]
+    if options.orphans:
+        removed.append(plural(len(done.removed_orphans), "orphan"))
+    verb = "Would remove" if done.dry_run else "Removed"
+    show(f"{verb} {' and '.join(removed)}, {format_size(done.bytes)}.")
+    show_stray_files(options.storage, done.unknown_files, done.orphans)

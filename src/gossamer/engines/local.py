@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from gossamer import platform
 from gossamer.engines.process import WorkerProcess
 from gossamer.errors import GossamerError, Unavailable
-from gossamer.table.cluster import cleanup, leases
+from gossamer.table.cluster import cleanup, leases, stray_files
 from gossamer.table.cluster.polling import workers_wanted
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
@@ -40,6 +40,7 @@ class LocalEngine:
         self._settings = meta.settings(db)
         self._most = workers or self._settings.workers or platform.cores()
         self._workers: list[WorkerProcess] = []
+        self._has_seen_archive = False
         self._deaths_without_progress = self._captures_at_death = 0
 
     def run(self, goes_on: Callable[[], bool]) -> None:
@@ -65,6 +66,8 @@ class LocalEngine:
         db, config = self._db, self._config
         if len(self._workers) >= self._most:
             return
+        if not self._has_seen_archive:
+            self._look_at_archive()
         with db.transaction(write=False):
             wanted = workers_wanted(db, self._settings, self._most) - len(self._workers)
         # All leases exist before any worker starts, so the first takes only its share.
@@ -72,6 +75,14 @@ class LocalEngine:
             leases.open_lease(db, config.location, self._storage.archive) for _ in range(wanted)
         ]:
             self._workers.append(WorkerProcess(replace(config, lease=lease), self._lock))
+
+    def _look_at_archive(self) -> None:
+        """The table may be from a backup, and must not give a worker the name of a later file."""
+        strays = stray_files.in_store(self._storage, self._db, self._storage.archive)
+        stray_files.reserve_names(self._db, strays)
+        for notice in stray_files.notices(self._db, strays):
+            self._say(notice)
+        self._has_seen_archive = True
 
     def _clean_up_lease(self, worker: WorkerProcess) -> None:
         """If the table is unavailable, the lease expires, and another worker cleans up."""
@@ -108,6 +119,7 @@ class LocalEngine:
         if self._deaths_without_progress >= _DEATHS_WITHOUT_PROGRESS:
             raise GossamerError(f"workers keep dying ({cause}) before they fetch anything")
         self._say(f"A worker died ({cause}); another takes its place.")
+        self._has_seen_archive = False  # it may have left an orphan
 
     def _stop_workers(self) -> None:
         workers, self._workers = self._workers, []

@@ -36,6 +36,11 @@ class FolderStore(Store):
         with (self.folder / name).open("rb", buffering=0) as file:
             return platform.read_at(file, length, offset)
 
+    def size(self, name: str) -> int | None:
+        with suppress(FileNotFoundError):
+            return (self.folder / name).stat().st_size
+        return None
+
     def sizes(self, prefix: str) -> dict[str, int]:
         folder, _, start = prefix.rpartition("/")
         found = {}
@@ -50,6 +55,10 @@ class FolderStore(Store):
         if name.count("/") > 1:
             with suppress(OSError):
                 (self.folder / name).parent.rmdir()
+
+    def rename(self, name: str, new_name: str) -> None:
+        (self.folder / name).rename(path := self.folder / new_name)
+        platform.sync_folder(path.parent)
 
     def truncate(self, name: str, length: int) -> None:
         os.truncate(self.folder / name, length)

@@ -9,7 +9,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
 from itertools import chain
@@ -117,6 +117,11 @@ class S3Store(Store):
         with self._failures(name):
             return bytes(asyncio.run_coroutine_threadsafe(reading, self._loop).result())
 
+    def size(self, name: str) -> int | None:
+        with suppress(FileNotFoundError), self._failures(name):
+            return obstore.head(self._store, name)["size"]
+        return None
+
     def sizes(self, prefix: str) -> dict[str, int]:
         with self._failures():
             found: dict[str, int] = {}
@@ -132,6 +137,10 @@ class S3Store(Store):
     def delete(self, name: str) -> None:
         with self._failures(name):
             obstore.delete(self._store, name)
+
+    def rename(self, name: str, new_name: str) -> None:
+        with self._failures(name):
+            obstore.rename(self._store, name, new_name)
 
     def truncate(self, name: str, length: int) -> None:
         self.write(name, [Body(self.read(name, 0, length))])

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gossamer.fetch.body import Body
+from gossamer.storage.names import WARC, lease_prefix
 from gossamer.storage.records import RecordPair, warcinfo
 
 SEGMENT_BYTES = 1_000_000_000
@@ -30,10 +31,6 @@ class SegmentAppend:
     def add(self, piece: Body) -> None:
         self.pieces.append(piece)
         self.length += piece.size
-
-
-def lease_prefix(crawl_id: str, lease: int) -> str:
-    return f"warc/gossamer-{crawl_id}-{lease:05}-"
 
 
 def segment_ids(lease: int) -> range:
@@ -67,7 +64,7 @@ class SegmentWriter:
         if not self._appends or self._appends[-1].length + size > self._limit:
             number, segment = next(self._ids)
             self._appends.append(
-                SegmentAppend(segment=segment, name=f"{self._prefix}{number:05}.warc.gz", length=0)
+                SegmentAppend(segment=segment, name=f"{self._prefix}{number:05}{WARC}", length=0)
             )
             self._appends[-1].add(warcinfo(self._appends[-1].name, self._user_agent))
         append = self._appends[-1]

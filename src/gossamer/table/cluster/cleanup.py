@@ -1,22 +1,26 @@
-"""Removes the archive bytes that a dead worker or an interrupted prune left uncommitted."""
+"""Clears up the archive after a dead worker or an interrupted prune.
 
-import re
+A table from a backup knows less than the archive holds, and looks the same as after a crash. So no
+whole record is deleted here, unless the archive has it in another file or a prune has dropped it.
+"""
+
+from collections import defaultdict
 from contextlib import suppress
 
 from gossamer.errors import GossamerError
-from gossamer.storage.segments import lease_prefix
+from gossamer.storage import names
 from gossamer.table.cluster import leases
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
-from gossamer.table.history import pruning
+from gossamer.table.history import captures, pruning
 
 
 def clean_up_lease(storage: CrawlStorage, db: Database, lease: int, store: str) -> None:
-    """Frees the sites of a worker that is gone, and drops what it wrote but never committed."""
+    """Frees the sites of a worker that is gone, and cuts off what it wrote but never committed."""
 
     def truncate_uncommitted() -> None:
-        prefix = lease_prefix(meta.get(db, "id", ""), lease)
+        prefix = names.lease_prefix(meta.get(db, "id", ""), lease)
         storage.open_store(store).truncate_uncommitted(prefix, leases.committed_lengths(db, lease))
 
     if storage.table:
@@ -26,32 +30,53 @@ def clean_up_lease(storage: CrawlStorage, db: Database, lease: int, store: str) 
         with suppress(GossamerError, OSError):
             truncate_uncommitted()
     else:
-        # Truncating comes first: on a full disk, it makes the room that the table needs.
+        # Truncating comes first: on a full disk, it may make the room that the table needs.
         truncate_uncommitted()
         leases.end_lease(db, lease)
     leases.forget_lease(db, lease)
 
 
 def delete_garbage(storage: CrawlStorage, db: Database) -> None:
-    """Deletes the files that a prune has replaced, or did not finish."""
-    for store, name in pruning.mark_garbage_deletable(db):
-        storage.open_store(store).delete(name)
+    """Deletes the files that a prune has replaced, or did not finish.
+
+    If the segment that should hold such a file's records is missing or short, the file stays, and
+    counts as unknown from then on.
+    """
+    if not (garbage := pruning.mark_garbage_deletable(db)):
+        return
+    by_stem = defaultdict(list)
+    for segment in captures.segments(db):
+        by_stem[names.stem_of(segment.name)].append(segment)
+    for store, name in garbage:
+        if all(
+            segment.name != name
+            and (storage.open_store(segment.store).size(segment.name) or 0) >= segment.length
+            for segment in by_stem[names.stem_of(name)]
+        ):
+            storage.open_store(store).delete(name)
         pruning.delete_garbage(db, name)
 
 
 def sweep(storage: CrawlStorage, db: Database) -> None:
-    """Collects the orphans in this process's archive, such as the last upload of a frozen worker."""
-    store, prefix = storage.open_store(), f"warc/gossamer-{meta.get(db, 'id', '')}-"
+    """Cuts off what ended leases left in this process's archive, such as a frozen worker's upload."""
+    store, crawl_id = storage.open_store(), meta.get(db, "id", "")
     # The files are listed first: one that is committed or begun after that is left alone.
-    files = store.sizes(prefix)
+    files = store.sizes(names.crawl_prefix(crawl_id))
     with db.transaction(write=False):
-        lengths: dict[str, int] = dict(db.rows("SELECT name, length FROM segments"))
+        lengths = {segment.name: segment.length for segment in captures.segments(db)}
+        garbage = pruning.garbage_names(db)
         live = {lease.id for lease in leases.all_leases(db) if not lease.ended}
+        issued = leases.issued(db)
     for name, size in files.items():
-        if (own := re.fullmatch(r"(\d+)-\d+\.warc\.gz", name.removeprefix(prefix))) and int(
-            own[1]
-        ) not in live:
-            if name not in lengths:
-                store.delete(name)
-            elif size > lengths[name]:
-                store.truncate(name, lengths[name])
+        lease = names.lease_of(crawl_id, name)
+        if lease is None or lease in live or name in garbage:
+            continue
+        if name in lengths:
+            if size > lengths[name]:
+                # Nothing shows who wrote these bytes, so all are kept. Another process may be
+                # moving them too.
+                with suppress(GossamerError, FileNotFoundError):
+                    store.make_orphan_of_tail(name, lengths[name], size)
+        # Only on a cluster can a worker write after its lease was cleaned up.
+        elif storage.table and names.is_written_by_a_worker(name) and lease in issued:
+            store.cut(name, 0, size)

@@ -10,6 +10,7 @@ from gossamer.errors import GossamerError
 from gossamer.placement.loads import FreeSite, SiteLoad
 from gossamer.storage.segments import segment_ids
 from gossamer.table.cluster.registry import Heartbeat, WorkerLocation
+from gossamer.table.db import meta
 from gossamer.table.db.database import Database, overwrite
 from gossamer.table.db.rows import encode
 
@@ -32,6 +33,16 @@ class Lease(NamedTuple):
     store: str
 
 
+class Issued(msgspec.Struct, frozen=True):
+    """The numbers that this table has given to leases."""
+
+    last: int
+    skipped: list[tuple[int, int]]  # ranges that were used after the backup that this table is from
+
+    def __contains__(self, lease: int) -> bool:
+        return lease <= self.last and not any(low <= lease <= high for low, high in self.skipped)
+
+
 def open_lease(db: Database, location: WorkerLocation | None = None, store: str = "") -> int:
     with db.checkpoint():
         lease = db.allocate("last_lease")
@@ -40,6 +51,19 @@ def open_lease(db: Database, location: WorkerLocation | None = None, store: str 
             [(lease, db.now() + LEASE_SECONDS, store, encode(location or WorkerLocation()))],
         )
     return lease
+
+
+def skip_past(db: Database, number: int) -> None:
+    """Makes every later lease's number higher than this one, which the archive already has."""
+    with db.transaction():
+        if number > (before := issued(db)).last:
+            meta.put(db, "skipped_leases", [*before.skipped, (before.last + 1, number)])
+            db.run("UPDATE crawl SET last_lease = ?", number)
+
+
+def issued(db: Database) -> Issued:
+    skipped: list[tuple[int, int]] = meta.get(db, "skipped_leases", [], list[tuple[int, int]])
+    return Issued(db.value("SELECT last_lease FROM crawl"), skipped)
 
 
 def renew(db: Database, lease: int) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gossamer.errors import GossamerError
 from gossamer.model.captures import Capture
+from gossamer.storage.reading import DamagedRecord
 from gossamer.table.db.conditions import IS_PAGE
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import CAPTURE
@@ -61,7 +61,7 @@ def with_body(db: Database, stored: StoredCapture) -> StoredCapture:
         capture.original,
     )
     if row is None:
-        raise GossamerError("the original of this revisit is missing")
+        raise DamagedRecord("the original of this revisit is missing")
     return _stored(row)
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from enum import IntEnum
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,6 +13,14 @@ from gossamer.table.db.database import Database
 from gossamer.table.history import points_in_time, snapshots
 from gossamer.table.history.captures import Segment
 from gossamer.table.history.points_in_time import PointInTime
+
+
+class Holes(IntEnum):
+    """Whether a segment has bytes that belong to no capture: the column `has_holes`."""
+
+    NONE = 0
+    UNNEEDED = 1  # the old file is deleted once the segment is rewritten
+    UNEXPLAINED = 2  # they are damaged or unknown, so the old file becomes an orphan
 
 
 class Entry(NamedTuple):
@@ -100,15 +109,14 @@ def forget(db: Database, to_delete: Mapping[int, Mapping[int, int]]) -> None:
         captures = [capture for ids in to_delete.values() for capture in ids]
         db.among("DELETE FROM captures WHERE id IN", captures)
         db.among("DELETE FROM extracts WHERE capture IN", captures)
-        db.among("UPDATE segments SET has_holes = 1 WHERE id IN", list(to_delete))
+        sql = f"UPDATE segments SET has_holes = {Holes.UNNEEDED} WHERE has_holes = 0 AND id IN"
+        db.among(sql, list(to_delete))
         points_in_time.recount_captures(db)
 
 
-def with_holes(db: Database) -> list[Segment]:
-    return [
-        Segment(*row)
-        for row in db.rows("SELECT id, store, name, length FROM segments WHERE has_holes = 1")
-    ]
+def with_holes(db: Database) -> dict[Segment, Holes]:
+    sql = "SELECT id, store, name, length, has_holes FROM segments WHERE has_holes > 0"
+    return {Segment(*row[:4]): Holes(row[4]) for row in db.rows(sql)}
 
 
 def spans_in(db: Database, segments: Sequence[int]) -> Mapping[int, list[tuple[int, int, int]]]:
@@ -131,8 +139,10 @@ def announce(db: Database, store: str, name: str) -> None:
         db.insert("garbage_files (name, store, deletable)", [(name, store, 0)])
 
 
-def replace(db: Database, old: Segment, new: Segment, shifts: Sequence[tuple[int, int]]) -> None:
-    """Swaps a rewritten segment in, unless another prune has interfered with it.
+def replace(
+    db: Database, old: Segment, new: Segment, shifts: Sequence[tuple[int, int]], *, keeps_old: bool
+) -> bool:
+    """Swaps a rewritten segment in. Returns false if another prune has interfered with it.
 
     `shifts` has a pair for each capture: the change in its offset, and its id.
     """
@@ -141,11 +151,12 @@ def replace(db: Database, old: Segment, new: Segment, shifts: Sequence[tuple[int
         if not (
             is_ours and db.row("SELECT 1 FROM segments WHERE id = ? AND name = ?", old.id, old.name)
         ):
-            return
-        db.insert("garbage_files (name, store, deletable)", [(old.name, old.store, 1)])
+            return False
+        if not keeps_old:
+            db.insert("garbage_files (name, store, deletable)", [(old.name, old.store, 1)])
         if not shifts:
             db.run("DELETE FROM segments WHERE id = ?", old.id)
-            return
+            return True
         db.run("DELETE FROM garbage_files WHERE name = ?", new.name)
         db.run(
             "UPDATE segments SET name = ?, length = ?, has_holes = 0 WHERE id = ?",
@@ -159,6 +170,11 @@ def replace(db: Database, old: Segment, new: Segment, shifts: Sequence[tuple[int
                 [pair[1] for pair in same],
                 shift,
             )
+    return True
+
+
+def garbage_names(db: Database) -> set[str]:
+    return set(db.column("SELECT name FROM garbage_files"))
 
 
 def mark_garbage_deletable(db: Database) -> list[tuple[str, str]]:

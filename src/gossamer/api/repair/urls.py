@@ -1,0 +1,79 @@
+"""How a repair changes a URL's row, and with it the counters and the change feed."""
+
+from msgspec.structs import replace
+
+from gossamer.fetch.head import Head
+from gossamer.frontier.recrawl import versions
+from gossamer.model.captures import Capture, Change
+from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.urls import Flag, Kind, State, Url
+from gossamer.table.crawl import loading
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.history.repairs import Repair
+from gossamer.worker.steps.content import ParseResult
+
+_PASSING_CLIENT_ERRORS = (408, 425, 429)
+
+
+class RepairedUrls:
+    """Reads URLs from the table, and collects their changes in a Repair."""
+
+    def __init__(self, db: Database, repair: Repair) -> None:
+        self._db, self._repair, self._settings = db, repair, meta.settings(db)
+
+    def get(self, site: int, key: int) -> Url | None:
+        return self._repair.urls.get((site, key)) or loading.look_up(self._db, site, [key]).get(key)
+
+    def add(self, site: int, url: Url) -> None:
+        self._repair.urls[site, url.key] = url
+        self._repair.gained[site].count(url.state, 1)
+
+    def record(self, url: Url, capture: Capture, head: Head, found: ParseResult) -> None:
+        """Leaves the URL as its fetch did. The next crawl follows its links and runs the hooks."""
+        site, status, before = capture.site, capture.status, url.version
+        request = versions.request_hash(url.url, "") if capture.location else 0
+        url.version = versions.next_version(before, capture, head, found.fingerprint, request)
+        url.status, url.kind = status, Kind(capture.kind)
+        if url.kind == Kind.PAGE and (change := versions.change_between(before, url.version)):
+            self._repair.changes.append(
+                Change(site=site, key=url.key, url=url.url, change=change, time=capture.time)
+            )
+        problem = None
+        if capture.is_success:
+            self._count_page(site, url, is_counted=url.kind == Kind.PAGE)
+            cut = capture.truncated and Verdict(Reason.TRUNCATED, f"cut off ({capture.truncated})")
+            problem = cut or found.problem
+        elif not capture.location:
+            problem = Verdict(Reason.HTTP, f"HTTP {status}")
+        self._set_state(site, url, State.FAILED if problem else State.FETCHED, problem)
+        if capture.is_success or capture.location:
+            url.flags |= Flag.REPARSE
+        elif status >= 500 or status in _PASSING_CLIENT_ERRORS:
+            url.flags |= Flag.TRANSIENT
+        if self._settings.forever:
+            url.due = capture.time + self._settings.revisit_min
+
+    def queue(self, site: int, url: Url, *, has_its_body: bool) -> None:
+        if url.version and not has_its_body:
+            # The request is then unconditional. The fingerprint stays, so that the feed reports
+            # the page only if it has really changed.
+            url.version = replace(url.version, stored_at=0.0, digest=b"", etag="", last_modified="")
+            url.flags &= ~Flag.REPARSE
+            if url.flags & Flag.COUNTED:
+                # It frees its place under the page limits, and comes first so that it gets it back.
+                self._count_page(site, url, is_counted=False)
+                url.flags |= Flag.FOCUSED
+        self._set_state(site, url, State.WAITING, None)
+
+    def _count_page(self, site: int, url: Url, *, is_counted: bool) -> None:
+        self._repair.gained[site].pages += is_counted - bool(url.flags & Flag.COUNTED)
+        url.flags = url.flags & ~Flag.COUNTED | Flag.COUNTED * is_counted
+
+    def _set_state(self, site: int, url: Url, state: State, verdict: Verdict | None) -> None:
+        self._repair.gained[site].count(url.state, -1)
+        self._repair.gained[site].count(state, 1)
+        url.state, url.attempts, url.due = state, 0, None
+        url.reason, url.detail = verdict or (None, None)
+        url.flags &= ~Flag.TRANSIENT
+        self._repair.urls[site, url.key] = url

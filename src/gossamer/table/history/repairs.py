@@ -1,0 +1,187 @@
+"""The queries of `check --repair`, and the one transaction in which it changes the table."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gossamer.errors import CrawlIsRunning
+from gossamer.frontier.queues.scores import score_of
+from gossamer.model.captures import Capture, Change
+from gossamer.model.counters import Counters
+from gossamer.model.sites import HostState
+from gossamer.model.urls import Kind, Url
+from gossamer.storage.segments import segment_ids
+from gossamer.table.crawl import time_series
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database, overwrite
+from gossamer.table.db.rows import (
+    ADD_COUNTERS,
+    CAPTURE,
+    HOST,
+    URL,
+    decode_version,
+    host_from,
+    host_row,
+    url_row,
+)
+from gossamer.table.history import feed, points_in_time
+from gossamer.table.history.captures import Segment
+from gossamer.table.history.pruning import Holes
+from gossamer.web.urls.parts import origin_of
+from gossamer.web.urls.sites import sort_name
+
+
+@dataclass
+class Repair:
+    """All that one repair changes in the table."""
+
+    checkpoint: int  # the table's last, when the repair began to read
+    segments: dict[Segment, Holes] = field(default_factory=dict)  # new or damaged
+    lost: list[int] = field(default_factory=list)
+    moved: dict[int, Capture] = field(default_factory=dict)  # by id, with their new places
+    taken_in: list[Capture] = field(default_factory=list)  # oldest first
+    changes: list[Change] = field(default_factory=list)
+    site_names: dict[int, str] = field(default_factory=dict)  # of sites that may be new
+    urls: dict[tuple[int, int], Url] = field(default_factory=dict)  # by site and key
+    gained: defaultdict[int, Counters] = field(default_factory=lambda: defaultdict(Counters))
+
+
+def urls_without_their_page(db: Database) -> Iterator[tuple[int, int, str]]:
+    """Yields the site, key and address of each URL whose version names a body with no capture.
+
+    A rollback to a snapshot from before a repair brings such URLs back.
+    """
+    after: Sequence[int] = (-(1 << 63),) * 2
+    origin = "(SELECT origin FROM hosts WHERE site = urls.site AND number = urls.host)"
+    while True:
+        with db.transaction(write=False):
+            rows = db.rows(
+                f"SELECT site, key, {origin} || path, version FROM urls WHERE (site, key) > (?, ?)"
+                " AND version IS NOT NULL ORDER BY site, key LIMIT 2000",
+                *after,
+            )
+            if not rows:
+                return
+            sql = "SELECT site, key, time FROM captures WHERE (site, key) > (?, ?) AND (site, key) <= (?, ?)"
+            stored = set(db.rows(sql, *after, *rows[-1][:2]))
+        for site, key, url, version in rows:
+            if (time := decode_version(version).stored_at) and (site, key, time) not in stored:
+                yield site, key, url
+        after = rows[-1][:2]
+
+
+def all_captures(db: Database, site: int, key: int) -> list[tuple[int, int, Capture]]:
+    """A URL's captures with their ids and checkpoints, also those that a rollback hides."""
+    sql = f"SELECT id, checkpoint, {CAPTURE} FROM captures WHERE site = ? AND key = ? ORDER BY id"
+    return [(row[0], row[1], Capture(*row[2:])) for row in db.rows(sql, site, key)]
+
+
+def robots_captures(db: Database) -> list[tuple[int, float]]:
+    """Their keys and times. After a redirect, one is stored under another site than its URL's."""
+    return db.rows(f"SELECT key, time FROM captures WHERE kind = {Kind.ROBOTS}")
+
+
+def seed_flags(db: Database, site: int, key: int) -> int | None:
+    flags: int | None = db.value("SELECT flags FROM seeds WHERE site = ? AND key = ?", site, key)
+    return flags
+
+
+def unused_segment_ids(db: Database) -> range:
+    """Takes a lease's number for its segment ids, without opening the lease."""
+    with db.transaction():
+        return segment_ids(db.allocate("last_lease"))
+
+
+def apply(db: Database, repair: Repair) -> None:
+    with db.checkpoint() as checkpoint:
+        if checkpoint != repair.checkpoint + 1:
+            raise CrawlIsRunning(
+                "a worker or another command changed the crawl during the repair, so nothing was"
+                " repaired; run it again when they have ended"
+            )
+        db.insert(
+            "segments (id, store, name, length, has_holes)",
+            [(*segment, int(holes)) for segment, holes in repair.segments.items()],
+            overwrite("id", "has_holes"),
+        )
+        _drop(db, repair.lost)
+        _move(db, repair.moved)
+        numbered = enumerate(repair.taken_in, db.allocate("last_capture", len(repair.taken_in)))
+        db.insert(
+            f"captures (id, {CAPTURE}, checkpoint)",
+            [(number, *capture, checkpoint) for number, capture in numbered],
+        )
+        time_series.add(db, repair.taken_in)
+        feed.append(db, repair.changes)
+        _write_sites(db, checkpoint, repair)
+        _write_urls(db, checkpoint, repair.urls)
+        points_in_time.recount_captures(db)
+
+
+def _drop(db: Database, lost: Sequence[int]) -> None:
+    # A sound segment is rewritten too if it has a revisit record whose original is lost.
+    holding = {row[0] for row in db.among("SELECT segment FROM captures WHERE id IN", lost)}
+    sql = f"UPDATE segments SET has_holes = {Holes.UNEXPLAINED} WHERE id IN"
+    db.among(sql, list(holding))
+    db.among("DELETE FROM captures WHERE id IN", lost)
+    db.among("DELETE FROM extracts WHERE capture IN", lost)
+    over_captures = "job IN (SELECT id FROM jobs WHERE files IS NULL)"
+    db.among(f"DELETE FROM job_errors WHERE {over_captures} AND item IN", lost)
+
+
+def _move(db: Database, moved: Mapping[int, Capture]) -> None:
+    before = db.among("SELECT id, segment FROM captures WHERE id IN", list(moved))
+    for number, capture in moved.items():
+        db.run(
+            "UPDATE captures SET segment = ?, start = ?, length = ?, request = ? WHERE id = ?",
+            *(capture.segment, capture.start, capture.length, capture.request, number),
+        )
+    # A map task reads one segment, so an unfinished one gets a twin where its captures now are.
+    others = ", ".join(name for name in db.columns_of("tasks") if name not in ("id", "segment"))
+    moves = {(old, moved[number].segment) for number, old in before if old != moved[number].segment}
+    for old, new in moves:
+        for task in db.column("SELECT id FROM tasks WHERE segment = ?", old):
+            db.run(
+                f"INSERT INTO tasks (id, segment, {others})"
+                f" SELECT {db.allocate('last_task')}, {new}, {others} FROM tasks WHERE id = ?",
+                task,
+            )
+
+
+def _write_sites(db: Database, checkpoint: int, repair: Repair) -> None:
+    known = {
+        row[0] for row in db.among("SELECT id FROM sites WHERE id IN", list(repair.site_names))
+    }
+    new = [
+        (site, name, sort_name(name), checkpoint, 0, checkpoint)
+        for site, name in repair.site_names.items()
+        if site not in known
+    ]
+    db.insert("sites (id, name, sort_name, change_seq, ready, checkpoint)", new)
+    db.allocate("sites", len(new))
+    for site, gained in repair.gained.items():
+        sql = f"UPDATE sites SET {ADD_COUNTERS}, checkpoint = ? WHERE id = ?"
+        db.run(sql, *gained.values(), checkpoint, site)
+    with_work = list({site for site, _ in repair.urls})
+    db.among("UPDATE sites SET ready = 1, checkpoint = ? WHERE id IN", with_work, checkpoint)
+    db.run(f"UPDATE crawl SET {ADD_COUNTERS}", *sum(repair.gained.values(), Counters()).values())
+
+
+def _write_urls(db: Database, checkpoint: int, urls: Mapping[tuple[int, int], Url]) -> None:
+    hosts: dict[int, dict[str, HostState]] = defaultdict(dict)
+    sites = list({site for site, _ in urls})
+    for row in db.among(f"SELECT site, {HOST} FROM hosts WHERE site IN", sites):
+        host = host_from(row[1:])
+        hosts[row[0]][host.origin] = host
+    rows, breadth_first = [], meta.settings(db).max_depth is not None
+    for (site, _), url in urls.items():
+        if (origin := origin_of(url.url)) not in hosts[site]:
+            host = hosts[site][origin] = HostState(len(hosts[site]), origin)
+            db.insert(f"hosts (site, {HOST}, checkpoint)", [(site, *host_row(host), checkpoint)])
+        score = score_of(url, breadth_first)
+        rows.append(url_row(site, hosts[site][origin], url, score, checkpoint))
+    db.insert(
+        f"urls (site, {URL}, score, checkpoint)",
+        rows,
+        overwrite("site, key", f"{URL.replace(' key,', '')}, score, checkpoint"),
+    )
