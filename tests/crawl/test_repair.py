@@ -11,16 +11,18 @@ from contextlib import closing
 
 import pytest
 from support.living import Living
-from support.program import wait_for
+from support.program import COMMAND, wait_for
 from support.server import links, redirect, reply, text, urlset
 from warcio.archiveiterator import ArchiveIterator
 
 import gossamer as api
 from gossamer.api import check as checking
 from gossamer.fetch.body import Body
+from gossamer.jobs.extractors import version_of
 from gossamer.storage.folder import FolderStore
 from gossamer.storage.records import pack
 from gossamer.storage.s3 import S3Store
+from gossamer.table import tasks
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.copying import copy_rows
@@ -281,6 +283,8 @@ def test_a_table_from_before_a_prune_finds_its_pages_in_the_new_files(gossamer, 
     web.pages["/3"] = "<p>New"
     gossamer.crawl("--refresh")
     crawl = crawl_of(gossamer)
+    with closing(storage_of(gossamer).open_table()) as db:  # a query was stopped as it began
+        tasks.plan_captures(db, tasks.open_job(db, "pages", version_of("pages"), None).id, 1)
     if backed_up == "during the prune":
         die_in(gossamer, "write", "prune", "--keep", "1")
         restore, files = back_up(gossamer), files_of(gossamer)
@@ -295,6 +299,7 @@ def test_a_table_from_before_a_prune_finds_its_pages_in_the_new_files(gossamer, 
     assert "does not know" in gossamer.crawl().stderr and files_of(gossamer) == files
     repaired = crawl.check(repair=True).repaired
     assert repaired.queued == 0 and repaired.found_again >= len(web.pages) - 1
+    assert crawl.sql("select count(text) from pages").fetchall() == [(len(web.pages),)]
     assert_whole(gossamer, web)
 
 
@@ -367,6 +372,21 @@ def test_a_copy_keeps_the_longer_files_that_its_target_has(gossamer, web):
     (target / "warc" / segment.name).write_bytes(longer := segment.read_bytes() * 2)
     checked = crawl_of(gossamer).copy(target).check()
     assert checked.ok and [(target / name).read_bytes() for name in checked.orphans] == [longer]
+
+
+def test_a_repair_drops_nothing_that_it_is_only_forbidden_to_read(gossamer, web):
+    gossamer.crawl(web.url(), "--max-pages", 2)
+    # In a user namespace with no mapping, even root is bound by a file's mode.
+    if subprocess.run(["unshare", "-U", "true"]).returncode:
+        pytest.skip("cannot give up root's rights here")
+    for path in (gossamer.warcs[0], gossamer.dir / "warc"):
+        path.chmod(0)
+        words = ["unshare", "-U", *COMMAND, "check", "--repair"]
+        done = subprocess.run(words, cwd=gossamer.home, capture_output=True, text=True)
+        path.chmod(0o700)
+        assert done.returncode == 1 and "permission denied" in done.stderr
+    checked = crawl_of(gossamer).check()
+    assert (checked.ok, checked.captures) == (True, 3)
 
 
 def test_a_crawled_warc_file_inside_a_torn_record_is_not_taken_for_captures(gossamer, serve):

@@ -134,9 +134,11 @@ def _file_problems(
     stores = {name: storage.open_store(name) for name in {segment.store for segment in segments}}
     sizes = {name: store.sizes("warc/") for name, store in stores.items()}
     for segment in segments:
-        read = partial(stores[segment.store].read, segment.name)
+        store = stores[segment.store]
+        read = partial(store.read, segment.name)
         try:
-            if (size := sizes[segment.store].get(segment.name)) is None:
+            # A folder that may not be listed looks empty, so a file is asked for by its name too.
+            if (size := sizes[segment.store].get(segment.name) or store.size(segment.name)) is None:
                 raise FileNotFoundError
             if size < segment.length:
                 yield segment, size, f"it has {size:,} of its {segment.length:,} bytes"
@@ -145,7 +147,7 @@ def _file_problems(
         except FileNotFoundError:
             yield segment, None, "no such file"
         except OSError as error:
-            yield segment, size, describe(error)
+            yield segment, segment.length, describe(error)
 
 
 def _fault_of(
