@@ -106,3 +106,11 @@ def test_a_login_asks_again_for_what_needed_one(gossamer, serve):
     gossamer.crawl(site.url())
     gossamer.crawl("--auth", "me:secret")
     assert site.paths == ["/", "/a", "/a"] and gossamer.json("status")["pages"] == 2
+
+
+def test_a_new_seed_that_answered_304_is_not_fetched_again(gossamer, serve):
+    web = Living(serve, {"/": links("/a"), "/a": "<p>Text"})
+    gossamer.crawl(web.url())
+    gossamer.crawl("--refresh")
+    gossamer.crawl(web.url(), web.url("/a"))
+    assert web.site.paths.count("/a") == 2

@@ -54,12 +54,6 @@ def sound_captures(
             session.left_out.add(stored.id)
 
 
-def stored_captures(session: Session, ids: Relation) -> Iterator[StoredCapture]:
-    """Yields the captures of pages that can be read, and then warns of the others."""
-    yield from (found.stored for found in sound_captures(session, ids))
-    session.report_left_out()
-
-
 def _rows_by_id(session: Session, ids: Iterator[int]) -> Iterator[StoredCapture]:
     while part := list(islice(ids, 500)):
         yield from captures.by_id(session.db, part)

@@ -21,6 +21,7 @@ from gossamer.jobs.runner import JobSpec, JobWatcher, TaskEngine, mend_output, r
 from gossamer.jobs.view_files import ViewFiles
 from gossamer.settings import VIEWS
 from gossamer.table import tasks
+from gossamer.table.cluster import leases
 from gossamer.table.crawl import streaming
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
@@ -73,7 +74,9 @@ class Session:
         self._built_in: dict[str, _Output] = {}
         self._last_capture = streaming.last_capture(db)
         # A prune moves the captures of a past moment too, so the present is part of the stamp.
-        state = (meta.get(db, "id", ""), moment, meta.last_checkpoint(db), dumps.COLUMNS)
+        # A table that was restored from a backup reuses checkpoints' numbers, but not leases'.
+        present = (meta.last_checkpoint(db), leases.issued(db).last)
+        state = (meta.get(db, "id", ""), moment, present, dumps.COLUMNS)
         self._files = ViewFiles(storage.cache, sha1(repr(state).encode()).hexdigest()[:12])
         self.scratch = self._files.folder
         self._sql = duckdb.connect(

@@ -83,6 +83,10 @@ class Version(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     changes: float = 0.0
     watched: float = 0.0
 
+    def without_page(self) -> "Version":
+        """For a page that the archive has lost. With its validators, the server would answer 304."""
+        return msgspec.structs.replace(self, stored_at=0.0, digest=b"", etag="", last_modified="")
+
 
 class Url(Link, gc=False):
     """A URL that is part of the crawl: one row of the table `urls`."""

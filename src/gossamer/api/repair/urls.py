@@ -1,7 +1,5 @@
 """How a repair changes a URL's row, and with it the counters and the change feed."""
 
-from msgspec.structs import replace
-
 from gossamer.fetch.head import Head
 from gossamer.frontier.recrawl import versions
 from gossamer.model.captures import Capture, Change
@@ -58,7 +56,7 @@ class RepairedUrls:
         if url.version and not has_its_body:
             # The request is then unconditional. The fingerprint stays, so that the feed reports
             # the page only if it has really changed.
-            url.version = replace(url.version, stored_at=0.0, digest=b"", etag="", last_modified="")
+            url.version = url.version.without_page()
             url.flags &= ~Flag.REPARSE
             if url.flags & Flag.COUNTED:
                 # It frees its place under the page limits, and comes first so that it gets it back.

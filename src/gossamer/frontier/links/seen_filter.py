@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
+from gossamer.fetch.head import REDIRECT_STATUSES
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.increments import ScoreIncrements
 from gossamer.frontier.links.refusals import RefusalLog
@@ -180,7 +181,7 @@ class SeenFilter:
     def _needs_refetch(self, site: Site, url: Url, link: Link, *, has_changed: bool) -> bool:
         if link.flags & Flag.RETRY and url.state in (State.FAILED, State.REFUSED):
             return True
-        redirected = url.status is not None and 300 <= url.status < 400
+        redirected = url.status in REDIRECT_STATUSES
         if has_changed and (url.state == State.REFUSED or (redirected and link.flags & Flag.SEED)):
             return True
         # A redirect may lead back to a URL that will answer differently now that a cookie is set.

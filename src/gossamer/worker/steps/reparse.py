@@ -4,8 +4,6 @@ import asyncio
 from collections import deque
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from gossamer.errors import Unavailable
 from gossamer.fetch.body import Body
 from gossamer.fetch.response import Response, Truncation, TruncationKind
@@ -116,8 +114,7 @@ class Reparser:
         )
 
     def _fetch_again(self, host: Host, url: Url) -> None:
-        if url.version:  # with its validators, the server would answer 304
-            url.version = replace(url.version, stored_at=0.0, digest=b"", etag="", last_modified="")
+        url.version = url.version and url.version.without_page()
         url.attempts = 0
         self._frontier.set_state(host.site, url, State.WAITING)
         self._frontier.enqueue(host, url)
