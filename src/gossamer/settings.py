@@ -134,7 +134,9 @@ class Settings(msgspec.Struct, frozen=True):
     revisit_max: Annotated[
         float, Option("most time between two visits to a page", "TIME", _time)
     ] = 2592000.0
-    sitemaps: Annotated[bool, Option("read the sitemaps that robots.txt names")] = True
+    sitemaps: Annotated[
+        bool, Option("read the sitemaps that robots.txt names, or /sitemap.xml")
+    ] = True
     assets: Annotated[bool, Option("also fetch images, styles, scripts and fonts")] = False
     media: Annotated[bool, Option("also fetch audio, video, archives and disk images")] = False
     max_pages: Annotated[int | None, Option("stop at this many pages", "N", _count_limit)] = None

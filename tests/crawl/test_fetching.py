@@ -126,6 +126,7 @@ def test_failures_are_retried_three_times_and_then_explained(gossamer, serve):
         "truncated": 1,
         "HTTP 500": 1,
         "HTTP 410": 1,
+        "redirect": 2,
     }
 
 

@@ -127,9 +127,9 @@ class Gossamer:
                         yield record
 
     def captured(self):
-        """The URL of each response in the archive, but for robots.txt."""
+        """The URL of each response in the archive, but for robots.txt and sitemap.xml."""
         urls = (record.rec_headers["WARC-Target-URI"] for record in self.records("response"))
-        return [url for url in urls if not url.endswith("/robots.txt")]
+        return [url for url in urls if not url.endswith(("/robots.txt", "/sitemap.xml"))]
 
     def assert_archive_is_sound(self, *, crlf_heads=True):
         """fastwarc finds a payload only after a head whose lines end in CRLF; warcio after any."""

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 HANG_UP = b""
 _SO_TIMESTAMPNS = 35
+_UNLINKED = ("/robots.txt", "/sitemap.xml")  # a crawl asks for these of its own accord
 
 
 def reply(body=b"", status=200, *headers, type="text/html"):
@@ -99,7 +100,7 @@ class Site:
 
     @property
     def paths(self):
-        return [request.path for request in self.log if request.path != "/robots.txt"]
+        return [request.path for request in self.log if request.path not in _UNLINKED]
 
     def close(self):
         for sock in [self._listener, *self._open]:
@@ -150,7 +151,7 @@ class Site:
         fallback = reply(b"", 404)
         answer = self.routes.get(request.path)
         if answer is None:
-            answer = fallback if request.path == "/robots.txt" else self.routes.get("*", fallback)
+            answer = fallback if request.path in _UNLINKED else self.routes.get("*", fallback)
         if isinstance(answer, list):
             answer = answer[min(request.attempt, len(answer) - 1)]
         if callable(answer):

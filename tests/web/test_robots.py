@@ -53,3 +53,18 @@ def test_opt_outs_for_other_agents_do_not_count():
         headers, [("gossamer", "NoArchive"), ("otherbot", "noindex")], "gossamer"
     )
     assert signals == Signal.NOAI | Signal.TDM_RESERVED | Signal.NOARCHIVE
+
+
+@pytest.mark.parametrize(
+    ("lines", "delay"),
+    [
+        ("User-agent: *|Crawl-delay: 1|User-agent: Other|Crawl-delay: 60", 1),
+        ("User-agent: Other|Crawl-delay: 60|User-agent: *", 0),
+        ("User-agent: *|Sitemap: /s|User-agent: Other|Crawl-delay: 60", 0),
+        ("User-agent: Gossamer|Crawl-delay: 2|User-agent: *|Crawl-delay: 60", 2),
+        ("User-agent: *|User-agent: Other|Crawl-delay: 60", 60),
+    ],
+)
+def test_a_crawl_delay_belongs_to_the_agents_just_above_it(lines, delay):
+    robots = Robots(f"{lines}|Disallow: /no".replace("|", "\n").encode(), "gossamer")
+    assert robots.crawl_delay == delay and robots.forbids("/no")

@@ -10,6 +10,8 @@ from gossamer.model.reasons import FetchError, Reason
 
 END_OF_HEAD = re.compile(rb"\n\r?\n")
 REDIRECT_STATUSES = frozenset((300, 301, 302, 303, 307, 308))
+LONGEST_RETRY_AFTER, _LONGEST_FOR_OTHER_ERRORS = 86400.0, 60.0
+_UNIX_TIMES = 1e9  # some servers send a time, in seconds or milliseconds, in place of a wait
 _STATUS_LINE = re.compile(r"http(?:/([\d.]*))?\s*(\d{3})?", re.I)
 _FOLD = re.compile(r"\r?\n[ \t]+")
 
@@ -39,13 +41,21 @@ class Head(msgspec.Struct, gc=False):
         return escape_raw_bytes(value)
 
     def retry_after(self, now: float) -> float | None:
-        """Seconds to wait. A date is read against the server's own clock, if it shows it."""
-        value = self.first("retry-after")
-        if re.fullmatch(r"[0-9]{1,12}(\.[0-9]*)?", value):
-            return float(value)
-        if (moment := parse_http_date(value)) is None:
+        """Seconds to wait, if the status is one that can ask for that, and within its bound.
+
+        A date is read against the server's own clock, if it shows it.
+        """
+        if self.status not in (403, 408, 425, 429) and self.status < 500:
             return None
-        return max(0.0, moment - (parse_http_date(self.first("date")) or now))
+        longest = LONGEST_RETRY_AFTER if self.status in (429, 503) else _LONGEST_FOR_OTHER_ERRORS
+        moment: float | None
+        if re.fullmatch(r"[0-9]{1,20}(\.[0-9]*)?", value := self.first("retry-after")):
+            if (moment := float(value)) < _UNIX_TIMES:
+                return min(moment, longest)
+            moment /= 1000 if moment >= 1000 * _UNIX_TIMES else 1
+        elif (moment := parse_http_date(value)) is None:
+            return None
+        return min(max(0.0, moment - (parse_http_date(self.first("date")) or now)), longest)
 
 
 def escape_raw_bytes(value: str) -> str:

@@ -18,6 +18,7 @@ class RequestBuilder:
         self._headers = {
             "User-Agent": settings.agent,
             "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
+            "Accept-Language": "en-US,en;q=0.9,*;q=0.5",
             "Accept-Encoding": "gzip, deflate, br, zstd",
         }
         for line in settings.public_headers:
@@ -25,10 +26,17 @@ class RequestBuilder:
             self._headers[name.title()] = value.strip()
 
     def build(
-        self, url: str, cookies: str, validators: Mapping[str, str], login: Login | None = None
+        self,
+        url: str,
+        cookies: str,
+        validators: Mapping[str, str],
+        login: Login | None = None,
+        referer: str = "",
     ) -> tuple[Request, Request | None]:
         """Returns the request and, if it carries credentials, a redacted copy for the archive."""
         headers, secret = self._headers.copy(), login.headers if login else {}
+        if referer and "Referer" not in headers and "Referer" not in secret:
+            headers["Referer"] = referer
         cookies, has_credentials = cookies and _as_received(cookies), login is not None
         if self._hook:
             edited = self._hook(url, headers)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from heapq import heappop, heappush
 from itertools import count
 
+from gossamer.fetch.head import LONGEST_RETRY_AFTER
 from gossamer.frontier.journal import Journal
 from gossamer.frontier.links.url_filter import AcceptHook, UrlFilter
 from gossamer.frontier.politeness.scheduler import Scheduler
@@ -64,6 +65,8 @@ class Frontier:
         if stored.has_pages_to_reparse:
             self.sites_to_reparse.add(site)
         for state in stored.hosts:
+            if state.not_before - self.wall_clock() > LONGEST_RETRY_AFTER + limits.LONGEST_WAIT:
+                state = state._replace(not_before=0.0)  # format 1 had no bound on Retry-After
             host = self.add_host(site, state)
             host.limiter.pause(now + (wait := state.not_before - self.wall_clock()))
             if wait > limits.LONGEST_WAIT and not state.parked:
@@ -102,6 +105,16 @@ class Frontier:
             host.robots = host.streak = None
             self.request_refill(host)
             self.schedule(host)
+
+    def resume(self, site: Site) -> None:
+        """Ends the long pauses of a site's hosts, and tries the parked ones again."""
+        for host in site.hosts:
+            if host.state.not_before > self.wall_clock() + limits.PAUSE_KEPT_ON_RESUME:
+                self.update_host(host, host.state._replace(not_before=0.0))
+                host.limiter.end_pause()
+                self.scheduler.reschedule(host, self.clock())
+        for host in site.hosts:
+            self.unpark(host)
 
     def has_answered(self, host: Host) -> bool:
         """Whether the host has given a proper answer for one of its URLs in this run."""
@@ -203,7 +216,13 @@ class Frontier:
                 if url.reason == Reason.TIMEOUT and needs_permit(url):
                     host.queue.push(url, LAST)
         while due := self.scheduler.pop_due(now):
-            if not (due.preparing or due.site.activity.leaving) and self._may_start(due):
+            may_start = not (due.preparing or due.site.activity.leaving) and self._may_start(due)
+            if due.is_admitted or (new_hosts := due.site.hosts.new) is None:
+                if may_start:
+                    return due
+            elif not may_start:
+                new_hosts.leave(due, self.scheduler, now)
+            elif new_hosts.admit(due, self.scheduler, now):
                 return due
         return None
 
@@ -217,6 +236,7 @@ class Frontier:
                 return None
         if needs_permit(url):
             self.budget.take_permit(host.site, url)
+        host.is_admitted = host.has_started = True
         self.scheduler.start(host, now)
         self.schedule(host)
         return url
@@ -241,6 +261,11 @@ class Frontier:
 
     def set_state(self, site: Site, url: Url, state: State, verdict: Verdict | None = None) -> None:
         """Records what became of a URL. In an endless crawl, this also times its next visit."""
+        if url.flags & Flag.GUESSED and verdict and state != State.WAITING:
+            state, verdict = (
+                State.REFUSED,
+                Verdict(Reason.ABSENT, f"only a guess: {verdict.detail}"),
+            )
         if state != url.state:
             site.counters.count(url.state, -1)
             site.counters.count(state, 1)

@@ -25,6 +25,8 @@ class Reason(StrEnum):
     TRUNCATED = "truncated"
     UNREADABLE = "unreadable"
     HTTP = "http"
+    REDIRECT = "redirect"
+    ABSENT = "absent"  # there is no sitemap at a URL that was only guessed
     CRASH = "crash"
     HOOK = "hook"
 

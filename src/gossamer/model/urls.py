@@ -48,6 +48,10 @@ class Flag:
     REPARSE = 8192  # its stored response must be read again, as its links may now fare differently
     DUPLICATE = 16384  # its page is a near-duplicate
     RETRY = 32768  # the user asks for another attempt at a URL that failed or was refused
+    RESUME = 1 << 16  # not a link, but the user's command to end a site's pauses
+    GUESSED = 1 << 17  # a sitemap that nothing names, so it is no failure if it is absent
+    PUBLIC_PARENT = 1 << 18  # the other origin that links to it may be named in a Referer
+    IN_LOOP = 1 << 19  # not a link, but a notice that this redirect is part of a loop
     # A link with one of these flags can change a URL that is already known.
     UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT
 
@@ -66,6 +70,7 @@ class Link(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     weight: float = 1.0  # a factor for the score, from the link's path, anchor and hooks
     hops: int = 0  # redirects, or nested sitemaps, in a row
     modified: float | None = None  # a sitemap's lastmod
+    referer: str = ""  # the page that it was found on; a row of `urls` has only that page's key
 
 
 class Version(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -82,6 +87,7 @@ class Version(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     checks: float = 0.0
     changes: float = 0.0
     watched: float = 0.0
+    location: str = ""  # where it redirects, by its status or by a quick meta refresh
 
     def without_page(self) -> "Version":
         """For a page that the archive has lost. With its validators, the server would answer 304."""

@@ -30,8 +30,8 @@ class RepairedUrls:
     def record(self, url: Url, capture: Capture, head: Head, found: ParseResult) -> None:
         """Leaves the URL as its fetch did. The next crawl follows its links and runs the hooks."""
         site, status, before = capture.site, capture.status, url.version
-        request = versions.request_hash(url.url, "") if 300 <= status < 400 else 0
-        url.version = versions.next_version(before, capture, head, found.fingerprint, request)
+        url.version = versions.next_version(before, capture, head, found.fingerprint)
+        versions.note_redirect(url.version, capture, found.redirect_target(url.url), cookies="")
         url.status, url.kind = status, Kind(capture.kind)
         if url.kind == Kind.PAGE and (change := versions.change_between(before, url.version)):
             self._repair.changes.append(

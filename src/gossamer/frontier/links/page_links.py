@@ -106,6 +106,7 @@ class PageLinks:
                     parent=page.key,
                     link_score=share if passes_rank else share * NOFOLLOW_SHARE,
                     weight=weight,
+                    referer=page.url,
                 )
                 router.route(site, link, passes_rank=passes_rank)
         self._limit_cache()

@@ -4,12 +4,15 @@ from collections import Counter
 
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.increments import ScoreIncrements
+from gossamer.frontier.links.redirects import CookiesFor, KnownRedirects
 from gossamer.frontier.links.refusals import RefusalLog
-from gossamer.frontier.links.seen_filter import CookiesFor, SeenFilter
+from gossamer.frontier.links.seen_filter import SeenFilter
+from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Link
 from gossamer.web.rules import limits
+from gossamer.web.urls.parts import origin_of
 from gossamer.web.urls.sites import Sites, site_id
 
 _REMEMBERED_SITE_LINKS = 500
@@ -28,7 +31,8 @@ class Router:
         self.frontier, self.sites = frontier, sites
         self.increments = ScoreIncrements(frontier)
         self._refusals = RefusalLog(frontier.journal)
-        self.seen = SeenFilter(frontier, self.increments, self._refusals, cookies_for)
+        redirects = KnownRedirects(frontier, cookies_for, self.route)
+        self.seen = SeenFilter(frontier, self.increments, self._refusals, redirects)
         self.links_sent = 0
 
     def route(self, source: Site, link: Link, *, passes_rank: bool = True) -> None:
@@ -39,6 +43,10 @@ class Router:
         site = frontier.sites.get(name)
         if site is not source and passes_rank and not link.flags & Flag.NOFOLLOW:
             self.note_site_link(source, name)
+        if link.referer and (origin := origin_of(link.referer)) != origin_of(link.url):
+            link.referer = f"{origin}/"
+            if (host := source.hosts.get(origin)) and self._is_public(host):
+                link.flags |= Flag.PUBLIC_PARENT
         if link.flags & Flag.NOFOLLOW:
             verdict: Verdict | None = _NOFOLLOW
         elif link.hops > limits.REDIRECTS:
@@ -65,6 +73,11 @@ class Router:
             if len(source.linked_sites) >= _REMEMBERED_SITE_LINKS:
                 source.linked_sites = Counter(dict(source.linked_sites.most_common(20)))
         source.linked_sites[target] += 1
+
+    def _is_public(self, host: Host) -> bool:
+        if host.address.current:
+            return not host.address.is_private
+        return not (host.state.trusted or self.frontier.settings.allow_private)
 
     def _send(self, site_name: str, link: Link) -> None:
         sent = self.increments.watched.get(link.key)

@@ -1,14 +1,16 @@
 """Tells new URLs from known ones, for the sites that this worker holds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
 
 from gossamer.fetch.head import REDIRECT_STATUSES
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.increments import ScoreIncrements
+from gossamer.frontier.links.redirects import KnownRedirects
 from gossamer.frontier.links.refusals import RefusalLog
 from gossamer.frontier.queues.host import Host
-from gossamer.frontier.recrawl.versions import request_hash
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import HostState
@@ -16,8 +18,6 @@ from gossamer.model.urls import Flag, Kind, Link, State, Url
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import Root
 from gossamer.web.urls.parts import origin_of
-
-CookiesFor = Callable[[Site, str], str]  # gives the Cookie header that a URL would be sent with
 
 SEEN_KEYS = 600_000  # in one worker's memory
 _TOO_MANY_HOSTS = Verdict(Reason.LIMIT, f"its site has over {limits.HOSTS_PER_SITE:,} hosts")
@@ -36,11 +36,11 @@ class SeenFilter:
         frontier: Frontier,
         increments: ScoreIncrements,
         refusals: RefusalLog,
-        cookies_for: CookiesFor,
+        redirects: KnownRedirects,
     ) -> None:
         self.pending: defaultdict[Site, list[Link]] = defaultdict(list)
         self._frontier, self._increments, self._refusals = frontier, increments, refusals
-        self._cookies_for = cookies_for
+        self._redirects = redirects
         self._cached_keys = 0
         self._limits_depth = frontier.settings.max_depth is not None
 
@@ -134,7 +134,7 @@ class SeenFilter:
             self._refusals.add(site, site.id, link, _TOO_MANY_HOSTS)
             return
         url = Url.of(link)
-        url.flags &= ~Flag.RETRY
+        url.flags &= ~(Flag.RETRY | Flag.IN_LOOP)
         if self._limits_depth:
             site.urls.deepest = max(site.urls.deepest, link.depth)
         url.origin, url.passed_filter = host.origin, True
@@ -156,13 +156,15 @@ class SeenFilter:
         if not link.flags & Flag.FROM_DUPLICATE:
             flags &= ~Flag.FROM_DUPLICATE
         has_changed = flags != url.flags or link.depth < url.depth
-        if self._limits_depth and link.depth < url.depth and url.version and url.kind == Kind.PAGE:
+        if self._limits_depth and link.depth < url.depth and url.version and url.kind != Kind.ASSET:
             flags |= Flag.REPARSE  # its links are now less deep too
             frontier.request_reparse(site, url)
         if link.flags & Flag.RETRY:
             site.urls.crash_keys.discard(url.key)
             frontier.unpark(site.hosts.of(url))
         refetch = self._needs_refetch(site, url, link, has_changed=has_changed)
+        if link.flags & Flag.REDIRECT and not refetch:
+            self._redirects.look_for_loop(site, url, link)
         if not (has_changed or refetch):
             return
         url.flags, url.depth = flags, min(url.depth, link.depth)
@@ -171,6 +173,9 @@ class SeenFilter:
         frontier.journal.save_url(site, url)
         if refetch and not url.active:
             url.url, url.hops, url.attempts = link.url, link.hops, 0
+            url.referer = url.referer or link.referer
+            if url.version and url.version.location:  # a 304 would confirm the meta refresh
+                url.version = replace(url.version, etag="", last_modified="")
             url.flags |= link.flags & Flag.REDIRECT
             frontier.set_state(site, url, State.WAITING)
         elif link.flags & Flag.SEED and url.state == State.FETCHED:
@@ -182,13 +187,12 @@ class SeenFilter:
         if link.flags & Flag.RETRY and url.state in (State.FAILED, State.REFUSED):
             return True
         redirected = url.status in REDIRECT_STATUSES
-        if has_changed and (url.state == State.REFUSED or (redirected and link.flags & Flag.SEED)):
+        is_refused = url.state == State.REFUSED and url.reason != Reason.ABSENT
+        if has_changed and (is_refused or (redirected and link.flags & Flag.SEED)):
             return True
-        # A redirect may lead back to a URL that will answer differently now that a cookie is set.
-        if link.flags & Flag.REDIRECT and redirected and url.version and not url.active:
-            cookies = self._cookies_for(site, link.url)
-            return url.version.request_hash != request_hash(link.url, cookies)
-        return False
+        return bool(link.flags & Flag.REDIRECT) and self._redirects.may_answer_differently(
+            site, url, link
+        )
 
     def _note_lastmod(self, site: Site, url: Url, modified: float) -> None:
         url.modified, version = modified, url.version

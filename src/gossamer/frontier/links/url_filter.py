@@ -8,14 +8,16 @@ from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Link, Url
 from gossamer.settings import Settings
+from gossamer.web.media import has_bulky_extension
 from gossamer.web.rules import limits
-from gossamer.web.rules.scope import LinkRules
-from gossamer.web.urls.parts import path_of
+from gossamer.web.rules.scope import BULKY, LinkRules
+from gossamer.web.urls.parts import directory_of, path_of
 
 AcceptHook = Callable[[str], Verdict | None]
 
 _CRASHES = Verdict(Reason.CRASH, f"set aside: it stopped a worker {limits.WORKER_DEATHS} times")
 _NO_ASSETS = Verdict(Reason.MEDIA, "an asset; --assets fetches these")
+_MEDIA_RUN, _MEDIA_GROUPS = 5, 10_000
 
 
 class UrlFilter:
@@ -25,6 +27,8 @@ class UrlFilter:
         self._rules = LinkRules(settings)
         self._settings, self._hook = settings, hook
         self._not_traps = [re.compile(pattern) for pattern in settings.not_a_trap]
+        self.has_met_media = False
+        self._media_runs: dict[str, int] = {}
 
     def check_rules(self, site: Site, link: Link) -> Verdict | None:
         """Checks a link to a site that this worker holds, and whose scope it therefore knows."""
@@ -52,6 +56,14 @@ class UrlFilter:
             return self.check_hook(link)  # so that a site which the hook refuses is never added
         return verdict
 
+    def note_media(self, url: str, *, is_media: bool) -> None:
+        """Counts how often in a row a name that might have been a page's turned out to be a file's."""
+        if group := _media_group(url):
+            if len(self._media_runs) > _MEDIA_GROUPS:
+                self._media_runs.clear()
+            self._media_runs[group] = self._media_runs.get(group, 0) + 1 if is_media else 0
+            self.has_met_media = True
+
     def check_before_fetch(self, host: Host, url: Url) -> Verdict | None:
         """A URL from the table is filtered again, as a resumed crawl may have narrower rules."""
         site = host.site
@@ -66,7 +78,18 @@ class UrlFilter:
             verdict := self.check_rules(site, url) or self.check_hook(url)
         ):
             return verdict
+        if (
+            self.has_met_media
+            and url.kind == Kind.PAGE
+            and not url.flags & (Flag.SEED | Flag.COUNTED)
+            and self._media_runs.get(_media_group(url.url), 0) >= _MEDIA_RUN
+        ):
+            return BULKY
         if url.flags & Flag.FROM_DUPLICATE and (pattern := site.traps.cuts(url.url)):
             is_exempt = any(exempt.search(url.url) for exempt in self._not_traps)
             return None if is_exempt else Verdict(Reason.TRAP, pattern)
         return None
+
+
+def _media_group(url: str) -> str:
+    return directory_of(url) if has_bulky_extension(url) else ""

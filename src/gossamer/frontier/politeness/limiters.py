@@ -62,6 +62,9 @@ class HostLimiter(RateLimiter):
         self.paused_until = max(self.paused_until, until)
         self.open_at = max(self.open_at, until)
 
+    def end_pause(self) -> None:
+        self.paused_until, self.open_at = NEVER, self.sent_at + self.gap
+
     def rest(self, now: float, duration: float) -> None:
         """Waits as long as the last response took, so that a slow server gets fewer requests."""
         self.last_duration = duration

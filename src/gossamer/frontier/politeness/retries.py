@@ -35,7 +35,9 @@ def handle_failure(frontier: Frontier, host: Host, url: Url, failure: Failure) -
     streak = _streak_of(frontier, host, frontier.settings.max_outage if asked else failure.patience)
     streak.add(url, is_unavailable=failure.is_unavailable)
     is_own_fault = url.flags & Flag.BLAMED and not failure.concerns_host
-    if streak.is_outage or (not is_own_fault and (asked or failure.is_unavailable)):
+    if streak.is_outage or (
+        not is_own_fault and (asked or failure.is_unavailable or failure.concerns_host)
+    ):
         _back_off(frontier, host, streak, verdict, asked)
     keeps_waiting = streak.is_outage and failure.retry
     if streak.has_enough_failures and _time_left(frontier, streak) <= 0:

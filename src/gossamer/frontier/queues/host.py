@@ -54,6 +54,7 @@ class Host(Schedulable):
         self.robots: Robots | None = None
         self.queue = UrlQueue()
         self.preparing = False  # its address or its robots.txt is being fetched
+        self.is_admitted = self.has_started = False  # see new_hosts.py
         self.streak: FailureStreak | None = None
 
     def needs_robots(self, wall_time: float) -> bool:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from gossamer.frontier.politeness.limiters import NEVER, HostLimiter, RateLimiter
 from gossamer.frontier.queues.host import Host
+from gossamer.frontier.queues.new_hosts import AT_ONCE, NewHosts
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Url
 from gossamer.web.urls.parts import authority_of, hostname_of, origin_of
@@ -21,6 +22,7 @@ class SiteHosts:
         # The previous worker may have sent a request just as it released the site.
         self._last_sent = NEVER if released_at is None else released_at
         self.site_limiter = RateLimiter(site.limits.domain_delay, self._last_sent)
+        self.new: NewHosts | None = None  # made once the site has many hosts
         self._limiters: dict[str, HostLimiter] = {}
         self._by_origin: dict[str, Host] = {}
 
@@ -41,6 +43,8 @@ class SiteHosts:
     def add(self, state: HostState) -> Host:
         host = Host(self._site, state, self.limiter_for(state.origin))
         self._by_origin[state.origin] = host
+        if self.new is None and len(self._by_origin) > AT_ONCE:
+            self.new = NewHosts(self.site_limiter.gap)
         return host
 
     def limiter_for(self, url: str) -> HostLimiter:

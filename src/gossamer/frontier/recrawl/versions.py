@@ -13,8 +13,13 @@ _LONGEST_VALIDATOR = 200
 _NEVER_FETCHED = Version()
 
 
-def request_hash(url: str, cookies: str) -> int:
-    """Identifies a request. It is short, so that no secret cookie can be recovered from it."""
+def request_hash(url: str, cookies: str, *, names_only: bool = False) -> int:
+    """Identifies a request. It is short, so that no secret cookie can be recovered from it.
+
+    A page that reloads itself may change a cookie's value each time, so there only names count.
+    """
+    if names_only:
+        cookies = " ".join(sorted(pair.partition("=")[0] for pair in cookies.split("; ")))
     return hash64(f"{url} {cookies}".encode()) & 0xFFFFFF
 
 
@@ -40,13 +45,12 @@ def change_between(before: Version | None, after: Version | None) -> str | None:
 
 
 def next_version(
-    before: Version | None, capture: Capture, head: Head, fingerprint: int | None, request: int
+    before: Version | None, capture: Capture, head: Head, fingerprint: int | None
 ) -> Version:
-    after = replace(before or _NEVER_FETCHED, checked=capture.time, request_hash=request)
+    after = replace(before or _NEVER_FETCHED, checked=capture.time)
     if capture.status in GONE_STATUSES:
         after = Version(
             checked=capture.time,
-            request_hash=request,
             checks=after.checks,
             changes=after.changes,
             watched=after.watched,
@@ -68,6 +72,15 @@ def next_version(
             after, capture.time - before.checked, change_between(before, after) is not None
         )
     return after
+
+
+def note_redirect(
+    version: Version, capture: Capture, refreshes_to: str | None, cookies: str
+) -> None:
+    """Keeps where a response redirects, and which request got that answer."""
+    if capture.status != 304:
+        version.location = capture.location or refreshes_to or ""
+        version.request_hash = request_hash(capture.url, cookies, names_only=not capture.location)
 
 
 def _validator(head: Head, name: str) -> str:

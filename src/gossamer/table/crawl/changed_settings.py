@@ -1,5 +1,6 @@
 """Makes a stored crawl reach all that a new crawl with the changed settings would reach."""
 
+from gossamer.model.reasons import Reason
 from gossamer.settings import SCOPES, Settings
 from gossamer.table.crawl import reparsing
 from gossamer.table.crawl.requeue import requeue
@@ -20,7 +21,7 @@ def follow_changes(db: Database, before: Settings, after: Settings) -> None:
     if finds_more := _may_find_more(before, after):
         reparsing.flag_all(db)
     if finds_more or differ(_DECIDE_BEFORE_FETCH):
-        requeue(db, REFUSED)
+        requeue(db, f"{REFUSED} AND (reason <> '{Reason.ABSENT}' OR status IS NULL)")
     if differ(_SHAPE_REQUESTS):
         requeue(db, _TURNED_AWAY)
     if differ(_LIMIT_RESPONSES):

@@ -1,15 +1,17 @@
 """Stores the user's commands for a site. A running worker learns of them at its next poll."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from gossamer.errors import UsageError
 from gossamer.model.sites import Hold, SitePolicy
+from gossamer.model.urls import Flag, Link
 from gossamer.table.cluster import registry
 from gossamer.table.db.database import Database
 from gossamer.table.db.rows import POLICY, encode, policy_from
+from gossamer.web.rules import limits
 from gossamer.web.urls.sites import site_id, sort_name
 
 
@@ -25,7 +27,9 @@ def hold(db: Database, name: str, state: Hold | None) -> None:
             raise UsageError(f"{name} is not a site of this crawl")
         if state == Hold.PAUSED and registry.heartbeats(db):
             state = Hold.AWAITED
-        _wake(db, checkpoint, name)
+        if state is None:
+            _end_pauses(db, checkpoint, site_id(name))
+        _wake(db, checkpoint, name, [Link("", 0, flags=Flag.RESUME)] * (state is None))
         db.run("UPDATE sites SET hold = ? WHERE id = ?", state and str(state), site_id(name))
 
 
@@ -37,7 +41,18 @@ def set_values(db: Database, changes: Mapping[str, Mapping[str, Any]]) -> None:
             db.run(sql, encode(overrides), overrides.priority or 1.0, site_id(name))
 
 
-def _wake(db: Database, checkpoint: int, name: str) -> SitePolicy:
+def _end_pauses(db: Database, checkpoint: int, site: int) -> None:
+    db.run(
+        "UPDATE hosts SET not_before = 0, checkpoint = ? WHERE site = ? AND not_before > ?",
+        checkpoint,
+        site,
+        db.now() + limits.PAUSE_KEPT_ON_RESUME,
+    )
+    sql = "UPDATE hosts SET reason = NULL, detail = NULL, checkpoint = ? WHERE site = ? AND reason IS NOT NULL"
+    db.run(sql, checkpoint, site)
+
+
+def _wake(db: Database, checkpoint: int, name: str, commands: Sequence[Link] = ()) -> SitePolicy:
     site = site_id(name)
     if policy_of(db, name) is None:
         db.insert(
@@ -46,10 +61,10 @@ def _wake(db: Database, checkpoint: int, name: str) -> SitePolicy:
         )
         db.allocate("sites")
     elif db.value("SELECT lease FROM sites WHERE id = ?", site):
-        # An empty batch keeps the site ready, whatever its worker commits before its next poll.
+        # Even an empty batch keeps the site ready, whatever its worker commits before its next poll.
         db.insert(
             "inbox (site, id, links, checkpoint)",
-            [(site, db.allocate("last_batch"), encode([]), checkpoint)],
+            [(site, db.allocate("last_batch"), encode(commands), checkpoint)],
         )
     db.run(
         "UPDATE sites SET ready = 1, change_seq = ?, checkpoint = ? WHERE id = ?",

@@ -90,7 +90,7 @@ def keep_refusals(db: Database, checkpoint: int, refusals: Iterable[Refusal]) ->
     rows = {
         (site, link.key): (
             *(site, link.key, link.url, str(verdict.reason), storable(verdict.detail)),
-            *(encode(msgspec.structs.replace(link, url="", key=0)), checkpoint),
+            *(encode(msgspec.structs.replace(link, url="", key=0, referer="")), checkpoint),
         )
         for site, link, verdict in refusals
     }

@@ -27,6 +27,10 @@ from gossamer.web.rules.scope import Root
 
 _KEYS_WORTH_LOADING = 5000
 _BATCHES_AT_ONCE = 20
+_REFERER = (
+    "(SELECT h.origin || p.path FROM urls p JOIN hosts h ON h.site = p.site AND h.number = p.host"
+    " WHERE p.site = coalesce(urls.parent_site, urls.site) AND p.key = urls.parent)"
+)
 _decode_saved_state = msgspec.msgpack.Decoder(SavedState).decode
 
 
@@ -84,18 +88,24 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
 
 def best_waiting(db: Database, site: int, host: HostState, limit: int) -> list[Url]:
     rows = db.rows(
-        f"SELECT {URL} FROM urls WHERE site = ? AND host = ? AND {WAITING}"
+        f"SELECT {_REFERER}, {URL} FROM urls WHERE site = ? AND host = ? AND {WAITING}"
         " ORDER BY score DESC LIMIT ?",
         site,
         host.number,
         limit,
     )
-    return [url_from(site, host.origin, row) for row in rows]
+    return [_with_referer(site, host, row) for row in rows]
 
 
 def due_again(db: Database, site: int, host: HostState, now: float, limit: int) -> list[Url]:
-    sql = f"SELECT {URL} FROM urls WHERE site = ? AND host = ? AND {NOT_WAITING} AND due <= ? ORDER BY due LIMIT ?"
-    return [url_from(site, host.origin, row) for row in db.rows(sql, site, host.number, now, limit)]
+    sql = f"SELECT {_REFERER}, {URL} FROM urls WHERE site = ? AND host = ? AND {NOT_WAITING} AND due <= ? ORDER BY due LIMIT ?"
+    return [_with_referer(site, host, row) for row in db.rows(sql, site, host.number, now, limit)]
+
+
+def _with_referer(site: int, host: HostState, row: Row) -> Url:
+    url = url_from(site, host.origin, row[1:])
+    url.referer = row[0] or ""
+    return url
 
 
 def look_up(db: Database, site: int, keys: Sequence[int]) -> dict[int, Url]:

@@ -15,7 +15,7 @@ from gossamer.table.crawl import inbox, reparsing
 from gossamer.table.crawl.changed_settings import follow_changes
 from gossamer.table.crawl.requeue import in_checkpoints, requeue
 from gossamer.table.db import meta
-from gossamer.table.db.conditions import FAILED, FAILED_FOR_NOW, REFUSED, TRIED
+from gossamer.table.db.conditions import ABSENT, FAILED, FAILED_FOR_NOW, REFUSED, TRIED
 from gossamer.table.db.database import Database, overwrite
 from gossamer.table.db.rows import NEXT_DUE
 from gossamer.web.urls.sites import Sites, site_id, sort_name
@@ -126,6 +126,7 @@ def begin_run(
         meta.put(db, "run", meta.run(db) + 1)
     # A crawl that has no page at all was most likely run again because its cause has been mended.
     requeue(db, FAILED_FOR_NOW if meta.counters(db).pages else FAILED)
+    requeue(db, f"{ABSENT} AND (flags & {Flag.TRANSIENT}) > 0")
     if logs_in:  # credentials are never stored, so these may be better ones than the last run had
         requeue(db, f"{FAILED} AND status IN (401, 403)")
     follow_changes(db, meta.settings(db), settings)
@@ -149,7 +150,7 @@ def begin_refresh(db: Database) -> None:
     with db.checkpoint() as checkpoint:
         db.run("UPDATE hosts SET robots_at = 0, checkpoint = ? WHERE robots_at > 0", checkpoint)
     # These refusals depend on what the site says, which may have changed.
-    requeue(db, f"{REFUSED} AND reason IN ('{Reason.ROBOTS}', '{Reason.TRAP}')")
+    requeue(db, f"{REFUSED} AND reason IN ('{Reason.ROBOTS}', '{Reason.TRAP}', '{Reason.ABSENT}')")
     requeue(db, TRIED)
 
 

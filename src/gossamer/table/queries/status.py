@@ -6,6 +6,7 @@ from heapq import nlargest
 import msgspec
 
 from gossamer.model.outcomes import Advice, Outcome
+from gossamer.model.reasons import Reason
 from gossamer.model.urls import State
 from gossamer.table.cluster import registry
 from gossamer.table.cluster.polling import workers_wanted
@@ -167,6 +168,7 @@ def status(db: Database, storage: CrawlStorage) -> Status:
             else:
                 rules[reason] += count
                 trapped |= {site} if reason == "trap" else set()
+        now = msgspec.structs.replace(now, refused=now.refused - rules.pop(Reason.ABSENT, 0))
         name = "SELECT name FROM sites WHERE id = ?"
         errors = [Errors(c, db.value(name, s), n) for (c, s), n in by_site.most_common(_LISTED)]
         parked_hosts = db.value("SELECT count(*) FROM hosts WHERE reason IS NOT NULL")

@@ -16,5 +16,6 @@ REFUSALS_PER_SITE = 1_000_000
 REFUSALS = 50_000_000  # past this, links to sites outside the crawl are no longer kept
 RETRIES = 3
 SHORT_OUTAGE = 30.0  # takes the place of --max-outage for a host that has not worked in this run
+PAUSE_KEPT_ON_RESUME = 30.0  # `site resume` ends only a pause that is longer than any backoff
 WORKER_DEATHS = 3
 LONGEST_WAIT = 3600.0  # a longer Crawl-delay or Retry-After parks the host, so the crawl can end

@@ -1,6 +1,7 @@
 """robots.txt, by RFC 9309, with Crawl-delay and Sitemap."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -14,6 +15,8 @@ _PRODUCT = re.compile(r"[A-Za-z0-9_-]+|\*(?=\s|$)")
 _SECONDS = re.compile(r"\d*\.?\d+")
 _LEFT_AS_WRITTEN = "!$%&()*+,/:;=?@[]|"
 _NEEDS_NORMALISING = re.compile(r"[^A-Za-z0-9._~/-]")
+
+_Field = tuple[int, str, str]  # a line's number, the first letter of its name, and its value
 
 
 class Rule(NamedTuple):
@@ -39,42 +42,21 @@ class Robots:
     """The rules, Crawl-delay and sitemaps that one robots.txt gives to our user agent."""
 
     def __init__(self, body: bytes, token: str) -> None:
-        self.sitemaps: list[str] = []
         self.crawl_delay = 0.0
         self._prefixes: dict[str, Rule] = {}
         self._wildcards: list[tuple[Rule, list[str], bool]] = []
-        for number, name, value in self._lines_for(_text(body), token.lower()):
-            if name == "c":
-                if seconds := _SECONDS.match(value.replace(",", ".")):
-                    self.crawl_delay = max(self.crawl_delay, float(seconds[0][:12]))
-            elif value:
+        fields = list(_fields(_text(body)))
+        self.sitemaps = [value for _, name, value in fields if name == "s"]
+        # RFC 9309 lets only a rule end a list of agents. Authors who write a Crawl-delay mean it for
+        # the agents just above it, so there any line ends the list.
+        for number, name, value in _lines_for(fields, token.lower(), ended_by="ad"):
+            if name in "ad" and value:
                 self._add(value, name == "a", number)
+        for _, name, value in _lines_for(fields, token.lower(), ended_by="adcs"):
+            if name == "c" and (seconds := _SECONDS.match(value.replace(",", "."))):
+                self.crawl_delay = max(self.crawl_delay, float(seconds[0][:12]))
         self._lengths = sorted({len(prefix) for prefix in self._prefixes}, reverse=True)
         self._wildcards.sort(reverse=True)
-
-    def _lines_for(self, text: str, token: str) -> list[tuple[int, str, str]]:
-        """The lines of the groups that name us or, if there are none, of those for `*`."""
-        groups: dict[str, list[tuple[int, str, str]]] = {}
-        agents: set[str] = set()
-        has_rules = False
-        for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
-            if not (field := _FIELD.match(line.partition("#")[0])):
-                continue
-            name, value = field[1][0].lower(), field[2].strip()
-            if name == "s":
-                self.sitemaps.append(value)
-            elif name == "u":
-                if has_rules:
-                    agents, has_rules = set(), False
-                if (agent := _PRODUCT.match(value)) and agent[0].lower() in (token, "*"):
-                    agents.add(agent[0].lower())
-                    groups.setdefault(agent[0].lower(), [])
-            else:
-                # The RFC lets only Allow and Disallow end a group's list of agents.
-                has_rules = has_rules or name != "c"
-                for named in agents:
-                    groups[named].append((number, name, value))
-        return groups.get(token, groups.get("*", []))
 
     def _add(self, value: str, allows: bool, line: int) -> None:
         pattern = _normalise(value if value.startswith(("/", "*")) else f"/{value}")
@@ -102,6 +84,31 @@ class Robots:
                 best = rule
                 break
         return best if best and not best.allows else None
+
+
+def _fields(text: str) -> Iterator[_Field]:
+    for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+        if field := _FIELD.match(line.partition("#")[0]):
+            yield number, field[1][0].lower(), field[2].strip()
+
+
+def _lines_for(fields: Iterable[_Field], token: str, ended_by: str) -> list[_Field]:
+    """The lines of the groups that name us or, if there are none, of those for `*`."""
+    groups: dict[str, list[_Field]] = {}
+    agents: set[str] = set()
+    is_ended = False
+    for field in fields:
+        if field[1] != "u":
+            is_ended = is_ended or field[1] in ended_by
+            for named in agents:
+                groups[named].append(field)
+            continue
+        if is_ended:
+            agents, is_ended = set(), False
+        if (agent := _PRODUCT.match(field[2])) and agent[0].lower() in (token, "*"):
+            agents.add(agent[0].lower())
+            groups.setdefault(agent[0].lower(), [])
+    return groups.get(token, groups.get("*", []))
 
 
 def _text(body: bytes) -> str:

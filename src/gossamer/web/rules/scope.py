@@ -9,6 +9,7 @@ from gossamer.model.urls import Kind
 from gossamer.settings import Settings
 from gossamer.web.media import has_bulky_extension
 from gossamer.web.rules import limits
+from gossamer.web.urls.file_names import is_named_as_sitemap, may_be_page_about_file
 from gossamer.web.urls.keys import seen_form
 from gossamer.web.urls.parts import authority_of, directory_of, path_of
 
@@ -96,7 +97,7 @@ class LinkRules:
         if deepest is not None and depth > deepest:
             return Verdict(Reason.DEPTH, f"at depth {depth}, past --max-depth {deepest}")
         if not self._settings.media and has_bulky_extension(url):
-            return BULKY
+            return None if may_be_page_about_file(url) or is_named_as_sitemap(url) else BULKY
         return None
 
 

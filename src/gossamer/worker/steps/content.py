@@ -15,9 +15,13 @@ from gossamer.web.html.parse import ParsedHtml, Refresh, read_page, read_refresh
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import read_signals
 from gossamer.web.sitemaps import Sitemap, read_sitemap
+from gossamer.web.urls.file_names import is_named_as_sitemap
 from gossamer.web.urls.keys import hash64
+from gossamer.web.urls.parts import extension_of
+from gossamer.web.urls.resolve import resolve
 
 QUICK_BYTES = 1 << 20  # more than this is read off the event loop
+_REDIRECT_REFRESH_SECONDS = 10
 _TOO_LARGE = Verdict(Reason.LIMIT, f"over {limits.DECODED_BYTES >> 20} MiB decoded, so not read")
 _DAMAGED = Verdict(Reason.UNREADABLE, "its compression is damaged; what came before was read")
 _NO_SITEMAP = Verdict(Reason.UNREADABLE, "named as a sitemap, but it is none")
@@ -39,11 +43,25 @@ class ParseResult:
     page: ParsedHtml | None = None
     fingerprint: int | None = None
     refresh: Refresh | None = None
-    sitemap: Sitemap | None = None
+    sitemap: Sitemap | None = None  # if it was named as a sitemap, or is a seed
+    listing: Sitemap | None = None  # if it was linked as a page, which it remains
     assets: list[str] = field(default_factory=list)
     hook_links: list[str] = field(default_factory=list)
     hook_rows: list[tuple[str, bytes]] = field(default_factory=list)
     problem: Verdict | None = None  # why it was not read whole
+
+    def resolve(self, url: str, href: str) -> str | None:
+        return resolve(self.base_of(url), href, self.page.encoding if self.page else "utf-8")
+
+    def base_of(self, url: str) -> str:
+        if self.page is None or self.page.base is None:
+            return url
+        return resolve(url, self.page.base, self.page.encoding) or url
+
+    def redirect_target(self, url: str) -> str | None:
+        """A refresh with a longer delay is an ordinary link."""
+        is_redirect = self.refresh and self.refresh.seconds <= _REDIRECT_REFRESH_SECONDS
+        return self.resolve(url, self.refresh.href) if self.refresh and is_redirect else None
 
 
 class ContentReader:
@@ -61,12 +79,16 @@ class ContentReader:
         )
         found = ParseResult(mime)
         may_be_sitemap = link.kind == Kind.SITEMAP or bool(link.flags & Flag.SEED)
+        may_list = link.kind == Kind.PAGE and mime != "text/html" and _may_list_urls(link.url, mime)
         is_read = (
-            may_be_sitemap or media.may_be_html(mime) or (self._with_assets and _has_imports(mime))
+            may_be_sitemap
+            or may_list
+            or media.may_be_html(mime)
+            or (self._with_assets and _has_imports(mime))
         )
         if 200 <= head.status < 300 and is_read and link.kind != Kind.ROBOTS:
             decoded = decode(head, response.body.start(limit + 1), limit)
-            if may_be_sitemap and not decoded.too_large:
+            if (may_be_sitemap or may_list) and not decoded.too_large:
                 unzipped = gunzip_all(decoded.data, limit)
                 decoded = Decoded(*unzipped[:2], decoded.damaged or unzipped.damaged)
             found.mime = media.sniff(mime, decoded.data)
@@ -102,6 +124,10 @@ class ContentReader:
         if sitemap and (sitemap.kind != "text" or link.kind == Kind.SITEMAP or not is_html):
             found.sitemap = sitemap
             found.problem = found.problem if sitemap.complete else _MANY_ENTRIES
+        elif link.flags & Flag.GUESSED:
+            found.problem = _NO_SITEMAP
+        elif link.kind == Kind.PAGE and (listing := _listing_in(link.url, found.mime, body)):
+            found.listing = listing
         elif is_html:
             self._read_html(found, body, charset)
         elif link.kind == Kind.SITEMAP:
@@ -123,6 +149,28 @@ class ContentReader:
                 found.refresh = found.refresh or read_refresh(content)
         if self._with_assets:
             found.assets = list(islice(assets.assets_of_html(body, charset), limits.LINKS_PER_PAGE))
+
+
+def _may_list_urls(url: str, mime: str) -> bool:
+    return (
+        mime.endswith("xml")
+        or is_named_as_sitemap(url)
+        or extension_of(url) in ("xml", "rss", "atom")
+    )
+
+
+def _listing_in(url: str, mime: str, body: bytes) -> Sitemap | None:
+    # Scripts that write a feed often leave the type at its default, text/html.
+    is_xml = (
+        body.startswith((b"<?xml", b"<rss", b"<urlset"))
+        if mime == "text/html"
+        else _may_list_urls(url, mime)
+    )
+    listing = read_sitemap(body, url) if is_xml else None
+    is_listing = (
+        listing and listing.entries and (listing.kind != "text" or is_named_as_sitemap(url))
+    )
+    return listing if is_listing else None
 
 
 def _has_imports(mime: str) -> bool:

@@ -21,13 +21,15 @@ from gossamer.frontier.politeness.limiters import (
     note_sent,
 )
 from gossamer.frontier.queues.host import Host
-from gossamer.frontier.recrawl.versions import request_hash, validators
+from gossamer.frontier.recrawl.versions import validators
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.model.urls import Flag, Kind, Url
-from gossamer.web.media import is_bulky_type, parse_content_type
+from gossamer.web.media import HTML_TYPES, has_bulky_extension, is_bulky_type, parse_content_type
 from gossamer.web.rules import limits
+from gossamer.web.rules.referer import referer_for
 from gossamer.web.rules.scope import BULKY
+from gossamer.web.urls.file_names import is_named_as_sitemap
 from gossamer.web.urls.parts import origin_of
 
 
@@ -50,11 +52,11 @@ class Route(msgspec.Struct, gc=False):
 
 
 class Fetched(msgspec.Struct, gc=False):
-    """A response that is safe to archive: its head and its request hold no credential."""
+    """The result of a fetch. Its response is safe to archive: that holds no credential."""
 
     url: str
     response: Response
-    request_hash: int  # only for a redirect
+    cookies: str  # those that were sent, which may be secret
 
 
 class Fetcher:
@@ -80,9 +82,19 @@ class Fetcher:
 
     async def fetch_url(self, host: Host, url: Url) -> Fetched:
         """Raises FetchError for unwanted media, and for a cut-off body that is worth a retry."""
-        takes_all = self._takes_media or url.kind == Kind.SITEMAP or url.flags & Flag.SEED
+        referer = url.referer and referer_for(
+            host.origin,
+            url.referer,
+            may_name_source=bool(url.flags & Flag.PUBLIC_PARENT)
+            or (not url.referer.startswith(host.origin) and host.address.is_private),
+        )
+        check_head = None
+        if not (self._takes_media or url.kind == Kind.SITEMAP or url.flags & Flag.SEED):
+            check_head = _refuse_media
+            if url.kind == Kind.PAGE and has_bulky_extension(url.url):
+                check_head = None if is_named_as_sitemap(url.url) else _refuse_all_but_html
         fetched = await self.fetch(
-            url.url, Route.to(host), validators(url.version), None if takes_all else _refuse_media
+            url.url, Route.to(host), validators(url.version), check_head, referer=referer
         )
         host.address.unreachable.clear()
         cut = fetched.response.truncation
@@ -101,11 +113,12 @@ class Fetcher:
         headers: Mapping[str, str],
         check_head: HeadCheck | None = None,
         max_body: int | None = None,
+        referer: str = "",
     ) -> Fetched:
         login = self._logins.get(origin_of(url)) if self._logins else None
         jar = self._jar_for(route.cookies, url)
         cookies = jar.header_for(url, time.time())
-        request, redacted = self._requests.build(url, cookies, headers, login)
+        request, redacted = self._requests.build(url, cookies, headers, login, referer)
         response = await self.transport.send(
             request, route.address, _Throttle(self, route), check_head=check_head, max_body=max_body
         )
@@ -116,7 +129,7 @@ class Fetcher:
             jar.receive(url, head.headers["set-cookie"], response.time)
         if redacted:
             head.raw, response.request = without_cookies(head.raw), request_bytes(redacted)
-        return Fetched(url, response, request_hash(url, cookies) if 300 <= head.status < 400 else 0)
+        return Fetched(url, response, cookies)
 
     def cookies_for(self, site: Site, url: str) -> str:
         return self._jar_for(site.cookies, url).header_for(url, time.time())
@@ -144,4 +157,10 @@ class _Throttle(msgspec.Struct, gc=False):
 def _refuse_media(head: Head) -> None:
     mime, _ = parse_content_type(head.first("content-type"))
     if head.status < 300 and is_bulky_type(mime):
+        raise FetchError(*BULKY)
+
+
+def _refuse_all_but_html(head: Head) -> None:
+    mime, _ = parse_content_type(head.first("content-type"))
+    if head.status < 300 and mime not in HTML_TYPES:
         raise FetchError(*BULKY)

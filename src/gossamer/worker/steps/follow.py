@@ -1,5 +1,6 @@
 """Step 7: route the links in a response: a redirect, a page's links and assets, a sitemap's URLs."""
 
+import re
 from collections.abc import Iterable
 
 from gossamer.frontier.links.page_links import PageLinks
@@ -16,14 +17,21 @@ from gossamer.web.rules import limits
 from gossamer.web.rules.signals import Signal
 from gossamer.web.sitemaps import Sitemap
 from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.worker.steps.content import ParseResult
 from gossamer.worker.steps.parse import Parsed
 
-_REDIRECT_REFRESH_SECONDS = 10  # a meta refresh with a longer delay is an ordinary link
 _SITEMAPS_IN_ROBOTS = 5000
+_SITEMAP_WORDS = re.compile("site[-_]?map|xml", re.I)
 _KEPT_BY_REDIRECTS = (
-    Flag.SEED | Flag.IN_SITEMAP | Flag.ANY_SCOPE | Flag.FROM_DUPLICATE | Flag.FOCUSED
+    Flag.SEED
+    | Flag.IN_SITEMAP
+    | Flag.ANY_SCOPE
+    | Flag.FROM_DUPLICATE
+    | Flag.FOCUSED
+    | Flag.GUESSED
+    | Flag.PUBLIC_PARENT
 )
 _TOO_NESTED = Verdict(Reason.LIMIT, f"in sitemaps nested over {limits.SITEMAP_NESTING} deep")
 
@@ -54,12 +62,15 @@ class LinkFollower:
         host.site.stats.note_response(response.duration, response.connect)
 
     def follow_redirect(self, host: Host, url: Url, target: str) -> None:
+        # A missing sitemap often redirects to a page, which must not be taken for a sitemap.
+        if url.flags & Flag.GUESSED and not _SITEMAP_WORDS.search(path_of(target)):
+            return
         flags = url.flags & _KEPT_BY_REDIRECTS | Flag.REDIRECT
         if url.flags & Flag.TRUSTED and host.address.is_private:
             flags |= Flag.TRUSTED
         link = _link_from(host.site, url, target, url.kind, url.depth)
         link.flags, link.link_score, link.weight = flags, url.link_score, url.weight
-        link.hops = url.hops + 1
+        link.hops, link.referer = url.hops + 1, url.referer
         self._router.route(host.site, link)
 
     def follow_content(self, host: Host, url: Url, found: ParseResult, *, is_revisit: bool) -> None:
@@ -70,19 +81,17 @@ class LinkFollower:
             root = f"{host.origin}/" if found.sitemap else url.url
             if self._router.seen.add_root(site, root) and not found.sitemap:
                 follow_robots_sitemaps(self._router, host)
-        if found.sitemap:
-            self._follow_sitemap(site, url, found.sitemap)
-        base, encoding = url.url, page.encoding if page else "utf-8"
-        if page and page.base is not None:
-            base = resolve(base, page.base, encoding) or base
+        if sitemap := found.sitemap or found.listing:
+            self._follow_sitemap(site, url, sitemap)
+        base, encoding = found.base_of(url.url), page.encoding if page else "utf-8"
         flags = Flag.FROM_DUPLICATE if url.flags & Flag.DUPLICATE else 0
-        if found.refresh and (target := resolve(base, found.refresh.href, encoding)):
-            if found.refresh.seconds <= _REDIRECT_REFRESH_SECONDS and url.hops < limits.REDIRECTS:
+        flags |= Flag.NOFOLLOW if found.signals and found.signals & Signal.NOFOLLOW else 0
+        if found.refresh:
+            if (target := found.redirect_target(url.url)) and url.hops < limits.REDIRECTS:
                 self.follow_redirect(host, url, target)
-            else:
+            elif target := found.resolve(url.url, found.refresh.href):
                 follow(site, url, base, _page_with([target], encoding), flags)
         if page and url.kind != Kind.ASSET:
-            flags |= Flag.NOFOLLOW if found.signals and found.signals & Signal.NOFOLLOW else 0
             follow(site, url, base, page, flags, is_revisit=is_revisit)
         if found.hook_links:
             # The user's hook asked for these, so they are never cut as a trap.
@@ -100,6 +109,17 @@ class LinkFollower:
                 # The limit on redirects also stops style sheets that import each other for ever.
                 link.hops = url.hops + 1 if url.kind == Kind.ASSET else 0
                 self._router.route(site, link)
+        if url.flags & Flag.SEED and not found.sitemap:
+            self._guess_sitemap(host)
+
+    def _guess_sitemap(self, host: Host) -> None:
+        """Tries the usual place on a seed's host, if robots.txt names no sitemap."""
+        frontier, target = self._router.frontier, f"{host.origin}/sitemap.xml"
+        settings, link = frontier.settings, Link(target, key_of(target), Kind.SITEMAP, Flag.GUESSED)
+        wants_all = settings.scope not in ("page", "web") and settings.max_depth is None
+        may_guess = wants_all and settings.sitemaps and host.robots and not host.robots.sitemaps
+        if may_guess and not frontier.url_filter.check_rules(host.site, link):
+            self._router.route(host.site, link)
 
     def _follow_sitemap(self, site: Site, url: Url, sitemap: Sitemap) -> None:
         router, is_index = self._router, sitemap.kind == "index"
@@ -109,14 +129,21 @@ class LinkFollower:
             flags |= Flag.ANY_SCOPE
         # A sitemap's depth counts the indexes above it.
         kind, depth = (Kind.SITEMAP, url.depth + 1) if is_index else (Kind.PAGE, 1)
+        nesting, hops = depth if is_index else 0, 0
+        if url.kind == Kind.PAGE:
+            # It was linked as a page, and so are its entries. They may be further sitemaps.
+            kind, depth = Kind.PAGE, url.depth + (not url.flags & Flag.IN_SITEMAP)
+            flags = Flag.IN_SITEMAP | url.flags & (Flag.FROM_DUPLICATE | Flag.ANY_SCOPE)
+            nesting = hops = url.hops + 1
         share = url.link_score / (len(sitemap.entries) or 1)
         for target, modified in sitemap.entries:
             link = _link_from(site, url, target, kind, depth)
             link.flags = flags | Flag.FOCUSED if focus and focus.matches(target, b"") else flags
             link.link_score, link.modified, link.weight = share, modified, path_weight(target)
+            link.hops = hops
             if score_hook and not is_index:
                 link.weight *= score_hook(target, b"", url.url, depth)
-            if is_index and depth > limits.SITEMAP_NESTING:
+            if nesting > limits.SITEMAP_NESTING:
                 router.refuse(site, link, _TOO_NESTED)
             else:
                 router.route(site, link)
@@ -140,6 +167,7 @@ def _link_from(site: Site, parent: Link, target: str, kind: Kind, depth: int) ->
         depth=depth,
         parent_site=site.id,
         parent=parent.key,
+        referer=parent.url,
     )
 
 

@@ -15,6 +15,7 @@ from gossamer.model.captures import Capture, Change
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Flag, Kind, State, Url
 from gossamer.units import format_duration
+from gossamer.web.rules import limits
 from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.parse import Parsed
 
@@ -56,6 +57,7 @@ class Results:
         if self._logs_fetches:
             log.say(verdict.detail, "fetch", url=url.url, reason=verdict.reason)
         if verdict.reason == Reason.MEDIA:
+            frontier.url_filter.note_media(url.url, is_media=True)
             frontier.set_state(host.site, url, State.REFUSED, verdict)
         elif self._addresses.try_next(host, error):
             frontier.enqueue(host, url)
@@ -63,7 +65,7 @@ class Results:
             failure = retries.Failure(
                 verdict=verdict,
                 retry=error.retry,
-                is_unavailable=True,
+                is_unavailable=isinstance(error, Unreachable) or not url.flags & Flag.GUESSED,
                 concerns_host=isinstance(error, Unreachable),
             )
             if not frontier.has_answered(host):
@@ -84,7 +86,7 @@ class Results:
         if status in _RETRIED_STATUSES:
             failure = retries.Failure(
                 verdict=verdict,
-                is_unavailable=status in _UNAVAILABLE_STATUSES,
+                is_unavailable=status in _UNAVAILABLE_STATUSES and not url.flags & Flag.GUESSED,
                 concerns_host=status == 429,
                 retry_after=wait,
             )
@@ -92,10 +94,14 @@ class Results:
             return
         if wait:
             retries.pause_host(frontier, host, wait, verdict)
-        if capture.location:
+        if capture.location and url.hops < limits.REDIRECTS:
             frontier.set_state(host.site, url, State.FETCHED)
             return
-        if status in REDIRECT_STATUSES:
+        if capture.location:
+            verdict = Verdict(
+                Reason.REDIRECT, f"it still redirects after {limits.REDIRECTS} redirects in a row"
+            )
+        elif status in REDIRECT_STATUSES:
             verdict = verdict._replace(detail=f"HTTP {status} with no http(s) URL to go to")
         retries.retry_or_fail(frontier, host, url, verdict, retry=False)
 
@@ -119,9 +125,13 @@ class Results:
 
     def _update_version(self, url: Url, parsed: Parsed, capture: Capture) -> None:
         before, fetched = url.version, parsed.fetched
-        url.version = versions.next_version(
-            before, capture, fetched.response.head, parsed.found.fingerprint, fetched.request_hash
-        )
+        found = parsed.found
+        version = versions.next_version(before, capture, fetched.response.head, found.fingerprint)
+        url.version = version
+        if capture.location or found.refresh or version.location:
+            versions.note_redirect(
+                version, capture, found.redirect_target(url.url), fetched.cookies
+            )
         if capture.kind == Kind.PAGE and (change := versions.change_between(before, url.version)):
             self._frontier.journal.add_change(
                 Change(
@@ -132,9 +142,11 @@ class Results:
     def _handle_success(self, host: Host, url: Url, parsed: Parsed) -> None:
         found, cut = parsed.found, parsed.fetched.response.truncation
         if found.sitemap:
-            url.kind = Kind.SITEMAP
+            url.kind, url.flags = Kind.SITEMAP, url.flags & ~Flag.GUESSED
         elif url.kind == Kind.PAGE:
             url.flags |= Flag.COUNTED
+            if self._frontier.url_filter.has_met_media:
+                self._frontier.url_filter.note_media(url.url, is_media=False)
         if found.problem and found.problem.reason == Reason.HOOK and url.version:
             # Without validators, the next fetch brings a whole body for the corrected hook.
             url.version = replace(url.version, digest=b"", etag="", last_modified="")

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 from gossamer.fetch.codings import decode
 from gossamer.fetch.connectivity import Connectivity
@@ -87,10 +88,20 @@ class RobotsFetcher:
         return await self._fetcher.fetch(url, route, {}, max_body=limits.ROBOTS_BYTES + 1)
 
     async def _request_redirect(self, host: Host, url: str) -> Fetched:
-        """Keeps to the rate limits of the target's host, if this worker holds that site."""
         hosts = host.site.hosts
         trusted = hosts.trusts(url) or (hosts.trusts(host.origin) and host.address.is_private)
-        address = (await self._addresses.allowed_addresses(url, trusted=trusted)).addresses[0]
+        *others, last = (await self._addresses.allowed_addresses(url, trusted=trusted)).addresses
+        for address in others:
+            with suppress(Unreachable):
+                return await self._request_at(host, url, address)
+        try:
+            return await self._request_at(host, url, last)
+        except Unreachable as error:
+            # It must not pass for a failure of the host's own address.
+            raise FetchError(*error.verdict, retry=True) from None
+
+    async def _request_at(self, host: Host, url: str, address: str) -> Fetched:
+        """Keeps to the rate limits of the target's host, if this worker holds that site."""
         if site := self._frontier.sites.get(self._router.sites.site_of_url(url)):
             limiter, cookies = site.hosts.limiter_for(url), site.cookies
         else:
@@ -109,8 +120,6 @@ class RobotsFetcher:
             await _take_slot(limiter)
             try:
                 return await self._request(url, route)
-            except Unreachable as error:
-                raise FetchError(*error.verdict, retry=True) from None
             finally:
                 scheduler.finish(limiter, time.monotonic())
         finally:

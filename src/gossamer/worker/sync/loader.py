@@ -93,7 +93,10 @@ class Loader:
             site.inbox.last_batch, site.inbox.has_unread = read.last_batch, read.more
             site.inbox.reads += 1
             for link in read.links:
-                self._seen.accept(site, link)
+                if link.flags & Flag.RESUME:
+                    self._frontier.resume(site)
+                else:
+                    self._seen.accept(site, link)
         return True
 
     async def load_revisits(self, site_names: Iterable[str]) -> None:

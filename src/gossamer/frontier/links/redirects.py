@@ -1,0 +1,49 @@
+"""What a redirect means when it leads to a URL that redirects too: a cookie check, or a loop."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from gossamer.fetch.head import REDIRECT_STATUSES
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.recrawl.versions import request_hash
+from gossamer.frontier.site import Site
+from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.urls import Flag, Link, State, Url
+from gossamer.web.rules import limits
+from gossamer.web.urls.keys import key_of
+
+CookiesFor = Callable[[Site, str], str]  # gives the Cookie header that a URL would be sent with
+
+
+class KnownRedirects:
+    """Handles a redirect to a URL that has been fetched before."""
+
+    def __init__(
+        self, frontier: Frontier, cookies_for: CookiesFor, route: Callable[[Site, Link], None]
+    ) -> None:
+        self._frontier, self._cookies_for, self._route = frontier, cookies_for, route
+
+    def may_answer_differently(self, site: Site, url: Url, link: Link) -> bool:
+        """Whether the URL redirected last time, and would now be sent other cookies."""
+        is_refresh = url.status not in REDIRECT_STATUSES
+        if url.active or url.version is None or (is_refresh and not url.version.location):
+            return False
+        cookies = self._cookies_for(site, link.url)
+        return url.version.request_hash != request_hash(link.url, cookies, names_only=is_refresh)
+
+    def look_for_loop(self, site: Site, url: Url, link: Link) -> None:
+        """Passes the link on along the stored redirects, with no request.
+
+        If it comes back to the URL that it began at, it goes round once more to fail each URL.
+        """
+        target = url.version.location if url.version else ""
+        if not target or url.state != State.FETCHED or url.status not in REDIRECT_STATUSES:
+            return
+        flags, hops = Flag.REDIRECT | link.flags & Flag.IN_LOOP, link.hops + 1
+        if link.parent == url.key or flags & Flag.IN_LOOP:
+            verdict = Verdict(Reason.REDIRECT, f"a redirect loop, through {target}")
+            self._frontier.set_state(site, url, State.FAILED, verdict)
+            flags, hops = flags | Flag.IN_LOOP, 1
+        if hops <= limits.REDIRECTS:
+            self._route(site, replace(link, url=target, key=key_of(target), flags=flags, hops=hops))
