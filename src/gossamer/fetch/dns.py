@@ -42,27 +42,36 @@ class Resolver:
         return answer
 
     async def _ask(self, hostname: str) -> Answer:
+        nodes = await self._records(hostname, socket.AF_UNSPEC) or await self._ask_again(hostname)
+        # Sorted, so that hosts on the same servers pick the same address and share its rate limit.
+        found = {node.addr[0].decode() for node in nodes}
+        addresses = sorted(found, key=lambda address: (":" in address, address))
+        ttl = max(min(node.ttl for node in nodes), _SHORTEST_TTL)
+        self.found_at = time.monotonic()
+        return Answer(tuple(addresses), self.found_at + ttl)
+
+    async def _ask_again(self, hostname: str) -> list[Any]:
+        """Asks for A and AAAA apart. Asked for both, c-ares lets an empty answer hide a failure."""
+        for family in (socket.AF_INET, socket.AF_INET6):
+            if nodes := await self._records(hostname, family):
+                return nodes
+        raise FetchError(Reason.DNS, f"{hostname} has no address")
+
+    async def _records(self, hostname: str, family: socket.AddressFamily) -> list[Any]:
         import aiodns
 
         if self._channel is None:
             loop = asyncio.get_running_loop()
             self._channel = aiodns.DNSResolver(self._servers or None, loop, timeout=3, tries=2)
         try:
-            result = await self._channel.getaddrinfo(hostname, type=socket.SOCK_STREAM)
+            result = await self._channel.getaddrinfo(hostname, family, type=socket.SOCK_STREAM)
         except aiodns.error.DNSError as error:
             if error.args[0] in _NO_SUCH_NAME:
-                raise FetchError(Reason.DNS, f"{hostname} has no address") from None
+                return []
             raise FetchError(Reason.DNS, f"{hostname}: {error.args[1]}", retry=True) from None
         except UnicodeError:
             raise FetchError(Reason.DNS, f"{hostname} is not a valid name") from None
-        if not result.nodes:
-            raise FetchError(Reason.DNS, f"{hostname} has no address")
-        # Sorted, so that hosts on the same servers pick the same address and share its rate limit.
-        found = {node.addr[0].decode() for node in result.nodes}
-        addresses = sorted(found, key=lambda address: (":" in address, address))
-        ttl = max(min(node.ttl for node in result.nodes), _SHORTEST_TTL)
-        self.found_at = time.monotonic()
-        return Answer(tuple(addresses), self.found_at + ttl)
+        return list(result.nodes)
 
     async def close(self) -> None:
         if self._channel is not None:
