@@ -18,6 +18,9 @@ class Login(msgspec.Struct):
     headers: dict[str, str] = {}
     cookies: list[Cookie] = []
 
+    def __post_init__(self) -> None:
+        self.cookies = [cookie._replace(given=True) for cookie in self.cookies]
+
 
 class Access(msgspec.Struct):
     """All of a run's credentials and proxies."""

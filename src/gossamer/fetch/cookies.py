@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gossamer.fetch.cookie_limits import LONGEST_HEADER, MOST_IN_HEADER, fit_header, most_needed
 from gossamer.fetch.head import parse_http_date
 from gossamer.web.urls.parts import hostname_of, path_of
 
 _MOST_COOKIES = 180
+_COOKIES_AFTER_EVICTION = 150
 _LONGEST_COOKIE = 4096
-_LONGEST_HEADER = 32_000
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -23,6 +24,11 @@ class Cookie(NamedTuple):
     subdomains: bool = False
     secure: bool = False
     expires: float | None = None
+    set_at: float | None = None  # the time of the response that set it
+    given: bool = False  # the user gave it, or one that it has replaced
+
+    def has_expired(self, now: float) -> bool:
+        return self.expires is not None and self.expires <= now
 
     def is_for_host(self, hostname: str) -> bool:
         return hostname == self.domain or (self.subdomains and hostname.endswith(f".{self.domain}"))
@@ -35,7 +41,7 @@ class CookieJar:
     """Stores the cookies that responses set, and chooses those for a request."""
 
     def __init__(self, cookies: Iterable[Cookie] = ()) -> None:
-        self._cookies = {(c.domain, c.path, c.name): c for c in cookies}
+        self._cookies = _by_identity(cookies)
 
     def cookies(self) -> list[Cookie]:
         return list(self._cookies.values())
@@ -44,17 +50,18 @@ class CookieJar:
         if not self._cookies:
             return ""
         hostname, path = hostname_of(url), path_of(url).partition("?")[0]
-        pairs, length = [], 0
-        for cookie in sorted(self._cookies.values(), key=lambda cookie: -len(cookie.path)):
-            if (
-                cookie.is_for_host(hostname)
-                and cookie.is_for_path(path)
-                and (url.startswith("https") or not cookie.secure)
-                and (cookie.expires is None or cookie.expires > now)
-                and (length := length + len(cookie.name) + len(cookie.value)) < _LONGEST_HEADER
-            ):
-                pairs.append(f"{cookie.name}={cookie.value}" if cookie.name else cookie.value)
-        return "; ".join(pairs)
+        is_secure = url.startswith("https")
+        matching = [
+            cookie
+            for cookie in self._cookies.values()
+            if cookie.is_for_host(hostname)
+            and cookie.is_for_path(path)
+            and (is_secure or not cookie.secure)
+            and not cookie.has_expired(now)
+        ]
+        if len(matching) <= MOST_IN_HEADER and len(header := _header(matching)) <= LONGEST_HEADER:
+            return header
+        return _header(fit_header(matching))
 
     def receive(self, url: str, set_cookie: str, now: float) -> None:
         """`set_cookie` holds one header's value a line."""
@@ -62,12 +69,28 @@ class CookieJar:
             if (cookie := _parse(line, url, now)) is None:
                 continue
             identity = (cookie.domain, cookie.path, cookie.name)
-            if cookie.expires is not None and cookie.expires <= now:
+            if cookie.has_expired(now):
                 self._cookies.pop(identity, None)
+            elif (old := self._cookies.get(identity)) and old.given:
+                self._cookies[identity] = cookie._replace(given=True)
             else:
                 self._cookies[identity] = cookie
-            if len(self._cookies) > _MOST_COOKIES:
-                del self._cookies[next(iter(self._cookies))]
+        if len(self._cookies) > _MOST_COOKIES:
+            self._evict(now)
+
+    def _evict(self, now: float) -> None:
+        alive = [cookie for cookie in self._cookies.values() if not cookie.has_expired(now)]
+        count = _COOKIES_AFTER_EVICTION + sum(cookie.given for cookie in alive)
+        self._cookies = _by_identity(most_needed(alive, count, float("inf")))
+
+
+def _by_identity(cookies: Iterable[Cookie]) -> dict[tuple[str, str, str], Cookie]:
+    return {(cookie.domain, cookie.path, cookie.name): cookie for cookie in cookies}
+
+
+def _header(cookies: list[Cookie]) -> str:
+    ordered = sorted(cookies, key=lambda cookie: -len(cookie.path))
+    return "; ".join([f"{c.name}={c.value}" if c.name else c.value for c in ordered])
 
 
 def _parse(line: str, url: str, now: float) -> Cookie | None:
@@ -95,5 +118,6 @@ def _parse(line: str, url: str, now: float) -> Cookie | None:
         subdomains=bool(domain),
         secure="secure" in attributes,
         expires=expires,
+        set_at=now,
     )
     return cookie if cookie.is_for_host(hostname) else None
