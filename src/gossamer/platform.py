@@ -1,5 +1,6 @@
 """Every call that differs between operating systems."""
 
+import errno
 import fcntl
 import os
 import resource
@@ -18,6 +19,9 @@ WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
     "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
 }
+# macOS keeps its trusted roots in a keychain, and verifies certificates itself.
+ROOTS_ARE_FILES = sys.platform != "darwin"
+_NO_FULL_SYNC = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
 _MS_SINCE_DATA = struct.Struct("52xI")  # tcpi_last_data_recv, in Linux's tcp_info
 
 
@@ -46,16 +50,28 @@ def raise_open_file_limit() -> None:
 def sync_file(file: IO[bytes]) -> None:
     """Returns once the file's bytes would survive a power cut."""
     file.flush()
-    os.fsync(file.fileno())
+    _sync(file.fileno())
 
 
 def sync_folder(folder: Path) -> None:
     """Makes the names of new files in a folder durable."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _sync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    """On macOS, fsync leaves the bytes in the drive's cache. A network share may offer no more."""
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in _NO_FULL_SYNC:
+                raise
+    os.fsync(descriptor)
 
 
 def read_at(file: IO[bytes], length: int, offset: int) -> bytes:

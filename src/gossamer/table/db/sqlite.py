@@ -12,7 +12,10 @@ from typing import Any
 
 from gossamer.errors import FULL_DISK, GossamerError
 from gossamer.table.db.database import Database, Row, TableError
+from gossamer.table.db.returning import run_returning
 
+_OLDEST_VERSION = (3, 34)
+_LACKS_RETURNING = sqlite3.sqlite_version_info < (3, 35)
 _LARGEST_LOG = 64 << 20
 _BUSY_TIMEOUT_MS = 120_000
 
@@ -31,12 +34,19 @@ class Sqlite(Database):
     def __init__(self, path: Path) -> None:
         self._path = path
         self._connect(path.absolute().as_uri())
+        self.run("PRAGMA fullfsync = ON")  # without it, a commit on macOS is not durable
         if self.value("PRAGMA journal_mode") != "wal":
             self.run("PRAGMA journal_mode = WAL")
         for pragma in ("synchronous = FULL", "cache_size = -32000", "wal_autocheckpoint = 4000"):
             self.run(f"PRAGMA {pragma}")
 
     def _connect(self, uri: str) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST_VERSION:
+            raise GossamerError(
+                f"this Python uses SQLite {sqlite3.sqlite_version}, and Gossamer needs"
+                f" {'.'.join(map(str, _OLDEST_VERSION))} or later; install Gossamer in a Python that"
+                " brings its own (`uv venv --managed-python`), or use PostgreSQL with --table"
+            )
         try:
             self._connection = sqlite3.connect(
                 uri,
@@ -50,6 +60,8 @@ class Sqlite(Database):
             raise self._failure(error) from None
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
+        if _LACKS_RETURNING and " RETURNING " in sql:
+            return run_returning(self, sql, values)
         try:
             return self._connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
