@@ -103,6 +103,7 @@ class SiteSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     region: Annotated[
         str | None, Option("the region that crawls it", "R", _or_none(place_name))
     ] = None
+    insecure: Annotated[bool | None, Option("its --insecure")] = None
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -194,7 +195,7 @@ class Settings(msgspec.Struct, frozen=True):
     )
     allow_private: Annotated[bool, Option("follow links to private and loopback addresses")] = False
     ca_file: Annotated[str, Option("also trust the certificates in this file", "FILE", _line)] = ""
-    insecure: Annotated[bool, Option("do not verify certificates")] = False
+    insecure: Annotated[bool, Option("do not verify certificates, and allow old TLS")] = False
     dns: Annotated[
         tuple[str, ...],
         Option("ask this name server, not the system's", "IP[:PORT]", _server, repeats=True),

@@ -61,7 +61,13 @@ def set_sites(db: Database, rows: Sequence[tuple[str, Mapping[str, Any]]]) -> li
                 f"nothing to set for {quoted(typed)}; give --delay, --budget, --priority, --per-host or --region"
             )
         name = site_named(sites, typed)
-        changes.setdefault(name, {}).update(read_values(values, options, name))
+        own = read_values(values, options, name)
+        if "insecure" in own:
+            raise UsageError(
+                f'{name}: "insecure" cannot change during a run; set it under [sites."{name}"] in'
+                " the file of --config"
+            )
+        changes.setdefault(name, {}).update(own)
     control.set_values(db, changes)
     return list(changes)
 

@@ -1,27 +1,40 @@
-"""One TLS context for all connections, which resumes a host's last session."""
+"""The TLS contexts of a crawl: one that verifies servers, and one for `insecure` sites."""
 
+import os
 import ssl
-from typing import Any, Self, cast
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
+from gossamer import platform
+from gossamer.fetch.tls_errors import note_missing_intermediate
 from gossamer.settings import Settings
+from gossamer.web.urls.sites import Sites, installed_suffix_list
 
 _KEPT_SESSIONS = 1000
+# The suites of TLS 1.2, best first. Python's own list leaves out RSA key exchange and AES-SHA.
+_SUITES = (
+    "ECDHE+AESGCM:ECDHE+CHACHA20:DHE+AESGCM:DHE+CHACHA20:ECDHE+AES:DHE+AES:kRSA+AESGCM:kRSA+AES"
+)
+_VERIFIED_SUITES = f"{_SUITES}:!aNULL:!aDSS:!AESCCM:@SECLEVEL=2"
+_INSECURE_SUITES = f"{_SUITES}:ALL:!aNULL:!eNULL:@SECLEVEL=0"
+_LEGACY_SERVER_CONNECT = 0x4  # OpenSSL's option, which Python names from 3.12 on
 
 
 class ResumingContext(ssl.SSLContext):
-    """An SSL context that resumes TLS sessions.
+    """Stands in for another SSL context, and resumes the sessions that were made through it.
 
     The event loop takes no session argument, but it makes each connection through `wrap_bio`.
     """
 
+    _wrap: Callable[..., ssl.SSLObject]
     _sessions: dict[str | bytes | None, ssl.SSLSession]
 
     @classmethod
-    def default(cls) -> Self:
-        """Starts from Python's default context, whose checks grow stricter with each version."""
-        context = cast(Self, ssl.create_default_context())
-        context.__class__, context._sessions = cls, {}
-        return context
+    def around(cls, context: ssl.SSLContext) -> "ResumingContext":
+        resuming = cls(ssl.PROTOCOL_TLS_CLIENT)
+        resuming._wrap, resuming._sessions = context.wrap_bio, {}
+        return resuming
 
     def wrap_bio(
         self,
@@ -31,13 +44,8 @@ class ResumingContext(ssl.SSLContext):
         server_hostname: str | bytes | None = None,
         session: Any = None,
     ) -> ssl.SSLObject:
-        return super().wrap_bio(
-            incoming,
-            outgoing,
-            server_side,
-            server_hostname,
-            self._sessions.pop(server_hostname, None),
-        )
+        session = self._sessions.pop(server_hostname, None)
+        return self._wrap(incoming, outgoing, server_side, server_hostname, session)
 
     def remember(self, connection: ssl.SSLObject) -> None:
         """Copying a session is costly, so this is only for a host that will need another connection."""
@@ -47,11 +55,87 @@ class ResumingContext(ssl.SSLContext):
                 del self._sessions[next(iter(self._sessions))]
 
 
-def tls_context(settings: Settings) -> ResumingContext:
-    context = ResumingContext.default()
-    context.set_alpn_protocols(["http/1.1"])
-    if settings.ca_file:
-        context.load_verify_locations(settings.ca_file)
-    if settings.insecure:
+class TlsContexts:
+    """Chooses the context for a URL. The two share no session, and an origin always gets the same."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._exceptions = {
+            name for name, own in settings.sites.items() if own.insecure is (not settings.insecure)
+        }
+
+    def is_insecure(self, url: str) -> bool:
+        is_exception = bool(self._exceptions) and self._sites.site_of_url(url) in self._exceptions
+        return self._settings.insecure != is_exception
+
+    def for_url(self, url: str) -> ResumingContext:
+        return self._insecure if self.is_insecure(url) else self._verifying
+
+    @cached_property
+    def _sites(self) -> Sites:
+        """The names of the sections were checked against this list."""
+        return Sites(installed_suffix_list())
+
+    @cached_property
+    def _verifying(self) -> ResumingContext:
+        return ResumingContext.around(_verifying_context(self._settings.ca_file))
+
+    @cached_property
+    def _insecure(self) -> ResumingContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        _configure(context, _INSECURE_SUITES)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
+        context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
+        context.options |= _LEGACY_SERVER_CONNECT
+        return ResumingContext.around(context)
+
+
+def _configure(context: ssl.SSLContext, suites: str) -> None:
+    # Python's default checks grow stricter with each version. For this purpose it loads no roots.
+    default = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.verify_flags, context.keylog_filename = default.verify_flags, default.keylog_filename
+    context.set_ciphers(suites)
+    context.set_alpn_protocols(["http/1.1"])
+
+
+def _verifying_context(ca_file: str) -> ssl.SSLContext:
+    import truststore
+
+    system = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    _configure(system, _VERIFIED_SUITES)
+    system.minimum_version = ssl.TLSVersion.TLSv1_2
+    if ca_file:
+        system.load_verify_locations(ca_file)
+    # truststore works through an ordinary context, which it prepares anew for each connection.
+    inner = system.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_hostname="localhost").context
+    if platform.ROOTS_ARE_FILES:
+        # It has now loaded the roots, which costs as much as dozens of handshakes.
+        inner.sslobject_class = _VerifiedByOpenSsl
+        return inner
+    if os.environ.get("SSL_CERT_FILE"):
+        system.load_default_certs()
+    inner.sslobject_class = _verified_once(inner.sslobject_class)
+    return system
+
+
+class _VerifiedByOpenSsl(ssl.SSLObject):
+    """A connection that looks at the server's certificates when OpenSSL has refused them."""
+
+    def do_handshake(self) -> None:
+        try:
+            super().do_handshake()
+        except ssl.SSLCertVerificationError as error:
+            note_missing_intermediate(error, self)
+            raise
+
+
+def _verified_once(verified: type[ssl.SSLObject]) -> type[ssl.SSLObject]:
+    class VerifiedOnce(verified):  # type: ignore[valid-type,misc]
+        """A resumed session brings no certificates. They were verified when it was made."""
+
+        def do_handshake(self) -> None:
+            ssl.SSLObject.do_handshake(self)
+            if not self.session_reused:
+                super().do_handshake()
+
+    return VerifiedOnce

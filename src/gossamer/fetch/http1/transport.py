@@ -6,7 +6,6 @@ import os
 import ssl
 import time
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 from gossamer.fetch.bandwidth import Bandwidth
@@ -16,7 +15,8 @@ from gossamer.fetch.http1.writer import request_bytes
 from gossamer.fetch.proxies import Proxy, proxy_for
 from gossamer.fetch.request import Request
 from gossamer.fetch.response import Response
-from gossamer.fetch.tls import ResumingContext, tls_context
+from gossamer.fetch.tls import TlsContexts
+from gossamer.fetch.tls_errors import handshake_error
 from gossamer.fetch.transport import HeadCheck, Throttle, Transport, Unreachable
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.settings import Settings
@@ -40,6 +40,7 @@ class Http1Transport(Transport):
         self._bind = bind
         self._bandwidth = bandwidth or Bandwidth()
         self._settings = settings
+        self._tls = TlsContexts(settings)
         self._proxies = proxies
         self._idle_limit = idle_limit
         self._idle: dict[tuple[str, str], list[Connection]] = {}
@@ -122,12 +123,12 @@ class Http1Transport(Transport):
                 del self._idle[pool]
             if connection.open:
                 return connection
-            self._keep_session(connection)
+            self._keep_session(pool, connection)
         return None
 
     def _release(self, pool: tuple[str, str], connection: Connection, reusable: bool) -> None:
         if not (reusable and connection.open):
-            self._keep_session(connection)
+            self._keep_session(pool, connection)
             connection.close()
             return
         connection.idle_since = time.monotonic()
@@ -136,18 +137,14 @@ class Http1Transport(Transport):
         if self._idle_count > self._idle_limit:
             self._close_oldest()
 
-    def _keep_session(self, connection: Connection) -> None:
+    def _keep_session(self, pool: tuple[str, str], connection: Connection) -> None:
         if connection.tls:
-            self._tls.remember(connection.tls)
+            self._tls.for_url(f"{pool[0]}/").remember(connection.tls)
 
     def _close_oldest(self) -> None:
         for connection in self._idle.pop(next(iter(self._idle))):
             connection.close()
             self._idle_count -= 1
-
-    @cached_property
-    def _tls(self) -> ResumingContext:
-        return tls_context(self._settings)
 
     async def _connect(self, url: str, address: str, proxy: Proxy | None) -> Connection:
         timeout = self._settings.timeout
@@ -160,17 +157,13 @@ class Http1Transport(Transport):
             options["local_addr"] = (self._bind, 0)
         if url.startswith("https"):
             name = hostname_of(url).strip("[]").removesuffix(".")
-            options |= {"ssl": self._tls, "server_hostname": name}
+            options |= {"ssl": self._tls.for_url(url), "server_hostname": name}
         loop = asyncio.get_running_loop()
         try:
             async with asyncio.timeout(timeout):
                 made = await loop.create_connection(lambda: Connection(self._bandwidth), **options)
-        except ssl.SSLCertVerificationError as error:
-            hint = "--ca-file adds an authority, --insecure skips the check"
-            raise FetchError(Reason.TLS, f"{error.verify_message}; {hint}") from None
         except (ssl.SSLError, UnicodeError) as error:
-            cause = (getattr(error, "reason", None) or str(error)).lower().replace("_", " ")
-            raise FetchError(Reason.TLS, f"the handshake failed: {cause}", retry=True) from None
+            raise handshake_error(error, insecure=self._tls.is_insecure(url)) from None
         except OSError as error:
             reason, detail = Reason.CONNECTION, os.strerror(error.errno or errno.ECONNRESET).lower()
             if isinstance(error, TimeoutError):
