@@ -79,7 +79,7 @@ def test_retry_after_holds_across_a_kill(gossamer, serve, form):
     os.killpg(crawl.pid, signal.SIGKILL)
     crawl.wait()
     gossamer.crawl()
-    assert site.paths == ["/", "/"] and site.log[-1].time - site.log[-2].time > 4 - SLACK
+    assert site.paths == ["/", "/"] and site.log[2].time - site.log[1].time > 4 - SLACK
 
 
 @pytest.mark.parametrize("answer", [text("", 500), HANG_UP], ids=["5xx", "silence"])
@@ -103,7 +103,7 @@ def test_a_wait_of_days_parks_the_host_even_after_a_restart(gossamer, serve):
 
 def test_robots_is_read_again_after_a_day(gossamer, serve):
     site = serve(star(3))
-    gossamer.crawl(site.url(), "--max-pages", 1)
+    gossamer.crawl(site.url(), "--max-pages", 1, "--no-sitemaps")
     gossamer.crawl("--max-pages", 2)
     assert len(site.log) == 3
     with closing(sqlite3.connect(gossamer.dir / "table.sqlite")) as db, db:

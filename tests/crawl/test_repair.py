@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
@@ -193,10 +194,13 @@ def test_the_links_of_pages_that_were_taken_in_are_followed(gossamer, serve):
 
 
 def test_a_backup_from_the_middle_of_a_run_loses_no_record(gossamer, web):
+    answer, may_end = web.site.routes["*"], threading.Event()
+    web.site.routes["*"] = lambda r: (len(web.site.log) < 9 or may_end.wait(25)) and answer(r)
     process = gossamer.start("crawl", web.url(), "--delay", 0.1)
     wait_for(lambda: web.site.paths and crawl_of(gossamer).status().pages)
     restore = back_up(gossamer)
     assert "stop it before a repair" in gossamer.run("check", "--repair", status=1).stderr
+    may_end.set()
     assert process.wait() == 0
     restore()
     [whole] = files_of(gossamer).values()

@@ -28,7 +28,9 @@ def test_each_scope_reaches_as_far_as_it_says(gossamer, serve, names, scope, exp
         site.url("/d/"), "--scope", scope, "--dns", names.address, "--allow-private"
     )
     asked = [
-        r.header("host").partition(":")[0] + r.path for r in site.log if r.path != "/robots.txt"
+        r.header("host").partition(":")[0] + r.path
+        for r in site.log
+        if r.path not in ("/robots.txt", "/sitemap.xml")
     ]
     assert sorted(asked) == sorted(expected.split())
     assert f"Scope ({scope})" in done.stderr

@@ -6,6 +6,7 @@ Reads are short, so that SQLite can truncate its write-ahead log while a crawl r
 from collections.abc import Iterator, Sequence
 
 from gossamer.table.db import meta
+from gossamer.table.db.conditions import NOT_ABSENT
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import decode_link, decode_links
 from gossamer.table.history.points_in_time import PointInTime
@@ -62,7 +63,8 @@ def dump(db: Database, name: str, moment: PointInTime) -> Batches:
     elif name == "map_errors":
         yield db.rows("SELECT name, url, error FROM job_errors JOIN jobs ON jobs.id = job")
     else:
-        yield from _scan(db, moment.rows(name, columns), columns, 1 if name == "sites" else 2)
+        keys, where = 1 if name == "sites" else 2, NOT_ABSENT if name == "urls" else "1 = 1"
+        yield from _scan(db, moment.rows(name, columns), columns, keys, where)
 
 
 def _loose_links(db: Database, moment: PointInTime) -> Batches:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from gossamer.table.db import meta
+from gossamer.table.db.conditions import NOT_ABSENT
 from gossamer.table.db.database import Database
 from gossamer.web.urls.parts import authority_of, hostname_of
 from gossamer.web.urls.sites import sort_name
@@ -30,7 +31,7 @@ def urls_under(db: Database, authority: str, path: str) -> Iterator[ListedUrl]:
         ):
             own = authority_of(origin) if authority != hostname else hostname_of(origin)
             if own == authority or not authority or (not path and own.endswith(f".{authority}")):
-                sql = "SELECT path, state, status FROM urls WHERE site = ? AND host = ? AND path >= ? AND path < ? ORDER BY path"
+                sql = f"SELECT path, state, status FROM urls WHERE site = ? AND host = ? AND path >= ? AND path < ? AND {NOT_ABSENT} ORDER BY path"
                 for rest, state, status in db.rows(sql, site, number, path, f"{path}\x7f"):
                     yield ListedUrl(origin + rest, _STATES[state], status)
 

@@ -60,8 +60,9 @@ class ParseResult:
 
     def redirect_target(self, url: str) -> str | None:
         """A refresh with a longer delay is an ordinary link."""
-        is_redirect = self.refresh and self.refresh.seconds <= _REDIRECT_REFRESH_SECONDS
-        return self.resolve(url, self.refresh.href) if self.refresh and is_redirect else None
+        if self.refresh is None or self.refresh.seconds > _REDIRECT_REFRESH_SECONDS:
+            return None
+        return self.resolve(url, self.refresh.href) if self.refresh.href else url
 
 
 class ContentReader:

@@ -32,6 +32,8 @@ from gossamer.web.rules.scope import BULKY
 from gossamer.web.urls.file_names import is_named_as_sitemap
 from gossamer.web.urls.parts import origin_of
 
+_ABSENT_STATUSES = (400, 401, 403, 404, 405, 410)
+
 
 class Route(msgspec.Struct, gc=False):
     """Where a request goes, and which rate limiters and cookies apply to it."""
@@ -97,6 +99,10 @@ class Fetcher:
             url.url, Route.to(host), validators(url.version), check_head, referer=referer
         )
         host.address.unreachable.clear()
+        if url.flags & Flag.GUESSED and fetched.response.head.status in _ABSENT_STATUSES:
+            # Nobody asked for this URL, so the answer is not worth a capture.
+            url.status = fetched.response.head.status
+            raise FetchError(Reason.ABSENT, f"HTTP {url.status}")
         cut = fetched.response.truncation
         # A stall takes long to notice, so it is retried only on a host that is known to work.
         retry = cut and (

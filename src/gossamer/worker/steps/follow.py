@@ -89,7 +89,7 @@ class LinkFollower:
         if found.refresh:
             if (target := found.redirect_target(url.url)) and url.hops < limits.REDIRECTS:
                 self.follow_redirect(host, url, target)
-            elif target := found.resolve(url.url, found.refresh.href):
+            elif found.refresh.href and (target := found.resolve(url.url, found.refresh.href)):
                 follow(site, url, base, _page_with([target], encoding), flags)
         if page and url.kind != Kind.ASSET:
             follow(site, url, base, page, flags, is_revisit=is_revisit)

@@ -54,7 +54,7 @@ class Results:
 
     async def handle_error(self, host: Host, url: Url, error: FetchError) -> None:
         frontier, verdict = self._frontier, error.verdict
-        if self._logs_fetches:
+        if self._logs_fetches and verdict.reason != Reason.ABSENT:
             log.say(verdict.detail, "fetch", url=url.url, reason=verdict.reason)
         if verdict.reason == Reason.MEDIA:
             frontier.url_filter.note_media(url.url, is_media=True)
