@@ -2,20 +2,37 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from io import BytesIO
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from gossamer.web import xml
 from gossamer.web.rules import limits
 from gossamer.web.urls.resolve import resolve
 
-_KINDS = {"urlset": "urlset", "sitemapindex": "index", "rss": "rss", "RDF": "rss", "feed": "atom"}
-_ROOT = re.compile(rb"<(?:\w+:)?(urlset|sitemapindex|rss|RDF|feed)[\s>]")
-_ENTRY = {"urlset": "url", "index": "sitemap", "rss": "item", "atom": "entry"}
-_TEXT_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(https?://[^\r\n]+)", re.I | re.M)
-_BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w+;)", re.S)
+_KINDS = {"urlset": "urlset", "sitemapindex": "index", "rss": "rss", "rdf": "rss", "feed": "atom"}
+_MOST_TAGS_BEFORE_ROOT = 500
+# Other formats have roots of these names too.
+_SIGNS = {"rdf": re.compile(r"/rss/|[<:]channel\b"), "feed": re.compile(r"(?i)/atom|[<:]entry\b")}
+# A server's warning, printed before the document, may leave these open.
+_WARNING_TAGS = frozenset(("br", "hr", "p", "b", "pre", "div", "font", "img", "meta", "link"))
+_ENTRY_NAMES = {
+    "urlset": ("url", "sitemap"),
+    "index": ("url", "sitemap"),
+    "rss": ("item",),
+    "atom": ("entry",),
+}
+_DATE_FIELDS = ("lastmod", "updated", "pubdate", "date", "modified", "published")
+_FIELDS = frozenset(("loc", "link", "guid", "id", *_DATE_FIELDS))
+_PAGING_RELS = frozenset(("next", "prev", "previous", "next-archive", "prev-archive"))
+_MOST_PAGING_LINKS = 10
+_DEEPEST_ELEMENT = 100
+_TEXT_LINE = re.compile(r"(?:^|\r)[ \t\ufeff]*+(https?://[^\r\n]+)", re.I | re.M)
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_INVISIBLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\u200b\ufeff]")
 
 
 class Entry(NamedTuple):
@@ -29,71 +46,171 @@ class Sitemap(NamedTuple):
     """A parsed sitemap, sitemap index or feed."""
 
     kind: str  # urlset, index, rss, atom or text
-    entries: list[Entry]
+    entries: list[Entry]  # those listed, then any translations that are not listed themselves
     complete: bool  # false if it lists more than the limit
+    other_pages: tuple[str, ...] = ()  # of a feed that comes in pages (RFC 5005)
 
 
 def read_sitemap(body: bytes, url: str) -> Sitemap | None:
     """Detects the format from the content, as content types are often wrong. None if unknown."""
-    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
-        body = body.decode("utf-16", "replace").encode().replace(b"encoding=", b"was=", 1)
-    start = body[:8192]
-    if (root := _ROOT.search(start)) and b"<html" not in start[: root.start()].lower():
-        kind = _KINDS[root[1].decode()]
-        found = _xml_entries(body, root.start(), kind)
-    elif b"<" not in start[:100] and _TEXT_LINE.search(start):
-        kind = "text"
-        found = ((line[1].decode(errors="replace"), None) for line in _TEXT_LINE.finditer(body))
-    else:
+    start = xml.narrowed(body[: xml.PROLOG_BYTES]).decode(errors="replace")
+    if kind := _kind_of_xml(start):
+        return _XmlReader(kind, url).read(xml.without_doctype_subset(_decoded(body)))
+    if "<" in start[:100] or not _TEXT_LINE.search(start, 0, 8192):
         return None
-    entries = [
-        Entry(target, _parse_date(date))
-        for href, date in islice(found, limits.SITEMAP_URLS)
-        if (target := resolve(url, href))
-    ]
-    return Sitemap(kind, entries, next(found, None) is None)
+    lines = _TEXT_LINE.finditer(_decoded(body))
+    targets = [_resolved(url, line[1]) for line in islice(lines, limits.SITEMAP_URLS)]
+    entries = [Entry(target, None) for target in targets if target]
+    return Sitemap("text", entries, next(lines, None) is None)
 
 
-def _xml_entries(body: bytes, root_at: int, kind: str) -> Iterator[tuple[str, str | None]]:
-    from lxml import etree
+def _kind_of_xml(start: str) -> str | None:
+    depth = 0
+    for tag in islice(xml.MARKUP.finditer(start), _MOST_TAGS_BEFORE_ROOT):
+        name = (tag["name"] or "").lower()
+        if name in _KINDS and depth <= 0:
+            return _KINDS[name] if name not in _SIGNS or _SIGNS[name].search(start) else None
+        if name and name not in _WARNING_TAGS and not tag["empty"]:
+            depth += -1 if tag["end"] else 1
+    return None
 
-    # Leaving out the prolog leaves out any entity declaration, and whatever a server printed first.
-    declaration = re.search(rb"<\?xml\s[^>]*\?>", body[:root_at])
-    mended = _BARE_AMPERSAND.sub(lambda match: match[1] or b"&amp;", body[root_at:])
-    source = BytesIO((declaration[0] if declaration else b"") + mended)
-    elements = etree.iterparse(source, recover=True, resolve_entities=False, no_network=True)
-    try:
-        for count, (_, element) in enumerate(elements):
-            if count > 50 * limits.SITEMAP_URLS:
+
+def _decoded(body: bytes) -> str:
+    body = xml.narrowed(body)
+    if (label := xml.encoding_of(body)) and not label.lower().startswith(("utf", "us-", "ascii")):
+        import turbohtml.detect  # noqa: F401  (registers the decoders that browsers use)
+
+        with suppress(LookupError):
+            return body.decode(f"whatwg-{label}")
+    # Bytes that are not UTF-8 were most often pasted in from windows-1252.
+    return _STRAY_BYTE.sub(
+        lambda match: match[0].encode(errors="surrogateescape").decode("cp1252", "replace"),
+        body.decode(errors="surrogateescape"),
+    )
+
+
+@dataclass(slots=True)
+class _OpenEntry:
+    """What has been read of one url, sitemap, item or entry element."""
+
+    depth: int
+    prefix: str | None
+    base: str
+    fields: dict[str, str]
+    translations: list[str] = field(default_factory=list)
+
+
+class _XmlReader:
+    """Collects the entries of one document. Damage in an entry does not affect the others."""
+
+    def __init__(self, kind: str, url: str) -> None:
+        self._kind, self._url = kind, url
+        self._open: list[tuple[str, str]] = []  # the name and base URL of each open element
+        self._entry: _OpenEntry | None = None
+        self._entries: list[Entry] = []
+        self._translations: dict[str, None] = {}
+        self._other_pages: dict[str, None] = {}
+
+    def read(self, text: str) -> Sitemap:
+        tags = _tags_with_text(text)
+        for tag, content in islice(tags, 100 * limits.SITEMAP_URLS):
+            if tag["end"]:
+                self._end(tag["name"].lower())
+            else:
+                self._start(tag, content)
+            if len(self._entries) > limits.SITEMAP_URLS:
+                break
+        self._end_entry()
+        listed = {entry.url for entry in self._entries}
+        entries = self._entries + [Entry(u, None) for u in self._translations if u not in listed]
+        return Sitemap(
+            kind=self._kind,
+            entries=entries[: limits.SITEMAP_URLS],
+            complete=len(entries) <= limits.SITEMAP_URLS and next(tags, None) is None,
+            other_pages=tuple(islice(self._other_pages, _MOST_PAGING_LINKS)),
+        )
+
+    def _start(self, tag: re.Match[str], content: str) -> None:
+        name, entry = tag["name"].lower(), self._entry
+        # Entries do not nest, so the start of one ends another that was left open.
+        is_entry = name in _ENTRY_NAMES[self._kind] and (not entry or entry.prefix == tag["prefix"])
+        if is_entry and entry:
+            del self._open[entry.depth :]
+            self._end_entry()
+        base = self._open[-1][1] if self._open else self._url
+        if "xml:base" in tag["attributes"]:
+            base = resolve(base, xml.attributes_of(tag).get("xml:base", "")) or base
+        if is_entry:
+            self._entry = _OpenEntry(len(self._open), tag["prefix"], base, {"text": content})
+        elif not entry:
+            if name == "link":
+                self._note_other_page(xml.attributes_of(tag), base)
+        elif name in _FIELDS and len(self._open) == entry.depth + 1:
+            if name == "link" and "href" in (attributes := xml.attributes_of(tag)):
+                is_alternate = attributes.get("rel", "alternate").strip().lower() == "alternate"
+                # One with a media attribute is the same page, laid out for a phone.
+                is_document = is_alternate and "media" not in attributes
+                if is_document and (target := _resolved(base, attributes["href"])):
+                    entry.fields.setdefault("alternate", target)
+                    if "hreflang" in attributes:
+                        entry.translations.append(target)
+            elif content and not tag["empty"]:
+                entry.fields.setdefault(name, content)
+        if not tag["empty"] and name not in ("br", "hr") and len(self._open) < _DEEPEST_ELEMENT:
+            self._open.append((name, base))
+
+    def _end(self, name: str) -> None:
+        for depth in range(len(self._open) - 1, -1, -1):
+            if self._open[depth][0] == name:
+                del self._open[depth:]
+                if self._entry and depth <= self._entry.depth:
+                    self._end_entry()
                 return
-            if _name(element) == _ENTRY[kind] and (found := _read_entry(element, kind)):
-                yield found
-            parent = element.getparent()
-            # Entries are dropped as they end, so that memory stays flat.
-            if parent is not None and (_name(element) == _ENTRY[kind] or len(parent) > 5000):
-                del parent[: parent.index(element)]
-    except etree.XMLSyntaxError:
-        return  # what came before the damage still counts
+
+    def _end_entry(self) -> None:
+        entry, self._entry = self._entry, None
+        if entry is None:
+            return
+        fields = entry.fields
+        href = fields.get("loc") or fields.get("link") or fields.get("alternate")
+        if not href:
+            href = fields.get("guid") or fields.get("id") or fields["text"]
+            if not href.startswith(("http://", "https://")):
+                return
+        if target := _resolved(entry.base, href):
+            date = next(filter(None, map(fields.get, _DATE_FIELDS)), None)
+            self._entries.append(Entry(target, _parse_date(date)))
+        if len(self._translations) <= 2 * limits.SITEMAP_URLS:
+            self._translations.update(dict.fromkeys(entry.translations))
+
+    def _note_other_page(self, link: dict[str, str], base: str) -> None:
+        if link.get("rel", "").strip().lower() in _PAGING_RELS:
+            target = _resolved(base, link.get("href", ""))
+            if target and target != self._url:
+                self._other_pages[target] = None
 
 
-def _name(element: Any) -> str:
-    return str(element.tag).rpartition("}")[2].rpartition(":")[2]
+def _tags_with_text(text: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each tag, and a start tag's text up to the next tag. Text that was cut off is left out."""
+    tag, at = None, 0  # `tag` is a start tag whose text is being read
+    pieces: list[str] = []
+    for match in xml.MARKUP.finditer(text):
+        if tag:
+            pieces += xml.unescaped(text[at : match.start()]), match["cdata"] or ""
+            if match["name"]:
+                yield tag, "".join(pieces).strip()
+                tag, pieces = None, []
+        if match["end"]:
+            yield match, ""
+            continue
+        tag, at = match if match["name"] else tag, match.end()
+    if tag:
+        yield tag, ""
 
 
-def _read_entry(element: Any, kind: str) -> tuple[str, str | None] | None:
-    fields: dict[str, str] = {}
-    for child in element:
-        name, value = _name(child), (child.text or "").strip()
-        if kind == "atom" and name == "link":
-            value = child.get("href", "") if child.get("rel", "alternate") == "alternate" else ""
-        if value:
-            fields.setdefault(name, value)
-    href = fields.get("loc") or fields.get("link")
-    if not href:
-        href = fields.get("guid") or (element.text or "").strip()
-        if not href.startswith(("http://", "https://")):
-            return None
-    return href, fields.get("lastmod") or fields.get("updated") or fields.get("pubDate")
+def _resolved(base: str, href: str) -> str | None:
+    href = _INVISIBLE.sub("", href).strip()
+    return resolve(base, href) if href else None
 
 
 def _parse_date(text: str | None) -> float | None:
