@@ -3,9 +3,13 @@
 import re
 from functools import lru_cache
 
+from gossamer.web import xml
 from gossamer.web.urls.parts import extension_of
 
-HTML_TYPES = frozenset(("text/html", "application/xhtml+xml"))
+XHTML_TYPE = "application/xhtml+xml"
+SVG_TYPE = "image/svg+xml"
+HTML_TYPES = frozenset(("text/html", XHTML_TYPE))
+XML_PAGE_TYPES = frozenset((XHTML_TYPE, SVG_TYPE))
 
 _BULKY_EXTENSIONS = frozenset(
     "mp3 mp4 m4a m4v m4b aac flac ogg oga ogv opus wav wma aif aiff avi mkv mov mpg mpeg webm wmv flv 3gp"  # noqa: SIM905
@@ -21,7 +25,29 @@ _STARTS_AS_HTML = re.compile(
     re.I,
 )
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
-_CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([^\s;,"']+)""", re.I)
+_CHARSET = re.compile(r"""(?<![_-])charset\s*[=:]\s*\\?["']?\s*([^\s;,"'\\]+)""", re.I)
+_QUOTED_PARAMETER = re.compile(r"""(?<![\w-])(?!charset)[\w-]++\s*=\s*"[^"]*\"""", re.I)
+# A type may be quoted, follow the header's name or a charset, and end with any separator.
+_TYPE = re.compile(
+    r"""(?:[\s;"']|content-type\s*:|charset\s*=[^\s;]*+)*+"""
+    r"([\w.+-]++)\s*[/\\]\s*([\w.+!#$&^-]+?)(?:charset\s*=|(?![\w.+!#$&^-]))",
+    re.A,
+)
+_OTHER_SPELLINGS = {
+    "application/html": "text/html",
+    "text/htm": "text/html",
+    "text/x-html": "text/html",
+    "text/x-server-parsed-html": "text/html",
+    "text/xhtml": XHTML_TYPE,
+    "text/xhtml+xml": XHTML_TYPE,
+    "application/xhtml": XHTML_TYPE,
+    "application/vnd.wap.xhtml+xml": XHTML_TYPE,
+}
+_PLAIN_XML_TYPES = frozenset(("text/xml", "application/xml"))
+_XML_PAGE_ROOTS = {
+    ("html", "http://www.w3.org/1999/xhtml"): XHTML_TYPE,
+    ("svg", "http://www.w3.org/2000/svg"): SVG_TYPE,
+}
 
 
 def has_bulky_extension(url: str) -> bool:
@@ -40,24 +66,34 @@ def parse_content_type(value: str) -> tuple[str, str | None]:
 @lru_cache(maxsize=256)
 def _parse_content_type(value: str) -> tuple[str, str | None]:
     """The media type and charset. Of a repeated header the last counts, as in browsers."""
-    types = [part.partition(";")[0].strip().lower() for part in value.split(",")]
-    mime = next((name for name in reversed(types) if "/" in name and name != "*/*"), "")
+    value = _QUOTED_PARAMETER.sub("", value)
+    types = [match for part in value.lower().split(",") if (match := _TYPE.match(part))]
+    mime = f"{types[-1][1]}/{types[-1][2]}" if types else ""
     charsets = _CHARSET.findall(value)
-    return mime if mime.isprintable() else "", charsets[-1] if charsets else None
+    return _OTHER_SPELLINGS.get(mime, mime), charsets[-1] if charsets else None
 
 
 def sniff(mime: str, body: bytes) -> str:
-    """The declared type or, where the server gave none, what the first bytes show."""
+    """The declared type or, where the server gave none or only XML, what the first bytes show."""
     if mime not in _UNKNOWN_TYPES:
-        return mime
+        return (mime in _PLAIN_XML_TYPES and _xml_page_type(body)) or mime
     start = body[:1024]
     if _STARTS_AS_HTML.match(start):
         return "text/html"
     if start.lstrip().startswith(b"<?xml"):
-        return "text/xml"
+        return _xml_page_type(body) or "text/xml"
     if start.startswith(b"%PDF-"):
         return "application/pdf"
     return "application/octet-stream" if _NOT_TEXT.search(start) else "text/plain"
+
+
+def _xml_page_type(body: bytes) -> str | None:
+    """XHTML or SVG, if the root element is in that namespace."""
+    start = xml.narrowed(body[:8192]).decode("latin-1")
+    if not (root := next((tag for tag in xml.MARKUP.finditer(start) if tag["name"]), None)):
+        return None
+    declaration = f"xmlns:{root['prefix'].lower()}" if root["prefix"] else "xmlns"
+    return _XML_PAGE_ROOTS.get((root["name"], xml.attributes_of(root).get(declaration, "")))
 
 
 def may_be_html(mime: str) -> bool:
