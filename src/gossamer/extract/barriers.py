@@ -6,6 +6,7 @@ from functools import cached_property
 from gossamer.extract.page import Page
 from gossamer.model.outcomes import Cause
 from gossamer.web.html.parse import ParsedHtml, read_page, read_refresh, within_tag_limit
+from gossamer.web.html.xhtml import as_html
 from gossamer.web.rules.traps import content_hashes
 from gossamer.web.urls.resolve import resolve
 
@@ -131,4 +132,4 @@ class PageEvidence:
 
     @cached_property
     def _html(self) -> ParsedHtml:
-        return read_page(within_tag_limit(self._page.body), None)
+        return read_page(*as_html(within_tag_limit(self._page.body), None, self._page.mime))

@@ -6,11 +6,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from io import BytesIO
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gossamer.fetch.codings import decode
 from gossamer.fetch.head import Head
-from gossamer.web import media
+from gossamer.web import media, xml
 from gossamer.web.rules import limits
 from gossamer.web.urls.resolve import resolve
 
@@ -60,9 +61,10 @@ class Page:
     def html(self) -> str:
         """The body as text, in the encoding that a browser would choose."""
         encoding = self._document.encoding if self._is_html else self._charset
+        body = xml.narrowed(self.body) if self.mime == media.XHTML_TYPE else self.body
         with suppress(LookupError, UnicodeError):
-            return self.body.decode(encoding or "utf-8", "replace").removeprefix("\ufeff")
-        return self.body.decode(errors="replace")
+            return body.decode(encoding or "utf-8", "replace").removeprefix("\ufeff")
+        return body.decode(errors="replace")
 
     def json(self) -> Any:
         return json.loads(self.body)
@@ -114,16 +116,27 @@ class Page:
     @cached_property
     def links(self) -> list[PageLink]:
         """Each distinct http(s) link, less its fragment."""
+        from gossamer.web.html.dom import ANCHORS, href_of, referring_elements
+        from gossamer.web.html.parse import other_links
+
         found: dict[PageLink, None] = {}
         targets: dict[str, str | None] = {}
-        elements = self._document.select("a[href], area[href], frame[src], iframe[src]")
+        elements = self._document.select(ANCHORS)
         for element in elements[: limits.LINKS_PER_PAGE]:
-            href, mark, _ = (element.attr("href") or element.attr("src") or "").partition("#")
+            href, mark, _ = href_of(element).partition("#")
             if href not in targets:
                 targets[href] = resolve(self._base, href, self._encoding)
             if (target := targets[href]) and (href or not mark):
                 anchor = _one_line(element.text[:1000]) or element.attr("alt") or ""
                 found[PageLink(target, anchor, element.attr("rel"))] = None
+        # A link element, embed or srcdoc counts only for a target that no anchor names.
+        named = set(targets.values())
+        others = other_links(referring_elements(self._document))
+        for href, words, rel in islice(others, max(0, limits.LINKS_PER_PAGE - len(elements))):
+            if href and (target := resolve(self._base, href, self._encoding)) not in named:
+                named.add(target)
+                if target:
+                    found[PageLink(target, words.decode(errors="ignore"), rel)] = None
         return list(found)
 
     def css(self, selector: str, attribute: str | None = None) -> list[str]:
@@ -156,9 +169,11 @@ class Page:
     def _parse(self) -> "Document":
         from gossamer.web.html.dom import parse_html
         from gossamer.web.html.parse import within_tag_limit
+        from gossamer.web.html.xhtml import as_html
 
         is_markup = self._is_html or self.mime.endswith("xml")
-        return parse_html(within_tag_limit(self.body) if is_markup else b"", self._charset)
+        body = within_tag_limit(self.body) if is_markup else b""
+        return parse_html(*as_html(body, self._charset, self.mime))
 
     @cached_property
     def _pdf(self) -> Any:

@@ -1,5 +1,14 @@
 def scan(
     body: bytes,
 ) -> (
-    tuple[dict[str, bytes], set[str], str | None, list[tuple[str, str]], bytes, list[str]] | None
+    tuple[
+        dict[str, bytes],
+        set[str],
+        str | None,
+        list[tuple[str, str]],
+        bytes,
+        list[str],
+        list[tuple[str, dict[str, str]]],
+    ]
+    | None
 ): ...

@@ -14,6 +14,8 @@ from libc.string cimport memchr, memcmp
 
 from html.entities import html5
 
+from gossamer.web.relations import document_href, is_document_rel
+
 ctypedef const unsigned char* Cursor
 
 cdef extern from "_runs.h":
@@ -27,6 +29,7 @@ cdef extern from "_runs.h":
 cdef enum:
     ANCHOR_BYTES = 100
     DEEPEST_TABLE = 64
+    MOST_HELD = 512
 
 cdef enum:  # classes of bytes
     SPACE = 1
@@ -37,15 +40,22 @@ cdef enum:  # classes of bytes
     UPPER = 32
 
 cdef enum Tag:
-    OTHER, A, AREA, BASE, META, IFRAME, SCRIPT, HIDDEN_TEXT, STYLE, TITLE, TEXTAREA
+    OTHER, A, AREA, BASE, META, LINK, EMBED, OBJECT, IFRAME
+    SCRIPT, HIDDEN_TEXT, STYLE, TITLE, TEXTAREA
     TABLE, TD, TH, CAPTION, TABLE_PART, SELECT, OPTION, SVG, SHAPE, UNSUPPORTED
 
 cdef enum Attribute:
-    HREF, SRC, REL, NAME, HTTP_EQUIV, CONTENT, CHARSET, ATTRIBUTES
+    HREF, SRC, REL, NAME, HTTP_EQUIV, CONTENT, CHARSET, SRCDOC, ATTRIBUTES
 
 cdef struct Span:
     Cursor start
     Cursor end
+
+cdef struct Held:  # an element that may lead to a document, kept until all anchors are known
+    Tag tag
+    Span attributes
+    Span href
+    Span rel
 
 cdef unsigned char CLASS[256]
 for members, bits in (
@@ -61,6 +71,11 @@ for members, bits in (
 
 cdef dict ENTITIES = {name.encode(): text.encode() for name, text in html5.items()}
 
+
+cdef dict HELD_NAMES = {LINK: "link", EMBED: "embed", OBJECT: "object", IFRAME: "iframe"}
+# A site repeats its link elements on every page, so what relations.py says of them is cached.
+cdef dict DOCUMENT_RELS = {}
+cdef dict DOCUMENT_LINKS = {}
 
 cdef unsigned long long TAG_CODES[256]
 cdef Tag TAG_KINDS[256]
@@ -85,6 +100,7 @@ cdef int register(bytes names, Tag kind) except -1:
 
 for names, kind in (
     (b"a", A), (b"area", AREA), (b"base", BASE), (b"meta", META), (b"iframe", IFRAME),
+    (b"link", LINK), (b"embed", EMBED), (b"object", OBJECT),
     (b"script", SCRIPT), (b"noembed noframes", HIDDEN_TEXT), (b"style", STYLE),
     (b"title", TITLE), (b"textarea", TEXTAREA), (b"table", TABLE), (b"td", TD), (b"th", TH),
     (b"caption", CAPTION), (b"tr tbody thead tfoot col colgroup", TABLE_PART),
@@ -171,6 +187,52 @@ cdef str value_of(Span span, bint less_fragment=False):
     return value.partition("#")[0] if less_fragment else value
 
 
+cdef inline Attribute attribute_named(Span name) noexcept:
+    cdef Py_ssize_t length = name.end - name.start
+    if length == 3:
+        if is_word(name.start, name.end, b"rel"):
+            return REL
+        if is_word(name.start, name.end, b"src"):
+            return SRC
+    elif length == 4:
+        if is_word(name.start, name.end, b"href"):
+            return HREF
+        if is_word(name.start, name.end, b"name"):
+            return NAME
+    elif length == 6 and is_word(name.start, name.end, b"srcdoc"):
+        return SRCDOC
+    elif length == 7:
+        if is_word(name.start, name.end, b"content"):
+            return CONTENT
+        if is_word(name.start, name.end, b"charset"):
+            return CHARSET
+    elif length == 10 and is_word(name.start, name.end, b"http-equiv"):
+        return HTTP_EQUIV
+    return ATTRIBUTES
+
+
+cdef bint is_nofollow(Span span) except -1:
+    cdef str rel = value_of(span).lower()
+    return "nofollow" in rel or "ugc" in rel or "sponsored" in rel
+
+
+cdef int remember(dict answers, bytes markup, bint answer) except -1:
+    if len(answers) >= 2000:
+        answers.clear()
+    if len(markup) <= 500:
+        answers[markup] = answer
+    return 0
+
+
+cdef bint has_document_rel(Span span) except -1:
+    rel = span.start[:span.end - span.start]
+    answer = DOCUMENT_RELS.get(rel)
+    if answer is None:
+        answer = is_document_rel(value_of(span))
+        remember(DOCUMENT_RELS, rel, answer)
+    return answer
+
+
 @cython.final
 cdef class Scanner:
     """The state of one pass over a page, and the links and text found so far."""
@@ -191,6 +253,9 @@ cdef class Scanner:
     cdef set nofollow_hrefs
     cdef list metas, labels
     cdef str base
+    cdef Held* held
+    cdef int held_count
+    cdef dict all_attributes  # if set, it receives each attribute that is read
 
     def __dealloc__(self):
         PyMem_Free(self.buffer)
@@ -244,7 +309,7 @@ cdef class Scanner:
             at = find(at + 1, self.end, c">")
         self.at = at + (at < self.end)
 
-    cdef bint read_attributes(self, bint keep) noexcept:
+    cdef bint read_attributes(self, bint keep) except -1:
         """Moves past the rest of a tag. False where the DOM must decide."""
         cdef Cursor at = self.at
         cdef Span name, value
@@ -293,16 +358,15 @@ cdef class Scanner:
         self.at = at + 1
         return True
 
-    cdef void keep_attribute(self, Span name, Span value) noexcept:
-        cdef const char** names = [
-            b"href", b"src", b"rel", b"name", b"http-equiv", b"content", b"charset"
-        ]
-        cdef int index
-        for index in range(<int>ATTRIBUTES):
-            if is_word(name.start, name.end, names[index]):
-                if self.attributes[index].start == NULL:
-                    self.attributes[index] = value
-                return
+    cdef inline int keep_attribute(self, Span name, Span value) except -1:
+        cdef int index = attribute_named(name)
+        if self.all_attributes is not None:
+            self.all_attributes.setdefault(
+                name.start[:name.end - name.start].lower().decode(), value_of(value)
+            )
+        elif index != ATTRIBUTES and self.attributes[index].start == NULL:
+            self.attributes[index] = value
+        return 0
 
     cdef int end_anchor(self) except -1:
         if self.anchor_of is not None:
@@ -335,11 +399,52 @@ cdef class Scanner:
         self.links[href] = b""
         if has_anchor:
             self.anchor_of, self.anchor_start = href, self.out
-        if self.attributes[<int>REL].start != NULL:
-            rel = value_of(self.attributes[<int>REL]).lower()
-            if "nofollow" in rel or "ugc" in rel or "sponsored" in rel:
-                self.nofollow_hrefs.add(href)
+        if self.attributes[<int>REL].start != NULL and is_nofollow(self.attributes[<int>REL]):
+            self.nofollow_hrefs.add(href)
         return 0
+
+    cdef bint hold(self, Tag tag, Cursor attributes) noexcept:
+        """False if there is no room."""
+        cdef Span href = self.attributes[<int>HREF]
+        cdef Span rel = self.attributes[<int>REL]
+        if tag == LINK:
+            if href.start == NULL or rel.start == NULL or is_word(rel.start, rel.end, b"stylesheet"):
+                return True
+        if self.held_count == MOST_HELD:
+            return False
+        self.held[self.held_count] = Held(tag, Span(attributes, self.at), href, rel)
+        self.held_count += 1
+        return True
+
+    cdef dict attributes_of(self, Span span):
+        self.at, self.all_attributes = span.start, {}
+        self.read_attributes(True)
+        return self.all_attributes
+
+    cdef bint is_document_link(self, Span attributes) except -1:
+        markup = attributes.start[:attributes.end - attributes.start]
+        answer = DOCUMENT_LINKS.get(markup)
+        if answer is None:
+            answer = document_href("link", self.attributes_of(attributes)) is not None
+            remember(DOCUMENT_LINKS, markup, answer)
+        return answer
+
+    cdef list finish_held(self):
+        """Adds plain link elements. Returns the name and attributes of the rest, for parse.py."""
+        cdef Held held
+        elements = []
+        for held in self.held[:self.held_count]:
+            if held.tag == LINK:
+                if not has_document_rel(held.rel):
+                    continue
+                href = value_of(held.href, True)
+                if href in self.links or not self.is_document_link(held.attributes):
+                    continue
+                if not elements and not is_nofollow(held.rel):
+                    self.links[href] = b""
+                    continue
+            elements.append((HELD_NAMES[held.tag], self.attributes_of(held.attributes)))
+        return elements
 
     cdef int add_meta(self) except -1:
         cdef Span* found = self.attributes
@@ -397,7 +502,7 @@ cdef class Scanner:
         if self.svgs and tag != SHAPE and tag != SVG:
             if (tag != TITLE and tag != STYLE) or self.self_closing:
                 return 0
-        if self.between_cells() and tag in (A, AREA, BASE, META, IFRAME, TITLE, TEXTAREA, TABLE):
+        if self.between_cells() and (A <= tag <= IFRAME or tag in (TITLE, TEXTAREA, TABLE)):
             return 0
         if tag == A:
             self.end_anchor()
@@ -409,9 +514,13 @@ cdef class Scanner:
                 self.base = value_of(self.attributes[<int>HREF])
         elif tag == META:
             self.add_meta()
+        elif LINK <= tag <= OBJECT:
+            return self.hold(tag, name.end)
         elif IFRAME <= tag <= TEXTAREA:
             if tag == IFRAME:
                 self.add_link(SRC, False)
+                if self.attributes[<int>SRCDOC].start != NULL and not self.hold(tag, name.end):
+                    return 0
             return self.read_raw_text(name, tag)
         elif tag == TABLE:
             if self.tables == DEEPEST_TABLE:
@@ -501,9 +610,11 @@ cdef class Scanner:
 
 
 def scan(bytes body not None):
-    """Returns links, nofollow hrefs, base, metas, text and meta charsets; or None."""
+    """Returns links, nofollow hrefs, base, metas, text, meta charsets and held elements; or None."""
+    cdef Held held[MOST_HELD]
     cdef Scanner scanner = Scanner()
     cdef Py_ssize_t size = len(body)
+    scanner.held = held
     scanner.at = body
     scanner.end = scanner.at + size
     if not is_plain_utf8(scanner.at, scanner.end):
@@ -521,4 +632,7 @@ def scan(bytes body not None):
         return None
     size = max(0, scanner.out - scanner.buffer - 2)
     text = PyBytes_FromStringAndSize(<char*>scanner.buffer + 1, size)
-    return scanner.links, scanner.nofollow_hrefs, scanner.base, scanner.metas, text, scanner.labels
+    return (
+        scanner.links, scanner.nofollow_hrefs, scanner.base, scanner.metas, text, scanner.labels,
+        scanner.finish_held(),
+    )

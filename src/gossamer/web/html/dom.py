@@ -1,6 +1,11 @@
 """HTML as a browser builds it."""
 
+from collections.abc import Iterator
+
 import turbohtml
+
+ANCHORS = r"a[href], svg a[xlink\:href], area[href], frame[src], iframe[src]"
+_ATTRIBUTES = ("href", "src", "data", "srcdoc", "rel", "type", "media", "hreflang")
 
 
 def parse_html(body: bytes, charset: str | None) -> turbohtml.Document:
@@ -15,3 +20,16 @@ def parse_html(body: bytes, charset: str | None) -> turbohtml.Document:
     except LookupError:
         # Browsers pass over a label that they do not know.
         return parse_html(body, None)
+
+
+def href_of(anchor: turbohtml.Element) -> str:
+    """The target of an element that ANCHORS selects."""
+    href = anchor.attr("src" if "frame" in anchor.tag else "href")
+    return (anchor.attr("xlink:href") or "") if href is None else href
+
+
+def referring_elements(document: turbohtml.Document) -> Iterator[tuple[str, dict[str, str]]]:
+    """The name and attributes of each element, other than an anchor, that may lead to a page."""
+    for element in document.select("link[rel][href], embed[src], object[data], iframe[srcdoc]"):
+        values = {name: element.attr(name) for name in _ATTRIBUTES}
+        yield element.tag, {name: value for name, value in values.items() if value is not None}

@@ -12,6 +12,7 @@ from gossamer.web import media
 from gossamer.web.html import assets
 from gossamer.web.html.fingerprint import fingerprint, words_of
 from gossamer.web.html.parse import ParsedHtml, Refresh, read_page, read_refresh, within_tag_limit
+from gossamer.web.html.xhtml import as_html
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import read_signals
 from gossamer.web.sitemaps import Sitemap, read_sitemap
@@ -113,6 +114,7 @@ class ContentReader:
     def _read_html(self, found: ParseResult, body: bytes, charset: str | None) -> None:
         if len(start := within_tag_limit(body)) < len(body):
             body, found.problem = start, _MANY_TAGS
+        body, charset = as_html(body, charset, found.mime)
         page = read_page(body, charset)
         if len(page.links) > limits.LINKS_PER_PAGE:
             page.links = dict(islice(page.links.items(), limits.LINKS_PER_PAGE))
