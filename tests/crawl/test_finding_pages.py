@@ -156,3 +156,25 @@ def test_a_redirect_of_robots_txt_passes_over_a_dead_address(gossamer, serve, na
     names.table = {"rules.org": f"127.2.0.9 {rules.address}"}
     gossamer.crawl(site.url(), "--dns", names.address)
     assert site.paths == ["/", "/1"]
+
+
+def test_link_headers_drawings_and_the_further_pages_of_a_feed_are_followed(gossamer, serve):
+    def feed(request):
+        number = int(request.path.partition("=")[2])
+        entry = f"<entry><link href='/post/{min(number, 8)}'/></entry>"
+        return xml(f"<feed><link rel='next' href='/feed?p={number + 1}'/>{entry}</feed>")
+
+    svg = "<svg xmlns='http://www.w3.org/2000/svg'><a href='/from-svg'/></svg>"
+    xhtml = "<html xmlns='http://www.w3.org/1999/xhtml'><title/><a href='/from-xhtml'/></html>"
+    header = "Link: </s.css>; rel=preload, </from-header>; rel=next"
+    site = serve(
+        {
+            "/": reply(links("/map.svg", "/doc", "/feed?p=1"), 200, header),
+            "/map.svg": reply(svg, type="image/svg+xml"),
+            "/doc": xml(xhtml),
+            "*": lambda r: feed(r) if r.path.startswith("/feed") else page(),
+        }
+    )
+    gossamer.crawl(site.url())
+    assert {"/from-svg", "/from-xhtml", "/from-header", "/post/8"} <= set(site.paths)
+    assert not {"/s.css", "/feed?p=10"} & set(site.paths)

@@ -54,4 +54,9 @@ class Referrers:
         elif sitemap:
             add((url for url, _ in sitemap.entries), Kind.PAGE, 1, Flag.IN_SITEMAP)
         add(page.links if page else (), Kind.PAGE, parent.depth + 1)
+        add(found.header_links, Kind.PAGE, parent.depth + 1)
+        if listing := found.listing:
+            add((url for url, _ in listing.entries), Kind.PAGE, parent.depth + 1, Flag.IN_SITEMAP)
+        if feed := sitemap or listing:
+            add(feed.other_pages, Kind.PAGE, parent.depth + 1)
         add(found.assets, Kind.ASSET, parent.depth)

@@ -27,7 +27,7 @@ _NOFOLLOW_REL = re.compile("nofollow|ugc|sponsored", re.I)
 _DECLARED_CHARSET = re.compile(r"""charset\s*=\s*["']?([^\s;"']*)""", re.I)
 _ROOTED = re.compile(r"/|[a-z][a-z0-9+.-]*:", re.I)
 _REFRESH = re.compile(
-    r"""\s*(?=[\d.])(\d*+)[\d.]*+(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(["']?)(.+)""", re.I | re.S
+    r"""\s*(?=[\d.])(\d*+)[\d.]*+(?:\s*[;,]\s*|\s+|$)(?:url\s*=\s*)?(["']?)(.*)""", re.I | re.S
 )
 
 

@@ -1,5 +1,6 @@
 """Reads what the crawl needs from a response's body: links, robots directives and a fingerprint."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -13,6 +14,7 @@ from gossamer.web.html import assets
 from gossamer.web.html.fingerprint import fingerprint, words_of
 from gossamer.web.html.parse import ParsedHtml, Refresh, read_page, read_refresh, within_tag_limit
 from gossamer.web.html.xhtml import as_html
+from gossamer.web.relations import header_links
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import read_signals
 from gossamer.web.sitemaps import Sitemap, read_sitemap
@@ -47,9 +49,16 @@ class ParseResult:
     sitemap: Sitemap | None = None  # if it was named as a sitemap, or is a seed
     listing: Sitemap | None = None  # if it was linked as a page, which it remains
     assets: list[str] = field(default_factory=list)
+    header_links: Sequence[str] = ()
     hook_links: list[str] = field(default_factory=list)
     hook_rows: list[tuple[str, bytes]] = field(default_factory=list)
     problem: Verdict | None = None  # why it was not read whole
+
+    def note_refresh(self, value: str, *, outranks: bool) -> None:
+        """A refresh that only reloads the page never hides one that leads elsewhere."""
+        new, old = read_refresh(value), self.refresh
+        if new and (old is None or (new.href and (outranks or not old.href))):
+            self.refresh = new
 
     def resolve(self, url: str, href: str) -> str | None:
         return resolve(self.base_of(url), href, self.page.encoding if self.page else "utf-8")
@@ -110,7 +119,9 @@ class ContentReader:
             if not decoded.too_large:
                 found.fingerprint = _fingerprint_of(mime, decoded.data)
         if "refresh" in head.headers and head.status < 300:
-            found.refresh = read_refresh(escape_raw_bytes(head.first("refresh"))) or found.refresh
+            found.note_refresh(escape_raw_bytes(head.first("refresh")), outranks=True)
+        if "link" in head.headers and head.status < 300:
+            found.header_links = header_links(escape_raw_bytes(head.headers["link"]))
         found.signals = read_signals(
             head.headers, found.page.metas if found.page else (), self._token
         )
@@ -132,6 +143,9 @@ class ContentReader:
             found.listing = listing
         elif is_html:
             self._read_html(found, body, charset)
+        elif found.mime == media.SVG_TYPE and link.kind == Kind.PAGE:
+            self._read_html(found, body, charset)
+            found.fingerprint = hash64(body)  # a drawing can change while its words stay
         elif link.kind == Kind.SITEMAP:
             found.problem = _NO_SITEMAP
         elif self._with_assets and _has_imports(found.mime):
@@ -149,7 +163,7 @@ class ContentReader:
         found.page, found.fingerprint = page, fingerprint(page.text)
         for name, content in page.metas:
             if name == "refresh":
-                found.refresh = found.refresh or read_refresh(content)
+                found.note_refresh(content, outranks=False)
         if self._with_assets:
             found.assets = list(islice(assets.assets_of_html(body, charset), limits.LINKS_PER_PAGE))
 

@@ -82,6 +82,14 @@ class LinkFollower:
             if self._router.seen.add_root(site, root) and not found.sitemap:
                 follow_robots_sitemaps(self._router, host)
         if sitemap := found.sitemap or found.listing:
+            # A feed may offer a next page for ever, so that is followed only while entries are new.
+            seen = site.urls.seen
+            if sitemap.other_pages and (
+                is_revisit or any(key_of(entry.url) not in seen for entry in sitemap.entries)
+            ):
+                follow(
+                    site, url, url.url, _page_with(sitemap.other_pages), 0, is_revisit=is_revisit
+                )
             self._follow_sitemap(site, url, sitemap)
         base, encoding = found.base_of(url.url), page.encoding if page else "utf-8"
         flags = Flag.FROM_DUPLICATE if url.flags & Flag.DUPLICATE else 0
@@ -93,6 +101,8 @@ class LinkFollower:
                 follow(site, url, base, _page_with([target], encoding), flags)
         if page and url.kind != Kind.ASSET:
             follow(site, url, base, page, flags, is_revisit=is_revisit)
+        if found.header_links and url.kind != Kind.ASSET:
+            follow(site, url, url.url, _page_with(found.header_links), flags, is_revisit=is_revisit)
         if found.hook_links:
             # The user's hook asked for these, so they are never cut as a trap.
             follow(
