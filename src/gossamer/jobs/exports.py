@@ -12,6 +12,7 @@ import msgspec
 
 from gossamer.errors import GossamerError, UsageError
 from gossamer.jobs import bundles
+from gossamer.jobs.broken_links import broken_links
 from gossamer.jobs.formats import rows_of, write_csv, write_jsonl
 from gossamer.jobs.session import Relation, Session, literal
 from gossamer.jobs.tree import write_tree
@@ -70,7 +71,7 @@ def export(
     opted_out, noun = 0, "page"
     with _draft(output) as draft:
         if kind == "broken-links":
-            links = session.select(f"SELECT * FROM _broken_links WHERE {export_filter.condition}")
+            links = broken_links(session, export_filter.condition)
             with _text(draft) as out:
                 count = (write_jsonl if json else write_csv)(links, out)
         elif kind in ("warc", "cdxj", "wacz"):
@@ -137,7 +138,12 @@ def _captures(
         f" ON (body.site, body.key, body.time) = (c.site, c.key, c.original) WHERE c.id IN ({ids}) ORDER BY 1"
     )
     if draft and kind == "wacz":
-        listed = f"SELECT capture, url, fetch_time, title FROM pages WHERE capture IN (SELECT capture FROM _current WHERE id IN ({ids})) ORDER BY capture"
+        # A page is listed at the time of the capture that holds its body.
+        listed = (
+            "SELECT capture, p.url, body.fetch_time, title FROM pages p JOIN captures body ON body.id = capture"
+            f" WHERE capture IN ({ids}) OR capture IN (SELECT capture FROM _current WHERE id IN ({ids}))"
+            " ORDER BY capture"
+        )
         return bundles.write_wacz(session, with_originals, session.select(listed), draft)
     if draft and kind == "warc":
         with draft.open("wb") as warc:

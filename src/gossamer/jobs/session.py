@@ -96,6 +96,10 @@ class Session:
             raise UsageError("the query returns no table")
         return result
 
+    def register(self, name: str, table: pa.Table) -> None:
+        """Lets queries read a table that is in memory."""
+        self._sql.register(name, table)
+
     def report_left_out(self, noun: str = "page") -> None:
         if len(self.left_out) > self._reported:
             self._reported = len(self.left_out)

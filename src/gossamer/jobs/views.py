@@ -8,6 +8,7 @@ from gossamer.frontier.recrawl.versions import GONE_STATUSES
 from gossamer.jobs.extractors import PERMUTATIONS
 from gossamer.model.urls import Kind
 from gossamer.table.db.conditions import IS_PAGE, WAITING
+from gossamer.web.rules import limits
 from gossamer.web.rules.signals import Signal
 
 _BANDS = 16
@@ -82,16 +83,24 @@ VIEWS = {
             ORDER BY key, state DESC))""",
     "sites": "SELECT name AS site, * EXCLUDE (id, name, unseen) REPLACE (replace(hold, 'awaited', 'paused') AS hold) RENAME (rank AS standing), fetched + failed + waiting + unseen AS predicted FROM _sites",
     "map_errors": "SELECT * FROM _map_errors",
-    # A link is broken if it leads, through any redirects, to a failure.
-    "_broken_links": """
-        WITH RECURSIVE hops AS (
-            SELECT key, arg_max(target, id) AS target FROM _redirects
-            SEMI JOIN (SELECT key FROM _known WHERE status BETWEEN 300 AND 399) USING (key) GROUP BY 1),
-        broken AS (
+    # A URL is broken if it leads, through any redirects, to a failure, or if they do not end in time.
+    "_broken_urls": f"""
+        WITH RECURSIVE failed AS (
             SELECT key, status, reason, detail FROM _known
-            WHERE (state = 'failed' AND coalesce(status, 400) >= 300) OR parked
-            UNION SELECT hops.key, status, reason, detail FROM hops JOIN broken ON broken.key = target)
-        SELECT DISTINCT target AS url, broken.status, reason, detail, c.url AS source, anchor
-        FROM _current c JOIN _of_links l USING (capture) JOIN broken ON broken.key = l.key
-        ORDER BY 1, source, anchor""",
+            WHERE (state = 'failed' AND coalesce(status, 400) >= 300) OR parked),
+        hops AS (
+            SELECT key, arg_max(target, id) AS target, status, state FROM _redirects JOIN _known USING (key)
+            ANTI JOIN failed USING (key) WHERE status BETWEEN 300 AND 399 GROUP BY ALL),
+        broken AS (
+            SELECT * FROM failed
+            UNION SELECT hops.key, broken.status, reason, detail FROM hops JOIN broken ON broken.key = target),
+        settled AS (SELECT * FROM hops WHERE state = 'fetched'),
+        ending AS (
+            SELECT key, 1 AS length FROM settled WHERE target NOT IN (SELECT key FROM settled)
+            UNION SELECT settled.key, length + 1 FROM settled JOIN ending ON ending.key = target)
+        SELECT * FROM broken UNION ALL
+        SELECT key, status, 'redirect', CASE WHEN length IS NULL THEN 'its redirects form a loop'
+            ELSE 'over {limits.REDIRECTS} redirects in a row' END
+        FROM settled LEFT JOIN ending USING (key) ANTI JOIN broken USING (key)
+        WHERE length IS NULL OR length > {limits.REDIRECTS}""",
 }
