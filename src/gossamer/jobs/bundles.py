@@ -18,7 +18,7 @@ from gossamer.jobs.formats import rows_of
 from gossamer.jobs.session import Relation, Session
 from gossamer.storage.cdxj import index_line
 from gossamer.storage.reading import DamagedRecord
-from gossamer.storage.records import warcinfo
+from gossamer.storage.records import corrected, is_outdated, warcinfo
 from gossamer.table.db import meta
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
@@ -61,21 +61,44 @@ def _rows_by_id(session: Session, ids: Iterator[int]) -> Iterator[StoredCapture]
 
 def index_lines(session: Session, ids: Relation) -> Iterator[str]:
     """Yields the index line of each sound record in the crawl's own files."""
-    sound = array("q", (found.stored.id for found in sound_captures(session, ids)))
+    sound, outdated = array("q"), set()
+    for stored, _, record in sound_captures(session, ids):
+        sound.append(stored.id)
+        if is_outdated(record):
+            outdated.add(stored.id)
     # The places are read last, and from one state, because a prune may have moved the records.
     with session.db.transaction(write=False):
         for stored in _rows_by_id(session, iter(sound)):
-            yield index_line(stored.capture, stored.file.rpartition("/")[2], stored.capture.start)
+            capture, file = stored.capture, stored.file
+            if capture.original and capture.status == 304:
+                body = captures.with_body(session.db, stored)
+                if stored.id in outdated:
+                    # This record would replay blank, so its line leads to the original's.
+                    capture, file = body.capture._replace(time=capture.time), body.file
+                else:
+                    capture = capture._replace(status=body.capture.status)
+            yield index_line(capture, file.rpartition("/")[2], capture.start)
 
 
 def write_warc(session: Session, ids: Relation, out: IO[bytes], name: str) -> Iterator[str]:
-    """Copies the sound records unchanged, and yields the index line of each."""
+    """Copies the sound records, corrects outdated ones, and yields the index line of each."""
     first = warcinfo(name, meta.settings(session.db).agent)
     out.writelines(first.blocks())
     offset = first.size
-    for stored, members, _ in sound_captures(session, ids, with_request=True):
-        offset += out.write(members)
-        yield index_line(stored.capture, name, offset - stored.capture.length)
+    statuses: dict[tuple[int, int, float], int] = {}  # of the few originals that are not a 200
+    for stored, members, record in sound_captures(session, ids, with_request=True):
+        capture, length = stored.capture, stored.capture.length
+        request, member = members[:-length], members[-length:]
+        if is_outdated(record):
+            member = corrected(member, record.head)
+        if capture.original and capture.status == 304:
+            status = statuses.get((capture.site, capture.key, capture.original), 200)
+            capture = capture._replace(status=status)
+        elif 200 < capture.status < 300:
+            statuses[capture.site, capture.key, capture.time] = capture.status
+        offset += out.write(request)
+        yield index_line(capture._replace(length=len(member)), name, offset)
+        offset += out.write(member)
 
 
 def sorted_lines(lines: Iterable[str], spill: Path) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from hashlib import sha1
 from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
 
 from isal import isal_zlib
 from isal.igzip_lib import IsalError
@@ -9,6 +10,10 @@ from isal.igzip_lib import IsalError
 from gossamer.errors import GossamerError
 from gossamer.fetch.head import END_OF_HEAD, Head, parse_head
 from gossamer.storage.framing import digest_label
+
+# The revisit record of a 304 has no block. This field holds the 304's head, percent-encoded.
+HEAD_FIELD = "Gossamer-Response-Head"
+_HEAD_KEY = HEAD_FIELD.lower()
 
 
 class DamagedRecord(GossamerError):
@@ -23,7 +28,7 @@ class Record(NamedTuple):
     body: bytes
 
     def verify(self) -> None:
-        block = sha1(self.head.raw)
+        block = sha1(b"" if _HEAD_KEY in self.fields else self.head.raw)
         block.update(self.body)
         if digest_label(block.digest()) != self.fields.get("warc-block-digest"):
             raise DamagedRecord("the record does not match its digest")
@@ -45,4 +50,6 @@ def read_record(member: bytes) -> Record:
         raise DamagedRecord("this is no WARC record of a response")
     lines = (line.partition(": ") for line in data[:start].decode(errors="replace").split("\r\n"))
     fields = {name.lower(): value for name, colon, value in lines if colon}
+    if _HEAD_KEY in fields:
+        return Record(fields, parse_head(unquote_to_bytes(fields[_HEAD_KEY])), data[start:-4])
     return Record(fields, parse_head(data[start : end_of_head.end()]), data[end_of_head.end() : -4])

@@ -7,17 +7,26 @@ from functools import lru_cache
 from hashlib import sha1
 from itertools import count
 from typing import NamedTuple
+from urllib.parse import quote_from_bytes
 
 import msgspec
 from isal import isal_zlib
 
 from gossamer.fetch.body import IN_MEMORY, Body
+from gossamer.fetch.head import Head
 from gossamer.fetch.response import Response
 from gossamer.storage.framing import digest_label, stored_member
+from gossamer.storage.reading import HEAD_FIELD, Record, decompress
 from gossamer.version import VERSION
 
 _TRANSFER_ENCODING = re.compile(rb"^(?=transfer-encoding[ \t]*:)", re.I | re.M)
-_REVISIT_PROFILE = "http://netpreserve.org/warc/1.1/revisits/"
+_REVISIT_PROFILE = "http://netpreserve.org/warc/1.1/revisit/"
+_FORMAT_1_PROFILE = "http://netpreserve.org/warc/1.1/revisits/"
+_HTTP_RESPONSE = "Content-Type: application/http;msgtype=response\r\n"
+_EMPTY_PAYLOAD = f"WARC-Payload-Digest: {digest_label(sha1().digest())}\r\n"
+_OF_THE_BLOCK = ("Content-Type", "Content-Length", "WARC-Block-Digest", "WARC-Profile")
+_UNESCAPED = " !\"#$&'()*+,/:;<=>?@[]"
+_LONGEST_HEAD_IN_A_FIELD = 8000  # some readers refuse a WARC header of over 32 kB
 _ID_START, _id_ends = (
     f"{secrets.randbits(32):08x}-{secrets.randbits(16):04x}-4{secrets.randbits(12):03x}-{0x8000 | secrets.randbits(14):04x}-",
     count(secrets.randbits(46)),
@@ -113,25 +122,51 @@ def exchange_records(
     fields = (
         f"WARC-Type: {'revisit' if original else 'response'}\r\nWARC-Record-ID: {own_id}\r\n{shared}"
         f"WARC-Payload-Digest: {digest_label(original.digest if original else digest)}\r\n"
-        "Content-Type: application/http;msgtype=response\r\n"
     )
-    if original:
-        profile = (
-            "server-not-modified" if response.head.status == 304 else "identical-payload-digest"
-        )
-        fields += (
-            f"WARC-Profile: {_REVISIT_PROFILE}{profile}\r\nWARC-Refers-To-Target-URI: {url}\r\n"
-            f"WARC-Refers-To-Date: {warc_date(original.time)}\r\n"
-        )
-    if response.truncation:
-        fields += f"WARC-Truncated: {response.truncation.cut}\r\n"
     request_fields = (
         f"WARC-Type: request\r\nWARC-Record-ID: {record_id()}\r\n{shared}"
         f"WARC-Concurrent-To: {own_id}\r\nContent-Type: application/http;msgtype=request\r\n"
     )
-    # Compression gains little on a short request, and nothing on a compressed body.
-    compress = "content-encoding" not in response.head.headers
-    return RecordPair(
-        _small_record(request_fields, request, compress=False),
-        pack(fields, head, None if original else response.body, compress=compress),
-    )
+    if original:
+        fields += (
+            f"WARC-Refers-To-Target-URI: {url}\r\n"
+            f"WARC-Refers-To-Date: {warc_date(original.time)}\r\n"
+        )
+        record = Body(_revisit_record(fields, response.head.status, head))
+    else:
+        if response.truncation:
+            fields += f"WARC-Truncated: {response.truncation.cut}\r\n"
+        # Compression gains nothing on a compressed body, and little on a short request.
+        compress = "content-encoding" not in response.head.headers
+        record = pack(fields + _HTTP_RESPONSE, head, response.body, compress=compress)
+    return RecordPair(_small_record(request_fields, request, compress=False), record)
+
+
+def _revisit_record(fields: str, status: int, head: bytes) -> bytes:
+    """Adds the profile and the block, as section 6.7 of WARC 1.1 has them."""
+    fields += f"WARC-Profile: {_REVISIT_PROFILE}"
+    if status != 304:
+        fields += f"identical-payload-digest\r\nWARC-Truncated: length\r\n{_HTTP_RESPONSE}"
+        return _small_record(fields, head, compress=True)
+    fields += "server-not-modified\r\n"
+    # The digest is optional here. Given that of an empty body, pywb would look for no original.
+    fields = fields.replace(_EMPTY_PAYLOAD, "")
+    # Replay tools would send a 304 in the block on to the browser, which then shows nothing.
+    # With an empty block, they send the original's headers and body.
+    if len(head) > _LONGEST_HEAD_IN_A_FIELD:
+        head = head[:_LONGEST_HEAD_IN_A_FIELD].rpartition(b"\n")[0] or b"HTTP/1.1 304\r"
+        head += b"\n\r\n"
+    fields += f"{HEAD_FIELD}: {quote_from_bytes(head, _UNESCAPED)}\r\n"
+    return _small_record(fields, b"", compress=True)
+
+
+def is_outdated(record: Record) -> bool:
+    """Whether it is a revisit of format 1, which misspelt the profile and put a 304 in the block."""
+    return record.fields.get("warc-profile", "").startswith(_FORMAT_1_PROFILE)
+
+
+def corrected(member: bytes, head: Head) -> bytes:
+    """Writes an outdated revisit record again, with the same id and dates."""
+    lines = decompress(member).partition(b"\r\n\r\n")[0].decode().split("\r\n")[1:]
+    fields = "".join(f"{line}\r\n" for line in lines if not line.startswith(_OF_THE_BLOCK))
+    return _revisit_record(fields, head.status, head.raw)

@@ -112,7 +112,8 @@ class Intake:
             size=size,
             digest=original.digest if original else sha1(record.body).digest(),
             signals=content.signals,
-            truncated=record.fields.get("warc-truncated"),
+            # A revisit is marked as truncated only because it leaves out the body.
+            truncated=None if original else record.fields.get("warc-truncated"),
             location=head.location and resolve(found.url, head.location),
             original=original.time if original else None,
             segment=found.source.segment.id,
