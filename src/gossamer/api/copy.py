@@ -4,10 +4,12 @@ from contextlib import closing
 
 import msgspec
 
-from gossamer.errors import UsageError
+from gossamer.errors import GossamerError, UsageError
 from gossamer.storage.store import Store
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import copying, meta
+
+File = tuple[str, str, int]  # its store, name and committed length
 
 
 class Copied(msgspec.Struct, frozen=True):
@@ -40,7 +42,7 @@ def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
         if copy.has_table("crawl"):
             raise UsageError(f"{target.label} holds a crawl already")
         target.checked_archive()
-        store, files = target.open_store(), copying.files_of(origin)
+        store, files = target.open_store(), _whole_files(source, copying.files_of(origin))
         there = store.sizes("warc/") | store.sizes("parquet/")
         for place, name, length in files:
             old = source.open_store(place)
@@ -52,6 +54,21 @@ def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
                 store.write(name, old.blocks(name, 0, length))
         copying.copy_rows(origin, copy, target.archive)
         return Copied(meta.counters(origin).captures, len(files), sum(file[2] for file in files))
+
+
+def _whole_files(source: CrawlStorage, files: list[File]) -> list[File]:
+    """Leaves out Parquet files that are missing or cut short, as they are rebuilt when needed."""
+    whole = []
+    for place, name, length in files:
+        store = source.open_store(place)
+        if (size := store.size(name)) is not None and size >= length:
+            whole.append((place, name, length))
+        elif not name.startswith("parquet/"):
+            raise GossamerError(
+                f"{store.locate(name)} is {'missing' if size is None else 'cut short'};"
+                " run `gossamer check --repair`, then copy again"
+            )
+    return whole
 
 
 def _make_way(source: Store, target: Store, name: str, size: int, length: int) -> None:
