@@ -13,6 +13,18 @@ class UsageError(GossamerError, ValueError):
     """The request itself is wrong, and nothing was changed. The command line exits with 2."""
 
 
+class WrongType(UsageError, TypeError):
+    """An argument of the Python API has a wrong type. Its value may be a secret, so it is not shown."""
+
+    @classmethod
+    def of(cls, name: str, expected: str, value: object) -> "WrongType":
+        given = type(value).__name__
+        if isinstance(value, list | tuple | set | dict) and value:
+            items = [*value, *value.values()] if isinstance(value, dict) else value
+            given += f" of {' and '.join(sorted({type(item).__name__ for item in items}))}"
+        return cls(f"{name}: expected {expected}, not {given}")
+
+
 class CrawlIsRunning(GossamerError):
     """The operation needs exclusive access to a crawl that is running."""
 

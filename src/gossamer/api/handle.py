@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gossamer.api import history, lookup
+from gossamer.api.argument_types import checked_keywords, checks_types
 from gossamer.api.check import Checked, check
 from gossamer.api.history import SnapshotInfo, Visit
 from gossamer.errors import UsageError
@@ -57,15 +58,18 @@ class Crawl:
         with self._table() as db:
             yield from failed_urls(db)
 
+    @checks_types
     def why(self, url: str) -> Why:
         with self._table() as db:
             return lookup.explain(db, url)
 
+    @checks_types
     def get(self, url: str, *, at: When = None) -> Page:
         """Returns the URL's latest capture, following any redirects."""
         with self._table() as db:
             return self._storage.page(lookup.latest(db, url, history.moment_at(db, _text(at))))
 
+    @checks_types
     def pages(self, where: str | None = None, *, at: When = None) -> Iterator[Page]:
         """Yields the pages of the view `pages` in fetch order. `where` is SQL on that view."""
         from gossamer.jobs.bundles import sound_captures
@@ -77,6 +81,7 @@ class Crawl:
             yield from (found.page for found in sound_captures(session, ids))
             session.report_left_out()
 
+    @checks_types
     def sql(
         self,
         query: str,
@@ -90,6 +95,7 @@ class Crawl:
             result = session.query(query, params)
             return session.select("SELECT true AS done LIMIT 0") if result is None else result
 
+    @checks_types
     def export(
         self,
         format: str,
@@ -110,6 +116,7 @@ class Crawl:
         with self._table() as db:
             return exports.export(self._session(db, at), format, path, export_filter, json=json)
 
+    @checks_types
     def map(
         self,
         function: Callable[[Page], Any] | str,
@@ -133,10 +140,11 @@ class Crawl:
             self._watcher,
             warcs=warcs,
             checkpoint=checkpoint,
-            workers=workers,
+            workers=int(workers) if workers else None,
             restart=restart,
         )
 
+    @checks_types
     def check(self, *, repair: bool = False) -> Checked:
         """With `repair`, it also queues lost pages, and takes in records that the table lacks."""
         with self._table() as db:
@@ -146,25 +154,30 @@ class Crawl:
 
             return run.repair(self._storage, db)
 
+    @checks_types
     def history(self, url: str) -> list[Visit]:
         with self._table() as db:
             return history.visits(db, url)
 
+    @checks_types
     def diff(self, url: str, *, since: When = None, at: When = None) -> str:
         with self._table() as db:
             return history.diff(self._storage, db, url, _text(since), _text(at))
 
+    @checks_types
     def changes(self, since: When = None, *, follow: bool = False) -> Iterator[PageChange]:
         """`since` may also be a change's cursor."""
         with self._table() as db:
             yield from history.changes(db, _text(since), follow=follow)
 
+    @checks_types
     def ls(self, prefix: str = "") -> Iterator[ListedUrl]:
         from gossamer.api import steering
 
         with self._table() as db:
             yield from steering.urls_under(db, prefix)
 
+    @checks_types
     def snapshot(self, name: str) -> SnapshotInfo:
         with self._table() as db:
             return SnapshotInfo.of(snapshots.take(db, name))
@@ -173,10 +186,12 @@ class Crawl:
         with self._table() as db:
             return [SnapshotInfo.of(snapshot) for snapshot in snapshots.every(db).values()]
 
+    @checks_types
     def delete_snapshot(self, name: str) -> None:
         with self._table() as db:
             snapshots.delete(db, name)
 
+    @checks_types
     def rollback(self, name: str) -> str:
         """Restores a snapshot, and returns the name of a new one that undoes the rollback."""
         from gossamer.api import steering
@@ -184,6 +199,7 @@ class Crawl:
         with self._table() as db:
             return steering.roll_back(self._storage, db, name)
 
+    @checks_types
     def prune(
         self,
         *,
@@ -207,7 +223,9 @@ class Crawl:
         if (keep is not None and keep < 1) or (seconds or 0) < 0:
             raise UsageError("keep must be 1 or more, and keep_for 0 or more")
         with self._table() as db:
-            return prune(self._storage, db, keep, seconds, orphans=orphans, dry_run=dry_run)
+            return prune(
+                self._storage, db, keep and int(keep), seconds, orphans=orphans, dry_run=dry_run
+            )
 
     def add(self, seeds: "Seeds") -> int:
         """Adds seeds, and returns how many of them are new."""
@@ -216,19 +234,24 @@ class Crawl:
         with self._table() as db:
             return steering.add(db, keywords.read_seeds(seeds, logger.warning)).seeds
 
+    @checks_types
     def pause(self, site: str) -> None:
         self._hold("pause", site)
 
+    @checks_types
     def resume(self, site: str) -> None:
         self._hold("resume", site)
 
+    @checks_types
     def block(self, site: str) -> None:
         self._hold("block", site)
 
+    @checks_types
     def set_site(self, site: str, **values: Any) -> None:
         """Sets a site's delay, budget, priority, per_host or region. None removes the override."""
         from gossamer.api import keywords, steering
 
+        values = checked_keywords(values)
         with self._table() as db:
             steering.set_sites(
                 db, [(site, {name: keywords.as_typed(value) for name, value in values.items()})]
@@ -238,12 +261,14 @@ class Crawl:
         with self._table() as db:
             return cluster(db)
 
+    @checks_types
     def copy(self, target: File, *, archive: File = "") -> "Crawl":
         """Copies the crawl to a folder, or to a table's URL and its archive."""
         from gossamer.api.copy import copy_crawl, storage_at
 
         copy_crawl(
-            self._storage, storage := storage_at(os.fspath(target), os.fspath(archive)).absolute()
+            self._storage,
+            storage := storage_at(os.fspath(target), os.fspath(archive or "")).absolute(),
         )
         return Crawl(storage)
 
