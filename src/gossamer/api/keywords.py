@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from gossamer.api.plan import RunOptions
-from gossamer.errors import UsageError
+from gossamer.errors import UsageError, WrongType
 from gossamer.inputs.config import read_config, read_sites
-from gossamer.inputs.seeds import Seed, seeds_from_arguments, seeds_from_file
+from gossamer.inputs.seeds import LIST_SUFFIXES, Seed, seeds_from_arguments, seeds_from_file
 from gossamer.settings import Settings, options_of, read_values
 
 Seeds = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -30,12 +30,8 @@ def read_seeds(given: Seeds, warn: Callable[[str], None]) -> Sequence[Seed]:
         if isinstance(item, os.PathLike):
             seeds += seeds_from_file(os.fspath(item), warn)
         elif not isinstance(item, str):
-            raise UsageError(
-                f"a seed is a URL in a string, or a Path to a list; not {type(item).__name__}"
-            )
-        elif (
-            item.lower().endswith((".txt", ".csv", ".tsv", ".list")) and Path(item[:250]).is_file()
-        ):
+            raise WrongType.of("seeds", "a URL in a string, or a Path to a list of them", item)
+        elif item.lower().endswith(LIST_SUFFIXES) and Path(item[:250]).is_file():
             raise UsageError(
                 f"{item} is a file; a list of seeds is given with --seeds, or in Python as a Path"
             )
@@ -64,6 +60,7 @@ def read_options(
     refresh, sections = given.pop("refresh", False), given.pop("sites", None)
     config, plugins = given.pop("config", None), given.pop("plugins", None)
     settings, listed = read_config(os.fspath(config)) if config else ({}, [])
+    seeds_in_config = settings.pop("seeds", [])
     for name in [name for name in known if given.get(name, ...) is None]:
         settings[name] = getattr(Settings(), name)
         del given[name]
@@ -74,7 +71,7 @@ def read_options(
         headers = [f"{name}: {value}" for name, value in headers.items()]
     auth = ":".join(auth) if isinstance(auth, tuple) else auth
     run_options = RunOptions(
-        seeds=read_seeds(seeds, warn),
+        seeds=read_seeds(several(seeds) or seeds_in_config, warn),
         settings=settings,
         headers=several(headers),
         cookies=cookies and os.fspath(cookies),

@@ -214,7 +214,9 @@ def _crawl_flags(parser: Parser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="exit 3 if the crawl ends incomplete or doubtful"
     )
-    parser.add_argument("--config", metavar="FILE", help="settings in TOML, which flags override")
+    parser.add_argument(
+        "--config", metavar="FILE", help="seeds and settings in TOML, which flags override"
+    )
     parser.add_argument("--quiet", action="store_true", help="print only errors")
     settings, defaults = parser.add_argument_group("settings, kept for the next run"), Settings()
     for name, option in options_of(Settings).items():

@@ -1,0 +1,81 @@
+"""Seed lists as they come from spreadsheets, notes and chats, and seeds in a settings file."""
+
+import pytest
+from support.server import reply
+
+import gossamer as api
+from gossamer.inputs.seeds import seeds_from_file
+
+A, B = CLEAN = ["https://a.org/", "https://b.org/x_(y)"]
+CSV = f"name,url\nA,{A}\nB,{B}\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"Sites to crawl\n{CSV}",
+        f"Sites to crawl,\n,\nExported,2026-01-31\nSource,https://c.org/report\n\n{CSV}",
+        f"Site, by rank\n{CSV}",
+        f"seeds.csv\nhttps://c.org/ and its neighbours\n{CSV}",
+        f"c.org,\n{CSV}",
+        f'"An open quote\n{CSV}',
+        f"```csv\n{CSV}```\n",
+        f"Here is the list:\n\n~~~\n{CSV}~~~\n",
+        f"```\n{A}\n{B}\n```",
+        f'\n# a note\n// another\n"sep=;"\nMy list\nname, in full;URL\nA, Inc;{A}\nB;{B}\n',
+        f"My list\nurl\n{A}\n{B}\n",
+        f"name,url\nA,{A}\nname,url\nB,{B}\n",
+        f"# Sites\n\n| Name | **URL** |\n|:--|--:|\n| A \\| Co | <{A}> |\n| B | [b]({B}) |\n",
+        f"Name | Link\n--- | ---\nA | `{A}`\nB | {B}\n",
+        f"| {A} | A |\n| B | {B} |\n",
+        f"- a.org\n* {B}\n",
+        f"1. {A} - the first\n2) Second: {B}\n",
+        f'- [x] [A]({A} "title"), which is good\n• **{B}**\n',
+        f'```json\n{{"url": "{A}"}}\n{{"url": "{B}"}}\n```\n',
+        f'[\n  {{"url": "{A}"}},\n  "{B}"\n]\n',
+        f"1.0E+00,,{A}\n#N/A,{B}\n",
+        f"{A}\nrank,domain\n1,{B}\n",
+    ],
+)
+def test_a_dressed_list_gives_the_seeds_of_the_clean_one(tmp_path, content):
+    (file := tmp_path / "seeds").write_text(content)
+    assert [seed.url for seed in seeds_from_file(str(file), pytest.fail)] == CLEAN
+
+
+def test_a_bad_row_below_a_title_keeps_its_line_number(tmp_path):
+    (file := tmp_path / "seeds").write_text(f"Title\n\nname,url\nX,none\nA,{A}\nY,htp://y\n")
+    warnings = []
+    assert [seed.url for seed in seeds_from_file(str(file), warnings.append)] == [A]
+    assert [line.split()[2] for line in warnings] == ["4:", "6:"]
+
+
+def test_one_file_describes_a_crawl(gossamer, serve):
+    site = serve({"*": reply("<p>A page")})
+    (folder := gossamer.home / "project").mkdir()
+    (folder / "more.txt").write_text(site.url("/listed"))
+    (config := folder / "crawl.toml").write_text(
+        f'```toml\nseeds = ["{site.url("/named")}", "more.txt"]\nscope = "page"\ndelay = 0\n```\n'
+    )
+    gossamer.run("crawl", "--config", "project/crawl.toml")
+    assert sorted(site.paths) == ["/listed", "/named"]
+    assert api.crawl(dir=gossamer.home / "python", config=config).status().pages == 2
+    site.log.clear()
+    gossamer.run("crawl", site.url("/typed"), "--config", config, "--dir", "other")
+    assert site.paths == ["/typed"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("seeds = [1]", 'seeds: expected "URL"'),
+        ('seeds = "htp://a.org"', "seeds: .* is not an http"),
+        ('seeds = "absent.csv"', "nor a file in"),
+        ('seeds = "lists/absent"', "nor a file in"),
+        ('[sites."a.org"]\nseeds = "a.org"', "belongs at the top"),
+        ("delay\xa0= 1", "no-break spaces"),
+    ],
+)
+def test_a_mistake_in_a_settings_file_is_named(tmp_path, content, message):
+    (config := tmp_path / "crawl.toml").write_text(content)
+    with pytest.raises(api.UsageError, match=f"crawl.toml.*{message}"):
+        api.crawl(dir=tmp_path / "crawl", config=config)
