@@ -35,7 +35,9 @@ SCHEMAS = {
 
 
 def version_of(name: str) -> str:
-    return "1+pdf" if name == "pages" and find_spec("pypdf") else "1"
+    if name == "links":
+        return "2"
+    return "1+pdf" if find_spec("pypdf") else "1"
 
 
 def pages(page: Page) -> Iterator[dict[str, Any]]:
