@@ -34,6 +34,7 @@ CSV = f"name,url\nA,{A}\nB,{B}\n"
         f'```json\n{{"url": "{A}"}}\n{{"url": "{B}"}}\n```\n',
         f'[\n  {{"url": "{A}"}},\n  "{B}"\n]\n',
         f"1.0E+00,,{A}\n#N/A,{B}\n",
+        f",1,{A}\n,2,{B}\n",
         f"{A}\nrank,domain\n1,{B}\n",
     ],
 )

@@ -213,5 +213,5 @@ def _in_line(line: str) -> list[str]:
         words = [word.rstrip(":,;") for word in text.split()]
         if urls := [word for word in words if "://" in word] or list(filter(_is_seed, words[:1])):
             return urls
-    ranked = _RANKED.fullmatch(text)
+    ranked = _RANKED.fullmatch(text := text.lstrip(",;"))
     return _NEXT_URL.split((ranked[1] if ranked else text).rstrip(",;"))
