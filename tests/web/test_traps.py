@@ -5,6 +5,8 @@ import random
 import pytest
 
 from gossamer.web.html.fingerprint import fingerprint
+from gossamer.web.html.parse import read_page
+from gossamer.web.rules.novelty import FetchedPage
 from gossamer.web.rules.traps import Traps
 
 
@@ -16,9 +18,9 @@ def pages_until_cut(make, most):
     traps = Traps()
     for n in range(most):
         path, text = make(n)
-        is_duplicate = traps.observe(
-            f"http://e.org{path}", fingerprint(text.encode()), text.encode()
-        )
+        html = read_page(body := text.encode(), None)
+        page = FetchedPage(f"http://e.org{path}", html, body, fingerprint(html.text), 1.7e9)
+        is_duplicate = traps.observe(page)
         if is_duplicate and traps.cuts(f"http://e.org{make(n + 1)[0]}"):
             return n
     return most

@@ -6,7 +6,7 @@ from functools import cached_property
 from gossamer.extract.page import Page
 from gossamer.model.outcomes import Cause
 from gossamer.web.html.parse import ParsedHtml, read_page, read_refresh, within_tag_limit
-from gossamer.web.rules.traps import content_hashes
+from gossamer.web.rules.page_parts import content_hashes
 from gossamer.web.urls.resolve import resolve
 
 _NOTICE_BYTES = 1500  # a page with more text than this has content of its own

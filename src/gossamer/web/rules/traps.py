@@ -1,92 +1,63 @@
-"""Detects crawler traps: endless URL patterns that have stopped giving new content.
+"""Detects crawler traps: endless URL patterns that have stopped giving anything new.
 
-A page is a *near-duplicate* if it repeats an earlier page of its site, or differs from one only by
-dates and by text from its own URL. A pattern is *exhausted* after a long run of near-duplicates. A
-URL is cut (refused) only if its pattern is exhausted and only near-duplicates link to it. Links
-from pages with new content are never cut; a site with finite content has finitely many of those.
+A page is a *near-duplicate* if it has no new text, picture or link out of its pattern, which
+novelty.py judges. A pattern is *exhausted* after a long run of near-duplicates. A URL is cut
+(refused) only if its pattern is exhausted and only near-duplicates link to it. Links from pages
+with new content are never cut; a site with finite content has finitely many of those.
 """
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from urllib.parse import unquote_to_bytes
 
-from gossamer.web.html.fingerprint import stable
-from gossamer.web.urls.keys import hash64
-from gossamer.web.urls.parts import authority_of, path_of
+from gossamer.web.rules.novelty import Evidence, FetchedPage, Novelty, NoveltyJudge, PageKind
+from gossamer.web.rules.url_patterns import (
+    folder_repeats,
+    may_offer_filters,
+    pattern_of,
+    section_of,
+)
+from gossamer.web.urls.parts import authority_of
 
 DUPLICATE_RUN = 100  # pages of one pattern
 HOST_DUPLICATE_RUN = 1000  # pages of any pattern, for traps whose URLs keep changing shape
-_FIRST_CHECK, _LONGEST_GAP = 25, 400
+_FIRST_CHECK, _FIRST_GAP, _LONGEST_GAP = 10, 25, 400
+_EXTRA_CHECKS, _TRIAL_CHECKS = 20, 60
 _MOST_TRACKED = 2000  # fingerprints, and patterns, for each site
-_LARGEST_COMPARED = 200_000
+_REPEAT_WEIGHT = 10  # pages by which an exact repeat brings the next check nearer
+_NEW_PAGE_WEIGHT = 10  # near-duplicates that one new page makes up for, in a section
+_LONGEST_RUN = 200  # that a section is credited with
+_SAMPLE, _SHORT_TEXT, _SMALL_BODY = 24, 1000, 8000  # bytes
 
-_VARIABLE = re.compile(r"(?<![A-Za-z_-])[A-Za-z_-]*+\d[\w-]{15,}|\d+")
-_DIGIT = re.compile(r"[0-9]")
-_WORD = re.compile(rb"[a-z\x80-\xff]+")
-_FIGURE = re.compile(rb"\d+(?:[.,]\d+)*")
-_MONTH = (
-    rb"\b(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    rb"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
-)
-_DATE = re.compile(
-    rb"\b\d{4}[-/.]\d\d?[-/.]\d\d?\b|\b\d\d?[-/.]\d\d?[-/.]\d{4}\b|\b\d{4}-[01]\d\b"
-    rb"|(?:\b\d\d?(?:st|nd|rd|th|\.)? )?%b\.?(?: \d\d?(?:st|nd|rd|th)?\b)?(?:,? \d{4}\b)?"
-    rb"|\b(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b"
-    rb"|\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b" % _MONTH
-)
-_DAY_GRID = re.compile(rb"\b22\D+23\D+24\b|\b25\D+26\D+27\b")
-
-
-def pattern_of(url: str) -> str:
-    """The URL with its numbers, deep folders and parameter values left out."""
-    target = path_of(url)
-    path, _, query = (_VARIABLE.sub("N", target) if _DIGIT.search(target) else target).partition(
-        "?"
-    )
-    segments = path.split("/")
-    if len(segments) > 4:
-        path = "/".join(segments[:3]) + "/**"
-    elif not query and "N" not in segments[-1]:
-        path = "/".join(segments[:-1]) + "/*"
-    if query:
-        path += "?" + "&".join(sorted({part.partition("=")[0] for part in query.split("&")})[:3])
-    return authority_of(url) + path[:200]
-
-
-def content_hashes(url: str, text: bytes) -> tuple[int, int]:
-    """Hashes a page's words and its numbers separately, ignoring dates and text from its URL."""
-    if len(text) > _LARGEST_COMPARED:
-        return hash64(text), 0
-    echoed = unquote_to_bytes(path_of(url)).lower()
-    text = stable(text).lower()
-    is_calendar = _DAY_GRID.search(text) is not None
-    text = _DATE.sub(b" ", text)
-    # "Previous" and "next" links show the URL's own numbers, plus or minus one.
-    near = {int(n) + step for n in re.findall(rb"\d{1,18}", echoed) for step in (-1, 0, 1)}
-    if is_calendar:
-        near.update(range(54), range(1900, 10_000))
-    figures = [
-        f for f in _FIGURE.findall(text) if not (f.isdigit() and len(f) < 19 and int(f) in near)
-    ]
-    echoed_words = set(_WORD.findall(echoed))
-    words = [word for word in _WORD.findall(text) if word not in echoed_words]
-    return hash64(b" ".join(words)), hash64(b" ".join(figures))
+_Names = tuple[str, str, str]  # of a URL's pattern, section and host
 
 
 @dataclass(slots=True)
-class _PatternStats:
+class _PatternStats(Evidence):
     """The recent results of one URL pattern, and when to next compare its pages' content.
 
     Comparing content is costly, so it is done less and less often while the pages are new.
     """
 
     duplicate_run: int = 0
-    gap: int = _FIRST_CHECK
+    run_without_content: int = 0  # as above, but these pages may have led to others
+    gap: int = _FIRST_GAP
     until_check: int = _FIRST_CHECK
     extra_checks: int = 0
-    figures: int | None = None
-    length: int | None = None  # of the last page's text
+    trial_checks: int = _TRIAL_CHECKS
+    length: int = 0  # of the last page's text
+    sample: bytes = b""  # from its middle
+
+    def plan_next_check(self, novelty: Novelty | None) -> None:
+        if novelty and not (novelty.has_content and novelty.kind == PageKind.ORDINARY):
+            # Check the next pages too: month names in another language each look new once, and
+            # should not end the checks.
+            self.extra_checks = _EXTRA_CHECKS
+        elif novelty and novelty.is_suspect and self.trial_checks:
+            self.trial_checks -= 1  # parts that rotate must be seen once before they can repeat
+        elif self.extra_checks:
+            self.extra_checks -= 1
+        else:
+            self.until_check, self.gap = self.gap, min(self.gap * 3 // 2, _LONGEST_GAP)
 
 
 class Traps:
@@ -94,62 +65,86 @@ class Traps:
 
     def __init__(self, exhausted: Iterable[str] = ()) -> None:
         self._stats = {
-            pattern: _PatternStats(duplicate_run=HOST_DUPLICATE_RUN, until_check=0)
+            pattern: _PatternStats(
+                duplicate_run=HOST_DUPLICATE_RUN, until_check=0, extra_checks=_EXTRA_CHECKS
+            )
             for pattern in exhausted
         }
         self.exhausted = set(self._stats)
-        self._seen: dict[int, None] = {}
+        self._fingerprints: dict[int, None] = {}
+        self._judge = NoveltyJudge()
 
-    def observe(self, url: str, fingerprint: int, text: bytes) -> bool:
+    def observe(self, page: FetchedPage) -> bool:
         """Records a fetched page, and returns whether it is a near-duplicate."""
-        is_duplicate = self._is_repeat(fingerprint)
-        pattern, whole_host = pattern_of(url), f"{authority_of(url)}/**"
-        own, host = self._stats_of(pattern), self._stats_of(whole_host)
-        if not is_duplicate:
-            own.until_check -= 1
-            host.until_check -= 1
-            if due := [stats for stats in (own, host) if stats.until_check <= 0]:
-                # Dates alone cannot change a page's length by much.
-                if own.length is None or abs(len(text) - own.length) < 200 + own.length // 50:
-                    is_duplicate = self._compare_content(due, *content_hashes(url, text))
-                else:
-                    self._schedule_check(due, is_duplicate=False)
-        own.length = len(text)
-        self._count(pattern, own, is_duplicate, DUPLICATE_RUN)
-        self._count(whole_host, host, is_duplicate, HOST_DUPLICATE_RUN)
-        return is_duplicate
+        names = _patterns_of(page.url)
+        tracked = own, section, _ = [self._stats_of(name) for name in names]
+        repeats_text, text, due = self._is_repeat(page.fingerprint), page.html.text, []
+        for stats in tracked:
+            stats.until_check -= _REPEAT_WEIGHT if repeats_text else 1
+            if stats.until_check <= 0:
+                due.append(stats)
+        novelty = None
+        if due:
+            if repeats_text or section.extra_checks or _may_repeat(page, own):
+                novelty = self._judge.judge(
+                    page,
+                    own,
+                    section,
+                    lambda target: self._run_without_content(target, names[1]),
+                    repeats_text=repeats_text,
+                )
+            for stats in due:
+                stats.plan_next_check(novelty)
+        own.length = length = len(text)
+        own.sample = text[length // 2 : length // 2 + _SAMPLE]
+
+        for stats in tracked:
+            has_content = novelty is None or novelty.has_content
+            stats.run_without_content = 0 if has_content else stats.run_without_content + 1
+        if novelty is None or novelty.has_content or novelty.leads_on:
+            self._count_new_page(names, tracked)
+            return False
+        self._count_duplicate(names, tracked, novelty.kind)
+        return True
 
     def cuts(self, url: str) -> str | None:
         """Returns the exhausted pattern, if any, of a URL that only near-duplicates link to."""
         if self.exhausted:
-            for pattern in (pattern_of(url), f"{authority_of(url)}/**"):
+            for pattern in _patterns_of(url):
                 if pattern in self.exhausted:
                     return pattern
         return None
 
-    def _compare_content(self, due: list[_PatternStats], words: int, figures: int) -> bool:
-        # Numbers are compared with the last page only, because a catalogue may reuse a price.
-        is_duplicate = self._is_repeat(words ^ 1) and due[0].figures == figures
-        for stats in due:
-            stats.figures = figures
-        self._schedule_check(due, is_duplicate=is_duplicate)
-        return is_duplicate
+    def _count_new_page(self, names: _Names, tracked: list[_PatternStats]) -> None:
+        own, section, host = tracked
+        own.duplicate_run = host.duplicate_run = 0
+        # Some filtered list shows a new article now and then. Its links are followed in any case.
+        if section.duplicate_run:
+            section.duplicate_run = max(
+                min(section.duplicate_run, _LONGEST_RUN) - _NEW_PAGE_WEIGHT, 0
+            )
+        if self.exhausted:
+            pairs = zip(names, tracked, strict=True)
+            self.exhausted -= {name for name, stats in pairs if stats.duplicate_run < DUPLICATE_RUN}
 
-    @staticmethod
-    def _schedule_check(due: list[_PatternStats], *, is_duplicate: bool) -> None:
-        for stats in due:
-            # After a near-duplicate, check the next 20 pages too: month names in another language
-            # each look new once, and should not end the checks.
-            stats.extra_checks = 20 if is_duplicate else stats.extra_checks - 1
-            if stats.extra_checks <= 0:
-                stats.until_check, stats.gap = stats.gap, min(stats.gap * 3 // 2, _LONGEST_GAP)
+    def _count_duplicate(self, names: _Names, tracked: list[_PatternStats], kind: PageKind) -> None:
+        own, section, host = tracked
+        own.duplicate_run += 1
+        host.duplicate_run += 1
+        # A section holds many patterns, so only a trap that spans patterns exhausts it.
+        if kind in (PageKind.GROWING_PATH, PageKind.FILTERED_LIST):
+            section.duplicate_run += 1
+        limits = (DUPLICATE_RUN, DUPLICATE_RUN, HOST_DUPLICATE_RUN)
+        for name, stats, limit in zip(names, tracked, limits, strict=True):
+            if stats.duplicate_run >= limit:
+                self.exhausted.add(name)
 
-    def _count(self, pattern: str, stats: _PatternStats, is_duplicate: bool, limit: int) -> None:
-        stats.duplicate_run = stats.duplicate_run + 1 if is_duplicate else 0
-        if stats.duplicate_run >= limit:
-            self.exhausted.add(pattern)
-        elif not is_duplicate:
-            self.exhausted.discard(pattern)
+    def _run_without_content(self, url: str, from_section: str) -> int:
+        pattern, section, _ = _patterns_of(url)
+        stats = self._stats.get(pattern)
+        if stats is None and section != from_section:
+            stats = self._stats.get(section)
+        return stats.run_without_content if stats else 0
 
     def _stats_of(self, pattern: str) -> _PatternStats:
         stats = self._stats.pop(pattern, None) or _PatternStats()
@@ -160,9 +155,30 @@ class Traps:
             self.exhausted.discard(oldest)
         return stats
 
-    def _is_repeat(self, value: int) -> bool:
-        repeat = self._seen.pop(value, False) is None
-        self._seen[value] = None
-        if len(self._seen) > _MOST_TRACKED:
-            del self._seen[next(iter(self._seen))]
+    def _is_repeat(self, fingerprint: int) -> bool:
+        seen = self._fingerprints
+        repeat = seen.pop(fingerprint, False) is None
+        seen[fingerprint] = None
+        if len(seen) > _MOST_TRACKED:
+            del seen[next(iter(seen))]
         return repeat
+
+
+def _patterns_of(url: str) -> _Names:
+    return pattern_of(url), section_of(url), f"{authority_of(url)}/**"
+
+
+def _may_repeat(page: FetchedPage, pattern: _PatternStats) -> bool:
+    """A cheap test that spares most documents the comparison."""
+    url, text = page.url, page.html.text
+    # Dates and tips cannot change a page by much, but filters can.
+    is_as_long = abs(len(text) - pattern.length) < 200 + pattern.length // 50
+    if is_as_long and (len(text) < _SHORT_TEXT or pattern.sample in text):
+        return True
+    is_plain_file = "?" not in url and "." in url[url.rfind("/") :]
+    return (
+        pattern.extra_checks > 0
+        or (len(page.body) < _SMALL_BODY and not is_plain_file)
+        or folder_repeats(url) > 1
+        or may_offer_filters(url, page.html.links)
+    )

@@ -37,6 +37,7 @@ class ParseResult:
     mime: str
     signals: int = 0
     page: ParsedHtml | None = None
+    body: bytes = b""  # of an HTML page, decoded
     fingerprint: int | None = None
     refresh: Refresh | None = None
     sitemap: Sitemap | None = None
@@ -103,6 +104,7 @@ class ContentReader:
             found.sitemap = sitemap
             found.problem = found.problem if sitemap.complete else _MANY_ENTRIES
         elif is_html:
+            found.body = body
             self._read_html(found, body, charset)
         elif link.kind == Kind.SITEMAP:
             found.problem = _NO_SITEMAP

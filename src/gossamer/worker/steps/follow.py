@@ -13,6 +13,7 @@ from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Link, Url, Version
 from gossamer.web.html.parse import ParsedHtml
 from gossamer.web.rules import limits
+from gossamer.web.rules.novelty import FetchedPage
 from gossamer.web.rules.signals import Signal
 from gossamer.web.sitemaps import Sitemap
 from gossamer.web.urls.keys import key_of
@@ -47,8 +48,8 @@ class LinkFollower:
                 if change_between(before, url.version):
                     url.flags &= ~Flag.DUPLICATE
             elif page and found.fingerprint is not None and url.kind == Kind.PAGE:
-                is_duplicate = host.site.traps.observe(url.url, found.fingerprint, page.text)
-                url.flags |= Flag.DUPLICATE * is_duplicate
+                fetched = FetchedPage(url.url, page, found.body, found.fingerprint, capture.time)
+                url.flags |= Flag.DUPLICATE * host.site.traps.observe(fetched)
             self.follow_content(host, url, found, is_revisit=is_revisit)
         response = parsed.fetched.response
         host.site.stats.note_response(response.duration, response.connect)
