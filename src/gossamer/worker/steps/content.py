@@ -44,6 +44,7 @@ class ParseResult:
     mime: str
     signals: int = 0
     page: ParsedHtml | None = None
+    body: bytes = b""  # of an HTML page, decoded
     fingerprint: int | None = None
     refresh: Refresh | None = None
     sitemap: Sitemap | None = None  # if it was named as a sitemap, or is a seed
@@ -142,6 +143,7 @@ class ContentReader:
         elif link.kind == Kind.PAGE and (listing := _listing_in(link.url, found.mime, body)):
             found.listing = listing
         elif is_html:
+            found.body = body
             self._read_html(found, body, charset)
         elif found.mime == media.SVG_TYPE and link.kind == Kind.PAGE:
             self._read_html(found, body, charset)
