@@ -9,6 +9,7 @@ from io import BytesIO
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from gossamer.errors import WrongType
 from gossamer.fetch.codings import decode
 from gossamer.fetch.head import Head
 from gossamer.web import media, xml
@@ -141,6 +142,10 @@ class Page:
 
     def css(self, selector: str, attribute: str | None = None) -> list[str]:
         """The text, or one attribute, of each element that matches."""
+        if not isinstance(selector, str):
+            raise WrongType.of("selector", "a string", selector)
+        if not isinstance(attribute, str | None):
+            raise WrongType.of("attribute", "a string", attribute)
         elements = self._document.select(selector)
         if attribute is None:
             return [_one_line(element.text) for element in elements]
@@ -148,6 +153,8 @@ class Page:
 
     def xpath(self, expression: str) -> list[str]:
         """The text of each node that matches."""
+        if not isinstance(expression, str):
+            raise WrongType.of("expression", "a string", expression)
         found: Any = self._document.xpath(expression)
         nodes = found if isinstance(found, list) else [found]
         return [_one_line(str(getattr(node, "text", node))) for node in nodes]

@@ -173,7 +173,7 @@ def _rebased(href: str, base: str) -> str:
 
 
 def read_refresh(value: str) -> Refresh | None:
-    """Parses the value of a Refresh header or meta tag."""
+    """Parses the value of a Refresh header or meta tag. An empty href reloads the page."""
     if not (match := _REFRESH.match(value[:10_000])):
         return None
     href = match[3].partition(match[2])[0] if match[2] else match[3].strip()
