@@ -59,6 +59,14 @@ def test_depth_does_not_depend_on_the_order_of_fetching(gossamer, serve):
     assert gossamer.why(site.url("/e"))["depth"] == 3
 
 
+def test_a_page_that_reloads_itself_is_not_fetched_again_for_a_change(gossamer, serve):
+    home = reply(b"<meta http-equiv=refresh content=5>" + links("/a"))
+    site = serve({"/": home, "/a": reply("", 200, "Set-Cookie: a=1")})
+    gossamer.crawl(site.url())
+    gossamer.crawl("--assets")
+    assert site.paths == ["/", "/a"]
+
+
 def test_a_refresh_reads_robots_txt_again(gossamer, serve):
     site = serve(star(2) | {"/robots.txt": text("User-agent: *\nDisallow: /0")})
     gossamer.crawl(site.url())

@@ -1,6 +1,7 @@
 """Sitemaps that robots.txt does not name, names that mislead, and redirects that come back."""
 
 import gzip
+import time
 
 import pytest
 from support.server import links, page, redirect, reply, star, text, urlset
@@ -162,6 +163,7 @@ def test_link_headers_drawings_and_the_further_pages_of_a_feed_are_followed(goss
     def feed(request):
         number = int(request.path.partition("=")[2])
         entry = f"<entry><link href='/post/{min(number, 8)}'/></entry>"
+        entry += "<entry><link href='http://127.0.0.1:1/elsewhere'/></entry>"
         return xml(f"<feed><link rel='next' href='/feed?p={number + 1}'/>{entry}</feed>")
 
     svg = "<svg xmlns='http://www.w3.org/2000/svg'><a href='/from-svg'/></svg>"
@@ -169,7 +171,7 @@ def test_link_headers_drawings_and_the_further_pages_of_a_feed_are_followed(goss
     header = "Link: </s.css>; rel=preload, </from-header>; rel=next"
     site = serve(
         {
-            "/": reply(links("/map.svg", "/doc", "/feed?p=1"), 200, header),
+            "/": reply(links("/post/1", "/map.svg", "/doc", "/feed?p=1"), 200, header),
             "/map.svg": reply(svg, type="image/svg+xml"),
             "/doc": xml(xhtml),
             "*": lambda r: feed(r) if r.path.startswith("/feed") else page(),
@@ -178,3 +180,24 @@ def test_link_headers_drawings_and_the_further_pages_of_a_feed_are_followed(goss
     gossamer.crawl(site.url())
     assert {"/from-svg", "/from-xhtml", "/from-header", "/post/8"} <= set(site.paths)
     assert not {"/s.css", "/feed?p=10"} & set(site.paths)
+
+
+def test_a_page_that_a_missing_sitemap_redirects_to_stays_a_page(gossamer, serve):
+    routes = {"/": page("/a"), "/a": page("/sitemap/"), "/sitemap/": page("/x"), "/x": page()}
+    site = serve(routes | {"/sitemap.xml": redirect("/sitemap/")})
+    gossamer.crawl(site.url())
+    assert sorted(site.paths) == sorted(routes)
+
+
+def test_a_name_that_asks_for_a_long_wait_holds_up_no_other_host(gossamer, serve, names):
+    busy = reply("", 429, "Retry-After: 7200")
+    site = serve({"/busy": busy, "*": page()}, name="e.org")
+    twin = serve({"*": page()}, address=site.address, name="h0.e.org")
+    hosts = [f"h{n}.e.org" for n in range(12)]
+    names.table = dict.fromkeys(["e.org", *hosts], site.address)
+    others = [f"//{host}:{site.port}/p" for host in hosts[1:]]
+    site.routes["/"] = page(f"//{hosts[0]}:{site.port}/busy", *others, "/slow")
+    site.routes["/slow"] = lambda request: time.sleep(1) or page(twin.url())
+    for _ in range(2):
+        gossamer.crawl(site.url(), "--scope", "domain", "--dns", names.address, "--allow-private")
+    assert site.paths.count("/p") == 11 and not twin.log

@@ -86,3 +86,33 @@ def test_add_tries_a_failed_url_again_each_time(gossamer, serve, on_either_table
         assert "1 URL will be tried again" in gossamer.run("add", site.url("/a"), site.url()).stdout
         gossamer.crawl()
     assert site.paths == ["/", "/a", "/a", "/a"] and gossamer.json("status")["pages"] == 2
+
+
+def test_subdomains_that_start_during_an_outage_of_their_site_are_waited_for(
+    gossamer, serve, names
+):
+    hosts, began = [f"h{n}.e.org" for n in range(8)], []
+
+    def answer(request):
+        if not began:
+            return text("", 404) if request.path == "/robots.txt" else home()
+        return reply("", 503) if request.time < began[0] + OUTAGE else page()
+
+    def home():
+        began.append(time.time())
+        return page(*(f"//{host}:{site.port}/" for host in hosts))
+
+    site = serve({"*": answer, "/robots.txt": answer}, name="e.org")
+    names.table = dict.fromkeys(["e.org", *hosts], site.address)
+    options = ("--scope", "domain", "--dns", names.address, "--allow-private", "--no-sitemaps")
+    gossamer.crawl(site.url(), *options, "--strict")
+    assert gossamer.json("status")["pages"] == 9
+
+
+def test_a_rate_limit_pauses_the_host_and_loses_no_page(gossamer, serve):
+    limited = [reply("", 500), reply("", 503, "Retry-After: 2"), reply("", 403, "Retry-After: 1")]
+    site = serve({"/": page("/a", *map(str, range(8))), "/a": [*limited, page()], "*": page()})
+    gossamer.run("crawl", site.url(), "--delay", 0.2, "--strict")
+    second = [request.path for request in site.log].index("/a", site.paths.index("/a") + 3)
+    assert site.log[second + 1].time - site.log[second].time > 1.97
+    assert gossamer.json("status")["pages"] == 10

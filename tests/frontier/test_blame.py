@@ -43,7 +43,7 @@ def test_an_outage_of_two_minutes_loses_no_page_and_gets_few_requests(pages, sta
     paths = {str(n) for n in range(pages)}
     _, log = crawl(paths, lambda path, elapsed: status if elapsed < 120 else 200)
     assert fetched(log) == paths
-    assert sum(answer != 200 for *_, answer in log) < 16
+    assert sum(answer != 200 for *_, answer in log) < (16 if status == 503 else 125)
 
 
 @pytest.mark.parametrize(("pages", "status"), [(1, 503), (6, 503), (200, 503), (200, 500)])
@@ -69,3 +69,9 @@ def test_twelve_broken_urls_hardly_delay_the_other_pages(status):
 def test_a_long_crawl_delay_is_no_outage():
     _, log = crawl("abcdef", lambda path, elapsed: 500 if elapsed < 700 else 200, delay=200)
     assert fetched(log) == set("abcdef")
+
+
+def test_a_host_whose_urls_are_mostly_broken_gives_all_its_sound_pages():
+    paths = [f"item/{n}" for n in range(120)]
+    host, log = crawl(paths, lambda path, _: 200 if int(path[5:]) % 12 == 5 else 500, delay=0.01)
+    assert len(fetched(log)) == 10 and not host.state.parked and log[-1][0] < 60

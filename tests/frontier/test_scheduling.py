@@ -8,6 +8,7 @@ from gossamer.frontier.politeness import retries
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import Hold
 from gossamer.model.urls import State
+from gossamer.web.rules.robots import Robots
 
 A, B = "http://a.org/", "http://b.org/"
 BUSY = Verdict(Reason.HTTP, "HTTP 503")
@@ -135,3 +136,12 @@ def test_an_idle_site_is_released_after_a_while():
     assert not worker.checkpoint().sites[0].released
     worker.now += 6
     assert worker.checkpoint().sites[0].released and not worker.frontier.sites
+
+
+def test_a_crawl_delay_ends_when_robots_txt_drops_it():
+    worker = OfflineWorker(robots=b"User-agent: *\nCrawl-delay: 3", delay=0.5)
+    [host] = worker.lease(A).hosts
+    worker.fetch()
+    assert host.limiter.gap == 3
+    worker.frontier.set_robots(host, Robots(b"", "gossamer"))
+    assert host.limiter.gap == 0.5

@@ -10,6 +10,7 @@ from gossamer.frontier.links.url_filter import AcceptHook, UrlFilter
 from gossamer.frontier.politeness.scheduler import Scheduler
 from gossamer.frontier.queues.budget import PageBudget, needs_permit
 from gossamer.frontier.queues.host import ROBOTS_LIFETIME, Host
+from gossamer.frontier.queues.new_hosts import NewHosts
 from gossamer.frontier.queues.scores import LAST, score_of
 from gossamer.frontier.site import Site
 from gossamer.frontier.stored import StoredSite
@@ -54,7 +55,8 @@ class Frontier:
         self._host_count = 0
         self._breadth_first = settings.max_depth is not None
         self._retries: list[tuple[float, int, Host, Url]] = []
-        self._retry_order = count()
+        self._new_host_polls: list[tuple[float, int, NewHosts]] = []
+        self._timer_order = count()
 
     # Sites and hosts
 
@@ -68,11 +70,10 @@ class Frontier:
             if state.not_before - self.wall_clock() > LONGEST_RETRY_AFTER + limits.LONGEST_WAIT:
                 state = state._replace(not_before=0.0)  # format 1 had no bound on Retry-After
             host = self.add_host(site, state)
-            host.limiter.pause(now + (wait := state.not_before - self.wall_clock()))
-            if wait > limits.LONGEST_WAIT and not state.parked:
-                until = f"it asked us to wait until {format_time(state.not_before)}"
-                self.update_host(host, state._replace(parked=Verdict(Reason.HTTP, until)))
-            if state.robots is not None:
+            host.limiter.pause(now + state.not_before - self.wall_clock())
+        for host in site.hosts:
+            self.park_if_paused_for_long(host)
+            if (state := host.state).robots is not None:
                 self.set_robots(host, Robots(state.robots, self.robots_token))
             if state.number in stored.hosts_with_waiting_urls and not host.state.parked:
                 self.request_refill(host)
@@ -98,6 +99,13 @@ class Frontier:
         host.state = state
         self.journal.save_host(host)
 
+    def park_if_paused_for_long(self, host: Host) -> None:
+        """The pause may come from another scheme or port of the same name."""
+        wait = host.limiter.paused_until - self.clock()
+        if wait > limits.LONGEST_WAIT and not host.state.parked:
+            until = f"it asked us to wait until {format_time(self.wall_clock() + wait)}"
+            self.update_host(host, host.state._replace(parked=Verdict(Reason.HTTP, until)))
+
     def unpark(self, host: Host) -> None:
         """Does nothing for a host that has asked us to stay away for long."""
         if host.state.parked and host.limiter.paused_until - self.clock() <= limits.LONGEST_WAIT:
@@ -121,7 +129,10 @@ class Frontier:
         return host.state.answered_in_run == self.run
 
     def set_robots(self, host: Host, robots: Robots) -> None:
+        had_longer_delay = host.robots and host.robots.crawl_delay > robots.crawl_delay
         host.robots = robots
+        if had_longer_delay:
+            host.site.hosts.recompute_gap(host.limiter)
         state = host.state._replace(delay=max(host.site.limits.delay, robots.crawl_delay))
         if robots.crawl_delay <= limits.LONGEST_WAIT:
             host.limiter.widen(robots.crawl_delay)
@@ -158,7 +169,7 @@ class Frontier:
         host.site.urls.load(url)
         host.site.activity.retries += 1
         url.active = True
-        heappush(self._retries, (self.clock() + wait, next(self._retry_order), host, url))
+        heappush(self._retries, (self.clock() + wait, next(self._timer_order), host, url))
 
     def schedule(self, host: Host) -> None:
         if not host.scheduled and (host.queue.length or host.queue.revisits):
@@ -202,29 +213,40 @@ class Frontier:
     def next_at(self) -> float | None:
         """When a host or a retry is next due."""
         moment = self.scheduler.next_at
-        if self._retries and (moment is None or self._retries[0][0] < moment):
-            return self._retries[0][0]
+        for timers in (self._retries, self._new_host_polls):
+            if timers and (moment is None or timers[0][0] < moment):
+                moment = timers[0][0]
         return moment
 
     def next_due_host(self, now: float) -> Host | None:
         while self._retries and self._retries[0][0] <= now:
-            _, _, host, url = heappop(self._retries)
-            host.site.activity.retries -= 1
-            if not host.site.activity.leaving:
-                self.enqueue(host, url)
-                # Another timeout would hold up the host's other pages.
-                if url.reason == Reason.TIMEOUT and needs_permit(url):
-                    host.queue.push(url, LAST)
+            self._queue_retry(*heappop(self._retries)[2:])
+        while self._new_host_polls and self._new_host_polls[0][0] <= now:
+            new_hosts = heappop(self._new_host_polls)[2]
+            for host in new_hosts.release(now):
+                self.schedule(host)
+            if new_hosts.waiting:
+                self._poll_later(new_hosts, now)
         while due := self.scheduler.pop_due(now):
-            may_start = not (due.preparing or due.site.activity.leaving) and self._may_start(due)
-            if due.is_admitted or (new_hosts := due.site.hosts.new) is None:
-                if may_start:
-                    return due
-            elif not may_start:
-                new_hosts.leave(due, self.scheduler, now)
-            elif new_hosts.admit(due, self.scheduler, now):
+            if due.preparing or due.site.activity.leaving or not self._may_start(due):
+                continue
+            if due.is_admitted or (new := due.site.hosts.new) is None or new.admit(due, now):
                 return due
+            if len(new.waiting) == 1:
+                self._poll_later(new, now)
         return None
+
+    def _queue_retry(self, host: Host, url: Url) -> None:
+        host.site.activity.retries -= 1
+        if not host.site.activity.leaving:
+            self.enqueue(host, url)
+            # Another timeout would hold up the host's other pages.
+            if url.reason == Reason.TIMEOUT and needs_permit(url):
+                host.queue.push(url, LAST)
+
+    def _poll_later(self, new_hosts: NewHosts, now: float) -> None:
+        entry = (now + new_hosts.poll_interval, next(self._timer_order), new_hosts)
+        heappush(self._new_host_polls, entry)
 
     def start_next_url(self, host: Host, now: float) -> Url | None:
         """Takes the best URL of a due host that may be fetched. `finish_url` must follow."""

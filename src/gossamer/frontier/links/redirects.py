@@ -40,7 +40,7 @@ class KnownRedirects:
         target = url.version.location if url.version else ""
         if not target or url.state != State.FETCHED or url.status not in REDIRECT_STATUSES:
             return
-        flags, hops = Flag.REDIRECT | link.flags & Flag.IN_LOOP, link.hops + 1
+        flags, hops = Flag.REDIRECT | link.flags & (Flag.IN_LOOP | Flag.REPARSE), link.hops + 1
         if link.parent == url.key or flags & Flag.IN_LOOP:
             verdict = Verdict(Reason.REDIRECT, f"a redirect loop, through {target}")
             self._frontier.set_state(site, url, State.FAILED, verdict)

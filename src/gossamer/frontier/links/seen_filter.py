@@ -118,6 +118,7 @@ class SeenFilter:
                 return None
             state = HostState(len(site.hosts), origin, delay=site.limits.delay)
             frontier.update_host(host := frontier.add_host(site, state), state)
+            frontier.park_if_paused_for_long(host)
         if link.flags & Flag.TRUSTED and not host.state.trusted:
             frontier.update_host(host, host.state._replace(trusted=True))
             host.address.expires = 0.0  # its address may have been refused, so check it again
@@ -134,7 +135,7 @@ class SeenFilter:
             self._refusals.add(site, site.id, link, _TOO_MANY_HOSTS)
             return
         url = Url.of(link)
-        url.flags &= ~(Flag.RETRY | Flag.IN_LOOP)
+        url.flags &= ~(Flag.RETRY | Flag.IN_LOOP | Flag.REPARSE)
         if self._limits_depth:
             site.urls.deepest = max(site.urls.deepest, link.depth)
         url.origin, url.passed_filter = host.origin, True
@@ -190,9 +191,8 @@ class SeenFilter:
         is_refused = url.state == State.REFUSED and url.reason != Reason.ABSENT
         if has_changed and (is_refused or (redirected and link.flags & Flag.SEED)):
             return True
-        return bool(link.flags & Flag.REDIRECT) and self._redirects.may_answer_differently(
-            site, url, link
-        )
+        is_fresh_redirect = link.flags & (Flag.REDIRECT | Flag.REPARSE) == Flag.REDIRECT
+        return is_fresh_redirect and self._redirects.may_answer_differently(site, url, link)
 
     def _note_lastmod(self, site: Site, url: Url, modified: float) -> None:
         url.modified, version = modified, url.version

@@ -92,4 +92,9 @@ class UrlFilter:
 
 
 def _media_group(url: str) -> str:
-    return directory_of(url) if has_bulky_extension(url) else ""
+    """A wiki may have files under one namespace, and pages about them under another."""
+    if not has_bulky_extension(url):
+        return ""
+    folder = directory_of(url)
+    namespace = re.match("[^:%]*(?=:|%3A)", url[len(folder) :], re.I)
+    return folder + namespace[0] if namespace else folder

@@ -7,7 +7,7 @@ instead, once it has been down for too long.
 from typing import NamedTuple
 
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.politeness.limiters import backoff
+from gossamer.frontier.politeness.limiters import LONGEST_REST, backoff
 from gossamer.frontier.politeness.streaks import FailureStreak
 from gossamer.frontier.queues.budget import needs_permit
 from gossamer.frontier.queues.host import Host
@@ -17,6 +17,7 @@ from gossamer.units import format_duration
 from gossamer.web.rules import limits
 
 _COMPARED_URLS = 64
+_RETRIES_FOR_HOST_FAULTS = 10
 
 
 class Failure(NamedTuple):
@@ -32,26 +33,35 @@ class Failure(NamedTuple):
 
 def handle_failure(frontier: Frontier, host: Host, url: Url, failure: Failure) -> None:
     verdict, asked = failure.verdict, failure.retry_after
+    is_blamed = bool(url.flags & Flag.BLAMED)
+    is_plain_error = not (asked or failure.is_unavailable or failure.concerns_host)
+    if is_blamed and is_plain_error and not (host.streak and host.streak.is_outage):
+        host.has_broken_urls = True
+        retry_or_fail(frontier, host, url, verdict, failure.retry, transient=True)
+        return
     streak = _streak_of(frontier, host, frontier.settings.max_outage if asked else failure.patience)
     streak.add(url, is_unavailable=failure.is_unavailable)
-    is_own_fault = url.flags & Flag.BLAMED and not failure.concerns_host
-    if streak.is_outage or (
-        not is_own_fault and (asked or failure.is_unavailable or failure.concerns_host)
-    ):
+    next_url = _try_another_kind_next(host, streak)
+    if streak.is_outage and streak.has_only_plain_errors and next_url and not next_url.attempts:
+        # These may all be broken URLs, and only trying the others can tell.
+        pause_host(frontier, host, max(asked or 0.0, 1.0), verdict)
+    elif streak.is_outage or asked or failure.concerns_host or not (is_blamed or is_plain_error):
         _back_off(frontier, host, streak, verdict, asked)
-    keeps_waiting = streak.is_outage and failure.retry
+    is_rate_limited = (
+        is_blamed and failure.concerns_host and url.attempts < _RETRIES_FOR_HOST_FAULTS
+    )
+    keeps_waiting = failure.retry and (streak.is_outage or is_rate_limited)
     if streak.has_enough_failures and _time_left(frontier, streak) <= 0:
         if len(streak.urls) > 1 or host.queue.length or host.queue.has_more_in_table:
             _give_up(frontier, host, streak, verdict)
         else:
             keeps_waiting = False
-    own_wait = asked if asked and is_own_fault else 0.0
     if keeps_waiting:
         _retry(frontier, host, url, verdict, backoff(min(url.attempts + 1, limits.RETRIES)))
     else:
-        retry = failure.retry and own_wait * limits.RETRIES <= frontier.settings.max_outage
-        retry_or_fail(frontier, host, url, verdict, retry, transient=True, least_wait=own_wait)
-    _try_another_kind_next(host, streak)
+        # Each further retry of a broken URL would bring the whole host another long pause.
+        is_costly = is_blamed and (asked or 0.0) > LONGEST_REST
+        retry_or_fail(frontier, host, url, verdict, failure.retry and not is_costly, transient=True)
 
 
 def handle_answer(frontier: Frontier, host: Host, sent_at: float) -> None:
@@ -78,11 +88,10 @@ def retry_or_fail(
     retry: bool,
     *,
     transient: bool = False,
-    least_wait: float = 0.0,
 ) -> None:
     """The next run tries the URL again if its failure was worth a retry, or is `transient`."""
     if retry and url.attempts < limits.RETRIES:
-        _retry(frontier, host, url, verdict, max(backoff(url.attempts + 1), least_wait))
+        _retry(frontier, host, url, verdict, backoff(url.attempts + 1))
         return
     url.attempts += 1
     frontier.set_state(host.site, url, State.FAILED, verdict)
@@ -119,22 +128,38 @@ def handle_preparation_failure(
         _park(frontier, host, error.verdict)
 
 
-def _try_another_kind_next(host: Host, streak: FailureStreak) -> None:
+def _try_another_kind_next(host: Host, streak: FailureStreak) -> Url | None:
     """Moves a URL unlike the failed ones to the front, so that it shows whether the host works."""
     if (head := host.queue.peek()) is None or head.queued is None:
-        return
+        return None
     # At the page limit, a new page at the front would block the assets behind it.
     sample = host.queue.sample(_COMPARED_URLS)
     if url := streak.least_similar(u for u in sample if needs_permit(u) == needs_permit(head)):
         host.queue.push(url, head.queued + 1)
+    return url
 
 
 def _streak_of(frontier: Frontier, host: Host, patience: float) -> FailureStreak:
-    host.streak = streak = host.streak or FailureStreak(frontier.clock(), frontier.wall_clock())
+    host.streak = streak = host.streak or FailureStreak(
+        frontier.clock(), frontier.wall_clock(), has_broken_urls=host.has_broken_urls
+    )
     if frontier.has_answered(host):
         patience = frontier.settings.max_outage
-    streak.patience = max(streak.patience, patience)
+    streak.own_patience = streak.patience = max(streak.own_patience, patience)
+    if not streak.patience and _shares_an_outage(frontier, host, streak):
+        streak.patience = frontier.settings.max_outage
     return streak
+
+
+def _shares_an_outage(frontier: Frontier, host: Host, streak: FailureStreak) -> bool:
+    """Whether the site's other hosts at this address worked before, and none has since."""
+    address = host.address.current
+    worked = [
+        h for h in host.site.hosts if h.address.current == address and frontier.has_answered(h)
+    ]
+    return bool(address and worked) and all(
+        h.streak or h.limiter.in_flight or h.limiter.sent_at < streak.began for h in worked
+    )
 
 
 def _time_left(frontier: Frontier, streak: FailureStreak) -> float:

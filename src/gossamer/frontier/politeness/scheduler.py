@@ -46,16 +46,13 @@ class Scheduler(Generic[AnyHost]):
             when = host.limiter.open_at if host.limiter.open_at > now else now - host.head_start
             heappush(self._heap, (when, next(self._arrivals), host))
 
-    def schedule_at(self, host: AnyHost, when: float) -> None:
-        host.scheduled, host.bookings = True, 0
-        heappush(self._heap, (when, next(self._arrivals), host))
-
     def reschedule(self, host: AnyHost, now: float) -> None:
         """Moves a scheduled host forward, as its limiter now opens earlier. This is slow."""
         if len(others := [entry for entry in self._heap if entry[2] is not host]) < len(self._heap):
             self._heap = others
             heapify(others)
-            self.schedule_at(host, now)
+            host.scheduled = False
+            self.schedule(host, now)
 
     def pop_due(self, now: float) -> AnyHost | None:
         """Removes a host that every limiter lets send now. Schedule it again if it has more."""

@@ -7,6 +7,7 @@ from gossamer.model.urls import Flag, Url
 
 # A status such as 500 is mostly the fault of one URL, so it takes this many URLs to suspect the host.
 _NEW_URLS_IN_OUTAGE = 5
+_NEW_URLS_AMONG_BROKEN_ONES = 50
 _ANY_URLS_IN_OUTAGE = 20
 # A host with a long Crawl-delay gets few requests, so time alone is no reason to give it up.
 _FEWEST_FAILURES, _FEWEST_FAILURES_WITHOUT_OUTAGE = 3, 8
@@ -20,9 +21,14 @@ class FailureStreak:
     that says nothing about the host.
     """
 
-    def __init__(self, now: float, wall_time: float) -> None:
+    def __init__(self, now: float, wall_time: float, *, has_broken_urls: bool) -> None:
         self.began, self.began_wall_time = now, wall_time
         self.patience = 0.0  # how long to wait, if there is reason to think that the host works
+        self.own_patience = 0.0  # the same, without what the site's other hosts suggest
+        self.has_only_plain_errors = True
+        self._new_urls_in_outage = (
+            _NEW_URLS_AMONG_BROKEN_ONES if has_broken_urls else _NEW_URLS_IN_OUTAGE
+        )
         self.failures = self.pauses = 0
         self.urls: dict[int, Url] = {}
         self._unblamed: set[int] = set()
@@ -32,6 +38,7 @@ class FailureStreak:
         """`is_unavailable` marks a failure that is typical of a host that is down."""
         self.failures += 1
         self.urls[url.key] = url
+        self.has_only_plain_errors &= not is_unavailable
         if not url.flags & Flag.BLAMED:
             self._unblamed.add(url.key)
             if is_unavailable:
@@ -41,14 +48,14 @@ class FailureStreak:
     def is_outage(self) -> bool:
         return (
             len(self._unavailable) >= (1 if self.patience else 2)
-            or len(self._unblamed) >= _NEW_URLS_IN_OUTAGE
-            or len(self.urls) > _ANY_URLS_IN_OUTAGE
+            or len(self._unblamed) >= self._new_urls_in_outage
+            or (len(self.urls) > _ANY_URLS_IN_OUTAGE and not self.has_only_plain_errors)
         )
 
     @property
     def has_enough_failures(self) -> bool:
         fewest = _FEWEST_FAILURES if self.is_outage else _FEWEST_FAILURES_WITHOUT_OUTAGE
-        return self.failures >= fewest
+        return self.failures >= fewest and (self.is_outage or not self.has_only_plain_errors)
 
     def least_similar(self, candidates: Iterable[Url]) -> Url | None:
         """Returns the URL that is least likely to share a fault with those that have failed."""

@@ -55,6 +55,7 @@ class Host(Schedulable):
         self.queue = UrlQueue()
         self.preparing = False  # its address or its robots.txt is being fetched
         self.is_admitted = self.has_started = False  # see new_hosts.py
+        self.has_broken_urls = False  # a URL has failed twice, with a good answer in between
         self.streak: FailureStreak | None = None
 
     def needs_robots(self, wall_time: float) -> bool:

@@ -8,6 +8,7 @@ from gossamer.frontier.queues.host import Host
 from gossamer.frontier.queues.new_hosts import AT_ONCE, NewHosts
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Url
+from gossamer.web.rules.limits import LONGEST_WAIT
 from gossamer.web.urls.parts import authority_of, hostname_of, origin_of
 
 if TYPE_CHECKING:
@@ -53,6 +54,13 @@ class SiteHosts:
         if hostname not in self._limiters:
             self._limiters[hostname] = HostLimiter(limits.delay, limits.per_host, self._last_sent)
         return self._limiters[hostname]
+
+    def recompute_gap(self, limiter: HostLimiter) -> None:
+        """Call it when a Crawl-delay has become shorter."""
+        asked = [
+            host.robots.crawl_delay for host in self if host.robots and host.limiter is limiter
+        ]
+        limiter.gap = max([self._site.limits.delay, *(s for s in asked if s <= LONGEST_WAIT)])
 
     def with_longest_queue(self) -> Host | None:
         return max(self, key=lambda host: host.queue.length, default=None)

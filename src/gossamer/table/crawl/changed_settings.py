@@ -37,10 +37,15 @@ def _may_find_more(before: Settings, after: Settings) -> bool:
         None in deepest or (deepest[0] or 0) < (deepest[1] or 0)
     )
     return bool(
-        # With the scope `page`, a sitemap that is a seed may list URLs of any site.
+        # With the scope `page`, a sitemap that is a seed may list URLs of any site. With
+        # `web`, no sitemap is guessed.
         (
             before.scope != after.scope
-            and (after.scope == "page" or SCOPES.index(after.scope) > SCOPES.index(before.scope))
+            and (
+                after.scope == "page"
+                or before.scope == "web"
+                or SCOPES.index(after.scope) > SCOPES.index(before.scope)
+            )
         )
         or includes_more
         or goes_deeper

@@ -72,16 +72,17 @@ class Reparser:
             self._in_flight -= 1
             host.site.reparse.loaded -= 1
         # Nothing is awaited from here on, so one checkpoint takes the flag, the rows and the links.
+        if stored and stored.capture.location and url.state != State.REFUSED:
+            self._follower.follow_redirect(host, url, stored.capture.location)
+        elif stored and found:
+            self._follower.follow_content(host, url, found, is_revisit=True)
         url.flags &= ~Flag.REPARSE
         url.active = False
         self._frontier.journal.save_url(host.site, url)
         if is_lost:
             self._fetch_again(host, url)
-        elif stored and stored.capture.location and url.state != State.REFUSED:
-            self._follower.follow_redirect(host, url, stored.capture.location)
         elif stored and found:
             self._keep_hook_results(host, url, stored, found)
-            self._follower.follow_content(host, url, found, is_revisit=True)
 
     def _is_worth_reading(self, host: Host, url: Url, stored: StoredCapture) -> bool:
         capture = stored.capture

@@ -22,6 +22,7 @@ from gossamer.worker.steps.parse import Parsed
 _RETRIED_STATUSES = frozenset((408, 425, 429, 500, 502, 503, 504, *range(520, 525)))
 _UNAVAILABLE_STATUSES = frozenset((429, 502, 503, 504, *range(520, 525)))
 _PAUSES_BEFORE_WARNING, _MOST_WARNINGS = 4, 5
+_LONGEST_WAIT_FOR_GUESS = 30.0
 _HOST_FAILURES = (Reason.CONNECTION, Reason.TIMEOUT, Reason.TLS, Reason.PROXY)
 
 
@@ -38,15 +39,20 @@ class Results:
         frontier, response = self._frontier, parsed.fetched.response
         url.status = status = capture.status
         self._update_version(url, parsed, capture)
-        if url.flags & Flag.REPARSE and capture.is_success and not capture.original:
+        if (
+            url.flags & Flag.REPARSE
+            and (capture.location or capture.is_success)
+            and not capture.original
+        ):
             url.flags &= ~Flag.REPARSE  # the new response takes the place of the stored one
-        if capture.is_success:
+        failure = None if capture.is_success else _passing_failure(url, response)
+        if failure:
+            self._handle_failure(host, url, failure)
+        elif capture.is_success:
             self._handle_success(host, url, parsed)
         else:
-            self._handle_other_status(host, url, response, capture)
-        if (
-            host.streak or host.state.answered_in_run != frontier.run
-        ) and status not in _RETRIED_STATUSES:
+            self._handle_final_status(host, url, capture)
+        if (host.streak or host.state.answered_in_run != frontier.run) and not failure:
             self._note_answer(host, response)
         if self._logs_fetches:
             seconds = round(response.duration, 4)
@@ -62,10 +68,11 @@ class Results:
         elif self._addresses.try_next(host, error):
             frontier.enqueue(host, url)
         elif verdict.reason in _HOST_FAILURES:
+            is_bad_guess = bool(url.flags & Flag.GUESSED) and not isinstance(error, Unreachable)
             failure = retries.Failure(
                 verdict=verdict,
-                retry=error.retry,
-                is_unavailable=isinstance(error, Unreachable) or not url.flags & Flag.GUESSED,
+                retry=error.retry and not (is_bad_guess and verdict.reason == Reason.TIMEOUT),
+                is_unavailable=not is_bad_guess,
                 concerns_host=isinstance(error, Unreachable),
             )
             if not frontier.has_answered(host):
@@ -75,25 +82,9 @@ class Results:
         else:
             retries.retry_or_fail(frontier, host, url, verdict, error.retry)
 
-    def _handle_other_status(
-        self, host: Host, url: Url, response: Response, capture: Capture
-    ) -> None:
+    def _handle_final_status(self, host: Host, url: Url, capture: Capture) -> None:
         frontier, status = self._frontier, capture.status
-        verdict, wait = (
-            Verdict(Reason.HTTP, f"HTTP {status}"),
-            response.head.retry_after(response.time),
-        )
-        if status in _RETRIED_STATUSES:
-            failure = retries.Failure(
-                verdict=verdict,
-                is_unavailable=status in _UNAVAILABLE_STATUSES and not url.flags & Flag.GUESSED,
-                concerns_host=status == 429,
-                retry_after=wait,
-            )
-            self._handle_failure(host, url, failure)
-            return
-        if wait:
-            retries.pause_host(frontier, host, wait, verdict)
+        verdict = Verdict(Reason.HTTP, f"HTTP {status}")
         if capture.location and url.hops < limits.REDIRECTS:
             frontier.set_state(host.site, url, State.FETCHED)
             return
@@ -157,3 +148,19 @@ class Results:
             )
         else:
             self._frontier.set_state(host.site, url, State.FETCHED)
+
+
+def _passing_failure(url: Url, response: Response) -> retries.Failure | None:
+    status, wait = response.head.status, response.head.retry_after(response.time)
+    is_rate_limit = status == 429 or (status == 403 and bool(wait))
+    if not (is_rate_limit or status in _RETRIED_STATUSES):
+        return None
+    is_guess = url.flags & Flag.GUESSED  # some sites give an error for any path that they lack
+    return retries.Failure(
+        verdict=Verdict(Reason.HTTP, f"HTTP {status}"),
+        is_unavailable=(is_rate_limit or status in _UNAVAILABLE_STATUSES) and not is_guess,
+        concerns_host=is_rate_limit,
+        retry_after=min(wait, _LONGEST_WAIT_FOR_GUESS)
+        if wait and is_guess and not is_rate_limit
+        else wait,
+    )

@@ -20,7 +20,7 @@ from gossamer.web.rules.robots import Robots
 from gossamer.web.urls.keys import key_of
 from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.fetch import Fetched, Fetcher, Route
-from gossamer.worker.steps.follow import follow_robots_sitemaps
+from gossamer.worker.steps.follow_sitemaps import follow_robots_sitemaps
 from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
 

@@ -8,7 +8,7 @@ from gossamer.placement.loads import WorkerLoad
 from gossamer.table.cluster import polling
 from gossamer.table.cluster.polling import PollResult
 from gossamer.table.cluster.registry import RegisteredWorker
-from gossamer.worker.steps.follow import follow_robots_sitemaps
+from gossamer.worker.steps.follow_sitemaps import follow_robots_sitemaps
 from gossamer.worker.sync.table_client import TableClient
 
 _CLAIMED_AT_ONCE = 500
