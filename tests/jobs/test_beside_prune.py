@@ -60,7 +60,7 @@ def test_a_query_builds_again_the_text_that_a_prune_drops_under_it(crawl, gossam
 
     watched = api.Crawl(CrawlStorage(str(gossamer.dir)), watcher := PrunesOnce())
     assert watched.sql("select count(*), count(text) from pages").fetchall() == [(61, 61)]
-    assert watcher.removed == 54
+    assert watcher.removed == 54 + 1  # the pages that changed, and robots.txt
 
 
 def test_results_and_pages_are_still_read_after_a_prune(crawl, gossamer):

@@ -140,7 +140,8 @@ def test_prune_frees_space_and_leaves_valid_files(gossamer, serve):
     size = sum(path.stat().st_size for path in gossamer.warcs)
     planned = gossamer.json("prune", "--keep", 1, "--dry-run")
     assert sum(path.stat().st_size for path in gossamer.warcs) == size
-    assert gossamer.json("prune", "--keep", 1)["captures"] == planned["captures"] == 2
+    # Two old versions of the page, and two of robots.txt.
+    assert gossamer.json("prune", "--keep", 1)["captures"] == planned["captures"] == 4
     assert sum(path.stat().st_size for path in gossamer.warcs) < size / 2
     assert gossamer.run("get", web.url("/big")).stdout == web.pages["/big"]
     gossamer.assert_archive_is_sound()
