@@ -2,34 +2,30 @@
 
 import asyncio
 import atexit
-import os
-import re
 import secrets
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from datetime import timedelta
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from typing import Any, TypeVar
 
 import obstore
-import obstore.store
-from obstore import exceptions
+from obstore.exceptions import BaseError
 
-from gossamer.errors import GossamerError, Unavailable, UsageError
 from gossamer.fetch.body import Body
 from gossamer.storage.hedging import Hedger
+from gossamer.storage.s3_bucket import Bucket, Client
+from gossamer.storage.s3_errors import Failure
 from gossamer.storage.store import Store
 
+Result = TypeVar("Result")
+
 _ONE_REQUEST = 100 << 20  # a larger file goes up in parts
-_REFUSAL = re.compile(
-    r"NoSuchBucket|AccessDenied|InvalidAccessKeyId|SignatureDoesNotMatch|40[13] [FU]"
-)
+_RETRY_SECONDS = 0.2
 
 
 class _ReadingLoop(asyncio.SelectorEventLoop):
@@ -60,40 +56,8 @@ class S3Store(Store):
     appends = False
 
     def __init__(self, url: str) -> None:
-        parts = urlsplit(url)
-        config: Any = dict(parse_qsl(parts.query))
-        if (
-            not re.fullmatch(r"[\w.-]+", parts.netloc)
-            or "@" in parts.query
-            or config.keys() - {"endpoint", "region"}
-        ):
-            raise UsageError(
-                "--archive: expected s3://BUCKET/PREFIX, with no more than ?endpoint=URL&region=NAME;"
-                " keys go in $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY"
-            )
-        self._url = f"s3://{parts.netloc}{parts.path}"
-        endpoint = (
-            config.get("endpoint")
-            or os.environ.get("AWS_ENDPOINT_URL")
-            or os.environ.get("AWS_ENDPOINT", "")
-        )
-        if (
-            not os.environ.get("AWS_ACCESS_KEY_ID")
-            and os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true"
-        ):
-            raise GossamerError(f"{self._url}: set $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY")
-        with self._failures():
-            self._store = obstore.store.S3Store(
-                parts.netloc,
-                prefix=parts.path.strip("/") or None,
-                config=config,
-                client_options={
-                    "allow_http": endpoint.startswith("http:"),
-                    "connect_timeout": "5s",
-                    "timeout": "120s",
-                },
-                retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=5)},
-            )
+        self._bucket = Bucket(url)
+        self._url, self._client = self._bucket.url, self._bucket.client()
         # Reads of similar size take similar times, so each size class has its own Hedger.
         self._hedgers: defaultdict[int, Hedger] = defaultdict(Hedger)
 
@@ -102,31 +66,44 @@ class S3Store(Store):
 
     def write(self, name: str, pieces: Iterable[Body]) -> None:
         blocks, start = (block for piece in pieces for block in piece.blocks()), bytearray()
-        with self._failures(name):
-            for block in blocks:
-                start += block
-                if len(start) > _ONE_REQUEST:
-                    obstore.put(self._store, name, chain([bytes(start)], blocks))
-                    return
-            obstore.put(self._store, name, memoryview(start), use_multipart=False)
+        for block in blocks:
+            start += block
+            if len(start) > _ONE_REQUEST:
+                # The blocks can be read only once, so another request finds the region first.
+                self.size(name)
+                parts = chain([bytes(start)], blocks)
+                self._call(partial(obstore.put, path=name, file=parts), name, repeatable=False)
+                return
+        self._call(lambda s3: obstore.put(s3, name, memoryview(start), use_multipart=False), name)
 
     def read(self, name: str, offset: int, length: int) -> bytes:
-        reading = self._hedgers[(length >> 16).bit_length() // 2].run(
-            lambda: obstore.get_range_async(self._store, name, start=offset, length=length)
-        )
-        with self._failures(name):
+        def hedged(s3: Client) -> bytes:
+            reading = self._hedgers[(length >> 16).bit_length() // 2].run(
+                lambda: obstore.get_range_async(s3, name, start=offset, length=length)
+            )
             return bytes(asyncio.run_coroutine_threadsafe(reading, self._loop).result())
 
+        return self._call(hedged, name)
+
     def size(self, name: str) -> int | None:
-        with suppress(FileNotFoundError), self._failures(name):
-            return obstore.head(self._store, name)["size"]
+        def measure(s3: Client) -> int:
+            try:
+                return obstore.head(s3, name)["size"]
+            except BaseError as error:
+                if not (failure := Failure.of(error)).status or failure.is_transient:
+                    raise
+            # The answer to HEAD has no body, which is where S3 gives its reason.
+            return obstore.get(s3, name).meta["size"]
+
+        with suppress(FileNotFoundError):
+            return self._call(measure, name)
         return None
 
     def sizes(self, prefix: str) -> dict[str, int]:
-        with self._failures():
+        def listed(s3: Client) -> dict[str, int]:
             found: dict[str, int] = {}
             folder, _, start = prefix.rpartition("/")
-            for batch in obstore.list(self._store, folder, offset=prefix if start else None):
+            for batch in obstore.list(s3, folder, offset=prefix if start else None):
                 found |= {
                     file["path"]: file["size"] for file in batch if file["path"].startswith(prefix)
                 }
@@ -134,13 +111,15 @@ class S3Store(Store):
                     break
             return found
 
+        return self._call(listed)
+
     def delete(self, name: str) -> None:
-        with self._failures(name):
-            obstore.delete(self._store, name)
+        # Without bulk deletion, some servers answer 404 for a file that is already gone.
+        with suppress(FileNotFoundError):
+            self._call(lambda s3: obstore.delete(s3, name), name)
 
     def rename(self, name: str, new_name: str) -> None:
-        with self._failures(name):
-            obstore.rename(self._store, name, new_name)
+        self._call(lambda s3: obstore.rename(s3, name, new_name), name)
 
     def truncate(self, name: str, length: int) -> None:
         self.write(name, [Body(self.read(name, 0, length))])
@@ -149,8 +128,7 @@ class S3Store(Store):
         if not (path := cache / name).exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = path.with_suffix(f".{secrets.token_hex(4)}.tmp")
-            with self._failures(name):
-                draft.write_bytes(obstore.get(self._store, name).bytes())
+            draft.write_bytes(self._call(lambda s3: obstore.get(s3, name).bytes(), name))
             draft.replace(path)
         return path
 
@@ -161,26 +139,25 @@ class S3Store(Store):
         threading.Thread(target=loop.run_forever, daemon=True).start()
         return loop
 
-    @contextmanager
-    def _failures(self, name: str = "") -> Iterator[None]:
-        """Translates obstore's errors, whose messages may quote a signed request, into ours."""
-        try:
-            yield
-        except (FileNotFoundError, exceptions.BaseError) as error:
-            if refusal := _REFUSAL.search(str(error)):
-                cause = (
-                    "there is no such bucket"
-                    if "Bucket" in refusal[0]
-                    else "its server refuses our keys"
-                )
-                raise GossamerError(f"the archive {self._url}: {cause}") from None
-            if isinstance(error, FileNotFoundError):
-                raise FileNotFoundError(2, "No such file", self.locate(name)) from None
-            answer = re.search(r"status code: (\d{3}[\w ]*)", str(error))
-            if answer and answer[1].startswith("4") and not answer[1].startswith(("408", "429")):
-                raise GossamerError(
-                    f"{self.locate(name)}: its server answers {answer[1]}"
-                ) from None
-            raise Unavailable(
-                f"the archive {self._url} is unavailable: {answer[1] if answer else 'no answer'}"
-            ) from None
+    def _call(
+        self, request: Callable[[Client], Result], name: str = "", *, repeatable: bool = True
+    ) -> Result:
+        """Makes a request in the bucket's own region, and translates its errors into ours."""
+        may_change_region, retries = repeatable, self._bucket.retries if repeatable else 0
+        while True:
+            try:
+                return request(self._client)
+            except (FileNotFoundError, BaseError) as error:
+                failure = Failure.of(error)
+            if failure.is_missing_file:
+                raise FileNotFoundError(2, "No such file", self.locate(name))
+            if may_change_region and failure.may_be_wrong_region:
+                may_change_region = False
+                if region := failure.region or self._bucket.ask_for_region():
+                    self._client = self._bucket.client(region)
+                    continue
+            # obstore has already retried the other failures that may pass.
+            if not (retries and failure.is_transient_client_error):
+                raise failure.as_error(self._url, name)
+            retries -= 1
+            time.sleep(_RETRY_SECONDS)
