@@ -1,4 +1,4 @@
-"""PostgreSQL, an S3 server and Ray, each started on loopback for one run."""
+"""PostgreSQL, PgBouncer, an S3 server and Ray, each started on loopback for one run."""
 
 import asyncio
 import os
@@ -70,12 +70,53 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {(name := 'c' + secrets.token_hex(4))}")
         return self.url(name)
 
+    def alter(self, url, change):
+        """Changes a database and ends its sessions, as a failover does."""
+        name = url.rpartition("/")[2]
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"ALTER DATABASE {name} {change}")
+            connection.execute(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s",
+                [name],
+            )
+
     def crash(self):
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 
     def close(self):
         self.crash()
+        shutil.rmtree(self.folder)
+
+
+class PgBouncer:
+    """A pooler in transaction mode that wipes a session after each transaction, and takes its
+    sessions in turn, so that nothing can rely on one.
+    """
+
+    def __init__(self, postgres):
+        binary = shutil.which("pgbouncer", path="/usr/sbin") or program("pgbouncer")
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="gossamer-pool-")), free_port()
+        self._server_port = postgres.port
+        self.folder.chmod(0o755)
+        (self.folder / "users").write_text(f'"crawler" "{PASSWORD}"\n')
+        (self.folder / "pool.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 4\n"
+            "server_round_robin = 1\nserver_reset_query_always = 1\n"
+        )
+        user = ["-u", "nobody"] if os.getuid() == 0 else []
+        self.process = subprocess.Popen([binary, "-q", *user, "pool.ini"], cwd=self.folder)
+        wait_for(lambda: listens(self.port))
+
+    def url(self, direct):
+        return direct.replace(f":{self._server_port}/", f":{self.port}/")
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
         shutil.rmtree(self.folder)
 
 

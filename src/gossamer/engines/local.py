@@ -39,6 +39,7 @@ class LocalEngine:
         self._db, self._lock, self._say = db, lock, say
         self._settings = meta.settings(db)
         self._most = workers or self._settings.workers or platform.cores()
+        self._only_supervises = workers is not None  # no progress is read from the table
         self._workers: list[WorkerProcess] = []
         self._has_seen_archive = False
         self._deaths_without_progress = self._captures_at_death = 0
@@ -75,6 +76,8 @@ class LocalEngine:
             leases.open_lease(db, config.location, self._storage.archive) for _ in range(wanted)
         ]:
             self._workers.append(WorkerProcess(replace(config, lease=lease), self._lock))
+        if self._only_supervises and len(self._workers) >= self._most:
+            db.disconnect()
 
     def _look_at_archive(self) -> None:
         """The table may be from a backup, and must not give a worker the name of a later file."""

@@ -5,13 +5,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from gossamer.errors import GossamerError
+from gossamer.errors import GossamerError, Unavailable
 
 Row = tuple[Any, ...]
 
 
 class TableError(GossamerError):
     """The database failed. The transaction under way, if any, is undone."""
+
+
+class TableUnavailable(Unavailable):
+    """The table's server is down, or cannot do the work for now."""
+
+    server_answered = False
 
 
 class Database(ABC):
@@ -57,6 +63,9 @@ class Database(ABC):
     def become_launcher(self) -> bool:
         """Takes the launcher's lock, or returns False. A crawl in a folder uses a lock file."""
         return True
+
+    def disconnect(self) -> None:  # noqa: B027
+        """Gives a server's connection back until the next query. Call it outside a transaction."""
 
     @contextmanager
     def first_load(self, table: str) -> Iterator[None]:

@@ -10,22 +10,17 @@ from typing import Any
 
 import msgspec
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import FloatLoader, Int8BinaryDumper
 
-from gossamer.errors import Unavailable, UsageError
 from gossamer.table.db.database import Database, Row, TableError
+from gossamer.table.db.postgres_lock import LauncherLock
+from gossamer.table.db.postgres_server import Server, cause_of, is_outage, outage
 
-_WRITERS, _LAUNCHER = "hashtext(current_schema()), 1", "hashtext(current_schema()), 2"
-_CONNECTING = {
-    "application_name": "gossamer",
-    "connect_timeout": 5,
-    "keepalives_idle": 5,
-    "keepalives_interval": 2,
-    "tcp_user_timeout": 15_000,
-}
+_WRITERS = "hashtext(current_schema()), 1"
 # Every query is written for an index, but a new table's statistics would favour a scan.
-_SESSION = "SET jit = off; SET enable_seqscan = off; SET enable_bitmapscan = off; SET client_encoding = 'UTF8'"
+_SET_PLANNER = "SELECT set_config(name, 'off', {local}) FROM unnest(ARRAY['jit', 'enable_seqscan', 'enable_bitmapscan']) name"
+_SET_PLANNER_LOCALLY = _SET_PLANNER.format(local=True)
+_BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 # A frozen writer must not hold all others up.
 _BEGIN_WRITING = (
     "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'; SET LOCAL lock_timeout = '1s';"
@@ -38,12 +33,14 @@ _END_FROZEN_WRITER = (
     " AND datname = current_database() AND usename = current_user AND application_name = 'gossamer'"
     " AND wait_event LIKE 'Client%' AND state_change < clock_timestamp() - interval '3s'"
 )
-_REFUSED = re.compile("password|does not exist|pg_hba|certificate|SSL was required|not permitted")
 _CLOCK_SECONDS = 30.0
 
 
 class Postgres(Database):
-    """The Database of a cluster: one PostgreSQL connection, which is reopened if it is lost."""
+    """The Database of a cluster: one PostgreSQL connection, which is reopened if it is lost.
+
+    A pooler may give each transaction another session, so behind one we keep nothing in the session.
+    """
 
     types = {
         "int": "bigint",
@@ -54,16 +51,9 @@ class Postgres(Database):
     }
 
     def __init__(self, url: str) -> None:
-        try:
-            self._options: dict[str, Any] = _CONNECTING | conninfo_to_dict(url)
-            # Parts of a password that is not escaped would end up in messages, as a host or a database.
-            if any("@" in str(self._options.get(part)) for part in ("host", "port", "dbname")):
-                raise ValueError(url)
-        except (psycopg.Error, ValueError):
-            raise UsageError(
-                "--table: expected postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with any %, @ or / in the password escaped"
-            ) from None
-        self._depth = 0
+        self._server = Server(url)
+        self._launcher_lock: LauncherLock | None = None
+        self._depth, self._is_reading = 0, False
         self._column_types: dict[str, dict[str, str]] = {}
         self._skew, self._skew_at = 0.0, float("-inf")
         self._connect()
@@ -72,7 +62,14 @@ class Postgres(Database):
         if self._connection.closed and not self._depth:
             self._connect()
         try:
-            cursor = self._cursor.execute(_numbered(sql), values or None, prepare=bool(values))
+            cursor = self._cursor
+            if self._is_pooled and values and not self._depth:
+                # A pipeline is one transaction and one round trip.
+                with self._connection.pipeline():
+                    self._connection.execute(_SET_PLANNER_LOCALLY)
+                    cursor.execute(_numbered(sql), values)
+            else:
+                cursor.execute(_numbered(sql), values or None, prepare=bool(values))
             return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
         except psycopg.errors.LockNotAvailable:
             raise
@@ -104,7 +101,7 @@ class Postgres(Database):
             yield
             return
         self._begin(write)
-        self._depth = 1
+        self._depth, self._is_reading = 1, not write
         try:
             yield
             self.run("COMMIT")
@@ -113,7 +110,7 @@ class Postgres(Database):
                 self._connection.rollback()
             raise
         finally:
-            self._depth = 0
+            self._depth, self._is_reading = 0, False
 
     def stream(self, sql: str) -> Iterator[list[Row]]:
         self.run(f"DECLARE batches NO SCROLL CURSOR FOR {sql}")
@@ -156,33 +153,47 @@ class Postgres(Database):
         return time.monotonic() + self._skew
 
     def become_launcher(self) -> bool:
-        """Takes an advisory lock that is held until this connection closes."""
-        return bool(self.value(f"SELECT pg_try_advisory_lock({_LAUNCHER})"))
+        """Takes a lock that is held until `close`."""
+        lock = self._launcher_lock or LauncherLock(self._server)
+        if is_held := lock.take():
+            self._launcher_lock = lock
+        return is_held
 
-    def close(self) -> None:
+    def disconnect(self) -> None:
         self._connection.close()
 
+    def close(self) -> None:
+        self.disconnect()
+        if self._launcher_lock:
+            self._launcher_lock.release()
+            self._launcher_lock = None
+
     def _connect(self) -> None:
+        connection = self._connection = self._server.connect()
+        connection.adapters.register_dumper(int, Int8BinaryDumper)
+        connection.adapters.register_loader("numeric", FloatLoader)
+        # A pooler makes up the process id that it tells its client.
+        is_direct = f"pg_backend_pid() = {connection.info.backend_pid}"
         try:
-            self._connection = psycopg.connect(
-                autocommit=True, cursor_factory=psycopg.RawCursor, **self._options
+            self._cursor = connection.execute(
+                f"{_SET_PLANNER.format(local=False)} WHERE {is_direct}"
             )
-            self._connection.prepared_max = 400
-            self._connection.adapters.register_dumper(int, Int8BinaryDumper)
-            self._connection.adapters.register_loader("numeric", FloatLoader)
-            self._cursor = self._connection.execute(_SESSION)
         except psycopg.Error as error:
-            cause = self._cause(error)
-            if _REFUSED.search(cause) or not isinstance(error, psycopg.OperationalError):
-                raise TableError(f"the table's server refuses us: {cause}") from None
-            raise Unavailable(f"the table is unavailable: {cause}") from None
+            failure = self._failure(error)
+            connection.close()
+            raise failure from None
+        self._is_pooled = not self._cursor.rowcount
+        if self._is_pooled:
+            connection.prepare_threshold = None
+        connection.prepared_max = 400
 
     def _begin(self, write: bool) -> None:
+        if self._connection.closed:
+            self._connect()
+        begin = _BEGIN_WRITING if write else _BEGIN_READING
         while True:
             try:
-                self.run(
-                    _BEGIN_WRITING if write else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-                )
+                self.run(f"{begin}; {_SET_PLANNER_LOCALLY}" if self._is_pooled else begin)
                 return
             except psycopg.errors.LockNotAvailable:
                 self.run("ROLLBACK")
@@ -195,15 +206,15 @@ class Postgres(Database):
         return self._column_types[table]
 
     def _failure(self, error: psycopg.Error) -> Exception:
-        if self._connection.closed or (error.sqlstate or "").startswith(("08", "57P", "25P03")):
-            self._connection.close()
-            return Unavailable(f"the table is unavailable: {self._cause(error)}")
-        return TableError(f"the table: {self._cause(error)}")
-
-    def _cause(self, error: psycopg.Error) -> str:
-        return (
-            str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+        is_our_mistake = self._is_reading and isinstance(
+            error, psycopg.errors.ReadOnlySqlTransaction
         )
+        if self._connection.closed or (is_outage(error) and not is_our_mistake):
+            # The next connection may lead to a new primary. We close without a rollback, so that a
+            # pooler drops its own connection to this server too.
+            self._connection.close()
+            return outage(error)
+        return TableError(f"the table: {cause_of(error)}")
 
 
 @lru_cache(maxsize=500)
