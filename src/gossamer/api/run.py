@@ -2,14 +2,16 @@
 
 import socket
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from gossamer.api.exclusive import exclusive_access
-from gossamer.api.plan import RunOptions, plan_run
+from gossamer.api.plan import Plan, RunOptions, plan_run
 from gossamer.engines.local import LocalEngine
+from gossamer.engines.outages import wait_for_table
 from gossamer.errors import Unavailable, UsageError
 from gossamer.inputs.seeds import Seed
 from gossamer.log import logger
@@ -28,6 +30,8 @@ from gossamer.table.queries.status import Status, limit_reached, status
 from gossamer.table.queries.why import Why
 from gossamer.text import printable
 from gossamer.worker.config import WorkerConfig
+
+_GRACE_SECONDS = 60.0  # how long after --max-time a run still waits for its table
 
 
 class Watcher:
@@ -55,54 +59,43 @@ class Run(NamedTuple):
     refreshed_nothing: bool  # it was a refresh, and no URL answered
 
 
+class _Start(NamedTuple):
+    """Where the crawl stood when a run began."""
+
+    time: float
+    resumed: bool
+    captures: int
+    last_change: int
+    last_capture: int
+
+
 def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) -> Run:
     began = time.monotonic()
-    plugins, views = run_options.plugins or ([], [])
+    patiently = partial(wait_for_table, say=watcher.say, gives_up=lambda: watcher.stop)
+    is_new = not patiently(storage.holds_a_crawl, is_first_contact=True)
     # A new crawl is planned first, so that bad usage leaves no folder behind.
-    plan = (
-        None if storage.holds_a_crawl() else plan_run(None, run_options, storage.label, watcher.say)
-    )
-    with closing(storage.open_table(create=True)) as db, exclusive_access(storage, db) as lock:
-        (storage := storage.with_default_archive(db)).checked_archive()
-        resumed = starting.has_seeds(db)
-        if resumed or plan is None:
-            plan = plan_run(db, run_options, storage.label, watcher.say)
-        if registry.members(db) and plan.settings != meta.settings(db):
-            watcher.say("Workers that are running keep the old settings until they are restarted.")
-        cleanup.delete_garbage(storage, db)
-        is_refreshing = plan.settings.refreshing and leases.sites_with_work(db, 1)
-        if run_options.refresh and not is_refreshing:
-            starting.begin_refresh(db)
-        plan = plan._replace(
-            settings=replace(plan.settings, refreshing=bool(run_options.refresh or is_refreshing))
+    new_plan = plan_run(None, run_options, storage.label, watcher.say) if is_new else None
+    with ExitStack() as stack:
+        db = stack.enter_context(closing(patiently(lambda: storage.open_table(create=True))))
+        lock = patiently(lambda: stack.enter_context(exclusive_access(storage, db)))
+        (storage := patiently(lambda: storage.with_default_archive(db))).checked_archive()
+        plan, start = patiently(
+            lambda: _begin_run(storage, db, new_plan, run_options, watcher, began)
         )
-        with db.transaction():
-            meta.put(db, "access", plan.stored_access)
-            meta.put(db, "timed_out", False)
-            meta.put(db, "ends_at", db.now() + (plan.settings.max_time or float("inf")))
-            meta.put(db, "extracted_views", sorted({*meta.extracted_views(db), *views}))
-            streaming.hold(db, None)
-        seeds = map(Seed.link, run_options.seeds)
-        settings = starting.begin_run(db, plan.settings, seeds, logs_in=bool(plan.access.logins))
-        plan = plan._replace(settings=settings)
-        if settings.reparsing:
-            watcher.say("Reading stored pages again, for their links and the hooks.")
         deadline = began + (plan.settings.max_time or float("inf"))
-        captures, last_change = meta.counters(db).captures, feed.last(db)
-        last_capture = failures.last_capture(db)
 
         def goes_on() -> bool:
             with suppress(Unavailable):
                 watcher.tick(db)
             return not watcher.stop and time.monotonic() < deadline
 
-        watcher.started(db, plan.settings, resumed=resumed)
+        patiently(lambda: watcher.started(db, plan.settings, resumed=start.resumed))
         config = WorkerConfig(
             storage=storage,
             lease=0,
             access=plan.access,
             location=WorkerLocation(node=socket.gethostname()),
-            plugins=plugins,
+            plugins=run_options.plugins.plugins if run_options.plugins else [],
         )
         if storage.engine == "ray":
             from gossamer.engines.ray_crawl import RayEngine
@@ -110,26 +103,80 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
             RayEngine(config, db, watcher.say).run(goes_on)
         elif storage.engine == "local":
             LocalEngine(config, db, lock, watcher.say).run(goes_on)
-        if storage.table:
-            cleanup.sweep(storage, db)
-        if time.monotonic() >= deadline:
-            with db.transaction():
-                meta.put(db, "timed_out", True)
-        elif plan.settings.refreshing and not workers_wanted(db, plan.settings, 1):
-            starting.adopt_settings(db, replace(plan.settings, refreshing=False))
-        if not workers_wanted(db, plan.settings, 1) and not limit_reached(db):
-            diagnosis.keep(db, storage)
-        outcome = status(db, storage)
-        refreshed_nothing = run_options.refresh and not failures.has_answer_after(db, last_capture)
-        changes = (
-            feed.counts(db, last_change) if run_options.refresh or plan.settings.forever else None
+        timed_out = time.monotonic() >= deadline
+        return patiently(
+            lambda: _end_run(storage, db, plan.settings, run_options, start, timed_out=timed_out),
+            gives_up=lambda: watcher.stop or time.monotonic() > deadline + _GRACE_SECONDS,
         )
+
+
+def _begin_run(
+    storage: CrawlStorage,
+    db: Database,
+    plan: Plan | None,
+    run_options: RunOptions,
+    watcher: Watcher,
+    began: float,
+) -> tuple[Plan, _Start]:
+    """It is safe to repeat, as a run that is interrupted here must be."""
+    _, views = run_options.plugins or ([], [])
+    resumed = starting.has_seeds(db)
+    if resumed or plan is None:
+        plan = plan_run(db, run_options, storage.label, watcher.say)
+    if registry.members(db) and plan.settings != meta.settings(db):
+        watcher.say("Workers that are running keep the old settings until they are restarted.")
+    cleanup.delete_garbage(storage, db)
+    is_refreshing = plan.settings.refreshing and leases.sites_with_work(db, 1)
+    if run_options.refresh and not is_refreshing:
+        starting.begin_refresh(db)
+    plan = plan._replace(
+        settings=replace(plan.settings, refreshing=bool(run_options.refresh or is_refreshing))
+    )
+    with db.transaction():
+        meta.put(db, "access", plan.stored_access)
+        meta.put(db, "timed_out", False)
+        meta.put(db, "ends_at", db.now() + (plan.settings.max_time or float("inf")))
+        meta.put(db, "extracted_views", sorted({*meta.extracted_views(db), *views}))
+        streaming.hold(db, None)
+    seeds = map(Seed.link, run_options.seeds)
+    settings = starting.begin_run(db, plan.settings, seeds, logs_in=bool(plan.access.logins))
+    plan = plan._replace(settings=settings)
+    if settings.reparsing:
+        watcher.say("Reading stored pages again, for their links and the hooks.")
+    return plan, _Start(
+        time=began,
+        resumed=resumed,
+        captures=meta.counters(db).captures,
+        last_change=feed.last(db),
+        last_capture=failures.last_capture(db),
+    )
+
+
+def _end_run(
+    storage: CrawlStorage,
+    db: Database,
+    settings: Settings,
+    run_options: RunOptions,
+    start: _Start,
+    *,
+    timed_out: bool,
+) -> Run:
+    if storage.table:
+        cleanup.sweep(storage, db)
+    if timed_out:
+        with db.transaction():
+            meta.put(db, "timed_out", True)
+    elif settings.refreshing and not workers_wanted(db, settings, 1):
+        starting.adopt_settings(db, replace(settings, refreshing=False))
+    if not workers_wanted(db, settings, 1) and not limit_reached(db):
+        diagnosis.keep(db, storage)
+    outcome, refresh = status(db, storage), run_options.refresh
     return Run(
         status=outcome,
-        seconds=time.monotonic() - began,
-        captures=outcome.captures - captures,
-        changes=changes,
-        refreshed_nothing=refreshed_nothing,
+        seconds=time.monotonic() - start.time,
+        captures=outcome.captures - start.captures,
+        changes=feed.counts(db, start.last_change) if refresh or settings.forever else None,
+        refreshed_nothing=refresh and not failures.has_answer_after(db, start.last_capture),
     )
 
 
@@ -149,9 +196,10 @@ def join_crawl(
         raise UsageError(
             "a worker needs --table; on one machine, `gossamer crawl --workers N` runs several"
         )
-    with closing(storage.open_table()) as db:
-        (storage := storage.with_default_archive(db)).checked_archive()
-        plan = plan_run(db, run_options, storage.label, watcher.say)
+    patiently = partial(wait_for_table, say=watcher.say, gives_up=lambda: watcher.stop)
+    with closing(patiently(storage.open_table, is_first_contact=True)) as db:
+        (storage := patiently(lambda: storage.with_default_archive(db))).checked_archive()
+        plan = patiently(lambda: plan_run(db, run_options, storage.label, watcher.say))
         deadline = time.monotonic() + (plan.settings.max_time or float("inf"))
         watcher.started(db, plan.settings, resumed=True)
         config = WorkerConfig(
