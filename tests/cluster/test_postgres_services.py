@@ -149,6 +149,14 @@ def test_a_pooler_gives_up_its_sessions_on_a_demoted_server(postgres, pooler, ta
         assert db.has_table("t")
 
 
+def test_a_process_that_only_reads_leaves_a_demoted_server_too(postgres, table):
+    postgres.alter(table, READ_ONLY)
+    with closing(Postgres(table)) as db:
+        assert db.value("SHOW transaction_read_only") == "on"
+        allow_writes(postgres, table)
+        wait_for(lambda: db.value("SHOW transaction_read_only") == "off")
+
+
 def test_a_conflict_with_recovery_may_pass_but_a_write_in_a_read_transaction_cannot(table):
     with closing(Postgres(table)) as db:
         with pytest.raises(Unavailable, match="conflict with recovery"):

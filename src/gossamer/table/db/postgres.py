@@ -14,7 +14,7 @@ from psycopg.types.numeric import FloatLoader, Int8BinaryDumper
 
 from gossamer.table.db.database import Database, Row, TableError
 from gossamer.table.db.postgres_lock import LauncherLock
-from gossamer.table.db.postgres_server import Server, cause_of, is_outage, outage
+from gossamer.table.db.postgres_server import Server, cause_of, is_outage, is_read_only, outage
 
 _WRITERS = "hashtext(current_schema()), 1"
 # Every query is written for an index, but a new table's statistics would favour a scan.
@@ -34,6 +34,7 @@ _END_FROZEN_WRITER = (
     " AND wait_event LIKE 'Client%' AND state_change < clock_timestamp() - interval '3s'"
 )
 _CLOCK_SECONDS = 30.0
+_READ_ONLY_SECONDS = 2.0
 
 
 class Postgres(Database):
@@ -59,8 +60,8 @@ class Postgres(Database):
         self._connect()
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
-        if self._connection.closed and not self._depth:
-            self._connect()
+        if not self._depth:
+            self._reconnect_if_needed()
         try:
             cursor = self._cursor
             if self._is_pooled and values and not self._depth:
@@ -168,8 +169,21 @@ class Postgres(Database):
             self._launcher_lock.release()
             self._launcher_lock = None
 
+    def _reconnect_if_needed(self) -> None:
+        """A process that only reads gets no error from a demoted server, just old rows."""
+        connection = self._connection
+        if (
+            not connection.closed
+            and time.monotonic() - self._connected_at > _READ_ONLY_SECONDS
+            and is_read_only(connection)
+        ):
+            connection.close()
+        if connection.closed:
+            self._connect()
+
     def _connect(self) -> None:
         connection = self._connection = self._server.connect()
+        self._connected_at = time.monotonic()
         connection.adapters.register_dumper(int, Int8BinaryDumper)
         connection.adapters.register_loader("numeric", FloatLoader)
         # A pooler makes up the process id that it tells its client.
@@ -188,8 +202,7 @@ class Postgres(Database):
         connection.prepared_max = 400
 
     def _begin(self, write: bool) -> None:
-        if self._connection.closed:
-            self._connect()
+        self._reconnect_if_needed()
         begin = _BEGIN_WRITING if write else _BEGIN_READING
         while True:
             try:

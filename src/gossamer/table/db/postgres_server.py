@@ -68,6 +68,12 @@ def _connect(options: dict[str, Any]) -> Connection:
         raise outage(error) from None
 
 
+def is_read_only(connection: Connection) -> bool:
+    """From version 14, the server reports this without being asked."""
+    reported = connection.pgconn.parameter_status
+    return b"on" in (reported(b"in_hot_standby"), reported(b"default_transaction_read_only"))
+
+
 def is_outage(error: psycopg.Error) -> bool:
     return (error.sqlstate or "").startswith(_OUTAGES)
 
