@@ -106,24 +106,6 @@ class Frontier:
             until = f"it asked us to wait until {format_time(self.wall_clock() + wait)}"
             self.update_host(host, host.state._replace(parked=Verdict(Reason.HTTP, until)))
 
-    def unpark(self, host: Host) -> None:
-        """Does nothing for a host that has asked us to stay away for long."""
-        if host.state.parked and host.limiter.paused_until - self.clock() <= limits.LONGEST_WAIT:
-            self.update_host(host, host.state._replace(parked=None))
-            host.robots = host.streak = None
-            self.request_refill(host)
-            self.schedule(host)
-
-    def resume(self, site: Site) -> None:
-        """Ends the long pauses of a site's hosts, and tries the parked ones again."""
-        for host in site.hosts:
-            if host.state.not_before > self.wall_clock() + limits.PAUSE_KEPT_ON_RESUME:
-                self.update_host(host, host.state._replace(not_before=0.0))
-                host.limiter.end_pause()
-                self.scheduler.reschedule(host, self.clock())
-        for host in site.hosts:
-            self.unpark(host)
-
     def has_answered(self, host: Host) -> bool:
         """Whether the host has given a proper answer for one of its URLs in this run."""
         return host.state.answered_in_run == self.run

@@ -10,6 +10,7 @@ from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.increments import ScoreIncrements
 from gossamer.frontier.links.redirects import KnownRedirects
 from gossamer.frontier.links.refusals import RefusalLog
+from gossamer.frontier.politeness import resuming
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
@@ -162,7 +163,7 @@ class SeenFilter:
             frontier.request_reparse(site, url)
         if link.flags & Flag.RETRY:
             site.urls.crash_keys.discard(url.key)
-            frontier.unpark(site.hosts.of(url))
+            resuming.unpark(frontier, site.hosts.of(url))
         refetch = self._needs_refetch(site, url, link, has_changed=has_changed)
         if link.flags & Flag.REDIRECT and not refetch:
             self._redirects.look_for_loop(site, url, link)

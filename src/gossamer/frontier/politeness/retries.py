@@ -7,6 +7,7 @@ instead, once it has been down for too long.
 from typing import NamedTuple
 
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.politeness import resuming
 from gossamer.frontier.politeness.limiters import LONGEST_REST, backoff
 from gossamer.frontier.politeness.streaks import FailureStreak
 from gossamer.frontier.queues.budget import needs_permit
@@ -77,7 +78,7 @@ def handle_answer(frontier: Frontier, host: Host, sent_at: float) -> None:
     # The site's other hosts may have been given up because of the same outage.
     for other in site.hosts if streak.is_outage else ():
         if other.state.parked and other.streak and other.streak.began >= streak.began:
-            frontier.unpark(other)
+            resuming.unpark(frontier, other)
 
 
 def retry_or_fail(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.politeness import resuming
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Url
@@ -13,7 +14,7 @@ LOADED_AT_ONCE = 200
 def unpark_due_hosts(frontier: Frontier, site: Site) -> None:
     for host in site.hosts:
         if host.state.parked and host.state.not_before <= frontier.wall_clock():
-            frontier.unpark(host)
+            resuming.unpark(frontier, host)
 
 
 def has_room_for_revisits(host: Host) -> bool:

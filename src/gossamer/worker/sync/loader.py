@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from gossamer.frontier.links.router import Router
+from gossamer.frontier.politeness import resuming
 from gossamer.frontier.recrawl import due
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Flag, State
@@ -94,7 +95,7 @@ class Loader:
             site.inbox.reads += 1
             for link in read.links:
                 if link.flags & Flag.RESUME:
-                    self._frontier.resume(site)
+                    resuming.resume(self._frontier, site)
                 else:
                     self._seen.accept(site, link)
         return True

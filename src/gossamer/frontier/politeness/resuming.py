@@ -1,0 +1,26 @@
+"""Takes a host back into the run after it was parked or given a long pause."""
+
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Site
+from gossamer.web.rules import limits
+
+
+def unpark(frontier: Frontier, host: Host) -> None:
+    """Does nothing for a host that has asked us to stay away for long."""
+    if host.state.parked and host.limiter.paused_until - frontier.clock() <= limits.LONGEST_WAIT:
+        frontier.update_host(host, host.state._replace(parked=None))
+        host.robots = host.streak = None
+        frontier.request_refill(host)
+        frontier.schedule(host)
+
+
+def resume(frontier: Frontier, site: Site) -> None:
+    """Ends the long pauses of a site's hosts, and tries the parked ones again."""
+    for host in site.hosts:
+        if host.state.not_before > frontier.wall_clock() + limits.PAUSE_KEPT_ON_RESUME:
+            frontier.update_host(host, host.state._replace(not_before=0.0))
+            host.limiter.end_pause()
+            frontier.scheduler.reschedule(host, frontier.clock())
+    for host in site.hosts:
+        unpark(frontier, host)
