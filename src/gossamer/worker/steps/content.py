@@ -1,5 +1,6 @@
 """Reads what the crawl needs from a response's body: links, robots directives and a fingerprint."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -25,6 +26,9 @@ from gossamer.web.urls.resolve import resolve
 
 QUICK_BYTES = 1 << 20  # more than this is read off the event loop
 _REDIRECT_REFRESH_SECONDS = 10
+_STARTS_AS_LISTING = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s*+<\?[^>]{0,300}+>){0,3}+\s*+<(?:rss|feed|urlset|sitemapindex|rdf:RDF)[\s>]"
+)
 _TOO_LARGE = Verdict(Reason.LIMIT, f"over {limits.DECODED_BYTES >> 20} MiB decoded, so not read")
 _DAMAGED = Verdict(Reason.UNREADABLE, "its compression is damaged; what came before was read")
 _NO_SITEMAP = Verdict(Reason.UNREADABLE, "named as a sitemap, but it is none")
@@ -181,9 +185,7 @@ def _may_list_urls(url: str, mime: str) -> bool:
 def _listing_in(url: str, mime: str, body: bytes) -> Sitemap | None:
     # Scripts that write a feed often leave the type at its default, text/html.
     is_xml = (
-        body.startswith((b"<?xml", b"<rss", b"<urlset"))
-        if mime == "text/html"
-        else _may_list_urls(url, mime)
+        _STARTS_AS_LISTING.match(body) if mime in media.HTML_TYPES else _may_list_urls(url, mime)
     )
     listing = read_sitemap(body, url) if is_xml else None
     is_listing = (
