@@ -34,6 +34,9 @@ class Router:
         redirects = KnownRedirects(frontier, cookies_for, self.route)
         self.seen = SeenFilter(frontier, self.increments, self._refusals, redirects)
         self.links_sent = 0
+        self._referer = self._referer_root = (
+            ""  # kept, as the links of a page come one after another
+        )
 
     def route(self, source: Site, link: Link, *, passes_rank: bool = True) -> None:
         """`passes_rank` is false for a link that must not add to its target site's rank."""
@@ -43,9 +46,14 @@ class Router:
         site = frontier.sites.get(name)
         if site is not source and passes_rank and not link.flags & Flag.NOFOLLOW:
             self.note_site_link(source, name)
-        if link.referer and (origin := origin_of(link.referer)) != origin_of(link.url):
-            link.referer = f"{origin}/"
-            if (host := source.hosts.get(origin)) and self._is_public(host):
+        if link.referer is not self._referer:
+            self._referer, self._referer_root = (
+                link.referer,
+                link.referer and f"{origin_of(link.referer)}/",
+            )
+        if not link.url.startswith(self._referer_root):
+            link.referer = self._referer_root
+            if (host := source.hosts.get(link.referer[:-1])) and self._is_public(host):
                 link.flags |= Flag.PUBLIC_PARENT
         if link.flags & Flag.NOFOLLOW:
             verdict: Verdict | None = _NOFOLLOW

@@ -10,7 +10,7 @@ from gossamer.model.urls import Flag, State, Url
 from gossamer.table.outcome.sample import SiteSample, is_most
 from gossamer.web.urls.parts import origin_of, path_of
 
-_PAGES_READ = 9
+_PAGES_READ, _MANY_PAGES = 9, 200
 _BESIDE_A_BARRIER = 5  # pages such as "forgot password" and "privacy"
 _BOT_CHECK_DISCOUNT = 8
 _DENIALS = (401, 403, 429, 503)
@@ -103,6 +103,11 @@ def _cause_of_denial(site: SiteSample, url: Url) -> Cause | None:
 
 def _in_place(site: SiteSample) -> Advice | None:
     """Most pages are the same barrier, served under their own URLs."""
+    # Telling views from content is slow, so a large site is first checked for any barrier at all.
+    if len(site.pages) > _MANY_PAGES:
+        pages = (site.read(url.url) for url in site.pages[: _PAGES_READ // 2])
+        if not any(page and (page.barrier or page.asks_for_password) for page in pages):
+            return None
     tools = site.tool_links(site.pages, site.scale) | site.views
     urls = [url for url in site.pages if url.url not in tools]
     urls = [url for url in urls if not url.flags & Flag.SEED] or urls

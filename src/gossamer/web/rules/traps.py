@@ -6,8 +6,10 @@ novelty.py judges. A pattern is *exhausted* after a long run of near-duplicates.
 with new content are never cut; a site with finite content has finitely many of those.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gossamer.web.rules.novelty import Evidence, FetchedPage, Novelty, NoveltyJudge, PageKind
 from gossamer.web.rules.url_patterns import (
@@ -28,6 +30,7 @@ _NEW_PAGE_WEIGHT = 10  # near-duplicates that one new page makes up for, in a se
 _LONGEST_RUN = 200  # that a section is credited with
 _SAMPLE, _SHORT_TEXT, _SMALL_BODY = 24, 1000, 8000  # bytes
 
+_PLAIN_NAME = re.compile("[^0-9N]*")
 _Names = tuple[str, str, str]  # of a URL's pattern, section and host
 
 
@@ -77,7 +80,7 @@ class Traps:
     def observe(self, page: FetchedPage) -> bool:
         """Records a fetched page, and returns whether it is a near-duplicate."""
         names = _patterns_of(page.url)
-        tracked = own, section, _ = [self._stats_of(name) for name in names]
+        tracked = own, section, _ = list(map(self._stats_of, names))
         repeats_text, text, due = self._is_repeat(page.fingerprint), page.html.text, []
         for stats in tracked:
             stats.until_check -= _REPEAT_WEIGHT if repeats_text else 1
@@ -165,6 +168,13 @@ class Traps:
 
 
 def _patterns_of(url: str) -> _Names:
+    # Plain file names make no difference, so the pages of a folder share one result.
+    folder, _, name = url.rpartition("/")
+    return _names_of(f"{folder}/" if "?" not in url and _PLAIN_NAME.fullmatch(name) else url)
+
+
+@lru_cache(maxsize=256)
+def _names_of(url: str) -> _Names:
     return pattern_of(url), section_of(url), f"{authority_of(url)}/**"
 
 
