@@ -7,6 +7,8 @@ import pytest
 from support.program import COMMAND
 from support.server import page, redirect, reply, star, text
 
+pytestmark = pytest.mark.cold_start
+
 
 def test_why_explains_each_kind_of_outcome(gossamer, serve):
     site = serve(

@@ -28,6 +28,7 @@ def archive(gossamer, on_cluster, s3, monkeypatch):
     return S3Store(gossamer.env["GOSSAMER_ARCHIVE"])
 
 
+@pytest.mark.cold_start
 def test_every_command_works_on_postgres_and_s3_and_shows_no_secret(gossamer, serve, archive):
     odd = reply("<p>Odd", type="text/\0html")
     web = Living(

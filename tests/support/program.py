@@ -7,9 +7,12 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 from warcio.archiveiterator import ArchiveIterator
+
+from support import fork_server
 
 COMMAND = [sys.executable, "-m", "gossamer"]
 _RUN_EACH = """
@@ -48,21 +51,20 @@ class Gossamer:
         }
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or every start would compile it all again
         self.env["XDG_CACHE_HOME"] = str(home / "cache")
+        self.may_fork = True  # false starts a new interpreter for each command, imports and all
         self._started = []
 
     def run(self, *words, status=0, input=None, binary=False):
-        done = subprocess.run(
-            [*COMMAND, *map(str, words)],
-            cwd=self.home,
-            env=self.env,
-            capture_output=True,
-            timeout=150,
-            **(
-                {"input": input, "text": not binary}
-                if input
-                else {"stdin": subprocess.DEVNULL, "text": not binary}
-            ),
-        )
+        words, input = list(map(str, words)), input.encode() if isinstance(input, str) else input
+        if self.may_fork and fork_server.can_run(self.env):
+            done = fork_server.run(words, self.home, self.env, input or b"", timeout=150)
+        else:
+            options = {"cwd": self.home, "env": self.env, "capture_output": True, "timeout": 150}
+            done = subprocess.run([*COMMAND, *words], input=input or b"", **options)
+        if not binary:
+            done.stdout, done.stderr = (
+                TextIOWrapper(BytesIO(data)).read() for data in (done.stdout, done.stderr)
+            )
         assert done.returncode == status, (done.returncode, done.stdout, done.stderr)
         return done
 

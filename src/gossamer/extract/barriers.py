@@ -10,6 +10,7 @@ from gossamer.web.html.xhtml import as_html
 from gossamer.web.rules.page_parts import content_hashes
 from gossamer.web.urls.resolve import resolve
 
+_PASSWORD_FIELD = re.compile(rb"""type\s*=\s*["']?password""")  # spares most pages the DOM
 _NOTICE_BYTES = 1500  # a page with more text than this has content of its own
 _FEW_LINKS = 5
 _LOGIN_WORDS = (
@@ -70,7 +71,9 @@ class PageEvidence:
 
     @cached_property
     def asks_for_password(self) -> bool:
-        return b"password" in self._lowered and bool(self._page.css("input[type=password i]"))
+        return bool(
+            _PASSWORD_FIELD.search(self._lowered) and self._page.css("input[type=password i]")
+        )
 
     @cached_property
     def is_login(self) -> bool:
