@@ -51,7 +51,8 @@ def kills(program: Gossamer) -> str:
         program.crawl()
     times = defaultdict(list)
     for hit in web.log:
-        times[hit.site, hit.page].append(hit.time)
+        if hit.page is not None:
+            times[hit.site, hit.page].append(hit.time)
     undone = [moment for moments in times.values() for moment in moments[:-1]]
     oldest = max(min(at for at in killed_at if at > moment - 0.02) - moment for moment in undone)
     captured = program.captured()
