@@ -148,7 +148,7 @@ def _begin_run(
         resumed=resumed,
         captures=meta.counters(db).captures,
         last_change=feed.last(db),
-        last_capture=failures.last_capture(db),
+        last_capture=streaming.last_capture(db),
     )
 
 

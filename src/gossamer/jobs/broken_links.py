@@ -16,7 +16,6 @@ from gossamer.table.history.reader import SoundCapture
 from gossamer.table.queries.seed_keys import seed_keys
 from gossamer.web.rules import limits
 from gossamer.web.urls.keys import key_of
-from gossamer.web.urls.resolve import resolve
 from gossamer.worker.steps.content import ContentReader
 
 _ASSET_USES = pa.schema([("key", pa.int64()), ("url", pa.string()), ("source", pa.string())])
@@ -64,7 +63,4 @@ def _assets_of(found: SoundCapture, reader: ContentReader) -> set[str]:
     capture, record = found.stored.capture, found.record
     response = Response(record.head, Body(record.body), None, "", capture.time, 0.0)
     content = reader.read(Link(capture.url, capture.key), response, limits.DECODED_BYTES)
-    base, encoding = capture.url, content.page.encoding if content.page else "utf-8"
-    if content.page and content.page.base is not None:
-        base = resolve(base, content.page.base, encoding) or base
-    return {url for href in set(content.assets) if (url := resolve(base, href, encoding))}
+    return {url for href in set(content.assets) if (url := content.resolve(capture.url, href))}

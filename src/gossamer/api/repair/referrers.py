@@ -26,7 +26,7 @@ class Referrers:
     def note(self, parent: Link, capture: Capture, record: Record, found: ParseResult) -> None:
         page, sitemap = found.page, found.sitemap
         encoding = page.encoding if page else "utf-8"
-        base = (page and page.base and resolve(parent.url, page.base, encoding)) or parent.url
+        base = found.base_of(parent.url)
 
         def add(hrefs: Iterable[str], kind: Kind, depth: int, flags: int = 0) -> None:
             targets = [url for href in hrefs if (url := resolve(base, href, encoding))]

@@ -34,9 +34,8 @@ class Router:
         redirects = KnownRedirects(frontier, cookies_for, self.route)
         self.seen = SeenFilter(frontier, self.increments, self._refusals, redirects)
         self.links_sent = 0
-        self._referer = self._referer_root = (
-            ""  # kept, as the links of a page come one after another
-        )
+        # The links of a page come one after another, so its origin is worked out once.
+        self._referer = self._referer_root = ""
 
     def route(self, source: Site, link: Link, *, passes_rank: bool = True) -> None:
         """`passes_rank` is false for a link that must not add to its target site's rank."""
@@ -47,10 +46,8 @@ class Router:
         if site is not source and passes_rank and not link.flags & Flag.NOFOLLOW:
             self.note_site_link(source, name)
         if link.referer is not self._referer:
-            self._referer, self._referer_root = (
-                link.referer,
-                link.referer and f"{origin_of(link.referer)}/",
-            )
+            self._referer = link.referer
+            self._referer_root = link.referer and f"{origin_of(link.referer)}/"
         if not link.url.startswith(self._referer_root):
             link.referer = self._referer_root
             if (host := source.hosts.get(link.referer[:-1])) and self._is_public(host):

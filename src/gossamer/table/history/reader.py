@@ -137,9 +137,9 @@ class CaptureReader:
         raise DamagedRecord("the file is missing" if is_missing else "the file is cut short")
 
     def _note_size(self, stored: StoredCapture) -> int:
-        sizes = self._storage.open_store(stored.store).sizes(stored.file.removesuffix(".gz"))
-        self._short_files[stored.file] = sizes.get(stored.file)
-        return sizes.get(stored.file, 0)
+        size = self._storage.open_store(stored.store).size(stored.file)
+        self._short_files[stored.file] = size
+        return size or 0
 
     def _bytes(self, stored: StoredCapture, start: int, length: int) -> bytes:
         self.from_archive += length

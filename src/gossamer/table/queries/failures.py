@@ -118,10 +118,6 @@ def passing_failures(db: Database) -> list[tuple[str, int, str]]:
     return [(cause, count, examples[cause]) for cause, count in counts.most_common()]
 
 
-def last_capture(db: Database) -> int:
-    return int(db.value("SELECT last_capture FROM crawl"))
-
-
 def has_answer_after(db: Database, capture: int) -> bool:
     """Whether a URL has answered since this capture, other than to say that it cannot now."""
     sql = (

@@ -14,9 +14,8 @@ from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.conditions import (
     FAILED_OR_REFUSED,
-    NOT_WAITING,
+    READY_TO_REPARSE,
     REFUSED,
-    TO_REPARSE,
     WAITING,
 )
 from gossamer.table.db.database import Database
@@ -217,8 +216,7 @@ def _ending(
 ) -> tuple[Outcome, list[Advice], list[str]]:
     """Returns the outcome, the advice, and why work is left."""
     settings = meta.settings(db)
-    # A waiting URL is read again only after its fetch, so it counts as any other that waits.
-    must_reparse = bool(db.row(f"SELECT 1 FROM urls WHERE {TO_REPARSE} AND {NOT_WAITING} LIMIT 1"))
+    must_reparse = bool(db.row(f"SELECT 1 FROM urls WHERE {READY_TO_REPARSE} LIMIT 1"))
     has_work = has_waiting or must_reparse or settings.forever
     limit = limit_reached(db)
     held_back, paused = (_held_back(db), _paused(db)) if has_waiting else (0, 0)
