@@ -20,8 +20,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def gossamer(tmp_path, request):
-    program = Gossamer(tmp_path)
-    program.may_fork = not request.node.get_closest_marker("cold_start")
+    program = Gossamer(tmp_path, may_fork=not request.node.get_closest_marker("cold_start"))
     yield program
     program.end_all()
 

@@ -34,7 +34,7 @@ def edition(request):
 
 @pytest.fixture(scope="module")
 def recrawled(tmp_path_factory):
-    program = Gossamer(tmp_path_factory.mktemp("recrawled"))
+    program = Gossamer(tmp_path_factory.mktemp("recrawled"), may_fork=True)
     site = Site({"/": page(*PATHS), **dict.fromkeys(PATHS, edition)})
     try:
         program.crawl(site.url())

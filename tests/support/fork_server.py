@@ -1,10 +1,14 @@
-"""Runs commands in forks of one process that has imported Gossamer, as imports take most of their time.
+"""Starts Gossamer's processes as forks of one that has imported it, as imports take most of their time.
 
-Each command still has a process, files, folder and environment of its own.
+Each still has files, a folder and an environment of its own, and is a true child of the process
+that asked for it. A command forks a server of its own before it does anything, for its workers.
 """
 
 import atexit
+import ctypes
+import fcntl
 import gc
+import inspect
 import json
 import os
 import runpy
@@ -14,115 +18,158 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import ExitStack, suppress
+import time
 from functools import cache
 from importlib import import_module
 
-_IMPORTED = (
-    "gossamer.cli.main gossamer.cli.crawl gossamer.cli.inspect gossamer.cli.history gossamer.cli.data"
-    " gossamer.cli.check gossamer.cli.steering gossamer.api.handle gossamer.api.data gossamer.jobs.exports"
-    " gossamer.table.db.postgres gossamer.storage.s3 pyarrow.parquet turbohtml"
-)
+_IMPORTED = """
+    gossamer.cli.main gossamer.cli.crawl gossamer.cli.inspect gossamer.cli.history gossamer.cli.data
+    gossamer.cli.check gossamer.cli.steering gossamer.cli.cluster gossamer.api.handle gossamer.api.data
+    gossamer.api.repair.run gossamer.worker.loop gossamer.jobs.exports gossamer.jobs.extractors
+    gossamer.jobs.session gossamer.extract.content gossamer.table.db.postgres gossamer.storage.s3
+    aiodns cloudpickle importlib.metadata pyarrow.parquet rich.cells truststore urllib.request uvloop
+"""
+_MODULES = ("gossamer", "gossamer.worker", "gossamer.jobs")
 _READ_AT_START = ("PYTHON", "LD_")  # variables that a running interpreter no longer looks at
-_lock = threading.Lock()
+_PR_SET_CHILD_SUBREAPER = 36
+_START = inspect.signature(subprocess.Popen._execute_child)
+_own_server = None
 
 
-def can_run(env):
+class Popen(subprocess.Popen):
+    """Forks what it can, and starts any other command in the usual way."""
+
+    has_server = False  # its first child is a fork server, and not a worker
+
+    def _execute_child(self, *arguments):
+        given = _START.bind(self, *arguments).arguments
+        env = dict(given["env"] or os.environ)
+        match [word for word in given["args"] if word != "-P"]:
+            case [sys.executable, "-m", module, *words] if module in _MODULES and _can_fork(env):
+                self.has_server = module == "gossamer"
+            case _:
+                return super()._execute_child(*arguments)
+        standard = enumerate(given[name] for name in ("p2cread", "c2pwrite", "errwrite"))
+        files = {number: number if file == -1 else file for number, file in standard}
+        files |= {file: file for file in given["pass_fds"]}
+        request = {
+            "module": module,
+            "words": words,
+            "cwd": str(given["cwd"] or "."),
+            "env": env,
+            "numbers": list(files),
+            "blocked": list(signal.pthread_sigmask(signal.SIG_BLOCK, [])),
+            "new_session": given["start_new_session"],
+        }
+        ours, theirs = socket.socketpair()
+        with ours, ours.makefile() as answer:
+            with theirs:
+                socket.send_fds(_own_server or _server(), [b"x"], [theirs.fileno(), *files.values()])
+            ours.sendall(json.dumps(request).encode() + b"\n")
+            self.pid, self._child_created = int(answer.readline()), True
+        pipes = ("p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite")
+        return self._close_pipe_fds(*(given[name] for name in pipes))
+
+
+def _can_fork(env):
     names = {name for name in (*env, *os.environ) if name.startswith(_READ_AT_START)}
-    return all(
+    return sys.platform == "linux" and all(
         env.get(name) == os.environ.get(name) for name in names - {"PYTHONDONTWRITEBYTECODE"}
     )
 
 
-def run(words, cwd, env, input, timeout):
-    """Like subprocess.run with captured output, in bytes."""
-    with ExitStack() as stack:
-        ours, theirs = map(stack.enter_context, socket.socketpair())
-        out, errors = (stack.enter_context(tempfile.TemporaryFile("a+b")) for _ in range(2))
-        stdin, writer = os.pipe()
-        with _lock:
-            socket.send_fds(
-                _server(), [b"x"], [theirs.fileno(), stdin, out.fileno(), errors.fileno()]
-            )
-        theirs.close()
-        os.close(stdin)
-        threading.Thread(target=_feed, args=(writer, input), daemon=True).start()
-        ours.sendall(json.dumps([words, str(cwd), env]).encode() + b"\n")
-        ours.settimeout(timeout)
-        answers = stack.enter_context(ours.makefile())
-        pid = int(answers.readline())
-        try:
-            status = int(answers.readline())
-        except BaseException:
-            os.kill(pid, signal.SIGKILL)
-            raise
-        out.seek(0)
-        errors.seek(0)
-        return subprocess.CompletedProcess(words, status, out.read(), errors.read())
-
-
-def _feed(pipe, data):
-    with suppress(BrokenPipeError), os.fdopen(pipe, "wb") as file:
-        file.write(data)
+def _adopt_orphans():
+    """A server's forks lose their parent at once, and so become this process's children."""
+    assert ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1)) == 0
 
 
 @cache
 def _server():
     """It ends when the test process does, as that closes the socket."""
+    _adopt_orphans()
     ours, theirs = socket.socketpair()
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with theirs:
-        subprocess.Popen(
-            [sys.executable, "-P", __file__], stdin=theirs, stdout=subprocess.DEVNULL, env=env
-        )
+        subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, stdout=theirs, env=env)
     return ours
 
 
-def _serve():
-    for name in _IMPORTED.split():
-        import_module(name)
-    gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    requests = socket.socket(fileno=os.dup(0))
-    while descriptors := socket.recv_fds(requests, 1, 4)[1]:
-        if not os.fork():
+def _serve(requests):
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
+    while descriptors := socket.recv_fds(requests, 1, 16)[1]:
+        if not (parent := os.fork()):
+            parent = os.getpid()
+            if os.fork():
+                os._exit(0)
             requests.close()
-            _supervise(*descriptors)
+            while os.getppid() == parent:
+                time.sleep(0.001)
+            _become(*descriptors)
         for descriptor in descriptors:
             os.close(descriptor)
-
-
-def _supervise(channel, *standard):
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    with socket.socket(fileno=channel) as client, client.makefile("rb") as request:
-        words, cwd, env = json.loads(request.readline())
-        if not (pid := os.fork()):
-            os.close(channel)
-            _be_the_command(words, cwd, env, standard)
-        client.sendall(b"%d\n" % pid)
-        client.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        os.waitpid(parent, 0)
     os._exit(0)
 
 
-def _be_the_command(words, cwd, env, standard):
-    for number, descriptor in enumerate(standard):
-        os.dup2(descriptor, number)
-        os.close(descriptor)
-    os.chdir(cwd)
+def _become(channel, *files):
+    with socket.socket(fileno=channel) as client, client.makefile("rb") as lines:
+        request = json.loads(lines.readline())
+        if request["new_session"]:
+            os.setsid()
+        client.sendall(b"%d\n" % os.getpid())
+    _renumber(files, request["numbers"])
+    os.chdir(request["cwd"])
     os.environ.clear()
-    os.environ.update(env)
-    tempfile.tempdir, sys.argv[1:], status = None, words, 1
-    sys.path.insert(0, cwd)
+    os.environ.update(request["env"])
+    tempfile.tempdir, sys.argv[1:] = None, request["words"]
+    if request["module"] == "gossamer":
+        _fork_own_server()
+        sys.path.insert(0, request["cwd"])
+    signal.pthread_sigmask(signal.SIG_SETMASK, request["blocked"])
+    _run(request["module"])
+
+
+def _renumber(files, numbers):
+    """The files move out of the way first, as one may have the number that another needs."""
+    moved = [fcntl.fcntl(file, fcntl.F_DUPFD, max(numbers) + 1) for file in files]
+    for file in files:
+        os.close(file)
+    for file, number in zip(moved, numbers, strict=True):
+        os.dup2(file, number)
+        os.close(file)
+
+
+def _fork_own_server():
+    """A fork of a command that has begun would inherit its threads' and SQLite's locks."""
+    global _own_server
+    _adopt_orphans()
+    _own_server, theirs = socket.socketpair()
+    if not os.fork():
+        _own_server.close()
+        for number in range(3):
+            os.dup2(theirs.fileno(), number)  # the command's pipes must close when it ends
+        _serve(theirs)
+    theirs.close()
+    subprocess.Popen = Popen
+
+
+def _run(module):
+    status = 0
     try:
-        runpy.run_module("gossamer", run_name="__main__", alter_sys=True)
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
     except SystemExit as ending:
         status = ending.code or 0
     except BaseException:
         sys.excepthook(*sys.exc_info())
+        status = 1
+    threading._shutdown()
     atexit._run_exitfuncs()
     sys.stdout.flush()
     os._exit(status)
 
 
 if __name__ == "__main__":
-    _serve()
+    for name in _IMPORTED.split():
+        import_module(name)
+    gc.freeze()
+    _serve(socket.socket(fileno=os.dup(0)))

@@ -15,13 +15,6 @@ from warcio.archiveiterator import ArchiveIterator
 from support import fork_server
 
 COMMAND = [sys.executable, "-m", "gossamer"]
-_RUN_EACH = """
-import json, sys
-from gossamer.cli.main import main
-for words in json.loads(sys.argv[1]):
-    assert main([*words, "--json"]) == 0, words
-    print("\\f")
-"""
 
 
 def wait_for(condition, seconds=60):
@@ -34,15 +27,13 @@ def wait_for(condition, seconds=60):
 
 def children(process):
     with suppress(OSError):
-        return [
-            int(pid)
-            for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-        ]
+        pids = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        return list(map(int, pids[getattr(process, "has_server", False) :]))
     return []
 
 
 class Gossamer:
-    def __init__(self, home):
+    def __init__(self, home, *, may_fork=False):
         self.home, self.dir = home, home / "crawl"
         self.env = {
             name: value
@@ -51,16 +42,17 @@ class Gossamer:
         }
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or every start would compile it all again
         self.env["XDG_CACHE_HOME"] = str(home / "cache")
-        self.may_fork = True  # false starts a new interpreter for each command, imports and all
+        self._popen = fork_server.Popen if may_fork else subprocess.Popen
         self._started = []
 
     def run(self, *words, status=0, input=None, binary=False):
-        words, input = list(map(str, words)), input.encode() if isinstance(input, str) else input
-        if self.may_fork and fork_server.can_run(self.env):
-            done = fork_server.run(words, self.home, self.env, input or b"", timeout=150)
-        else:
-            options = {"cwd": self.home, "env": self.env, "capture_output": True, "timeout": 150}
-            done = subprocess.run([*COMMAND, *words], input=input or b"", **options)
+        input = input.encode() if isinstance(input, str) else input
+        with self._open(words, stdin=subprocess.PIPE) as process:
+            try:
+                output, errors = process.communicate(input, timeout=150)
+            finally:
+                process.kill()
+        done = subprocess.CompletedProcess(words, process.returncode, output, errors)
         if not binary:
             done.stdout, done.stderr = (
                 TextIOWrapper(BytesIO(data)).read() for data in (done.stdout, done.stderr)
@@ -87,18 +79,19 @@ class Gossamer:
         return done
 
     def start(self, *words):
-        process = subprocess.Popen(
+        process = self._open(words, stdin=subprocess.DEVNULL, text=True, start_new_session=True)
+        self._started.append(process)
+        return process
+
+    def _open(self, words, **options):
+        return self._popen(
             [*COMMAND, *map(str, words)],
             cwd=self.home,
             env=self.env,
-            text=True,
-            start_new_session=True,
-            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            **options,
         )
-        self._started.append(process)
-        return process
 
     def json(self, *words, **options):
         return json.loads(self.run(*words, "--json", **options).stdout)
@@ -107,9 +100,7 @@ class Gossamer:
         return [json.loads(line) for line in self.run(*words, "--json").stdout.splitlines()]
 
     def lines_of_each(self, commands):
-        """Runs many commands in one process, which saves their start-up time."""
-        outputs = self.python("-c", _RUN_EACH, json.dumps(commands)).split("\f\n")[:-1]
-        return [[json.loads(line) for line in output.splitlines()] for output in outputs]
+        return [self.lines(*words) for words in commands]
 
     def sql(self, query, *words):
         return [tuple(row.values()) for row in self.lines("sql", query, *words)]

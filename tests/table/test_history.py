@@ -41,7 +41,7 @@ main(["prune", "--keep", "1"])
 class History(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.gossamer = Gossamer(Path(tempfile.mkdtemp()))
+        self.gossamer = Gossamer(Path(tempfile.mkdtemp()), may_fork=True)
         self.storage = CrawlStorage(str(self.gossamer.dir))
         self.web = Living(Site, {"/": links(*PATHS), **{p: f"<p>Start {p}" for p in PATHS}})
         self.held, self.snapshots, self.told, self.cursor, self.edits = {}, {}, {}, None, 0
