@@ -12,6 +12,8 @@ from gossamer.table.crawl_storage import cluster_extra, user_cache
 # Under `uv run`, Ray would send the whole working folder to every node.
 os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+# At Ray's niceness of 15, a worker on a busy machine gets too little CPU to keep its lease.
+os.environ.setdefault("RAY_worker_niceness", "0")
 with cluster_extra():
     import ray
 
