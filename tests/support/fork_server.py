@@ -27,7 +27,8 @@ _IMPORTED = """
     gossamer.cli.check gossamer.cli.steering gossamer.cli.cluster gossamer.api.handle gossamer.api.data
     gossamer.api.repair.run gossamer.worker.loop gossamer.jobs.exports gossamer.jobs.extractors
     gossamer.jobs.session gossamer.extract.content gossamer.table.db.postgres gossamer.storage.s3
-    aiodns cloudpickle importlib.metadata pyarrow.parquet rich.cells truststore urllib.request uvloop
+    gossamer.extract.language gossamer.web.html.dom aiodns cloudpickle importlib.metadata
+    publicsuffixlist pyarrow.parquet rich.cells truststore urllib.request uvloop
 """
 _MODULES = ("gossamer", "gossamer.worker", "gossamer.jobs")
 _READ_AT_START = ("PYTHON", "LD_")  # variables that a running interpreter no longer looks at
@@ -63,8 +64,9 @@ class Popen(subprocess.Popen):
         }
         ours, theirs = socket.socketpair()
         with ours, ours.makefile() as answer:
+            server = _own_server or _server(env.get("LD_PRELOAD", ""))
             with theirs:
-                socket.send_fds(_own_server or _server(), [b"x"], [theirs.fileno(), *files.values()])
+                socket.send_fds(server, [b"x"], [theirs.fileno(), *files.values()])
             ours.sendall(json.dumps(request).encode() + b"\n")
             self.pid, self._child_created = int(answer.readline()), True
         pipes = ("p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite")
@@ -74,7 +76,8 @@ class Popen(subprocess.Popen):
 def _can_fork(env):
     names = {name for name in (*env, *os.environ) if name.startswith(_READ_AT_START)}
     return sys.platform == "linux" and all(
-        env.get(name) == os.environ.get(name) for name in names - {"PYTHONDONTWRITEBYTECODE"}
+        env.get(name) == os.environ.get(name)
+        for name in names - {"PYTHONDONTWRITEBYTECODE", "LD_PRELOAD"}
     )
 
 
@@ -84,11 +87,12 @@ def _adopt_orphans():
 
 
 @cache
-def _server():
+def _server(libraries):
     """It ends when the test process does, as that closes the socket."""
     _adopt_orphans()
     ours, theirs = socket.socketpair()
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    env["LD_PRELOAD"] = libraries
     with theirs:
         subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, stdout=theirs, env=env)
     return ours
