@@ -73,6 +73,11 @@ def on_either_table(request, gossamer):
         gossamer.env |= {"GOSSAMER_TABLE": table, "GOSSAMER_ARCHIVE": str(gossamer.dir)}
 
 
+def pytest_collection_modifyitems(items):
+    """The tests that need a longer timeout start first, so that none runs alone at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("timeout"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """Where every program has been installed, a test that misses one fails."""

@@ -74,7 +74,7 @@ def contents(folder):
 def test_a_killed_crawl_is_read_whole_and_refuses_writes(gossamer, serve, cause):
     site = serve(star(500))
     running = gossamer.start("crawl", site.url(), "--delay", 0.05)
-    wait_for(lambda: len(site.paths) > 25)
+    wait_for(lambda: len(site.paths) > 25, running)
     os.killpg(running.pid, signal.SIGKILL)
     running.communicate()
     assert (gossamer.dir / "table.sqlite-wal").stat().st_size
@@ -124,7 +124,7 @@ def test_a_reader_follows_the_crawl_that_the_folders_owner_resumes(gossamer, ser
         count = "select pages n from sites"
         assert reader.lines("sql", count) == [{"n": 1}]
         running = gossamer.start("crawl", "--max-pages", "none", "--delay", 0.02)
-        wait_for(lambda: reader.lines("status")[0]["pages"] > 1)
+        wait_for(lambda: reader.lines("status")[0]["pages"] > 1, running)
         running.communicate()
         assert reader.lines("sql", count) == [{"n": 41}]
 

@@ -132,7 +132,7 @@ def test_a_region_keeps_its_own_archive_and_links_cross_before_a_segment_is_seal
     gossamer.run("site", "set", near.address, "--priority", 1000)
     own = s3.new_prefix()
     worker = gossamer.start("worker", "--region", "EU", "--rack", "r1", "--archive", own)
-    wait_for(lambda: far.paths)
+    wait_for(lambda: far.paths, worker)
     assert gossamer.json("status")["captures"] == 0
     assert gossamer.json("cluster")["regions"][0]["region"] == "eu"
     seen.set()
@@ -146,13 +146,13 @@ def test_a_worker_frozen_past_its_lease_sends_and_commits_nothing(gossamer, serv
     site = serve(star(100))
     gossamer.crawl(site.url(), "--engine", "none", "--delay", 0.1)
     frozen = gossamer.start("worker", "--bind", "127.0.0.7")
-    wait_for(lambda: len(site.paths) > 3)
+    wait_for(lambda: len(site.paths) > 3, frozen)
     [child] = children(frozen)
     os.killpg(frozen.pid, signal.SIGSTOP)
     time.sleep(0.2)
     before, old = len(site.log), site.log[-1].connection
     successor = gossamer.start("worker")
-    wait_for(lambda: len(site.log) > before + 3)
+    wait_for(lambda: len(site.log) > before + 3, successor)
     os.kill(child, signal.SIGCONT)
     assert successor.wait() == 0
     assert all(request.connection != old for request in site.log[before:])
@@ -189,7 +189,7 @@ def test_workers_say_why_they_pause_and_carry_on(gossamer, serve, s3, on_cluster
     with closing(servers.Relay(s3.port)) as relay:
         gossamer.env["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{relay.port}"
         process = gossamer.start("crawl", site.url(), "--delay", 0.02, "--segment-time", 0.5)
-        wait_for(lambda: site.paths)
+        wait_for(lambda: site.paths, process)
         relay.is_cut = True
         assert "is unavailable" in wait_for(lambda: gossamer.json("status")["troubles"])[0]
         asked = len(site.log)

@@ -48,7 +48,9 @@ def test_sites_go_to_their_nearest_region_or_their_pin_and_outlive_it(gossamer, 
         gossamer.start("worker", "--region", "us", "--bind", "127.0.1.1")
         wait_for(lambda: all(sources(web, site) for site in range(3)))
         near = gossamer.start("worker", "--region", "eu", "--bind", "127.0.1.2")
-        wait_for(lambda: all(sources(web, site)[-40:] == ["127.0.1.2"] * 40 for site in (0, 1)))
+        wait_for(
+            lambda: all(sources(web, site)[-40:] == ["127.0.1.2"] * 40 for site in (0, 1)), near
+        )
         assert set(sources(web, 2)) == {"127.0.1.1"}
         near.terminate()
         wait_for(lambda: all(sources(web, site)[-1] == "127.0.1.1" for site in (0, 1)))

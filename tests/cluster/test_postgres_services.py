@@ -102,7 +102,7 @@ def test_every_command_works_through_a_pooler(gossamer, serve, postgres, pooler,
     site, go_on = site_that_waits(serve)
     gossamer.env["GOSSAMER_TABLE"] = pooler.url(table)
     crawl = gossamer.start("crawl", site.url(), "--delay", 0)
-    wait_for(lambda: "/last" in site.paths)
+    wait_for(lambda: "/last" in site.paths, crawl)
     worker = gossamer.start("worker")
     for url in (table, pooler.url(table)):
         with closing(Postgres(url)) as db:

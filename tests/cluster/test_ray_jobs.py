@@ -50,7 +50,7 @@ def test_a_job_survives_a_task_a_node_and_a_rack_with_the_same_rows(gossamer, on
         job = gossamer.start("map", "job.py:fragile", "--checkpoint", "quarter")
         log = gossamer.home / "pages"
         for pages, nodes in ((100, [0]), (250, [2, 3])):
-            wait_for(lambda pages=pages: log.exists() and log.stat().st_size > pages)
+            wait_for(lambda pages=pages: log.exists() and log.stat().st_size > pages, job)
             for node in nodes:
                 ray.kill_node(node)
         output, errors = job.communicate()

@@ -52,7 +52,7 @@ def test_new_hosts_are_waited_for_while_no_server_can_be_reached(gossamer, serve
     site = serve({"/": last_answer})
     options = ("--scope", "web", "--allow-private", "--workers", 1)
     crawl = gossamer.start("crawl", site.url(), "--delay", 0, *options)
-    wait_for(lambda: site.paths)
+    wait_for(lambda: site.paths, crawl)
     time.sleep(OUTAGE)
     serve(star(1), address=other.address, port=other.port)
     assert "no server that had answered" in crawl.communicate(timeout=100)[1]

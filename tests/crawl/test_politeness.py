@@ -62,7 +62,7 @@ def test_host_domain_and_ip_limits_hold_together_across_workers(gossamer, serve,
 def test_crawl_delay_holds_across_a_restart(gossamer, serve, stop):
     site = serve({**star(2), "/robots.txt": text("User-agent: *\nCrawl-delay: 2.5")})
     crawl = gossamer.start("crawl", site.url(), "--delay", 0)
-    wait_for(lambda: site.paths)
+    wait_for(lambda: site.paths, crawl)
     os.killpg(crawl.pid, stop)
     crawl.wait()
     gossamer.crawl()
@@ -75,7 +75,7 @@ def test_crawl_delay_holds_across_a_restart(gossamer, serve, stop):
 def test_retry_after_holds_across_a_kill(gossamer, serve, form):
     site = serve({"/": [lambda r: reply("", 503, f"Retry-After: {form()}"), page()]})
     crawl = gossamer.start("crawl", site.url(), "--delay", 0)
-    wait_for(lambda: site.paths and gossamer.why(site.url())["attempts"])
+    wait_for(lambda: site.paths and gossamer.why(site.url())["attempts"], crawl)
     os.killpg(crawl.pid, signal.SIGKILL)
     crawl.wait()
     gossamer.crawl()

@@ -27,7 +27,7 @@ def test_twenty_kills_lose_no_page_and_record_none_twice(gossamer):
         for kill in range(20):
             crawl = crawl or gossamer.start("crawl", *web.seeds, "--delay", 0, "--workers", 2)
             goal = len(web.log) + rng.randrange(1, 200)
-            wait_for(lambda goal=goal: len(web.log) >= goal)
+            wait_for(lambda goal=goal: len(web.log) >= goal, crawl)
             if kill % 2:
                 os.killpg(crawl.pid, signal.SIGKILL)
                 assert crawl.wait() == -signal.SIGKILL
@@ -45,7 +45,7 @@ def test_twenty_kills_lose_no_page_and_record_none_twice(gossamer):
 def test_a_clean_stop_fetches_nothing_again(gossamer, stop, status):
     with SyntheticWeb(sites=4, pages=400, latency=0.02) as web:
         crawl = gossamer.start("crawl", *web.seeds, "--delay", 0)
-        wait_for(lambda: len(web.log) > 100)
+        wait_for(lambda: len(web.log) > 100, crawl)
         os.killpg(crawl.pid, stop)
         output, errors = crawl.communicate()
         assert (
@@ -61,7 +61,7 @@ def test_a_clean_stop_fetches_nothing_again(gossamer, stop, status):
 def test_workers_stop_when_their_launcher_alone_is_killed(gossamer):
     with SyntheticWeb(sites=4, pages=500, latency=0.02) as web:
         crawl = gossamer.start("crawl", *web.seeds, "--delay", 0)
-        wait_for(lambda: len(web.log) > 50)
+        wait_for(lambda: len(web.log) > 50, crawl)
         crawl.kill()
         gossamer.crawl()
     assert_each_page_once(gossamer, web)
@@ -70,7 +70,7 @@ def test_workers_stop_when_their_launcher_alone_is_killed(gossamer):
 def test_a_frozen_worker_is_replaced(gossamer):
     with SyntheticWeb(sites=4, pages=400, latency=0.02) as web:
         crawl = gossamer.start("crawl", *web.seeds, "--delay", 0, "--workers", 2)
-        wait_for(lambda: len(web.log) > 50)
+        wait_for(lambda: len(web.log) > 50, crawl)
         os.kill(children(crawl)[0], signal.SIGSTOP)
         assert "A worker died" in crawl.communicate()[1] and crawl.returncode == 0
     assert_each_page_once(gossamer, web)

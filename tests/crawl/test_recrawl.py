@@ -73,7 +73,7 @@ def test_an_interrupted_refresh_goes_on_where_it_stopped(gossamer, serve):
     gossamer.crawl(site.url())
     site.log.clear()
     process = gossamer.start("crawl", "--refresh", "--delay", 0.05)
-    wait_for(lambda: len(site.paths) > 20)
+    wait_for(lambda: len(site.paths) > 20, process)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
     gossamer.crawl("--refresh")

@@ -197,7 +197,7 @@ def test_a_backup_from_the_middle_of_a_run_loses_no_record(gossamer, web):
     answer, may_end = web.site.routes["*"], threading.Event()
     web.site.routes["*"] = lambda r: (len(web.site.log) < 9 or may_end.wait(25)) and answer(r)
     process = gossamer.start("crawl", web.url(), "--delay", 0.1)
-    wait_for(lambda: web.site.paths and crawl_of(gossamer).status().pages)
+    wait_for(lambda: web.site.paths and crawl_of(gossamer).status().pages, process)
     restore = back_up(gossamer)
     assert "stop it before a repair" in gossamer.run("check", "--repair", status=1).stderr
     may_end.set()

@@ -93,7 +93,7 @@ def test_site_resume_ends_a_long_wait_also_in_a_running_crawl(gossamer, serve):
     gossamer.crawl(site.url(), status=1)
     gossamer.run("site", "resume", site.address)
     crawl = gossamer.start("crawl")
-    wait_for(lambda: gossamer.why(site.url())["attempts"] == 2)
+    wait_for(lambda: gossamer.why(site.url())["attempts"] == 2, crawl)
     gossamer.run("site", "resume", site.address)
     assert crawl.wait(timeout=60) == 0 and site.paths == ["/"] * 3
 

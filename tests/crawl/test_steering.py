@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("on_either_table")
 def test_a_running_crawl_is_paused_resumed_slowed_and_added_to(gossamer, serve):
     site, other = serve(star(3000)), serve(star(2))
     process = gossamer.start("crawl", site.url(), "--delay", 0.02)
-    wait_for(lambda: len(site.paths) > 5)
+    wait_for(lambda: len(site.paths) > 5, process)
     gossamer.run("site", "pause", site.url())
     wait_for(lambda: time.time() - site.log[-1].time > 1)
     assert gossamer.why(site.url("/1500"))["reason"] == "paused"

@@ -51,7 +51,7 @@ def test_tasks_killed_at_random_give_the_same_rows(gossamer, job, mode):
 def test_a_killed_job_resumes_from_its_checkpoints(gossamer, job):
     words = [*job("time.sleep(0.02)"), "--checkpoint", 0.05, "--workers", 1]
     running = gossamer.start(*words)
-    wait_for(lambda: calls(gossamer) > 75)
+    wait_for(lambda: calls(gossamer) > 75, running)
     os.killpg(running.pid, signal.SIGKILL)
     running.wait()
     gossamer.run(*words)

@@ -107,7 +107,7 @@ def test_a_query_builds_only_what_it_needs_and_only_what_is_new(gossamer, serve)
 def test_sql_works_while_a_crawl_runs(gossamer, serve):
     site = serve(star(200))
     crawl = gossamer.start("crawl", site.url())
-    wait_for(lambda: len(site.paths) > 3)
+    wait_for(lambda: len(site.paths) > 3, crawl)
     assert gossamer.sql("select count(text) > 0 from pages") == [(True,)] and crawl.poll() is None
 
 

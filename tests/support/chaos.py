@@ -45,7 +45,7 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
             "--quiet",
         ]
         launcher = gossamer.start("crawl", *web.seeds, *flags)
-        wait_for(lambda: web.log)
+        wait_for(lambda: web.log, launcher)
         workers = [gossamer.start("worker") for _ in range(2)]
 
         def kill_worker():
@@ -74,7 +74,7 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
         for fault in faults:
             mark = len(web.log)
             goal = mark + pages / (4 * len(faults))
-            wait_for(lambda goal=goal: len(web.log) > goal or launcher.poll() is not None)
+            wait_for(lambda goal=goal: len(web.log) > goal, launcher)
             assert launcher.poll() is None, f"the crawl ended after {mark} fetches, before a fault"
             fault()
         for process in (launcher, *workers):

@@ -10,6 +10,7 @@ from contextlib import suppress
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
+import psutil
 from warcio.archiveiterator import ArchiveIterator
 
 from support import fork_server
@@ -17,12 +18,26 @@ from support import fork_server
 COMMAND = [sys.executable, "-m", "gossamer"]
 
 
-def wait_for(condition, seconds=60):
+def wait_for(condition, process=None, *, seconds=60):
+    """`process` is the one that should bring the condition about, so the wait ends if it exits."""
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+    while True:
+        has_exited = process is not None and process.poll() is not None
+        if result := condition():
+            return result
+        assert not has_exited, f"the process exited with {process.returncode}{_errors_of(process)}"
+        assert time.monotonic() < deadline, f"it never happened{_errors_of(process)}"
         time.sleep(0.01)
-    return result
+
+
+def _errors_of(process):
+    """What it has written to stderr so far. Its workers may keep the pipe open."""
+    if process is None or process.stderr is None or process.stderr.closed:
+        return ""
+    os.set_blocking(process.stderr.fileno(), False)
+    written = process.stderr.buffer.read() or b""
+    os.set_blocking(process.stderr.fileno(), True)
+    return f"; its stderr:\n{written.decode(errors='replace')}"
 
 
 def children(process):
@@ -135,7 +150,12 @@ class Gossamer:
             )
 
     def end_all(self):
-        for process in self._started:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.communicate()
+        """What they wrote to stderr is printed, for the report of a test that fails."""
+        while self._started:
+            process = self._started.pop()
+            # The number of a process that is gone may be another test's by now.
+            if process.returncode is None or not psutil.pid_exists(process.pid):
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            errors = process.communicate()[1]
+            print(f"{process.args[len(COMMAND)]} ended with {process.returncode}: {errors}")

@@ -12,7 +12,8 @@ SMALL = {
     "include_log_monitor": False,
 }
 cluster = Cluster(
-    initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **SMALL}
+    initialize_head=True,
+    head_node_args={"num_cpus": 0, "include_dashboard": False, "no_monitor": True, **SMALL},
 )
 nodes = [
     cluster.add_node(num_cpus=1, labels={"rack": rack}, wait=False, **SMALL)

@@ -1,6 +1,7 @@
 """Scripted sites on loopback, which log what they were asked."""
 
 import itertools
+import os
 import random
 import socket
 import struct
@@ -14,6 +15,9 @@ from urllib.parse import unquote
 HANG_UP = b""
 _SO_TIMESTAMPNS = 35
 _UNLINKED = ("/robots.txt", "/sitemap.xml")  # a crawl asks for these of its own accord
+# Each test process has its own ports, below those that the kernel gives to any socket that asks.
+_PROCESS = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_ports = itertools.count(20_000 + 100 * _PROCESS)
 
 
 def reply(body=b"", status=200, *headers, type="text/html"):
@@ -182,8 +186,10 @@ def folder(root):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port that stays free until its server listens, and while that server restarts."""
+    while listens(port := next(_ports)):
+        pass
+    return port
 
 
 def listens(port):

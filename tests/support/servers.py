@@ -51,12 +51,13 @@ class Postgres:
         self.start()
 
     def start(self):
-        options = f"-D data -p {self.port} -h 127.0.0.1 -k {self.folder} -c ssl=on -c ssl_cert_file=../key.pem -c ssl_key_file=../key.pem"
+        """It needs no fsync, as only the server crashes and never the machine."""
+        options = f"-D data -p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off -c ssl=on -c ssl_cert_file=../key.pem -c ssl_key_file=../key.pem"
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
                 [self._bin / "postgres", *options.split()], stderr=log, **self._as
             )
-        wait_for(self._answers)
+        wait_for(self._answers, self.process)
 
     def _answers(self):
         with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
@@ -109,7 +110,7 @@ class PgBouncer:
         )
         user = ["-u", "nobody"] if os.getuid() == 0 else []
         self.process = subprocess.Popen([binary, "-q", *user, "pool.ini"], cwd=self.folder)
-        wait_for(lambda: listens(self.port))
+        wait_for(lambda: listens(self.port), self.process)
 
     def url(self, direct):
         return direct.replace(f":{self._server_port}/", f":{self.port}/")
@@ -148,8 +149,8 @@ class S3:
                 stdout=log,
                 stderr=log,
             )
-        wait_for(lambda: listens(self.port))
-        wait_for(self._takes_a_file)
+        wait_for(lambda: listens(self.port), self.process)
+        wait_for(self._takes_a_file, self.process)
 
     def _takes_a_file(self):
         """SeaweedFS makes a bucket at its first upload."""
@@ -216,6 +217,9 @@ class Ray:
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+            "RAY_worker_niceness": "0",  # at Ray's 15, the other tests leave its workers no CPU
+            "RAY_enable_metrics_collection": "0",
+            "RAY_memory_monitor_refresh_ms": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
         }

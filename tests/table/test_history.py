@@ -71,7 +71,7 @@ class History(RuleBasedStateMachine):
         if crash:
             asked = len(self.web.site.log)
             process = self.gossamer.start("crawl", "--refresh", "--delay", 0.2)
-            wait_for(lambda: len(self.web.site.log) >= asked + 4)
+            wait_for(lambda: len(self.web.site.log) >= asked + 4, process)
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
         self.gossamer.crawl("--refresh", "--quiet")
