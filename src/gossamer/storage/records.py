@@ -1,8 +1,10 @@
 """WARC 1.1 records, each one gzip member."""
 
+import os
 import re
 import secrets
 import time
+from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import sha1
 from itertools import count
@@ -27,10 +29,6 @@ _EMPTY_PAYLOAD = f"WARC-Payload-Digest: {digest_label(sha1().digest())}\r\n"
 _OF_THE_BLOCK = ("Content-Type", "Content-Length", "WARC-Block-Digest", "WARC-Profile")
 _UNESCAPED = " !\"#$&'()*+,/:;<=>?@[]"
 _LONGEST_HEAD_IN_A_FIELD = 8000  # some readers refuse a WARC header of over 32 kB
-_ID_START, _id_ends = (
-    f"{secrets.randbits(32):08x}-{secrets.randbits(16):04x}-4{secrets.randbits(12):03x}-{0x8000 | secrets.randbits(14):04x}-",
-    count(secrets.randbits(46)),
-)
 
 
 class Original(NamedTuple):
@@ -64,8 +62,21 @@ def digest_of(body: Body, before: bytes = b"") -> bytes:
     return digest.digest()
 
 
+def _draw_ids() -> None:
+    """Each process numbers its records from a random start of its own, and so does a fork."""
+    global _id_start, _id_ends
+    _id_start = f"{secrets.randbits(32):08x}-{secrets.randbits(16):04x}-4{secrets.randbits(12):03x}-{0x8000 | secrets.randbits(14):04x}-"
+    _id_ends = count(secrets.randbits(46))
+
+
+_id_start: str
+_id_ends: Iterator[int]
+_draw_ids()
+os.register_at_fork(after_in_child=_draw_ids)
+
+
 def record_id() -> str:
-    return f"<urn:uuid:{_ID_START}{next(_id_ends):012x}>"
+    return f"<urn:uuid:{_id_start}{next(_id_ends):012x}>"
 
 
 def _header(fields: str, digest: bytes, length: int) -> bytes:
