@@ -105,7 +105,7 @@ def test_every_command_works_through_a_pooler(gossamer, serve, postgres, pooler,
     wait_for(lambda: "/last" in site.paths, crawl)
     worker = gossamer.start("worker")
     for url in (table, pooler.url(table)):
-        with closing(Postgres(url)) as db:
+        with closing(Postgres.at(url)) as db:
             assert not db.become_launcher()
             wait_for(lambda: db.value("SELECT count(*) FROM leases WHERE expires > ?", 0) == 2)
     # The lock's open transaction must not keep dead rows from being vacuumed.
@@ -126,7 +126,7 @@ def test_every_command_works_through_a_pooler(gossamer, serve, postgres, pooler,
 def test_queries_are_planned_for_indexes_and_prepared_only_without_a_pooler(pooler, table):
     setting, prepared = "SELECT current_setting(?)", "SELECT count(*) FROM pg_prepared_statements"
     for url, statements in ((table, 1), (pooler.url(table), 0)):
-        with closing(Postgres(url)) as db:
+        with closing(Postgres.at(url)) as db:
             assert db.value(setting, "enable_seqscan") == "off"
             with db.transaction():
                 assert db.value(setting, "enable_seqscan") == "off"
@@ -135,12 +135,12 @@ def test_queries_are_planned_for_indexes_and_prepared_only_without_a_pooler(pool
                 db.value(setting, "absent")
             assert db.value(setting, "jit") == "off"
     with pytest.raises(TableError, match="unsupported startup parameter"):
-        Postgres(f"{pooler.url(table)}?options=-csearch_path%3Dother")
+        Postgres.at(f"{pooler.url(table)}?options=-csearch_path%3Dother").now()
 
 
 def test_a_pooler_gives_up_its_sessions_on_a_demoted_server(postgres, pooler, table):
     postgres.alter(table, READ_ONLY)
-    with closing(Postgres(pooler.url(table))) as db:
+    with closing(Postgres.at(pooler.url(table))) as db:
         with pytest.raises(Unavailable, match="read-only"), db.transaction():
             db.run("CREATE TABLE t ()")
         allow_writes(postgres, table)
@@ -151,14 +151,14 @@ def test_a_pooler_gives_up_its_sessions_on_a_demoted_server(postgres, pooler, ta
 
 def test_a_process_that_only_reads_leaves_a_demoted_server_too(postgres, table):
     postgres.alter(table, READ_ONLY)
-    with closing(Postgres(table)) as db:
+    with closing(Postgres.at(table)) as db:
         assert db.value("SHOW transaction_read_only") == "on"
         allow_writes(postgres, table)
         wait_for(lambda: db.value("SHOW transaction_read_only") == "off")
 
 
 def test_a_conflict_with_recovery_may_pass_but_a_write_in_a_read_transaction_cannot(table):
-    with closing(Postgres(table)) as db:
+    with closing(Postgres.at(table)) as db:
         with pytest.raises(Unavailable, match="conflict with recovery"):
             db.run("DO $$BEGIN RAISE 'conflict with recovery' USING ERRCODE = '40001'; END$$")
         with pytest.raises(TableError), db.transaction(write=False):

@@ -24,9 +24,9 @@ from gossamer.storage.folder import FolderStore
 from gossamer.storage.records import pack
 from gossamer.storage.s3 import S3Store
 from gossamer.table import tasks
+from gossamer.table.copying import copy_rows
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
-from gossamer.table.db.copying import copy_rows
 
 LEAVES = [f"/{n}" for n in range(20)]
 # Runs a command that dies after the first call of one of its steps, as under kill -9.

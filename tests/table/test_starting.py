@@ -4,7 +4,7 @@ import pytest
 from support.server import star
 
 from gossamer.inputs.seeds import parse_seed
-from gossamer.table.cluster import leases
+from gossamer.table.cluster import claims
 from gossamer.table.crawl import inbox, starting
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
@@ -17,7 +17,7 @@ def test_the_head_of_a_long_list_is_crawled_first(tmp_path):
     with closing(CrawlStorage(str(tmp_path)).open_table(create=True)) as db:
         assert starting.add_seeds(db, meta.sites(db), seeds * 2) == 6000
         assert starting.add_seeds(db, meta.sites(db), seeds) == 0
-        first = leases.free_sites(db, 2000, [], due=False)
+        first = claims.FreeSites(db, 2000, "default", due=False).found()
     assert {free.site for free in first} == set(map(site_id, names[:2000]))
 
 
@@ -26,7 +26,7 @@ def test_a_site_at_its_budget_is_not_loaded_again_until_that_is_raised(gossamer,
     gossamer.crawl(site.url(), "--max-pages-per-site", 2)
     with closing(CrawlStorage(str(gossamer.dir)).open_table()) as db:
         starting.wake_sites(db, meta.settings(db))
-        assert not leases.sites_with_work(db, 1)
+        assert not claims.sites_with_work(db, 1)
     gossamer.crawl("--max-pages-per-site", 4)
     assert len(site.paths) == 4
 

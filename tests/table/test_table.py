@@ -13,6 +13,7 @@ from gossamer.table.crawl.commit import Committer, commit
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta, migrations, schema
 from gossamer.table.history import feed
+from gossamer.table.shards.routes import Routes
 
 
 @pytest.fixture
@@ -47,22 +48,28 @@ def test_a_newer_format_is_refused(db):
         schema.migrate(db)
 
 
+def committer_of(db, lease):
+    return Committer(lease, WorkerLocation(), "", meta.settings(db), Routes(db.first_shard))
+
+
 def test_an_ended_lease_commits_nothing(db):
     lease = leases.open_lease(db)
     leases.end_lease(db, lease)
     before = meta.last_checkpoint(db)
     with pytest.raises(leases.LeaseLost):
-        commit(db, Committer(lease, WorkerLocation(), "", meta.settings(db)), 1, Batch(), [])
+        commit(db, committer_of(db, lease), 1, Batch(), [])
     assert meta.last_checkpoint(db) == before
 
 
 def test_a_commit_or_a_permit_request_whose_answer_was_lost_counts_once(db):
-    committer = Committer(leases.open_lease(db), WorkerLocation(), "", meta.settings(db))
+    committer = committer_of(db, leases.open_lease(db))
     batch = Batch(changes=[Change(1, 2, "http://a.example/", "new", 3.0)])
     for _ in range(2):
         commit(db, committer, 1, batch, [])
-        assert leases.exchange_permits(db, committer.lease, 10, 0, 100) == 10
-    assert (feed.last(db), db.value("SELECT permits FROM leases")) == (1, 10)
+        leases.exchange_permits(db, committer.lease, 10, 0, 100)
+        assert db.value("SELECT permits_granted FROM leases") == 10
+    db.seal(wait=True)
+    assert (feed.last(db), db.value("SELECT count(*) FROM changes")) == (1, 1)
 
 
 @given(

@@ -1,13 +1,17 @@
 """Copies a crawl between a folder and a cluster."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 
 import msgspec
 
 from gossamer.errors import GossamerError, UsageError
 from gossamer.storage.store import Store
+from gossamer.table import copying
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import copying, meta
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+from gossamer.table.shards.checkpoints import checkpoint_everywhere
 
 File = tuple[str, str, int]  # its store, name and committed length
 
@@ -37,7 +41,7 @@ def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
     with (
         closing(source.open_table()) as origin,
         closing(target.connect()) as copy,
-        origin.transaction(write=False),
+        _one_moment(source, origin),
     ):
         if copy.has_table("crawl"):
             raise UsageError(f"{target.label} holds a crawl already")
@@ -54,6 +58,18 @@ def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
                 store.write(name, old.blocks(name, 0, length))
         copying.copy_rows(origin, copy, target.archive)
         return Copied(meta.counters(origin).captures, len(files), sum(file[2] for file in files))
+
+
+@contextmanager
+def _one_moment(storage: CrawlStorage, db: Database) -> Iterator[None]:
+    """A read transaction that begins while no shard commits, so that no link between two is lost."""
+    with ExitStack() as reading:
+        with ExitStack() as pause:
+            if len(db.shards()) > 1:
+                other = pause.enter_context(closing(storage.open_table()))
+                pause.enter_context(checkpoint_everywhere(other))
+            reading.enter_context(db.transaction(write=False))
+        yield
 
 
 def _whole_files(source: CrawlStorage, files: list[File]) -> list[File]:

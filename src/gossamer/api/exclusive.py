@@ -19,11 +19,11 @@ def exclusive_access(storage: CrawlStorage, db: Database) -> Iterator[int | None
                 f"another crawl is running on {storage.label}; `gossamer worker` joins it"
             )
         for lease in leases.end_expired(db):
-            cleanup.clean_up_lease(storage, db, lease.id, lease.store)
+            cleanup.clean_up_lease(storage, db, lease)
         yield None
         return
     with exclusive_use(storage.folder) as lock:
         # We hold the folder's lock, so every lease is of a worker that is gone.
         for lease in leases.all_leases(db):
-            cleanup.clean_up_lease(storage, db, lease.id, lease.store)
+            cleanup.clean_up_lease(storage, db, lease)
         yield lock

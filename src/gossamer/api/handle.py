@@ -284,7 +284,7 @@ class Crawl:
         from gossamer.api import steering
 
         with self._table() as db:
-            steering.hold(db, action, site)
+            steering.hold(db, action, [site])
 
 
 def _text(when: When) -> str | None:

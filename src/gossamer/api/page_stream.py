@@ -67,7 +67,8 @@ class PageStream(Watcher):
             reader = CaptureReader(self._storage, db=db)
             while not self.stop:
                 is_running = self._thread.is_alive()
-                last = min(streaming.last_capture(db), self._read + self._ahead // 2 + 1)
+                step = streaming.ids_for(db, self._ahead // 2 + 1)
+                last = min(streaming.last_capture(db), self._read + step)
                 if last > self._read:
                     for stored in captures.pages_between(db, self._read, last):
                         try:

@@ -51,13 +51,14 @@ def prune(
         with suppress(CrawlIsRunning), exclusive_access(storage, db):
             cleanup.sweep(storage.with_default_archive(db), db)
     since = None if keep_for is None else time.time() - keep_for
-    to_delete = pruning.plan(db, keep, since) if drops_versions else {}
-    sizes = [size for segment in to_delete.values() for size in segment.values()]
-    if drops_versions and not dry_run:
-        pruning.forget(db, to_delete)
-        rewrite_segments_with_holes(storage, db)
-        if 3 * len(sizes) > meta.counters(db).captures:
-            _drop_derived(storage, db)
+    with db.no_moves():
+        to_delete = pruning.plan(db, keep, since) if drops_versions else {}
+        sizes = [size for segment in to_delete.values() for size in segment.values()]
+        if drops_versions and not dry_run:
+            pruning.forget(db, to_delete)
+            rewrite_segments_with_holes(storage, db)
+            if 3 * len(sizes) > meta.counters(db).captures:
+                _drop_derived(storage, db)
     kept = sorted(set(stray_files.everywhere(storage, db)).difference(removed))
     return Pruned(
         captures=len(sizes),

@@ -1,6 +1,7 @@
 """Writes a segment afresh under a new name, with only its captures, and swaps it in."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from gossamer.errors import GossamerError
 from gossamer.fetch.body import Body
@@ -14,49 +15,51 @@ from gossamer.table.history import pruning
 from gossamer.table.history.captures import Segment
 from gossamer.table.history.pruning import Holes
 
+Spans = list[tuple[int, int, int]]  # each capture's id, and where its records start and end
+
 
 def rewrite_segments_with_holes(storage: CrawlStorage, db: Database) -> None:
-    segments = pruning.with_holes(db)
-    spans = pruning.spans_in(db, [segment.id for segment in segments])
-    for segment, holes in segments.items():
-        _rewrite(storage, db, segment, holes, sorted(spans[segment.id], key=lambda span: span[1]))
-        cleanup.delete_garbage(storage, db)
+    with db.no_moves():
+        holes = pruning.with_holes(db)
+        spans = pruning.spans_in(db, list({segment.id for segment in holes}))
+        for _, files in groupby(holes, key=lambda segment: segment.id):
+            old = {file: sorted(spans[file.name], key=lambda span: span[1]) for file in files}
+            _rewrite(storage, db, old, holes[next(iter(old))])
+            cleanup.delete_garbage(storage, db)
     cleanup.delete_garbage(storage, db)
 
 
-def _rewrite(
-    storage: CrawlStorage,
-    db: Database,
-    old: Segment,
-    holes: Holes,
-    spans: list[tuple[int, int, int]],
-) -> None:
-    store, name = storage.open_store(old.store), rewritten_name(old.name)
-    size = store.size(old.name) or 0
-    if spans and size < spans[-1][2]:
-        raise GossamerError(
-            f"{store.locate(old.name)} is missing or cut short; run `gossamer check --repair` first"
-        )
+def _rewrite(storage: CrawlStorage, db: Database, old: dict[Segment, Spans], holes: Holes) -> None:
+    """`old` has one file, unless a prune was interrupted between two shards."""
+    segment = next(iter(old))
+    store, name = storage.open_store(segment.store), rewritten_name(segment.name)
     first = warcinfo(name, meta.settings(db).agent)
-    runs: list[list[int]] = []
-    shifts, length = [], first.size
-    for capture, start, end in spans:
-        shifts.append((length - start, capture))
-        length += end - start
-        if runs and runs[-1][1] == start:
-            runs[-1][1] = end
-        else:
-            runs.append([start, end])
+    runs: list[tuple[str, int, int]] = []
+    shifts, length, kept = [], first.size, set()
+    for file, spans in old.items():
+        size = store.size(file.name) or 0
+        if spans and size < spans[-1][2]:
+            raise GossamerError(
+                f"{store.locate(file.name)} is missing or cut short; run `gossamer check --repair` first"
+            )
+        if size > (0 if holes == Holes.UNEXPLAINED else file.length):
+            kept.add(file.name)
+        for capture, start, end in spans:
+            shifts.append((length - start, capture))
+            length += end - start
+            if runs and (runs[-1][0], runs[-1][2]) == (file.name, start):
+                runs[-1] = (file.name, runs[-1][1], end)
+            else:
+                runs.append((file.name, start, end))
 
     def pieces() -> Iterator[Body]:
         yield first
-        for start, end in runs:
-            yield from store.blocks(old.name, start, end)
+        for run in runs:
+            yield from store.blocks(*run)
 
-    pruning.announce(db, old.store, name)
-    if spans:
+    pruning.announce(db, segment.store, name)
+    if shifts:
         store.write(name, pieces())
-    keeps_old = size > (0 if holes == Holes.UNEXPLAINED else old.length)
-    new = old._replace(name=name, length=length)
-    if pruning.replace(db, old, new, shifts, keeps_old=keeps_old) and keeps_old:
-        store.make_orphan(old.name)
+    if pruning.replace(db, list(old), segment._replace(name=name, length=length), shifts, kept):
+        for kept_name in kept:
+            store.make_orphan(kept_name)

@@ -16,18 +16,19 @@ from gossamer.errors import Unavailable, UsageError
 from gossamer.inputs.seeds import Seed
 from gossamer.log import logger
 from gossamer.settings import Settings
-from gossamer.table.cluster import cleanup, leases, registry
-from gossamer.table.cluster.polling import workers_wanted
+from gossamer.table.cluster import claims, cleanup, registry
+from gossamer.table.cluster.demand import workers_wanted
 from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl import starting, streaming
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
-from gossamer.table.history import feed
+from gossamer.table.history import feed, rollback
 from gossamer.table.outcome import diagnosis
 from gossamer.table.queries import failures
 from gossamer.table.queries.status import Status, limit_reached, status
 from gossamer.table.queries.why import Why
+from gossamer.table.shards import outbox
 from gossamer.text import printable
 from gossamer.worker.config import WorkerConfig
 
@@ -79,9 +80,12 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
         db = stack.enter_context(closing(patiently(lambda: storage.open_table(create=True))))
         lock = patiently(lambda: stack.enter_context(exclusive_access(storage, db)))
         (storage := patiently(lambda: storage.with_default_archive(db))).checked_archive()
-        plan, start = patiently(
-            lambda: _begin_run(storage, db, new_plan, run_options, watcher, began)
-        )
+
+        def begin() -> tuple[Plan, _Start]:
+            with db.no_moves():
+                return _begin_run(storage, db, new_plan, run_options, watcher, began)
+
+        plan, start = patiently(begin)
         deadline = began + (plan.settings.max_time or float("inf"))
 
         def goes_on() -> bool:
@@ -119,6 +123,7 @@ def _begin_run(
     began: float,
 ) -> tuple[Plan, _Start]:
     """It is safe to repeat, as a run that is interrupted here must be."""
+    rollback.refuse_if_unfinished(db)
     _, views = run_options.plugins or ([], [])
     resumed = starting.has_seeds(db)
     if resumed or plan is None:
@@ -126,7 +131,7 @@ def _begin_run(
     if registry.members(db) and plan.settings != meta.settings(db):
         watcher.say("Workers that are running keep the old settings until they are restarted.")
     cleanup.delete_garbage(storage, db)
-    is_refreshing = plan.settings.refreshing and leases.sites_with_work(db, 1)
+    is_refreshing = plan.settings.refreshing and claims.sites_with_work(db, 1)
     if run_options.refresh and not is_refreshing:
         starting.begin_refresh(db)
     plan = plan._replace(
@@ -162,6 +167,7 @@ def _end_run(
     timed_out: bool,
 ) -> Run:
     if storage.table:
+        outbox.send_all(db)
         cleanup.sweep(storage, db)
     if timed_out:
         with db.transaction():
@@ -199,6 +205,7 @@ def join_crawl(
     patiently = partial(wait_for_table, say=watcher.say, gives_up=lambda: watcher.stop)
     with closing(patiently(storage.open_table, is_first_contact=True)) as db:
         (storage := patiently(lambda: storage.with_default_archive(db))).checked_archive()
+        patiently(lambda: rollback.refuse_if_unfinished(db))
         plan = patiently(lambda: plan_run(db, run_options, storage.label, watcher.say))
         deadline = time.monotonic() + (plan.settings.max_time or float("inf"))
         watcher.started(db, plan.settings, resumed=True)

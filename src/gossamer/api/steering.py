@@ -13,7 +13,7 @@ from gossamer.table.crawl import control, retrying, starting
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
-from gossamer.table.history import snapshots
+from gossamer.table.history import rollback
 from gossamer.table.queries import listing
 from gossamer.web.urls.parts import authority_of, path_of
 from gossamer.web.urls.resolve import parse_typed, resolve
@@ -45,9 +45,10 @@ def site_named(sites: Sites, typed: str) -> str:
     return sites.site_of(url.hostname)
 
 
-def hold(db: Database, action: str, typed: str) -> str:
-    control.hold(db, name := site_named(meta.sites(db), typed), HOLDS[action])
-    return name
+def hold(db: Database, action: str, typed: Sequence[str]) -> list[str]:
+    sites = meta.sites(db)
+    control.hold(db, names := [site_named(sites, one) for one in typed], HOLDS[action])
+    return names
 
 
 def set_sites(db: Database, rows: Sequence[tuple[str, Mapping[str, Any]]]) -> list[str]:
@@ -78,7 +79,7 @@ def roll_back(storage: CrawlStorage, db: Database, name: str) -> str:
         with exclusive_access(storage, db):
             if registry.members(db):
                 raise CrawlIsRunning
-            return snapshots.roll_back(db, name).name
+            return rollback.roll_back(db, name).name
     except CrawlIsRunning:
         raise CrawlIsRunning("the crawl is running; stop it before a rollback") from None
 

@@ -26,6 +26,8 @@ _HEADER = (
     "load",
     "cpu",
     "lag",
+    "shard",
+    "table",
     "",
 )
 
@@ -66,14 +68,16 @@ def cluster(options: Namespace) -> None:
             f"{region.sites:,}",
             f"{region.pages_per_second:,.1f}",
         )
-        rows.append((region.region, "", "", "", *totals, *[""] * 5))
+        rows.append((region.region, "", "", "", *totals, *[""] * 7))
         for w in region.workers:
             counts = (f"{w.connections:,}", f"{w.sites:,}", f"{w.pages_per_second:,.1f}")
             kept = "" if w.links_kept is None else f"{w.links_kept:.1%}"
             load = (f"{w.load:.1f} s", f"{w.cpu:.0%}", f"{w.lag * 1000:.0f} ms")
-            rows.append(("", str(w.worker), w.node[:16], w.rack, *counts, kept, *load, w.trouble))
+            table = (str(w.shard), f"{w.table_seconds * 1000:.0f} ms")
+            place = (str(w.worker), w.node[:16], w.rack)
+            rows.append(("", *place, *counts, kept, *load, *table, w.trouble))
     if rows:
-        show_table(_HEADER, rows, [False] * 4 + [True] * 7)
+        show_table(_HEADER, rows, [False] * 4 + [True] * 9)
     else:
         show("No worker is running.")
     if state.moves:

@@ -419,6 +419,20 @@ def _cluster_commands(add: Add) -> None:
     add(
         "cluster", "cluster:cluster", "show regions, workers, their load and recent moves", "--json"
     )
+    shard = add(
+        "shard",
+        "shards:shard",
+        "spread a cluster's table over several databases",
+        "add postgresql://db2/crawl --region eu",
+    )
+    shard.add_argument("action", choices=("add", "list", "move"))
+    shard.add_argument(
+        "urls",
+        nargs="*",
+        metavar="WHAT",
+        help="for add, an empty database's URL; for move, a group or a site, and then a shard",
+    )
+    shard.add_argument("--region", type=place_name, metavar="R", help="where the new shard is")
     copy = add(
         "copy",
         "cluster:copy",

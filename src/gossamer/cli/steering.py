@@ -56,8 +56,7 @@ def site(options: Namespace) -> None:
         if options.action == "set":
             sites = steering.set_sites(db, [(name, given | values) for name, values in rows])
         else:
-            with db.transaction():
-                sites = [steering.hold(db, options.action, name) for name, _ in rows]
+            sites = steering.hold(db, options.action, [name for name, _ in rows])
     if options.json:
         show_json({"action": options.action, "sites": sites})
     else:

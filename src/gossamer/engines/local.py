@@ -3,15 +3,16 @@
 import select
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from msgspec.structs import replace
 
 from gossamer import platform
 from gossamer.engines.process import WorkerProcess
 from gossamer.errors import GossamerError, Unavailable
-from gossamer.table.cluster import cleanup, leases, stray_files
-from gossamer.table.cluster.polling import workers_wanted
+from gossamer.placement.shard_choice import choose_shard
+from gossamer.placement.shard_map import FIRST_SHARD
+from gossamer.table.cluster import cleanup, demand, leases, stray_files
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.worker.config import TRY_AGAIN, WorkerConfig
@@ -38,7 +39,8 @@ class LocalEngine:
         self._config, self._storage = config, config.storage
         self._db, self._lock, self._say = db, lock, say
         self._settings = meta.settings(db)
-        self._most = workers or self._settings.workers or platform.cores()
+        self._most = workers or self._settings.workers
+        self._outages: list[str] = []
         self._only_supervises = workers is not None  # no progress is read from the table
         self._workers: list[WorkerProcess] = []
         self._has_seen_archive = False
@@ -65,32 +67,48 @@ class LocalEngine:
 
     def _start_workers(self) -> None:
         db, config = self._db, self._config
-        if len(self._workers) >= self._most:
+        # A worker serves one shard at a time.
+        if len(self._workers) >= (most := self._most or max(platform.cores(), len(db.shards()))):
             return
+        with db.despite_outages() as outages:
+            wanted = demand.workers_wanted(db, self._settings, most) - len(self._workers)
+            is_sharded = bool(outages) or len(db.shards()) > 1
+        self._report(outages)
         if not self._has_seen_archive:
-            self._look_at_archive()
-        with db.transaction(write=False):
-            wanted = workers_wanted(db, self._settings, self._most) - len(self._workers)
+            self._look_at_archive(is_whole=not outages)
+        demands = demand.by_shard(db, self._settings) if is_sharded and wanted > 0 else []
         # All leases exist before any worker starts, so the first takes only its share.
-        for lease in [
-            leases.open_lease(db, config.location, self._storage.archive) for _ in range(wanted)
-        ]:
-            self._workers.append(WorkerProcess(replace(config, lease=lease), self._lock))
-        if self._only_supervises and len(self._workers) >= self._most:
+        opened = []
+        for _ in range(wanted):
+            region = config.location.region
+            shard = choose_shard(region, demands, demand.workers(db)) if demands else FIRST_SHARD
+            lease = leases.open_lease(db, config.location, self._storage.archive, shard)
+            opened.append(replace(config, lease=lease, shard=shard))
+        self._workers += [WorkerProcess(own, self._lock) for own in opened]
+        if self._only_supervises and len(self._workers) >= most:
             db.disconnect()
 
-    def _look_at_archive(self) -> None:
-        """The table may be from a backup, and must not give a worker the name of a later file."""
-        strays = stray_files.in_store(self._storage, self._db, self._storage.archive)
+    def _report(self, outages: list[str]) -> None:
+        for outage in outages if len(outages) > len(self._outages) else ():
+            self._say(f"gossamer: some sites wait, as {outage}")
+        self._outages = outages
+
+    def _look_at_archive(self, *, is_whole: bool) -> None:
+        """The table may be from a backup, and must not give a worker the name of a later file.
+
+        The files of a shard that is down look unknown too, so then the user is told nothing.
+        """
+        with self._db.despite_outages() if not is_whole else nullcontext():
+            strays = stray_files.in_store(self._storage, self._db, self._storage.archive)
         stray_files.reserve_names(self._db, strays)
-        for notice in stray_files.notices(self._db, strays):
+        for notice in stray_files.notices(self._db, strays) if is_whole else ():
             self._say(notice)
         self._has_seen_archive = True
 
     def _clean_up_lease(self, worker: WorkerProcess) -> None:
         """If the table is unavailable, the lease expires, and another worker cleans up."""
         with suppress(Unavailable):
-            cleanup.clean_up_lease(self._storage, self._db, worker.lease, self._storage.archive)
+            cleanup.clean_up_lease(self._storage, self._db, worker.lease)
 
     def _watch(self) -> None:
         began = time.monotonic()

@@ -9,6 +9,7 @@ from contextlib import suppress
 import msgspec
 
 from gossamer import platform
+from gossamer.table.cluster.leases import Lease
 from gossamer.worker import crash_marker
 from gossamer.worker.config import WorkerConfig
 from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, CrashMarker, MarkedPage
@@ -22,7 +23,7 @@ class WorkerProcess:
     """Starts a worker process, and tells whether it has exited or hangs."""
 
     def __init__(self, config: WorkerConfig, lock: int | None) -> None:
-        self.lease = config.lease
+        self.lease = Lease(config.lease, config.storage.archive, config.shard)
         # Only the worker holds the other end, so this one becomes readable when it exits.
         self.exit_signal, alive = os.pipe()
         with tempfile.TemporaryFile(buffering=0) as shared:

@@ -15,7 +15,7 @@ from gossamer.engines.ray_nodes import ray
 from gossamer.errors import GossamerError, Unavailable, describe
 from gossamer.log import say
 from gossamer.table.cluster import registry
-from gossamer.table.cluster.polling import workers_wanted
+from gossamer.table.cluster.demand import workers_wanted
 from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl_storage import store_name
 from gossamer.table.db import meta
@@ -85,9 +85,10 @@ class RayEngine:
     def _start_workers(self) -> bool:
         """False when the crawl is over."""
         nodes = ray_nodes.live_nodes()
-        most = self._settings.workers or max(sum(node.cpus for node in nodes), 1)
         try:
-            with self._db.transaction(write=False):
+            with self._db.despite_outages():
+                cpus = sum(node.cpus for node in nodes)
+                most = self._settings.workers or max(cpus, len(self._db.shards()))
                 wanted = workers_wanted(self._db, self._settings, most)
                 captures = meta.counters(self._db).captures
         except Unavailable:

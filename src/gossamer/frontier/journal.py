@@ -51,7 +51,7 @@ class SiteChange(NamedTuple):
     hosts: list[HostState]
     roots: list[Root]
     saved_state: SavedState
-    last_inbox_batch: int
+    last_inbox_batch: tuple[int, int]
     busy: bool
     released: bool
     needed_multiplier: float | None

@@ -45,7 +45,7 @@ class SiteLimits(msgspec.Struct, frozen=True):
 class InboxCursor(msgspec.Struct):
     """How far the worker has read a site's inbox."""
 
-    last_batch: int = 0
+    last_batch: tuple[int, int] = (0, 0)  # its checkpoint and its id
     reads: int = 0
     has_unread: bool = True
 

@@ -22,12 +22,11 @@ from gossamer.jobs.view_files import ViewFiles
 from gossamer.settings import VIEWS
 from gossamer.table import tasks
 from gossamer.table.cluster import leases
-from gossamer.table.crawl import streaming
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database, Row
 from gossamer.table.history import captures
-from gossamer.table.history.points_in_time import PointInTime
+from gossamer.table.history.points_in_time import PointInTime, fixed
 from gossamer.table.history.reader import left_out_warning
 from gossamer.table.queries import dumps
 from gossamer.table.tasks import Job
@@ -68,15 +67,15 @@ class Session:
         watcher: JobWatcher,
     ) -> None:
         self.storage, self.db = storage, db
-        self._moment, self._engine, self._watcher = moment, engine, watcher
+        self._moment, self._engine, self._watcher = fixed(db, moment), engine, watcher
         self.left_out: set[int] = set()  # captures that cannot be read from the archive
         self._reported = 0
         self._built_in: dict[str, _Output] = {}
-        self._last_capture = streaming.last_capture(db)
+        self._last_capture = self._moment.last_capture
         # A prune moves the captures of a past moment too, so the present is part of the stamp.
         # A table that was restored from a backup reuses checkpoints' numbers, but not leases'.
         present = (meta.last_checkpoint(db), leases.issued(db).last)
-        state = (meta.get(db, "id", ""), moment, present, dumps.COLUMNS)
+        state = (meta.get(db, "id", ""), self._moment, present, dumps.COLUMNS)
         self._files = ViewFiles(storage.cache, sha1(repr(state).encode()).hexdigest()[:12])
         self.scratch = self._files.folder
         self._sql = duckdb.connect(

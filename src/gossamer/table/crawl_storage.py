@@ -7,11 +7,13 @@ from contextlib import closing, contextmanager
 from functools import cache
 from hashlib import sha1
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import msgspec
 
 from gossamer.errors import GossamerError, UsageError
 from gossamer.extract.page import Page
+from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.settings import DEFAULT_DIR, ENGINES
 from gossamer.storage.folder import FolderStore
 from gossamer.storage.store import Store
@@ -23,6 +25,9 @@ from gossamer.table.db.sqlite import Sqlite
 from gossamer.table.db.sqlite_read_only import ReadOnlyFolder, ReadOnlySqlite
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CaptureReader
+
+if TYPE_CHECKING:
+    from gossamer.table.shards.whole_table import WholeTable
 
 
 class CrawlStorage(msgspec.Struct, frozen=True):
@@ -49,7 +54,7 @@ class CrawlStorage(msgspec.Struct, frozen=True):
         table = (os.environ.get("GOSSAMER_TABLE", "") if table is None else table).strip()
         archive = (os.environ.get("GOSSAMER_ARCHIVE", "") if archive is None else archive).strip()
         engine = engine or os.environ.get("GOSSAMER_ENGINE") or "local"
-        if table and not table.startswith(("postgresql://", "postgres://")):
+        if table and not is_table_url(table):
             raise UsageError(
                 "--table: expected postgresql://USER@HOST/DATABASE; a crawl's folder is given with --dir"
             )
@@ -71,7 +76,7 @@ class CrawlStorage(msgspec.Struct, frozen=True):
 
     @property
     def label(self) -> str:
-        return re.sub(r"(?<=//).*@|\?.*", "", self.table, flags=re.S) or self.dir
+        return label_of(self.table) or self.dir
 
     @property
     def folder(self) -> Path:
@@ -120,8 +125,12 @@ class CrawlStorage(msgspec.Struct, frozen=True):
             self.folder.mkdir(parents=True, exist_ok=True)
             return Sqlite(self.table_file)
         with cluster_extra():
-            from gossamer.table.db.postgres import Postgres
-        return Postgres(self.table)
+            from gossamer.table.shards.whole_table import WholeTable
+        return WholeTable(self.table)
+
+    def open_shards(self) -> "WholeTable":
+        """As `open_table`, for a crawl in PostgreSQL."""
+        return cast("WholeTable", self.open_table())
 
     def open_table(self, *, create: bool = False) -> Database:
         """In a read-only folder, the table refuses every write with a ReadOnlyFolder error."""
@@ -135,7 +144,9 @@ class CrawlStorage(msgspec.Struct, frozen=True):
         try:
             if schema.format_of(db):
                 schema.migrate(db)
+                self._check_is_first_shard(db)
                 meta.check_key_version(db)
+                db.seal(wait=True)  # its last worker may have died before it could
             elif create:
                 meta.create(db, self.checked_archive())
             else:
@@ -144,6 +155,12 @@ class CrawlStorage(msgspec.Struct, frozen=True):
             db.close()
             raise
         return db
+
+    def _check_is_first_shard(self, db: Database) -> None:
+        if self.table and (number := db.value("SELECT shard FROM crawl")) != FIRST_SHARD:
+            raise UsageError(
+                f"{self.label} is shard {number} of a crawl; --table must name its first database"
+            )
 
     def _connect_read_only(self) -> Database:
         """An older format is upgraded in a temporary copy."""
@@ -182,6 +199,14 @@ class CrawlStorage(msgspec.Struct, frozen=True):
 
     def page(self, stored: StoredCapture) -> Page:
         return CaptureReader(self, in_order=False).page(stored)
+
+
+def is_table_url(text: str) -> bool:
+    return text.startswith(("postgresql://", "postgres://"))
+
+
+def label_of(table: str) -> str:
+    return re.sub(r"(?<=//).*@|\?.*", "", table, flags=re.S)
 
 
 def is_read_only(*paths: Path) -> bool:

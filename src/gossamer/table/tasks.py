@@ -8,13 +8,14 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.storage.foreign import Span
-from gossamer.table.db.database import Database
+from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import encode, storable
 from gossamer.table.history.captures import HOLDS_A_PAGE
 
 _TASK = "id, job, segment, file, start, begins, ends, pages, done, seen, has_backup, reading"
 _SMALLEST_TASK, _RETRIED_TASK, _LARGEST_TASK = 40, 500, 5000
 _PLANNED_AT_ONCE = 200_000
+_PAGES = f"SELECT id, segment FROM captures WHERE id > ? AND id <= ? AND {HOLDS_A_PAGE} ORDER BY id"
 # The error of a page whose record could not be read starts with this, as it did in format 1.
 UNREAD = "DamagedRecord: "
 _IS_UNREAD = f"substr(error, 1, {len(UNREAD)}) = '{UNREAD}'"
@@ -97,7 +98,8 @@ def open_job(db: Database, name: str, version: str, files: Sequence[str] | None)
             if job.version == version and is_same_input:
                 return job
             drop_job(db, job.id)
-        row = (db.allocate("last_task"), name, version, 0, None if files is None else encode([]), 0)
+        [number] = db.new_ids("last_task")
+        row = (number, name, version, 0, None if files is None else encode([]), 0)
         db.insert("jobs (id, name, version, planned, files, succeeded)", [row])
         return jobs(db)[name]
 
@@ -111,21 +113,20 @@ def drop_job(db: Database, job: int) -> None:
 
 def has_work(db: Database, job: Job) -> bool:
     sql = f"SELECT 1 FROM captures WHERE id > ? AND {HOLDS_A_PAGE} LIMIT 1"
-    return bool(unfinished(db, job.id) or (job.files is None and db.row(sql, job.planned)))
+    return bool(unfinished(db, job.id) or (job.files is None and db.everywhere(sql, job.planned)))
 
 
 def plan_captures(db: Database, job: int, slots: int) -> None:
     """Creates tasks for the new captures. Each task is a range of one segment."""
-    last = db.value("SELECT last_capture FROM crawl")
-    while True:
+    last, position = db.last("last_capture"), "SELECT planned FROM jobs WHERE id = ?"
+    while (planned := db.value(position, job)) is not None and planned < last:
+        pages = db.first_rows(_PAGES, planned, last, limit=_PLANNED_AT_ONCE)
+        size = max(_SMALLEST_TASK, min(_LARGEST_TASK, len(pages) // (4 * slots)))
         with db.transaction():
-            planned = db.value("SELECT planned FROM jobs WHERE id = ?", job)
-            if planned is None or planned >= last:
-                return
-            stop = min(last, planned + _PLANNED_AT_ONCE)
-            size = max(_SMALLEST_TASK, min(_LARGEST_TASK, (last - planned) // (4 * slots)))
-            _add_captures(db, job, _pages_by_segment(db, planned, stop).items(), size)
-            db.run("UPDATE jobs SET planned = ? WHERE id = ?", stop, job)
+            if db.value(position, job) == planned:
+                _add_captures(db, job, _by_segment(pages).items(), size)
+                stop = pages[-1][0] if len(pages) >= _PLANNED_AT_ONCE else last
+                db.run("UPDATE jobs SET planned = ? WHERE id = ?", stop, job)
 
 
 def covers(db: Database, job: Job, last: int) -> bool:
@@ -133,7 +134,7 @@ def covers(db: Database, job: Job, last: int) -> bool:
     sql = f"SELECT 1 FROM captures WHERE id > ? AND id <= ? AND {HOLDS_A_PAGE} LIMIT 1"
     return not (
         db.row("SELECT 1 FROM tasks WHERE job = ? AND done < ? LIMIT 1", job.id, last)
-        or db.row(sql, job.planned, last)
+        or db.everywhere(sql, job.planned, last)
     )
 
 
@@ -144,7 +145,7 @@ def unread(db: Database, job: int) -> list[int]:
 
 def retry(db: Database, job: int, captures: Sequence[int]) -> None:
     """Plans unread captures again, unless another process has just done so."""
-    with db.transaction():
+    with db.no_moves(), db.transaction():
         if chosen := set(unread(db, job)).intersection(captures):
             db.among("DELETE FROM job_errors WHERE job = ? AND item IN", list(chosen), job)
             pages = _pages_by_segment(db, min(chosen) - 1, max(chosen))
@@ -159,7 +160,8 @@ def discard_parts(
     `mapped` has the captures in the sound ones of `parts`. If the job's files are no longer
     `parts`, this does nothing and returns False.
     """
-    with db.transaction():
+    with db.no_moves(), db.transaction():
+        db.allow_pauses()
         if parts_of(db, job.id) != parts:
             return False
         if job.files is not None:
@@ -177,11 +179,12 @@ def discard_parts(
 
 
 def _pages_by_segment(db: Database, after: int, last: int) -> dict[int, list[int]]:
+    return _by_segment(sorted(db.everywhere(_PAGES, after, last)))
+
+
+def _by_segment(pages: Iterable[Row]) -> dict[int, list[int]]:
     by_segment = defaultdict(list)
-    sql = (
-        f"SELECT segment, id FROM captures WHERE id > ? AND id <= ? AND {HOLDS_A_PAGE} ORDER BY id"
-    )
-    for segment, capture in db.rows(sql, after, last):
+    for capture, segment in pages:
         by_segment[segment].append(capture)
     return by_segment
 
@@ -218,7 +221,7 @@ def plan_file(db: Database, name: str, identity: str, path: str, spans: Sequence
 def _add(
     db: Database, job: int, ranges: Sequence[tuple[int | None, str | None, int, int, int, int]]
 ) -> None:
-    numbered = enumerate(ranges, db.allocate("last_task", len(ranges)))
+    numbered = zip(db.new_ids("last_task", len(ranges)), ranges, strict=True)
     db.insert(f"tasks ({_TASK})", [(n, job, *row, row[3], row[3], 0, 0) for n, row in numbered])
 
 

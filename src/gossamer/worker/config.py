@@ -3,7 +3,9 @@
 import msgspec
 
 from gossamer.fetch.access import Access
+from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.settings import Settings
+from gossamer.table.cluster import leases
 from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
@@ -23,10 +25,15 @@ class WorkerConfig(msgspec.Struct):
     copies: str = ""  # a folder for local copies of its segments
     crash_marker: int = -1  # a file descriptor
     plugins: list[Plugin] = []
+    shard: int = FIRST_SHARD
 
     def open_table(self) -> tuple[Database, Settings]:
-        """Connects, and reads the crawl's settings with this worker's own in their place."""
-        (db := self.storage.open_table()).expect_short_statements()
+        """Connects to the worker's shard, and reads the settings with its own in their place."""
+        (db := self.storage.connect().shard(self.shard)).expect_short_statements()
+        # Far from the table, starting takes much of a lease's time.
+        for database in {db.first_shard, db}:
+            with leases.renewing(database), database.transaction():
+                leases.renew(database, self.lease)
         settings = meta.settings(db)
         connections = self.location.connections or settings.connections
         return db, msgspec.structs.replace(settings, connections=connections)

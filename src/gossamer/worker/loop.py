@@ -52,6 +52,7 @@ class Worker:
         await syncing
         await self._checkpoint()
         await self._sync.leases.end_own()
+        await self._sync.shard_tasks.finish()
         watching.cancel()
         transport.close()
         await self._steps.addresses.close()
@@ -173,6 +174,7 @@ class Worker:
         await sync.leased_sites.claim_free_sites(poll)
         await sync.move_planner.plan_if_oldest(poll)
         await sync.leases.end_expired(poll)
+        sync.shard_tasks.update(poll)
         await sync.loader.load_revisits(poll.sites_with_revisits)
         await sync.site_budgets.increase_if_stalled(poll, len(self._in_flight))
         return sync.poller.crawl_goes_on(poll, len(self._in_flight))

@@ -23,7 +23,6 @@ from gossamer.storage import names
 from gossamer.storage.reading import DamagedRecord
 from gossamer.table.cluster import cleanup, registry, stray_files
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import captures, points_in_time, pruning, repairs
 from gossamer.table.history.captures import Segment
@@ -40,14 +39,15 @@ def repair(storage: CrawlStorage, db: Database) -> Checked:
                 raise CrawlIsRunning
         except CrawlIsRunning:
             raise CrawlIsRunning("the crawl is running; stop it before a repair") from None
-        return _repair(storage, db)
+        with db.no_moves():
+            return _repair(storage, db)
 
 
 def _repair(storage: CrawlStorage, db: Database) -> Checked:
     cleanup.delete_garbage(storage, db)
     for store in {storage.archive, *(segment.store for segment in captures.segments(db))}:
         cleanup.sweep(replace(storage, archive=store), db)
-    plan = Repair(meta.last_checkpoint(db))
+    plan = Repair(db.last("checkpoint"))
     damage = find_damage(storage, db)
     if damage.read_errors:
         fault = damage.read_errors[0]

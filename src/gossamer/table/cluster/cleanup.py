@@ -5,9 +5,10 @@ whole record is deleted here, unless the archive has it in another file or a pru
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 
-from gossamer.errors import GossamerError
+from gossamer.errors import GossamerError, Unavailable
 from gossamer.storage import names
 from gossamer.table.cluster import leases
 from gossamer.table.crawl_storage import CrawlStorage
@@ -16,24 +17,32 @@ from gossamer.table.db.database import Database
 from gossamer.table.history import captures, pruning
 
 
-def clean_up_lease(storage: CrawlStorage, db: Database, lease: int, store: str) -> None:
+def clean_up_lease(storage: CrawlStorage, db: Database, lease: leases.Lease) -> None:
     """Frees the sites of a worker that is gone, and cuts off what it wrote but never committed."""
 
     def truncate_uncommitted() -> None:
-        prefix = names.lease_prefix(meta.get(db, "id", ""), lease)
-        storage.open_store(store).truncate_uncommitted(prefix, leases.committed_lengths(db, lease))
+        prefix = names.lease_prefix(meta.get(db, "id", ""), lease.id)
+        lengths = leases.committed_lengths(db, lease)
+        storage.open_store(lease.store).truncate_uncommitted(prefix, lengths)
 
     if storage.table:
         # The lease ends first, as the worker could still commit until then. If its archive is out
         # of our reach, `sweep` truncates it later.
-        leases.end_lease(db, lease)
+        leases.end_lease(db, lease.id, lease.shard)
         with suppress(GossamerError, OSError):
             truncate_uncommitted()
     else:
         # Truncating comes first: on a full disk, it may make the room that the table needs.
         truncate_uncommitted()
-        leases.end_lease(db, lease)
+        leases.end_lease(db, lease.id, lease.shard)
     leases.forget_lease(db, lease)
+
+
+def clean_up_leases(storage: CrawlStorage, db: Database, ended: Iterable[leases.Lease]) -> None:
+    """Leaves those whose shard is down for later."""
+    for lease in ended:
+        with suppress(Unavailable):
+            clean_up_lease(storage, db, lease)
 
 
 def delete_garbage(storage: CrawlStorage, db: Database) -> None:

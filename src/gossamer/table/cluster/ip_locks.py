@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gossamer.table.db.database import Database
+from gossamer.table.db.database import Database, Row
 
 
 class IpLockQueues(NamedTuple):
@@ -12,27 +12,35 @@ class IpLockQueues(NamedTuple):
     others_ahead: set[str]
     others_behind: set[str]
 
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "IpLockQueues":
+        others_ahead = {address for address, is_ahead in rows if is_ahead}
+        return cls(others_ahead, {address for address, _ in rows} - others_ahead)
+
 
 def request_and_release(
     db: Database, lease: int, request: Sequence[str], release: Sequence[str]
 ) -> None:
-    """An address in both lists goes to the back of its queue."""
+    """An address in both lists goes to the back of its queue.
+
+    As in Lamport's bakery algorithm, a request is at the front until it has its number. Otherwise a
+    worker could take a lock while another's earlier request is still uncommitted.
+    """
     db.among("DELETE FROM ip_locks WHERE lease = ? AND address IN", release, lease)
     if request:
-        queue_order = db.allocate("last_ip_lock")
-        db.insert(
-            "ip_locks (address, lease, queue_order)",
-            [(address, lease, queue_order) for address in request],
+        db.insert("ip_locks (address, lease, queue_order)", [(a, lease, 0) for a in request])
+        db.commit_so_far()
+        sql = (
+            "UPDATE ip_locks SET queue_order = ? WHERE lease = ? AND queue_order = 0 AND address IN"
         )
+        db.among(sql, request, db.new_ids("last_ip_lock")[0], lease)
 
 
-def queues(db: Database, lease: int) -> IpLockQueues:
-    if db.row("SELECT 1 FROM ip_locks WHERE lease < ? OR lease > ? LIMIT 1", lease, lease) is None:
-        return IpLockQueues(set(), set())
-    rows = db.rows(
+def read_queues(db: Database, lease: int) -> list[Row]:
+    return db.rows(
         "SELECT own.address, other.queue_order < own.queue_order FROM ip_locks own JOIN ip_locks other"
-        " ON other.address = own.address AND other.lease <> own.lease WHERE own.lease = ?",
+        " ON other.address = own.address AND other.lease <> own.lease"
+        " WHERE own.lease = (SELECT ? WHERE EXISTS (SELECT 1 FROM leases WHERE id <> ?))",
+        lease,
         lease,
     )
-    others_ahead = {address for address, is_ahead in rows if is_ahead}
-    return IpLockQueues(others_ahead, {address for address, _ in rows} - others_ahead)

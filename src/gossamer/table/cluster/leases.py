@@ -1,20 +1,29 @@
-"""Who may crawl which site. A site names its lease, and only a live lease can commit."""
+"""Workers' leases. A site names its lease, and only a live lease can commit.
 
-from collections.abc import Sequence
-from itertools import chain, zip_longest
+The first shard has a row for every lease, for the limits that hold for the whole crawl. A worker on
+another shard has a row there too, so that its checkpoints need only that shard.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import msgspec
 
 from gossamer.errors import GossamerError
-from gossamer.placement.loads import FreeSite, SiteLoad
+from gossamer.model.counters import Counters
+from gossamer.placement.loads import SiteLoad
+from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.storage.segments import segment_ids
 from gossamer.table.cluster.registry import Heartbeat, WorkerLocation
 from gossamer.table.db import meta
-from gossamer.table.db.database import Database, overwrite
-from gossamer.table.db.rows import encode
+from gossamer.table.db.database import Conflict, Database
+from gossamer.table.db.rows import ADD_COUNTERS, COUNTERS, encode
 
 LEASE_SECONDS = 6.0
+ANOTHER_SHARD = -1  # the next owner of a site whose rows are about to move
+
+_SET_COUNTERS = ", ".join(f"{name} = ?" for name in Counters.__struct_fields__)
 
 
 class LeaseLost(GossamerError):
@@ -25,12 +34,12 @@ class LeaseLost(GossamerError):
 
 
 class Lease(NamedTuple):
-    """One worker's right to crawl its sites, which lasts while the worker renews it."""
+    """One worker's right to crawl sites of one shard, which lasts while the worker renews it."""
 
     id: int
-    expires: float
-    ended: bool
     store: str
+    shard: int = FIRST_SHARD
+    ended: bool = False
 
 
 class Issued(msgspec.Struct, frozen=True):
@@ -43,18 +52,33 @@ class Issued(msgspec.Struct, frozen=True):
         return lease <= self.last and not any(low <= lease <= high for low, high in self.skipped)
 
 
-def open_lease(db: Database, location: WorkerLocation | None = None, store: str = "") -> int:
-    with db.checkpoint():
-        lease = db.allocate("last_lease")
-        db.insert(
-            "leases (id, expires, store, location)",
-            [(lease, db.now() + LEASE_SECONDS, store, encode(location or WorkerLocation()))],
+def open_lease(
+    db: Database, location: WorkerLocation | None = None, store: str = "", shard: int = FIRST_SHARD
+) -> int:
+    location, first = location or WorkerLocation(), db.first_shard
+
+    def insert(into: Database, number: str) -> None:
+        into.run(
+            "INSERT INTO leases (id, expires, store, location, region, shard)"
+            f" SELECT {number}, ?, ?, ?, ?, ? FROM crawl",
+            *(into.now() + LEASE_SECONDS, store, encode(location), location.region, shard),
         )
-    return lease
+        into.run("UPDATE crawl SET served_at = ? WHERE shard = ?", into.now(), shard)
+
+    with first.one_round_trip(), first.checkpoint():
+        first.run("UPDATE crawl SET last_lease = last_lease + 1, shards_have_work = 1")
+        insert(first, "last_lease")
+        opened = first.rows("SELECT last_lease FROM crawl")
+    if shard != FIRST_SHARD:
+        with (own := db.shard(shard)).one_round_trip(), own.transaction():
+            insert(own, str(opened[0][0]))
+    return int(opened[0][0])
 
 
 def skip_past(db: Database, number: int) -> None:
     """Makes every later lease's number higher than this one, which the archive already has."""
+    if number <= issued(db).last:
+        return
     with db.transaction():
         if number > (before := issued(db)).last:
             meta.put(db, "skipped_leases", [*before.skipped, (before.last + 1, number)])
@@ -67,70 +91,100 @@ def issued(db: Database) -> Issued:
 
 
 def renew(db: Database, lease: int) -> None:
-    """Within a transaction, this holds the lease's row until the commit."""
+    """Holds the lease's row until the transaction ends. Raises Conflict if the lease has ended."""
     sql = "UPDATE leases SET expires = ? WHERE id = ? AND ended = 0 RETURNING id"
-    if not db.rows(sql, db.now() + LEASE_SECONDS, lease):
-        raise LeaseLost
+    db.require(sql, db.now() + LEASE_SECONDS, lease)
+
+
+@contextmanager
+def renewing(db: Database) -> Iterator[None]:
+    """A round trip whose only condition is that of `renew`."""
+    try:
+        with db.one_round_trip():
+            yield
+    except Conflict:
+        raise LeaseLost from None
+
+
+def count_commit(db: Database, lease: int, number: int, gained: Counters) -> None:
+    """As `renew`. It also raises Conflict if this commit has been made already."""
+    db.require(
+        f"UPDATE leases SET {ADD_COUNTERS}, commits = ?, expires = ?"
+        " WHERE id = ? AND ended = 0 AND commits < ? RETURNING id",
+        *(*gained.values(), number, db.now() + LEASE_SECONDS, lease, number),
+    )
+
+
+def copy_counters(first_shard: Database, lease: int, counters: Counters) -> None:
+    first_shard.run(f"UPDATE leases SET {_SET_COUNTERS} WHERE id = ?", *counters.values(), lease)
 
 
 def all_leases(db: Database) -> list[Lease]:
-    rows = db.rows("SELECT id, expires, ended, store FROM leases ORDER BY id")
-    return [
-        Lease(id=lease, expires=expires, ended=bool(ended), store=store)
-        for lease, expires, ended, store in rows
-    ]
+    rows = db.rows("SELECT id, store, shard, ended FROM leases ORDER BY id")
+    return [Lease(lease, store, shard, bool(ended)) for lease, store, shard, ended in rows]
 
 
-def end_lease(db: Database, lease: int) -> None:
-    """Frees its sites. Its row stays until its segments have been cleaned up."""
-    with db.checkpoint():
-        db.run("UPDATE leases SET ended = 1, permits = 0 WHERE id = ?", lease)
-        db.run("UPDATE sites SET lease = NULL, released_at = ? WHERE lease = ?", db.now(), lease)
-        db.run("UPDATE sites SET next_owner = NULL WHERE next_owner = ?", lease)
-        db.run("DELETE FROM ip_locks WHERE lease = ?", lease)
+def end_lease(db: Database, lease: int, shard: int = FIRST_SHARD) -> None:
+    """Frees its sites. Its rows stay until its segments have been cleaned up.
+
+    Its page permits stay taken until its own shard has said how many of them were used.
+    """
+    _end(first := db.first_shard, "id = ?", lease)
+    if shard != FIRST_SHARD:
+        _end(own := db.shard(shard), "id = ?", lease)
+        counts = own.row(f"SELECT {COUNTERS} FROM leases WHERE id = ?", lease)
+        with first.one_round_trip(), first.transaction():
+            if counts:
+                copy_counters(first, lease, Counters(*counts))
+            first.run("UPDATE leases SET permits_granted = 0 WHERE id = ?", lease)
 
 
 def end_expired(db: Database) -> list[Lease]:
-    """Returns every lease that has ended, but is not cleaned up yet."""
-    with db.transaction():
-        for lease in db.column("SELECT id FROM leases WHERE ended = 0 AND expires <= ?", db.now()):
-            end_lease(db, lease)
-        return [lease for lease in all_leases(db) if lease.ended]
+    """Returns every lease that has ended in this database, but is not cleaned up yet."""
+    _end(db, "expires <= ?", db.now())
+    return [lease for lease in all_leases(db) if lease.ended]
 
 
-def committed_lengths(db: Database, lease: int) -> dict[str, int]:
-    ids = segment_ids(lease)
+def _end(db: Database, where: str, value: float) -> None:
+    now, ending = db.now(), f"ended = 0 AND {where}"
+    if not db.row(f"SELECT 1 FROM leases WHERE {ending}", value):
+        return
+    ended, is_here = "(SELECT id FROM leases WHERE ended = 1)", f"shard = {db.shard_number}"
+    with db.one_round_trip():
+        with db.checkpoint():
+            db.run(f"UPDATE leases SET ended = 1 WHERE {ending}", value)
+            db.run(f"UPDATE leases SET permits_granted = 0 WHERE ended = 1 AND {is_here}")
+            db.run(f"UPDATE sites SET lease = NULL, released_at = ? WHERE lease IN {ended}", now)
+            db.run(f"UPDATE sites SET next_owner = NULL WHERE next_owner IN {ended}")
+            db.run(f"DELETE FROM ip_locks WHERE lease IN {ended}")
+            sql = f"UPDATE crawl SET served_at = ? WHERE EXISTS (SELECT 1 FROM leases WHERE ended = 1 AND {is_here})"
+            db.run(sql, now)
+        db.seal(wait=True)
+
+
+def committed_lengths(db: Database, lease: Lease) -> dict[str, int]:
+    ids = segment_ids(lease.id)
     sql = "SELECT name, length FROM segments WHERE id >= ? AND id < ?"
-    return dict(db.rows(sql, ids.start, ids.stop))
+    return dict(db.shard(lease.shard).rows(sql, ids.start, ids.stop))
 
 
-def forget_lease(db: Database, lease: int) -> None:
-    with db.transaction():
-        db.run("DELETE FROM leases WHERE id = ? AND ended = 1", lease)
+def forget_lease(db: Database, lease: Lease) -> None:
+    """Adds its counters to the crawl's. `end_lease` must have been called."""
+    deletion, first = "DELETE FROM leases WHERE id = ? AND ended = 1", db.first_shard
+    if lease.shard != FIRST_SHARD:
+        with (own := db.shard(lease.shard)).one_round_trip(), own.transaction():
+            own.run(deletion, lease.id)
+    if counts := first.row(f"SELECT {COUNTERS} FROM leases WHERE id = ? AND ended = 1", lease.id):
+        with suppress(Conflict), first.one_round_trip(), first.transaction():
+            first.require(f"{deletion} RETURNING id", lease.id)
+            meta.add_counters(first, Counters(*counts))
 
 
 def count_crash(db: Database, site: int, key: int) -> None:
     """Counts a worker's death against the URL that it was parsing."""
-    with db.transaction():
-        crashes = (
-            db.value("SELECT crashes FROM crash_urls WHERE site = ? AND key = ?", site, key) or 0
-        )
-        rows = [(site, key, crashes + 1)]
-        db.insert("crash_urls (site, key, crashes)", rows, overwrite("site, key", "crashes"))
-
-
-def busy_sites(db: Database) -> dict[int, int]:
-    """For each live lease, how many of its sites have work."""
-    sql = (
-        "SELECT id, (SELECT count(*) FROM sites WHERE lease = leases.id AND ready = 1)"
-        " FROM leases WHERE ended = 0"
-    )
-    return dict(db.rows(sql))
-
-
-def sites_with_work(db: Database, limit: int) -> int:
-    free = db.rows("SELECT 1 FROM sites WHERE ready = 1 AND lease IS NULL LIMIT ?", limit)
-    return min(limit, sum(busy_sites(db).values()) + len(free))
+    with db.no_moves(), (shard := db.shard_of(site)).transaction():
+        add_one = "(site, key) DO UPDATE SET crashes = crash_urls.crashes + 1"
+        shard.insert("crash_urls (site, key, crashes)", [(site, key, 1)], add_one)
 
 
 def save_heartbeat(
@@ -138,63 +192,22 @@ def save_heartbeat(
 ) -> None:
     stamped = msgspec.structs.replace(heartbeat, time=db.now())
     db.run(
-        "UPDATE leases SET heartbeat = ?, site_loads = ? WHERE id = ?",
-        encode(stamped),
-        encode(site_loads),
-        lease,
+        "UPDATE leases SET heartbeat = ?, site_loads = ?, is_busy = ? WHERE id = ?",
+        *(encode(stamped), encode(site_loads), int(heartbeat.load.sites > 0), lease),
     )
 
 
-def free_sites(db: Database, limit: int, elsewhere: Sequence[str], *, due: bool) -> list[FreeSite]:
-    """Sites with work, no worker and no next owner, the best first. With `due`, revisits count as work.
-
-    `elsewhere` names the regions whose sites are not ours to take.
-    """
-    select = "SELECT id, waiting + unseen, region, found_by FROM sites WHERE lease IS NULL AND next_owner IS NULL"
-    select += " AND coalesce(region, '') <> ?" * len(elsewhere)
-    order = "priority DESC, rank DESC, waiting DESC, change_seq"
-    ready = db.rows(f"{select} AND ready = 1 ORDER BY {order} LIMIT ?", *elsewhere, limit)
-    again = (
-        db.rows(f"{select} AND due <= ? ORDER BY due LIMIT ?", *elsewhere, db.now(), limit)
-        if due
-        else []
-    )
-    in_turn = dict.fromkeys(chain.from_iterable(zip_longest(again, ready)))
-    return [FreeSite(*row) for row in in_turn if row][:limit]
-
-
-def moved_to(db: Database, lease: int) -> list[int]:
-    return db.column("SELECT id FROM sites WHERE next_owner = ? AND lease IS NULL", lease)
-
-
-def claim(db: Database, lease: int, region: str, sites: list[int]) -> list[int]:
-    if moved_to(db, lease):
-        db.run("UPDATE crawl SET moved_at = ?", db.now())
-    sql = "UPDATE sites SET lease = ?, region = ?, next_owner = NULL WHERE lease IS NULL AND coalesce(next_owner, ?) = ? AND id IN"
-    db.among(sql, sites, lease, region, lease, lease)
-    return [
-        row[0] for row in db.among("SELECT id FROM sites WHERE lease = ? AND id IN", sites, lease)
-    ]
-
-
-def exchange_permits(db: Database, lease: int, change: int, granted: int, max_pages: int) -> int:
+def exchange_permits(db: Database, lease: int, change: int, granted: int, max_pages: int) -> None:
     """Grants up to `change` of the page permits that are left or, if negative, takes some back.
 
     `granted` is the sum of the answers that the worker has received, so a repeated call is harmless.
     """
-    if (
-        unacknowledged := db.value("SELECT permits_granted FROM leases WHERE id = ?", lease)
-        - granted
-    ):
-        return int(unacknowledged)
-    if change > 0:
-        held, leases = db.rows("SELECT sum(permits), count(*) FROM leases WHERE ended = 0")[0]
-        left = max(0, max_pages - db.value("SELECT pages FROM crawl") - int(held))
-        change = min(change, -(-left // leases))
+    db.lock_permits()
+    taken = "sum(CASE WHEN pages > permits_granted THEN pages ELSE permits_granted END)"
+    left = f"? - (SELECT pages FROM crawl) - CAST({taken} AS bigint)"
+    share = f"SELECT ({left} - 1 + sum(1 - ended)) / sum(1 - ended) AS share FROM leases"
     db.run(
-        "UPDATE leases SET permits = permits + ?, permits_granted = permits_granted + ? WHERE id = ?",
-        change,
-        change,
-        lease,
+        "UPDATE leases SET permits_granted = permits_granted + (SELECT CASE WHEN ? < 0 OR ? < share"
+        f" THEN ? WHEN share > 0 THEN share ELSE 0 END FROM ({share}) s) WHERE id = ? AND permits_granted = ?",
+        *(change, change, change, max_pages, lease, granted),
     )
-    return change

@@ -1,12 +1,11 @@
 """Sites on their way from one worker to another. Only the `next_owner` of a site may claim it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 
-from gossamer.placement.loads import Move, SiteLoad
-from gossamer.table.cluster import leases
-from gossamer.table.cluster.registry import RegisteredWorker
+from gossamer.placement.loads import Move, SiteLoad, WorkerLoad
+from gossamer.table.cluster import leases, registry
 from gossamer.table.db.database import Database
 
 _KEPT = 10_000
@@ -26,42 +25,54 @@ class PastMove(msgspec.Struct, frozen=True):
     reason: str
 
 
-def current_site_loads(
-    db: Database, members: Mapping[int, RegisteredWorker]
-) -> dict[int, list[SiteLoad]]:
-    """Returns each worker's largest sites, or nothing until all heartbeats reflect the last moves."""
-    with db.transaction(write=False):
-        moved_at = db.value("SELECT moved_at FROM crawl")
-        is_moving = db.row("SELECT 1 FROM sites WHERE next_owner IS NOT NULL LIMIT 1") is not None
-        is_stale = any(member.heartbeat.time <= moved_at for member in members.values())
-        if (is_moving or is_stale) and db.now() < moved_at + _LONGEST_MOVE_SECONDS:
-            return {}
-        rows = db.rows("SELECT id, site_loads FROM leases WHERE site_loads IS NOT NULL")
-    return {lease: _decode_site_loads(site_loads) for lease, site_loads in rows if lease in members}
+def current_loads(db: Database, members: Collection[int]) -> list[WorkerLoad]:
+    """Returns each worker's load and largest sites, or nothing until all heartbeats reflect the last moves."""
+    with db.one_round_trip(), db.transaction(write=False):
+        state = db.rows(
+            "SELECT moved_at, EXISTS (SELECT 1 FROM sites WHERE next_owner IS NOT NULL) FROM crawl"
+        )
+        rows = db.among(
+            "SELECT id, location, heartbeat, expires, shard, site_loads FROM leases WHERE id IN",
+            list(members),
+        )
+    [(moved_at, is_moving)], workers = state, registry.members_from(rows, db.now())
+    is_stale = any(worker.heartbeat.time <= moved_at for worker in workers.values())
+    if (is_moving or is_stale) and db.now() < moved_at + _LONGEST_MOVE_SECONDS:
+        return []
+    return [
+        WorkerLoad(
+            lease=lease,
+            region=workers[lease].location.region,
+            load=workers[lease].heartbeat.load,
+            site_loads=_decode_site_loads(site_loads),
+        )
+        for lease, *_, site_loads in sorted(rows)
+        if site_loads is not None
+    ]
 
 
 def request(db: Database, lease: int, moves: Sequence[Move]) -> None:
-    sql = (
-        "UPDATE sites SET next_owner = ?, change_seq = ? WHERE id = ? AND lease = ? AND next_owner IS NULL"
-        " AND EXISTS (SELECT 1 FROM leases WHERE id = ? AND ended = 0) RETURNING name"
+    may_move = (
+        "id = ? AND lease = ? AND next_owner IS NULL"
+        " AND EXISTS (SELECT 1 FROM leases WHERE id = ? AND ended = 0)"
     )
-    with db.checkpoint() as checkpoint:
+    last = "(SELECT coalesce(max(id), 0) FROM moves)"
+    with leases.renewing(db), db.checkpoint(alone=True) as checkpoint:
         leases.renew(db, lease)
         now = db.now()
-        made = [
-            (now, name, source, target, reason)
-            for site, source, target, reason in moves
-            if (name := db.value(sql, target, checkpoint, site, source, target))
-        ]
-        first = db.allocate("last_move", len(made))
-        db.insert(
-            "moves (id, time, site, source, target, reason)",
-            [(n, *row) for n, row in enumerate(made, first)],
-        )
-        db.run("DELETE FROM moves WHERE id < ?", first - _KEPT)
-        db.run("UPDATE crawl SET moved_at = ?", now)
+        for site, source, target, reason in moves:
+            db.run(
+                "INSERT INTO moves (id, time, site, source, target, reason)"
+                f" SELECT {last} + 1, ?, name, ?, ?, ? FROM sites WHERE {may_move}",
+                *(now, source, target, reason, site, source, target),
+            )
+            sql = f"UPDATE sites SET next_owner = ?, change_seq = ? WHERE {may_move}"
+            db.run(sql, target, checkpoint, site, source, target)
+        db.run(f"DELETE FROM moves WHERE id < {last} - ?", _KEPT)
+        db.run(f"UPDATE crawl SET moved_at = ?, last_move = {last}", now)
 
 
 def recent(db: Database, limit: int) -> list[PastMove]:
     sql = "SELECT time, site, source, target, reason FROM moves ORDER BY id DESC LIMIT ?"
-    return [PastMove(*row) for row in db.rows(sql, limit)]
+    rows = sorted(db.everywhere(sql, limit), key=lambda row: -row[0])
+    return [PastMove(*row) for row in rows[:limit]]

@@ -1,28 +1,38 @@
-"""A worker's regular call on the table. It writes only if the worker has something to report."""
+"""A worker's regular call on the table. It writes only if the worker has something to report.
+
+It is one round trip to the worker's shard, and one to the first shard if that is another.
+"""
 
 from typing import NamedTuple
 
-from gossamer.frontier.stored import StoredSite
 from gossamer.model.counters import Counters
 from gossamer.model.sites import SitePolicy
 from gossamer.placement.loads import FreeSite, SiteLoad
+from gossamer.placement.shard_map import MOST_SHARDS
 from gossamer.settings import Settings
-from gossamer.table.cluster import ip_locks, leases, registry
+from gossamer.table.cluster import claims, ip_locks, leases, registry
 from gossamer.table.cluster.ip_locks import IpLockQueues
-from gossamer.table.crawl import loading, site_rank
-from gossamer.table.db import meta
+from gossamer.table.crawl.site_rank import LEAST_NEEDED_MULTIPLIER
 from gossamer.table.db.database import Database
-from gossamer.table.db.rows import COUNTERS
+from gossamer.table.db.rows import POLICY, policy_from
 
-_SILENT_SECONDS = 3.0  # a worker with no heartbeat for this long is left out of placement
+_SILENT_SECONDS = (
+    3.0  # a worker that has not renewed its lease for this long is left out of placement
+)
+_TOTALS = ", ".join(
+    f"{name} + (SELECT CAST(coalesce(sum({name}), 0) AS bigint) FROM leases)"
+    for name in ("pages", "captures", "bytes")
+)
 
 
 class PollRequest(NamedTuple):
     """What a worker reports to the table, and what it asks for."""
 
+    region: str
     changes_since: int  # a checkpoint
     heartbeat: registry.Heartbeat | None
     site_loads: list[SiteLoad]
+    committed: Counters | None  # by this lease in all, if that has changed
     permits: int  # page permits that it wants or, if negative, gives back
     permits_granted: int
     locks_to_request: list[str]  # IP addresses
@@ -30,112 +40,184 @@ class PollRequest(NamedTuple):
     free_sites: int  # how many to list
 
 
+class Sharding(NamedTuple):
+    """What a worker of a crawl with several shards must know of the others."""
+
+    map_version: int
+    is_oldest_of_all: bool
+    has_expired_lease: bool
+    busy_workers: int  # on other shards
+    shards_have_work: bool
+    must_leave: bool  # another shard needs this worker more
+
+
 class PollResult(NamedTuple):
-    """One consistent view of the crawl, for the worker with this lease."""
+    """One consistent view of the worker's shard, and the counts of the whole crawl."""
 
     lease: int
     checkpoint: int
-    counters: Counters
+    counters: Counters  # only pages, captures and bytes
     permits: int
     ip_locks: IpLockQueues
     changed_sites: dict[str, SitePolicy]  # own sites with a new policy or new inbox entries
+    # Heartbeats and exact counts are costly, so these two have them only beside free sites.
     busy_sites: dict[int, int]  # for each lease, how many of its sites have work
     workers: dict[int, registry.RegisteredWorker]
     free_sites: list[FreeSite]
     moved_here: list[int]  # sites that their last owner has released for this worker
-    has_unclaimed_sites: bool  # a site has work and no owner, but this worker may not take it
+    has_unclaimed_work: (
+        bool  # links are on their way, or a site waits that this worker may not take
+    )
     sites_with_revisits: list[str]
     budget_multiplier: float
     sites_await_budget: bool  # a site needs a higher multiplier
-    capture_room: int | None  # how many more captures a streaming reader allows
+    capture_room: float | None  # how many more captures a streaming reader allows
+    sharding: Sharding | None
 
     @property
     def other_busy_workers(self) -> int:
+        """Those of this shard."""
         return sum(1 for lease, sites in self.busy_sites.items() if sites and lease != self.lease)
 
     def responsive_workers(self) -> dict[int, registry.RegisteredWorker]:
-        newest = max(worker.heartbeat.time for worker in self.workers.values())
+        newest = max(worker.expires for worker in self.workers.values())
         return {
             lease: worker
             for lease, worker in self.workers.items()
             if lease == self.lease
-            or not (worker.expired or 0 < worker.heartbeat.time < newest - _SILENT_SECONDS)
+            or not (worker.expired or worker.expires < newest - _SILENT_SECONDS)
         }
 
 
 def poll(db: Database, lease: int, settings: Settings, request: PollRequest) -> PollResult:
-    permits = _report(db, lease, settings, request)
-    # One state of the table, so that "no site has work" cannot miss a link on its way.
-    with db.transaction(write=False):
-        checkpoint, budget_multiplier, room, stream_limit_until, *counters = db.rows(
-            f"SELECT checkpoint, budget_multiplier, stream_limit - last_capture, stream_limit_until, {COUNTERS} FROM crawl"
-        )[0]
-        if lease not in (workers := registry.members(db)):
-            raise leases.LeaseLost
-        free, has_unclaimed = [], False
-        if request.free_sites:
-            regions = {worker.location.region for worker in workers.values()}
-            elsewhere = sorted(regions - {workers[lease].location.region})
-            free = leases.free_sites(db, request.free_sites, elsewhere, due=settings.forever)
-            unclaimed = "SELECT 1 FROM sites WHERE ready = 1 AND lease IS NULL LIMIT 1"
-            has_unclaimed = not free and db.row(unclaimed) is not None
-        shares_addresses = len(workers) > 1 and settings.ip_gap
-        due = "SELECT name FROM sites WHERE lease = ? AND due <= ?"
-        return PollResult(
-            lease=lease,
-            checkpoint=checkpoint,
-            counters=Counters(*counters),
-            permits=permits,
-            ip_locks=ip_locks.queues(db, lease) if shares_addresses else IpLockQueues(set(), set()),
-            changed_sites=loading.changed_sites(db, lease, request.changes_since),
-            busy_sites=leases.busy_sites(db),
-            workers=workers,
-            free_sites=free,
-            moved_here=leases.moved_to(db, lease),
-            has_unclaimed_sites=has_unclaimed,
-            sites_with_revisits=db.column(due, lease, db.now()) if settings.forever else [],
-            budget_multiplier=budget_multiplier,
-            sites_await_budget=_sites_await_budget(db, settings),
-            capture_room=room if stream_limit_until > db.now() else None,
-        )
+    first = db.first_shard
+    with leases.renewing(db):
+        _report(db, lease, settings, request)
+        db.seal()
+        # One state of the shard, so that "no site has work" cannot miss a link on its way.
+        with db.transaction(write=False):
+            shard = _ShardRows(db, lease, settings, request)
+            crawl = _CrawlRows(db, lease, settings) if db is first else None
+    if crawl is None:
+        with leases.renewing(first):
+            _report(first, lease, settings, request, is_elsewhere=True)
+            with first.transaction(write=False):
+                crawl = _CrawlRows(first, lease, settings)
+    if not crawl.own or lease not in (workers := registry.members_from(shard.workers, db.now())):
+        raise leases.LeaseLost
+    checkpoint, last_capture, multiplier, needed_multiplier, has_unclaimed_work = shard.state[0]
+    pages, captures, size, stream_limit, has_stream_limit = crawl.state[0]
+    sharding = crawl.sharding()
+    capture_room = (stream_limit - last_capture) / (MOST_SHARDS if sharding else 1)
+    return PollResult(
+        lease=lease,
+        checkpoint=checkpoint,
+        counters=Counters(pages=pages, captures=captures, bytes=size),
+        permits=crawl.own[0][0] - request.permits_granted,
+        ip_locks=IpLockQueues.of(crawl.ip_locks),
+        changed_sites={row[0]: policy_from(row[1:]) for row in shard.changed_sites},
+        busy_sites={row[0]: row[-1] for row in shard.workers},
+        workers=workers,
+        free_sites=shard.free_sites.found(),
+        moved_here=[row[0] for row in shard.moved_here],
+        has_unclaimed_work=bool(has_unclaimed_work),
+        sites_with_revisits=[row[0] for row in shard.with_revisits],
+        budget_multiplier=multiplier,
+        sites_await_budget=settings.scope == "web" and needed_multiplier is not None,
+        capture_room=capture_room if has_stream_limit else None,
+        sharding=sharding,
+    )
 
 
-def _report(db: Database, lease: int, settings: Settings, request: PollRequest) -> int:
-    """Writes the request, if it needs a write, and returns the page permits that were granted."""
-    locks = (request.locks_to_request, request.locks_to_release)
-    if not (request.heartbeat or request.permits or any(locks)):
-        return 0
+def _report(
+    db: Database,
+    lease: int,
+    settings: Settings,
+    request: PollRequest,
+    *,
+    is_elsewhere: bool = False,
+) -> None:
+    """`is_elsewhere` says that `db` is the first shard, and the worker's is another."""
+    locks, is_first = (request.locks_to_request, request.locks_to_release), db is db.first_shard
+    committed = request.committed if is_elsewhere else None
+    if not (request.heartbeat or committed or (is_first and (request.permits or any(locks)))):
+        return
     with db.transaction():
         leases.renew(db, lease)
         if request.heartbeat:
-            leases.save_heartbeat(db, lease, request.heartbeat, request.site_loads)
-        ip_locks.request_and_release(db, lease, *locks)
-        if not (request.permits and settings.max_pages):
-            return 0
-        return leases.exchange_permits(
-            db, lease, request.permits, request.permits_granted, settings.max_pages
+            site_loads = [] if is_elsewhere else request.site_loads
+            leases.save_heartbeat(db, lease, request.heartbeat, site_loads)
+        if committed:
+            leases.copy_counters(db, lease, committed)
+        if is_first:
+            ip_locks.request_and_release(db, lease, *locks)
+        if is_first and request.permits and settings.max_pages:
+            leases.exchange_permits(
+                db, lease, request.permits, request.permits_granted, settings.max_pages
+            )
+
+
+class _ShardRows:
+    """What a poll reads of the worker's shard."""
+
+    def __init__(self, db: Database, lease: int, settings: Settings, request: PollRequest) -> None:
+        now, may_claim = db.now(), f"{claims.HAS_FREE_SITE} AND ?"
+        self.state = db.rows(
+            f"SELECT checkpoint, {db.highest_id('last_capture')}, budget_multiplier, {LEAST_NEEDED_MULTIPLIER},"
+            f" {claims.HAS_LINKS_ON_THEIR_WAY} OR ({may_claim}) FROM crawl",
+            request.free_sites > 0,
+        )
+        is_due = "EXISTS (SELECT 1 FROM sites WHERE due <= ? AND lease IS NULL)"
+        self.workers = db.rows(
+            "SELECT id, location, CASE WHEN in_full THEN heartbeat END, expires, shard,"
+            f" CASE WHEN in_full THEN {claims.BUSY_SITES}"
+            " ELSE coalesce((SELECT 1 FROM sites WHERE lease = leases.id AND ready = 1 LIMIT 1), 0) END"
+            f" FROM leases, (SELECT ? AND ({claims.HAS_FREE_SITE} OR (? AND {is_due})) AS in_full) asked"
+            " WHERE ended = 0 AND shard = ? ORDER BY id",
+            *(request.free_sites > 0, settings.forever, now, db.shard_number),
+        )
+        self.free_sites = claims.FreeSites(
+            db, request.free_sites, request.region, due=settings.forever
+        )
+        self.moved_here = db.rows(
+            "SELECT id FROM sites WHERE next_owner = ? AND lease IS NULL", lease
+        )
+        sql = f"SELECT name, {POLICY} FROM sites WHERE lease = ? AND change_seq > ?"
+        self.changed_sites = db.rows(sql, lease, request.changes_since)
+        sql = "SELECT name FROM sites WHERE lease = ? AND due <= ?"
+        self.with_revisits = db.rows(sql, lease, now) if settings.forever else []
+
+
+class _CrawlRows:
+    """What a poll reads of the first shard."""
+
+    def __init__(self, db: Database, lease: int, settings: Settings) -> None:
+        self._lease, now = lease, db.now()
+        self.state = db.rows(
+            f"SELECT {_TOTALS}, stream_limit, stream_limit_until > ? FROM crawl", now
+        )
+        self.own = db.rows(
+            "SELECT permits_granted, must_leave FROM leases WHERE id = ? AND ended = 0", lease
+        )
+        self.ip_locks = ip_locks.read_queues(db, lease) if settings.ip_gap else []
+        live = "FROM leases WHERE ended = 0"
+        self._shards = db.rows(
+            f"SELECT map_version, (SELECT min(id) {live} AND (id = ? OR expires > ?)),"
+            f" EXISTS (SELECT 1 {live} AND id <> ? AND expires <= ?), (SELECT count(*) {live} AND is_busy = 1"
+            " AND shard <> (SELECT shard FROM leases WHERE id = ?)), shards_have_work"
+            " FROM crawl WHERE map_version > 0",
+            *(lease, now + leases.LEASE_SECONDS - _SILENT_SECONDS, lease, now, lease),
         )
 
-
-def _sites_await_budget(db: Database, settings: Settings) -> bool:
-    return settings.scope == "web" and site_rank.least_needed_multiplier(db) is not None
-
-
-def workers_wanted(db: Database, settings: Settings, most: int) -> int:
-    """Returns 0 when the crawl is over."""
-    counters = meta.counters(db)
-    if settings.max_bytes and counters.bytes >= settings.max_bytes:
-        return 0
-    limit_reached = settings.max_pages and counters.pages >= settings.max_pages
-    if limit_reached and not settings.goes_past_max_pages:
-        return 0
-    awaits_budget = not limit_reached and _sites_await_budget(db, settings)
-    return max(leases.sites_with_work(db, most), int(settings.forever or awaits_budget))
-
-
-def claim_sites(db: Database, lease: int, region: str, sites: list[int]) -> list[StoredSite]:
-    """Leases and loads those of the sites that no other worker got first."""
-    with db.transaction():
-        leases.renew(db, lease)
-        claimed = leases.claim(db, lease, region, sites)
-    return loading.load_sites(db, claimed)
+    def sharding(self) -> Sharding | None:
+        if not self._shards:
+            return None
+        version, oldest, has_expired_lease, busy_workers, shards_have_work = self._shards[0]
+        return Sharding(
+            map_version=version,
+            is_oldest_of_all=oldest == self._lease,
+            has_expired_lease=has_expired_lease,
+            busy_workers=busy_workers,
+            shards_have_work=bool(shards_have_work),
+            must_leave=bool(self.own[0][1]),
+        )

@@ -1,11 +1,13 @@
 """The crawl's regions and workers, as they describe themselves."""
 
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 
 from gossamer.placement.loads import Load
-from gossamer.table.db.database import Database
+from gossamer.table.db.database import Database, Row
 
 DEFAULT_REGION = "default"
 
@@ -32,6 +34,7 @@ class Heartbeat(msgspec.Struct):
     links_sent: int = 0  # to a site that it does not hold
     statuses: dict[int, int] = {}  # captures since it began
     error: str = ""
+    round_trip: float = 0.0  # of a poll, in seconds
 
 
 class RegisteredWorker(NamedTuple):
@@ -40,25 +43,30 @@ class RegisteredWorker(NamedTuple):
     location: WorkerLocation
     heartbeat: Heartbeat
     expired: bool
+    shard: int
+    expires: float
 
 
-_decode_location = msgspec.msgpack.Decoder(WorkerLocation).decode
+_decode_location = lru_cache(4096)(msgspec.msgpack.Decoder(WorkerLocation).decode)
 _decode_heartbeat = msgspec.msgpack.Decoder(Heartbeat).decode
 
 
 def members(db: Database) -> dict[int, RegisteredWorker]:
     """Returns the registered workers by lease."""
-    now = db.now()
-    rows = db.rows(
-        "SELECT id, location, heartbeat, expires FROM leases WHERE ended = 0 ORDER BY id"
-    )
+    sql = "SELECT id, location, heartbeat, expires, shard FROM leases WHERE ended = 0 ORDER BY id"
+    return members_from(db.rows(sql), db.now())
+
+
+def members_from(rows: Iterable[Row], now: float) -> dict[int, RegisteredWorker]:
     return {
         lease: RegisteredWorker(
-            _decode_location(location),
-            _decode_heartbeat(heartbeat) if heartbeat else Heartbeat(),
-            expires <= now,
+            location=_decode_location(location),
+            heartbeat=_decode_heartbeat(heartbeat) if heartbeat else Heartbeat(),
+            expired=expires <= now,
+            shard=shard,
+            expires=expires,
         )
-        for lease, location, heartbeat, expires in rows
+        for lease, location, heartbeat, expires, shard, *_ in rows
     }
 
 

@@ -1,6 +1,7 @@
 """Stores the user's commands for a site. A running worker learns of them at its next poll."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import msgspec
@@ -16,29 +17,42 @@ from gossamer.web.urls.sites import site_id, sort_name
 
 
 def policy_of(db: Database, name: str) -> SitePolicy | None:
-    row = db.row(f"SELECT {POLICY} FROM sites WHERE id = ?", site_id(name))
-    return policy_from(row) if row else None
+    rows = db.of_site(site := site_id(name), f"SELECT {POLICY} FROM sites WHERE id = ?", site)
+    return policy_from(rows[0]) if rows else None
 
 
-def hold(db: Database, name: str, state: Hold | None) -> None:
+def hold(db: Database, names: Sequence[str], state: Hold | None) -> None:
     """A site may be blocked before the crawl has met it."""
-    with db.checkpoint() as checkpoint:
-        if state != Hold.BLOCKED and policy_of(db, name) is None:
-            raise UsageError(f"{name} is not a site of this crawl")
-        if state == Hold.PAUSED and registry.heartbeats(db):
-            state = Hold.AWAITED
-        if state is None:
-            _end_pauses(db, checkpoint, site_id(name))
-        _wake(db, checkpoint, name, [Link("", 0, flags=Flag.RESUME)] * (state is None))
-        db.run("UPDATE sites SET hold = ? WHERE id = ?", state and str(state), site_id(name))
+    if state == Hold.PAUSED and registry.heartbeats(db):
+        state = Hold.AWAITED
+    with _checkpoints(db, names) as sites:
+        for name, shard, checkpoint in sites:
+            if state != Hold.BLOCKED and policy_of(shard, name) is None:
+                raise UsageError(f"{name} is not a site of this crawl")
+            if state is None:
+                _end_pauses(shard, checkpoint, site_id(name))
+            _wake(shard, checkpoint, name, [Link("", 0, flags=Flag.RESUME)] * (state is None))
+            shard.run("UPDATE sites SET hold = ? WHERE id = ?", state and str(state), site_id(name))
 
 
 def set_values(db: Database, changes: Mapping[str, Mapping[str, Any]]) -> None:
-    with db.checkpoint() as checkpoint:
-        for name, values in changes.items():
-            overrides = msgspec.structs.replace(_wake(db, checkpoint, name).overrides, **values)
+    with _checkpoints(db, changes) as sites:
+        for name, shard, checkpoint in sites:
+            before = _wake(shard, checkpoint, name).overrides
+            overrides = msgspec.structs.replace(before, **changes[name])
             sql = "UPDATE sites SET overrides = ?, priority = ? WHERE id = ?"
-            db.run(sql, encode(overrides), overrides.priority or 1.0, site_id(name))
+            shard.run(sql, encode(overrides), overrides.priority or 1.0, site_id(name))
+
+
+@contextmanager
+def _checkpoints(db: Database, names: Collection[str]) -> Iterator[list[tuple[str, Database, int]]]:
+    """Yields each site with its shard, and a checkpoint there. An error undoes all of them."""
+    with db.no_moves(), ExitStack() as stack:
+        shards, numbers = db.shards_of(map(site_id, names)), {}
+        for shard in sorted(set(shards.values()), key=lambda shard: shard.shard_number):
+            numbers[shard] = stack.enter_context(shard.checkpoint())
+            shard.allow_pauses()
+        yield [(name, own := shards[site_id(name)], numbers[own]) for name in names]
 
 
 def _end_pauses(db: Database, checkpoint: int, site: int) -> None:
@@ -64,7 +78,7 @@ def _wake(db: Database, checkpoint: int, name: str, commands: Sequence[Link] = (
         # Even an empty batch keeps the site ready, whatever its worker commits before its next poll.
         db.insert(
             "inbox (site, id, links, checkpoint)",
-            [(site, db.allocate("last_batch"), encode(commands), checkpoint)],
+            [(site, db.new_ids("last_batch")[0], encode(commands), checkpoint)],
         )
     db.run(
         "UPDATE sites SET ready = 1, change_seq = ?, checkpoint = ? WHERE id = ?",

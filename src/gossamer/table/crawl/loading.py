@@ -8,7 +8,7 @@ import msgspec
 
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.counters import Counters
-from gossamer.model.sites import HostState, SitePolicy
+from gossamer.model.sites import HostState
 from gossamer.model.urls import Link, Url
 from gossamer.table.db.conditions import NOT_WAITING, TO_REPARSE, WAITING
 from gossamer.table.db.database import Database, Row
@@ -38,68 +38,83 @@ class InboxRead(NamedTuple):
     """The links from one read of a site's inbox, and whether more are waiting."""
 
     links: list[Link]
-    last_batch: int
+    last_batch: tuple[int, int]
     more: bool
 
 
+class QueueHead(NamedTuple):
+    """Asks for the first URLs of a host."""
+
+    site: int
+    host: HostState
+    limit: int
+
+
 def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
-    def by_site(select: str) -> Mapping[int, list[Row]]:
-        grouped = defaultdict(list)
-        for row in db.among(f"{select} site IN", ids):
-            grouped[row[0]].append(row[1:])
-        return grouped
-
     waits = f"EXISTS (SELECT 1 FROM urls WHERE site = h.site AND host = h.number AND {WAITING})"
-    hosts = by_site(f"SELECT site, {waits}, {HOST} FROM hosts h WHERE")
-    roots = by_site("SELECT site, authority, directory FROM roots WHERE")
-    crashes = by_site(
-        f"SELECT site, key FROM crash_urls WHERE crashes >= {limits.WORKER_DEATHS} AND"
-    )
-    flagged = f"EXISTS (SELECT 1 FROM urls WHERE site = s.id AND {TO_REPARSE})"
-    to_reparse = {
-        row[0] for row in db.among(f"SELECT id FROM sites s WHERE {flagged} AND id IN", ids)
-    }
-    sites, now = [], db.now()
-    select = (
-        f"SELECT id, name, released_at, saved_state, {POLICY}, {COUNTERS} FROM sites WHERE id IN"
-    )
-    for site, name, released_at, saved_state, *rest in db.among(select, ids):
-        counters = Counters(*rest[5:])
-        keys: list[int] | None = None if counters.known else []
-        if 0 < counters.known <= _KEYS_WORTH_LOADING:
-            keys = db.column("SELECT key FROM urls WHERE site = ?", site)
-        sites.append(
-            StoredSite(
-                name=name,
-                counters=counters,
-                policy=policy_from(tuple(rest[:5])),
-                saved_state=_decode_saved_state(saved_state) if saved_state else SavedState(),
-                idle_for=None if released_at is None else max(0.0, now - released_at),
-                roots=[Root(*row) for row in roots[site]],
-                hosts=[host_from(row[1:]) for row in hosts[site]],
-                hosts_with_waiting_urls={row[1] for row in hosts[site] if row[0]},
-                keys=keys,
-                crash_keys={row[0] for row in crashes[site]},
-                has_pages_to_reparse=site in to_reparse,
+    flagged = f"EXISTS (SELECT 1 FROM urls WHERE site = sites.id AND {TO_REPARSE})"
+    with db.one_round_trip():
+        rows_by_site = [
+            db.among(f"{select} IN", ids)
+            for select in (
+                f"SELECT site, {waits}, {HOST} FROM hosts h WHERE site",
+                "SELECT site, authority, directory FROM roots WHERE site",
+                f"SELECT site, key FROM crash_urls WHERE crashes >= {limits.WORKER_DEATHS} AND site",
             )
+        ]
+        site_rows = db.among(
+            f"SELECT id, name, released_at, saved_state, {flagged}, {POLICY}, {COUNTERS} FROM sites WHERE id IN",
+            ids,
         )
-    return sites
+    hosts, roots, crashes = map(_by_site, rows_by_site)
+    counters = {row[0]: Counters(*row[10:]) for row in site_rows}
+    small = [site for site, own in counters.items() if 0 < own.known <= _KEYS_WORTH_LOADING]
+    keys, now = _by_site(db.among("SELECT site, key FROM urls WHERE site IN", small)), db.now()
+    return [
+        StoredSite(
+            name=name,
+            counters=counters[site],
+            policy=policy_from(tuple(rest[:5])),
+            saved_state=_decode_saved_state(saved_state) if saved_state else SavedState(),
+            idle_for=None if released_at is None else max(0.0, now - released_at),
+            roots=[Root(*row) for row in roots[site]],
+            hosts=[host_from(row[1:]) for row in hosts[site]],
+            hosts_with_waiting_urls={row[1] for row in hosts[site] if row[0]},
+            keys=[row[0] for row in keys[site]]
+            if counters[site].known <= _KEYS_WORTH_LOADING
+            else None,
+            crash_keys={row[0] for row in crashes[site]},
+            has_pages_to_reparse=bool(must_reparse),
+        )
+        for site, name, released_at, saved_state, must_reparse, *rest in site_rows
+    ]
 
 
-def best_waiting(db: Database, site: int, host: HostState, limit: int) -> list[Url]:
-    rows = db.rows(
-        f"SELECT {_REFERER}, {URL} FROM urls WHERE site = ? AND host = ? AND {WAITING}"
-        " ORDER BY score DESC LIMIT ?",
-        site,
-        host.number,
-        limit,
-    )
-    return [_with_referer(site, host, row) for row in rows]
+def _by_site(rows: Sequence[Row]) -> Mapping[int, list[Row]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row[0]].append(row[1:])
+    return grouped
 
 
-def due_again(db: Database, site: int, host: HostState, now: float, limit: int) -> list[Url]:
-    sql = f"SELECT {_REFERER}, {URL} FROM urls WHERE site = ? AND host = ? AND {NOT_WAITING} AND due <= ? ORDER BY due LIMIT ?"
-    return [_with_referer(site, host, row) for row in db.rows(sql, site, host.number, now, limit)]
+def best_waiting(db: Database, heads: Sequence[QueueHead]) -> list[list[Url]]:
+    return _of_hosts(db, heads, f"{WAITING} ORDER BY score DESC")
+
+
+def due_again(db: Database, heads: Sequence[QueueHead], now: float) -> list[list[Url]]:
+    return _of_hosts(db, heads, f"{NOT_WAITING} AND due <= ? ORDER BY due", now)
+
+
+def _of_hosts(
+    db: Database, heads: Sequence[QueueHead], rest: str, *values: float
+) -> list[list[Url]]:
+    sql = f"SELECT {_REFERER}, {URL} FROM urls WHERE site = ? AND host = ? AND {rest} LIMIT ?"
+    with db.one_round_trip():
+        found = [db.rows(sql, site, host.number, *values, limit) for site, host, limit in heads]
+    return [
+        [_with_referer(head.site, head.host, row) for row in rows]
+        for head, rows in zip(heads, found, strict=True)
+    ]
 
 
 def _with_referer(site: int, host: HostState, row: Row) -> Url:
@@ -109,25 +124,35 @@ def _with_referer(site: int, host: HostState, row: Row) -> Url:
 
 
 def look_up(db: Database, site: int, keys: Sequence[int]) -> dict[int, Url]:
+    with db.reading_shards():
+        return look_up_many(db.shard_of(site), {site: keys})[site]
+
+
+def look_up_many(db: Database, keys: Mapping[int, Sequence[int]]) -> dict[int, dict[int, Url]]:
+    """Takes and returns the keys of each site."""
     origin = "(SELECT origin FROM hosts WHERE site = urls.site AND number = urls.host)"
-    rows = db.among(f"SELECT {origin}, {URL} FROM urls WHERE site = ? AND key IN", keys, site)
-    return {url.key: url for url in (url_from(site, row[0], row[1:]) for row in rows)}
+    sql = f"SELECT {origin}, {URL} FROM urls WHERE site = ? AND key IN"
+    with db.one_round_trip():
+        found = {site: db.among(sql, own, site) for site, own in keys.items()}
+    return {
+        site: {url.key: url for url in (url_from(site, row[0], row[1:]) for row in rows)}
+        for site, rows in found.items()
+    }
 
 
-def changed_sites(db: Database, lease: int, since: int) -> dict[str, SitePolicy]:
-    """Returns the sites of a lease whose inbox or policy has changed since a checkpoint."""
-    rows = db.rows(
-        f"SELECT name, {POLICY} FROM sites WHERE lease = ? AND change_seq > ?", lease, since
+def read_inboxes(db: Database, cursors: Mapping[int, tuple[int, int]]) -> list[InboxRead]:
+    """Reads only sealed batches, as an earlier one could still appear before any other."""
+    sql = (
+        "SELECT checkpoint, id, links FROM inbox WHERE site = ? AND (checkpoint, id) > (?, ?)"
+        " AND checkpoint <= (SELECT checkpoint FROM crawl) ORDER BY checkpoint, id LIMIT ?"
     )
-    return {row[0]: policy_from(row[1:]) for row in rows}
-
-
-def read_inbox(db: Database, site: int, after: int) -> InboxRead:
-    rows = db.rows(
-        "SELECT id, links FROM inbox WHERE site = ? AND id > ? ORDER BY id LIMIT ?",
-        site,
-        after,
-        _BATCHES_AT_ONCE,
-    )
-    links = [link for _, batch in rows for link in decode_links(batch)]
-    return InboxRead(links, rows[-1][0] if rows else after, len(rows) == _BATCHES_AT_ONCE)
+    with db.one_round_trip():
+        found = [db.rows(sql, site, *after, _BATCHES_AT_ONCE) for site, after in cursors.items()]
+    return [
+        InboxRead(
+            links=[link for row in rows for link in decode_links(row[2])],
+            last_batch=rows[-1][:2] if rows else after,
+            more=len(rows) == _BATCHES_AT_ONCE,
+        )
+        for after, rows in zip(cursors.values(), found, strict=True)
+    ]

@@ -4,13 +4,16 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from gossamer.frontier.journal import Reextract
+from gossamer.model.counters import Counters
 from gossamer.model.urls import Flag, Url
 from gossamer.table.crawl import loading
 from gossamer.table.crawl.requeue import in_checkpoints
+from gossamer.table.db import meta
 from gossamer.table.db.conditions import READY_TO_REPARSE
 from gossamer.table.db.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
+from gossamer.table.shards.checkpoints import checkpoint_everywhere
 
 
 class FlaggedUrl(NamedTuple):
@@ -22,6 +25,15 @@ class FlaggedUrl(NamedTuple):
 
 def flag_all(db: Database) -> None:
     """Also deletes the refusals, which reparsing stores anew with today's reasons."""
+    for shard in db.shards():
+        _flag_all(shard)
+    with checkpoint_everywhere(db):
+        for shard in db.shards():
+            shard.run("DELETE FROM refusals")
+        meta.add_counters(db, Counters(refused_links=-meta.counters(db).refused_links))
+
+
+def _flag_all(db: Database) -> None:
     sites = db.column("SELECT id FROM sites WHERE captures > 0")
     for site, checkpoint in in_checkpoints(db, sites):
         db.run(
@@ -34,13 +46,15 @@ def flag_all(db: Database) -> None:
             checkpoint,
             site,
         )
-    with db.checkpoint():
-        db.run("DELETE FROM refusals")
-        db.run("UPDATE crawl SET refused_links = 0")
 
 
 def wake_flagged_sites(db: Database) -> bool:
     """Returns whether any site has a URL to reparse."""
+    woken = [_wake_flagged_sites(shard) for shard in db.shards()]
+    return any(woken)
+
+
+def _wake_flagged_sites(db: Database) -> bool:
     sites = db.column(f"SELECT DISTINCT site FROM urls WHERE {READY_TO_REPARSE}")
     if sites:
         with db.checkpoint() as checkpoint:

@@ -9,6 +9,11 @@ from gossamer.table.db.database import Database
 
 def requeue(db: Database, condition: str) -> None:
     """`condition` is SQL on the table `urls`, and must match no URL that is waiting."""
+    for shard in db.shards():
+        _requeue(shard, condition)
+
+
+def _requeue(db: Database, condition: str) -> None:
     for site, checkpoint in in_checkpoints(
         db, db.column(f"SELECT DISTINCT site FROM urls WHERE {condition}")
     ):

@@ -5,77 +5,82 @@ sites that link to each other holds at most a fixed multiple of the rank that re
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
-from gossamer.table.db.database import Database
+from gossamer.table.cluster.leases import ANOTHER_SHARD
+from gossamer.table.crawl.deliveries import RankIncrement
+from gossamer.table.db.database import Database, Row
 
 # A site passes on this share of its rank, and its targets are updated only when their part is off by
 # the second factor. The product of the two must stay below 1, or ranks could grow without end.
 _PASSED_ON, _SLACK = 0.6, 1.5
 _MULTIPLIER_STEP = 1.5
-_RECEIVE = (
-    "UPDATE sites SET rank = rank + ?, linked_by = linked_by + ?, change_seq = ?, checkpoint = ?,"
-    " ready = CASE WHEN needed_multiplier IS NOT NULL AND ? THEN 1 ELSE ready END WHERE id IN"
+LEAST_NEEDED_MULTIPLIER = (
+    "(SELECT min(needed_multiplier) FROM sites WHERE needed_multiplier IS NOT NULL)"
 )
 
 
-def add_links(
-    db: Database, checkpoint: int, site_links: Collection[tuple[int, int]], active: Iterable[int]
-) -> None:
-    """Adds links between sites, and passes on changes in the ranks of the `active` sites."""
-    known = {
-        row[0]
-        for row in db.among("SELECT id FROM sites WHERE id IN", list({v[1] for v in site_links}))
-    }
-    new = defaultdict(list)
-    for site, target in site_links:
-        if target in known:
-            new[site].append(target)
-    sql = "SELECT id, rank + seeded, links_to, rank_per_link FROM sites WHERE id IN"
-    for site, own, links_to, rank_per_link in db.among(sql, list({*active, *new})):
-        old = db.among(
-            "SELECT target FROM site_links WHERE site = ? AND target IN", new[site], site
-        )
-        targets = list(set(new[site]) - {row[0] for row in old})
-        if not (total := links_to + len(targets)):
-            continue
-        fair = _PASSED_ON * max(own, 0.0) / total
-        if not (is_kept := rank_per_link / _SLACK <= fair <= rank_per_link * _SLACK):
-            sql = f"{_RECEIVE} (SELECT target FROM site_links WHERE site = ?)"
-            db.run(sql, fair - rank_per_link, 0, checkpoint, checkpoint, fair > rank_per_link, site)
-            rank_per_link = fair
-        if targets or not is_kept:
-            db.insert(
-                "site_links (site, target, checkpoint)",
-                [(site, target, checkpoint) for target in targets],
-            )
-            db.among(_RECEIVE, targets, rank_per_link, 1, checkpoint, checkpoint, True)
-            db.run(
-                "UPDATE sites SET links_to = ?, rank_per_link = ?, checkpoint = ? WHERE id = ?",
-                total,
-                rank_per_link,
-                checkpoint,
-                site,
-            )
+class RankUpdate:
+    """Adds links between sites, and passes on changes in the ranks of the `active` sites.
 
+    Make it in one round trip, get its `increments`, and `write` it in the next.
+    """
 
-def least_needed_multiplier(db: Database) -> float | None:
-    need: float | None = db.value(
-        "SELECT min(needed_multiplier) FROM sites WHERE needed_multiplier IS NOT NULL"
-    )
-    return need
+    def __init__(
+        self, db: Database, site_links: Collection[tuple[int, int]], active: Iterable[int]
+    ) -> None:
+        self._db, self._found = db, defaultdict[int, list[int]](list)
+        for site, target in site_links:
+            self._found[site].append(target)
+        self._stored = {
+            site: db.among(
+                "SELECT target FROM site_links WHERE site = ? AND target IN", found, site
+            )
+            for site, found in self._found.items()
+        }
+        sql = "SELECT id, rank + seeded, links_to, rank_per_link FROM sites WHERE id IN"
+        self._sources = db.among(sql, list({*active, *self._found}))
+        self._new_links: list[tuple[int, int]] = []
+        self._changed: list[Row] = []
+
+    def increments(self, is_in_crawl: Callable[[int], bool]) -> list[RankIncrement]:
+        increments, corrections = [], {}
+        for site, own, links_to, rank_per_link in self._sources:
+            stored = {row[0] for row in self._stored.get(site, ())}
+            targets = [t for t in self._found[site] if t not in stored and is_in_crawl(t)]
+            if not (total := links_to + len(targets)):
+                continue
+            fair = _PASSED_ON * max(own, 0.0) / total
+            if not (is_kept := rank_per_link / _SLACK <= fair <= rank_per_link * _SLACK):
+                if links_to:
+                    corrections[site] = fair - rank_per_link
+                rank_per_link = fair
+            if targets or not is_kept:
+                self._new_links += [(site, target) for target in targets]
+                self._changed.append((total, rank_per_link, site))
+                increments += [RankIncrement(target, rank_per_link, 1) for target in targets]
+        old = self._db.among("SELECT site, target FROM site_links WHERE site IN", list(corrections))
+        return increments + [RankIncrement(target, corrections[site], 0) for site, target in old]
+
+    def write(self, checkpoint: int) -> None:
+        rows = [(*link, checkpoint) for link in self._new_links]
+        self._db.insert("site_links (site, target, checkpoint)", rows)
+        for changed in self._changed:
+            sql = "UPDATE sites SET checkpoint = ?, links_to = ?, rank_per_link = ? WHERE id = ?"
+            self._db.run(sql, checkpoint, *changed)
 
 
 def raise_budget_multiplier(db: Database, seen: float) -> None:
-    """Does nothing if another worker has raised it since it was `seen`."""
-    with db.checkpoint() as checkpoint:
-        need = least_needed_multiplier(db) or 0.0
-        # A worker may have stopped a site at its budget just before it learned of the last rise.
-        budget_multiplier = seen if need < seen else max(seen * _MULTIPLIER_STEP, need * 1.01)
-        if db.rows(
-            "UPDATE crawl SET budget_multiplier = ? WHERE budget_multiplier = ? RETURNING budget_multiplier",
-            budget_multiplier,
-            seen,
-        ):
-            sql = "UPDATE sites SET ready = 1, needed_multiplier = NULL, change_seq = ?, checkpoint = ? WHERE needed_multiplier < ?"
-            db.run(sql, checkpoint, checkpoint, budget_multiplier)
+    """Does nothing if another worker has raised it since it was `seen`. Each shard has its own."""
+    need = db.value(f"SELECT {LEAST_NEEDED_MULTIPLIER}") or 0.0
+    # A worker may have stopped a site at its budget just before it learned of the last rise.
+    raised = seen if need < seen else max(seen * _MULTIPLIER_STEP, need * 1.01)
+    with db.one_round_trip(), db.checkpoint(alone=True) as checkpoint:
+        db.run("UPDATE crawl SET budget_multiplier = ? WHERE budget_multiplier = ?", raised, seen)
+        db.run(
+            "UPDATE sites SET ready = 1, needed_multiplier = NULL, change_seq = ?, checkpoint = ?"
+            " WHERE needed_multiplier < (SELECT budget_multiplier FROM crawl)"
+            f" AND coalesce(next_owner, 0) <> {ANOTHER_SHARD}",
+            checkpoint,
+            checkpoint,
+        )

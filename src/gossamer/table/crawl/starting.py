@@ -35,20 +35,25 @@ class _ListedSeed(msgspec.Struct, array_like=True, gc=False):
 
 
 def has_seeds(db: Database) -> bool:
-    return db.row("SELECT 1 FROM seeds LIMIT 1") is not None
+    with db.despite_outages() as outages:
+        return bool(outages or db.everywhere("SELECT 1 FROM seeds LIMIT 1"))
 
 
 def shares_a_seed(db: Database, sites: Sites, seeds: Iterable[Link]) -> bool:
     sql = "SELECT 1 FROM seeds WHERE site = ? AND key = ?"
-    return any(db.row(sql, site_id(sites.site_of_url(s.url)), s.key) for s in seeds)
+    places = ((site_id(sites.site_of_url(seed.url)), seed.key) for seed in seeds)
+    with db.reading_shards():
+        return any(db.of_site(site, sql, site, key) for site, key in places)
 
 
 def add_seeds(db: Database, sites: Sites, seeds: Iterable[Link]) -> int:
     """Returns how many are new."""
     is_first, placed, added = not has_seeds(db), _in_site_order(sites, seeds), 0
-    with db.first_load("sites") if is_first else nullcontext():
+    with db.no_moves(), db.first_load("sites") if is_first else nullcontext():
         while batch := list(islice(placed, _FIRST_SEEDS_AT_ONCE if is_first else _SEEDS_AT_ONCE)):
-            added += _add_some(db, batch)
+            shards = db.shards_of({one.site for one in batch})
+            for shard in set(shards.values()):
+                added += _add_some(shard, [one for one in batch if shards[one.site] is shard])
     return added
 
 
@@ -76,13 +81,10 @@ def _add_some(db: Database, placed: Sequence[_ListedSeed]) -> int:
     with db.checkpoint() as checkpoint:
         ids = list(dict.fromkeys(one.site for one in placed))
         known = {row[0] for row in db.among("SELECT id FROM sites WHERE id IN", ids)}
+        stored_flags = _flags_of(db, [one for one in placed if one.site in known])
         for one in {one.link.key: one for one in placed}.values():
-            site, seed, flags = one.site, one.link, None
-            if site in known:
-                flags = db.value(
-                    "SELECT flags FROM seeds WHERE site = ? AND key = ?", site, seed.key
-                )
-            elif site not in new_sites:
+            site, seed, flags = one.site, one.link, stored_flags.get(one.link.key)
+            if site not in known and site not in new_sites:
                 # Free sites of equal rank are taken by `change_seq`, so the head of a list comes first.
                 change_seq = one.rank // _EQUAL_RANKS - (1 << 31)
                 new_sites[site] = (
@@ -114,8 +116,21 @@ def _add_some(db: Database, placed: Sequence[_ListedSeed]) -> int:
     return added
 
 
+def _flags_of(db: Database, seeds: Sequence[_ListedSeed]) -> dict[int, int]:
+    keys = defaultdict(list)
+    for one in seeds:
+        keys[one.site].append(one.link.key)
+    with db.one_round_trip():
+        sql = "SELECT key, flags FROM seeds WHERE site = ? AND key IN"
+        found = [db.among(sql, own, site) for site, own in keys.items()]
+    return {key: flags for rows in found for key, flags in rows}
+
+
 def first_seeds(db: Database, limit: int) -> list[str]:
-    return sorted(db.column("SELECT url FROM seeds LIMIT ?", limit))
+    with db.despite_outages():
+        return sorted(row[0] for row in db.everywhere("SELECT url FROM seeds LIMIT ?", limit))[
+            :limit
+        ]
 
 
 def begin_run(
@@ -140,15 +155,19 @@ def begin_run(
 def adopt_settings(db: Database, settings: Settings) -> None:
     """Call it after all that a change requires, so that an interrupted start does that again."""
     if settings.forever:
-        _schedule_revisits(db, settings, meta.settings(db))
+        with db.no_moves():
+            for shard in db.shards():
+                _schedule_revisits(shard, settings, meta.settings(db))
     with db.transaction():
         meta.put(db, "settings", settings)
 
 
 def begin_refresh(db: Database) -> None:
     """Every URL that has been tried waits again, so that a refresh resumes as any crawl does."""
-    with db.checkpoint() as checkpoint:
-        db.run("UPDATE hosts SET robots_at = 0, checkpoint = ? WHERE robots_at > 0", checkpoint)
+    for shard in db.shards():
+        with shard.checkpoint() as checkpoint:
+            sql = "UPDATE hosts SET robots_at = 0, checkpoint = ? WHERE robots_at > 0"
+            shard.run(sql, checkpoint)
     # These refusals depend on what the site says, which may have changed.
     requeue(db, f"{REFUSED} AND reason IN ('{Reason.ROBOTS}', '{Reason.TRAP}', '{Reason.ABSENT}')")
     requeue(db, TRIED)
@@ -180,6 +199,11 @@ def wake_sites(db: Database, settings: Settings) -> None:
         own.max_pages for own in settings.sites.values()
     )
     budget = settings.max_pages_per_site if is_plain and settings.max_pages_per_site else 1 << 62
+    for shard in db.shards():
+        _wake_sites(shard, budget)
+
+
+def _wake_sites(db: Database, budget: int) -> None:
     with db.checkpoint() as checkpoint:
         db.run(
             "UPDATE sites SET ready = 1, checkpoint = ? WHERE ready = 0 AND waiting > 0 AND (pages < ?"

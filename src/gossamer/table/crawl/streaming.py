@@ -1,5 +1,6 @@
 """Backpressure for `gossamer.stream`: the crawl waits when its reader falls behind."""
 
+from gossamer.placement.shard_map import MOST_SHARDS
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 
@@ -8,7 +9,7 @@ HOLD_SECONDS = 30.0  # the limit lapses after this, in case the reader was kille
 
 def hold(db: Database, last: int | None) -> None:
     """Workers start no fetch whose capture would be numbered past `last`."""
-    with db.transaction():
+    with db.one_round_trip(), db.transaction():
         db.run(
             "UPDATE crawl SET stream_limit = ?, stream_limit_until = ?",
             last or 0,
@@ -17,7 +18,7 @@ def hold(db: Database, last: int | None) -> None:
 
 
 def renew_hold(db: Database) -> None:
-    with db.transaction():
+    with db.one_round_trip(), db.transaction():
         db.run(
             "UPDATE crawl SET stream_limit_until = ? WHERE stream_limit_until > 0",
             db.now() + HOLD_SECONDS,
@@ -25,7 +26,13 @@ def renew_hold(db: Database) -> None:
 
 
 def last_capture(db: Database) -> int:
-    return int(db.value("SELECT last_capture FROM crawl"))
+    return db.last("last_capture")
+
+
+def ids_for(db: Database, captures: int) -> int:
+    """The range of ids that holds so many captures at most. Each shard uses one id in 256."""
+    shards = len(db.shards())
+    return captures if shards == 1 else captures * MOST_SHARDS // shards
 
 
 def position(db: Database) -> int:
@@ -34,6 +41,7 @@ def position(db: Database) -> int:
 
 
 def advance(db: Database, read: int, ahead: int | None) -> None:
-    with db.transaction():
+    last = None if ahead is None else read + ids_for(db, ahead)
+    with db.one_round_trip(), db.transaction():
         meta.put(db, "streamed", read)
-        hold(db, None if ahead is None else read + ahead)
+        hold(db, last)

@@ -6,8 +6,8 @@ import msgspec
 
 from gossamer.model.captures import Capture
 from gossamer.table.db.database import Database
+from gossamer.table.db.sealing import KEPT_SECONDS
 
-_KEPT_SECONDS = 3600
 _BARS = 90
 
 
@@ -21,40 +21,33 @@ class Timeline(msgspec.Struct):
 
 
 def add(db: Database, captures: Sequence[Capture]) -> None:
-    if not captures:
-        return
     sums: dict[tuple[int, int], list[int]] = {}
     for capture in captures:
         for second in (0, int(capture.time)):
             own = sums.setdefault((second, capture.status), [0, 0])
             own[0] += 1
             own[1] += capture.size
-    db.insert(
-        "time_series (second, status, captures, bytes)",
-        [(*key, *own) for key, own in sums.items()],
-        "(second, status) DO UPDATE SET captures = time_series.captures + excluded.captures, bytes = time_series.bytes + excluded.bytes",
-    )
-    db.run(
-        "DELETE FROM time_series WHERE second > 0 AND second < ?",
-        int(captures[-1].time) - _KEPT_SECONDS,
-    )
+    rows = [(*key, *own) for key, own in sums.items()]
+    db.insert("series_updates (second, status, captures, bytes)", rows)
 
 
 def totals(db: Database) -> dict[int, tuple[int, int]]:
     """Captures and bytes by status. Neither a prune nor a rollback lowers them."""
-    return {
-        row[0]: row[1:]
-        for row in db.rows("SELECT status, captures, bytes FROM time_series WHERE second = 0")
-    }
+    found: dict[int, tuple[int, int]] = {}
+    sql = "SELECT status, captures, bytes FROM time_series WHERE second = 0"
+    for status, captures, size in db.everywhere(sql):
+        before = found.get(status, (0, 0))
+        found[status] = (before[0] + captures, before[1] + size)
+    return found
 
 
 def timeline(db: Database, now: float | None) -> Timeline:
     """The chart ends at `now` or, if that is None, at the last capture."""
-    rows = db.rows(
-        "SELECT second, status, captures, bytes FROM time_series WHERE second > 0 ORDER BY second"
+    rows = sorted(
+        db.everywhere("SELECT second, status, captures, bytes FROM time_series WHERE second > 0")
     )
     end = int(max(now or 0, rows[-1][0])) if rows else 0
-    first = max(rows[0][0], end - _KEPT_SECONDS) if rows else 1
+    first = max(rows[0][0], end - KEPT_SECONDS) if rows else 1
     step = next(step for step in (1, 2, 5, 10, 20, 30, 60) if end - first < step * _BARS)
     start = first - first % step
     bars = (end - start) // step + 1

@@ -1,13 +1,19 @@
 """What the table's queries need from a database. They are written once, with `?` for values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from gossamer.errors import GossamerError, Unavailable
+from gossamer.placement.shard_map import FIRST_SHARD
 
 Row = tuple[Any, ...]
+
+# The counters that `new_ids` draws from. Readers of the first three follow them in order.
+SEALED_COUNTERS = ("checkpoint", "last_capture", "last_change")
+ID_COUNTERS = (*SEALED_COUNTERS, "last_batch", "last_ip_lock", "last_task")
 
 
 class TableError(GossamerError):
@@ -18,12 +24,22 @@ class TableUnavailable(Unavailable):
     """The table's server is down, or cannot do the work for now."""
 
     server_answered = False
+    is_of_first_shard = True
+
+
+class Conflict(Exception):
+    """A condition that a transaction required no longer holds, so the transaction is undone."""
 
 
 class Database(ABC):
-    """The interface that SQLite and PostgreSQL both implement for the table's queries."""
+    """The interface that SQLite and PostgreSQL both implement for the table's queries.
+
+    A query goes to one database. For a whole crawl that is its first shard, and `shards`,
+    `shard_of` and `everywhere` lead to the others.
+    """
 
     types: dict[str, str]  # this database's words for the schema's {placeholders}
+    shard_number = FIRST_SHARD
 
     @abstractmethod
     def rows(self, sql: str, *values: Any) -> list[Row]: ...
@@ -34,7 +50,29 @@ class Database(ABC):
 
     @abstractmethod
     def transaction(self, *, write: bool = True) -> AbstractContextManager[None]:
-        """Write transactions run one at a time. A read transaction sees one consistent state."""
+        """Write transactions run one at a time, except in `one_round_trip`. A read transaction
+        sees one consistent state.
+        """
+
+    @abstractmethod
+    def checkpoint(self, *, alone: bool = False) -> AbstractContextManager[int]:
+        """A transaction with a number, which every change of a site's rows needs.
+
+        In `one_round_trip` it runs beside others, unless it is to be `alone`. Elsewhere it is always
+        alone, and all earlier checkpoints are sealed when it begins.
+        """
+
+    @abstractmethod
+    def new_ids(self, counter: str, number: int = 1) -> Sequence[int]:
+        """Draws rising ids. In `one_round_trip` they are placeholders, which only queries can use."""
+
+    @abstractmethod
+    def highest_id(self, counter: str) -> str:
+        """Returns SQL for the highest id that has been drawn, whether or not it is committed."""
+
+    @abstractmethod
+    def raise_counters(self, least: Mapping[str, int]) -> None:
+        """Makes later ids higher than these. No other checkpoint may be under way."""
 
     @abstractmethod
     def stream(self, sql: str) -> Iterator[list[Row]]:
@@ -97,20 +135,127 @@ class Database(ABC):
             found += self.rows(f"{sql} ({','.join('?' * len(part))})", *values, *part)
         return found
 
-    @contextmanager
-    def checkpoint(self) -> Iterator[int]:
-        """A transaction with a number. The crawl's one row is locked until it commits, so
-        the numbers are in commit order.
-        """
-        with self.transaction():
-            yield self.value("UPDATE crawl SET checkpoint = checkpoint + 1 RETURNING checkpoint")
-
     def allocate(self, counter: str, number: int = 1) -> int:
-        """Reserves `number` consecutive ids, and returns the first."""
+        """Adds to a column of the crawl's row, and returns its old value plus one."""
         last: int = self.value(
             f"UPDATE crawl SET {counter} = {counter} + ? RETURNING {counter}", number
         )
         return last - number + 1
+
+    # Writers that run side by side
+
+    @contextmanager
+    def one_round_trip(self) -> Iterator[None]:
+        """Sends all its statements to the server as one message, when it ends.
+
+        The lists that `rows` and `among` return are filled only then. The server has the whole of a
+        transaction before it takes a lock, so a distant or frozen client holds up no other.
+        """
+        yield
+
+    def require(self, sql: str, *values: Any) -> None:
+        """Raises Conflict unless the statement returns a row."""
+        if not self.rows(sql, *values):
+            raise Conflict
+
+    def require_none(self, sql: str, members: Sequence[Any]) -> None:
+        """Raises Conflict if a query that ends in `IN` returns a row."""
+        if self.among(sql, members):
+            raise Conflict
+
+    def lock_permits(self) -> None:  # noqa: B027
+        """Keeps other transactions from granting page permits until this one ends."""
+
+    def commit_so_far(self) -> None:  # noqa: B027
+        """Shows the transaction's changes to the writers that run beside it, and begins another."""
+
+    def allow_pauses(self) -> None:  # noqa: B027
+        """Lets a write transaction be idle while nobody waits for it, as when other shards work."""
+
+    def install_sealing(self) -> None:  # noqa: B027
+        """Creates what checkpoints need besides tables."""
+
+    def seal(self, *, wait: bool = False) -> None:  # noqa: B027
+        """Seals the checkpoints that have committed; see sealing.py.
+
+        Without `wait`, it does nothing if another process has just done so.
+        """
+
+    def last(self, counter: str) -> int:
+        """Every row with an id up to this one is committed, or never will be."""
+        return int(self.value(f"SELECT {counter} FROM crawl"))
+
+    # Shards. A crawl in one database is its own only shard.
+
+    @property
+    def first_shard(self) -> "Database":
+        """The database with all that belongs to no site: settings, workers, jobs and snapshots."""
+        return self
+
+    def shard(self, number: int) -> "Database":
+        return self
+
+    def shards(self) -> Sequence["Database"]:
+        """Sites stay on their shards only within a read transaction or `no_moves`."""
+        return [self]
+
+    def shards_of(self, sites: Iterable[int]) -> Mapping[int, "Database"]:
+        return dict.fromkeys(sites, self)
+
+    def shard_of(self, site: int) -> "Database":
+        return self.shards_of([site])[site]
+
+    def by_shard(self, sites: Iterable[int]) -> Mapping["Database", list[int]]:
+        grouped = defaultdict(list)
+        for site, shard in self.shards_of(sites).items():
+            grouped[shard].append(site)
+        return grouped
+
+    @contextmanager
+    def reading_shards(self) -> Iterator[None]:
+        """A read transaction where sites could move. SQLite is spared a long one."""
+        yield
+
+    @contextmanager
+    def despite_outages(self) -> Iterator[list[str]]:
+        """A read transaction that leaves out the shards that are down, and yields their errors."""
+        with self.transaction(write=False):
+            yield []
+
+    @contextmanager
+    def no_moves(self) -> Iterator[None]:
+        """Keeps all sites on their shards, for a command that changes them."""
+        yield
+
+    def of_site(self, site: int, sql: str, *values: Any) -> list[Row]:
+        """Runs a query on the shard that has a site."""
+        return self.rows(sql, *values)
+
+    def everywhere(self, sql: str, *values: Any) -> list[Row]:
+        """Returns the rows of all shards, one shard after another."""
+        return [row for rows in self.ask_shards(lambda db: db.rows(sql, *values)) for row in rows]
+
+    def among_everywhere(self, sql: str, members: Sequence[Any], *values: Any) -> list[Row]:
+        answers = self.ask_shards(lambda db: db.among(sql, members, *values))
+        return [row for rows in answers for row in rows]
+
+    def total(self, sql: str, *values: Any) -> int:
+        """Adds up the number that each shard answers with."""
+        return int(sum(row[0] or 0 for row in self.everywhere(sql, *values)))
+
+    def first_rows(self, sql: str, *values: Any, limit: int) -> list[Row]:
+        """Returns the start of a result that is ordered by its first columns, which are unique.
+
+        Each shard adds up to `limit` rows.
+        """
+        answers = self.ask_shards(lambda db: db.rows(f"{sql} LIMIT {limit}", *values))
+        if len(answers) == 1:
+            return answers[0]
+        end = min((rows[-1] for rows in answers if len(rows) == limit), default=None)
+        return sorted(row for rows in answers for row in rows if end is None or row <= end)
+
+    def ask_shards(self, query: Callable[["Database"], list[Row]]) -> list[list[Row]]:
+        return [query(self)]
 
 
 def overwrite(key: str, columns: str) -> str:

@@ -9,7 +9,7 @@ from gossamer.errors import GossamerError
 from gossamer.model.counters import Counters
 from gossamer.settings import Settings
 from gossamer.table.db.database import Database, overwrite
-from gossamer.table.db.rows import COUNTERS
+from gossamer.table.db.rows import ADD_COUNTERS, COUNTERS
 from gossamer.table.db.schema import format_of, migrate
 from gossamer.web.urls.keys import KEY_VERSION
 from gossamer.web.urls.sites import Sites, installed_suffix_list
@@ -39,11 +39,11 @@ def check_key_version(db: Database) -> None:
 
 def put(db: Database, name: str, value: Any) -> None:
     row = (name, msgspec.msgpack.encode(value))
-    db.insert("meta (name, value)", [row], overwrite("name", "value"))
+    db.first_shard.insert("meta (name, value)", [row], overwrite("name", "value"))
 
 
 def get(db: Database, name: str, default: Value, kind: Any = None) -> Value:
-    stored = db.value("SELECT value FROM meta WHERE name = ?", name)
+    stored = db.first_shard.value("SELECT value FROM meta WHERE name = ?", name)
     if stored is None:
         return default
     value: Value = msgspec.msgpack.decode(stored, type=kind or type(default))
@@ -60,11 +60,32 @@ def run(db: Database) -> int:
 
 
 def counters(db: Database) -> Counters:
-    return Counters(*db.rows(f"SELECT {COUNTERS} FROM crawl")[0])
+    """A worker counts in its lease's row, which is added to the crawl's when the lease is forgotten.
+
+    The first shard has a row for every lease. That of another shard's lease may be a poll behind.
+    """
+    with db.despite_outages():
+        first, *others = (dict(_counters_by_lease(shard)) for shard in db.shards())
+    total = first.pop(0)
+    for other in others:
+        total += other.pop(0)
+        first.update((lease, other[lease]) for lease in first.keys() & other)
+    return sum(first.values(), total)
+
+
+def _counters_by_lease(db: Database) -> list[tuple[int, Counters]]:
+    sql = f"SELECT 0, {COUNTERS} FROM crawl UNION ALL SELECT id, {COUNTERS} FROM leases"
+    return [(lease, Counters(*counts)) for lease, *counts in db.rows(sql)]
+
+
+def add_counters(db: Database, change: Counters) -> None:
+    """Workers read the limits' counts from the first shard, so pages and bytes must be added there."""
+    db.run(f"UPDATE crawl SET {ADD_COUNTERS}", *change.values())
 
 
 def last_checkpoint(db: Database) -> int:
-    return int(db.value("SELECT checkpoint FROM crawl"))
+    """After `Database.last`, every change on any shard raises this."""
+    return int(max(db.everywhere("SELECT checkpoint FROM crawl"))[0])
 
 
 def sites(db: Database) -> Sites:

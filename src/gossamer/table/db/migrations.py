@@ -25,11 +25,7 @@ _COLUMNS_RENAMED_IN_2 = {
         "held_until": "stream_limit_until",
     },
     "leases": {
-        "tickets": "permits",
-        "granted": "permits_granted",
         "seat": "location",
-        "report": "heartbeat",
-        "offers": "site_loads",
     },
     "sites": {
         "left_at": "released_at",
@@ -86,7 +82,12 @@ def _change_columns_for_format_2(db: Database) -> None:
     snapshot_state = {"tally": "counters", "level": "budget_multiplier"}
     _rename_fields(db, "snapshots", "checkpoint", "state", snapshot_state)
     if has_history:
+        row_history.create_tables(db, ("outbox", "outbox_receipts"))
         row_history.create_triggers(db)
+
+
+def install_sealing(db: Database) -> None:
+    db.install_sealing()
 
 
 def _rename_fields(
@@ -103,10 +104,44 @@ def _rename_fields(
             db.run(update, renamed, row_key, stored)
 
 
+_COUNTERS_IN_2 = "waiting fetched failed refused pages captures bytes refused_links unseen"
+
 _TO_FORMAT_2: Step = (
+    """CREATE TABLE site_updates (
+        site {int} NOT NULL, name {text} NOT NULL, sort_name {text} NOT NULL,
+        has_links {int} NOT NULL, seeded {int} NOT NULL, found_by {int}, region {text},
+        rank {real} NOT NULL, linked_by {int} NOT NULL, checkpoint {int} NOT NULL)""",
+    "CREATE INDEX site_updates_in_order ON site_updates (checkpoint)",
+    """CREATE TABLE series_updates (
+        second {int} NOT NULL, status {int} NOT NULL, captures {int} NOT NULL, bytes {int} NOT NULL)""",
+    """CREATE TABLE outbox (
+        target {int} NOT NULL, id {int} NOT NULL, source {int} NOT NULL, batch {blob} NOT NULL,
+        checkpoint {int} NOT NULL, PRIMARY KEY (target, id))""",
+    """CREATE TABLE outbox_receipts (
+        source {int} NOT NULL, target {int} NOT NULL, last_id {int} NOT NULL,
+        checkpoint {int} NOT NULL, PRIMARY KEY (source, target))""",
+    "CREATE TABLE regional_sites (site {int} PRIMARY KEY, region {text} NOT NULL)",
+    "ALTER TABLE crawl ADD COLUMN next_seal_at {real} NOT NULL DEFAULT 0",
+    "ALTER TABLE crawl ADD COLUMN shard {int} NOT NULL DEFAULT 1",
+    "ALTER TABLE crawl ADD COLUMN map_version {int} NOT NULL DEFAULT 0",
+    "ALTER TABLE crawl ADD COLUMN last_group_move {int} NOT NULL DEFAULT 0",
+    "ALTER TABLE crawl ADD COLUMN shards_have_work {int} NOT NULL DEFAULT 1",
+    "ALTER TABLE crawl ADD COLUMN served_at {real} NOT NULL DEFAULT 0",
     _change_columns_for_format_2,
-    # These describe workers that have stopped, in fields that have new names.
-    "UPDATE leases SET heartbeat = NULL, site_loads = NULL",
+    # The workers have stopped, so only what is needed to clear up after them is kept.
+    "CREATE TABLE stopped AS SELECT id, expires, ended, store, location FROM leases",
+    "DROP TABLE leases",
+    """CREATE TABLE leases (
+        id {int} PRIMARY KEY, expires {real} NOT NULL, ended {int} NOT NULL DEFAULT 0,
+        permits_granted {int} NOT NULL DEFAULT 0, commits {int} NOT NULL DEFAULT 0,
+        store {text} NOT NULL, location {blob} NOT NULL, heartbeat {blob}, site_loads {blob},
+        region {text} NOT NULL DEFAULT '', shard {int} NOT NULL DEFAULT 1,
+        is_busy {int} NOT NULL DEFAULT 1, must_leave {int} NOT NULL DEFAULT 0"""
+    + "".join(f", {name} {{int}} NOT NULL DEFAULT 0" for name in _COUNTERS_IN_2.split())
+    + ")",
+    "INSERT INTO leases (id, expires, ended, store, location) SELECT * FROM stopped",
+    "DROP TABLE stopped",
+    install_sealing,
     "DROP INDEX turns_by_lease",
     "CREATE INDEX ip_locks_by_lease ON ip_locks (lease)",
     "DROP INDEX urls_troubled",

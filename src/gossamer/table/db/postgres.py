@@ -1,47 +1,40 @@
-"""The table in PostgreSQL. One advisory lock lets one writer in at a time, as in SQLite."""
+"""One database in PostgreSQL: a whole table, or one of its shards."""
 
 import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import lru_cache
-from itertools import count
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-import msgspec
-import psycopg
-from psycopg.types.numeric import FloatLoader, Int8BinaryDumper
+from gossamer.table.db import postgres_functions
+from gossamer.table.db.database import SEALED_COUNTERS, Database, Row
+from gossamer.table.db.postgres_lock import END_FROZEN_COMMAND, HeldLock, Lock
+from gossamer.table.db.postgres_messages import DRAWN, Drawn, array
+from gossamer.table.db.postgres_server import Server
+from gossamer.table.db.postgres_session import Session
 
-from gossamer.table.db.database import Database, Row, TableError
-from gossamer.table.db.postgres_lock import LauncherLock
-from gossamer.table.db.postgres_server import Server, cause_of, is_outage, is_read_only, outage
-
-_WRITERS = "hashtext(current_schema()), 1"
-# Every query is written for an index, but a new table's statistics would favour a scan.
-_SET_PLANNER = "SELECT set_config(name, 'off', {local}) FROM unnest(ARRAY['jit', 'enable_seqscan', 'enable_bitmapscan']) name"
-_SET_PLANNER_LOCALLY = _SET_PLANNER.format(local=True)
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-# A frozen writer must not hold all others up.
-_BEGIN_WRITING = (
-    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'; SET LOCAL lock_timeout = '1s';"
-    f" SELECT pg_advisory_xact_lock({_WRITERS}); SET LOCAL lock_timeout = 0"
+_BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
+# A frozen command must not hold all others up. This is no function, as it also guards their creation.
+_WAIT_FOR_COMMANDS = (
+    "SET LOCAL idle_in_transaction_session_timeout = '3s'",
+    "SET LOCAL lock_timeout = '1s'",
+    f"""DO $$BEGIN LOOP BEGIN PERFORM pg_advisory_xact_lock({Lock.COMMANDS.key}); EXIT;
+        EXCEPTION WHEN lock_not_available THEN
+            PERFORM pg_stat_clear_snapshot(); PERFORM {END_FROZEN_COMMAND};
+        END; END LOOP; END$$""",
+    "SET LOCAL lock_timeout = 0",
 )
-# That timeout misses a writer that froze in the middle of a statement.
-_END_FROZEN_WRITER = (
-    "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)"
-    " WHERE locktype = 'advisory' AND granted AND classid = hashtext(current_schema())::oid AND objid = 1"
-    " AND datname = current_database() AND usename = current_user AND application_name = 'gossamer'"
-    " AND wait_event LIKE 'Client%' AND state_change < clock_timestamp() - interval '3s'"
+_COLUMNS = (
+    "SELECT relname, attname, format_type(atttypid, NULL) FROM pg_class c JOIN pg_attribute ON attrelid = c.oid"
+    " WHERE relnamespace = to_regnamespace(quote_ident(current_schema())) AND relkind = 'r'"
+    " AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
 )
 _CLOCK_SECONDS = 30.0
-_READ_ONLY_SECONDS = 2.0
 
 
 class Postgres(Database):
-    """The Database of a cluster: one PostgreSQL connection, which is reopened if it is lost.
-
-    A pooler may give each transaction another session, so behind one we keep nothing in the session.
-    """
+    """The Database of a cluster. It connects at its first query."""
 
     types = {
         "int": "bigint",
@@ -51,38 +44,33 @@ class Postgres(Database):
         "clustered": "",
     }
 
-    def __init__(self, url: str) -> None:
-        self._server = Server(url)
-        self._launcher_lock: LauncherLock | None = None
-        self._depth, self._is_reading = 0, False
+    def __init__(self, session: Session, first_shard: "Postgres | None" = None) -> None:
+        self.session, self._first_shard = session, first_shard or self
+        self._launcher_lock: HeldLock | None = None
         self._column_types: dict[str, dict[str, str]] = {}
         self._skew, self._skew_at = 0.0, float("-inf")
-        self._connect()
+
+    @classmethod
+    def at(cls, url: str) -> "Postgres":
+        return cls(Session(Server(url)))
+
+    @property
+    def first_shard(self) -> "Postgres":
+        return self._first_shard
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
-        if not self._depth:
-            self._reconnect_if_needed()
-        try:
-            cursor = self._cursor
-            if self._is_pooled and values and not self._depth:
-                # A pipeline is one transaction and one round trip.
-                with self._connection.pipeline():
-                    self._connection.execute(_SET_PLANNER_LOCALLY)
-                    cursor.execute(_numbered(sql), values)
-            else:
-                cursor.execute(_numbered(sql), values or None, prepare=bool(values))
-            return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
-        except psycopg.errors.LockNotAvailable:
-            raise
-        except psycopg.Error as error:
-            raise self._failure(error) from None
+        return self.session.query(sql, values)
+
+    def row(self, sql: str, *values: Any) -> Row | None:
+        assert not self.session.is_gathering, "the answer comes after the round trip"
+        return super().row(sql, *values)
 
     def among(self, sql: str, members: Sequence[Any], *values: Any) -> list[Row]:
         if not members:
             return []
         kind = "text" if isinstance(members[0], str) else "bigint"
         return self.rows(
-            f"{sql.removesuffix('IN')}= ANY(?::{kind}[])", *values, _array(members, kind)
+            f"{sql.removesuffix('IN')}= ANY(?::{kind}[])", *values, array(members, kind)
         )
 
     def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "DO NOTHING") -> None:
@@ -91,27 +79,24 @@ class Postgres(Database):
         table, *columns = re.findall(r"\w+", into)
         kinds = [self._types_of(table)[column] for column in columns]
         arrays = ", ".join(f"?::{kind}[]" for kind in kinds)
+        selected = ", ".join(
+            f"(SELECT {value.ids})[{column}]" if isinstance(value, Drawn) else column
+            for column, value in zip(columns, rows[0], strict=True)
+        )
         self.run(
-            f"INSERT INTO {into} SELECT * FROM unnest({arrays}) ON CONFLICT {on_conflict}",
-            *map(_array, zip(*rows, strict=True), kinds),
+            f"INSERT INTO {into} SELECT {selected} FROM unnest({arrays}) given({', '.join(columns)})"
+            f" ON CONFLICT {on_conflict}",
+            *map(array, zip(*rows, strict=True), kinds),
         )
 
-    @contextmanager
-    def transaction(self, *, write: bool = True) -> Iterator[None]:
-        if self._depth:
-            yield
-            return
-        self._begin(write)
-        self._depth, self._is_reading = 1, not write
-        try:
-            yield
-            self.run("COMMIT")
-        except BaseException:
-            with suppress(psycopg.Error):
-                self._connection.rollback()
-            raise
-        finally:
-            self._depth, self._is_reading = 0, False
+    def copy_rows(self, query: str, target: "Postgres", into: str) -> None:
+        """Streams a query's rows to another database. Both must be in a transaction."""
+        with (
+            target.session.copying(f"COPY {into} FROM STDIN (FORMAT binary)") as writing,
+            self.session.copying(f"COPY ({query}) TO STDOUT (FORMAT binary)") as reading,
+        ):
+            for block in reading:
+                writing.write(block)
 
     def stream(self, sql: str) -> Iterator[list[Row]]:
         self.run(f"DECLARE batches NO SCROLL CURSOR FOR {sql}")
@@ -119,16 +104,102 @@ class Postgres(Database):
             yield rows
         self.run("CLOSE batches")
 
-    def has_table(self, name: str) -> bool:
-        return bool(
-            self.rows(
-                "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?",
-                name,
+    @contextmanager
+    def one_round_trip(self) -> Iterator[None]:
+        with self.session.gathering():
+            yield
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        if (session := self.session).in_transaction:
+            yield
+            return
+        with session.transaction(_BEGIN_WRITING if write else _BEGIN_READING, is_reading=not write):
+            if write and not session.is_gathering:
+                session.send_later(*_WAIT_FOR_COMMANDS)
+            yield
+
+    @contextmanager
+    def checkpoint(self, *, alone: bool = False) -> Iterator[int]:
+        is_side_by_side = self.session.is_gathering and not (alone or self.session.in_transaction)
+        with self.transaction():
+            begun = self.rows("SELECT begin_checkpoint(?)", not is_side_by_side)
+            yield DRAWN["checkpoint"](1) if self.session.is_gathering else begun[0][0]
+        if is_side_by_side:
+            self.seal()
+
+    def wait_for_checkpoints(self) -> None:
+        """Seals all checkpoints, and lets none begin until the transaction ends."""
+        self.run("SELECT wait_for_checkpoints(true)")
+        self.run("SELECT seal(true)")
+
+    def require(self, sql: str, *values: Any) -> None:
+        self.run(f"WITH found AS ({sql}) SELECT require(count(*) > 0) FROM found", *values)
+
+    def require_none(self, sql: str, members: Sequence[Any]) -> None:
+        self.among(sql.replace("SELECT 1", "SELECT require(false)", 1), members)
+
+    def lock_permits(self) -> None:
+        self.run(f"SELECT pg_advisory_xact_lock({Lock.PERMITS.key})")
+
+    def commit_so_far(self) -> None:
+        # The second commit flushes the first.
+        self.session.send_later("SET LOCAL synchronous_commit = off", "COMMIT")
+        self.session.begin(_BEGIN_WRITING)
+
+    @contextmanager
+    def long_transaction(self) -> Iterator[None]:
+        """Holds up no other writer, so it may take any time. It ends a frozen one of its kind."""
+        with self.session.transaction(_BEGIN_WRITING, is_reading=False):
+            self.run(f"SELECT {Lock.MOVING_ROWS.end_holders}")
+            self.run(f"SELECT pg_advisory_xact_lock({Lock.MOVING_ROWS.key})")
+            yield
+
+    def allow_pauses(self) -> None:
+        self.run("SET LOCAL idle_in_transaction_session_timeout = 0")
+
+    def install_sealing(self) -> None:
+        self._column_types = {}
+        for definition in postgres_functions.DEFINITIONS:
+            self.run(definition)
+
+    def seal(self, *, wait: bool = False) -> None:
+        with self.one_round_trip(), self.transaction():
+            self.run("SELECT seal(?)", wait)
+
+    def new_ids(self, counter: str, number: int = 1) -> Sequence[int]:
+        if not number:
+            return []
+        ids = f"SELECT array_agg(nextval('{counter}_seq')) FROM generate_series(1, ?)"
+        if self.session.is_gathering:
+            self.run(f"SELECT set_config('gossamer.{counter}', ({ids})::text, true) > ''", number)
+            return list(map(DRAWN[counter], range(1, number + 1)))
+        drawn: list[int] = self.value(ids, number)
+        if counter in SEALED_COUNTERS:  # the checkpoint is alone
+            self.run(f"UPDATE crawl SET {counter} = ?", drawn[-1])
+        return drawn
+
+    def highest_id(self, counter: str) -> str:
+        return f"(SELECT last_value FROM {counter}_seq)"
+
+    def raise_counters(self, least: Mapping[str, int]) -> None:
+        for counter, number in least.items():
+            # Whole steps keep a shard's ids apart from those of the others.
+            self.run(
+                f"SELECT setval('{counter}_seq', last_value + (? - last_value) / seqincrement * seqincrement)"
+                f" FROM {counter}_seq, pg_sequence WHERE seqrelid = '{counter}_seq'::regclass AND last_value < ?",
+                number,
+                number,
             )
-        )
+            if counter in SEALED_COUNTERS:
+                self.run(f"UPDATE crawl SET {counter} = greatest({counter}, ?)", number)
+
+    def has_table(self, name: str) -> bool:
+        sql = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?"
+        return self.row(sql, name) is not None
 
     def columns_of(self, table: str) -> list[str]:
-        self._column_types.pop(table, None)
+        self._column_types = {}
         return list(self._types_of(table))
 
     def on_change(self, table: str, when: str, statement: str) -> None:
@@ -146,22 +217,23 @@ class Postgres(Database):
 
     def now(self) -> float:
         if time.monotonic() - self._skew_at > _CLOCK_SECONDS:
+            self.session.connect()
             before = time.monotonic()
-            server = self.value("SELECT extract(epoch FROM clock_timestamp())")
+            server = self.session.query_ahead("SELECT extract(epoch FROM clock_timestamp())")[0][0]
             self._skew = server - (after := time.monotonic())
-            # A slow answer gives a poor reading, so the next call takes another.
-            self._skew_at = after if after - before < 0.5 else self._skew_at
+            # A slow answer gives a poor reading, so another is taken soon.
+            self._skew_at = after if after - before < 0.5 else after - _CLOCK_SECONDS + 1
         return time.monotonic() + self._skew
 
     def become_launcher(self) -> bool:
         """Takes a lock that is held until `close`."""
-        lock = self._launcher_lock or LauncherLock(self._server)
+        lock = self._launcher_lock or HeldLock(self.session.server, Lock.LAUNCHER)
         if is_held := lock.take():
             self._launcher_lock = lock
         return is_held
 
     def disconnect(self) -> None:
-        self._connection.close()
+        self.session.close()
 
     def close(self) -> None:
         self.disconnect()
@@ -169,82 +241,9 @@ class Postgres(Database):
             self._launcher_lock.release()
             self._launcher_lock = None
 
-    def _reconnect_if_needed(self) -> None:
-        """A process that only reads gets no error from a demoted server, just old rows."""
-        connection = self._connection
-        if (
-            not connection.closed
-            and time.monotonic() - self._connected_at > _READ_ONLY_SECONDS
-            and is_read_only(connection)
-        ):
-            connection.close()
-        if connection.closed:
-            self._connect()
-
-    def _connect(self) -> None:
-        connection = self._connection = self._server.connect()
-        self._connected_at = time.monotonic()
-        connection.adapters.register_dumper(int, Int8BinaryDumper)
-        connection.adapters.register_loader("numeric", FloatLoader)
-        # A pooler makes up the process id that it tells its client.
-        is_direct = f"pg_backend_pid() = {connection.info.backend_pid}"
-        try:
-            self._cursor = connection.execute(
-                f"{_SET_PLANNER.format(local=False)} WHERE {is_direct}"
-            )
-        except psycopg.Error as error:
-            failure = self._failure(error)
-            connection.close()
-            raise failure from None
-        self._is_pooled = not self._cursor.rowcount
-        if self._is_pooled:
-            connection.prepare_threshold = None
-        connection.prepared_max = 400
-
-    def _begin(self, write: bool) -> None:
-        self._reconnect_if_needed()
-        begin = _BEGIN_WRITING if write else _BEGIN_READING
-        while True:
-            try:
-                self.run(f"{begin}; {_SET_PLANNER_LOCALLY}" if self._is_pooled else begin)
-                return
-            except psycopg.errors.LockNotAvailable:
-                self.run("ROLLBACK")
-                self.run(_END_FROZEN_WRITER)
-
     def _types_of(self, table: str) -> dict[str, str]:
         if table not in self._column_types:
-            sql = "SELECT attname, format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
-            self._column_types[table] = dict(self.rows(sql, table))
+            self._column_types = {}
+            for name, column, kind in self.session.query_ahead(_COLUMNS):
+                self._column_types.setdefault(name, {})[column] = kind
         return self._column_types[table]
-
-    def _failure(self, error: psycopg.Error) -> Exception:
-        is_our_mistake = self._is_reading and isinstance(
-            error, psycopg.errors.ReadOnlySqlTransaction
-        )
-        if self._connection.closed or (is_outage(error) and not is_our_mistake):
-            # The next connection may lead to a new primary. We close without a rollback, so that a
-            # pooler drops its own connection to this server too.
-            self._connection.close()
-            return outage(error)
-        return TableError(f"the table: {cause_of(error)}")
-
-
-@lru_cache(maxsize=500)
-def _numbered(sql: str) -> str:
-    numbers = count(1)
-    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
-
-
-def _array(values: Sequence[Any], kind: str) -> str:
-    """Formats an array literal through JSON, which is nearly the same and much faster."""
-    if kind == "bytea":
-        return "{" + ",".join(["NULL" if v is None else f'"\\\\x{v.hex()}"' for v in values]) + "}"
-    text = msgspec.json.encode(values).decode()[1:-1]
-    if "\\" in text:
-        text = ",".join(["NULL" if v is None else _quoted(v) for v in values])
-    return f"{{{text}}}"
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\0", "\ufffd") + '"'

@@ -24,6 +24,7 @@ _REFUSED = re.compile(
     "password|authentication failed|does not exist|no such (database|user)|pg_hba|certificate"
     "|SSL (was )?required|not permitted|permission denied|unsupported startup parameter"
 )
+_WHOLE = "the table"
 _READ_ONLY = "25006"
 _OUTAGES = (
     "08",  # a lost connection, or a pooler that has no server
@@ -38,7 +39,9 @@ _OUTAGES = (
 class Server:
     """The PostgreSQL server that a URL names or, of several, the one that takes writes."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, name: str = _WHOLE, first: "Server | None" = None) -> None:
+        """A URL without a password gets that of `first`, if it is for the same user."""
+        self.name = name
         try:
             given = conninfo_to_dict(url)
             # Parts of a password that is not escaped would end up in messages, as a host or a database.
@@ -46,26 +49,34 @@ class Server:
                 raise ValueError(url)
         except (psycopg.Error, ValueError):
             raise UsageError(
-                "--table: expected postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with any %, @ or / in the password escaped"
+                f"{'--table' if name == _WHOLE else name}: expected postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with any %, @ or / in the password escaped"
             ) from None
         self._options: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
+        if (
+            first
+            and "password" in first._options
+            and first._options.get("user") == given.get("user")
+        ):
+            self._options.setdefault("password", first._options["password"])
 
     def connect(self) -> Connection:
         if "," in self._options.get("host", ""):
             # While there is no primary, any of them can still answer a query.
             with suppress(TableUnavailable):
-                return _connect({"target_session_attrs": "read-write"} | self._options)
-        return _connect(self._options)
+                return _connect({"target_session_attrs": "read-write"} | self._options, self.name)
+        return _connect(self._options, self.name)
 
 
-def _connect(options: dict[str, Any]) -> Connection:
+def _connect(options: dict[str, Any], name: str) -> Connection:
     try:
-        return psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **options)
+        return psycopg.connect(
+            autocommit=True, cursor_factory=psycopg.RawCursor, prepare_threshold=None, **options
+        )
     except psycopg.Error as error:
         cause = cause_of(error)
         if _REFUSED.search(cause) or not isinstance(error, psycopg.OperationalError):
-            raise TableError(f"the table's server refuses us: {cause}") from None
-        raise outage(error) from None
+            raise TableError(f"{name}'s server refuses us: {cause}") from None
+        raise outage(error, name) from None
 
 
 def is_read_only(connection: Connection) -> bool:
@@ -78,14 +89,15 @@ def is_outage(error: psycopg.Error) -> bool:
     return (error.sqlstate or "").startswith(_OUTAGES)
 
 
-def outage(error: psycopg.Error) -> TableUnavailable:
+def outage(error: psycopg.Error, name: str = _WHOLE) -> TableUnavailable:
     cause = (
         "its server is read-only; wait for a failover to end, or name the primary in --table"
         if error.sqlstate == _READ_ONLY
         else cause_of(error)
     )
-    failure = TableUnavailable(f"the table is unavailable: {cause}")
+    failure = TableUnavailable(f"{name} is unavailable: {cause}")
     failure.server_answered = bool(error.sqlstate) or "FATAL:" in str(error)
+    failure.is_of_first_shard = name == _WHOLE
     return failure
 
 

@@ -3,6 +3,8 @@
 From the first snapshot on, a trigger copies such a row to `old_TABLE` when it changes.
 """
 
+from collections.abc import Iterable
+
 from gossamer.table.db.database import Database
 
 # The tables whose rows change, with their keys.
@@ -12,7 +14,11 @@ KEYS = {
     "hosts": "site, number",
     "inbox": "site, id",
     "site_links": "site, target",
+    "outbox": "target, id",
+    "outbox_receipts": "source, target",
 }
+# Any number will do that lies after the last snapshot, and not after the next.
+_UNTIL = "CASE WHEN checkpoint > last_snapshot THEN checkpoint ELSE last_snapshot + 1 END"
 
 
 def is_kept(db: Database) -> bool:
@@ -20,10 +26,14 @@ def is_kept(db: Database) -> bool:
 
 
 def start_keeping(db: Database) -> None:
-    for table, key in KEYS.items():
-        db.run(f"CREATE TABLE old_{table} AS SELECT *, checkpoint AS until FROM {table} LIMIT 0")
-        db.run(f"CREATE INDEX old_{table}_by_key ON old_{table} ({key})")
+    create_tables(db, KEYS)
     create_triggers(db)
+
+
+def create_tables(db: Database, tables: Iterable[str]) -> None:
+    for table in tables:
+        db.run(f"CREATE TABLE old_{table} AS SELECT *, checkpoint AS until FROM {table} LIMIT 0")
+        db.run(f"CREATE INDEX old_{table}_by_key ON old_{table} ({KEYS[table]})")
 
 
 def create_triggers(db: Database) -> None:
@@ -33,5 +43,5 @@ def create_triggers(db: Database) -> None:
         db.on_change(
             table,
             "OLD.checkpoint <= (SELECT last_snapshot FROM crawl)",
-            f"INSERT INTO old_{table} ({', '.join(columns)}, until) SELECT {values}, checkpoint FROM crawl",
+            f"INSERT INTO old_{table} ({', '.join(columns)}, until) SELECT {values}, {_UNTIL} FROM crawl",
         )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from gossamer.errors import GossamerError
 from gossamer.table.db.conditions import FAILED_OR_REFUSED, NOT_WAITING, TO_REPARSE, WAITING
 from gossamer.table.db.database import Database
-from gossamer.table.db.migrations import STEPS, Step
+from gossamer.table.db.migrations import STEPS, Step, install_sealing
 
 _COUNTERS = """
     waiting {int} NOT NULL DEFAULT 0, fetched {int} NOT NULL DEFAULT 0,
@@ -26,14 +26,32 @@ _LAYOUT = (
         last_snapshot {{int}} NOT NULL DEFAULT 0, budget_multiplier {{real}} NOT NULL DEFAULT 100,
         last_move {{int}} NOT NULL DEFAULT 0, moved_at {{real}} NOT NULL DEFAULT 0,
         stream_limit {{int}} NOT NULL DEFAULT 0, stream_limit_until {{real}} NOT NULL DEFAULT 0,
-        sites {{int}} NOT NULL DEFAULT 0, {_COUNTERS})""",
+        sites {{int}} NOT NULL DEFAULT 0, {_COUNTERS},
+        next_seal_at {{real}} NOT NULL DEFAULT 0, shard {{int}} NOT NULL DEFAULT 1,
+        map_version {{int}} NOT NULL DEFAULT 0, last_group_move {{int}} NOT NULL DEFAULT 0,
+        shards_have_work {{int}} NOT NULL DEFAULT 1, served_at {{real}} NOT NULL DEFAULT 0)""",
     "INSERT INTO crawl (format) VALUES (0)",
     "CREATE TABLE meta (name {text} PRIMARY KEY, value {blob} NOT NULL)",
-    """CREATE TABLE leases (
-        id {int} PRIMARY KEY, expires {real} NOT NULL, ended {int} NOT NULL DEFAULT 0,
-        permits {int} NOT NULL DEFAULT 0, permits_granted {int} NOT NULL DEFAULT 0,
-        commits {int} NOT NULL DEFAULT 0, store {text} NOT NULL, location {blob} NOT NULL,
-        heartbeat {blob}, site_loads {blob})""",
+    f"""CREATE TABLE leases (
+        id {{int}} PRIMARY KEY, expires {{real}} NOT NULL, ended {{int}} NOT NULL DEFAULT 0,
+        permits_granted {{int}} NOT NULL DEFAULT 0, commits {{int}} NOT NULL DEFAULT 0,
+        store {{text}} NOT NULL, location {{blob}} NOT NULL, heartbeat {{blob}}, site_loads {{blob}},
+        region {{text}} NOT NULL DEFAULT '', shard {{int}} NOT NULL DEFAULT 1,
+        is_busy {{int}} NOT NULL DEFAULT 1, must_leave {{int}} NOT NULL DEFAULT 0, {_COUNTERS})""",
+    """CREATE TABLE site_updates (
+        site {int} NOT NULL, name {text} NOT NULL, sort_name {text} NOT NULL,
+        has_links {int} NOT NULL, seeded {int} NOT NULL, found_by {int}, region {text},
+        rank {real} NOT NULL, linked_by {int} NOT NULL, checkpoint {int} NOT NULL)""",
+    "CREATE INDEX site_updates_in_order ON site_updates (checkpoint)",
+    """CREATE TABLE series_updates (
+        second {int} NOT NULL, status {int} NOT NULL, captures {int} NOT NULL, bytes {int} NOT NULL)""",
+    """CREATE TABLE outbox (
+        target {int} NOT NULL, id {int} NOT NULL, source {int} NOT NULL, batch {blob} NOT NULL,
+        checkpoint {int} NOT NULL, PRIMARY KEY (target, id))""",
+    """CREATE TABLE outbox_receipts (
+        source {int} NOT NULL, target {int} NOT NULL, last_id {int} NOT NULL,
+        checkpoint {int} NOT NULL, PRIMARY KEY (source, target))""",
+    "CREATE TABLE regional_sites (site {int} PRIMARY KEY, region {text} NOT NULL)",
     """CREATE TABLE moves (
         id {int} PRIMARY KEY, time {real} NOT NULL, site {text} NOT NULL, source {int} NOT NULL,
         target {int} NOT NULL, reason {text} NOT NULL)""",
@@ -157,7 +175,7 @@ def migrate(db: Database, steps: Sequence[Step] = STEPS) -> None:
         found = format_of(db)
         if 0 < found < len(steps):
             _refuse_if_running(db, found)
-        for step in steps[found:] if found else [_LAYOUT]:
+        for step in steps[found:] if found else [(*_LAYOUT, install_sealing)]:
             for action in step:
                 if isinstance(action, str):
                     db.run(action.format_map(db.types))

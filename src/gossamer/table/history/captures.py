@@ -47,11 +47,11 @@ def of_url(
 ) -> list[StoredCapture]:
     """Returns a URL's captures, oldest first."""
     sql = f"{_SELECT} WHERE site = ? AND key = ? AND {(moment or present(db)).captures} ORDER BY id"
-    return list(map(_stored, db.rows(sql, site, key)))
+    return list(map(_stored, db.of_site(site, sql, site, key)))
 
 
 def of_urls(db: Database, site: int, keys: Sequence[int]) -> list[StoredCapture]:
-    """Includes the captures that a rollback has hidden."""
+    """Reads one shard. It includes the captures that a rollback has hidden."""
     return list(map(_stored, db.among(f"{_SELECT} WHERE site = ? AND key IN", keys, site)))
 
 
@@ -59,49 +59,43 @@ def with_body(db: Database, stored: StoredCapture) -> StoredCapture:
     """The capture itself or, for a revisit, its original."""
     if not (capture := stored.capture).original:
         return stored
-    row = db.row(
-        f"{_SELECT} WHERE site = ? AND key = ? AND time = ?",
-        capture.site,
-        capture.key,
-        capture.original,
-    )
-    if row is None:
+    sql = f"{_SELECT} WHERE site = ? AND key = ? AND time = ?"
+    if not (rows := db.of_site(capture.site, sql, capture.site, capture.key, capture.original)):
         raise DamagedRecord("the original of this revisit is missing")
-    return _stored(row)
+    return _stored(rows[0])
 
 
 def every(db: Database) -> Iterator[StoredCapture]:
     """Yields all captures in short reads, so that SQLite can still truncate its write-ahead log."""
-    after, last = 0, db.value("SELECT last_capture FROM crawl")
-    while rows := db.rows(
-        f"{_SELECT} WHERE id > ? AND id <= ? ORDER BY id LIMIT 2000", after, last
-    ):
+    after, last = 0, db.last("last_capture")
+    sql = f"{_SELECT} WHERE id > ? AND id <= ? ORDER BY id"
+    while rows := db.first_rows(sql, after, last, limit=2000):
         yield from map(_stored, rows)
         after = rows[-1][0]
 
 
 def pages_of_segment(db: Database, segment: int, after: int, last: int) -> Iterator[StoredCapture]:
-    sql = f"{_SELECT} WHERE id > ? AND id <= ? AND segment = ? AND {HOLDS_A_PAGE} ORDER BY id LIMIT 200"
-    while rows := db.rows(sql, after, last, segment):
+    sql = f"{_SELECT} WHERE id > ? AND id <= ? AND segment = ? AND {HOLDS_A_PAGE} ORDER BY id"
+    while rows := db.first_rows(sql, after, last, segment, limit=200):
         yield from map(_stored, rows)
         after = rows[-1][0]
 
 
 def by_id(db: Database, ids: Sequence[int]) -> list[StoredCapture]:
-    return sorted(map(_stored, db.among(f"{_SELECT} WHERE id IN", ids)))
+    return sorted(map(_stored, db.among_everywhere(f"{_SELECT} WHERE id IN", ids)))
 
 
 def segments(db: Database) -> list[Segment]:
-    return [
-        Segment(*row) for row in db.rows("SELECT id, store, name, length FROM segments ORDER BY id")
-    ]
+    """A segment whose captures have moved has a row on several shards, and the longest is current."""
+    rows = sorted(db.everywhere("SELECT id, store, name, length FROM segments"))
+    return list({row[:3]: Segment(*row) for row in rows}.values())
 
 
 def writers(db: Database) -> list[Row]:
     """Each segment's id, with the node and the rack that wrote it."""
-    return db.rows("SELECT id, coalesce(node, ''), coalesce(rack, '') FROM segments")
+    return db.everywhere("SELECT id, coalesce(node, ''), coalesce(rack, '') FROM segments")
 
 
 def pages_between(db: Database, after: int, last: int) -> list[StoredCapture]:
     sql = f"{_SELECT} WHERE id > ? AND id <= ? AND {HOLDS_A_PAGE} AND {present(db).captures} ORDER BY id"
-    return list(map(_stored, db.rows(sql, after, last)))
+    return sorted(map(_stored, db.everywhere(sql, after, last)))

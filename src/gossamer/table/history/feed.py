@@ -1,4 +1,7 @@
-"""The change feed. Entries are numbered in commit order, so a reader with a cursor misses none."""
+"""The change feed. A reader sees only sealed entries, so one with a cursor misses none.
+
+An entry stays on the shard that it was written on, even if its site moves.
+"""
 
 from collections.abc import Sequence
 
@@ -19,23 +22,19 @@ class PageChange(msgspec.Struct, frozen=True):
 
 
 def append(db: Database, changes: Sequence[Change]) -> None:
-    if changes:
-        numbered = enumerate(changes, db.allocate("last_change", len(changes)))
-        db.insert(
-            "changes (id, site, key, url, change, time)",
-            [(number, *change) for number, change in numbered],
-        )
+    numbered = zip(db.new_ids("last_change", len(changes)), changes, strict=True)
+    rows = [(number, *change) for number, change in numbered]
+    db.insert("changes (id, site, key, url, change, time)", rows)
 
 
 def last(db: Database) -> int:
-    return int(db.value("SELECT last_change FROM crawl"))
+    return db.last("last_change")
 
 
 def read(db: Database, after: int, since: float) -> tuple[list[PageChange], int]:
     """Returns a batch of changes, and the number to pass as `after` for the next batch."""
-    rows = db.rows(
-        "SELECT id, url, change, time FROM changes WHERE id > ? ORDER BY id LIMIT 2000", after
-    )
+    sql = "SELECT id, url, change, time FROM changes WHERE id > ? AND id <= ? ORDER BY id"
+    rows = db.first_rows(sql, after, last(db), limit=2000)
     found = [
         PageChange(url=url, change=change, time=warc_date(time), cursor=f"c{number}")
         for number, url, change, time in rows
@@ -45,5 +44,8 @@ def read(db: Database, after: int, since: float) -> tuple[list[PageChange], int]
 
 
 def counts(db: Database, after: int) -> dict[str, int]:
-    found = db.rows("SELECT change, count(*) FROM changes WHERE id > ? GROUP BY change", after)
-    return dict.fromkeys(("new", "changed", "gone"), 0) | dict(found)
+    found = dict.fromkeys(("new", "changed", "gone"), 0)
+    sql = "SELECT change, count(*) FROM changes WHERE id > ? GROUP BY change"
+    for change, count in db.everywhere(sql, after):
+        found[change] += count
+    return found

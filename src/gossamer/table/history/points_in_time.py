@@ -2,17 +2,20 @@
 
 import msgspec
 
+from gossamer.model.counters import Counters
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 
 CheckpointRanges = tuple[tuple[int, int], ...]
+_NO_END = 1 << 62
 
 
 class PointInTime(msgspec.Struct, frozen=True):
     """Selects the state of a crawl at the present, at a past time or at a snapshot."""
 
-    checkpoint: int
     undone: CheckpointRanges  # a rollback hides the captures made strictly between two checkpoints
+    checkpoint: int = _NO_END
+    last_capture: int = _NO_END
     time: float | None = None
     is_snapshot: bool = False
 
@@ -22,7 +25,8 @@ class PointInTime(msgspec.Struct, frozen=True):
     @property
     def captures(self) -> str:
         """The SQL condition for the captures that are visible at this point."""
-        conditions = [f"checkpoint <= {self.checkpoint}"]
+        # The sum keeps the database from choosing the index on ids for this.
+        conditions = [f"checkpoint <= {self.checkpoint}", f"id + 0 <= {self.last_capture}"]
         conditions += [
             f"NOT (checkpoint > {after} AND checkpoint < {before})" for after, before in self.undone
         ]
@@ -42,13 +46,16 @@ class PointInTime(msgspec.Struct, frozen=True):
 
 
 def present(db: Database) -> PointInTime:
-    with db.transaction(write=False):
-        return PointInTime(
-            checkpoint=meta.last_checkpoint(db), undone=meta.get(db, "undone", (), CheckpointRanges)
-        )
+    """Includes what is committed later. `fixed` stops that."""
+    return PointInTime(undone=meta.get(db, "undone", (), CheckpointRanges))
+
+
+def fixed(db: Database, moment: PointInTime) -> PointInTime:
+    """The same point, with captures that no longer change while it is read."""
+    return msgspec.structs.replace(moment, last_capture=db.last("last_capture"))
 
 
 def recount_captures(db: Database) -> None:
-    db.run(
-        f"UPDATE crawl SET captures = (SELECT count(*) FROM captures WHERE {present(db).captures})"
-    )
+    """No checkpoint may be under way on any shard."""
+    visible = db.total(f"SELECT count(*) FROM captures WHERE {present(db).captures}")
+    meta.add_counters(db, Counters(captures=visible - meta.counters(db).captures))

@@ -10,9 +10,10 @@ from gossamer.frontier.recrawl.versions import GONE_STATUSES
 from gossamer.storage.segments import segment_ids
 from gossamer.table.cluster import leases
 from gossamer.table.db.database import Database
-from gossamer.table.history import points_in_time, snapshots
+from gossamer.table.history import captures, points_in_time, snapshots
 from gossamer.table.history.captures import Segment
 from gossamer.table.history.points_in_time import PointInTime
+from gossamer.table.shards.checkpoints import checkpoint_everywhere
 
 
 class Holes(IntEnum):
@@ -69,14 +70,13 @@ def needed(
 
 def plan(db: Database, versions: int | None, since: float | None) -> dict[int, dict[int, int]]:
     """For each segment that no worker is writing, the captures to drop and their sizes."""
+    last_capture = db.last("last_capture")
     with db.transaction(write=False):
-        now, kept = (
-            points_in_time.present(db),
-            [snapshot.moment for snapshot in snapshots.every(db).values()],
-        )
+        now = points_in_time.present(db)
+        kept = [snapshot.moment for snapshot in snapshots.every(db).values()]
         open_ids = [segment_ids(lease.id) for lease in leases.all_leases(db)]
     to_delete: dict[int, dict[int, int]] = defaultdict(dict)
-    for _, entries in groupby(_entries(db, now.checkpoint), key=lambda entry: entry[:2]):
+    for _, entries in groupby(_entries(db, last_capture), key=lambda entry: entry[:2]):
         history = list(entries)
         keep = needed(history, now, kept, versions, since)
         unneeded = [
@@ -89,41 +89,46 @@ def plan(db: Database, versions: int | None, since: float | None) -> dict[int, d
     return to_delete
 
 
-def _entries(db: Database, checkpoint: int) -> Iterator[Entry]:
-    after: Sequence[object] = (-(1 << 63),) * 3
+def _entries(db: Database, last_capture: int) -> Iterator[Entry]:
     sql = (
         "SELECT site, key, id, checkpoint, time, status, truncated, original, segment, length + request FROM captures"
-        " WHERE (site, key, id) > (?, ?, ?) AND checkpoint <= ? ORDER BY site, key, id LIMIT 5000"
+        " WHERE (site, key, id) > (?, ?, ?) AND id + 0 <= ? ORDER BY site, key, id LIMIT 5000"
     )
-    while rows := db.rows(sql, *after, checkpoint):
-        yield from (Entry(*row) for row in rows)
-        after = rows[-1][:3]
+    for shard in db.shards():
+        after: Sequence[object] = (-(1 << 63),) * 3
+        while rows := shard.rows(sql, *after, last_capture):
+            yield from (Entry(*row) for row in rows)
+            after = rows[-1][:3]
 
 
 def forget(db: Database, to_delete: Mapping[int, Mapping[int, int]]) -> None:
-    """Deletes the captures' rows in one transaction, so that no revisit outlives its original.
+    """Deletes a shard's captures in one transaction, so that no revisit outlives its original.
 
     Their bytes are freed later, when each segment is rewritten.
     """
-    with db.checkpoint():
-        captures = [capture for ids in to_delete.values() for capture in ids]
-        db.among("DELETE FROM captures WHERE id IN", captures)
-        db.among("DELETE FROM extracts WHERE capture IN", captures)
-        sql = f"UPDATE segments SET has_holes = {Holes.UNNEEDED} WHERE has_holes = 0 AND id IN"
-        db.among(sql, list(to_delete))
+    with checkpoint_everywhere(db):
+        dropped = [capture for ids in to_delete.values() for capture in ids]
+        for shard in db.shards():
+            shard.among("DELETE FROM captures WHERE id IN", dropped)
+            shard.among("DELETE FROM extracts WHERE capture IN", dropped)
+            sql = f"UPDATE segments SET has_holes = {Holes.UNNEEDED} WHERE has_holes = 0 AND id IN"
+            shard.among(sql, list(to_delete))
         points_in_time.recount_captures(db)
 
 
 def with_holes(db: Database) -> dict[Segment, Holes]:
-    sql = "SELECT id, store, name, length, has_holes FROM segments WHERE has_holes > 0"
-    return {Segment(*row[:4]): Holes(row[4]) for row in db.rows(sql)}
+    """After an interrupted prune, a segment may have one file on one shard and another on the next."""
+    sql = "SELECT id, has_holes FROM segments WHERE has_holes > 0"
+    holes: dict[int, int] = dict(sorted(db.everywhere(sql)))
+    return {g: Holes(holes[g.id]) for g in captures.segments(db) if g.id in holes}
 
 
-def spans_in(db: Database, segments: Sequence[int]) -> Mapping[int, list[tuple[int, int, int]]]:
-    """Each capture's id, and where its two records start and end."""
+def spans_in(db: Database, segments: Sequence[int]) -> Mapping[str, list[tuple[int, int, int]]]:
+    """For each file, its captures' ids, and where the two records of each start and end."""
     spans = defaultdict(list)
-    for row in db.among(
-        "SELECT segment, id, start - request, start + length FROM captures WHERE segment IN",
+    for row in db.among_everywhere(
+        "SELECT (SELECT name FROM segments WHERE id = segment), id, start - request, start + length"
+        " FROM captures WHERE segment IN",
         segments,
     ):
         spans[row[0]].append(row[1:])
@@ -140,37 +145,46 @@ def announce(db: Database, store: str, name: str) -> None:
 
 
 def replace(
-    db: Database, old: Segment, new: Segment, shifts: Sequence[tuple[int, int]], *, keeps_old: bool
+    db: Database,
+    old: Sequence[Segment],
+    new: Segment,
+    shifts: Sequence[tuple[int, int]],
+    kept: set[str],
 ) -> bool:
     """Swaps a rewritten segment in. Returns false if another prune has interfered with it.
 
-    `shifts` has a pair for each capture: the change in its offset, and its id.
+    `shifts` has a pair for each capture: the change in its offset, and its id. Of the `old` files,
+    those that are not `kept` become garbage.
     """
-    with db.checkpoint():
-        is_ours = db.row("SELECT 1 FROM garbage_files WHERE name = ? AND deletable = 0", new.name)
-        if not (
-            is_ours and db.row("SELECT 1 FROM segments WHERE id = ? AND name = ?", old.id, old.name)
-        ):
-            return False
-        if not keeps_old:
-            db.insert("garbage_files (name, store, deletable)", [(old.name, old.store, 1)])
-        if not shifts:
-            db.run("DELETE FROM segments WHERE id = ?", old.id)
-            return True
-        db.run("DELETE FROM garbage_files WHERE name = ?", new.name)
-        db.run(
-            "UPDATE segments SET name = ?, length = ?, has_holes = 0 WHERE id = ?",
-            new.name,
-            new.length,
-            old.id,
+    first, *others = db.shards()
+    with first.checkpoint():
+        is_ours = first.row(
+            "SELECT 1 FROM garbage_files WHERE name = ? AND deletable = 0", new.name
         )
-        for shift, same in groupby(shifts, key=lambda pair: pair[0]):
-            db.among(
-                "UPDATE captures SET start = start + ? WHERE id IN",
-                [pair[1] for pair in same],
-                shift,
-            )
+        names = db.everywhere("SELECT name FROM segments WHERE id = ?", new.id)
+        if not is_ours or {name for (name,) in names} != {segment.name for segment in old}:
+            return False
+        garbage = [(segment.name, segment.store, 1) for segment in old if segment.name not in kept]
+        first.insert("garbage_files (name, store, deletable)", garbage)
+        if shifts:
+            first.run("DELETE FROM garbage_files WHERE name = ?", new.name)
+        _swap(first, new, shifts)
+    for shard in others:
+        with shard.checkpoint():
+            _swap(shard, new, shifts)
     return True
+
+
+def _swap(db: Database, new: Segment, shifts: Sequence[tuple[int, int]]) -> None:
+    if not shifts:
+        db.run("DELETE FROM segments WHERE id = ?", new.id)
+        return
+    with db.one_round_trip():
+        sql = "UPDATE segments SET name = ?, length = ?, has_holes = 0 WHERE id = ?"
+        db.run(sql, new.name, new.length, new.id)
+        for shift, same in groupby(shifts, key=lambda pair: pair[0]):
+            sql = "UPDATE captures SET start = start + ? WHERE id IN"
+            db.among(sql, [pair[1] for pair in same], shift)
 
 
 def garbage_names(db: Database) -> set[str]:

@@ -1,4 +1,4 @@
-"""The queries of `check --repair`, and the one transaction in which it changes the table."""
+"""The queries of `check --repair`, and the one checkpoint in which it changes the table."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +11,7 @@ from gossamer.model.counters import Counters
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Kind, Url
 from gossamer.storage.segments import segment_ids
+from gossamer.table.cluster import registry
 from gossamer.table.crawl import time_series
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database, overwrite
@@ -27,6 +28,7 @@ from gossamer.table.db.rows import (
 from gossamer.table.history import feed, points_in_time
 from gossamer.table.history.captures import Segment
 from gossamer.table.history.pruning import Holes
+from gossamer.table.shards.checkpoints import checkpoint_everywhere
 from gossamer.web.urls.parts import origin_of
 from gossamer.web.urls.sites import sort_name
 
@@ -51,6 +53,12 @@ def urls_without_their_page(db: Database) -> Iterator[tuple[int, int, str]]:
 
     A rollback to a snapshot from before a repair brings such URLs back.
     """
+    with db.reading_shards():
+        for shard in db.shards():
+            yield from _urls_without_their_page(shard)
+
+
+def _urls_without_their_page(db: Database) -> Iterator[tuple[int, int, str]]:
     after: Sequence[int] = (-(1 << 63),) * 2
     origin = "(SELECT origin FROM hosts WHERE site = urls.site AND number = urls.host)"
     while True:
@@ -73,17 +81,17 @@ def urls_without_their_page(db: Database) -> Iterator[tuple[int, int, str]]:
 def all_captures(db: Database, site: int, key: int) -> list[tuple[int, int, Capture]]:
     """A URL's captures with their ids and checkpoints, also those that a rollback hides."""
     sql = f"SELECT id, checkpoint, {CAPTURE} FROM captures WHERE site = ? AND key = ? ORDER BY id"
-    return [(row[0], row[1], Capture(*row[2:])) for row in db.rows(sql, site, key)]
+    return [(row[0], row[1], Capture(*row[2:])) for row in db.of_site(site, sql, site, key)]
 
 
 def robots_captures(db: Database) -> list[tuple[int, float]]:
     """Their keys and times. After a redirect, one is stored under another site than its URL's."""
-    return db.rows(f"SELECT key, time FROM captures WHERE kind = {Kind.ROBOTS}")
+    return db.everywhere(f"SELECT key, time FROM captures WHERE kind = {Kind.ROBOTS}")
 
 
 def seed_flags(db: Database, site: int, key: int) -> int | None:
-    flags: int | None = db.value("SELECT flags FROM seeds WHERE site = ? AND key = ?", site, key)
-    return flags
+    rows = db.of_site(site, "SELECT flags FROM seeds WHERE site = ? AND key = ?", site, key)
+    return int(rows[0][0]) if rows else None
 
 
 def unused_segment_ids(db: Database) -> range:
@@ -93,46 +101,49 @@ def unused_segment_ids(db: Database) -> range:
 
 
 def apply(db: Database, repair: Repair) -> None:
-    with db.checkpoint() as checkpoint:
-        if checkpoint != repair.checkpoint + 1:
-            raise CrawlIsRunning(
-                "a worker or another command changed the crawl during the repair, so nothing was"
-                " repaired; run it again when they have ended"
-            )
-        db.insert(
+    with db.no_moves():
+        is_unchanged = db.last("checkpoint") == repair.checkpoint
+        with checkpoint_everywhere(db) as checkpoint:
+            if not is_unchanged or registry.members(db):
+                raise CrawlIsRunning(
+                    "a worker or another command changed the crawl during the repair, so nothing was"
+                    " repaired; run it again when they have ended"
+                )
+            _move(db, repair.moved)
+            _drop(db, repair)
+            sites = {*repair.site_names, *repair.gained, *(site for site, _ in repair.urls)}
+            sites.update(capture.site for capture in repair.taken_in)
+            for shard, own in db.by_shard(sites).items():
+                _take_in(shard, checkpoint, repair, set(own))
+            meta.add_counters(db, sum(repair.gained.values(), Counters()))
+            points_in_time.recount_captures(db)
+
+
+def _drop(db: Database, repair: Repair) -> None:
+    # A sound segment is rewritten too if it has a revisit record whose original is lost.
+    lost = repair.lost
+    holding = {
+        row[0] for row in db.among_everywhere("SELECT segment FROM captures WHERE id IN", lost)
+    }
+    for shard in db.shards():
+        shard.insert(
             "segments (id, store, name, length, has_holes)",
             [(*segment, int(holes)) for segment, holes in repair.segments.items()],
             overwrite("id", "has_holes"),
         )
-        _drop(db, repair.lost)
-        _move(db, repair.moved)
-        numbered = enumerate(repair.taken_in, db.allocate("last_capture", len(repair.taken_in)))
-        db.insert(
-            f"captures (id, {CAPTURE}, checkpoint)",
-            [(number, *capture, checkpoint) for number, capture in numbered],
+        shard.among(
+            f"UPDATE segments SET has_holes = {Holes.UNEXPLAINED} WHERE id IN", list(holding)
         )
-        time_series.add(db, repair.taken_in)
-        feed.append(db, repair.changes)
-        _write_sites(db, checkpoint, repair)
-        _write_urls(db, checkpoint, repair.urls)
-        points_in_time.recount_captures(db)
-
-
-def _drop(db: Database, lost: Sequence[int]) -> None:
-    # A sound segment is rewritten too if it has a revisit record whose original is lost.
-    holding = {row[0] for row in db.among("SELECT segment FROM captures WHERE id IN", lost)}
-    sql = f"UPDATE segments SET has_holes = {Holes.UNEXPLAINED} WHERE id IN"
-    db.among(sql, list(holding))
-    db.among("DELETE FROM captures WHERE id IN", lost)
-    db.among("DELETE FROM extracts WHERE capture IN", lost)
+        shard.among("DELETE FROM captures WHERE id IN", lost)
+        shard.among("DELETE FROM extracts WHERE capture IN", lost)
     over_captures = "job IN (SELECT id FROM jobs WHERE files IS NULL)"
     db.among(f"DELETE FROM job_errors WHERE {over_captures} AND item IN", lost)
 
 
 def _move(db: Database, moved: Mapping[int, Capture]) -> None:
-    before = db.among("SELECT id, segment FROM captures WHERE id IN", list(moved))
+    before = db.among_everywhere("SELECT id, segment FROM captures WHERE id IN", list(moved))
     for number, capture in moved.items():
-        db.run(
+        db.shard_of(capture.site).run(
             "UPDATE captures SET segment = ?, start = ?, length = ?, request = ? WHERE id = ?",
             *(capture.segment, capture.start, capture.length, capture.request, number),
         )
@@ -143,28 +154,34 @@ def _move(db: Database, moved: Mapping[int, Capture]) -> None:
         for task in db.column("SELECT id FROM tasks WHERE segment = ?", old):
             db.run(
                 f"INSERT INTO tasks (id, segment, {others})"
-                f" SELECT {db.allocate('last_task')}, {new}, {others} FROM tasks WHERE id = ?",
+                f" SELECT {db.new_ids('last_task')[0]}, {new}, {others} FROM tasks WHERE id = ?",
                 task,
             )
 
 
-def _write_sites(db: Database, checkpoint: int, repair: Repair) -> None:
-    known = {
-        row[0] for row in db.among("SELECT id FROM sites WHERE id IN", list(repair.site_names))
-    }
+def _take_in(db: Database, checkpoint: int, repair: Repair, sites: set[int]) -> None:
+    """Writes the part of a repair that concerns one shard's sites."""
+    captures = [capture for capture in repair.taken_in if capture.site in sites]
+    numbered = zip(db.new_ids("last_capture", len(captures)), captures, strict=True)
+    rows = [(number, *capture, checkpoint) for number, capture in numbered]
+    db.insert(f"captures (id, {CAPTURE}, checkpoint)", rows)
+    time_series.add(db, captures)
+    feed.append(db, [change for change in repair.changes if change.site in sites])
+    known = {row[0] for row in db.among("SELECT id FROM sites WHERE id IN", list(sites))}
     new = [
         (site, name, sort_name(name), checkpoint, 0, checkpoint)
         for site, name in repair.site_names.items()
-        if site not in known
+        if site in sites and site not in known
     ]
     db.insert("sites (id, name, sort_name, change_seq, ready, checkpoint)", new)
     db.allocate("sites", len(new))
-    for site, gained in repair.gained.items():
+    for site in sites.intersection(repair.gained):
         sql = f"UPDATE sites SET {ADD_COUNTERS}, checkpoint = ? WHERE id = ?"
-        db.run(sql, *gained.values(), checkpoint, site)
-    with_work = list({site for site, _ in repair.urls})
+        db.run(sql, *repair.gained[site].values(), checkpoint, site)
+    urls = {place: url for place, url in repair.urls.items() if place[0] in sites}
+    with_work = list({site for site, _ in urls})
     db.among("UPDATE sites SET ready = 1, checkpoint = ? WHERE id IN", with_work, checkpoint)
-    db.run(f"UPDATE crawl SET {ADD_COUNTERS}", *sum(repair.gained.values(), Counters()).values())
+    _write_urls(db, checkpoint, urls)
 
 
 def _write_urls(db: Database, checkpoint: int, urls: Mapping[tuple[int, int], Url]) -> None:

@@ -47,6 +47,7 @@ def diagnosis(db: Database, storage: CrawlStorage) -> Diagnosis:
 
 def keep(db: Database, storage: CrawlStorage) -> None:
     """Stores the diagnosis, so that a status need not read the archive until the crawl changes."""
+    db.last("checkpoint")  # from now on, any change raises the last checkpoint
     with db.transaction(write=False):
         found = (meta.last_checkpoint(db), diagnosis(db, storage))
     with db.transaction():

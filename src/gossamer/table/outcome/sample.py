@@ -47,12 +47,13 @@ class SiteSample:
     ) -> None:
         self.seeds = seeds  # or the URLs that they redirect to
         self.settings: Settings = meta.settings(db)
-        self.counters = Counters(*db.rows(f"SELECT {COUNTERS} FROM sites WHERE id = ?", site)[0])
-        keys = db.column("SELECT key FROM urls WHERE site = ? ORDER BY key LIMIT ?", site, _ROWS)
+        self._shard = shard = db.shard_of(site)
+        self.counters = Counters(*shard.rows(f"SELECT {COUNTERS} FROM sites WHERE id = ?", site)[0])
+        keys = shard.column("SELECT key FROM urls WHERE site = ? ORDER BY key LIMIT ?", site, _ROWS)
         urls = loading.look_up(db, site, keys)
         self.urls = [urls[key] for key in keys if urls[key].kind == Kind.PAGE]
         self.scale = _scale_of(keys)
-        roots = db.rows("SELECT authority, directory FROM roots WHERE site = ?", site)
+        roots = shard.rows("SELECT authority, directory FROM roots WHERE site = ?", site)
         self.scope = SiteScope(self.settings.scope, (Root(*row) for row in roots))
         self.rules = LinkRules(self.settings)
         self._db, self._storage, self._sites, self._site = db, storage, sites, site
@@ -77,7 +78,7 @@ class SiteSample:
     @cached_property
     def refusals(self) -> tuple[Mapping[Reason, list[Link]], float]:
         """The refused links to this site by their reason, and how many each stands for."""
-        rows = self._db.rows(
+        rows = self._shard.rows(
             f"SELECT key, url, reason, link, {_JOINED} FROM refusals r WHERE site = ? ORDER BY key LIMIT ?",
             self._site,
             _ROWS,
@@ -122,8 +123,8 @@ class SiteSample:
         return [
             Link(url, key_of(url))
             for url in sorted(urls)[:_ROWS]
-            if not self.is_on_site(url)
-            and self._db.row(sql, site_id(self._sites.site_of_url(url)), key_of(url), str(reason))
+            if (site := site_id(self._sites.site_of_url(url))) != self._site
+            and self._db.of_site(site, sql, site, key_of(url), str(reason))
         ]
 
     def most_content(self, links: Sequence[AnyLink], scale: float, kept: int) -> list[AnyLink]:
@@ -141,7 +142,7 @@ class SiteSample:
         """Maps those of the URLs that redirect to their targets."""
         keys = [url.key for url in urls if url.status and 300 <= url.status < 400]
         sql = "SELECT id, url, location FROM captures WHERE site = ? AND key IN"
-        latest = {url: to for _, url, to in sorted(self._db.among(sql, keys, self._site))}
+        latest = {url: to for _, url, to in sorted(self._shard.among(sql, keys, self._site))}
         return {url: target for url, target in latest.items() if target}
 
     def read(self, url: str) -> PageEvidence | None:
@@ -161,16 +162,20 @@ def sample_sites(db: Database, storage: CrawlStorage) -> list[SiteSample]:
     """Samples up to SITES sites that seeds lead to, other than those that the user has stopped."""
     sites, seeds, site = meta.sites(db), defaultdict(list), -(1 << 63)
     for _ in range(SITES):
-        if (site := db.value("SELECT min(site) FROM seeds WHERE site > ?", site)) is None:
+        if not (
+            found := db.first_rows(
+                "SELECT site FROM seeds WHERE site > ? ORDER BY site", site, limit=1
+            )
+        ):
             break
-        sql = "SELECT url FROM seeds WHERE site = ? ORDER BY key LIMIT ?"
-        for address in db.column(sql, site, _SEEDS):
+        site, sql = found[0][0], "SELECT url FROM seeds WHERE site = ? ORDER BY key LIMIT ?"
+        for address in db.shard_of(site).column(sql, site, _SEEDS):
             if url := _end_of_redirects(db, sites, address):
                 seeds[site_id(sites.site_of_url(url.url))].append(url)
     return [
         SiteSample(db, storage, sites, site, own)
         for site, own in seeds.items()
-        if not db.value("SELECT hold FROM sites WHERE id = ?", site)
+        if not db.shard_of(site).value("SELECT hold FROM sites WHERE id = ?", site)
     ]
 
 

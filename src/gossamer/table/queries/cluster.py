@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import msgspec
 
-from gossamer.table.cluster import leases, moves, registry
+from gossamer.table.cluster import claims, moves, registry
 from gossamer.table.cluster.moves import PastMove
 from gossamer.table.db.database import Database
 
@@ -27,6 +27,8 @@ class WorkerStatus(msgspec.Struct):
     memory: float
     lag: float
     trouble: str  # why the worker is paused, or that its lease has expired
+    shard: int = 1
+    table_seconds: float = 0.0  # how long its polls of the table take
 
 
 class RegionStatus(msgspec.Struct):
@@ -48,9 +50,9 @@ class Cluster(msgspec.Struct):
 
 def cluster(db: Database) -> Cluster:
     regions = defaultdict(list)
-    with db.transaction(write=False):
-        busy = leases.busy_sites(db)
-        for lease, (location, heartbeat, expired) in registry.members(db).items():
+    with db.despite_outages():
+        busy = claims.busy_sites(db)
+        for lease, (location, heartbeat, expired, shard, _) in registry.members(db).items():
             load = heartbeat.load
             kept = max(1 - heartbeat.links_sent / heartbeat.links, 0.0) if heartbeat.links else None
             regions[location.region].append(
@@ -59,7 +61,7 @@ def cluster(db: Database) -> Cluster:
                     node=location.node,
                     rack=location.rack,
                     connections=location.connections or load.connections,
-                    sites=busy[lease],
+                    sites=busy.get(lease, 0),
                     in_flight=heartbeat.in_flight,
                     pages_per_second=0.0 if expired else heartbeat.rate,
                     links=heartbeat.links,
@@ -70,6 +72,8 @@ def cluster(db: Database) -> Cluster:
                     memory=load.memory,
                     lag=load.lag,
                     trouble="its lease has expired" if expired else heartbeat.error,
+                    shard=shard,
+                    table_seconds=heartbeat.round_trip,
                 )
             )
         return Cluster(
@@ -82,6 +86,6 @@ def cluster(db: Database) -> Cluster:
                 )
                 for name, workers in sorted(regions.items())
             ],
-            db.value("SELECT last_move FROM crawl"),
+            db.total("SELECT last_move FROM crawl"),
             moves.recent(db, 10),
         )

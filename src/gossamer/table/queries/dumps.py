@@ -5,6 +5,7 @@ Reads are short, so that SQLite can truncate its write-ahead log while a crawl r
 
 from collections.abc import Iterator, Sequence
 
+from gossamer.table.crawl.deliveries import decode_delivery
 from gossamer.table.db import meta
 from gossamer.table.db.conditions import NOT_ABSENT
 from gossamer.table.db.database import Database, Row
@@ -37,13 +38,15 @@ def _names(dump: str) -> str:
 
 
 def _scan(db: Database, source: str, columns: str, keys: int, where: str = "1 = 1") -> Batches:
-    """In order of the first `keys` columns."""
-    key, after = ", ".join(columns.split(", ")[:keys]), (_LEAST,) * keys
-    placeholders = ", ".join("?" * keys)
+    """Reads each shard in order of the first `keys` columns."""
+    key, placeholders = ", ".join(columns.split(", ")[:keys]), ", ".join("?" * keys)
     sql = f"SELECT {columns} FROM {source} t WHERE ({key}) > ({placeholders}) AND {where} ORDER BY {key} LIMIT {_BATCH}"
-    while rows := db.rows(sql, *after):
-        yield rows
-        after = rows[-1][:keys]
+    with db.reading_shards():
+        for shard in db.shards():
+            after = (_LEAST,) * keys
+            while rows := shard.rows(sql, *after):
+                yield rows
+                after = rows[-1][:keys]
 
 
 def dump(db: Database, name: str, moment: PointInTime) -> Batches:
@@ -59,7 +62,8 @@ def dump(db: Database, name: str, moment: PointInTime) -> Batches:
         ):
             yield [(key, key_of(location), capture) for capture, key, location in rows]
     elif name == "loose_links":
-        yield from _loose_links(db, moment)
+        with db.reading_shards():
+            yield from _loose_links(db, moment)
     elif name == "map_errors":
         yield db.rows("SELECT name, url, error FROM job_errors JOIN jobs ON jobs.id = job")
     else:
@@ -68,7 +72,7 @@ def dump(db: Database, name: str, moment: PointInTime) -> Batches:
 
 
 def _loose_links(db: Database, moment: PointInTime) -> Batches:
-    """Yields the links that have no row in `urls`: refused ones, and those still in an inbox."""
+    """Yields the links that have no row in `urls`: refused ones, and those in an inbox or outbox."""
     site_of, columns = meta.sites(db).site_of_url, "site, key, url, reason, detail, link"
     for rows in _scan(db, moment.rows("refusals", columns), columns, 2):
         yield [
@@ -82,12 +86,19 @@ def _loose_links(db: Database, moment: PointInTime) -> Batches:
             for link in decode_links(batch)
             if link.url
         ]
+    for rows in _scan(db, moment.rows("outbox", "target, id, batch"), "target, id, batch", 2):
+        for delivery in (decode_delivery(row[2]) for row in rows):
+            yield [
+                (site_of(link.url), link.key, link.url, state, *(why or (None, None)), link.depth)
+                for link, why in delivery.urls()
+                for state in ["refused" if why else "waiting"]
+            ]
 
 
 def extracts(db: Database, view: str) -> Batches:
     """Each capture's id and URL, and the rows that plugins took from it."""
     after = 0
-    sql = "SELECT capture, (SELECT url FROM captures WHERE id = capture), data FROM extracts WHERE name = ? AND capture > ? ORDER BY capture LIMIT 2000"
-    while rows := db.rows(sql, view, after):
+    sql = "SELECT capture, (SELECT url FROM captures WHERE id = capture), data FROM extracts WHERE name = ? AND capture > ? ORDER BY capture"
+    while rows := db.first_rows(sql, view, after, limit=2000):
         yield rows
         after = rows[-1][0]

@@ -45,14 +45,15 @@ def failure_name(reason: str, status: int | str | None) -> str:
 
 def failed_urls(db: Database) -> Iterator[Failure]:
     """Yields failed URLs site by site, and then the URLs of parked hosts."""
-    for site in db.column("SELECT id FROM sites WHERE failed > 0 ORDER BY sort_name"):
-        sql = f"SELECT key FROM urls WHERE site = ? AND {FAILED} ORDER BY host, path"
-        yield from _failures(db, site, db.column(sql, site), None)
-    for site, host, reason, detail in db.rows(
-        f"SELECT site, number, reason, detail {_PARKED} ORDER BY origin"
-    ):
-        sql = f"SELECT key FROM urls WHERE site = ? AND host = ? AND {WAITING} ORDER BY path"
-        yield from _failures(db, site, db.column(sql, site, host), Verdict(Reason(reason), detail))
+    with db.reading_shards():
+        for _, site in sorted(db.everywhere("SELECT sort_name, id FROM sites WHERE failed > 0")):
+            sql = f"SELECT key FROM urls WHERE site = ? AND {FAILED} ORDER BY host, path"
+            yield from _failures(db, site, db.shard_of(site).column(sql, site), None)
+        parked = db.everywhere(f"SELECT origin, site, number, reason, detail {_PARKED}")
+        for _, site, host, reason, detail in sorted(parked):
+            sql = f"SELECT key FROM urls WHERE site = ? AND host = ? AND {WAITING} ORDER BY path"
+            keys = db.shard_of(site).column(sql, site, host)
+            yield from _failures(db, site, keys, Verdict(Reason(reason), detail))
 
 
 def _failures(
@@ -91,20 +92,23 @@ def _look_up(db: Database, site: int | None, key: int | None) -> Url | None:
 def _captured_url(db: Database, link: Url) -> str | None:
     """Finds a parent that has no row of its own, as robots.txt has none."""
     sql = "SELECT url FROM captures WHERE site = ? AND key = ? LIMIT 1"
-    return None if link.parent is None else db.value(sql, link.parent_site, link.parent)
+    if link.parent is None or link.parent_site is None:
+        return None
+    url: str | None = db.shard_of(link.parent_site).value(sql, link.parent_site, link.parent)
+    return url
 
 
 def passing_failures(db: Database) -> list[tuple[str, int, str]]:
     """Counts the URLs that the next run tries again: each cause, its count and an example."""
     counts: Counter[str] = Counter()
     examples = {}
-    for reason, status, count, example in db.rows(
+    for reason, status, count, example in db.everywhere(
         f"SELECT reason, status, count(*), min({_ADDRESS}) FROM urls"
         f" WHERE {FAILED_FOR_NOW} AND {_NOT_BLOCKED} GROUP BY reason, status"
     ):
         counts[cause := failure_name(reason, status)] += count
         examples[cause] = example
-    for reason, detail, may_be_dead, count, example in db.rows(
+    for reason, detail, may_be_dead, count, example in db.everywhere(
         f"SELECT reason, detail, CASE WHEN reason = '{Reason.DNS}' AND robots IS NULL THEN"
         f" NOT EXISTS (SELECT 1 {_OF_HOST} AND (flags & {Flag.SEED}) > 0) END,"
         f" (SELECT count(*) {_OF_HOST}), (SELECT h.origin || path {_OF_HOST} LIMIT 1) {_PARKED}"
@@ -124,4 +128,4 @@ def has_answer_after(db: Database, capture: int) -> bool:
         f"SELECT 1 FROM captures WHERE id > ? AND kind <> {Kind.ROBOTS}"
         " AND status < 500 AND status NOT IN (408, 425, 429) LIMIT 1"
     )
-    return db.row(sql, capture) is not None
+    return bool(db.everywhere(sql, capture))

@@ -8,7 +8,7 @@ from gossamer.table.db import meta
 from gossamer.table.db.conditions import NOT_ABSENT
 from gossamer.table.db.database import Database
 from gossamer.web.urls.parts import authority_of, hostname_of
-from gossamer.web.urls.sites import sort_name
+from gossamer.web.urls.sites import site_id, sort_name
 
 _STATES = ("waiting", "fetched", "failed", "refused")
 
@@ -25,25 +25,23 @@ def urls_under(db: Database, authority: str, path: str) -> Iterator[ListedUrl]:
     """Without a path, subdomains of `authority` match too. An empty one matches every host."""
     hostname = hostname_of(f"//{authority}")
     for site in _sites_under(db, hostname, below=not path):
-        hosts = db.rows("SELECT origin, number FROM hosts WHERE site = ?", site)
+        hosts = db.of_site(site, "SELECT origin, number FROM hosts WHERE site = ?", site)
         for origin, number in sorted(
             hosts, key=lambda host: (sort_name(hostname_of(host[0])), host[0])
         ):
             own = authority_of(origin) if authority != hostname else hostname_of(origin)
             if own == authority or not authority or (not path and own.endswith(f".{authority}")):
                 sql = f"SELECT path, state, status FROM urls WHERE site = ? AND host = ? AND path >= ? AND path < ? AND {NOT_ABSENT} ORDER BY path"
-                for rest, state, status in db.rows(sql, site, number, path, f"{path}\x7f"):
+                for rest, state, status in db.of_site(site, sql, site, number, path, f"{path}\x7f"):
                     yield ListedUrl(origin + rest, _STATES[state], status)
 
 
 def _sites_under(db: Database, hostname: str, *, below: bool) -> Iterator[int]:
     after, end = "", "\x7f"
     if hostname:
-        yield from db.column(
-            "SELECT id FROM sites WHERE sort_name = ?", sort_name(meta.sites(db).site_of(hostname))
-        )
+        yield site_id(meta.sites(db).site_of(hostname))
         after, end = f"{sort_name(hostname)},", f"{sort_name(hostname)}-"
-    sql = "SELECT sort_name, id FROM sites WHERE sort_name > ? AND sort_name < ? ORDER BY sort_name LIMIT 1000"
-    while below and (rows := db.rows(sql, after, end)):
+    sql = "SELECT sort_name, id FROM sites WHERE sort_name > ? AND sort_name < ? ORDER BY sort_name"
+    while below and (rows := db.first_rows(sql, after, end, limit=1000)):
         yield from (row[1] for row in rows)
         after = rows[-1][0]

@@ -10,7 +10,8 @@ from gossamer.web.urls.keys import key_of
 def seed_keys(db: Database) -> Iterator[int]:
     """A bare host name stands for its HTTP form too, which is tried if HTTPS fails."""
     with db.transaction(write=False):
-        for rows in db.stream("SELECT key, url, flags FROM seeds"):
+        sql = "SELECT key, url, flags FROM seeds"
+        for rows in (rows for shard in db.shards() for rows in shard.stream(sql)):
             for key, url, flags in rows:
                 yield key
                 if flags & Flag.SCHEME_GUESSED:

@@ -42,16 +42,17 @@ def list_sites(db: Database, search: str, order: str, *, descending: bool, page:
         + "%"
     )
     where, values = ("WHERE name LIKE ? ESCAPE '!'", [pattern]) if search else ("", [])
-    with db.transaction(write=False):
-        ids = db.column(
-            f"SELECT id FROM sites {where} ORDER BY {ORDERS[order]} {'DESC' * descending}, id LIMIT ? OFFSET ?",
-            *values,
-            PAGE + 1,
-            page * PAGE,
+    with db.despite_outages():
+        skipped = page * PAGE if len(db.shards()) == 1 else 0  # any one shard may have the page
+        ranked = db.everywhere(
+            f"SELECT id, {ORDERS[order]} FROM sites {where} ORDER BY 2 {'DESC' * descending}, id LIMIT ? OFFSET ?",
+            *(*values, (page + 1) * PAGE + 1 - skipped, skipped),
         )
+        in_order = sorted(sorted(ranked), key=lambda row: row[1], reverse=descending)
+        ids = [row[0] for row in in_order[page * PAGE - skipped :]]
         parked = "(SELECT max(detail) FROM hosts WHERE site = sites.id AND reason IS NOT NULL)"
         sql = f"SELECT id, name, fetched, waiting, failed, bytes, {_PREDICTED}, hold, ready, lease, {parked} FROM sites WHERE id IN"
-        found = {row[0]: row[1:] for row in db.among(sql, ids[:PAGE])}
+        found = {row[0]: row[1:] for row in db.among_everywhere(sql, ids[:PAGE])}
         heartbeats = registry.heartbeats(db)
     sites = []
     for name, fetched, waiting, failed, size, predicted, hold, ready, lease, parked in map(

@@ -9,7 +9,7 @@ from gossamer.model.outcomes import Advice, Outcome
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import State
 from gossamer.table.cluster import registry
-from gossamer.table.cluster.polling import workers_wanted
+from gossamer.table.cluster.demand import workers_wanted
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.conditions import (
@@ -98,11 +98,11 @@ class Status(Progress):
 
 
 def _waiting_on(db: Database, hold: str) -> int:
-    return int(db.value("SELECT sum(waiting) FROM sites WHERE hold = ?", hold) or 0)
+    return db.total("SELECT sum(waiting) FROM sites WHERE hold = ?", hold)
 
 
 def progress(db: Database) -> Progress:
-    with db.transaction(write=False):
+    with db.despite_outages() as outages:
         counters, heartbeats = meta.counters(db), registry.heartbeats(db).values()
         blocked = _waiting_on(db, "blocked")
         counters.waiting, counters.refused = counters.waiting - blocked, counters.refused + blocked
@@ -117,7 +117,7 @@ def progress(db: Database) -> Progress:
                 waiting_for=waits.get(site),
                 predicted=predicted,
             )
-            for site, fetched, waiting, predicted in db.rows(sql)
+            for site, fetched, waiting, predicted in nlargest(5, db.everywhere(sql), lambda r: r[2])
         ]
         settings, rate = meta.settings(db), sum(heartbeat.rate for heartbeat in heartbeats)
         left, longest = (
@@ -138,26 +138,26 @@ def progress(db: Database) -> Progress:
             refused=counters.refused,
             captures=counters.captures,
             bytes=counters.bytes,
-            sites=db.value("SELECT sites FROM crawl"),
+            sites=db.total("SELECT sites FROM crawl"),
             workers=len(heartbeats),
             in_flight=sum(heartbeat.in_flight for heartbeat in heartbeats),
             busiest=busiest,
             predicted=counters.fetched + counters.failed + left,
             seconds_left=seconds,
             pages_per_second=rate,
-            troubles=sorted({r.error for r in heartbeats} - {""}),
+            troubles=sorted({*outages, *(r.error for r in heartbeats)} - {""}),
         )
 
 
 def status(db: Database, storage: CrawlStorage) -> Status:
-    with db.transaction(write=False):
+    with db.despite_outages() as outages:
         now = progress(db)
         causes: Counter[str] = Counter()
         rules: Counter[str] = Counter()
         by_site: Counter[tuple[str, int]] = Counter()
         rules += Counter(blocked=_waiting_on(db, "blocked"))
         trapped = set()
-        for site, state, reason, code, count in db.rows(
+        for site, state, reason, code, count in db.everywhere(
             f"SELECT site, state, reason, status, count(*) FROM urls WHERE {FAILED_OR_REFUSED}"
             " GROUP BY site, state, reason, status"
         ):
@@ -169,12 +169,17 @@ def status(db: Database, storage: CrawlStorage) -> Status:
                 trapped |= {site} if reason == "trap" else set()
         now = msgspec.structs.replace(now, refused=now.refused - rules.pop(Reason.ABSENT, 0))
         name = "SELECT name FROM sites WHERE id = ?"
-        errors = [Errors(c, db.value(name, s), n) for (c, s), n in by_site.most_common(_LISTED)]
-        parked_hosts = db.value("SELECT count(*) FROM hosts WHERE reason IS NOT NULL")
+        errors = [
+            Errors(c, db.shard_of(s).value(name, s), n)
+            for (c, s), n in by_site.most_common(_LISTED)
+        ]
+        parked_hosts = db.total("SELECT count(*) FROM hosts WHERE reason IS NOT NULL")
         sql = "SELECT origin, reason, detail FROM hosts WHERE reason IS NOT NULL LIMIT ?"
-        parked = [ParkedHost(*row) for row in db.rows(sql, _LISTED)]
-        complete = not now.waiting and db.row("SELECT 1 FROM inbox LIMIT 1") is None
+        parked = [ParkedHost(*row) for row in db.everywhere(sql, _LISTED)[:_LISTED]]
+        on_their_way = db.everywhere("SELECT 1 FROM inbox UNION ALL SELECT 1 FROM outbox LIMIT 1")
+        complete = not (now.waiting or on_their_way or outages)
         outcome, advice, left = _ending(db, storage, now, has_waiting=not complete)
+        left += outages
         if parked_hosts and not complete:
             left.append(f"{plural(parked_hosts, 'host')} parked until the next run")
         return Status(
@@ -198,7 +203,7 @@ def _trap_cuts(db: Database, sites: set[int]) -> list[TrapCut]:
         f"SELECT detail, count(*) FROM urls WHERE site = ? AND {REFUSED}"
         " AND reason = 'trap' GROUP BY detail"
     )
-    cuts = [TrapCut(*row) for site in sites for row in db.rows(sql, site)]
+    cuts = [TrapCut(*row) for site in sites for row in db.of_site(site, sql, site)]
     return nlargest(len(cuts), cuts, key=lambda cut: cut.count)
 
 
@@ -216,7 +221,7 @@ def _ending(
 ) -> tuple[Outcome, list[Advice], list[str]]:
     """Returns the outcome, the advice, and why work is left."""
     settings = meta.settings(db)
-    must_reparse = bool(db.row(f"SELECT 1 FROM urls WHERE {READY_TO_REPARSE} LIMIT 1"))
+    must_reparse = bool(db.everywhere(f"SELECT 1 FROM urls WHERE {READY_TO_REPARSE} LIMIT 1"))
     has_work = has_waiting or must_reparse or settings.forever
     limit = limit_reached(db)
     held_back, paused = (_held_back(db), _paused(db)) if has_waiting else (0, 0)
@@ -252,7 +257,7 @@ def _held_back(db: Database) -> int:
         f" AND needed_multiplier IS NULL AND (NOT EXISTS ({hosts} NOT NULL) OR EXISTS ({hosts} NULL"
         f" AND EXISTS (SELECT 1 FROM urls WHERE site = h.site AND host = h.number AND {WAITING})))"
     )
-    return int(db.value(sql))
+    return db.total(sql)
 
 
 def _paused(db: Database) -> int:
@@ -260,14 +265,13 @@ def _paused(db: Database) -> int:
         "SELECT count(*) FROM sites s WHERE hold IN ('paused', 'awaited')"
         " AND (waiting > 0 OR EXISTS (SELECT 1 FROM inbox WHERE site = s.id))"
     )
-    return int(db.value(sql))
+    return db.total(sql)
 
 
 def scope_of(db: Database, limit: int) -> list[str]:
     """What the seeds, and the places that they redirect to, have brought into scope."""
     scope = meta.settings(db).scope
-    rows = db.rows(
-        "SELECT authority, directory, (SELECT name FROM sites WHERE id = site) FROM roots LIMIT ?",
-        limit,
-    )
+    with db.despite_outages():
+        sql = "SELECT authority, directory, (SELECT name FROM sites WHERE id = site) FROM roots LIMIT ?"
+        rows = db.everywhere(sql, limit)[:limit]
     return sorted({describe(scope, Root(row[0], row[1]), row[2]) for row in rows})

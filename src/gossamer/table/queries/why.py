@@ -1,15 +1,19 @@
 """What happened to one URL."""
 
 import time
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
 
+from gossamer.errors import Unavailable
 from gossamer.frontier.queues import scores
+from gossamer.model.reasons import Verdict
 from gossamer.model.sites import Hold, HostState
 from gossamer.model.urls import Flag, Kind, Link, State, Url
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import control, loading
+from gossamer.table.crawl.deliveries import decode_delivery
 from gossamer.table.db import meta
 from gossamer.table.db.conditions import WAITING
 from gossamer.table.db.database import Database
@@ -52,17 +56,16 @@ class Why(msgspec.Struct):
 def why(db: Database, address: str) -> Why:
     name = meta.sites(db).site_of_url(address)
     site, key = site_id(name), key_of(address)
-    with db.transaction(write=False):
+    with db.despite_outages() as outages:
         if url := loading.look_up(db, site, [key]).get(key):
             return _known(db, name, url)
-        for batch in db.column("SELECT links FROM inbox WHERE site = ?", site):
+        shard = db.shard_of(site)
+        for batch in shard.column("SELECT links FROM inbox WHERE site = ?", site):
             for link in decode_links(batch):
                 if link.key == key and link.url:
-                    answer = _found_by(db, link, "waiting")
-                    answer.detail = limit_reached(db) or "no worker has taken it in yet"
-                    return answer
+                    return _on_its_way(db, link, None)
         sql = "SELECT url, reason, detail, link FROM refusals WHERE site = ? AND key = ?"
-        if row := db.row(sql, site, key):
+        if row := shard.row(sql, site, key):
             answer = _found_by(db, decode_link(row[3]), "refused")
             answer.url, answer.reason, answer.detail = row[:3]
             return answer
@@ -71,16 +74,29 @@ def why(db: Database, address: str) -> Why:
             return Why(
                 url=address, state="fetched", status=last.status, fetch_time=format_time(last.time)
             )
-        return Why(
-            url=address, state="unknown", reason="never linked", detail=_would_be(db, site, address)
-        )
+        for (batch,) in db.everywhere("SELECT batch FROM outbox"):
+            for link, verdict in decode_delivery(batch).urls():
+                if link.key == key:
+                    return _on_its_way(db, link, verdict)
+        detail = _would_be(shard, site, address) + "".join(f"; but {cause}" for cause in outages)
+        return Why(url=address, state="unknown", reason="never linked", detail=detail)
+
+
+def _on_its_way(db: Database, link: Link, verdict: Verdict | None) -> Why:
+    answer = _found_by(db, link, "refused" if verdict else "waiting")
+    answer.reason = verdict and str(verdict.reason)
+    answer.detail = (
+        verdict.detail if verdict else limit_reached(db) or "no worker has taken it in yet"
+    )
+    return answer
 
 
 def _found_by(db: Database, link: Link, state: Outcome) -> Why:
     parent = None
     if link.parent is not None and link.parent_site is not None:
         sql = "SELECT url FROM captures WHERE site = ? AND key = ? LIMIT 1"
-        parent = db.value(sql, link.parent_site, link.parent)
+        with suppress(Unavailable):
+            parent = db.shard_of(link.parent_site).value(sql, link.parent_site, link.parent)
     is_seed = bool(link.flags & Flag.SEED) and link.parent is None
     return Why(url=link.url, state=state, seed=is_seed, linked_from=parent, depth=link.depth)
 
@@ -106,8 +122,8 @@ def _known(db: Database, name: str, url: Url) -> Why:
             "gone",
             f"it was fetched before, and now answers with HTTP {url.status}",
         )
-    if url.state == State.WAITING and (host := _host(db, site, url.url)):
-        answer.ahead = db.value(
+    if url.state == State.WAITING and (host := _host(db.shard_of(site), site, url.url)):
+        answer.ahead = db.shard_of(site).value(
             f"SELECT count(*) FROM (SELECT 1 FROM urls WHERE site = ? AND host = ? AND {WAITING}"
             " AND score > (SELECT score FROM urls WHERE site = ? AND key = ?) LIMIT ?) better",
             site,
@@ -122,7 +138,7 @@ def _known(db: Database, name: str, url: Url) -> Why:
 
 
 def _add_score(db: Database, name: str, url: Url, answer: Why) -> None:
-    rank, seeded, priority, linked_by = db.rows(
+    rank, seeded, priority, linked_by = db.shard_of(site_id(name)).rows(
         "SELECT rank, seeded, priority, linked_by FROM sites WHERE id = ?", site_id(name)
     )[0]
     path = scores.path_weight(url.url)
@@ -152,7 +168,7 @@ def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, s
     if limit := limit_reached(db):
         return "budget", limit
     settings = meta.settings(db)
-    pages, needed_multiplier = db.rows(
+    pages, needed_multiplier = db.shard_of(site_id(name)).rows(
         "SELECT pages, needed_multiplier FROM sites WHERE id = ?", site_id(name)
     )[0]
     budget = settings.for_site(name, policy.overrides).max_pages

@@ -14,6 +14,7 @@ from gossamer.worker.sync.loader import Loader
 from gossamer.worker.sync.placement import MovePlanner
 from gossamer.worker.sync.poller import Poller
 from gossamer.worker.sync.quota import Quota
+from gossamer.worker.sync.shard_tasks import ShardTasks
 from gossamer.worker.sync.site_budgets import SiteBudgets
 from gossamer.worker.sync.table_client import TableClient
 
@@ -31,17 +32,20 @@ class Sync(NamedTuple):
     leases: Leases
     site_budgets: SiteBudgets
     load_meter: LoadMeter
+    shard_tasks: ShardTasks
 
 
 def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
-    table, region = TableClient(db, config.lease), config.location.region
+    table = TableClient(db, config.lease, is_remote=bool(config.storage.table))
+    region = config.location.region
     frontier, router = steps.frontier, steps.router
     quota, ip_locks = Quota(frontier, steps.bandwidth), IpLocks(frontier, steps.addresses)
     load_meter, leased_sites = LoadMeter(steps, region), LeasedSites(table, router, region)
+    checkpoints = Checkpoints(table, config, router, steps.recorder, quota)
     return Sync(
         loader=Loader(table, router, steps.reparser),
-        checkpoints=Checkpoints(table, config, router, steps.recorder, quota),
-        poller=Poller(table, frontier, load_meter, quota, ip_locks, leased_sites),
+        checkpoints=checkpoints,
+        poller=Poller(table, frontier, load_meter, quota, ip_locks, leased_sites, checkpoints),
         quota=quota,
         ip_locks=ip_locks,
         leased_sites=leased_sites,
@@ -49,4 +53,5 @@ def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
         leases=Leases(table, config.storage),
         site_budgets=SiteBudgets(table, frontier),
         load_meter=load_meter,
+        shard_tasks=ShardTasks(config, frontier.settings),
     )

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from gossamer.frontier import batches
 from gossamer.frontier.links.router import Router
+from gossamer.model.counters import Counters
 from gossamer.storage.copies import Copies
 from gossamer.storage.segments import SegmentAppend
-from gossamer.table.crawl.commit import Committer, commit, commit_urgent
+from gossamer.table.crawl.commit import Committer, commit, commit_urgent, gained_by
 from gossamer.worker.config import WorkerConfig
 from gossamer.worker.steps.record import Recorder
 from gossamer.worker.sync.executor import RetryingExecutor
@@ -66,12 +67,14 @@ class Checkpoints:
             location=config.location,
             store=config.storage.archive,
             settings=settings,
+            routes=table.routes,
         )
         self._copies = Copies(Path(config.copies)) if config.copies and seals else None
         self._interval = settings.segment_time if seals else CHECKPOINT_SECONDS
         self._largest = settings.segment_size if seals else _MOST_UNWRITTEN
         self._most_links = _MOST_LINKS * (5 if seals else 1)
         self._number = 0
+        self.committed = Counters()  # by this lease
         self._made_at = self._sent_at = time.monotonic()
 
     @property
@@ -121,6 +124,7 @@ class Checkpoints:
         self._number += 1
         batch, appends = checkpoint.taken.batch, checkpoint.appends
         await self._table.call(lambda db: commit(db, self._committer, self._number, batch, appends))
+        self.committed += gained_by(batch.sites)
         self._recorder.uncommitted_bytes -= checkpoint.downloaded
         self._recorder.uncommitted_captures -= len(batch.captures)
         self._quota.use(checkpoint.downloaded, len(batch.captures))
@@ -133,7 +137,10 @@ class Checkpoints:
         self._sent_at = now
         outgoing, hosts = self._frontier.journal.take_urgent()
         if outgoing or hosts:
-            await self._table.call(lambda db: commit_urgent(db, self._committer, outgoing, hosts))
+            self._number += 1
+            await self._table.call(
+                lambda db: commit_urgent(db, self._committer, self._number, outgoing, hosts)
+            )
 
     def _write(self, appends: Sequence[SegmentAppend]) -> None:
         for append in appends:

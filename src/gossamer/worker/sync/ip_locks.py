@@ -6,6 +6,7 @@ from gossamer.table.cluster.ip_locks import IpLockQueues
 from gossamer.worker.steps.addresses import Addresses
 
 _HOLD_SECONDS = 1.0  # for a lock that another worker wants
+_HOLD_ROUND_TRIPS = 50  # far from the table, handing a lock over takes several
 _KEPT_IDLE_SECONDS = 20.0  # for a lock that nobody else wants
 
 
@@ -31,7 +32,7 @@ class IpLocks:
     def is_waiting_for_a_lock(self) -> bool:
         return any(self._requested[address].waiting for address in self._awaited)
 
-    def plan(self, now: float) -> tuple[list[str], list[str]]:
+    def plan(self, now: float, round_trip: float) -> tuple[list[str], list[str]]:
         """Returns the locks to request and to release. Sending stops before a lock is released."""
         request, release = [], []
         self._addresses.has_new_limiters = False
@@ -40,7 +41,7 @@ class IpLocks:
             if address not in self._requested:
                 if is_wanted:
                     request.append(address)
-            elif limiter.ours and self._should_release(address, limiter, now):
+            elif limiter.ours and self._should_release(address, limiter, now, round_trip):
                 limiter.ours = False
                 del self._requested[address], self._held_since[address]
                 release.append(address)
@@ -62,9 +63,12 @@ class IpLocks:
             self._frontier.scheduler.release(limiter, now)
         self._awaited &= queues.others_ahead
 
-    def _should_release(self, address: str, limiter: RateLimiter, now: float) -> bool:
+    def _should_release(
+        self, address: str, limiter: RateLimiter, now: float, round_trip: float
+    ) -> bool:
         if address not in self._contested:
             return limiter.wanted_at < now - _KEPT_IDLE_SECONDS
         since = self._held_since[address]
-        has_had_its_share = now - since > _HOLD_SECONDS and limiter.sent_at >= since
+        share = min(max(_HOLD_SECONDS, _HOLD_ROUND_TRIPS * round_trip), _KEPT_IDLE_SECONDS)
+        has_had_its_share = now - since > share and limiter.sent_at >= since
         return has_had_its_share or limiter.wanted_at < now - 0.1

@@ -18,7 +18,7 @@ class Leases:
         self._table, self._storage = table, storage
 
     async def end_own(self) -> None:
-        await self._table.call(lambda db: leases.end_lease(db, self._table.lease))
+        await self._table.call(lambda db: leases.end_lease(db, self._table.lease, db.shard_number))
 
     async def end_expired(self, poll: PollResult) -> None:
         """Only on a cluster. On one machine, the launcher sees its workers die."""
@@ -26,12 +26,15 @@ class Leases:
         since_outage = time.monotonic() - self._table.executor.recovered_at
         if not self._storage.table or since_outage <= leases.LEASE_SECONDS / 2:
             return
+        ended = []
         if any(worker.expired for lease, worker in poll.workers.items() if lease != poll.lease):
-            ended = await self._table.call(leases.end_expired)
-            threading.Thread(target=self._clean_up, args=[ended], daemon=True).start()
+            ended += await self._table.call(leases.end_expired)
+        if poll.sharding and poll.sharding.has_expired_lease:
+            ended += await self._table.call(lambda db: leases.end_expired(db.first_shard))
+        if ended:
+            threading.Thread(target=self._clean_up, args=[set(ended)], daemon=True).start()
 
-    def _clean_up(self, ended: list[leases.Lease]) -> None:
+    def _clean_up(self, ended: set[leases.Lease]) -> None:
         """Runs on its own thread, so that another's slow archive cannot delay our heartbeat."""
         with suppress(GossamerError), closing(self._storage.open_table()) as db:
-            for lease in ended:
-                cleanup.clean_up_lease(self._storage, db, lease.id, lease.store)
+            cleanup.clean_up_leases(self._storage, db, ended)

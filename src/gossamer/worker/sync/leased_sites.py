@@ -5,7 +5,7 @@ import time
 from gossamer.frontier.links.router import Router
 from gossamer.placement import claims
 from gossamer.placement.loads import WorkerLoad
-from gossamer.table.cluster import polling
+from gossamer.table.cluster.claims import claim_sites
 from gossamer.table.cluster.polling import PollResult
 from gossamer.table.cluster.registry import RegisteredWorker
 from gossamer.worker.steps.follow_sitemaps import follow_robots_sitemaps
@@ -21,10 +21,9 @@ class LeasedSites:
     def __init__(self, table: TableClient, router: Router, region: str) -> None:
         self.is_closing = False
         self.claimed = 0  # sites, in all
-        self._table, self._region = table, region
+        self._table, self.region = table, region
         self._router, self._frontier = router, router.frontier
         self._pages_left = self._frontier.settings.max_pages
-        self._busy_sites = 0
 
     @property
     def takes_sites(self) -> bool:
@@ -34,7 +33,8 @@ class LeasedSites:
 
     def room(self) -> int:
         """How many free sites the next poll should list."""
-        settings, due, busy = self._frontier.settings, self._frontier.next_at, self._busy_sites
+        settings, due = self._frontier.settings, self._frontier.next_at
+        busy = sum(site.activity.idle_since is None for site in self._frontier.sites.values())
         # While requests are overdue, more sites would only leave open connections unused.
         is_overdue = due is not None and due < time.monotonic() - _OVERDUE_SECONDS
         if not self.takes_sites or (is_overdue and busy >= claims.FEWEST_SITES):
@@ -46,7 +46,6 @@ class LeasedSites:
         return min(most, 2 * _CLAIMED_AT_ONCE) if busy <= most * 0.95 else 0
 
     async def claim_free_sites(self, poll: PollResult) -> None:
-        self._busy_sites = poll.busy_sites[poll.lease]
         if limit := self._frontier.settings.max_pages:
             self._pages_left = limit - poll.counters.pages
         if not (poll.free_sites or poll.moved_here):
@@ -56,9 +55,10 @@ class LeasedSites:
         share = claims.claims(poll.lease, loads, poll.busy_sites, poll.free_sites)
         if not (wanted := poll.moved_here + share[:_CLAIMED_AT_ONCE]):
             return
-        other_regions = {worker.location.region for worker in workers.values()} - {self._region}
+        other_regions = {worker.location.region for worker in workers.values()} - {self.region}
+        shard_region = self._table.routes.map.region_of(self._table.shard)
         for stored in await self._table.call(
-            lambda db: polling.claim_sites(db, poll.lease, self._region, wanted)
+            lambda db: claim_sites(db, poll.lease, self.region, shard_region, wanted)
         ):
             site = self._frontier.add_site(stored)
             site.activity.leaving = site.limits.region in other_regions

@@ -10,6 +10,7 @@ from gossamer.frontier.recrawl import due
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Flag, State
 from gossamer.table.crawl import loading, reparsing
+from gossamer.table.crawl.loading import QueueHead
 from gossamer.worker.steps.reparse import Reparser, StoredPage
 from gossamer.worker.sync.table_client import TableClient
 
@@ -34,12 +35,10 @@ class Loader:
         """Looks up the links for which memory could not tell whether they are new."""
         if not (pending := self._seen.take_pending()):
             return
-        keys = {site: [link.key for link in links] for site, links in pending.items()}
-        found = await self._table.call(
-            lambda db: {site: loading.look_up(db, site.id, keys[site]) for site in keys}
-        )
+        keys = {site.id: [link.key for link in links] for site, links in pending.items()}
+        found = await self._table.call(lambda db: loading.look_up_many(db, keys))
         for site, links in pending.items():
-            self._seen.resolve(site, links, found[site])
+            self._seen.resolve(site, links, found[site.id])
 
     async def refill_queues(self) -> None:
         frontier = self._frontier
@@ -50,17 +49,17 @@ class Loader:
             host: frontier.head_length + host.queue.loaded_urls
             for host in islice(frontier.hosts_to_refill, _SITES_AT_ONCE)
         }
-        found = await self._table.call(
-            lambda db: [loading.best_waiting(db, h.site.id, h.state, n) for h, n in limits.items()]
-        )
+        heads = [QueueHead(host.site.id, host.state, limit) for host, limit in limits.items()]
+        found = await self._table.call(lambda db: loading.best_waiting(db, heads))
         for (host, limit), urls in zip(limits.items(), found, strict=True):
             frontier.refill(host, urls, has_more=len(urls) == limit)
         frontier.hosts_to_refill.difference_update(limits)
 
     async def load_pages_to_reparse(self) -> None:
-        sites = self._frontier.sites_to_reparse
+        sites, began = self._frontier.sites_to_reparse, time.monotonic()
         for site in list(islice(sites, _SITES_AT_ONCE)):
-            if len(self._to_reparse) >= _PAGES_AT_ONCE:
+            # Each site takes round trips of its own, and the lease must be renewed in between.
+            if len(self._to_reparse) >= _PAGES_AT_ONCE or time.monotonic() - began > 0.5:
                 return
             if not (site.policy.hold or site.activity.leaving):
                 await self._load_flagged(site)
@@ -87,9 +86,8 @@ class Loader:
         unread = (site for site in self._frontier.sites.values() if site.inbox.has_unread)
         if not (sites := [site for site in unread if not site.activity.leaving][:_SITES_AT_ONCE]):
             return False
-        found = await self._table.call(
-            lambda db: [loading.read_inbox(db, site.id, site.inbox.last_batch) for site in sites]
-        )
+        cursors = {site.id: site.inbox.last_batch for site in sites}
+        found = await self._table.call(lambda db: loading.read_inboxes(db, cursors))
         for site, read in zip(sites, found, strict=True):
             site.inbox.last_batch, site.inbox.has_unread = read.last_batch, read.more
             site.inbox.reads += 1
@@ -108,11 +106,7 @@ class Loader:
                 hosts += [host for host in site.hosts if due.has_room_for_revisits(host)]
         if not hosts:
             return
-        found = await self._table.call(
-            lambda db: [
-                loading.due_again(db, host.site.id, host.state, now, due.LOADED_AT_ONCE)
-                for host in hosts
-            ]
-        )
+        heads = [QueueHead(host.site.id, host.state, due.LOADED_AT_ONCE) for host in hosts]
+        found = await self._table.call(lambda db: loading.due_again(db, heads, now))
         for host, urls in zip(hosts, found, strict=True):
             due.add_revisits(frontier, host, urls)

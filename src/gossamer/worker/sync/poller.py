@@ -1,11 +1,15 @@
 """The worker's regular call on the table, which also renews its lease."""
 
 import time
+from collections import deque
 
 from gossamer.frontier.frontier import Frontier
+from gossamer.model.counters import Counters
 from gossamer.placement.loads import SiteLoad
 from gossamer.table.cluster import leases, polling
 from gossamer.table.cluster.polling import PollRequest, PollResult
+from gossamer.table.db.database import Database
+from gossamer.worker.sync.checkpoints import Checkpoints
 from gossamer.worker.sync.ip_locks import IpLocks
 from gossamer.worker.sync.leased_sites import LeasedSites
 from gossamer.worker.sync.load_meter import LoadMeter
@@ -30,9 +34,12 @@ class Poller:
         quota: Quota,
         ip_locks: IpLocks,
         leased_sites: LeasedSites,
+        checkpoints: Checkpoints,
     ) -> None:
         self._table, self._frontier, self._load_meter = table, frontier, load_meter
         self._quota, self._ip_locks, self._leased_sites = quota, ip_locks, leased_sites
+        self._checkpoints, self._reported_counters = checkpoints, Counters()
+        self._round_trips: deque[float] = deque(maxlen=5)
         self._last: PollResult | None = None
         self._was_full = False
         self._reported_claims = 0
@@ -72,8 +79,12 @@ class Poller:
             heartbeat, site_loads = self._load_meter.heartbeat(
                 in_flight, error, with_site_loads=not is_alone
             )
-        locks_to_request, locks_to_release = self._ip_locks.plan(now)
+            heartbeat.round_trip = self._round_trip
+        locks_to_request, locks_to_release = self._ip_locks.plan(now, self._round_trip)
+        committed = self._checkpoints.committed
         request = PollRequest(
+            region=sites.region,
+            committed=None if committed == self._reported_counters else committed,
             changes_since=last.checkpoint if last else 0,
             heartbeat=heartbeat,
             site_loads=site_loads,
@@ -84,18 +95,34 @@ class Poller:
             free_sites=sites.room(),
         )
         self._was_full = sites.takes_sites and not request.free_sites
-        settings, lease = self._frontier.settings, self._table.lease
-        self._last = await self._table.call(lambda db: polling.poll(db, lease, settings, request))
+        self._last = await self._table.call(lambda db: self._poll(db, request))
+        self._reported_counters = committed
         if heartbeat:
             self._renewed_at = now
         return self._last
 
     def crawl_goes_on(self, poll: PollResult, in_flight: int) -> bool:
-        """Whether work is left, at this worker or at any other."""
+        """Whether work is left, at this worker or at any other, and this one is to stay on its shard."""
         # A worker that was full has not looked for free sites.
-        may_have_work = poll.free_sites or poll.has_unclaimed_sites or self._was_full
+        may_have_work = poll.free_sites or poll.has_unclaimed_work or self._was_full
+        if poll.sharding:
+            if poll.sharding.must_leave:
+                return False
+            may_have_work = may_have_work or poll.sharding.shards_have_work
         has_work = may_have_work or any(poll.busy_sites.values()) or in_flight
         will_have_work = self._frontier.settings.forever or (
             poll.sites_await_budget and not self._frontier.budget.limit_reached
         )
         return bool(has_work or will_have_work) and not self._quota.byte_limit_reached
+
+    @property
+    def _round_trip(self) -> float:
+        return min(self._round_trips, default=0.0)
+
+    def _poll(self, db: Database, request: PollRequest) -> PollResult:
+        began = time.monotonic()
+        result = polling.poll(db, self._table.lease, self._frontier.settings, request)
+        self._round_trips.append(time.monotonic() - began)
+        if result.sharding:
+            self._table.routes.catch_up(result.sharding.map_version)
+        return result

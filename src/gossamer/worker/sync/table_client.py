@@ -1,8 +1,9 @@
-"""A worker's one connection to the table."""
+"""A worker's connection to its shard of the table."""
 
 from collections.abc import Callable
 
 from gossamer.table.db.database import Database
+from gossamer.table.shards.routes import Routes
 from gossamer.worker.sync.executor import Result, RetryingExecutor
 
 
@@ -13,9 +14,10 @@ class TableClient:
     still in memory.
     """
 
-    def __init__(self, db: Database, lease: int) -> None:
-        self.lease = lease
-        self.executor = RetryingExecutor(lease)
+    def __init__(self, db: Database, lease: int, *, is_remote: bool) -> None:
+        self.lease, self.shard = lease, db.shard_number
+        self.executor = RetryingExecutor(lease, reports_waits=is_remote)
+        self.routes = Routes(db.first_shard)
         self._db = db
 
     async def call(self, query: Callable[[Database], Result]) -> Result:

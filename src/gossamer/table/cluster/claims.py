@@ -1,0 +1,83 @@
+"""The sites that have work, and how a worker takes those that no other has."""
+
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+
+from gossamer.frontier.stored import StoredSite
+from gossamer.placement.loads import FreeSite
+from gossamer.table.cluster import leases
+from gossamer.table.crawl import loading
+from gossamer.table.db.database import Database
+from gossamer.table.db.sealing import HAS_UNSEALED_SITES
+
+BUSY_SITES = "(SELECT count(*) FROM sites WHERE lease = leases.id AND ready = 1)"
+HAS_FREE_SITE = "EXISTS (SELECT 1 FROM sites WHERE ready = 1 AND lease IS NULL)"
+HAS_LINKS_ON_THEIR_WAY = f"({HAS_UNSEALED_SITES} OR (SELECT min(target) FROM outbox) IS NOT NULL)"
+
+
+class FreeSites:
+    """Reads the sites with work, no worker and no next owner, the best first.
+
+    With `due`, revisits count as work. Sites of a region in which another worker runs are left to it.
+    """
+
+    def __init__(self, db: Database, limit: int, region: str, *, due: bool) -> None:
+        select = (
+            "SELECT id, waiting + unseen, region, found_by FROM sites WHERE lease IS NULL AND next_owner IS NULL"
+            " AND coalesce(region, ?) NOT IN (SELECT region FROM leases WHERE ended = 0 AND region <> ?"
+            f" AND shard = {db.shard_number})"
+        )
+        order, self._limit = "priority DESC, rank DESC, waiting DESC, change_seq", limit
+        sql = f"{select} AND ready = 1 ORDER BY {order} LIMIT ?"
+        self._ready = db.rows(sql, region, region, limit) if limit else []
+        sql = f"{select} AND due <= ? ORDER BY due LIMIT ?"
+        self._due = db.rows(sql, region, region, db.now(), limit) if limit and due else []
+
+    def found(self) -> list[FreeSite]:
+        in_turn = dict.fromkeys(chain.from_iterable(zip_longest(self._due, self._ready)))
+        return [FreeSite(*row) for row in in_turn if row][: self._limit]
+
+
+def busy_sites(db: Database) -> dict[int, int]:
+    """For each live lease, how many of its sites have work."""
+    sql = (
+        f"SELECT id, {BUSY_SITES} FROM leases WHERE ended = 0 AND shard = (SELECT shard FROM crawl)"
+    )
+    return dict(db.everywhere(sql))
+
+
+def sites_with_work(db: Database, limit: int) -> int:
+    """Links on their way count as one site."""
+    found = db.total(
+        "SELECT (SELECT count(*) FROM (SELECT 1 FROM sites WHERE ready = 1 AND lease IS NULL LIMIT ?) free)"
+        " + (SELECT count(*) FROM (SELECT 1 FROM sites WHERE ready = 1 AND lease IS NOT NULL LIMIT ?) held)"
+        f" + CASE WHEN {HAS_LINKS_ON_THEIR_WAY} THEN 1 ELSE 0 END",
+        limit,
+        limit,
+    )
+    return min(limit, found)
+
+
+def claim_sites(
+    db: Database, lease: int, region: str, shard_region: str, sites: Sequence[int]
+) -> list[StoredSite]:
+    """Leases and loads those of the sites that no other worker got first.
+
+    A site stays in its shard's region, unless placement has moved it to this worker.
+    """
+    with leases.renewing(db), db.checkpoint():
+        leases.renew(db, lease)
+        db.run(
+            "UPDATE crawl SET moved_at = ? WHERE EXISTS (SELECT 1 FROM sites WHERE next_owner = ? AND lease IS NULL)",
+            db.now(),
+            lease,
+        )
+        db.among(
+            "UPDATE sites SET lease = ?, next_owner = NULL,"
+            " region = CASE WHEN region = ? AND next_owner IS NULL THEN region ELSE ? END"
+            " WHERE lease IS NULL AND coalesce(next_owner, ?) = ? AND id IN",
+            sites,
+            *(lease, shard_region, region, lease, lease),
+        )
+        claimed = db.among("SELECT id FROM sites WHERE lease = ? AND id IN", sites, lease)
+    return loading.load_sites(db, [row[0] for row in claimed])

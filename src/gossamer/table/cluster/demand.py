@@ -1,0 +1,75 @@
+"""How many workers a crawl has work for, and on which shards."""
+
+from gossamer.placement.shard_choice import ShardDemand, ShardWorker
+from gossamer.placement.shard_map import ShardMap
+from gossamer.settings import Settings
+from gossamer.table.cluster import claims
+from gossamer.table.crawl.site_rank import LEAST_NEEDED_MULTIPLIER
+from gossamer.table.db import meta
+from gossamer.table.db.database import Database
+
+_COUNTED_SITES = 2000
+
+
+def workers_wanted(db: Database, settings: Settings, most: int) -> int:
+    """Returns 0 when the crawl is over. A shard that is down may have work."""
+    with db.despite_outages() as outages:
+        if (has_pages_left := _has_pages_left(db, settings)) is None:
+            return 0
+        awaits_budget = has_pages_left and _awaits_budget(db, settings)
+        will_have_work = settings.forever or awaits_budget or outages
+        return max(claims.sites_with_work(db, most), int(bool(will_have_work)))
+
+
+def by_shard(db: Database, settings: Settings) -> list[ShardDemand]:
+    """Leaves out the shards that are down."""
+    found = []
+    with db.despite_outages():
+        shard_map = meta.get(db, "shard_map", ShardMap())
+        has_pages_left = _has_pages_left(db, settings)
+        for shard in db.shards():
+            sql = "SELECT served_at, EXISTS (SELECT 1 FROM sites WHERE due <= ? AND lease IS NULL) FROM crawl"
+            served_at, is_due = shard.rows(sql, shard.now())[0]
+            is_waiting = (settings.forever and is_due) or (
+                has_pages_left and _awaits_budget(shard, settings)
+            )
+            sites = max(claims.sites_with_work(shard, _COUNTED_SITES), int(bool(is_waiting)))
+            found.append(
+                ShardDemand(
+                    shard=shard.shard_number,
+                    region=shard_map.region_of(shard.shard_number),
+                    sites=0 if has_pages_left is None else sites,
+                    unchanged_for=shard.now() - served_at,
+                )
+            )
+    return found
+
+
+def workers(db: Database) -> list[ShardWorker]:
+    """The workers that are alive, and have not been asked to leave their shard."""
+    sql = "SELECT id, shard, region FROM leases WHERE ended = 0 AND must_leave = 0 AND expires > ?"
+    return [ShardWorker(*row) for row in db.rows(sql, db.now())]
+
+
+def publish(db: Database, *, shards_have_work: bool, leaver: int | None) -> None:
+    """Tells the workers whether to go on, and one of them to leave its shard."""
+    with db.one_round_trip(), db.transaction():
+        if leaver:
+            db.run("UPDATE leases SET must_leave = 1 WHERE id = ?", leaver)
+        sql = "UPDATE crawl SET shards_have_work = ? WHERE shards_have_work <> ?"
+        db.run(sql, int(shards_have_work), int(shards_have_work))
+
+
+def _has_pages_left(db: Database, settings: Settings) -> bool | None:
+    """Returns None if a limit ends the crawl, and False if it still revisits the pages that it has."""
+    counters = meta.counters(db)
+    if settings.max_bytes and counters.bytes >= settings.max_bytes:
+        return None
+    if settings.max_pages and counters.pages >= settings.max_pages:
+        return False if settings.goes_past_max_pages else None
+    return True
+
+
+def _awaits_budget(db: Database, settings: Settings) -> bool:
+    sql = f"SELECT 1 WHERE {LEAST_NEEDED_MULTIPLIER} IS NOT NULL"
+    return settings.scope == "web" and bool(db.everywhere(sql))

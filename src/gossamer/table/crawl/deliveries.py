@@ -1,0 +1,155 @@
+"""What a checkpoint changes for sites that its worker does not hold: links, refusals and ranks."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from gossamer.model.reasons import Verdict
+from gossamer.model.urls import Flag, Kind, Link, Refusal
+from gossamer.table.crawl import inbox
+from gossamer.table.db.database import Database, Row
+from gossamer.table.db.rows import encode
+from gossamer.table.shards.routes import Routes
+from gossamer.web.rules import limits
+from gossamer.web.urls.sites import site_id, sort_name
+
+_SITE_UPDATE = "site, name, sort_name, has_links, seeded, found_by, region, rank, linked_by"
+
+
+class FoundBy(NamedTuple):
+    """The worker that found a new site, and its region if the placement keeps sites there."""
+
+    lease: int | None = None
+    region: str | None = None
+
+
+class RankIncrement(NamedTuple):
+    """A change in what one site passes on to another."""
+
+    site: int
+    rank: float
+    linked_by: int
+
+
+class Delivery(msgspec.Struct, array_like=True):
+    """Changes for other sites. Those for another shard are one batch in the outbox."""
+
+    links: dict[str, list[Link]] = {}  # by the site's name
+    refusals: list[Refusal] = []
+    ranks: list[RankIncrement] = []
+
+    def sites(self) -> set[int]:
+        others = (change[0] for changes in (self.refusals, self.ranks) for change in changes)
+        return {*map(site_id, self.links), *others}
+
+    def urls(self) -> Iterator[tuple[Link, Verdict | None]]:
+        """Yields each link that brings a URL, with the reason if it is refused."""
+        for links in self.links.values():
+            yield from ((link, None) for link in links if not link.flags & Flag.SCORE_ONLY)
+        yield from ((link, verdict) for _, link, verdict in self.refusals)
+
+
+decode_delivery = msgspec.msgpack.Decoder(Delivery).decode
+_NOBODY = FoundBy()
+
+
+class Deliveries:
+    """Turns deliveries into rows that no other checkpoint writes, except for equal refusals.
+
+    Make it in one round trip, `add` to it, and `write` it in the next.
+    """
+
+    def __init__(
+        self, db: Database, routes: Routes, sites: Collection[int], unseeded: Verdict | None
+    ) -> None:
+        """`unseeded` refuses the links to sites that the crawl does not have. With None, those join it."""
+        self._db, self._routes, self._unseeded, self._sites = db, routes, unseeded, sites
+        self._crawl = db.rows(
+            "SELECT map_version, refused_links + (SELECT coalesce(sum(refused_links), 0) FROM leases) FROM crawl"
+        )
+        self._stored = db.among("SELECT id, waiting + ready FROM sites WHERE id IN", list(sites))
+        self._staged = db.among(
+            "SELECT DISTINCT site, 1 FROM site_updates WHERE checkpoint >= (SELECT checkpoint FROM crawl)"
+            " AND has_links = 1 AND site IN",
+            list(sites),
+        )
+        self.refused_as_unseeded = 0
+        self._work: dict[int, int] = {}  # for each site of the crawl, whether it has any
+        self._elsewhere: dict[int, int] = {}
+        self._links: dict[int, list[Link]] = defaultdict(list)
+        self._refusals: list[Refusal] = []
+        self._absent: list[int] = []
+        self._updates: list[Row] = []
+        self._outbox: dict[int, Delivery] = defaultdict(Delivery)
+
+    def add(
+        self, delivery: Delivery, found_by: FoundBy = _NOBODY, held: Collection[int] = ()
+    ) -> None:
+        """The sites that are `held` by the worker are on this shard, even while their group moves."""
+        self._work = dict(self._stored) | dict(self._staged) | self._work
+        self._routes.catch_up(self._crawl[0][0])
+        if self._routes.map.version:
+            sites = delivery.sites().union(self._sites).difference(held)
+            self._elsewhere |= self._routes.elsewhere(self._db.shard_number, sites)
+        self._add_links(delivery.links, found_by)
+        for refusal in delivery.refusals:
+            shard = self._elsewhere.get(refusal.site)
+            (self._outbox[shard].refusals if shard else self._refusals).append(refusal)
+        self._add_ranks(delivery.ranks)
+
+    def may_have(self, site: int) -> bool:
+        """Whether a site is part of the crawl. For one on another shard, only that shard can tell."""
+        return site in self._work or site in self._elsewhere
+
+    def write(self, checkpoint: int) -> None:
+        db = self._db
+        db.require("SELECT 1 FROM crawl WHERE map_version = ?", self._crawl[0][0])
+        inbox.add_batches(db, checkpoint, self._links)
+        updates = [(*update, checkpoint) for update in self._updates]
+        db.insert(f"site_updates ({_SITE_UPDATE}, checkpoint)", updates)
+        db.insert(
+            "outbox (target, id, source, batch, checkpoint)",
+            [
+                (target, checkpoint, db.shard_number, encode(delivery), checkpoint)
+                for target, delivery in self._outbox.items()
+            ],
+        )
+        inbox.keep_refusals(db, checkpoint, self._refusals)
+        # The worker of a site that has just joined would never see these refusals.
+        db.require_none("SELECT 1 FROM sites WHERE id IN", self._absent)
+
+    def _add_links(self, outgoing: Mapping[str, Sequence[Link]], found_by: FoundBy) -> None:
+        for name, links in outgoing.items():
+            if shard := self._elsewhere.get(site := site_id(name)):
+                self._outbox[shard].links.setdefault(name, []).extend(links)
+                continue
+            if not self._work.get(site) and not (
+                links := [link for link in links if not link.flags & Flag.SCORE_ONLY]
+            ):
+                continue
+            is_seeded = any(link.flags & Flag.SEED for link in links)
+            if site in self._work:
+                self._updates.append((site, "", "", 1, 0, None, None, 0.0, 0))
+            elif self._unseeded and not (is_seeded or any(k.kind != Kind.PAGE for k in links)):
+                self._refuse(site, links, self._unseeded)
+                continue
+            else:
+                row = (site, name, sort_name(name), 1, int(is_seeded), *found_by, 0.0, 0)
+                self._updates.append(row)
+            self._work[site] = 1
+            self._links[site] += links
+
+    def _refuse(self, site: int, links: Sequence[Link], verdict: Verdict) -> None:
+        self._absent.append(site)
+        self.refused_as_unseeded += len(links)
+        if self._crawl[0][1] < limits.REFUSALS:
+            self._refusals += [Refusal(site, link, verdict) for link in links]
+
+    def _add_ranks(self, increments: Iterable[RankIncrement]) -> None:
+        for increment in increments:
+            if shard := self._elsewhere.get(increment.site):
+                self._outbox[shard].ranks.append(increment)
+            else:
+                self._updates.append((increment.site, "", "", 0, 0, None, None, *increment[1:]))

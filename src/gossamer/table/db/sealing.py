@@ -1,0 +1,54 @@
+"""Applies what checkpoints have staged for the rows that they share.
+
+Checkpoints run side by side, so none may wait for a row that another writes. Each stages its
+changes to other workers' sites in `site_updates`, and its counts in `series_updates`. Sealing applies
+these, and then advances the counters in the crawl's row to the ids up to which all is committed.
+Readers stop at those counters, so they miss nothing although ids are not drawn in commit order.
+
+SQLite has one writer, which seals its own checkpoint. postgres_functions.py has the other form.
+"""
+
+from gossamer.table.db.database import Database
+
+KEPT_SECONDS = 3600  # of the time series
+
+# Only an update with a name may create its site.
+APPLY_SITE_UPDATES = """
+    INSERT INTO sites (id, name, sort_name, change_seq, checkpoint, ready, seeded, found_by, region,
+        rank, linked_by)
+    SELECT site, max(name), max(sort_name), {number}, {number}, max(has_links), max(seeded),
+        min(found_by), min(region), sum(rank), sum(linked_by)
+    FROM {updates} u GROUP BY site
+    HAVING max(name) > '' OR (SELECT id FROM sites WHERE id = u.site) IS NOT NULL ORDER BY site
+    ON CONFLICT (id) DO UPDATE SET change_seq = excluded.change_seq, checkpoint = excluded.checkpoint,
+        rank = sites.rank + excluded.rank, linked_by = sites.linked_by + excluded.linked_by,
+        ready = CASE WHEN excluded.ready = 1 OR (excluded.rank > 0 AND sites.needed_multiplier IS NOT NULL)
+            THEN 1 ELSE sites.ready END"""
+APPLY_SERIES_UPDATES = """
+    INSERT INTO time_series (second, status, captures, bytes)
+    SELECT second, status, sum(captures), sum(bytes) FROM {updates} GROUP BY second, status
+    ON CONFLICT (second, status) DO UPDATE SET captures = time_series.captures + excluded.captures,
+        bytes = time_series.bytes + excluded.bytes"""
+TRIM_SERIES = (
+    "DELETE FROM time_series WHERE second > 0"
+    f" AND second < (SELECT max(second) FROM time_series) - {KEPT_SECONDS}"
+)
+HAS_UNSEALED_SITES = (
+    "EXISTS (SELECT 1 FROM site_updates WHERE checkpoint >= (SELECT checkpoint FROM crawl))"
+)
+
+
+def seal_alone(db: Database) -> None:
+    """Ends a checkpoint that has the database to itself."""
+    if db.row("SELECT 1 FROM site_updates LIMIT 1"):
+        db.run(
+            "UPDATE crawl SET sites = sites + (SELECT count(DISTINCT site) FROM site_updates u"
+            " WHERE name > '' AND NOT EXISTS (SELECT 1 FROM sites WHERE id = u.site))"
+        )
+        number = "(SELECT checkpoint FROM crawl)"
+        db.run(APPLY_SITE_UPDATES.format(updates="site_updates", number=number))
+        db.run("DELETE FROM site_updates")
+    if db.row("SELECT 1 FROM series_updates LIMIT 1"):
+        db.run(APPLY_SERIES_UPDATES.format(updates="series_updates"))
+        db.run("DELETE FROM series_updates")
+        db.run(TRIM_SERIES)

@@ -1,0 +1,94 @@
+"""Puts a crawl back to a snapshot."""
+
+import time
+from collections import defaultdict
+from contextlib import nullcontext
+
+from gossamer.errors import GossamerError
+from gossamer.frontier.recrawl.versions import change_between
+from gossamer.model.captures import Change
+from gossamer.model.urls import Version
+from gossamer.table.db import meta, row_history
+from gossamer.table.db.database import Database
+from gossamer.table.db.rows import decode_version
+from gossamer.table.history import feed, points_in_time, snapshots
+from gossamer.table.history.snapshots import Snapshot
+from gossamer.table.shards import outbox
+from gossamer.table.shards.checkpoints import checkpoint_everywhere
+
+
+def roll_back(db: Database, name: str) -> Snapshot:
+    """No worker may be running. Returns the snapshot that undoes the rollback.
+
+    Shards commit one after another, so with several the crawl is marked until all have.
+    """
+    with db.no_moves(), db.transaction() if len(db.shards()) == 1 else nullcontext():
+        target = snapshots.named(db, name)
+        undo = snapshots.take(db, f"before-rollback-{meta.last_checkpoint(db) + 1}")
+        with db.transaction():
+            meta.put(db, "unfinished_rollback", name)
+        with checkpoint_everywhere(db) as checkpoint:
+            _add_changes(db, target)
+            for shard in db.shards():
+                _restore_rows(shard, target, checkpoint)
+                _keep_pauses(shard, undo)
+            meta.add_counters(db, target.state.counters - meta.counters(db))
+            meta.put(db, "undone", (*target.state.undone, (target.checkpoint, checkpoint)))
+            meta.put(db, "settings", target.state.settings)
+            meta.put(db, "unfinished_rollback", "")
+            points_in_time.recount_captures(db)
+        outbox.send_all(db)
+    return undo
+
+
+def refuse_if_unfinished(db: Database) -> None:
+    if name := meta.get(db, "unfinished_rollback", ""):
+        raise GossamerError(
+            f'the rollback to "{name}" was interrupted, so the shards may disagree; run it again'
+        )
+
+
+def _restore_rows(db: Database, target: Snapshot, checkpoint: int) -> None:
+    for table in row_history.KEYS:
+        columns = ", ".join(column for column in db.columns_of(table) if column != "checkpoint")
+        db.run(f"DELETE FROM {table} WHERE checkpoint > ?", target.checkpoint)
+        db.run(
+            f"INSERT INTO {table} ({columns}, checkpoint) SELECT {columns}, {checkpoint} FROM old_{table}"
+            f" WHERE checkpoint <= {target.checkpoint} AND until > {target.checkpoint}"
+        )
+    db.run(
+        "UPDATE sites SET lease = NULL, next_owner = NULL, released_at = ? WHERE checkpoint = ?",
+        db.now(),
+        checkpoint,
+    )
+    sql = "UPDATE crawl SET sites = (SELECT count(*) FROM sites), budget_multiplier = ?"
+    db.run(sql, target.state.budget_multiplier)
+
+
+def _keep_pauses(db: Database, undo: Snapshot) -> None:
+    """Keeps hosts' current pauses, such as Retry-After, which a rollback must not undo."""
+    sql = "SELECT not_before, site, origin FROM old_hosts WHERE until > ? AND not_before > ?"
+    for row in db.rows(sql, undo.checkpoint, time.time()):
+        db.run("UPDATE hosts SET not_before = ? WHERE site = ? AND origin = ?", *row)
+
+
+def _add_changes(db: Database, target: Snapshot) -> None:
+    """Adds the changes that take a reader of the feed to the restored state."""
+
+    def version(shard: Database, source: str, site: int, key: int) -> Version | None:
+        blob = shard.value(f"SELECT version FROM {source} u WHERE site = ? AND key = ?", site, key)
+        return decode_version(blob) if blob else None
+
+    sql = "SELECT max(url), site, key FROM changes WHERE id > ? GROUP BY site, key"
+    urls = {(site, key): url for url, site, key in sorted(db.everywhere(sql, target.last_change))}
+    shards = db.shards_of({site for site, _ in urls})
+    then, changes = target.moment.rows("urls", "site, key, version"), defaultdict(list)
+    for (site, key), url in urls.items():
+        shard = shards[site]
+        now, restored = version(shard, "urls", site, key), version(shard, then, site, key)
+        if change := change_between(now, restored):
+            changes[shard].append(
+                Change(site=site, key=key, url=url, change=change, time=time.time())
+            )
+    for shard, own in changes.items():
+        feed.append(shard, own)

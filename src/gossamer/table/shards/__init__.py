@@ -1,0 +1,1 @@
+"""A table that spans several PostgreSQL databases: its map, its outboxes, and moves of its rows."""

@@ -1,0 +1,109 @@
+"""Makes an empty database a shard of a crawl."""
+
+from contextlib import closing
+from urllib.parse import parse_qsl, quote, urlencode
+
+from msgspec.structs import replace
+
+from gossamer.errors import UsageError
+from gossamer.placement.shard_map import FIRST_SHARD, MOST_SHARDS, Shard
+from gossamer.table.db import meta, row_history, schema
+from gossamer.table.db.database import TableError
+from gossamer.table.db.postgres import Postgres
+from gossamer.table.db.postgres_lock import Lock
+from gossamer.table.db.postgres_server import Server
+from gossamer.table.db.rows import encode
+from gossamer.table.shards import moving
+from gossamer.table.shards.checkpoints import highest_ids
+from gossamer.table.shards.whole_table import WholeTable
+
+
+def add_shard(db: WholeTable, url: str, region: str) -> Shard:
+    """If the database is a shard already, it only gets its region. The map names it last, so an
+    interrupted call can be repeated.
+    """
+    Server(url, "the shard's URL")  # raises if it is malformed
+    with db.holding_map():
+        db.shards()  # raises if a move is unfinished
+        known = {shard.number: shard for shard in db.routes.map.shards}
+        shard = Shard(max(known) + 1, without_password(url), region)
+        with closing(db.database_of(shard)) as new:
+            if (number := _number_of(db, new, has_password=shard.url != url)) in known:
+                shard = _with_region(known[number], region)
+            elif shard.number > MOST_SHARDS:
+                raise UsageError(f"a crawl can have {MOST_SHARDS} shards at most")
+            else:
+                _prepare(db, new)
+        moving.save_map(db, db.routes.map.with_shard(shard))
+    return shard
+
+
+def without_password(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    place, _, query = rest.partition("?")
+    login, at, address = place.rpartition("@")
+    options = parse_qsl(query.replace("+", "%2B"))
+    if any(name.endswith("password") for name, _ in options):
+        query = urlencode([o for o in options if not o[0].endswith("password")], quote_via=quote)
+    return f"{scheme}://{login.partition(':')[0]}{at}{address}{'?' * bool(query)}{query}"
+
+
+def _number_of(db: WholeTable, new: Postgres, *, has_password: bool) -> int:
+    """Returns the number that a database has in this crawl, or 0 if it is empty."""
+    try:
+        if not schema.format_of(new):
+            return 0
+    except TableError as error:
+        if has_password and "password" in str(error):
+            raise UsageError(
+                "a shard's password is never stored, so every process must be able to find it; give the"
+                " shard the user and password of --table, or put its own in $PGPASSWORD or ~/.pgpass"
+            ) from None
+        raise
+    own_id = new.value("SELECT value FROM meta WHERE name = 'id'")
+    if own_id == db.value("SELECT value FROM meta WHERE name = 'id'"):
+        number: int = new.value("SELECT shard FROM crawl")
+        # A copy of the crawl has the same id, but only in the crawl itself do we hold the lock.
+        is_locked = not new.value(f"SELECT pg_try_advisory_xact_lock({Lock.SHARD_MAP.key})")
+        if number != FIRST_SHARD or is_locked:
+            return number
+    raise UsageError("that database holds another crawl; a new shard must be empty")
+
+
+def _with_region(shard: Shard, region: str) -> Shard:
+    if region and shard.region not in ("", region):
+        raise UsageError(
+            f"that database is shard {shard.number} already, in the region {shard.region}"
+        )
+    return replace(shard, region=region or shard.region)
+
+
+def _prepare(db: WholeTable, new: Postgres) -> None:
+    first = db.first_shard
+    if not db.routes.map.version:
+        with first.one_round_trip(), first.checkpoint(alone=True):
+            _draw_ids_apart(first)
+        moving.save_map(db, db.routes.map)
+    highest, crawl_id = highest_ids(db, moving.SHARDED_COUNTERS), meta.get(db, "id", "")
+    shared = first.rows("SELECT last_snapshot, budget_multiplier FROM crawl")[0]
+    has_history = row_history.is_kept(first)
+    with new.transaction():
+        schema.migrate(new)
+        new.insert("meta (name, value)", [("id", encode(crawl_id))])
+        sql = (
+            "UPDATE crawl SET shard = ?, map_version = 1, last_snapshot = ?, budget_multiplier = ?"
+        )
+        new.run(sql, new.shard_number, *shared)
+        if has_history and not row_history.is_kept(new):
+            row_history.start_keeping(new)
+        _draw_ids_apart(new)
+        new.raise_counters(highest)
+
+
+def _draw_ids_apart(shard: Postgres) -> None:
+    for counter in moving.SHARDED_COUNTERS:
+        shard.run(f"ALTER SEQUENCE {counter}_seq INCREMENT BY {MOST_SHARDS}")
+        shard.run(
+            f"SELECT setval('{counter}_seq', (last_value / {MOST_SHARDS} + 1) * {MOST_SHARDS} + ?) FROM {counter}_seq",
+            shard.shard_number,
+        )

@@ -1,0 +1,183 @@
+"""Moves the rows of a group of sites to another shard.
+
+The map names the move from its start to its end, and each step can be repeated. So whoever next
+holds the map's lock finishes a move that was interrupted.
+
+1. The source stops taking links for the sites, and their workers release them.
+2. The rows are deleted at the source and inserted at the target, and the target commits first. Each
+   shard stores the move's number, so a step that a frozen process sends late is refused.
+3. The map names the target.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from gossamer.errors import GossamerError
+from gossamer.placement.shard_map import Group, GroupMove, ShardMap
+from gossamer.table.cluster import leases
+from gossamer.table.db import meta, row_history
+from gossamer.table.db.database import SEALED_COUNTERS, Conflict, Row, overwrite
+from gossamer.table.db.postgres import Postgres
+from gossamer.table.shards.checkpoints import highest_ids
+
+if TYPE_CHECKING:
+    from gossamer.table.shards.whole_table import WholeTable
+
+# A shard's ids of these counters leave the same remainder as its number, so rows can move with them.
+SHARDED_COUNTERS = (*SEALED_COUNTERS, "last_batch")
+_VERSIONED = [table for table in row_history.KEYS if not table.startswith("outbox")]
+_RELEASE_POLL_SECONDS = 0.05
+
+
+def save_map(db: "WholeTable", changed: ShardMap, regional_sites: Sequence[Row] = ()) -> None:
+    """Stores the next version of the map that `db` has. Raises Conflict if that is not the latest."""
+    version, first = db.routes.map.version, db.first_shard
+    with first.one_round_trip(), first.checkpoint(alone=True):
+        sql = "UPDATE crawl SET map_version = ? WHERE map_version = ? RETURNING 1"
+        first.require(sql, version + 1, version)
+        meta.put(first, "shard_map", replace(changed, version=version + 1))
+        first.insert("regional_sites (site, region)", regional_sites, overwrite("site", "region"))
+    db.routes.reload()
+
+
+def move_group(db: "WholeTable", shard_map: ShardMap, group: Group, target: int) -> None:
+    """The caller holds the map's lock. `shard_map` may have a group that is not stored yet."""
+    _move(db, shard_map, GroupMove(shard_map.version + 1, group.number, group.shard, target))
+
+
+def join_group(db: "WholeTable", sites: frozenset[int], source: int, group: Group) -> None:
+    """Puts sites into a group of their region, which may be on the shard that has them already."""
+    shard_map = db.routes.map
+    _move(db, shard_map, GroupMove(shard_map.version + 1, group.number, source, group.shard, sites))
+
+
+def _move(db: "WholeTable", shard_map: ShardMap, move: GroupMove) -> None:
+    # After an interrupted prune, two shards may have different files for one segment.
+    if db.everywhere("SELECT 1 FROM segments WHERE has_holes > 0 LIMIT 1"):
+        raise GossamerError("no sites can move until an interrupted prune is run again")
+    save_map(db, replace(shard_map, move=move))
+    finish(db)
+
+
+def finish(db: "WholeTable") -> None:
+    """The caller holds the map's lock. A Conflict means that it lost it, and another process goes on."""
+    move = db.routes.map.move
+    group = move and db.routes.map.numbered(move.group)
+    assert move and group
+    source, target = db.shard(move.source), db.shard(move.target)
+    with suppress(Conflict):
+        if source is not target and not _has_done(source, move):
+            members = _members(db, move, group)
+            _wait_for_release(source, move, members)
+            _move_rows(source, target, move, members)
+        save_map(db, db.routes.map.after_move(), [(site, group.region) for site in move.joining])
+    db.routes.reload()
+
+
+def _has_done(shard: Postgres, move: GroupMove) -> bool:
+    return bool(shard.value("SELECT last_group_move FROM crawl") >= move.number)
+
+
+def _members(db: "WholeTable", move: GroupMove, group: Group) -> str:
+    """Returns an SQL condition for the sites that move, with {0} for the column of a site's id."""
+
+    def listed(sites: list[int]) -> str:
+        return f"ARRAY[{','.join(map(str, sites))}]::bigint[]"
+
+    if move.joining:
+        return f"{{0}} = ANY({listed(sorted(move.joining))})"
+    sql = "SELECT site FROM regional_sites WHERE site BETWEEN ? AND ?"
+    if group.region:
+        own = db.column(f"{sql} AND region = ?", group.low, group.high, group.region)
+        return f"{{0}} = ANY({listed(own)})"
+    regional = listed(db.column(sql, group.low, group.high))
+    return f"{{0}} BETWEEN {group.low} AND {group.high} AND NOT {{0}} = ANY({regional})"
+
+
+def _wait_for_release(source: Postgres, move: GroupMove, members: str) -> None:
+    with source.one_round_trip(), source.checkpoint(alone=True) as checkpoint:
+        source.require(
+            "UPDATE crawl SET map_version = greatest(map_version, ?) WHERE last_group_move < ? RETURNING 1",
+            move.number,
+            move.number,
+        )
+        source.run(
+            f"UPDATE sites SET next_owner = {leases.ANOTHER_SHARD}, change_seq = ? WHERE {members.format('id')}",
+            checkpoint,
+        )
+    held = f"SELECT 1 FROM sites WHERE next_owner = {leases.ANOTHER_SHARD} AND lease IS NOT NULL LIMIT 1"
+    while source.row(held):
+        if source.row("SELECT 1 FROM leases WHERE ended = 0 AND expires <= ?", source.now()):
+            leases.end_expired(source)
+        time.sleep(_RELEASE_POLL_SECONDS)
+
+
+def _move_rows(source: Postgres, target: Postgres, move: GroupMove, members: str) -> None:
+    # A URL's later captures must have higher ids than those that it brings along.
+    highest = highest_ids(source, SHARDED_COUNTERS)
+    with target.one_round_trip(), target.transaction():
+        target.wait_for_checkpoints()
+        target.raise_counters(highest)
+    with source.long_transaction():
+        if _has_done(target, move):
+            sites = _take_rows(source, None, members)
+        else:
+            with target.long_transaction():
+                _copy_segments(source, target, members)
+                sites = _take_rows(source, target, members)
+                # Its clock is another, and its workers must wait out each site's delay.
+                target.run(
+                    f"UPDATE sites SET next_owner = NULL, found_by = NULL, released_at = ? WHERE {members.format('id')}",
+                    target.now(),
+                )
+                _mark_done(target, move, sites)
+        _mark_done(source, move, -sites)
+
+
+def _copy_segments(source: Postgres, target: Postgres, members: str) -> None:
+    """Both shards keep the row of a segment that holds captures of both."""
+    columns = "id, store, name, length, node, rack"
+    used = f"SELECT DISTINCT segment FROM captures WHERE {members.format('site')}"
+    target.insert(
+        f"segments ({columns})",
+        source.rows(f"SELECT {columns} FROM segments WHERE id IN ({used})"),
+        "(id) DO UPDATE SET length = greatest(segments.length, excluded.length)",
+    )
+
+
+def _take_rows(source: Postgres, target: Postgres | None, members: str) -> int:
+    """Deletes the sites' rows, and copies them if there is a target. Returns the number of sites."""
+
+    def of_members(table: str) -> str:
+        return members.format("id" if table.endswith("sites") else "site")
+
+    def take(table: str, where: str, to: Postgres | None) -> None:
+        if to:
+            columns = ", ".join(source.columns_of(table))
+            deletion = f"DELETE FROM {table} WHERE {where} RETURNING {columns}"
+            source.copy_rows(deletion, to, f"{table} ({columns})")
+        else:
+            source.run(f"DELETE FROM {table} WHERE {where}")
+
+    sites: int = source.value(f"SELECT count(*) FROM sites WHERE {of_members('sites')}")
+    history = [f"old_{table}" for table in _VERSIONED] * row_history.is_kept(source)
+    take("extracts", f"capture IN (SELECT id FROM captures WHERE {of_members('captures')})", target)
+    for table in (*history, "captures", "crash_urls", *_VERSIONED):
+        take(table, of_members(table), target)
+    # The triggers have taken the deletions for changes that a snapshot must see.
+    for table in history:
+        take(table, of_members(table), None)
+    return sites
+
+
+def _mark_done(shard: Postgres, move: GroupMove, sites: int) -> None:
+    shard.require(
+        "UPDATE crawl SET last_group_move = ?, sites = sites + ? WHERE last_group_move < ? RETURNING 1",
+        move.number,
+        sites,
+        move.number,
+    )

@@ -1,0 +1,97 @@
+"""Carries batches from one shard's outbox to the shard that they are for.
+
+A batch's id is its checkpoint's number, and batches are sent in that order. The receiver stores the
+last id together with what the batches change, so one that is sent twice is applied once. It forwards
+what belongs to a site that has moved on.
+"""
+
+from collections import defaultdict
+from contextlib import suppress
+
+from gossamer.model.counters import Counters
+from gossamer.model.reasons import Verdict
+from gossamer.table.cluster import registry
+from gossamer.table.crawl.deliveries import Deliveries, Delivery, decode_delivery
+from gossamer.table.db import meta
+from gossamer.table.db.database import Conflict, Database
+from gossamer.table.shards.routes import Routes
+from gossamer.web.rules.scope import unseeded_site_verdict
+
+_BATCHES_AT_ONCE = 100
+_SENDABLE = "id <= (SELECT checkpoint FROM crawl)"
+
+
+def targets(shard: Database, routes: Routes) -> list[int]:
+    """The shards for which this one has batches. Links to sites that are leaving it must wait."""
+    waiting = shard.column(f"SELECT DISTINCT target FROM outbox WHERE {_SENDABLE}")
+    if waiting:
+        routes.catch_up(shard.first_shard.value("SELECT map_version FROM crawl"))
+    is_leaving = routes.map.move and routes.map.move.source == shard.shard_number
+    return [target for target in waiting if not (is_leaving and target == shard.shard_number)]
+
+
+def send(
+    db: Database, routes: Routes, source: Database, target: int, unseeded: Verdict | None
+) -> None:
+    """Sends the oldest batches for one target. A copy of a crawl has fewer shards than its batches name."""
+    rows = source.rows(
+        f"SELECT source, id, batch FROM outbox WHERE target = ? AND {_SENDABLE} ORDER BY id LIMIT ?",
+        target,
+        _BATCHES_AT_ONCE,
+    )
+    by_origin: dict[int, dict[int, Delivery]] = defaultdict(dict)
+    for origin, number, batch in rows:
+        by_origin[origin][number] = decode_delivery(batch)
+    is_known = any(shard.number == target for shard in routes.map.shards)
+    receiver = db.shard(target) if is_known else source
+    with suppress(Conflict):
+        for origin, batches in by_origin.items():
+            _receive(receiver, routes, (origin, target), batches, unseeded)
+        with source.one_round_trip(), source.checkpoint():
+            sent = [row[1] for row in rows]
+            source.among("DELETE FROM outbox WHERE target = ? AND id IN", sent, target)
+
+
+def send_all(db: Database) -> None:
+    """Empties every outbox. It stops if workers are running, as they do it themselves."""
+    routes, unseeded = Routes(db.first_shard), unseeded_site_verdict(meta.settings(db))
+    while not registry.heartbeats(db) and (
+        waiting := [(shard, to) for shard in db.shards() for to in _sealed_targets(shard, routes)]
+    ):
+        for shard, target in waiting:
+            send(db, routes, shard, target, unseeded)
+
+
+def _sealed_targets(shard: Database, routes: Routes) -> list[int]:
+    shard.seal(wait=True)  # in a checkpoint, this shows what it has sent
+    return targets(shard, routes)
+
+
+def _receive(
+    db: Database,
+    routes: Routes,
+    channel: tuple[int, int],
+    batches: dict[int, Delivery],
+    unseeded: Verdict | None,
+) -> None:
+    sites = {site for batch in batches.values() for site in batch.sites()}
+    with db.one_round_trip(), db.transaction(write=False):
+        sql = "SELECT last_id FROM outbox_receipts WHERE source = ? AND target = ?"
+        receipt, deliveries = db.rows(sql, *channel), Deliveries(db, routes, sites, unseeded)
+    last = receipt[0][0] if receipt else 0
+    if not (new := [batch for number, batch in batches.items() if number > last]):
+        return
+    for batch in new:
+        deliveries.add(batch)
+    with db.one_round_trip(), db.checkpoint() as checkpoint:
+        db.insert(
+            "outbox_receipts (source, target, last_id, checkpoint)", [(*channel, 0, checkpoint)]
+        )
+        db.require(
+            "UPDATE outbox_receipts SET last_id = ?, checkpoint = ? WHERE source = ? AND target = ?"
+            " AND last_id = ? RETURNING 1",
+            *(max(batches), checkpoint, *channel, last),
+        )
+        deliveries.write(checkpoint)
+        if deliveries.refused_as_unseeded:
+            meta.add_counters(db, Counters(refused_links=deliveries.refused_as_unseeded))

@@ -1,0 +1,134 @@
+"""The work that a crawl with several shards needs, and that its oldest workers do on threads.
+
+The oldest worker of each shard sends its outbox. The oldest of all sends workers to the shards that
+need them, and balances the shards. Any of it is safe to interrupt, or to do twice at once.
+"""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from gossamer.errors import GossamerError, Unavailable
+from gossamer.log import say
+from gossamer.placement.shard_choice import Leaver, choose_leaver
+from gossamer.placement.shard_map import FIRST_SHARD
+from gossamer.settings import Settings
+from gossamer.table.cluster import cleanup, demand, leases
+from gossamer.table.cluster.polling import PollResult
+from gossamer.table.shards import outbox
+from gossamer.web.rules.scope import unseeded_site_verdict
+from gossamer.worker.config import WorkerConfig
+
+if TYPE_CHECKING:
+    from gossamer.table.shards.whole_table import WholeTable
+
+_SEND_SECONDS, _SURVEY_SECONDS, _BALANCE_SECONDS = 0.1, 0.5, 10.0
+_RETRY_SECONDS = 1.0
+_PATIENCE_SECONDS = 5.0  # how long a shard that has workers must need another before it gets one
+_RESTART_SECONDS = 2.0
+_FINISHING_SECONDS = 20.0
+
+
+class _Task:
+    """Repeats a step on a thread, with connections of its own, for as long as it is wanted."""
+
+    def __init__(self, config: WorkerConfig, step: Callable[["WholeTable"], float]) -> None:
+        """`step` returns the seconds to wait until the next."""
+        self.unwanted = threading.Event()
+        self._config, self._step = config, step
+        self._thread: threading.Thread | None = None
+        self._last_error = ""
+
+    def want(self, is_wanted: bool) -> None:
+        if not is_wanted:
+            self.unwanted.set()
+        elif not (self._thread and self._thread.is_alive()):
+            self.unwanted.clear()
+            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread.start()
+
+    def join(self) -> None:
+        if self._thread:
+            self._thread.join(_FINISHING_SECONDS)
+
+    def _run(self) -> None:
+        try:
+            with closing(self._config.storage.open_shards()) as db:
+                while not self.unwanted.wait(self._step(db)):
+                    pass
+        except GossamerError as error:
+            # Outages are reported by those whom they hold up.
+            if not isinstance(error, Unavailable) and str(error) != self._last_error:
+                self._last_error = str(error)
+                say(f"gossamer: worker {self._config.lease}: {error}", "warning")
+            self.unwanted.wait(_RETRY_SECONDS)
+
+
+class ShardTasks:
+    """Starts and stops these tasks as this worker becomes the oldest, or ceases to be."""
+
+    def __init__(self, config: WorkerConfig, settings: Settings) -> None:
+        self._config, self._settings = config, settings
+        self._sending = _Task(config, self._send_outbox)
+        self._assigning = _Task(config, self._assign_workers)
+        self._balancing = _Task(config, self._balance)
+        self._down_until: dict[int, float] = {}
+        self._leaver: Leaver | None = None
+        self._leaver_since = self._asked_at = 0.0
+        self._ended_before: set[leases.Lease] = set()
+
+    def update(self, poll: PollResult) -> None:
+        if poll.sharding:
+            self._sending.want(poll.lease == min(poll.responsive_workers()))
+            self._assigning.want(poll.sharding.is_oldest_of_all)
+            self._balancing.want(poll.sharding.is_oldest_of_all)
+
+    async def finish(self) -> None:
+        """Lets a move end, as the next worker would have to begin it again."""
+        for task in (self._sending, self._assigning, self._balancing):
+            task.want(False)
+        await asyncio.to_thread(self._balancing.join)
+
+    def _send_outbox(self, db: "WholeTable") -> float:
+        shard, unseeded = db.shard(self._config.shard), unseeded_site_verdict(self._settings)
+        for target in outbox.targets(shard, db.routes):
+            if (began := time.monotonic()) > self._down_until.get(target, 0.0):
+                try:
+                    outbox.send(db, db.routes, shard, target, unseeded)
+                except Unavailable:
+                    lost = time.monotonic() - began
+                    self._down_until[target] = began + max(_RETRY_SECONDS, 10 * lost)
+        return _SEND_SECONDS
+
+    def _assign_workers(self, db: "WholeTable") -> float:
+        with db.despite_outages() as outages:
+            demands, workers = demand.by_shard(db, self._settings), demand.workers(db)
+            has_work = bool(outages) or any(shard.sites for shard in demands)
+        leaver, now = choose_leaver(demands, workers), time.monotonic()
+        if leaver != self._leaver:
+            self._leaver, self._leaver_since = leaver, now
+        is_due = leaver and (leaver.is_urgent or now - self._leaver_since > _PATIENCE_SECONDS)
+        # The last one that left must have come back first, or two would go to the same shard.
+        if leaver and is_due and now - self._asked_at > _RESTART_SECONDS:
+            self._asked_at = now
+            demand.publish(db, shards_have_work=has_work, leaver=leaver.lease)
+        else:
+            demand.publish(db, shards_have_work=has_work, leaver=None)
+        return _SURVEY_SECONDS
+
+    def _balance(self, db: "WholeTable") -> float:
+        from gossamer.table.shards import balancing
+
+        # A lease that ended while its shard was down still holds its page permits.
+        ended = {one for one in leases.all_leases(db) if one.ended and one.shard != FIRST_SHARD}
+        cleanup.clean_up_leases(self._config.storage, db, ended & self._ended_before)
+        self._ended_before, began = ended, time.monotonic()
+        for _ in balancing.balance(db):
+            if self._balancing.unwanted.wait(_SURVEY_SECONDS):
+                break
+            began = time.monotonic()
+        # Measuring reads every site's row, so a large crawl does it seldom.
+        return max(_BALANCE_SECONDS, 20 * (time.monotonic() - began))
