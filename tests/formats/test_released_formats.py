@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 from support import released
+from support.released import without_new_fields
 from support.server import Site
 
 from gossamer.table.crawl_storage import CrawlStorage
@@ -22,15 +23,6 @@ def release_answers(gossamer, on_either_table):
         (gossamer.dir / "table.sqlite").unlink()
         released.restore(1, table, str(gossamer.dir))
     return answers
-
-
-def without_new_fields(now, then):
-    """Later releases may add fields to an answer, but may not change or drop one."""
-    if isinstance(now, dict) and isinstance(then, dict):
-        return {name: without_new_fields(now[name], then[name]) for name in then if name in now}
-    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return list(map(without_new_fields, now, then))
-    return now
 
 
 def test_a_crawl_of_format_1_gives_the_same_answers(gossamer, release_answers):

@@ -1,23 +1,66 @@
-"""A crawl on three workers while everything around it fails."""
+"""A crawl on three workers and three shards, while everything around it fails."""
 
+import json
 import os
 import random
 import signal
+import threading
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, closing
 from itertools import pairwise
+from typing import NamedTuple
 
 from gossamer.synthetic import SyntheticWeb
 from support import servers
 from support.program import wait_for
+from support.shards import shards_of, state_of
+
+
+class Figures(NamedTuple):
+    fetches: int
+    shortest_gap: float
+    new_shards_share: float
+    seconds_to_share: float
+    feed_entries: int
+    reader_starts: int
+
+
+class FeedReader:
+    """Runs `changes --follow`, and starts it again from its cursor whenever an outage ends it."""
+
+    def __init__(self, gossamer):
+        self.entries, self.errors, self._gossamer = [], [], gossamer
+        self._closed, self._lock = threading.Event(), threading.Lock()
+        self._process = None
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+        self._thread.start()
+
+    def _follow(self):
+        while not self._closed.wait(0.5 + bool(self.errors)):
+            since = ["--since", self.entries[-1]["cursor"]] if self.entries else []
+            with self._lock:
+                if self._closed.is_set():
+                    return
+                self._process = self._gossamer.start("changes", "--follow", "--json", *since)
+            for line in self._process.stdout:
+                self.entries.append(json.loads(line))
+            self.errors.append(self._process.stderr.read())
+
+    def close(self):
+        with self._lock:
+            self._closed.set()
+            if self._process:
+                self._process.kill()
+        self._thread.join()
 
 
 def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
-    """One worker is on Ray, and two are on their own. Returns the fetches and the shortest gap."""
+    """One worker is on Ray, and two are on their own. The second shard has a server of its own."""
     rng = random.Random(seed)
     with ExitStack() as stack:
         postgres = stack.enter_context(closing(servers.Postgres()))
+        second = stack.enter_context(closing(servers.Postgres()))
         relay = stack.enter_context(closing(servers.Relay(s3.port)))
         ray = stack.enter_context(closing(servers.Ray("ab", gossamer.env)))
         web = stack.enter_context(
@@ -44,7 +87,10 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
             "ray",
             "--quiet",
         ]
-        launcher = gossamer.start("crawl", *web.seeds, *flags)
+        gossamer.run("crawl", *web.seeds, "--engine", "none")
+        gossamer.run("shard", "add", second.new_database())
+        launcher = gossamer.start("crawl", *flags)
+        reader = stack.enter_context(closing(FeedReader(gossamer)))
         wait_for(lambda: web.log, launcher)
         workers = [gossamer.start("worker") for _ in range(2)]
 
@@ -67,10 +113,30 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
             time.sleep(4)
             relay.is_cut = False
 
-        faults = [kill_worker, freeze_worker, restart_postgres, interrupt_s3] * rounds + [
-            lambda: ray.kill_node(0)
-        ]
+        def kill_shard():
+            second.crash()
+            time.sleep(8)  # its workers lose their leases
+            second.start()
+
+        def add_shard():
+            began = time.monotonic()
+            gossamer.run("shard", "add", postgres.new_database())
+            added.extend([shards_of(gossamer)[2]["share"], time.monotonic() - began])
+
+        def move_group():
+            groups = [(g["sites"], g["group"]) for g in shards_of(gossamer)[0]["groups"] if g["sites"]]
+            gossamer.run("shard", "move", min(groups)[1], 2)
+
+        def take_snapshot():
+            gossamer.run("snapshot", "middle")
+            middle.extend(state_of(gossamer, "--at", "middle"))
+
+        added, middle = [], []
+        faults = [kill_worker, freeze_worker, restart_postgres, interrupt_s3, kill_shard] * rounds
+        faults.append(lambda: ray.kill_node(0))
         rng.shuffle(faults)
+        faults.insert(1, add_shard)
+        faults[len(faults) // 2 : len(faults) // 2] = [take_snapshot, move_group]
         for fault in faults:
             mark = len(web.log)
             goal = mark + pages / (4 * len(faults))
@@ -81,14 +147,36 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
             errors = process.communicate(timeout=150 * rounds)[1]
             assert process.returncode == 0 and "Traceback" not in errors, errors
 
-        recorded = Counter(
-            url for (url,) in gossamer.sql("select url from captures where kind = 'page'")
-        )
-        assert recorded == Counter(web.url(s, p) for s in range(sites) for p in range(web.sizes[s]))
+        every_page = Counter(web.url(s, p) for s in range(sites) for p in range(web.sizes[s]))
+        assert _recorded(gossamer) == every_page
         gossamer.run("check")
         times = defaultdict(list)
         for hit in web.log:
             times[hit.site].append(hit.time)
-        return len(web.log) - sites, min(
-            b - a for found in times.values() for a, b in pairwise(found)
+        fetches = len(web.log) - sites
+
+        feed = gossamer.lines("changes")
+        assert Counter(entry["url"] for entry in feed) == every_page
+        wait_for(lambda: feed[-1] in reader.entries[-1:])
+        reader.close()
+        assert reader.entries == feed
+        assert not any("Traceback" in errors for errors in reader.errors), reader.errors
+
+        assert 0 < len(middle[1]) < pages
+        assert state_of(gossamer, "--at", "middle") == middle
+        gossamer.run("rollback", "middle")
+        assert state_of(gossamer) == middle
+        gossamer.crawl("--workers", 3)
+        assert _recorded(gossamer) == every_page
+        return Figures(
+            fetches=fetches,
+            shortest_gap=min(b - a for found in times.values() for a, b in pairwise(found)),
+            new_shards_share=added[0],
+            seconds_to_share=added[1],
+            feed_entries=len(feed),
+            reader_starts=len(reader.errors),
         )
+
+
+def _recorded(gossamer):
+    return Counter(url for (url,) in gossamer.sql("select url from captures where kind = 'page'"))

@@ -60,6 +60,15 @@ def answers(gossamer):
     return dict(zip(map(" ".join, commands), gossamer.lines_of_each(commands), strict=True))
 
 
+def without_new_fields(now, then):
+    """Later releases may add fields to an answer, but may not change or drop one."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {name: without_new_fields(now[name], then[name]) for name in then if name in now}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(without_new_fields, now, then))
+    return now
+
+
 def unpack(format_number, folder):
     """Puts a release's crawl into `folder`, and returns the answers that the release gave."""
     fixture = FIXTURES / f"format-{format_number}"

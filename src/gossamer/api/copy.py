@@ -11,6 +11,7 @@ from gossamer.table import copying
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
+from gossamer.table.history import rollback
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
 
 File = tuple[str, str, int]  # its store, name and committed length
@@ -43,6 +44,7 @@ def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
         closing(target.connect()) as copy,
         _one_moment(source, origin),
     ):
+        rollback.refuse_if_unfinished(origin)
         if copy.has_table("crawl"):
             raise UsageError(f"{target.label} holds a crawl already")
         target.checked_archive()

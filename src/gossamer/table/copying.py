@@ -35,7 +35,7 @@ def copy_rows(source: Database, target: Database, archive: str) -> None:
         for table in (*schema.TABLES, *(f"old_{name}" for name in row_history.KEYS)):
             if table not in _NOT_COPIED and target.has_table(table):
                 _copy_table(source, target, table)
-        target.run("DELETE FROM meta WHERE name = 'shard_map'")
+        target.run("DELETE FROM meta WHERE name IN ('shard_map', 'shard_token')")
         target.run("UPDATE crawl SET map_version = 0, last_group_move = 0, sites = ?", sites)
         meta.add_counters(target, counters - meta.counters(target))
         target.raise_counters(highest)

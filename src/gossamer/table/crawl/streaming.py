@@ -31,8 +31,9 @@ def last_capture(db: Database) -> int:
 
 def ids_for(db: Database, captures: int) -> int:
     """The range of ids that holds so many captures at most. Each shard uses one id in 256."""
-    shards = len(db.shards())
-    return captures if shards == 1 else captures * MOST_SHARDS // shards
+    if not db.value("SELECT map_version FROM crawl"):
+        return captures
+    return captures * MOST_SHARDS // len(db.shards())
 
 
 def position(db: Database) -> int:

@@ -24,9 +24,10 @@ def roll_back(db: Database, name: str) -> Snapshot:
     """
     with db.no_moves(), db.transaction() if len(db.shards()) == 1 else nullcontext():
         target = snapshots.named(db, name)
-        undo = snapshots.take(db, f"before-rollback-{meta.last_checkpoint(db) + 1}")
+        undo = _undo_snapshot(db)
         with db.transaction():
             meta.put(db, "unfinished_rollback", name)
+            meta.put(db, "rollback_undo", undo.name)
         with checkpoint_everywhere(db) as checkpoint:
             _add_changes(db, target)
             for shard in db.shards():
@@ -46,6 +47,14 @@ def refuse_if_unfinished(db: Database) -> None:
         raise GossamerError(
             f'the rollback to "{name}" was interrupted, so the shards may disagree; run it again'
         )
+
+
+def _undo_snapshot(db: Database) -> Snapshot:
+    """After an interruption the shards may disagree, so the first try's snapshot is the one to keep."""
+    earlier = snapshots.every(db).get(meta.get(db, "rollback_undo", ""))
+    if earlier and meta.get(db, "unfinished_rollback", ""):
+        return earlier
+    return snapshots.take(db, f"before-rollback-{meta.last_checkpoint(db) + 1}")
 
 
 def _restore_rows(db: Database, target: Snapshot, checkpoint: int) -> None:

@@ -1,5 +1,6 @@
 """Makes an empty database a shard of a crawl."""
 
+import secrets
 from contextlib import closing
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -10,9 +11,7 @@ from gossamer.placement.shard_map import FIRST_SHARD, MOST_SHARDS, Shard
 from gossamer.table.db import meta, row_history, schema
 from gossamer.table.db.database import TableError
 from gossamer.table.db.postgres import Postgres
-from gossamer.table.db.postgres_lock import Lock
 from gossamer.table.db.postgres_server import Server
-from gossamer.table.db.rows import encode
 from gossamer.table.shards import moving
 from gossamer.table.shards.checkpoints import highest_ids
 from gossamer.table.shards.whole_table import WholeTable
@@ -28,11 +27,18 @@ def add_shard(db: WholeTable, url: str, region: str) -> Shard:
         known = {shard.number: shard for shard in db.routes.map.shards}
         shard = Shard(max(known) + 1, without_password(url), region)
         with closing(db.database_of(shard)) as new:
-            if (number := _number_of(db, new, has_password=shard.url != url)) in known:
+            number = _number_of(db, new, has_password=shard.url != url)
+            if number == FIRST_SHARD and not region:
+                raise UsageError(
+                    "that is the crawl's first database; name an empty one, or give this one a --region"
+                )
+            if number:
                 shard = _with_region(known[number], region)
             elif shard.number > MOST_SHARDS:
                 raise UsageError(f"a crawl can have {MOST_SHARDS} shards at most")
-            else:
+            if not db.routes.map.version:
+                _become_first_shard(db)
+            if not number:
                 _prepare(db, new)
         moving.save_map(db, db.routes.map.with_shard(shard))
     return shard
@@ -49,7 +55,7 @@ def without_password(url: str) -> str:
 
 
 def _number_of(db: WholeTable, new: Postgres, *, has_password: bool) -> int:
-    """Returns the number that a database has in this crawl, or 0 if it is empty."""
+    """Returns the number that a database has in this crawl, or 0 if it may become a new shard."""
     try:
         if not schema.format_of(new):
             return 0
@@ -60,14 +66,24 @@ def _number_of(db: WholeTable, new: Postgres, *, has_password: bool) -> int:
                 " shard the user and password of --table, or put its own in $PGPASSWORD or ~/.pgpass"
             ) from None
         raise
-    own_id = new.value("SELECT value FROM meta WHERE name = 'id'")
-    if own_id == db.value("SELECT value FROM meta WHERE name = 'id'"):
-        number: int = new.value("SELECT shard FROM crawl")
-        # A copy of the crawl has the same id, but only in the crawl itself do we hold the lock.
-        is_locked = not new.value(f"SELECT pg_try_advisory_xact_lock({Lock.SHARD_MAP.key})")
-        if number != FIRST_SHARD or is_locked:
-            return number
+    number: int = new.value("SELECT shard FROM crawl") if new.has_table("outbox") else 0
+    is_known = any(shard.number == number for shard in db.routes.map.shards)
+    if is_known and _is_same_database(db.shard(number), new):
+        return number
+    # An interrupted call leaves a database that is prepared for this crawl, and was never used.
+    token = "SELECT value FROM meta WHERE name = 'shard_token'"
+    is_ours = number > FIRST_SHARD and new.value(token) == db.value(token)
+    if is_ours and not new.value("SELECT last_group_move FROM crawl"):
+        return 0
     raise UsageError("that database holds another crawl; a new shard must be empty")
+
+
+def _is_same_database(one: Postgres, other: Postgres) -> bool:
+    """Two URLs may lead to one database, and a copy has the same rows. Only locks tell them apart."""
+    key = f"hashtext(current_schema()), {-1 - secrets.randbits(30)}"
+    with one.transaction(write=False):
+        one.run(f"SELECT pg_advisory_xact_lock({key})")
+        return not other.value(f"SELECT pg_try_advisory_xact_lock({key})")
 
 
 def _with_region(shard: Shard, region: str) -> Shard:
@@ -78,18 +94,24 @@ def _with_region(shard: Shard, region: str) -> Shard:
     return replace(shard, region=region or shard.region)
 
 
+def _become_first_shard(db: WholeTable) -> None:
+    first = db.first_shard
+    with first.one_round_trip(), first.checkpoint(alone=True):
+        _draw_ids_apart(first)
+        meta.put(first, "shard_token", secrets.token_hex(8))  # unlike the id, a copy gets its own
+        moving.write_map(db, db.routes.map)
+    db.routes.reload()
+
+
 def _prepare(db: WholeTable, new: Postgres) -> None:
     first = db.first_shard
-    if not db.routes.map.version:
-        with first.one_round_trip(), first.checkpoint(alone=True):
-            _draw_ids_apart(first)
-        moving.save_map(db, db.routes.map)
-    highest, crawl_id = highest_ids(db, moving.SHARDED_COUNTERS), meta.get(db, "id", "")
+    highest = highest_ids(db, moving.SHARDED_COUNTERS)
+    identity = first.rows("SELECT name, value FROM meta WHERE name IN ('id', 'shard_token')")
     shared = first.rows("SELECT last_snapshot, budget_multiplier FROM crawl")[0]
     has_history = row_history.is_kept(first)
     with new.transaction():
         schema.migrate(new)
-        new.insert("meta (name, value)", [("id", encode(crawl_id))])
+        new.insert("meta (name, value)", identity)
         sql = (
             "UPDATE crawl SET shard = ?, map_version = 1, last_snapshot = ?, budget_multiplier = ?"
         )

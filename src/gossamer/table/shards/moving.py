@@ -34,14 +34,18 @@ _RELEASE_POLL_SECONDS = 0.05
 
 
 def save_map(db: "WholeTable", changed: ShardMap, regional_sites: Sequence[Row] = ()) -> None:
-    """Stores the next version of the map that `db` has. Raises Conflict if that is not the latest."""
-    version, first = db.routes.map.version, db.first_shard
+    first = db.first_shard
     with first.one_round_trip(), first.checkpoint(alone=True):
-        sql = "UPDATE crawl SET map_version = ? WHERE map_version = ? RETURNING 1"
-        first.require(sql, version + 1, version)
-        meta.put(first, "shard_map", replace(changed, version=version + 1))
+        write_map(db, changed)
         first.insert("regional_sites (site, region)", regional_sites, overwrite("site", "region"))
     db.routes.reload()
+
+
+def write_map(db: "WholeTable", changed: ShardMap) -> None:
+    """Writes the next version of the map that `db` has. Raises Conflict if that is not the latest."""
+    version, sql = db.routes.map.version, "UPDATE crawl SET map_version = ? WHERE map_version = ?"
+    db.first_shard.require(f"{sql} RETURNING 1", version + 1, version)
+    meta.put(db, "shard_map", replace(changed, version=version + 1))
 
 
 def move_group(db: "WholeTable", shard_map: ShardMap, group: Group, target: int) -> None:
@@ -117,6 +121,9 @@ def _wait_for_release(source: Postgres, move: GroupMove, members: str) -> None:
 
 
 def _move_rows(source: Postgres, target: Postgres, move: GroupMove, members: str) -> None:
+    # The workers' last checkpoints may have staged changes for these sites.
+    with source.one_round_trip(), source.transaction():
+        source.wait_for_checkpoints()
     # A URL's later captures must have higher ids than those that it brings along.
     highest = highest_ids(source, SHARDED_COUNTERS)
     with target.one_round_trip(), target.transaction():
@@ -166,7 +173,9 @@ def _take_rows(source: Postgres, target: Postgres | None, members: str) -> int:
     sites: int = source.value(f"SELECT count(*) FROM sites WHERE {of_members('sites')}")
     history = [f"old_{table}" for table in _VERSIONED] * row_history.is_kept(source)
     take("extracts", f"capture IN (SELECT id FROM captures WHERE {of_members('captures')})", target)
-    for table in (*history, "captures", "crash_urls", *_VERSIONED):
+    # If only the source keeps old rows, the first snapshot was interrupted, and nothing needs them.
+    wanted = history if target and row_history.is_kept(target) else []
+    for table in (*wanted, "captures", "crash_urls", *_VERSIONED):
         take(table, of_members(table), target)
     # The triggers have taken the deletions for changes that a snapshot must see.
     for table in history:

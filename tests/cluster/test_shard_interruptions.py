@@ -1,0 +1,196 @@
+"""A command that changes several shards may die before any of its commits, and nothing is lost."""
+
+from contextlib import closing, contextmanager, suppress
+from itertools import count
+
+import psycopg
+import pytest
+from support.living import Living
+from support.program import wait_for
+from support.server import links
+from support.shards import STATE, use_postgres
+
+import gossamer as api
+from gossamer.api import shards
+from gossamer.table.crawl_storage import CrawlStorage
+from gossamer.table.db.postgres_session import Session
+from gossamer.table.shards import outbox
+
+
+class Killed(BaseException):
+    """The process has died, so it sends nothing more."""
+
+
+@pytest.fixture
+def deaths(monkeypatch):
+    """Yields contexts in which the process dies before its first commit, before its second, and so
+    on, until one ends alive.
+    """
+    send, survived = Session._send, []
+
+    @contextmanager
+    def dying(commits):
+        def send_until_killed(session, statements):
+            nonlocal commits
+            texts = [statement.sql for statement in statements]
+            is_reading = session._is_reading or any("READ ONLY" in sql for sql in texts)
+            commits -= "COMMIT" in texts and not is_reading
+            if commits < 0:
+                raise Killed
+            send(session, statements)
+
+        with monkeypatch.context() as patch, suppress(Killed):
+            patch.setattr(Session, "_send", send_until_killed)
+            yield
+            survived.append(True)
+
+    def each():
+        survived.clear()
+        for commits in count(1):  # opening the table commits once
+            yield dying(commits)
+            if survived:
+                assert commits > 2
+                return
+
+    return each
+
+
+class Split:
+    """Two sites that link to each other, and the crawl of them."""
+
+    def __init__(self, gossamer, serve, postgres):
+        use_postgres(gossamer, postgres)
+        self.webs = [
+            Living(lambda routes, n=n: serve(routes, address=f"127.5.0.{n}"), {}) for n in (1, 2)
+        ]
+        for web, other in zip(self.webs, reversed(self.webs), strict=True):
+            web.pages |= {"/": links("/a", other.url("/b")), "/a": "<p>A", "/b": "<p>B"}
+        self.names, self.edition = [web.site.address for web in self.webs], 0
+        self.storage = CrawlStorage("", gossamer.env["GOSSAMER_TABLE"], str(gossamer.dir))
+        self._gossamer, self._postgres = gossamer, postgres
+        gossamer.crawl(*(web.url() for web in self.webs))
+        self.crawl = api.open(table=self.storage.table, archive=self.storage.archive)
+
+    def add_shard(self):
+        shards.add(self.storage, url := self._postgres.new_database(), "")
+        for shard, name in enumerate(self.names, 1):
+            shards.move(self.storage, name, shard)
+        return url
+
+    def refresh(self):
+        self.edition += 1
+        for web in self.webs:
+            web.pages["/a"] = f"<p>Edition {self.edition}"
+        self._gossamer.crawl("--refresh")
+
+    def state(self, at=None):
+        return [self.crawl.sql(query, at=at).fetchall() for query in STATE]
+
+    def sites_by_shard(self):
+        return [shard.sites for shard in shards.listing(self.storage)]
+
+
+@pytest.fixture
+def split(gossamer, serve, postgres, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", gossamer.env["XDG_CACHE_HOME"])
+    return Split(gossamer, serve, postgres)
+
+
+def test_adding_a_shard_and_moving_a_site_survive_a_death_at_each_step(split, postgres, deaths):
+    split.crawl.snapshot("first")
+    split.refresh()
+    before, url = (split.state(), split.state("first")), postgres.new_database()
+    for death in deaths():
+        with death:
+            shards.add(split.storage, url, "")
+        assert split.crawl.status().pages == 6
+    shards.move(split.storage, split.names[0], 1)
+    for death in deaths():
+        with death:
+            shards.move(split.storage, split.names[1], 2)
+        assert (split.state(), split.state("first")) == before
+        shards.move(split.storage, split.names[1], 2)
+        assert split.sites_by_shard() == [1, 1]
+        shards.move(split.storage, split.names[1], 1)
+    assert split.crawl.status().sites == 2
+
+
+def test_an_interrupted_snapshot_or_rollback_is_run_again(split, gossamer, deaths):
+    split.add_shard()
+    first = split.state()
+    for death in deaths():
+        with death:
+            split.crawl.snapshot("first")
+        for shard in (1, 2):
+            shards.move(split.storage, split.names[1], shard)
+    split.refresh()
+    second, refusals = split.state(), 0
+    for death in deaths():
+        with death:
+            split.crawl.rollback("first")
+        if (state := split.state()) not in (first, second):
+            assert "run it again" in gossamer.run("crawl", status=1).stderr
+            refusals += 1
+        undo = split.crawl.rollback("first")
+        assert split.state() == first
+        if state == first:  # only the answer was lost
+            undo = split.crawl.snapshots()[-2].name
+        split.crawl.rollback(undo)
+        assert split.state() == second
+    assert refusals
+
+
+def test_an_interrupted_prune_keeps_every_page_readable(split, deaths):
+    split.add_shard()
+    for death in deaths():
+        # One file then holds captures of both shards.
+        shards.move(split.storage, split.names[1], 1)
+        if not split.edition:
+            split.refresh()
+        split.refresh()
+        shards.move(split.storage, split.names[1], 2)
+        with death:
+            split.crawl.prune(keep=1)
+        for _ in range(2):
+            assert not split.crawl.check().faults
+            assert {split.crawl.get(web.url("/a")).text for web in split.webs} == {
+                f"Edition {split.edition}"
+            }
+            split.crawl.prune(keep=1)
+
+
+def test_links_on_their_way_are_in_snapshots_and_copies_and_arrive_once(split, gossamer, deaths):
+    second, (near, far) = split.add_shard(), split.webs
+    near.pages["/new"], far.pages["/late"] = links(far.url("/late")), "<p>Late"
+    split.crawl.add([near.url("/new")])
+    with psycopg.connect(second) as blocking:
+        # Nothing can arrive at the second shard meanwhile.
+        blocking.execute("LOCK outbox_receipts IN EXCLUSIVE MODE")
+        gossamer.start("worker")
+        wait_for(lambda: split.crawl.why(far.url("/late")).state == "waiting")
+        gossamer.end_all()
+        blocking.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE NOT granted"
+            " AND relation = 'outbox_receipts'::regclass"
+            " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+        )
+    wait_for(lambda: not split.crawl.status().running)
+    split.crawl.snapshot("sent")
+    copy = split.crawl.copy(gossamer.home / "copy")
+    assert copy.why(far.url("/late")).state == "waiting"
+
+    def batches(table):
+        with closing(split.storage.open_shards()) as db:
+            return db.total(f"SELECT count(*) FROM {table}")
+
+    assert (batches("outbox"), batches("inbox")) == (1, 0)
+    for death in deaths():
+        with death, closing(split.storage.open_shards()) as db:
+            outbox.send(db, db.routes, db.shard(1), 2, None)
+    assert (batches("outbox"), batches("inbox")) == (0, 1)
+    gossamer.crawl()
+    split.crawl.rollback("sent")
+    gossamer.crawl()
+    copy.rollback("sent")
+    gossamer.crawl("--table", "", "--archive", "", "--dir", "copy")
+    assert far.site.paths.count("/late") == 3
