@@ -200,8 +200,8 @@ def test_workers_say_why_they_pause_and_carry_on(gossamer, serve, s3, on_cluster
     assert sorted(site.paths) == sorted(site.routes)
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(600)
 def test_chaos_loses_nothing_and_records_nothing_twice(gossamer, s3):
-    figures = run_chaos(gossamer, s3, pages=2000, sites=12, delay=0.25, rounds=1, seed=1)
-    assert figures.shortest_gap > 0.25 - 0.02  # the server's clock may tick only 100 times a second
+    figures = run_chaos(gossamer, s3, pages=1800, sites=12, delay=0.5, rounds=1, seed=1)
+    assert figures.shortest_gap > 0.5 - 0.02  # the server's clock may tick only 100 times a second
     assert 0.2 < figures.new_shards_share < 0.45

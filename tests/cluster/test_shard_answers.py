@@ -43,6 +43,11 @@ def dashboard_answers(gossamer, urls):
     return answers
 
 
+def assert_same(answers, before):
+    for question, answer in before.items():
+        assert answers[question] == answer, question
+
+
 def test_every_answer_is_the_same_after_a_crawl_is_split(gossamer, serve, postgres):
     use_postgres(gossamer, postgres)
     webs = three_sites(serve)
@@ -61,7 +66,10 @@ def test_every_answer_is_the_same_after_a_crawl_is_split(gossamer, serve, postgr
             *(["why", web.url("/b")] for web in webs),
             *(["history", url] for url in urls[1:]),
             *(["why", url] for url in ("http://outside.example/", webs[2].url("/B"))),
-            ["sql", "select url, text, heading from pages left join titles using (url) order by all"],
+            [
+                "sql",
+                "select url, text, heading from pages left join titles using (url) order by all",
+            ],
         ]
         return {
             **{" ".join(words): gossamer.lines(*words, *flags) for words in commands},
@@ -75,12 +83,12 @@ def test_every_answer_is_the_same_after_a_crawl_is_split(gossamer, serve, postgr
     for _ in range(2):
         gossamer.run("shard", "add", postgres.new_database())
     assert [shard["sites"] for shard in shards_of(gossamer)] == [1, 1, 1]
-    assert answers() == before
+    assert_same(answers(), before)
     assert dashboard_answers(gossamer, urls) == shown
 
     gossamer.run("copy", gossamer.env["GOSSAMER_TABLE"], "copy")
     gossamer.env |= {"GOSSAMER_TABLE": "", "GOSSAMER_ARCHIVE": "", "GOSSAMER_DIR": "copy"}
-    assert answers() == before
+    assert_same(answers(), before)
     gossamer.run("rollback", "first")
     assert state_of(gossamer) == before["then"]
 
@@ -102,7 +110,11 @@ def test_a_split_crawl_is_refreshed_steered_pruned_and_repaired(gossamer, serve,
     webs[2].pages["/unlinked"] = "<p>Added"
     gossamer.run("add", webs[2].url("/unlinked"))
     gossamer.crawl("--exclude", "none")
-    assert ["/b" in web.site.paths for web in webs] == [True, False, False]  # the paused site links to the third
+    assert ["/b" in web.site.paths for web in webs] == [
+        True,
+        False,
+        False,
+    ]  # the paused site links to the third
     assert gossamer.sql("select site from sites where priority = 5") == [(names[2],)]
     gossamer.run("site", "resume", names[1])
     gossamer.crawl()

@@ -8,12 +8,14 @@ import pytest
 from support.living import Living
 from support.program import wait_for
 from support.server import links
-from support.shards import STATE, use_postgres
+from support.shards import use_postgres
 
 import gossamer as api
 from gossamer.api import shards
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.postgres_session import Session
+from gossamer.table.history import captures, points_in_time, snapshots
+from gossamer.table.queries import dumps
 from gossamer.table.shards import outbox
 
 
@@ -84,7 +86,13 @@ class Split:
         self._gossamer.crawl("--refresh")
 
     def state(self, at=None):
-        return [self.crawl.sql(query, at=at).fetchall() for query in STATE]
+        """The rows that the SQL views are made from."""
+        with closing(self.storage.open_table()) as db:
+            moment = snapshots.named(db, at).moment if at else points_in_time.present(db)
+            return [
+                sorted(row for rows in dumps.dump(db, name, moment) for row in rows)
+                for name in ("urls", "captures", "sites", "hosts")
+            ]
 
     def sites_by_shard(self):
         return [shard.sites for shard in shards.listing(self.storage)]
@@ -140,23 +148,20 @@ def test_an_interrupted_snapshot_or_rollback_is_run_again(split, gossamer, death
     assert refusals
 
 
-def test_an_interrupted_prune_keeps_every_page_readable(split, deaths):
-    split.add_shard()
+def test_a_prune_that_dies_again_and_again_keeps_every_page_readable(split, deaths):
+    split.refresh()
+    split.add_shard()  # the files now hold captures of both shards
+    was_between_shards = False
     for death in deaths():
-        # One file then holds captures of both shards.
-        shards.move(split.storage, split.names[1], 1)
-        if not split.edition:
-            split.refresh()
-        split.refresh()
-        shards.move(split.storage, split.names[1], 2)
         with death:
             split.crawl.prune(keep=1)
-        for _ in range(2):
-            assert not split.crawl.check().faults
-            assert {split.crawl.get(web.url("/a")).text for web in split.webs} == {
-                f"Edition {split.edition}"
-            }
-            split.crawl.prune(keep=1)
+        assert {split.crawl.get(web.url("/a")).text for web in split.webs} == {"Edition 1"}
+        with closing(split.storage.open_table()) as db:
+            ids = [segment.id for segment in captures.segments(db)]
+        was_between_shards |= len(set(ids)) < len(ids)
+    assert was_between_shards
+    assert not split.crawl.check().faults
+    assert len(split.crawl.history(split.webs[1].url("/a"))) == 1
 
 
 def test_links_on_their_way_are_in_snapshots_and_copies_and_arrive_once(split, gossamer, deaths):
@@ -186,7 +191,7 @@ def test_links_on_their_way_are_in_snapshots_and_copies_and_arrive_once(split, g
     assert (batches("outbox"), batches("inbox")) == (1, 0)
     for death in deaths():
         with death, closing(split.storage.open_shards()) as db:
-            outbox.send(db, db.routes, db.shard(1), 2, None)
+            outbox.send_all(db)
     assert (batches("outbox"), batches("inbox")) == (0, 1)
     gossamer.crawl()
     split.crawl.rollback("sent")

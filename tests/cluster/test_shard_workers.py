@@ -27,7 +27,9 @@ def test_one_worker_finds_and_crawls_the_sites_of_three_shards(gossamer, postgre
         assert gossamer.sql(PAGES) == every_page(web)
     assert sum(shard["captures"] > 0 for shard in shards_of(gossamer)) == 3
     assert gossamer.json("status")["complete"]
-    linking = [{t for p in range(web.sizes[s]) for t, _ in web.links_of(s, p)} - {s} for s in range(9)]
+    linking = [
+        {t for p in range(web.sizes[s]) for t, _ in web.links_of(s, p)} - {s} for s in range(9)
+    ]
     assert gossamer.sql("select sum(linked_by)::int from sites") == [(sum(map(len, linking)),)]
 
 
@@ -69,7 +71,7 @@ def test_while_a_shard_is_down_only_its_sites_wait(gossamer, serve, postgres):
         assert "shard 2 is unavailable" in gossamer.run("why", far.url(), status=1).stderr
         assert gossamer.why(near.url())["state"] == "fetched"
         gossamer.run("site", "set", near.address, "--priority", 2)
-        assert len(near.paths) + len(far.paths) <= 150, (near.paths, far.paths)
+        assert len(near.paths) + len(far.paths) <= 150
 
         second.start()
         errors = launcher.communicate()[1]

@@ -57,7 +57,15 @@ def balanced(shard_map, sizes, region=""):
     sites = [(rng.randint(LOWEST_SITE, HIGHEST_SITE), size) for size in sizes]
     for _ in range(10 * len(shard_map.shards)):
         buckets = [
-            Bucket(shard_map.group_of(site, region).shard, region, site >> BUCKET_SHIFT, 1, n, n, n // 9)
+            Bucket(
+                shard_map.group_of(site, region).shard,
+                region,
+                site >> BUCKET_SHIFT,
+                1,
+                n,
+                n,
+                n // 9,
+            )
             for site, n in sites
         ]
         balance = Balance(shard_map, buckets)

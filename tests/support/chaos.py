@@ -124,7 +124,9 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
             added.extend([shards_of(gossamer)[2]["share"], time.monotonic() - began])
 
         def move_group():
-            groups = [(g["sites"], g["group"]) for g in shards_of(gossamer)[0]["groups"] if g["sites"]]
+            groups = [
+                (g["sites"], g["group"]) for g in shards_of(gossamer)[0]["groups"] if g["sites"]
+            ]
             gossamer.run("shard", "move", min(groups)[1], 2)
 
         def take_snapshot():

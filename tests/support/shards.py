@@ -2,7 +2,7 @@
 
 STATE = (
     "select * from urls order by url",
-    'select * exclude (warc_file) from captures order by id',
+    "select * exclude (warc_file) from captures order by id",
     "select * exclude (region) from sites order by site",
 )
 

@@ -124,6 +124,7 @@ def _begin_run(
 ) -> tuple[Plan, _Start]:
     """It is safe to repeat, as a run that is interrupted here must be."""
     rollback.refuse_if_unfinished(db)
+    outbox.send_leftovers(db)
     _, views = run_options.plugins or ([], [])
     resumed = starting.has_seeds(db)
     if resumed or plan is None:
@@ -206,6 +207,7 @@ def join_crawl(
     with closing(patiently(storage.open_table, is_first_contact=True)) as db:
         (storage := patiently(lambda: storage.with_default_archive(db))).checked_archive()
         patiently(lambda: rollback.refuse_if_unfinished(db))
+        patiently(lambda: outbox.send_leftovers(db))
         plan = patiently(lambda: plan_run(db, run_options, storage.label, watcher.say))
         deadline = time.monotonic() + (plan.settings.max_time or float("inf"))
         watcher.started(db, plan.settings, resumed=True)

@@ -13,7 +13,6 @@ from gossamer.table.db.database import Database
 from gossamer.table.db.rows import decode_version
 from gossamer.table.history import feed, points_in_time, snapshots
 from gossamer.table.history.snapshots import Snapshot
-from gossamer.table.shards import outbox
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
 
 
@@ -38,7 +37,6 @@ def roll_back(db: Database, name: str) -> Snapshot:
             meta.put(db, "settings", target.state.settings)
             meta.put(db, "unfinished_rollback", "")
             points_in_time.recount_captures(db)
-        outbox.send_all(db)
     return undo
 
 

@@ -157,10 +157,12 @@ def status(db: Database, storage: CrawlStorage) -> Status:
         by_site: Counter[tuple[str, int]] = Counter()
         rules += Counter(blocked=_waiting_on(db, "blocked"))
         trapped = set()
-        for site, state, reason, code, count in db.everywhere(
+        rows = db.everywhere(
             f"SELECT site, state, reason, status, count(*) FROM urls WHERE {FAILED_OR_REFUSED}"
             " GROUP BY site, state, reason, status"
-        ):
+        )
+        # Equal counts are listed in one order, whichever shards their sites are on.
+        for site, state, reason, code, count in sorted(rows, key=lambda row: row[0]):
             if state == State.FAILED:
                 causes[cause := failure_name(reason, code)] += count
                 by_site[cause, site] += count

@@ -12,7 +12,7 @@ from gossamer.table.db import meta, row_history, schema
 from gossamer.table.db.database import TableError
 from gossamer.table.db.postgres import Postgres
 from gossamer.table.db.postgres_server import Server
-from gossamer.table.shards import moving
+from gossamer.table.shards import moving, outbox
 from gossamer.table.shards.checkpoints import highest_ids
 from gossamer.table.shards.whole_table import WholeTable
 
@@ -95,6 +95,7 @@ def _with_region(shard: Shard, region: str) -> Shard:
 
 
 def _become_first_shard(db: WholeTable) -> None:
+    outbox.send_leftovers(db)
     first = db.first_shard
     with first.one_round_trip(), first.checkpoint(alone=True):
         _draw_ids_apart(first)

@@ -62,6 +62,12 @@ def send_all(db: Database) -> None:
             send(db, routes, shard, target, unseeded)
 
 
+def send_leftovers(db: Database) -> None:
+    """A rollback in a copy of a sharded crawl brings batches back, which its workers do not send."""
+    if db.row("SELECT 1 FROM outbox WHERE (SELECT map_version FROM crawl) = 0 LIMIT 1"):
+        send_all(db)
+
+
 def _sealed_targets(shard: Database, routes: Routes) -> list[int]:
     shard.seal(wait=True)  # in a checkpoint, this shows what it has sent
     return targets(shard, routes)
