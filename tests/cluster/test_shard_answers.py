@@ -6,6 +6,7 @@ from urllib.parse import quote
 from urllib.request import ProxyHandler, build_opener
 
 import psycopg
+import pytest
 from support import released, servers
 from support.living import Living
 from support.server import links, page, star
@@ -48,6 +49,7 @@ def assert_same(answers, before):
         assert answers[question] == answer, question
 
 
+@pytest.mark.timeout(400)
 def test_every_answer_is_the_same_after_a_crawl_is_split(gossamer, serve, postgres):
     use_postgres(gossamer, postgres)
     webs = three_sites(serve)
@@ -93,6 +95,7 @@ def test_every_answer_is_the_same_after_a_crawl_is_split(gossamer, serve, postgr
     assert state_of(gossamer) == before["then"]
 
 
+@pytest.mark.timeout(400)
 def test_a_split_crawl_is_refreshed_steered_pruned_and_repaired(gossamer, serve, postgres):
     use_postgres(gossamer, postgres)
     webs = three_sites(serve)

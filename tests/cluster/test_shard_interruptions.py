@@ -14,7 +14,7 @@ import gossamer as api
 from gossamer.api import shards
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.postgres_session import Session
-from gossamer.table.history import captures, points_in_time, snapshots
+from gossamer.table.history import points_in_time, pruning, snapshots
 from gossamer.table.queries import dumps
 from gossamer.table.shards import outbox
 
@@ -148,18 +148,29 @@ def test_an_interrupted_snapshot_or_rollback_is_run_again(split, gossamer, death
     assert refusals
 
 
-def test_a_prune_that_dies_again_and_again_keeps_every_page_readable(split, deaths):
+def test_a_prune_that_dies_again_and_again_keeps_every_page_readable(split, deaths, monkeypatch):
     split.refresh()
-    split.add_shard()  # the files now hold captures of both shards
-    was_between_shards = False
+    split.add_shard()  # both shards now have a row for one file
+    swap = pruning._swap
+
+    def swap_on_first_shard(db, *rest):
+        if db.shard_number != 1:
+            raise Killed
+        swap(db, *rest)
+
+    def texts():
+        return {split.crawl.get(web.url("/a")).text for web in split.webs}
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(pruning, "_swap", swap_on_first_shard)
+        split.crawl.prune(keep=1)
+    assert texts() == {"Edition 1"}
+    with pytest.raises(api.GossamerError, match="interrupted prune"):
+        shards.move(split.storage, split.names[1], 1)
     for death in deaths():
         with death:
             split.crawl.prune(keep=1)
-        assert {split.crawl.get(web.url("/a")).text for web in split.webs} == {"Edition 1"}
-        with closing(split.storage.open_table()) as db:
-            ids = [segment.id for segment in captures.segments(db)]
-        was_between_shards |= len(set(ids)) < len(ids)
-    assert was_between_shards
+        assert texts() == {"Edition 1"}
     assert not split.crawl.check().faults
     assert len(split.crawl.history(split.webs[1].url("/a"))) == 1
 
