@@ -5,17 +5,14 @@ from itertools import count
 
 import psycopg
 import pytest
-from support.living import Living
 from support.program import wait_for
 from support.server import links
-from support.shards import use_postgres
+from support.shards import Split
 
 import gossamer as api
 from gossamer.api import shards
-from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.postgres_session import Session
-from gossamer.table.history import points_in_time, pruning, snapshots
-from gossamer.table.queries import dumps
+from gossamer.table.history import pruning
 from gossamer.table.shards import outbox
 
 
@@ -55,47 +52,6 @@ def deaths(monkeypatch):
                 return
 
     return each
-
-
-class Split:
-    """Two sites that link to each other, and the crawl of them."""
-
-    def __init__(self, gossamer, serve, postgres):
-        use_postgres(gossamer, postgres)
-        self.webs = [
-            Living(lambda routes, n=n: serve(routes, address=f"127.5.0.{n}"), {}) for n in (1, 2)
-        ]
-        for web, other in zip(self.webs, reversed(self.webs), strict=True):
-            web.pages |= {"/": links("/a", other.url("/b")), "/a": "<p>A", "/b": "<p>B"}
-        self.names, self.edition = [web.site.address for web in self.webs], 0
-        self.storage = CrawlStorage("", gossamer.env["GOSSAMER_TABLE"], str(gossamer.dir))
-        self._gossamer, self._postgres = gossamer, postgres
-        gossamer.crawl(*(web.url() for web in self.webs))
-        self.crawl = api.open(table=self.storage.table, archive=self.storage.archive)
-
-    def add_shard(self):
-        shards.add(self.storage, url := self._postgres.new_database(), "")
-        for shard, name in enumerate(self.names, 1):
-            shards.move(self.storage, name, shard)
-        return url
-
-    def refresh(self):
-        self.edition += 1
-        for web in self.webs:
-            web.pages["/a"] = f"<p>Edition {self.edition}"
-        self._gossamer.crawl("--refresh")
-
-    def state(self, at=None):
-        """The rows that the SQL views are made from."""
-        with closing(self.storage.open_table()) as db:
-            moment = snapshots.named(db, at).moment if at else points_in_time.present(db)
-            return [
-                sorted(row for rows in dumps.dump(db, name, moment) for row in rows)
-                for name in ("urls", "captures", "sites", "hosts")
-            ]
-
-    def sites_by_shard(self):
-        return [shard.sites for shard in shards.listing(self.storage)]
 
 
 @pytest.fixture

@@ -74,7 +74,7 @@ def sweep(storage: CrawlStorage, db: Database) -> None:
     with db.transaction(write=False):
         lengths = {segment.name: segment.length for segment in captures.segments(db)}
         garbage = pruning.garbage_names(db)
-        live = {lease.id for lease in leases.all_leases(db) if not lease.ended}
+        live = leases.able_to_commit(db)
         issued = leases.issued(db)
     for name, size in files.items():
         lease = names.lease_of(crawl_id, name)

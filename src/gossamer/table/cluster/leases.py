@@ -124,6 +124,11 @@ def all_leases(db: Database) -> list[Lease]:
     return [Lease(lease, store, shard, bool(ended)) for lease, store, shard, ended in rows]
 
 
+def able_to_commit(db: Database) -> set[int]:
+    """A lease that has ended on the first shard may not have on its own yet."""
+    return {row[0] for row in db.everywhere("SELECT id FROM leases WHERE ended = 0")}
+
+
 def end_lease(db: Database, lease: int, shard: int = FIRST_SHARD) -> None:
     """Frees its sites. Its rows stay until its segments have been cleaned up.
 

@@ -27,8 +27,11 @@ class TableUnavailable(Unavailable):
     is_of_first_shard = True
 
 
-class Conflict(Exception):
+class Conflict(GossamerError):
     """A condition that a transaction required no longer holds, so the transaction is undone."""
+
+    def __init__(self) -> None:
+        super().__init__("another process changed the table meanwhile; run the command again")
 
 
 class Database(ABC):
@@ -170,7 +173,7 @@ class Database(ABC):
         """Shows the transaction's changes to the writers that run beside it, and begins another."""
 
     def allow_pauses(self) -> None:  # noqa: B027
-        """Lets a write transaction be idle while nobody waits for it, as when other shards work."""
+        """Keeps a write transaction from being taken for frozen while this process works elsewhere."""
 
     def install_sealing(self) -> None:  # noqa: B027
         """Creates what checkpoints need besides tables."""

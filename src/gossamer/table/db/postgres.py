@@ -124,6 +124,9 @@ class Postgres(Database):
         is_side_by_side = self.session.is_gathering and not (alone or self.session.in_transaction)
         with self.transaction():
             begun = self.rows("SELECT begin_checkpoint(?)", not is_side_by_side)
+            if (version := self.session.held_map_version) is not None:
+                # The map's lock is lost if its holder freezes, or if the first shard restarts.
+                self.require("SELECT 1 FROM crawl WHERE map_version <= ?", version)
             yield DRAWN["checkpoint"](1) if self.session.is_gathering else begun[0][0]
         if is_side_by_side:
             self.seal()
@@ -149,14 +152,16 @@ class Postgres(Database):
 
     @contextmanager
     def long_transaction(self) -> Iterator[None]:
-        """Holds up no other writer, so it may take any time. It ends a frozen one of its kind."""
+        """Holds up no other writer, so it may take any time."""
         with self.session.transaction(_BEGIN_WRITING, is_reading=False):
-            self.run(f"SELECT {Lock.MOVING_ROWS.end_holders}")
             self.run(f"SELECT pg_advisory_xact_lock({Lock.MOVING_ROWS.key})")
             yield
 
+    def end_long_transactions(self) -> None:
+        self.run(f"SELECT {Lock.MOVING_ROWS.end_holders}")
+
     def allow_pauses(self) -> None:
-        self.run("SET LOCAL idle_in_transaction_session_timeout = 0")
+        self.session.keep_transaction_alive()
 
     def install_sealing(self) -> None:
         self._column_types = {}

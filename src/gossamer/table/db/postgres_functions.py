@@ -39,13 +39,14 @@ BEGIN
     RETURN number;
 END $$"""
 
+# It takes the shared lock in any case, as `seal` could not get that while another process waits.
 _WAIT_FOR_CHECKPOINTS = f"""
 CREATE FUNCTION wait_for_checkpoints(alone boolean) RETURNS void LANGUAGE plpgsql
 SET lock_timeout = '1s' AS $$
 BEGIN LOOP
     BEGIN
-        IF alone THEN PERFORM pg_advisory_xact_lock({Lock.CHECKPOINTS.key});
-        ELSE PERFORM pg_advisory_xact_lock_shared({Lock.CHECKPOINTS.key}); END IF;
+        IF alone THEN PERFORM pg_advisory_xact_lock({Lock.CHECKPOINTS.key}); END IF;
+        PERFORM pg_advisory_xact_lock_shared({Lock.CHECKPOINTS.key});
         RETURN;
     EXCEPTION WHEN lock_not_available THEN
         PERFORM pg_stat_clear_snapshot();

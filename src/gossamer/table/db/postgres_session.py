@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import psycopg
@@ -18,6 +18,7 @@ from gossamer.table.db.postgres_server import (
     is_read_only,
     outage,
 )
+from gossamer.table.db.postgres_watchdog import Watchdog
 
 # Every query is written for an index, but a new table's statistics would favour a scan.
 _SET_PLANNER = "SELECT set_config(name, 'off', {local}) FROM unnest(ARRAY['jit', 'enable_seqscan', 'enable_bitmapscan']) name"
@@ -31,8 +32,10 @@ class Session:
     A pooler may give each transaction another session, so behind one we keep nothing in the session.
     """
 
-    def __init__(self, server: Server) -> None:
-        self.server = server
+    def __init__(self, server: Server, *, gives_up_on_hang: bool = False) -> None:
+        self.server, self._gives_up_on_hang = server, gives_up_on_hang
+        self.held_map_version: int | None = None  # of the shard map, while a command relies on it
+        self._watchdog: Watchdog | None = None
         self.in_transaction = self.is_gathering = False
         self._is_reading = self._has_begun = self._is_pooled = False
         self._unsent: list[Statement] = []
@@ -94,6 +97,12 @@ class Session:
             raise
         finally:
             self.in_transaction = self._is_reading = self._has_begun = False
+            if self._watchdog:
+                self._watchdog.pings = False
+
+    def keep_transaction_alive(self) -> None:
+        self._watchdog = self._watchdog or Watchdog(self.server, self.connect())
+        self._watchdog.pings = True
 
     def begin(self, statement: str) -> None:
         self.send_later(statement, *[_SET_PLANNER_LOCALLY] * self._is_pooled)
@@ -119,6 +128,7 @@ class Session:
             connection.close()
         connection = self._connection = self.server.connect()
         self._connected_at = time.monotonic()
+        self._watchdog = Watchdog(self.server, connection) if self._gives_up_on_hang else None
         connection.adapters.register_loader("numeric", FloatLoader)
         # A pooler makes up the process id that it tells its client.
         is_direct = f"pg_backend_pid() = {connection.info.backend_pid}"
@@ -148,7 +158,12 @@ class Session:
         self.connect()
         try:
             message, results = self._writer.write(statements)
-            self._cursor.execute(message)
+            with (
+                self._watchdog.waiting()
+                if self._gives_up_on_hang and self._watchdog
+                else nullcontext()
+            ):
+                self._cursor.execute(message)
             for rows in results:
                 if self._cursor.pgresult and self._cursor.pgresult.nfields:
                     rows += self._cursor.fetchall()

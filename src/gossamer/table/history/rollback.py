@@ -69,7 +69,8 @@ def _restore_rows(db: Database, target: Snapshot, checkpoint: int) -> None:
         checkpoint,
     )
     sql = "UPDATE crawl SET sites = (SELECT count(*) FROM sites), budget_multiplier = ?"
-    db.run(sql, target.state.budget_multiplier)
+    state = target.state
+    db.run(sql, state.multipliers_by_shard.get(db.shard_number, state.budget_multiplier))
 
 
 def _keep_pauses(db: Database, undo: Snapshot) -> None:

@@ -28,6 +28,7 @@ class SavedValues(msgspec.Struct):
     sites: int
     budget_multiplier: float
     settings: Settings
+    multipliers_by_shard: dict[int, float] = {}
 
 
 class Snapshot(NamedTuple):
@@ -86,6 +87,7 @@ def take(db: Database, name: str) -> Snapshot:
             sites=db.total("SELECT sites FROM crawl"),
             budget_multiplier=db.value("SELECT budget_multiplier FROM crawl"),
             settings=meta.settings(db),
+            multipliers_by_shard=dict(db.everywhere("SELECT shard, budget_multiplier FROM crawl")),
         )
         row = (name, checkpoint, time.time(), feed.last(db), encode(state))
         db.insert("snapshots (name, checkpoint, time, last_change, state)", [row])

@@ -75,6 +75,8 @@ def finish(db: "WholeTable") -> None:
     source, target = db.shard(move.source), db.shard(move.target)
     with suppress(Conflict):
         if source is not target and not _has_done(source, move):
+            for shard in (source, target):
+                shard.end_long_transactions()  # a frozen process may still lock the rows
             members = _members(db, move, group)
             _wait_for_release(source, move, members)
             _move_rows(source, target, move, members)

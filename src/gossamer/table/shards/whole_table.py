@@ -44,7 +44,7 @@ class WholeTable(Postgres):
 
     def database_of(self, shard: Shard) -> Postgres:
         server = Server(shard.url, f"shard {shard.number}", self.session.server)
-        db = Postgres(Session(server), self.first_shard)
+        db = Postgres(Session(server, gives_up_on_hang=True), self.first_shard)
         db.shard_number = shard.number
         return db
 
@@ -112,9 +112,10 @@ class WholeTable(Postgres):
             return
         with self._map_lock(shared=True, wait=True):
             if self.routes.map.move is None:
-                yield
+                with self._requiring_map():
+                    yield
                 return
-        with self.holding_map():
+        with self.holding_map(), self._requiring_map():
             yield
 
     @contextmanager
@@ -209,6 +210,18 @@ class WholeTable(Postgres):
         finally:
             self._holds_map = False
             lock.release()
+
+    @contextmanager
+    def _requiring_map(self) -> Iterator[None]:
+        """Makes a checkpoint fail on any shard that sites have begun to leave since."""
+        sessions = [self.shard(shard.number).session for shard in self.routes.map.shards]
+        for session in sessions:
+            session.held_map_version = self.routes.map.version
+        try:
+            yield
+        finally:
+            for session in sessions:
+                session.held_map_version = None
 
     def _unfinished_move(self) -> TableUnavailable:
         move = self.routes.map.move
