@@ -11,9 +11,8 @@ from contextlib import closing
 from unittest.mock import patch
 
 import manuals
-import psutil
 import psycopg
-from fleet import on_postgres, program_in_a_folder, run_chaos, servers, wait_for
+from fleet import cpu_of, on_postgres, program_in_a_folder, run_chaos, servers, wait_for
 from harness import GOSSAMER, isolate, measure
 
 from gossamer.fetch.body import Body
@@ -46,11 +45,6 @@ def _takeover(postgres: servers.Postgres, s3: servers.S3, sign: signal.Signals) 
         return time.monotonic() - at
 
 
-def _cpu_of(pid: int) -> float:
-    root = psutil.Process(pid)
-    return sum(sum(process.cpu_times()[:4]) for process in (root, *root.children(recursive=True)))
-
-
 def cost(postgres: servers.Postgres, s3: servers.S3) -> Iterator[str]:
     runs = []
     for _ in range(3):
@@ -67,13 +61,13 @@ def cost(postgres: servers.Postgres, s3: servers.S3) -> Iterator[str]:
                 "--quiet",
             ]
             embedded = measure([*command, "--dir", program.home / "own"]).cpu
-            before = [_cpu_of(server.process.pid) for server in (postgres, s3)]
+            before = [cpu_of(server.process.pid) for server in (postgres, s3)]
             ours = measure(
                 command, env=program.env | s3.env | {"GOSSAMER_ARCHIVE": s3.new_prefix()}
             ).cpu
             time.sleep(1)
             table, store = (
-                _cpu_of(server.process.pid) - old
+                cpu_of(server.process.pid) - old
                 for server, old in zip((postgres, s3), before, strict=True)
             )
             runs.append(((ours + table) / embedded, table / embedded, store / embedded))

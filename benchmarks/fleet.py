@@ -5,8 +5,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout, suppress
+from io import StringIO
 from pathlib import Path
+
+import psutil
 
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.queries.cluster import cluster
@@ -14,10 +17,20 @@ from gossamer.table.queries.cluster import cluster
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import servers
 from support.chaos import run_chaos
+from support.distance import Distance
+from support.names import Names
 from support.program import Gossamer, wait_for
+from support.server import Site
+
+ROUND_TRIP = 0.02  # between workers and the table, unless a benchmark says otherwise
 
 __all__ = [
+    "Distance",
     "Gossamer",
+    "Names",
+    "Site",
+    "cpu_of",
+    "end_quietly",
     "follow",
     "on_postgres",
     "program_in_a_folder",
@@ -28,31 +41,48 @@ __all__ = [
 
 
 @contextmanager
-def program_in_a_folder() -> Iterator[Gossamer]:
+def program_in_a_folder(*, may_fork: bool = False) -> Iterator[Gossamer]:
     with tempfile.TemporaryDirectory() as work:
-        program = Gossamer(Path(work))
+        program = Gossamer(Path(work), may_fork=may_fork)
         try:
             yield program
         finally:
-            program.end_all()
+            end_quietly(program)
+
+
+def end_quietly(program: Gossamer) -> None:
+    """Ends its processes, and shows what they wrote only if one of them crashed."""
+    with redirect_stdout(said := StringIO()):
+        program.end_all()
+    if "Traceback" in said.getvalue():
+        print(said.getvalue(), file=sys.stderr)
 
 
 @contextmanager
-def on_postgres(postgres: servers.Postgres, baseline: str = "") -> Iterator[Gossamer]:
+def on_postgres(postgres: servers.Postgres, baseline: str = "", round_trip: float = ROUND_TRIP) -> Iterator[Gossamer]:
     """`baseline` names a file in baselines/, which replaces the placement in every process."""
-    with program_in_a_folder() as program:
+    with closing(Distance(postgres.port, round_trip)) as far, program_in_a_folder() as program:
         program.env |= {
-            "GOSSAMER_TABLE": postgres.new_database(),
+            "GOSSAMER_TABLE": far.url(postgres.new_database()),
             "GOSSAMER_ARCHIVE": str(program.dir),
         }
         if baseline:
-            (program.storage / "sitecustomize.py").symlink_to(
+            (program.home / "sitecustomize.py").symlink_to(
                 Path(__file__).with_name("baselines") / f"{baseline}.py"
             )
             program.env["PYTHONPATH"] = os.pathsep.join(
-                filter(None, (str(program.storage), program.env.get("PYTHONPATH")))
+                filter(None, (str(program.home), program.env.get("PYTHONPATH")))
             )
         yield program
+
+
+def cpu_of(pid: int) -> float:
+    """The seconds that a process and its descendants have used, those that have ended included."""
+    root, total = psutil.Process(pid), 0.0
+    for process in (root, *root.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
 
 
 def follow(program: Gossamer, workers: list[subprocess.Popen[str]]) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """Four regions, with 55% of the sites in one: uv run --group peers benchmarks/locality.py
 
-A reply takes twice as long from any region but the site's own.
+A reply takes twice as long from any region but the site's own. The table is 80 ms from all.
 """
 
 import statistics
@@ -13,7 +13,7 @@ from harness import isolate, plot, print_table
 
 from gossamer.synthetic import SyntheticWeb
 
-REGIONS, SITES, NEAR = 4, 80, 0.05
+REGIONS, SITES, NEAR, TO_THE_TABLE = 4, 80, 0.05, 0.08
 
 
 def home_of(site: int) -> int:
@@ -43,7 +43,7 @@ def best_balanced(web: SyntheticWeb) -> float:
 
 def trial(postgres: servers.Postgres, strategy: str) -> SyntheticWeb:
     with (
-        on_postgres(postgres) as program,
+        on_postgres(postgres, round_trip=TO_THE_TABLE) as program,
         SyntheticWeb(SITES, 60_000, 0.3, 1000, 10, latency=latency, own_addresses=True) as web,
     ):
         program.crawl(*web.seeds, "--engine", "none", "--placement", strategy)

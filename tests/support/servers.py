@@ -25,7 +25,9 @@ PASSWORD, S3_SECRET = "pg-secret-3141", "s3-secret-2718"
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, *settings):
+        """Each of `settings` is a NAME=VALUE of the server's."""
+        self._settings = [f"--{setting}" for setting in settings]
         self._bin = Path(program("initdb")).resolve().parent
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="gossamer-pg-")), free_port()
         self.authority = self.folder / "ca.pem"
@@ -55,7 +57,7 @@ class Postgres:
         options = f"-D data -p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off -c ssl=on -c ssl_cert_file=../key.pem -c ssl_key_file=../key.pem"
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
-                [self._bin / "postgres", *options.split()], stderr=log, **self._as
+                [self._bin / "postgres", *options.split(), *self._settings], stderr=log, **self._as
             )
         wait_for(self._answers, self.process)
 

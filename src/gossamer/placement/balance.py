@@ -10,7 +10,7 @@ from gossamer.placement.loads import Move, SiteLoad, WorkerLoad
 TOLERANCE = 1.12
 RESTING_SECONDS = 2.0  # a site that has just moved stays for this long
 MOVES_PER_WORKER = 64
-_LEAST_SECONDS_TO_MOVE = 1.0  # a site with fewer seconds of work left is not moved
+LEAST_SECONDS_TO_MOVE = 1.0  # a site with fewer seconds of work left is not moved
 _ALIKE, _COMPARED = 0.75, 8
 
 
@@ -42,7 +42,7 @@ class Assignment:
         return (
             site_load.site not in self.moves
             and site_load.held_for >= RESTING_SECONDS
-            and site_load.seconds_left >= _LEAST_SECONDS_TO_MOVE
+            and site_load.seconds_left >= LEAST_SECONDS_TO_MOVE
         )
 
     def ties(self, lease: int, site_load: SiteLoad) -> int:

@@ -49,7 +49,7 @@ def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
         quota=quota,
         ip_locks=ip_locks,
         leased_sites=leased_sites,
-        move_planner=MovePlanner(table, frontier.settings.placement),
+        move_planner=MovePlanner(table, frontier.settings),
         leases=Leases(table, config.storage),
         site_budgets=SiteBudgets(table, frontier),
         load_meter=load_meter,

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Collection
 
-from gossamer.placement import rounds
+from gossamer.placement import shared_addresses
+from gossamer.settings import Settings
 from gossamer.table.cluster import moves
 from gossamer.table.cluster.polling import PollResult
 from gossamer.table.db.database import Database
@@ -15,8 +16,8 @@ _ROUND_SECONDS = 0.5
 class MovePlanner:
     """Runs a round of placement twice a second, if this worker is the oldest of several on its shard."""
 
-    def __init__(self, table: TableClient, strategy: str) -> None:
-        self._table, self._strategy = table, strategy
+    def __init__(self, table: TableClient, settings: Settings) -> None:
+        self._table, self._settings = table, settings
         self._planned_at = time.monotonic()
 
     async def plan_if_oldest(self, poll: PollResult) -> None:
@@ -30,5 +31,6 @@ class MovePlanner:
             await self._table.call(lambda db: self._plan(db, workers))
 
     def _plan(self, db: Database, workers: Collection[int]) -> None:
-        if planned := rounds.plan_moves(moves.current_loads(db, workers), self._strategy):
+        loads, settings = moves.current_loads(db, workers), self._settings
+        if planned := shared_addresses.plan_moves(loads, settings.placement, settings.ip_gap):
             moves.request(db, self._table.lease, planned)
