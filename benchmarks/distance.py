@@ -148,7 +148,9 @@ def scaling(postgres: servers.Postgres, distances=(1, 20, 80, 250), fleets=(1, 2
     compare(f"{SITES} separate sites", run, distances, fleets)
 
 
-def shared(addresses: int, ip_delay: float, postgres: servers.Postgres, distances=(1, 80), fleets=(8,)) -> None:
+def shared(
+    addresses: int, ip_delay: float, postgres: servers.Postgres, distances=(1, 80), fleets=(8,)
+) -> None:
     def run(workers: list[int]) -> Run:
         with shared_hosting(addresses) as (web, names):
             flags = ("--dns", names.address, "--allow-private", "--ip-delay", ip_delay)
@@ -170,8 +172,9 @@ def limit(postgres: servers.Postgres, distances=(1, 250), fleets=(8,)) -> None:
         with separate_sites() as web:
             return crawl(postgres, web, workers, "--max-pages", PAGE_LIMIT, seconds=None)
 
-    def fetched(done: Run) -> int:
-        return sum(hit.page is not None for hit in done.log)
+    def fetched(done: Run) -> str:
+        pages = [(hit.site, hit.page) for hit in done.log if hit.page is not None]
+        return f"{len(set(pages))} in {len(pages)} fetches"
 
     compare(f"A whole crawl with --max-pages {PAGE_LIMIT}", run, distances, fleets, pages=fetched)
 
@@ -184,7 +187,9 @@ def straggler(postgres: servers.Postgres, distances=(1, 250), fleets=(4,)) -> No
             with separate_sites(3 * CONNECTIONS * (near + 1)) as web:
                 done = crawl(postgres, web, [1] * near + [ms])
             own = done.rates[f"127.0.1.{near + 1}"]
-            rows.append((near, f"{ms} ms", f"{done.rate - own:.1f}", f"{own:.1f}", done.leases_lost))
+            rows.append(
+                (near, f"{ms} ms", f"{done.rate - own:.1f}", f"{own:.1f}", done.leases_lost)
+            )
     header = ["Near workers", "one more at", "their pages a second", "its own", "leases lost"]
     print_table(header, rows)
 

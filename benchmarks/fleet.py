@@ -30,7 +30,6 @@ __all__ = [
     "Names",
     "Site",
     "cpu_of",
-    "end_quietly",
     "follow",
     "on_postgres",
     "program_in_a_folder",
@@ -47,10 +46,10 @@ def program_in_a_folder(*, may_fork: bool = False) -> Iterator[Gossamer]:
         try:
             yield program
         finally:
-            end_quietly(program)
+            _end_quietly(program)
 
 
-def end_quietly(program: Gossamer) -> None:
+def _end_quietly(program: Gossamer) -> None:
     """Ends its processes, and shows what they wrote only if one of them crashed."""
     with redirect_stdout(said := StringIO()):
         program.end_all()
@@ -59,7 +58,9 @@ def end_quietly(program: Gossamer) -> None:
 
 
 @contextmanager
-def on_postgres(postgres: servers.Postgres, baseline: str = "", round_trip: float = ROUND_TRIP) -> Iterator[Gossamer]:
+def on_postgres(
+    postgres: servers.Postgres, baseline: str = "", round_trip: float = ROUND_TRIP
+) -> Iterator[Gossamer]:
     """`baseline` names a file in baselines/, which replaces the placement in every process."""
     with closing(Distance(postgres.port, round_trip)) as far, program_in_a_folder() as program:
         program.env |= {

@@ -19,7 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import psycopg
-from fleet import Distance, cpu_of, end_quietly, on_postgres, program_in_a_folder, servers, wait_for
+from fleet import Distance, cpu_of, on_postgres, program_in_a_folder, servers, wait_for
 from harness import isolate, print_table
 
 from gossamer.frontier.journal import Batch
@@ -42,16 +42,16 @@ from gossamer.worker.sync.poller import _HEARTBEAT_SECONDS, _POLL_SECONDS
 from gossamer.worker.sync.shard_tasks import _SEND_SECONDS
 
 WORKERS, RECORDED_WORKERS, RECORDED_SITES, ROUND_TRIP, SLOWDOWN = 128, 4, 32, 0.08, 8
-WARM_BATCHES, MEASURED_SECONDS, POLLING_SECONDS = 2, 16, 4
+RECORDED_BATCHES, WARM_BATCHES, MEASURED_SECONDS, POLLING_SECONDS = 16, 2, 16, 5
 IS_PROFILED = "--profile" in sys.argv
 SETTINGS = ["fsync=on", "max_connections=300", "shared_buffers=512MB", "max_wal_size=4GB"]
 PROFILING = ["shared_preload_libraries=pg_stat_statements", "pg_stat_statements.track=all"]
 PROFILE = (
-    "SELECT round(total_exec_time), calls, shared_blks_hit / calls, left(regexp_replace(query, '\\s+', ' ', 'g'), 170)"
+    "SELECT round(total_exec_time), calls, shared_blks_hit / calls, left(regexp_replace(query, '^PREPARE .*? AS |\\s+?', ' ', 'g'), 150)"
     " FROM pg_stat_statements ORDER BY 1 DESC LIMIT 20"
 )
 ACTIVITY = (
-    "SELECT state = 'active', wait_event_type FROM pg_stat_activity"
+    "SELECT state = 'active', wait_event_type, wait_event FROM pg_stat_activity"
     " WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
 )
 SIZES = (
@@ -71,9 +71,12 @@ def record() -> list[Recording]:
         program.crawl(*web.seeds, "--engine", "none", "--per-host", 1)
         for _ in range(RECORDED_WORKERS):
             program.start("worker")
-        wait_for(lambda: len(web.log) > 4000)
-        end_quietly(program)
-        return [list(_read(file)) for file in sorted(program.home.glob("batches-*"))]
+        found: list[Recording] = []
+        while len(found) < RECORDED_WORKERS or min(map(len, found)) < RECORDED_BATCHES:
+            mark = len(web.log)
+            wait_for(lambda mark=mark: len(web.log) > mark + 500)
+            found = [list(_read(file)) for file in sorted(program.home.glob("batches-*"))]
+        return found
 
 
 def _read(path: Path) -> Iterator[tuple[Batch, list[SegmentAppend]]]:
@@ -95,7 +98,8 @@ class Replayer:
         self._inboxes = dict.fromkeys(map(site_id, sites), (0, 0))
         claims.claim_sites(self.db, self.lease, location.region, "", list(self._inboxes))
         self.script: Recording = []
-        self.polls = self.commits = self._changes_since = 0
+        self.polls = self.commits = self.urls = self._changes_since = self._viewed_at = 0
+        self._last: polling.PollResult | None = None
         self.committed = self._reported = Counters()
 
     def rename(self, recording: Recording, names: dict[int, str]) -> None:
@@ -118,6 +122,7 @@ class Replayer:
         batch.sites = [c._replace(last_inbox_batch=self._inboxes[c.site]) for c in batch.sites]
         commit(self.db, self._committer, self.commits + 1, batch, appends)
         self.commits += 1
+        self.urls += sum(len(change.urls) for change in batch.sites)
         self.committed += gained_by(batch.sites)
 
     def poll(self) -> None:
@@ -134,7 +139,12 @@ class Replayer:
             locks_to_release=[],
             free_sites=256,
         )
-        result = polling.poll(self.db, self.lease, self.settings, request)
+        age = (self.polls - self._viewed_at) * _POLL_SECONDS
+        recent = self._last if self._last and age < self._last.stays_recent_for else None
+        result = self._last = polling.poll(self.db, self.lease, self.settings, request, recent)
+        if recent is None:
+            # The first view is given a random age, or all workers would renew theirs together.
+            self._viewed_at = self.polls - (0 if self.polls else random.randrange(25))
         self._changes_since, self._reported = result.checkpoint, self.committed
         self.polls += 1
         if cursors := {site: self._inboxes[site] for site in map(site_id, result.changed_sites)}:
@@ -205,6 +215,8 @@ class Meter:
             wal=int(sum(wal for wal, _ in sizes)),
             table=int(sum(table for _, table in sizes)),
             pages=sum(worker.committed.captures for worker in workers),
+            known=sum(worker.committed.known for worker in workers),
+            urls=sum(worker.urls for worker in workers),
             commits=sum(worker.commits for worker in workers),
             polls=sum(worker.polls for worker in workers),
         )
@@ -214,7 +226,8 @@ class Meter:
         while time.monotonic() < before["seconds"] + seconds:
             for watcher in self._watchers:
                 rows = watcher.execute(ACTIVITY).fetchall()
-                waits = [wait for is_active, wait in rows if is_active]
+                waits = [wait or "" for is_active, wait, _ in rows if is_active]
+                seen.update(f"Lock {event}" for _, wait, event in rows if wait == "Lock")
                 seen.update(waits, backends=len(rows), active=len(waits))
                 seen.update(samples=1, samples_with_a_lock=int("Lock" in waits))
             time.sleep(0.02 * len(self._watchers))
@@ -278,9 +291,12 @@ def trial(recordings: list[Recording], shards: int, slowdown: int = SLOWDOWN) ->
         "times slower than real workers": str(slowdown),
         "pages a second": f"{busy['pages'] / busy['seconds']:,.0f}",
         "pages in a checkpoint": f"{busy['pages'] / busy['commits']:.0f}",
+        "URLs written for a page": f"{busy['urls'] / busy['pages']:.1f}",
+        "new URLs for a page": f"{busy['known'] / busy['pages']:.1f}",
         "polls for each checkpoint": f"{busy['polls'] / busy['commits']:.1f}",
         "waits for a lock, of all backends' samples": f"{busy['Lock'] / busy['backends']:.2%}",
         "of active backends' samples": f"{busy['Lock'] / busy['active']:.2%}",
+        "those locks": ", ".join(f"{k[5:]} {n}" for k, n in busy.items() if k.startswith("Lock ")),
         "samples in which any backend waits": f"{busy['samples_with_a_lock'] / busy['samples']:.2%}",
         "waits for an LWLock, of active backends": f"{busy['LWLock'] / busy['active']:.2%}",
         "PostgreSQL's CPU for a page, with polls": f"{1000 * busy['cpu'] / busy['pages']:.3f} ms",

@@ -205,7 +205,8 @@ def exchange_permits(db: Database, lease: int, change: int, granted: int, max_pa
     db.lock_permits()
     taken = "sum(CASE WHEN pages > permits_granted THEN pages ELSE permits_granted END)"
     left = f"? - (SELECT pages FROM crawl) - CAST({taken} AS bigint)"
-    share = f"SELECT ({left} - 1 + sum(1 - ended)) / sum(1 - ended) AS share FROM leases"
+    live = "CAST(sum(1 - ended) AS bigint)"  # PostgreSQL's sum would make the division inexact
+    share = f"SELECT ({left} - 1 + {live}) / {live} AS share FROM leases"
     db.run(
         "UPDATE leases SET permits_granted = permits_granted + (SELECT CASE WHEN ? < 0 OR ? < share"
         f" THEN ? WHEN share > 0 THEN share ELSE 0 END FROM ({share}) s) WHERE id = ? AND permits_granted = ?",

@@ -13,12 +13,13 @@ from gossamer.settings import Settings
 from gossamer.table.cluster import claims, ip_locks, leases, registry
 from gossamer.table.cluster.ip_locks import IpLockQueues
 from gossamer.table.crawl.site_rank import LEAST_NEEDED_MULTIPLIER
-from gossamer.table.db.database import Database
+from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import POLICY, policy_from
 
 _SILENT_SECONDS = (
     3.0  # a worker that has not renewed its lease for this long is left out of placement
 )
+_FEW_WORKERS, _SECONDS_PER_WORKER, _LONGEST_KEPT_SECONDS = 8, 0.04, 5.0
 _TOTALS = ", ".join(
     f"{name} + (SELECT CAST(coalesce(sum({name}), 0) AS bigint) FROM leases)"
     for name in ("pages", "captures", "bytes")
@@ -56,7 +57,7 @@ class PollResult(NamedTuple):
 
     lease: int
     checkpoint: int
-    counters: Counters  # only pages, captures and bytes
+    counters: Counters  # only pages, captures and bytes, and only if the crawl limits them
     permits: int
     ip_locks: IpLockQueues
     changed_sites: dict[str, SitePolicy]  # own sites with a new policy or new inbox entries
@@ -79,6 +80,15 @@ class PollResult(NamedTuple):
         """Those of this shard."""
         return sum(1 for lease, sites in self.busy_sites.items() if sites and lease != self.lease)
 
+    @property
+    def stays_recent_for(self) -> float:
+        """The seconds for which a busy worker may keep this view of the others.
+
+        It grows with their number, so the table's work grows with the workers and not their square.
+        """
+        workers = len(self.workers) + (self.sharding.busy_workers if self.sharding else 0)
+        return min(_SECONDS_PER_WORKER * (workers - _FEW_WORKERS), _LONGEST_KEPT_SECONDS)
+
     def responsive_workers(self) -> dict[int, registry.RegisteredWorker]:
         newest = max(worker.expires for worker in self.workers.values())
         return {
@@ -89,25 +99,39 @@ class PollResult(NamedTuple):
         }
 
 
-def poll(db: Database, lease: int, settings: Settings, request: PollRequest) -> PollResult:
-    first = db.first_shard
+def poll(
+    db: Database,
+    lease: int,
+    settings: Settings,
+    request: PollRequest,
+    recent: PollResult | None = None,
+) -> PollResult:
+    """Reading all workers costs more the more there are. With a `recent` result, its view of them is
+    kept, unless there are free sites to divide.
+    """
+    first, is_brief = db.first_shard, recent is not None
     with leases.renewing(db):
         _report(db, lease, settings, request)
         db.seal()
         # One state of the shard, so that "no site has work" cannot miss a link on its way.
         with db.transaction(write=False):
-            shard = _ShardRows(db, lease, settings, request)
-            crawl = _CrawlRows(db, lease, settings) if db is first else None
+            shard = _ShardRows(db, lease, settings, request, is_brief)
+            crawl = _CrawlRows(db, lease, settings, is_brief) if db is first else None
     if crawl is None:
         with leases.renewing(first):
             _report(first, lease, settings, request, is_elsewhere=True)
             with first.transaction(write=False):
-                crawl = _CrawlRows(first, lease, settings)
-    if not crawl.own or lease not in (workers := registry.members_from(shard.workers, db.now())):
+                crawl = _CrawlRows(first, lease, settings, is_brief)
+    if not (crawl.own and shard.own):
         raise leases.LeaseLost
+    workers, sharding = registry.members_from(shard.workers, db.now()), crawl.sharding()
+    busy_sites = {row[0]: row[-1] for row in shard.workers}
+    if recent and not workers:
+        workers, busy_sites = recent.workers, recent.busy_sites
+    if recent and recent.sharding:
+        sharding = recent.sharding._replace(must_leave=bool(crawl.own[0][1]))
     checkpoint, last_capture, multiplier, needed_multiplier, has_unclaimed_work = shard.state[0]
     pages, captures, size, stream_limit, has_stream_limit = crawl.state[0]
-    sharding = crawl.sharding()
     capture_room = (stream_limit - last_capture) / (MOST_SHARDS if sharding else 1)
     return PollResult(
         lease=lease,
@@ -116,7 +140,7 @@ def poll(db: Database, lease: int, settings: Settings, request: PollRequest) -> 
         permits=crawl.own[0][0] - request.permits_granted,
         ip_locks=IpLockQueues.of(crawl.ip_locks),
         changed_sites={row[0]: policy_from(row[1:]) for row in shard.changed_sites},
-        busy_sites={row[0]: row[-1] for row in shard.workers},
+        busy_sites=busy_sites,
         workers=workers,
         free_sites=shard.free_sites.found(),
         moved_here=[row[0] for row in shard.moved_here],
@@ -160,21 +184,26 @@ def _report(
 class _ShardRows:
     """What a poll reads of the worker's shard."""
 
-    def __init__(self, db: Database, lease: int, settings: Settings, request: PollRequest) -> None:
+    def __init__(
+        self, db: Database, lease: int, settings: Settings, request: PollRequest, is_brief: bool
+    ) -> None:
         now, may_claim = db.now(), f"{claims.HAS_FREE_SITE} AND ?"
         self.state = db.rows(
             f"SELECT checkpoint, {db.highest_id('last_capture')}, budget_multiplier, {LEAST_NEEDED_MULTIPLIER},"
             f" {claims.HAS_LINKS_ON_THEIR_WAY} OR ({may_claim}) FROM crawl",
             request.free_sites > 0,
         )
+        # On the first shard, the crawl's rows say whether the lease is alive.
+        sql = "SELECT id FROM leases WHERE id = ? AND ended = 0"
+        self.own = [(lease,)] if db is db.first_shard else db.rows(sql, lease)
         is_due = "EXISTS (SELECT 1 FROM sites WHERE due <= ? AND lease IS NULL)"
         self.workers = db.rows(
-            "SELECT id, location, CASE WHEN in_full THEN heartbeat END, expires, shard,"
+            f"WITH asked AS (SELECT ? AND ({claims.HAS_FREE_SITE} OR (? AND {is_due})) AS in_full)"
+            " SELECT id, location, CASE WHEN in_full THEN heartbeat END, expires, shard,"
             f" CASE WHEN in_full THEN {claims.BUSY_SITES}"
             " ELSE coalesce((SELECT 1 FROM sites WHERE lease = leases.id AND ready = 1 LIMIT 1), 0) END"
-            f" FROM leases, (SELECT ? AND ({claims.HAS_FREE_SITE} OR (? AND {is_due})) AS in_full) asked"
-            " WHERE ended = 0 AND shard = ? ORDER BY id",
-            *(request.free_sites > 0, settings.forever, now, db.shard_number),
+            " FROM leases, asked WHERE (SELECT in_full OR ? FROM asked) AND ended = 0 AND shard = ? ORDER BY id",
+            *(request.free_sites > 0, settings.forever, now, not is_brief, db.shard_number),
         )
         self.free_sites = claims.FreeSites(
             db, request.free_sites, request.region, due=settings.forever
@@ -191,17 +220,21 @@ class _ShardRows:
 class _CrawlRows:
     """What a poll reads of the first shard."""
 
-    def __init__(self, db: Database, lease: int, settings: Settings) -> None:
+    def __init__(self, db: Database, lease: int, settings: Settings, is_brief: bool) -> None:
         self._lease, now = lease, db.now()
+        totals = _TOTALS if settings.max_pages or settings.max_bytes else "0, 0, 0"
         self.state = db.rows(
-            f"SELECT {_TOTALS}, stream_limit, stream_limit_until > ? FROM crawl", now
+            f"SELECT {totals}, stream_limit, stream_limit_until > ? FROM crawl", now
         )
         self.own = db.rows(
             "SELECT permits_granted, must_leave FROM leases WHERE id = ? AND ended = 0", lease
         )
         self.ip_locks = ip_locks.read_queues(db, lease) if settings.ip_gap else []
-        live = "FROM leases WHERE ended = 0"
-        self._shards = db.rows(
+        self._shards = [] if is_brief else self._read_shards(db, now)
+
+    def _read_shards(self, db: Database, now: float) -> list[Row]:
+        lease, live = self._lease, "FROM leases WHERE ended = 0"
+        return db.rows(
             f"SELECT map_version, (SELECT min(id) {live} AND (id = ? OR expires > ?)),"
             f" EXISTS (SELECT 1 {live} AND id <> ? AND expires <= ?), (SELECT count(*) {live} AND is_busy = 1"
             " AND shard <> (SELECT shard FROM leases WHERE id = ?)), shards_have_work"

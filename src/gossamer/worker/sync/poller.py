@@ -43,7 +43,7 @@ class Poller:
         self._last: PollResult | None = None
         self._was_full = False
         self._reported_claims = 0
-        self._renewed_at = self._polled_at = self._worked_at = float("-inf")
+        self._renewed_at = self._polled_at = self._worked_at = self._viewed_at = float("-inf")
 
     @property
     def lease_safe_until(self) -> float:
@@ -95,7 +95,10 @@ class Poller:
             free_sites=sites.room(),
         )
         self._was_full = sites.takes_sites and not request.free_sites
-        self._last = await self._table.call(lambda db: self._poll(db, request))
+        recent = last if in_flight and self._may_keep_view(now) else None
+        self._last = await self._table.call(lambda db: self._poll(db, request, recent))
+        if recent is None:
+            self._viewed_at = now
         self._reported_counters = committed
         if heartbeat:
             self._renewed_at = now
@@ -119,9 +122,22 @@ class Poller:
     def _round_trip(self) -> float:
         return min(self._round_trips, default=0.0)
 
-    def _poll(self, db: Database, request: PollRequest) -> PollResult:
+    def _may_keep_view(self, now: float) -> bool:
+        """A limit that is divided among the busy workers needs their present number."""
+        last, settings = self._last, self._frontier.settings
+        if (
+            not last
+            or last.capture_room is not None
+            or settings.max_bytes
+            or settings.max_bandwidth
+        ):
+            return False
+        is_busy = bool(last.busy_sites[last.lease])  # so an old view never ends the crawl
+        return is_busy and now - self._viewed_at < last.stays_recent_for
+
+    def _poll(self, db: Database, request: PollRequest, recent: PollResult | None) -> PollResult:
         began = time.monotonic()
-        result = polling.poll(db, self._table.lease, self._frontier.settings, request)
+        result = polling.poll(db, self._table.lease, self._frontier.settings, request, recent)
         self._round_trips.append(time.monotonic() - began)
         if result.sharding:
             self._table.routes.catch_up(result.sharding.map_version)
