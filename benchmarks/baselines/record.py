@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 from gossamer.placement import claims, rounds
 from gossamer.table.crawl import commit
@@ -10,7 +11,7 @@ _commit = commit.commit
 
 
 def recording(db, committer, number, batch, segments, *rest):
-    with open(f"batches-{committer.lease}", "ab") as file:
+    with Path(f"batches-{committer.lease}").open("ab") as file:
         pickle.dump((batch, [replace(append, pieces=[]) for append in segments]), file)
     _commit(db, committer, number, batch, segments, *rest)
 

@@ -85,7 +85,8 @@ class _Side(asyncio.Protocol):
     def data_received(self, data):
         if not self.is_client:
             self.peer.message_size = 0
-            return self.send(data)
+            self.send(data)
+            return
         self.proxy.trips += not self.message_size
         room = 0 if self.held else max(0, min(len(data), self.proxy.limit - self.message_size))
         self.message_size += len(data)
