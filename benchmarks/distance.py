@@ -154,7 +154,8 @@ def shared(
     def run(workers: list[int]) -> Run:
         with shared_hosting(addresses) as (web, names):
             flags = ("--dns", names.address, "--allow-private", "--ip-delay", ip_delay)
-            return crawl(postgres, web, workers, *flags, seconds=8, settling=6)
+            # Placement needs a few rounds to gather the sites of each address.
+            return crawl(postgres, web, workers, *flags, seconds=8, settling=14)
 
     def shortest_gap(done: Run) -> str:
         times = defaultdict(list)
