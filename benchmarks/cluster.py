@@ -105,7 +105,9 @@ def backups(_: servers.Postgres, s3: servers.S3) -> Iterator[str]:
 
 def chaos(_: servers.Postgres, s3: servers.S3) -> Iterator[str]:
     with program_in_a_folder() as program:
-        run = run_chaos(program, s3, pages=20_000, sites=60, delay=0.5, rounds=2, seed=7)
+        run = run_chaos(
+            program, s3, pages=20_000, sites=60, delay=0.5, rounds=2, seed=7, round_trip=0.02
+        )
     yield f"20,000 pages recorded once each in {run.fetches:,} fetches; the shortest gap at a host was {run.shortest_gap:.3f} s, with --delay 0.5"
     yield f"the third shard had {run.new_shards_share:.0%} of the size and write load after {run.seconds_to_share:.1f} s"
     yield f"a reader that was started {run.reader_starts} times got each of the feed's {run.feed_entries:,} entries once"

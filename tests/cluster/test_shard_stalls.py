@@ -40,7 +40,7 @@ def waiting_for_locks(db):
 
 
 def checkpoint_alone(url):
-    with closing(Postgres.at(url)) as db, db.one_round_trip(), db.checkpoint(alone=True):
+    with closing(Postgres.at(url)) as db, db.one_round_trip(), db.checkpoint(exclusive=True):
         pass
 
 
@@ -101,7 +101,7 @@ def test_a_command_that_has_lost_the_maps_lock_writes_to_no_shard_that_its_site_
     with (
         closing(split.storage.open_table()) as db,
         closing(split.storage.open_table()) as mover,
-        db.no_moves(),
+        db.no_shard_moves(),
     ):
         mover.routes.reload()
         [group] = [group for group in mover.routes.map.groups if group.shard == 2 and group.pinned]
@@ -143,7 +143,7 @@ def test_a_shard_that_hangs_counts_as_down(split):
             for process in processes:
                 process.suspend()
             try:
-                with db.despite_outages() as outages:
+                with db.reachable_shards() as outages:
                     assert [outage.partition(":")[0] for outage in outages] == [
                         "shard 2 is unavailable"
                     ]

@@ -14,7 +14,7 @@ from gossamer.placement.shard_choice import (
     TURN_SECONDS,
     ShardDemand,
     ShardWorker,
-    choose_leaver,
+    choose_reassignment,
     choose_shard,
 )
 from gossamer.placement.shard_map import HIGHEST_SITE, LOWEST_SITE, GroupMove, Shard, ShardMap
@@ -110,7 +110,7 @@ def test_workers_settle_and_leave_no_shard_with_work_unserved_needlessly(shards,
     demands = [ShardDemand(n, region, sites, 0.0) for n, (region, sites) in enumerate(shards, 1)]
     workers = [ShardWorker(lease, 1, region) for lease, region in enumerate(regions)]
     for lease in range(100, 130):
-        if not (leaver := choose_leaver(demands, workers)):
+        if not (leaver := choose_reassignment(demands, workers)):
             break
         [gone] = [worker for worker in workers if worker.lease == leaver.lease]
         workers.remove(gone)
@@ -134,7 +134,7 @@ def test_one_worker_serves_every_shard_in_turn(regions):
         def demands(now=now):
             return [ShardDemand(n, regions[n - 1], 9, now - at) for n, at in served_at.items()]
 
-        assert choose_leaver(demands(), [ShardWorker(1, shard, "eu")])
+        assert choose_reassignment(demands(), [ShardWorker(1, shard, "eu")])
         served_at[shard] = now
         visited.add(shard := choose_shard("eu", demands(), []))
         served_at[shard] = now

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from gossamer.synthetic import SyntheticWeb
 from support import servers
+from support.distance import Distance
 from support.program import wait_for
 from support.shards import shards_of, state_of
 
@@ -55,12 +56,16 @@ class FeedReader:
         self._thread.join()
 
 
-def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
+def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.002):
     """One worker is on Ray, and two are on their own. The second shard has a server of its own."""
     rng = random.Random(seed)
     with ExitStack() as stack:
         postgres = stack.enter_context(closing(servers.Postgres()))
         second = stack.enter_context(closing(servers.Postgres()))
+        far, second_far = (
+            stack.enter_context(closing(Distance(server.port, round_trip)))
+            for server in (postgres, second)
+        )
         relay = stack.enter_context(closing(servers.Relay(s3.port)))
         ray = stack.enter_context(closing(servers.Ray("ab", gossamer.env)))
         web = stack.enter_context(
@@ -72,7 +77,7 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
             | ray.env
             | {
                 "AWS_ENDPOINT_URL": f"http://127.0.0.1:{relay.port}",
-                "GOSSAMER_TABLE": postgres.new_database(),
+                "GOSSAMER_TABLE": far.url(postgres.new_database()),
                 "GOSSAMER_ARCHIVE": s3.new_prefix(),
             }
         )
@@ -88,7 +93,7 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
             "--quiet",
         ]
         gossamer.run("crawl", *web.seeds, "--engine", "none")
-        gossamer.run("shard", "add", second.new_database())
+        gossamer.run("shard", "add", second_far.url(second.new_database()))
         launcher = gossamer.start("crawl", *flags)
         reader = stack.enter_context(closing(FeedReader(gossamer)))
         wait_for(lambda: web.log, launcher)
@@ -120,7 +125,7 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed):
 
         def add_shard():
             began = time.monotonic()
-            gossamer.run("shard", "add", postgres.new_database())
+            gossamer.run("shard", "add", far.url(postgres.new_database()))
             added.extend([shards_of(gossamer)[2]["share"], time.monotonic() - began])
 
         def move_group():

@@ -42,7 +42,7 @@ def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
     with (
         closing(source.open_table()) as origin,
         closing(target.connect()) as copy,
-        _one_moment(source, origin),
+        _consistent_read(source, origin),
     ):
         rollback.refuse_if_unfinished(origin)
         if copy.has_table("crawl"):
@@ -63,7 +63,7 @@ def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
 
 
 @contextmanager
-def _one_moment(storage: CrawlStorage, db: Database) -> Iterator[None]:
+def _consistent_read(storage: CrawlStorage, db: Database) -> Iterator[None]:
     """A read transaction that begins while no shard commits, so that no link between two is lost."""
     with ExitStack() as reading:
         with ExitStack() as pause:

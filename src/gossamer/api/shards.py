@@ -99,7 +99,7 @@ def move(storage: CrawlStorage, what: str, target: int) -> int:
 
 
 def listing(storage: CrawlStorage) -> list[ShardStatus]:
-    with _whole_table(storage) as db, db.despite_outages():
+    with _whole_table(storage) as db, db.reachable_shards():
         from gossamer.table.shards import balancing
 
         buckets, shard_map, down = balancing.read_buckets(db), db.routes.map, db.outages

@@ -47,7 +47,7 @@ class Inspection(msgspec.Struct):
 def overview(storage: CrawlStorage) -> Overview | None:
     if not storage.holds_a_crawl():
         return None
-    with closing(storage.open_table()) as db, db.despite_outages():
+    with closing(storage.open_table()) as db, db.reachable_shards():
         state = status(db, storage)
         line = time_series.timeline(db, time.time() if state.running else None)
         return Overview(

@@ -18,7 +18,7 @@ from gossamer.table.db.database import Database
 from gossamer.worker.config import TRY_AGAIN, WorkerConfig
 
 _TICK_SECONDS = 0.25
-_STOPPING_SECONDS, _SEALING_SECONDS = 2.5, 20.0
+_STOPPING_SECONDS, _UPLOADING_SECONDS = 2.5, 20.0
 _DEATHS_WITHOUT_PROGRESS = 10
 
 
@@ -70,7 +70,7 @@ class LocalEngine:
         # A worker serves one shard at a time.
         if len(self._workers) >= (most := self._most or max(platform.cores(), len(db.shards()))):
             return
-        with db.despite_outages() as outages:
+        with db.reachable_shards() as outages:
             wanted = demand.workers_wanted(db, self._settings, most) - len(self._workers)
             is_sharded = bool(outages) or len(db.shards()) > 1
         self._report(outages)
@@ -98,7 +98,7 @@ class LocalEngine:
 
         The files of a shard that is down look unknown too, so then the user is told nothing.
         """
-        with self._db.despite_outages() if not is_whole else nullcontext():
+        with self._db.reachable_shards() if not is_whole else nullcontext():
             strays = stray_files.in_store(self._storage, self._db, self._storage.archive)
         stray_files.reserve_names(self._db, strays)
         for notice in stray_files.notices(self._db, strays) if is_whole else ():
@@ -145,7 +145,7 @@ class LocalEngine:
     def _stop_workers(self) -> None:
         workers, self._workers = self._workers, []
         deadline = time.monotonic() + (
-            _STOPPING_SECONDS if self._storage.open_store().appends else _SEALING_SECONDS
+            _STOPPING_SECONDS if self._storage.open_store().appends else _UPLOADING_SECONDS
         )
         for worker in workers:
             worker.ask_to_stop()

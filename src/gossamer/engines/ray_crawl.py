@@ -86,7 +86,7 @@ class RayEngine:
         """False when the crawl is over."""
         nodes = ray_nodes.live_nodes()
         try:
-            with self._db.despite_outages():
+            with self._db.reachable_shards():
                 cpus = sum(node.cpus for node in nodes)
                 most = self._settings.workers or max(cpus, len(self._db.shards()))
                 wanted = workers_wanted(self._db, self._settings, most)

@@ -25,7 +25,7 @@ class ShardWorker(NamedTuple):
     region: str
 
 
-class Leaver(NamedTuple):
+class Reassignment(NamedTuple):
     """A worker that another shard needs more."""
 
     lease: int
@@ -60,7 +60,9 @@ def choose_shard(
     return min(demands, key=lambda d: _fit(d, served[d.shard], region, len(demands))).shard
 
 
-def choose_leaver(demands: Sequence[ShardDemand], workers: Sequence[ShardWorker]) -> Leaver | None:
+def choose_reassignment(
+    demands: Sequence[ShardDemand], workers: Sequence[ShardWorker]
+) -> Reassignment | None:
     by_shard, served = {d.shard: d for d in demands}, Counter(worker.shard for worker in workers)
     options = []
     for lease, shard, region in workers:
@@ -82,4 +84,4 @@ def choose_leaver(demands: Sequence[ShardDemand], workers: Sequence[ShardWorker]
     if not options:
         return None
     _, best, _, lease = min(options)
-    return Leaver(-lease, is_urgent=not best.has_a_worker)
+    return Reassignment(-lease, is_urgent=not best.has_a_worker)

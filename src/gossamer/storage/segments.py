@@ -47,10 +47,10 @@ class SegmentWriter:
         user_agent: str,
         limit: int = SEGMENT_BYTES,
         *,
-        seals: bool = False,
+        is_object_store: bool = False,
     ) -> None:
-        """With `seals`, each checkpoint ends a segment."""
-        self._seals = seals
+        """With `is_object_store`, each checkpoint ends a segment."""
+        self._is_object_store = is_object_store
         self.unwritten = 0
         self._prefix = lease_prefix(crawl_id, lease)
         self._ids = enumerate(segment_ids(lease))
@@ -79,7 +79,7 @@ class SegmentWriter:
         self._appends = [
             SegmentAppend(segment=last.segment, name=last.name, length=last.length)
             for last in taken[-1:]
-            if not self._seals
+            if not self._is_object_store
         ]
         self.unwritten = 0
         return [append for append in taken if append.pieces]

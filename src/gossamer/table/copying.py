@@ -46,7 +46,7 @@ def copy_rows(source: Database, target: Database, archive: str) -> None:
         target.run("UPDATE segments SET store = ?, node = NULL, rack = NULL", archive)
         target.run("UPDATE parts SET store = ?", archive)
         meta.put(target, "archive", archive)
-        _deliver_links_on_their_way(target, highest["checkpoint"])
+        _deliver_links(target, highest["checkpoint"])
 
 
 def _copy_table(source: Database, target: Database, table: str) -> None:
@@ -56,7 +56,7 @@ def _copy_table(source: Database, target: Database, table: str) -> None:
             target.insert(f"{table} ({columns})", rows, _MERGED.get(table, "DO NOTHING"))
 
 
-def _deliver_links_on_their_way(db: Database, checkpoint: int) -> None:
+def _deliver_links(db: Database, checkpoint: int) -> None:
     if db.row("SELECT 1 FROM site_updates UNION ALL SELECT 1 FROM series_updates LIMIT 1"):
         db.run("UPDATE site_updates SET checkpoint = ?", checkpoint)
         with db.checkpoint():

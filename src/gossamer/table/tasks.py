@@ -145,7 +145,7 @@ def unread(db: Database, job: int) -> list[int]:
 
 def retry(db: Database, job: int, captures: Sequence[int]) -> None:
     """Plans unread captures again, unless another process has just done so."""
-    with db.no_moves(), db.transaction():
+    with db.no_shard_moves(), db.transaction():
         if chosen := set(unread(db, job)).intersection(captures):
             db.among("DELETE FROM job_errors WHERE job = ? AND item IN", list(chosen), job)
             pages = _pages_by_segment(db, min(chosen) - 1, max(chosen))
@@ -160,7 +160,7 @@ def discard_parts(
     `mapped` has the captures in the sound ones of `parts`. If the job's files are no longer
     `parts`, this does nothing and returns False.
     """
-    with db.no_moves(), db.transaction():
+    with db.no_shard_moves(), db.transaction():
         db.allow_pauses()
         if parts_of(db, job.id) != parts:
             return False

@@ -39,7 +39,7 @@ def repair(storage: CrawlStorage, db: Database) -> Checked:
                 raise CrawlIsRunning
         except CrawlIsRunning:
             raise CrawlIsRunning("the crawl is running; stop it before a repair") from None
-        with db.no_moves():
+        with db.no_shard_moves():
             return _repair(storage, db)
 
 

@@ -12,7 +12,7 @@ from gossamer.table.db.sealing import HAS_UNSEALED_SITES
 
 BUSY_SITES = "(SELECT count(*) FROM sites WHERE lease = leases.id AND ready = 1)"
 HAS_FREE_SITE = "EXISTS (SELECT 1 FROM sites WHERE ready = 1 AND lease IS NULL)"
-HAS_LINKS_ON_THEIR_WAY = f"({HAS_UNSEALED_SITES} OR (SELECT min(target) FROM outbox) IS NOT NULL)"
+HAS_UNDELIVERED_LINKS = f"({HAS_UNSEALED_SITES} OR (SELECT min(target) FROM outbox) IS NOT NULL)"
 
 
 class FreeSites:
@@ -51,7 +51,7 @@ def sites_with_work(db: Database, limit: int) -> int:
     found = db.total(
         "SELECT (SELECT count(*) FROM (SELECT 1 FROM sites WHERE ready = 1 AND lease IS NULL LIMIT ?) free)"
         " + (SELECT count(*) FROM (SELECT 1 FROM sites WHERE ready = 1 AND lease IS NOT NULL LIMIT ?) held)"
-        f" + CASE WHEN {HAS_LINKS_ON_THEIR_WAY} THEN 1 ELSE 0 END",
+        f" + CASE WHEN {HAS_UNDELIVERED_LINKS} THEN 1 ELSE 0 END",
         limit,
         limit,
     )

@@ -13,7 +13,7 @@ _COUNTED_SITES = 2000
 
 def workers_wanted(db: Database, settings: Settings, most: int) -> int:
     """Returns 0 when the crawl is over. A shard that is down may have work."""
-    with db.despite_outages() as outages:
+    with db.reachable_shards() as outages:
         if (has_pages_left := _has_pages_left(db, settings)) is None:
             return 0
         awaits_budget = has_pages_left and _awaits_budget(db, settings)
@@ -24,7 +24,7 @@ def workers_wanted(db: Database, settings: Settings, most: int) -> int:
 def by_shard(db: Database, settings: Settings) -> list[ShardDemand]:
     """Leaves out the shards that are down."""
     found = []
-    with db.despite_outages():
+    with db.reachable_shards():
         shard_map = meta.get(db, "shard_map", ShardMap())
         has_pages_left = _has_pages_left(db, settings)
         for shard in db.shards():
@@ -47,15 +47,17 @@ def by_shard(db: Database, settings: Settings) -> list[ShardDemand]:
 
 def workers(db: Database) -> list[ShardWorker]:
     """The workers that are alive, and have not been asked to leave their shard."""
-    sql = "SELECT id, shard, region FROM leases WHERE ended = 0 AND must_leave = 0 AND expires > ?"
+    sql = (
+        "SELECT id, shard, region FROM leases WHERE ended = 0 AND is_reassigned = 0 AND expires > ?"
+    )
     return [ShardWorker(*row) for row in db.rows(sql, db.now())]
 
 
-def publish(db: Database, *, shards_have_work: bool, leaver: int | None) -> None:
+def publish(db: Database, *, shards_have_work: bool, reassigned: int | None) -> None:
     """Tells the workers whether to go on, and one of them to leave its shard."""
     with db.one_round_trip(), db.transaction():
-        if leaver:
-            db.run("UPDATE leases SET must_leave = 1 WHERE id = ?", leaver)
+        if reassigned:
+            db.run("UPDATE leases SET is_reassigned = 1 WHERE id = ?", reassigned)
         sql = "UPDATE crawl SET shards_have_work = ? WHERE shards_have_work <> ?"
         db.run(sql, int(shards_have_work), int(shards_have_work))
 

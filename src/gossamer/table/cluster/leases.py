@@ -187,7 +187,7 @@ def forget_lease(db: Database, lease: Lease) -> None:
 
 def count_crash(db: Database, site: int, key: int) -> None:
     """Counts a worker's death against the URL that it was parsing."""
-    with db.no_moves(), (shard := db.shard_of(site)).transaction():
+    with db.no_shard_moves(), (shard := db.shard_of(site)).transaction():
         add_one = "(site, key) DO UPDATE SET crashes = crash_urls.crashes + 1"
         shard.insert("crash_urls (site, key, crashes)", [(site, key, 1)], add_one)
 

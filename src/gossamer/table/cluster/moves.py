@@ -57,7 +57,7 @@ def request(db: Database, lease: int, moves: Sequence[Move]) -> None:
         " AND EXISTS (SELECT 1 FROM leases WHERE id = ? AND ended = 0)"
     )
     last = "(SELECT coalesce(max(id), 0) FROM moves)"
-    with leases.renewing(db), db.checkpoint(alone=True) as checkpoint:
+    with leases.renewing(db), db.checkpoint(exclusive=True) as checkpoint:
         leases.renew(db, lease)
         now = db.now()
         for site, source, target, reason in moves:

@@ -45,11 +45,11 @@ class Sharding(NamedTuple):
     """What a worker of a crawl with several shards must know of the others."""
 
     map_version: int
-    is_oldest_of_all: bool
+    is_coordinator: bool
     has_expired_lease: bool
     busy_workers: int  # on other shards
     shards_have_work: bool
-    must_leave: bool  # another shard needs this worker more
+    is_reassigned: bool  # another shard needs this worker more
 
 
 class PollResult(NamedTuple):
@@ -119,7 +119,7 @@ def poll(
             crawl = _CrawlRows(db, lease, settings, is_brief) if db is first else None
     if crawl is None:
         with leases.renewing(first):
-            _report(first, lease, settings, request, is_elsewhere=True)
+            _report(first, lease, settings, request, is_for_other_shard=True)
             with first.transaction(write=False):
                 crawl = _CrawlRows(first, lease, settings, is_brief)
     if not (crawl.own and shard.own):
@@ -129,7 +129,7 @@ def poll(
     if recent and not workers:
         workers, busy_sites = recent.workers, recent.busy_sites
     if recent and recent.sharding:
-        sharding = recent.sharding._replace(must_leave=bool(crawl.own[0][1]))
+        sharding = recent.sharding._replace(is_reassigned=bool(crawl.own[0][1]))
     checkpoint, last_capture, multiplier, needed_multiplier, has_unclaimed_work = shard.state[0]
     pages, captures, size, stream_limit, has_stream_limit = crawl.state[0]
     capture_room = (stream_limit - last_capture) / (MOST_SHARDS if sharding else 1)
@@ -159,17 +159,17 @@ def _report(
     settings: Settings,
     request: PollRequest,
     *,
-    is_elsewhere: bool = False,
+    is_for_other_shard: bool = False,
 ) -> None:
-    """`is_elsewhere` says that `db` is the first shard, and the worker's is another."""
+    """`is_for_other_shard` says that `db` is the first shard, and the worker's is another."""
     locks, is_first = (request.locks_to_request, request.locks_to_release), db is db.first_shard
-    committed = request.committed if is_elsewhere else None
+    committed = request.committed if is_for_other_shard else None
     if not (request.heartbeat or committed or (is_first and (request.permits or any(locks)))):
         return
     with db.transaction():
         leases.renew(db, lease)
         if request.heartbeat:
-            site_loads = [] if is_elsewhere else request.site_loads
+            site_loads = [] if is_for_other_shard else request.site_loads
             leases.save_heartbeat(db, lease, request.heartbeat, site_loads)
         if committed:
             leases.copy_counters(db, lease, committed)
@@ -190,7 +190,7 @@ class _ShardRows:
         now, may_claim = db.now(), f"{claims.HAS_FREE_SITE} AND ?"
         self.state = db.rows(
             f"SELECT checkpoint, {db.highest_id('last_capture')}, budget_multiplier, {LEAST_NEEDED_MULTIPLIER},"
-            f" {claims.HAS_LINKS_ON_THEIR_WAY} OR ({may_claim}) FROM crawl",
+            f" {claims.HAS_UNDELIVERED_LINKS} OR ({may_claim}) FROM crawl",
             request.free_sites > 0,
         )
         # On the first shard, the crawl's rows say whether the lease is alive.
@@ -198,11 +198,11 @@ class _ShardRows:
         self.own = [(lease,)] if db is db.first_shard else db.rows(sql, lease)
         is_due = "EXISTS (SELECT 1 FROM sites WHERE due <= ? AND lease IS NULL)"
         self.workers = db.rows(
-            f"WITH asked AS (SELECT ? AND ({claims.HAS_FREE_SITE} OR (? AND {is_due})) AS in_full)"
-            " SELECT id, location, CASE WHEN in_full THEN heartbeat END, expires, shard,"
-            f" CASE WHEN in_full THEN {claims.BUSY_SITES}"
+            f"WITH asked AS (SELECT ? AND ({claims.HAS_FREE_SITE} OR (? AND {is_due})) AS with_loads)"
+            " SELECT id, location, CASE WHEN with_loads THEN heartbeat END, expires, shard,"
+            f" CASE WHEN with_loads THEN {claims.BUSY_SITES}"
             " ELSE coalesce((SELECT 1 FROM sites WHERE lease = leases.id AND ready = 1 LIMIT 1), 0) END"
-            " FROM leases, asked WHERE (SELECT in_full OR ? FROM asked) AND ended = 0 AND shard = ? ORDER BY id",
+            " FROM leases, asked WHERE (SELECT with_loads OR ? FROM asked) AND ended = 0 AND shard = ? ORDER BY id",
             *(request.free_sites > 0, settings.forever, now, not is_brief, db.shard_number),
         )
         self.free_sites = claims.FreeSites(
@@ -227,7 +227,7 @@ class _CrawlRows:
             f"SELECT {totals}, stream_limit, stream_limit_until > ? FROM crawl", now
         )
         self.own = db.rows(
-            "SELECT permits_granted, must_leave FROM leases WHERE id = ? AND ended = 0", lease
+            "SELECT permits_granted, is_reassigned FROM leases WHERE id = ? AND ended = 0", lease
         )
         self.ip_locks = ip_locks.read_queues(db, lease) if settings.ip_gap else []
         self._shards = [] if is_brief else self._read_shards(db, now)
@@ -248,9 +248,9 @@ class _CrawlRows:
         version, oldest, has_expired_lease, busy_workers, shards_have_work = self._shards[0]
         return Sharding(
             map_version=version,
-            is_oldest_of_all=oldest == self._lease,
+            is_coordinator=oldest == self._lease,
             has_expired_lease=has_expired_lease,
             busy_workers=busy_workers,
             shards_have_work=bool(shards_have_work),
-            must_leave=bool(self.own[0][1]),
+            is_reassigned=bool(self.own[0][1]),
         )

@@ -47,7 +47,7 @@ def set_values(db: Database, changes: Mapping[str, Mapping[str, Any]]) -> None:
 @contextmanager
 def _checkpoints(db: Database, names: Collection[str]) -> Iterator[list[tuple[str, Database, int]]]:
     """Yields each site with its shard, and a checkpoint there. An error undoes all of them."""
-    with db.no_moves(), ExitStack() as stack:
+    with db.no_shard_moves(), ExitStack() as stack:
         shards, numbers = db.shards_of(map(site_id, names)), {}
         for shard in sorted(set(shards.values()), key=lambda shard: shard.shard_number):
             numbers[shard] = stack.enter_context(shard.checkpoint())

@@ -75,7 +75,7 @@ def raise_budget_multiplier(db: Database, seen: float) -> None:
     need = db.value(f"SELECT {LEAST_NEEDED_MULTIPLIER}") or 0.0
     # A worker may have stopped a site at its budget just before it learned of the last rise.
     raised = seen if need < seen else max(seen * _MULTIPLIER_STEP, need * 1.01)
-    with db.one_round_trip(), db.checkpoint(alone=True) as checkpoint:
+    with db.one_round_trip(), db.checkpoint(exclusive=True) as checkpoint:
         db.run("UPDATE crawl SET budget_multiplier = ? WHERE budget_multiplier = ?", raised, seen)
         db.run(
             "UPDATE sites SET ready = 1, needed_multiplier = NULL, change_seq = ?, checkpoint = ?"

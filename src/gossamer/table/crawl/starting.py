@@ -35,7 +35,7 @@ class _ListedSeed(msgspec.Struct, array_like=True, gc=False):
 
 
 def has_seeds(db: Database) -> bool:
-    with db.despite_outages() as outages:
+    with db.reachable_shards() as outages:
         return bool(outages or db.everywhere("SELECT 1 FROM seeds LIMIT 1"))
 
 
@@ -49,7 +49,7 @@ def shares_a_seed(db: Database, sites: Sites, seeds: Iterable[Link]) -> bool:
 def add_seeds(db: Database, sites: Sites, seeds: Iterable[Link]) -> int:
     """Returns how many are new."""
     is_first, placed, added = not has_seeds(db), _in_site_order(sites, seeds), 0
-    with db.no_moves(), db.first_load("sites") if is_first else nullcontext():
+    with db.no_shard_moves(), db.first_load("sites") if is_first else nullcontext():
         while batch := list(islice(placed, _FIRST_SEEDS_AT_ONCE if is_first else _SEEDS_AT_ONCE)):
             shards = db.shards_of({one.site for one in batch})
             for shard in set(shards.values()):
@@ -127,7 +127,7 @@ def _flags_of(db: Database, seeds: Sequence[_ListedSeed]) -> dict[int, int]:
 
 
 def first_seeds(db: Database, limit: int) -> list[str]:
-    with db.despite_outages():
+    with db.reachable_shards():
         return sorted(row[0] for row in db.everywhere("SELECT url FROM seeds LIMIT ?", limit))[
             :limit
         ]
@@ -155,7 +155,7 @@ def begin_run(
 def adopt_settings(db: Database, settings: Settings) -> None:
     """Call it after all that a change requires, so that an interrupted start does that again."""
     if settings.forever:
-        with db.no_moves():
+        with db.no_shard_moves():
             for shard in db.shards():
                 _schedule_revisits(shard, settings, meta.settings(db))
     with db.transaction():

@@ -58,11 +58,11 @@ class Database(ABC):
         """
 
     @abstractmethod
-    def checkpoint(self, *, alone: bool = False) -> AbstractContextManager[int]:
+    def checkpoint(self, *, exclusive: bool = False) -> AbstractContextManager[int]:
         """A transaction with a number, which every change of a site's rows needs.
 
-        In `one_round_trip` it runs beside others, unless it is to be `alone`. Elsewhere it is always
-        alone, and all earlier checkpoints are sealed when it begins.
+        In `one_round_trip` it runs beside others, unless it is `exclusive`. Elsewhere it is always
+        exclusive, and all earlier checkpoints are sealed when it begins.
         """
 
     @abstractmethod
@@ -199,7 +199,7 @@ class Database(ABC):
         return self
 
     def shards(self) -> Sequence["Database"]:
-        """Sites stay on their shards only within a read transaction or `no_moves`."""
+        """Sites stay on their shards only within a read transaction or `no_shard_moves`."""
         return [self]
 
     def shards_of(self, sites: Iterable[int]) -> Mapping[int, "Database"]:
@@ -220,13 +220,13 @@ class Database(ABC):
         yield
 
     @contextmanager
-    def despite_outages(self) -> Iterator[list[str]]:
+    def reachable_shards(self) -> Iterator[list[str]]:
         """A read transaction that leaves out the shards that are down, and yields their errors."""
         with self.transaction(write=False):
             yield []
 
     @contextmanager
-    def no_moves(self) -> Iterator[None]:
+    def no_shard_moves(self) -> Iterator[None]:
         """Keeps all sites on their shards, for a command that changes them."""
         yield
 

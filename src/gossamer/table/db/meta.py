@@ -64,7 +64,7 @@ def counters(db: Database) -> Counters:
 
     The first shard has a row for every lease. That of another shard's lease may be a poll behind.
     """
-    with db.despite_outages():
+    with db.reachable_shards():
         first, *others = (dict(_counters_by_lease(shard)) for shard in db.shards())
     total = first.pop(0)
     for other in others:

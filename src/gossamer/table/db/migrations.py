@@ -136,7 +136,7 @@ _TO_FORMAT_2: Step = (
         permits_granted {int} NOT NULL DEFAULT 0, commits {int} NOT NULL DEFAULT 0,
         store {text} NOT NULL, location {blob} NOT NULL, heartbeat {blob}, site_loads {blob},
         region {text} NOT NULL DEFAULT '', shard {int} NOT NULL DEFAULT 1,
-        is_busy {int} NOT NULL DEFAULT 1, must_leave {int} NOT NULL DEFAULT 0"""
+        is_busy {int} NOT NULL DEFAULT 1, is_reassigned {int} NOT NULL DEFAULT 0"""
     + "".join(f", {name} {{int}} NOT NULL DEFAULT 0" for name in _COUNTERS_IN_2.split())
     + ")",
     "INSERT INTO leases (id, expires, ended, store, location) SELECT * FROM stopped",

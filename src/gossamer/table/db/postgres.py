@@ -9,13 +9,14 @@ from typing import Any
 from gossamer.table.db import postgres_functions
 from gossamer.table.db.database import SEALED_COUNTERS, Database, Row
 from gossamer.table.db.postgres_lock import END_FROZEN_COMMAND, HeldLock, Lock
-from gossamer.table.db.postgres_messages import DRAWN, Drawn, array
+from gossamer.table.db.postgres_messages import PLACEHOLDERS, IdPlaceholder, array
 from gossamer.table.db.postgres_server import Server
 from gossamer.table.db.postgres_session import Session
 
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
-# A frozen command must not hold all others up. This is no function, as it also guards their creation.
+# A frozen command must not hold all others up. This cannot be a stored function, as it is
+# needed before those exist.
 _WAIT_FOR_COMMANDS = (
     "SET LOCAL idle_in_transaction_session_timeout = '3s'",
     "SET LOCAL lock_timeout = '1s'",
@@ -62,7 +63,7 @@ class Postgres(Database):
         return self.session.query(sql, values)
 
     def row(self, sql: str, *values: Any) -> Row | None:
-        assert not self.session.is_gathering, "the answer comes after the round trip"
+        assert not self.session.is_batching, "the answer comes after the round trip"
         return super().row(sql, *values)
 
     def among(self, sql: str, members: Sequence[Any], *values: Any) -> list[Row]:
@@ -80,7 +81,7 @@ class Postgres(Database):
         kinds = [self._types_of(table)[column] for column in columns]
         arrays = ", ".join(f"?::{kind}[]" for kind in kinds)
         selected = ", ".join(
-            f"(SELECT {value.ids})[{column}]" if isinstance(value, Drawn) else column
+            f"(SELECT {value.ids})[{column}]" if isinstance(value, IdPlaceholder) else column
             for column, value in zip(columns, rows[0], strict=True)
         )
         self.run(
@@ -106,7 +107,7 @@ class Postgres(Database):
 
     @contextmanager
     def one_round_trip(self) -> Iterator[None]:
-        with self.session.gathering():
+        with self.session.batching():
             yield
 
     @contextmanager
@@ -115,19 +116,21 @@ class Postgres(Database):
             yield
             return
         with session.transaction(_BEGIN_WRITING if write else _BEGIN_READING, is_reading=not write):
-            if write and not session.is_gathering:
+            if write and not session.is_batching:
                 session.send_later(*_WAIT_FOR_COMMANDS)
             yield
 
     @contextmanager
-    def checkpoint(self, *, alone: bool = False) -> Iterator[int]:
-        is_side_by_side = self.session.is_gathering and not (alone or self.session.in_transaction)
+    def checkpoint(self, *, exclusive: bool = False) -> Iterator[int]:
+        is_side_by_side = self.session.is_batching and not (
+            exclusive or self.session.in_transaction
+        )
         with self.transaction():
             begun = self.rows("SELECT begin_checkpoint(?)", not is_side_by_side)
             if (version := self.session.held_map_version) is not None:
                 # The map's lock is lost if its holder freezes, or if the first shard restarts.
                 self.require("SELECT 1 FROM crawl WHERE map_version <= ?", version)
-            yield DRAWN["checkpoint"](1) if self.session.is_gathering else begun[0][0]
+            yield PLACEHOLDERS["checkpoint"](1) if self.session.is_batching else begun[0][0]
         if is_side_by_side:
             self.seal()
 
@@ -176,9 +179,9 @@ class Postgres(Database):
         if not number:
             return []
         ids = f"SELECT array_agg(nextval('{counter}_seq')) FROM generate_series(1, ?)"
-        if self.session.is_gathering:
+        if self.session.is_batching:
             self.run(f"SELECT set_config('gossamer.{counter}', ({ids})::text, true) > ''", number)
-            return list(map(DRAWN[counter], range(1, number + 1)))
+            return list(map(PLACEHOLDERS[counter], range(1, number + 1)))
         drawn: list[int] = self.value(ids, number)
         if counter in SEALED_COUNTERS:  # the checkpoint is alone
             self.run(f"UPDATE crawl SET {counter} = ?", drawn[-1])
@@ -189,7 +192,7 @@ class Postgres(Database):
 
     def raise_counters(self, least: Mapping[str, int]) -> None:
         for counter, number in least.items():
-            # Whole steps keep a shard's ids apart from those of the others.
+            # The sequence moves by a multiple of its increment, so shards never draw the same id.
             self.run(
                 f"SELECT setval('{counter}_seq', last_value + (? - last_value) / seqincrement * seqincrement)"
                 f" FROM {counter}_seq, pg_sequence WHERE seqrelid = '{counter}_seq'::regclass AND last_value < ?",
@@ -224,7 +227,9 @@ class Postgres(Database):
         if time.monotonic() - self._skew_at > _CLOCK_SECONDS:
             self.session.connect()
             before = time.monotonic()
-            server = self.session.query_ahead("SELECT extract(epoch FROM clock_timestamp())")[0][0]
+            server = self.session.query_at_once("SELECT extract(epoch FROM clock_timestamp())")[0][
+                0
+            ]
             self._skew = server - (after := time.monotonic())
             # A slow answer gives a poor reading, so another is taken soon.
             self._skew_at = after if after - before < 0.5 else after - _CLOCK_SECONDS + 1
@@ -249,6 +254,6 @@ class Postgres(Database):
     def _types_of(self, table: str) -> dict[str, str]:
         if table not in self._column_types:
             self._column_types = {}
-            for name, column, kind in self.session.query_ahead(_COLUMNS):
+            for name, column, kind in self.session.query_at_once(_COLUMNS):
                 self._column_types.setdefault(name, {})[column] = kind
         return self._column_types[table]

@@ -11,7 +11,7 @@ from gossamer.table.db.postgres_lock import END_FROZEN_COMMAND, Lock
 
 _KEY_BITS = 60  # the bits above these say which counter a lock's key belongs to
 
-_ANNOUNCE = ", ".join(
+_LOCK_LOWER_BOUNDS = ", ".join(
     f"pg_advisory_xact_lock_shared({tag << _KEY_BITS} + (SELECT last_value FROM {counter}_seq))"
     for tag, counter in enumerate(SEALED_COUNTERS, 1)
 )
@@ -26,26 +26,26 @@ _ADVANCE = ", ".join(
 )
 
 _BEGIN_CHECKPOINT = f"""
-CREATE FUNCTION begin_checkpoint(alone boolean) RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION begin_checkpoint(is_exclusive boolean) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE number bigint;
 BEGIN
-    IF alone OR NOT pg_try_advisory_xact_lock_shared({Lock.CHECKPOINTS.key}) THEN
-        PERFORM wait_for_checkpoints(alone);
+    IF is_exclusive OR NOT pg_try_advisory_xact_lock_shared({Lock.CHECKPOINTS.key}) THEN
+        PERFORM wait_for_checkpoints(is_exclusive);
     END IF;
-    IF alone THEN PERFORM seal(true); ELSE PERFORM {_ANNOUNCE}; END IF;
+    IF is_exclusive THEN PERFORM seal(true); ELSE PERFORM {_LOCK_LOWER_BOUNDS}; END IF;
     number := nextval('checkpoint_seq');
-    IF alone THEN UPDATE crawl SET checkpoint = number; END IF;
+    IF is_exclusive THEN UPDATE crawl SET checkpoint = number; END IF;
     PERFORM set_config('gossamer.checkpoint', ARRAY[number]::text, true);
     RETURN number;
 END $$"""
 
 # It takes the shared lock in any case, as `seal` could not get that while another process waits.
 _WAIT_FOR_CHECKPOINTS = f"""
-CREATE FUNCTION wait_for_checkpoints(alone boolean) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION wait_for_checkpoints(is_exclusive boolean) RETURNS void LANGUAGE plpgsql
 SET lock_timeout = '1s' AS $$
 BEGIN LOOP
     BEGIN
-        IF alone THEN PERFORM pg_advisory_xact_lock({Lock.CHECKPOINTS.key}); END IF;
+        IF is_exclusive THEN PERFORM pg_advisory_xact_lock({Lock.CHECKPOINTS.key}); END IF;
         PERFORM pg_advisory_xact_lock_shared({Lock.CHECKPOINTS.key});
         RETURN;
     EXCEPTION WHEN lock_not_available THEN
@@ -55,7 +55,8 @@ BEGIN LOOP
 END LOOP; END $$"""
 
 # A site whose worker is committing is skipped, and holds the sealed checkpoint back until next time.
-# Without `waits`, seals take a fifth of one core at most, and need no flush, as they can be repeated.
+# Without `waits`, each call is followed by a pause of four times its length, and its commit is not
+# flushed, as a lost one is simply repeated.
 _SEAL = f"""
 CREATE FUNCTION seal(waits boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -85,7 +86,7 @@ BEGIN
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))
     SELECT ARRAY[{_COMMITTED}] INTO sealed FROM (
         SELECT classid::bigint << 32 | objid::bigint AS key FROM held WHERE objsubid = 1
-        AND pid IN (SELECT pid FROM held WHERE {Lock.CHECKPOINTS.in_pg_locks})) announced;
+        AND pid IN (SELECT pid FROM held WHERE {Lock.CHECKPOINTS.in_pg_locks})) bounds;
     IF number IS NOT NULL THEN
         WITH free AS (SELECT id FROM sites WHERE id = ANY(ARRAY(
             SELECT DISTINCT site FROM site_updates WHERE checkpoint >= before AND checkpoint < number))

@@ -71,19 +71,19 @@ class HeldLock:
         self._take = f"SELECT pg_try_advisory_xact_lock{'_shared' * shared}({lock.key})"
         self._connection: Connection | None = None
         self._mutex, self._released = threading.Lock(), threading.Event()
-        self._keeper = threading.Thread(target=self._keep, daemon=True)
+        self._thread = threading.Thread(target=self._keep, daemon=True)
 
     def take(self) -> bool:
         with self._mutex:
             is_held = self._connection is not None or self._try()
-        if is_held and not self._keeper.is_alive():
-            self._keeper.start()
+        if is_held and not self._thread.is_alive():
+            self._thread.start()
         return is_held
 
     def release(self) -> None:
         self._released.set()
         # If the thread is waiting for a server that is down, it releases the lock when it is done.
-        self._keeper.join(_CHECK_SECONDS)
+        self._thread.join(_CHECK_SECONDS)
 
     def _keep(self) -> None:
         while not self._released.wait(_CHECK_SECONDS):

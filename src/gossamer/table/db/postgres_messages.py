@@ -28,14 +28,18 @@ class Statement(NamedTuple):
     is_frequent: bool = False  # it is worth preparing
 
 
-class Drawn(int):
+class IdPlaceholder(int):
     """A placeholder for an id that the server will draw: its position among its counter's new ids."""
 
     ids: str  # SQL for the array of those ids
 
 
-DRAWN: dict[str, type[Drawn]] = {
-    counter: type("Drawn", (Drawn,), {"ids": f"current_setting('gossamer.{counter}')::bigint[]"})
+PLACEHOLDERS: dict[str, type[IdPlaceholder]] = {
+    counter: type(
+        "IdPlaceholder",
+        (IdPlaceholder,),
+        {"ids": f"current_setting('gossamer.{counter}')::bigint[]"},
+    )
     for counter in ID_COUNTERS
 }
 
@@ -77,7 +81,7 @@ class MessageWriter:
 
     def _literal(self, value: Any) -> tuple[bytes, str]:
         """Returns a value as SQL, and its type."""
-        if isinstance(value, Drawn):
+        if isinstance(value, IdPlaceholder):
             return f"({value.ids})[{int(value)}]".encode(), "bigint"
         if isinstance(value, bool):
             return str(value).encode(), "boolean"

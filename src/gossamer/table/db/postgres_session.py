@@ -36,7 +36,7 @@ class Session:
         self.server, self._gives_up_on_hang = server, gives_up_on_hang
         self.held_map_version: int | None = None  # of the shard map, while a command relies on it
         self._watchdog: Watchdog | None = None
-        self.in_transaction = self.is_gathering = False
+        self.in_transaction = self.is_batching = False
         self._is_reading = self._has_begun = self._is_pooled = False
         self._unsent: list[Statement] = []
         self._connection: Connection | None = None
@@ -48,13 +48,13 @@ class Session:
             self.connect()
         if self._is_pooled and values and not (self.in_transaction or self._unsent):
             self.send_later(_SET_PLANNER_LOCALLY)
-        is_frequent = bool(values) or (self.is_gathering and sql.startswith("SELECT"))
+        is_frequent = bool(values) or (self.is_batching and sql.startswith("SELECT"))
         self._unsent.append(statement := Statement(sql, values, [], is_frequent))
-        if not self.is_gathering:
+        if not self.is_batching:
             self._flush()
         return statement.rows
 
-    def query_ahead(self, sql: str) -> list[Row]:
+    def query_at_once(self, sql: str) -> list[Row]:
         """Runs a statement at once, before any that wait to be sent."""
         self._send([statement := Statement(sql, (), [])])
         return statement.rows
@@ -64,26 +64,26 @@ class Session:
         self._unsent += [Statement(sql, (), []) for sql in statements]
 
     @contextmanager
-    def gathering(self) -> Iterator[None]:
-        if self.is_gathering:
+    def batching(self) -> Iterator[None]:
+        if self.is_batching:
             yield
             return
         if not self.in_transaction:
             self.connect()
-        self.is_gathering = True
+        self.is_batching = True
         try:
             yield
         except BaseException:
             self._unsent = []
             raise
         finally:
-            self.is_gathering = False
+            self.is_batching = False
         self._flush()
 
     @contextmanager
     def transaction(self, begin: str, *, is_reading: bool) -> Iterator[None]:
         """The transaction begins with its first query."""
-        if not self.is_gathering:
+        if not self.is_batching:
             self.connect()
         self.begin(begin)
         self.in_transaction, self._is_reading = True, is_reading

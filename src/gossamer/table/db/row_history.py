@@ -17,7 +17,7 @@ KEYS = {
     "outbox": "target, id",
     "outbox_receipts": "source, target",
 }
-# Any number will do that lies after the last snapshot, and not after the next.
+# `until` is compared only with snapshots, so it must be above the last one and not above the next.
 _UNTIL = "CASE WHEN checkpoint > last_snapshot THEN checkpoint ELSE last_snapshot + 1 END"
 
 

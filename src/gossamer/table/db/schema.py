@@ -37,7 +37,7 @@ _LAYOUT = (
         permits_granted {{int}} NOT NULL DEFAULT 0, commits {{int}} NOT NULL DEFAULT 0,
         store {{text}} NOT NULL, location {{blob}} NOT NULL, heartbeat {{blob}}, site_loads {{blob}},
         region {{text}} NOT NULL DEFAULT '', shard {{int}} NOT NULL DEFAULT 1,
-        is_busy {{int}} NOT NULL DEFAULT 1, must_leave {{int}} NOT NULL DEFAULT 0, {_COUNTERS})""",
+        is_busy {{int}} NOT NULL DEFAULT 1, is_reassigned {{int}} NOT NULL DEFAULT 0, {_COUNTERS})""",
     """CREATE TABLE site_updates (
         site {int} NOT NULL, name {text} NOT NULL, sort_name {text} NOT NULL,
         has_links {int} NOT NULL, seeded {int} NOT NULL, found_by {int}, region {text},

@@ -100,7 +100,7 @@ class Sqlite(Database):
             self._shorten_log()
 
     @contextmanager
-    def checkpoint(self, *, alone: bool = False) -> Iterator[int]:
+    def checkpoint(self, *, exclusive: bool = False) -> Iterator[int]:
         with self.transaction():
             yield self.allocate("checkpoint")
             seal_alone(self)

@@ -101,7 +101,7 @@ def unused_segment_ids(db: Database) -> range:
 
 
 def apply(db: Database, repair: Repair) -> None:
-    with db.no_moves():
+    with db.no_shard_moves():
         is_unchanged = db.last("checkpoint") == repair.checkpoint
         with checkpoint_everywhere(db) as checkpoint:
             if not is_unchanged or registry.members(db):

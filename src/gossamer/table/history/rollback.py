@@ -21,7 +21,7 @@ def roll_back(db: Database, name: str) -> Snapshot:
 
     Shards commit one after another, so with several the crawl is marked until all have.
     """
-    with db.no_moves(), db.transaction() if len(db.shards()) == 1 else nullcontext():
+    with db.no_shard_moves(), db.transaction() if len(db.shards()) == 1 else nullcontext():
         target = snapshots.named(db, name)
         undo = _undo_snapshot(db)
         with db.transaction():

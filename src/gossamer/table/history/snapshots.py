@@ -96,7 +96,7 @@ def take(db: Database, name: str) -> Snapshot:
 
 def delete(db: Database, name: str) -> None:
     """The name goes first, so an interruption leaves only old rows that a later call deletes."""
-    with db.no_moves():
+    with db.no_shard_moves():
         with db.transaction():
             db.run("DELETE FROM snapshots WHERE name = ?", named(db, name).name)
         # This waits for a snapshot that is being taken, and keeps another from beginning.

@@ -50,7 +50,7 @@ class Cluster(msgspec.Struct):
 
 def cluster(db: Database) -> Cluster:
     regions = defaultdict(list)
-    with db.despite_outages():
+    with db.reachable_shards():
         busy = claims.busy_sites(db)
         for lease, (location, heartbeat, expired, shard, _) in registry.members(db).items():
             load = heartbeat.load

@@ -42,7 +42,7 @@ def list_sites(db: Database, search: str, order: str, *, descending: bool, page:
         + "%"
     )
     where, values = ("WHERE name LIKE ? ESCAPE '!'", [pattern]) if search else ("", [])
-    with db.despite_outages():
+    with db.reachable_shards():
         skipped = page * PAGE if len(db.shards()) == 1 else 0  # any one shard may have the page
         ranked = db.everywhere(
             f"SELECT id, {ORDERS[order]} FROM sites {where} ORDER BY 2 {'DESC' * descending}, id LIMIT ? OFFSET ?",

@@ -102,7 +102,7 @@ def _waiting_on(db: Database, hold: str) -> int:
 
 
 def progress(db: Database) -> Progress:
-    with db.despite_outages() as outages:
+    with db.reachable_shards() as outages:
         counters, heartbeats = meta.counters(db), registry.heartbeats(db).values()
         blocked = _waiting_on(db, "blocked")
         counters.waiting, counters.refused = counters.waiting - blocked, counters.refused + blocked
@@ -150,7 +150,7 @@ def progress(db: Database) -> Progress:
 
 
 def status(db: Database, storage: CrawlStorage) -> Status:
-    with db.despite_outages() as outages:
+    with db.reachable_shards() as outages:
         now = progress(db)
         causes: Counter[str] = Counter()
         rules: Counter[str] = Counter()
@@ -273,7 +273,7 @@ def _paused(db: Database) -> int:
 def scope_of(db: Database, limit: int) -> list[str]:
     """What the seeds, and the places that they redirect to, have brought into scope."""
     scope = meta.settings(db).scope
-    with db.despite_outages():
+    with db.reachable_shards():
         sql = "SELECT authority, directory, (SELECT name FROM sites WHERE id = site) FROM roots LIMIT ?"
         rows = db.everywhere(sql, limit)[:limit]
     return sorted({describe(scope, Root(row[0], row[1]), row[2]) for row in rows})

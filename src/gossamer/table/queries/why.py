@@ -56,7 +56,7 @@ class Why(msgspec.Struct):
 def why(db: Database, address: str) -> Why:
     name = meta.sites(db).site_of_url(address)
     site, key = site_id(name), key_of(address)
-    with db.despite_outages() as outages:
+    with db.reachable_shards() as outages:
         if url := loading.look_up(db, site, [key]).get(key):
             return _known(db, name, url)
         shard = db.shard_of(site)

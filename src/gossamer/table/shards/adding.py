@@ -97,8 +97,8 @@ def _with_region(shard: Shard, region: str) -> Shard:
 def _become_first_shard(db: WholeTable) -> None:
     outbox.send_leftovers(db)
     first = db.first_shard
-    with first.one_round_trip(), first.checkpoint(alone=True):
-        _draw_ids_apart(first)
+    with first.one_round_trip(), first.checkpoint(exclusive=True):
+        _interleave_ids(first)
         meta.put(first, "shard_token", secrets.token_hex(8))  # unlike the id, a copy gets its own
         moving.write_map(db, db.routes.map)
     db.routes.reload()
@@ -119,11 +119,11 @@ def _prepare(db: WholeTable, new: Postgres) -> None:
         new.run(sql, new.shard_number, *shared)
         if has_history and not row_history.is_kept(new):
             row_history.start_keeping(new)
-        _draw_ids_apart(new)
+        _interleave_ids(new)
         new.raise_counters(highest)
 
 
-def _draw_ids_apart(shard: Postgres) -> None:
+def _interleave_ids(shard: Postgres) -> None:
     for counter in moving.SHARDED_COUNTERS:
         shard.run(f"ALTER SEQUENCE {counter}_seq INCREMENT BY {MOST_SHARDS}")
         shard.run(

@@ -12,7 +12,7 @@ def checkpoint_everywhere(db: Database) -> Iterator[int]:
 
     The shards commit one after another, and the first commits last.
     """
-    with db.no_moves(), ExitStack() as stack:
+    with db.no_shard_moves(), ExitStack() as stack:
         if len(shards := db.shards()) == 1:
             yield stack.enter_context(db.checkpoint())
             return

@@ -35,7 +35,7 @@ _RELEASE_POLL_SECONDS = 0.05
 
 def save_map(db: "WholeTable", changed: ShardMap, regional_sites: Sequence[Row] = ()) -> None:
     first = db.first_shard
-    with first.one_round_trip(), first.checkpoint(alone=True):
+    with first.one_round_trip(), first.checkpoint(exclusive=True):
         write_map(db, changed)
         first.insert("regional_sites (site, region)", regional_sites, overwrite("site", "region"))
     db.routes.reload()
@@ -105,7 +105,7 @@ def _members(db: "WholeTable", move: GroupMove, group: Group) -> str:
 
 
 def _wait_for_release(source: Postgres, move: GroupMove, members: str) -> None:
-    with source.one_round_trip(), source.checkpoint(alone=True) as checkpoint:
+    with source.one_round_trip(), source.checkpoint(exclusive=True) as checkpoint:
         source.require(
             "UPDATE crawl SET map_version = greatest(map_version, ?) WHERE last_group_move < ? RETURNING 1",
             move.number,

@@ -69,7 +69,7 @@ def send_leftovers(db: Database) -> None:
 
 
 def _sealed_targets(shard: Database, routes: Routes) -> list[int]:
-    shard.seal(wait=True)  # in a checkpoint, this shows what it has sent
+    shard.seal(wait=True)  # only sealed batches are sent
     return targets(shard, routes)
 
 

@@ -72,7 +72,7 @@ class WholeTable(Postgres):
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
         """A read transaction covers every shard, and sees each site on exactly one of them."""
-        if write or self.session.in_transaction or self.session.is_gathering:
+        if write or self.session.in_transaction or self.session.is_batching:
             with super().transaction(write=write):
                 yield
             return
@@ -97,7 +97,7 @@ class WholeTable(Postgres):
             yield
 
     @contextmanager
-    def despite_outages(self) -> Iterator[list[str]]:
+    def reachable_shards(self) -> Iterator[list[str]]:
         with self.transaction(write=False):
             before, self._skips_down = self._skips_down, True
             try:
@@ -106,7 +106,7 @@ class WholeTable(Postgres):
                 self._skips_down = before
 
     @contextmanager
-    def no_moves(self) -> Iterator[None]:
+    def no_shard_moves(self) -> Iterator[None]:
         if self._holds_map:
             yield
             return

@@ -70,8 +70,10 @@ def build_steps(
     router = Router(frontier, meta.sites(db), fetcher.cookies_for)
     page_links = PageLinks(router, hooks.score_link if hooks.has("score_link") else None)
 
-    seals = not config.storage.open_store().appends
-    writer = SegmentWriter(meta.get(db, "id", ""), config.lease, settings.agent, seals=seals)
+    is_object_store = not config.storage.open_store().appends
+    writer = SegmentWriter(
+        meta.get(db, "id", ""), config.lease, settings.agent, is_object_store=is_object_store
+    )
     recorder = Recorder(frontier.journal, writer)
     reader = ContentReader(frontier.robots_token, with_assets=settings.assets)
     parser, addresses = (

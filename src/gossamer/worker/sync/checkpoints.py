@@ -61,7 +61,7 @@ class Checkpoints:
         self._table, self._store = table, config.storage.open_store()
         self._router, self._frontier = router, router.frontier
         self._recorder, self._quota = recorder, quota
-        settings, seals = router.frontier.settings, not self._store.appends
+        settings, is_object_store = router.frontier.settings, not self._store.appends
         self._committer = Committer(
             lease=config.lease,
             location=config.location,
@@ -69,10 +69,10 @@ class Checkpoints:
             settings=settings,
             routes=table.routes,
         )
-        self._copies = Copies(Path(config.copies)) if config.copies and seals else None
-        self._interval = settings.segment_time if seals else CHECKPOINT_SECONDS
-        self._largest = settings.segment_size if seals else _MOST_UNWRITTEN
-        self._most_links = _MOST_LINKS * (5 if seals else 1)
+        self._copies = Copies(Path(config.copies)) if config.copies and is_object_store else None
+        self._interval = settings.segment_time if is_object_store else CHECKPOINT_SECONDS
+        self._largest = settings.segment_size if is_object_store else _MOST_UNWRITTEN
+        self._most_links = _MOST_LINKS * (5 if is_object_store else 1)
         self._number = 0
         self.committed = Counters()  # by this lease
         self._made_at = self._sent_at = time.monotonic()

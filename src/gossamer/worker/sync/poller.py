@@ -109,7 +109,7 @@ class Poller:
         # A worker that was full has not looked for free sites.
         may_have_work = poll.free_sites or poll.has_unclaimed_work or self._was_full
         if poll.sharding:
-            if poll.sharding.must_leave:
+            if poll.sharding.is_reassigned:
                 return False
             may_have_work = may_have_work or poll.sharding.shards_have_work
         has_work = may_have_work or any(poll.busy_sites.values()) or in_flight

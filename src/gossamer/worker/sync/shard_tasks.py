@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from gossamer.errors import GossamerError, Unavailable
 from gossamer.log import say
-from gossamer.placement.shard_choice import Leaver, choose_leaver
+from gossamer.placement.shard_choice import Reassignment, choose_reassignment
 from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.settings import Settings
 from gossamer.table.cluster import cleanup, demand, leases
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _SEND_SECONDS, _SURVEY_SECONDS, _BALANCE_SECONDS = 0.1, 0.5, 10.0
 _RETRY_SECONDS = 1.0
-_PATIENCE_SECONDS = 5.0  # how long a shard that has workers must need another before it gets one
+_STEADY_SECONDS = 5.0  # how long a shard that has workers must need another before it gets one
 _RESTART_SECONDS = 2.0
 _FINISHING_SECONDS = 20.0
 
@@ -76,15 +76,15 @@ class ShardTasks:
         self._assigning = _Task(config, self._assign_workers)
         self._balancing = _Task(config, self._balance)
         self._down_until: dict[int, float] = {}
-        self._leaver: Leaver | None = None
-        self._leaver_since = self._asked_at = 0.0
+        self._proposal: Reassignment | None = None
+        self._proposed_at = self._asked_at = 0.0
         self._ended_before: set[leases.Lease] = set()
 
     def update(self, poll: PollResult) -> None:
         if poll.sharding:
             self._sending.want(poll.lease == min(poll.responsive_workers()))
-            self._assigning.want(poll.sharding.is_oldest_of_all)
-            self._balancing.want(poll.sharding.is_oldest_of_all)
+            self._assigning.want(poll.sharding.is_coordinator)
+            self._balancing.want(poll.sharding.is_coordinator)
 
     async def finish(self) -> None:
         """Lets a move end, as the next worker would have to begin it again."""
@@ -104,19 +104,19 @@ class ShardTasks:
         return _SEND_SECONDS
 
     def _assign_workers(self, db: "WholeTable") -> float:
-        with db.despite_outages() as outages:
+        with db.reachable_shards() as outages:
             demands, workers = demand.by_shard(db, self._settings), demand.workers(db)
             has_work = bool(outages) or any(shard.sites for shard in demands)
-        leaver, now = choose_leaver(demands, workers), time.monotonic()
-        if leaver != self._leaver:
-            self._leaver, self._leaver_since = leaver, now
-        is_due = leaver and (leaver.is_urgent or now - self._leaver_since > _PATIENCE_SECONDS)
+        reassigned, now = choose_reassignment(demands, workers), time.monotonic()
+        if reassigned != self._proposal:
+            self._proposal, self._proposed_at = reassigned, now
+        is_due = reassigned and (reassigned.is_urgent or now - self._proposed_at > _STEADY_SECONDS)
         # The last one that left must have come back first, or two would go to the same shard.
-        if leaver and is_due and now - self._asked_at > _RESTART_SECONDS:
+        if reassigned and is_due and now - self._asked_at > _RESTART_SECONDS:
             self._asked_at = now
-            demand.publish(db, shards_have_work=has_work, leaver=leaver.lease)
+            demand.publish(db, shards_have_work=has_work, reassigned=reassigned.lease)
         else:
-            demand.publish(db, shards_have_work=has_work, leaver=None)
+            demand.publish(db, shards_have_work=has_work, reassigned=None)
         return _SURVEY_SECONDS
 
     def _balance(self, db: "WholeTable") -> float:
