@@ -61,7 +61,9 @@ def shared_hosting(addresses: int) -> Iterator[tuple[SyntheticWeb, Names]]:
         names = stack.enter_context(closing(Names()))
         for number in range(addresses):
             routes = dict.fromkeys(("*", "/robots.txt", "/sitemap.xml"), answer)
-            server = stack.enter_context(closing(Site(routes, port=web.port)))
+            server = stack.enter_context(
+                closing(Site(routes, f"127.3.0.{number + 1}", port=web.port))
+            )
             web.port = server.port
             names.table |= {web.host(s): server.address for s in range(number, SITES, addresses)}
         yield web, names

@@ -32,8 +32,8 @@ def targets(shard: Database, routes: Routes) -> list[int]:
 
 def send(
     db: Database, routes: Routes, source: Database, target: int, unseeded: Verdict | None
-) -> None:
-    """Sends the oldest batches for one target. A copy of a crawl has fewer shards than its batches name."""
+) -> bool:
+    """Sends the oldest batches for one target, and returns whether more may be waiting."""
     rows = source.rows(
         f"SELECT source, id, batch FROM outbox WHERE target = ? AND {_SENDABLE} ORDER BY id LIMIT ?",
         target,
@@ -42,6 +42,7 @@ def send(
     by_origin: dict[int, dict[int, Delivery]] = defaultdict(dict)
     for origin, number, batch in rows:
         by_origin[origin][number] = decode_delivery(batch)
+    # A copy of a crawl has fewer shards than its batches name.
     is_known = any(shard.number == target for shard in routes.map.shards)
     receiver = db.shard(target) if is_known else source
     with suppress(Conflict):
@@ -50,6 +51,7 @@ def send(
         with source.one_round_trip(), source.checkpoint():
             sent = [row[1] for row in rows]
             source.among("DELETE FROM outbox WHERE target = ? AND id IN", sent, target)
+    return len(rows) == _BATCHES_AT_ONCE
 
 
 def send_all(db: Database) -> None:

@@ -25,7 +25,9 @@ from gossamer.worker.config import WorkerConfig
 if TYPE_CHECKING:
     from gossamer.table.shards.whole_table import WholeTable
 
-_SEND_SECONDS, _SURVEY_SECONDS, _BALANCE_SECONDS = 0.1, 0.5, 10.0
+_SURVEY_SECONDS, _BALANCE_SECONDS = 0.5, 10.0
+# Each sending has a fixed cost on two shards, so a busy outbox is left to fill for longer.
+_IDLE_OUTBOX_SECONDS, _SEND_SECONDS = 0.1, 0.5
 _RETRY_SECONDS = 1.0
 _STEADY_SECONDS = 5.0  # how long a shard that has workers must need another before it gets one
 _RESTART_SECONDS = 2.0
@@ -94,14 +96,15 @@ class ShardTasks:
 
     def _send_outbox(self, db: "WholeTable") -> float:
         shard, unseeded = db.shard(self._config.shard), unseeded_site_verdict(self._settings)
-        for target in outbox.targets(shard, db.routes):
+        targets, has_more = outbox.targets(shard, db.routes), False
+        for target in targets:
             if (began := time.monotonic()) > self._down_until.get(target, 0.0):
                 try:
-                    outbox.send(db, db.routes, shard, target, unseeded)
+                    has_more |= outbox.send(db, db.routes, shard, target, unseeded)
                 except Unavailable:
                     lost = time.monotonic() - began
                     self._down_until[target] = began + max(_RETRY_SECONDS, 10 * lost)
-        return _SEND_SECONDS
+        return 0.0 if has_more else _SEND_SECONDS if targets else _IDLE_OUTBOX_SECONDS
 
     def _assign_workers(self, db: "WholeTable") -> float:
         with db.reachable_shards() as outages:
