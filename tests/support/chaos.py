@@ -92,6 +92,7 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.0
             "ray",
             "--quiet",
         ]
+        stack.push(lambda failure, *_: failure and _show_state(gossamer, web))
         gossamer.run("crawl", *web.seeds, "--engine", "none")
         gossamer.run("shard", "add", second_far.url(second.new_database()))
         launcher = gossamer.start("crawl", *flags)
@@ -144,12 +145,16 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.0
         rng.shuffle(faults)
         faults.insert(1, add_shard)
         faults[len(faults) // 2 : len(faults) // 2] = [take_snapshot, move_group]
-        for fault in faults:
+        for number, fault in enumerate(faults, 1):
+            # On a slow machine the faults take long, so the web slows down to outlast them.
+            due = 0.7 * pages * number / len(faults)
+            web.latency = lambda *_, due=due: min(max(len(web.log) - due, 0) / sites, 10)
             mark = len(web.log)
             goal = mark + pages / (4 * len(faults))
             wait_for(lambda goal=goal: len(web.log) > goal, launcher)
             assert launcher.poll() is None, f"the crawl ended after {mark} fetches, before a fault"
             fault()
+        web.latency = 0
         for process in (launcher, *workers):
             errors = process.communicate(timeout=150 * rounds)[1]
             assert process.returncode == 0 and "Traceback" not in errors, errors
@@ -183,6 +188,12 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.0
             feed_entries=len(feed),
             reader_starts=len(reader.errors),
         )
+
+
+def _show_state(gossamer, web):
+    print(f"It failed after {len(web.log)} requests.")
+    for words in (["status"], ["cluster"], ["shard", "list"]):
+        print(*gossamer.start(*words).communicate(timeout=60), sep="")
 
 
 def _recorded(gossamer):
