@@ -51,6 +51,10 @@ _WORDS: dict[str, tuple[str, str]] = {
         "The site served a bot check in place of the page at {urls}",
         "Ask its owner to admit the crawler. If a cookie admits you, give it with {flag}.",
     ),
+    Cause.VIEWS: (
+        "Nothing new came from {urls} of kinds that had given nothing before",
+        "{flag} skips these, and still follows lists that lead to content.",
+    ),
     Cause.SEED: (
         "No page came from the site of {urls} given as a seed",
         "Check the address; `gossamer why URL` says what happened to it.",

@@ -80,6 +80,11 @@ def _show_why(answer: Why) -> None:
         show(f"  fetched at {answer.fetch_time}: HTTP {answer.status}")
     elif answer.reason == "trap":
         show(f"  refused (trap): {answer.detail} gave nothing new; --not-a-trap RE overrides this")
+    elif answer.reason == "lean":
+        show(f"  refused (lean): URLs like {answer.detail} gave nothing new")
+        show(
+            "  `gossamer add URL` fetches this one, and a run with --no-lean all that were skipped"
+        )
     else:
         show(f"  {answer.state}{f' ({answer.reason})' if answer.reason else ''}: {answer.detail}")
     if answer.state in ("failed", "waiting") and answer.attempts:

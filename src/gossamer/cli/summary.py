@@ -23,7 +23,7 @@ def headline(status: Status) -> str:
 
 def last_lines(status: Status) -> Iterator[str]:
     """Says how the crawl ended and what to do about it, below the details, where it is read."""
-    if status.advice:
+    if status.outcome in MEANINGS:
         yield f"{status.outcome.capitalize()}: {MEANINGS[status.outcome]}."
     elif status.outcome in (Outcome.LIMITED, Outcome.STOPPED):
         yield f"{status.outcome.capitalize()}: {'; '.join(status.left)}."
@@ -59,6 +59,10 @@ def details(status: Status, listed: int = 5) -> Iterator[str]:
         yield f"            and {len(status.traps) - 20:,} more, which `status --json` lists"
     if status.traps:
         yield "            --not-a-trap RE overrides a cut"
+    for number, rule in enumerate(status.learned_rules[:20]):
+        yield f"  {'' if number else 'lean':9} {rule.pattern}: nothing new, so {plural(rule.count, 'URL')} skipped"
+    if len(status.learned_rules) > 20:
+        yield f"            and {len(status.learned_rules) - 20:,} more, which `status --json` lists"
 
 
 def _counts(counts: Mapping[str, int]) -> str:

@@ -1,11 +1,12 @@
 """The sites that one worker holds: their queues, and which URL is fetched next."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 from itertools import count
 
 from gossamer.fetch.head import LONGEST_RETRY_AFTER
 from gossamer.frontier.journal import Journal
+from gossamer.frontier.links.learned_rules import Choice
 from gossamer.frontier.links.url_filter import AcceptHook, UrlFilter
 from gossamer.frontier.politeness.scheduler import Scheduler
 from gossamer.frontier.queues.budget import PageBudget, needs_permit
@@ -52,6 +53,7 @@ class Frontier:
         self.url_filter = UrlFilter(settings, accept_hook)
         self.hosts_to_refill: set[Host] = set()
         self.sites_to_reparse: set[Site] = set()
+        self.sites_with_undone_rules: set[Site] = set()
         self._host_count = 0
         self._breadth_first = settings.max_depth is not None
         self._retries: list[tuple[float, int, Host, Url]] = []
@@ -66,6 +68,8 @@ class Frontier:
         self.journal.track(site)
         if stored.has_pages_to_reparse:
             self.sites_to_reparse.add(site)
+        if site.rules.to_requeue:
+            self.sites_with_undone_rules.add(site)
         for state in stored.hosts:
             if state.not_before - self.wall_clock() > LONGEST_RETRY_AFTER + limits.LONGEST_WAIT:
                 state = state._replace(not_before=0.0)  # format 1 had no bound on Retry-After
@@ -85,6 +89,7 @@ class Frontier:
         self._host_count -= len(site.hosts)
         self.hosts_to_refill.difference_update(site.hosts)
         self.sites_to_reparse.discard(site)
+        self.sites_with_undone_rules.discard(site)
         self.budget.blocked_hosts.difference_update(site.hosts)
 
     def add_host(self, site: Site, state: HostState) -> Host:
@@ -129,6 +134,8 @@ class Frontier:
         activity = site.activity
         if activity.in_flight or activity.retries or activity.seen_checks or site.inbox.has_unread:
             return True
+        if site.rules.to_requeue:
+            return True
         may_go_on = site.policy.hold in (None, Hold.AWAITED)
         return may_go_on and (site.reparse.has_work or any(map(self._has_work, site.hosts)))
 
@@ -162,11 +169,13 @@ class Frontier:
             self.schedule(host)
 
     def request_refill(self, host: Host) -> None:
-        host.queue.has_more_in_table = True
+        host.queue.has_more_in_table = host.queue.has_better_in_table = True
         self.hosts_to_refill.add(host)
 
-    def refill(self, host: Host, urls: Iterable[Url], *, has_more: bool) -> None:
+    def refill(self, host: Host, urls: Sequence[Url], *, has_more: bool) -> None:
         host.queue.has_more_in_table = has_more
+        host.queue.has_better_in_table = has_more and not urls[-1].flags & Flag.DEMOTED
+        self.schedule(host)
         loaded, wall_time = host.site.urls.loaded, self.wall_clock()
         for url in urls:
             if url.key in loaded:
@@ -186,6 +195,7 @@ class Frontier:
         for url in spilled:
             queue.remove(url)
             url.active, queue.has_more_in_table = False, True
+            queue.has_better_in_table |= not url.flags & Flag.DEMOTED
             site.urls.unload(url)
         return spilled
 
@@ -314,7 +324,19 @@ class Frontier:
             verdict = Verdict(url.reason, url.detail or "") if url.reason else None
             self.set_state(site, url, url.state, verdict)
             return False
-        return True
+        return (
+            not site.rules.judge or url.state != State.WAITING or self._is_worth_fetching(host, url)
+        )
+
+    def _is_worth_fetching(self, host: Host, url: Url) -> bool:
+        choice, rule = host.site.rules.choose(url)
+        if choice == Choice.DEMOTE:
+            url.flags |= Flag.DEMOTED
+            self.journal.save_url(host.site, url)
+            host.queue.push(url, self.score(url))
+        elif choice == Choice.SKIP:
+            self.set_state(host.site, url, State.REFUSED, Verdict(Reason.LEAN, rule))
+        return choice == Choice.FETCH
 
     def _has_work(self, host: Host) -> bool:
         if host.state.parked:
@@ -328,6 +350,9 @@ class Frontier:
     def _may_start(self, host: Host) -> bool:
         queue = host.queue
         if (url := queue.peek()) is None or host.site.policy.hold or not self._has_work(host):
+            return False
+        if queue.has_better_in_table and url.flags & Flag.DEMOTED and url.queued is not None:
+            self.hosts_to_refill.add(host)
             return False
         if self.budget.is_fully_booked(host.site) and needs_permit(url):
             self.budget.blocked_hosts.add(host)

@@ -6,6 +6,7 @@ from copy import copy
 import msgspec
 
 from gossamer.fetch.cookies import CookieJar
+from gossamer.frontier.links.learned_rules import LearnedRules
 from gossamer.frontier.queues.reparse_cursor import ReparseCursor
 from gossamer.frontier.queues.site_hosts import SiteHosts
 from gossamer.frontier.queues.site_urls import SiteUrls
@@ -73,6 +74,7 @@ class Site:
         self.counters = copy(stored.counters)  # includes what is not committed yet
         self.scope = SiteScope(settings.scope, stored.roots)
         self.traps = Traps(saved.traps)
+        self.rules = LearnedRules(saved.rules, is_lean=settings.lean)
         self.cookies = CookieJar(saved.cookies)
         self.recrawl = RecrawlPolicy(
             settings.revisit_min, settings.revisit_max, saved.revisit_price
@@ -93,10 +95,11 @@ class Site:
             growth=copy(self.stats.growth),
             response_time=self.stats.response_time,
             latency=dict(self.stats.latency),
+            rules=self.rules.saved(),
         )
 
     def free_memory(self) -> None:
         """A site and its hosts refer to each other, and the garbage collector runs too seldom."""
         self.hosts.clear_queues()
         self.urls.clear()
-        self.traps = Traps()
+        self.traps, self.rules.judge = Traps(), None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.fetch.cookies import Cookie
+from gossamer.frontier.links.learned_rules import SavedRules
 from gossamer.model.counters import Counters
 from gossamer.model.sites import HostState, SitePolicy
 from gossamer.placement.sizes import Growth
@@ -20,6 +21,7 @@ class SavedState(msgspec.Struct, omit_defaults=True):
     growth: Growth = msgspec.field(default_factory=Growth)
     response_time: float = 0.0
     latency: dict[str, float] = {}  # by region
+    rules: SavedRules = msgspec.field(default_factory=SavedRules)
 
 
 class StoredSite(NamedTuple):

@@ -33,6 +33,7 @@ class Cause(StrEnum):
     JAVASCRIPT = "javascript"
     BOT_CHECK = "bot-check"
     SEED = "seed"
+    VIEWS = "views"  # nothing is missing, but many fetches gave only other views of its pages
 
 
 class Advice(msgspec.Struct, frozen=True):

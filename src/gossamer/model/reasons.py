@@ -14,6 +14,7 @@ class Reason(StrEnum):
     NOFOLLOW = "nofollow"
     ROBOTS = "robots"
     TRAP = "trap"
+    LEAN = "lean"
     PRIVATE = "private"
     LIMIT = "limit"
     DNS = "dns"

@@ -52,6 +52,8 @@ class Flag:
     GUESSED = 1 << 17  # a sitemap that nothing names, so it is no failure if it is absent
     PUBLIC_PARENT = 1 << 18  # the other origin that links to it may be named in a Referer
     IN_LOOP = 1 << 19  # not a link, but a notice that this redirect is part of a loop
+    DEMOTED = 1 << 20  # URLs like it have given nothing new, so it goes last
+    REL_NOFOLLOW = 1 << 21  # with --lean: the link to it has rel=nofollow, ugc or sponsored
     # A link with one of these flags can change a URL that is already known.
     UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT
 

@@ -139,6 +139,7 @@ class Worker:
         if self._sync.loader.is_needed:
             await self._sync.loader.check_seen()
             await self._sync.loader.refill_queues()
+            await self._sync.loader.requeue_skipped()
             await self._sync.loader.load_pages_to_reparse()
             self._fetch_wakeup.set()
 

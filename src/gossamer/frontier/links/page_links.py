@@ -31,6 +31,7 @@ class PageLinks:
         self.focus = Focus(settings.focus) if settings.focus else None
         self._router = router
         self._limits_depth = settings.max_depth is not None
+        self._nofollow_flag = Flag.REL_NOFOLLOW * settings.lean
         self._cached_hrefs = 0
 
     def follow(
@@ -108,6 +109,8 @@ class PageLinks:
                     weight=weight,
                     referer=page.url,
                 )
+                if not passes_rank:
+                    link.flags |= self._nofollow_flag
                 router.route(site, link, passes_rank=passes_rank)
         self._limit_cache()
 

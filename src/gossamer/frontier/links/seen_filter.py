@@ -155,8 +155,7 @@ class SeenFilter:
         if link.modified and link.modified != url.modified:
             self._note_lastmod(site, url, link.modified)
         flags = url.flags | link.flags & _MERGED_FLAGS
-        if not link.flags & Flag.FROM_DUPLICATE:
-            flags &= ~Flag.FROM_DUPLICATE
+        flags &= link.flags | ~(Flag.FROM_DUPLICATE | Flag.REL_NOFOLLOW)
         has_changed = flags != url.flags or link.depth < url.depth
         if self._limits_depth and link.depth < url.depth and url.version and url.kind != Kind.ASSET:
             flags |= Flag.REPARSE  # its links are now less deep too

@@ -12,7 +12,7 @@ from gossamer.web.urls.parts import extra_url_parts, path_of
 
 # These are above any page's score. Assets and redirects come early, as they finish earlier work.
 _ASSET, _SEED, _REDIRECT, _SITEMAP, KNOWN_PAGE, _FOCUSED = 4e9, 3e9, 2e9, 1e9, 5e8, 1e3
-LAST = -1e9
+_DEMOTED, LAST = -1e6, -1e9
 NOFOLLOW_SHARE = 0.1  # the part of a score that a link with rel=nofollow, ugc or sponsored carries
 _ACTION_ANCHOR = re.compile(
     rb"(?:log ?(?:in|out)|sign ?(?:in|up|out)|register|print|share|reply|edit|sort by|add to cart)\Z",
@@ -33,6 +33,8 @@ def score_of(link: Link, breadth_first: bool) -> float:
         return _SITEMAP
     if link.flags & Flag.COUNTED:
         return KNOWN_PAGE - link.depth
+    if link.flags & Flag.DEMOTED:
+        return _DEMOTED + link.key % 1000  # in no order, so that samples come from all over
     score = link.link_score * link.weight * depth_weight(link.depth)
     if breadth_first:
         return 0.4 * score / (1 + score) + (0.5 if link.flags & Flag.FOCUSED else 0) - link.depth

@@ -16,12 +16,21 @@ class UrlQueue:
     New URLs and revisits are served alternately.
     """
 
-    __slots__ = ("_heap", "has_more_in_table", "length", "loaded_urls", "revisit_next", "revisits")
+    __slots__ = (
+        "_heap",
+        "has_better_in_table",
+        "has_more_in_table",
+        "length",
+        "loaded_urls",
+        "revisit_next",
+        "revisits",
+    )
 
     def __init__(self) -> None:
         self.length = 0  # of the waiting URLs
         self.loaded_urls = 0  # the host's URLs that are in memory, queued or not
         self.has_more_in_table = False
+        self.has_better_in_table = False  # some of those are not demoted
         self.revisits: deque[Url] | tuple[()] = ()
         self.revisit_next = False
         self._heap: list[tuple[float, int, Url]] = []

@@ -7,7 +7,7 @@ from gossamer.table.crawl.requeue import requeue
 from gossamer.table.db.conditions import FAILED, REFUSED
 from gossamer.table.db.database import Database
 
-_DECIDE_BEFORE_FETCH = ("not_a_trap", "allow_private", "user_agent")
+_DECIDE_BEFORE_FETCH = ("not_a_trap", "allow_private", "user_agent", "lean")
 _SHAPE_REQUESTS = ("user_agent", "contact", "public_headers", "plugins")
 _LIMIT_RESPONSES = ("max_body", "max_fetch_time", "timeout")
 # The URLs that another request might get: those with no page, which the server has not denied having.

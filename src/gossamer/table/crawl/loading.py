@@ -8,9 +8,10 @@ import msgspec
 
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.counters import Counters
+from gossamer.model.reasons import Reason
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Link, Url
-from gossamer.table.db.conditions import NOT_WAITING, TO_REPARSE, WAITING
+from gossamer.table.db.conditions import NOT_WAITING, REFUSED, TO_REPARSE, WAITING
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import (
     COUNTERS,
@@ -31,7 +32,7 @@ _REFERER = (
     "(SELECT h.origin || p.path FROM urls p JOIN hosts h ON h.site = p.site AND h.number = p.host"
     " WHERE p.site = coalesce(urls.parent_site, urls.site) AND p.key = urls.parent)"
 )
-_decode_saved_state = msgspec.msgpack.Decoder(SavedState).decode
+decode_saved_state = msgspec.msgpack.Decoder(SavedState).decode
 
 
 class InboxRead(NamedTuple):
@@ -75,7 +76,7 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
             name=name,
             counters=counters[site],
             policy=policy_from(tuple(rest[:5])),
-            saved_state=_decode_saved_state(saved_state) if saved_state else SavedState(),
+            saved_state=decode_saved_state(saved_state) if saved_state else SavedState(),
             idle_for=None if released_at is None else max(0.0, now - released_at),
             roots=[Root(*row) for row in roots[site]],
             hosts=[host_from(row[1:]) for row in hosts[site]],
@@ -112,13 +113,13 @@ def _of_hosts(
     with db.one_round_trip():
         found = [db.rows(sql, site, host.number, *values, limit) for site, host, limit in heads]
     return [
-        [_with_referer(head.site, head.host, row) for row in rows]
+        [_with_referer(head.site, head.host.origin, row) for row in rows]
         for head, rows in zip(heads, found, strict=True)
     ]
 
 
-def _with_referer(site: int, host: HostState, row: Row) -> Url:
-    url = url_from(site, host.origin, row[1:])
+def _with_referer(site: int, origin: str, row: Row) -> Url:
+    url = url_from(site, origin, row[1:])
     url.referer = row[0] or ""
     return url
 
@@ -138,6 +139,17 @@ def look_up_many(db: Database, keys: Mapping[int, Sequence[int]]) -> dict[int, d
         site: {url.key: url for url in (url_from(site, row[0], row[1:]) for row in rows)}
         for site, rows in found.items()
     }
+
+
+def skipped_by(db: Database, site: int, rule: str, after: int | None, limit: int) -> list[Url]:
+    """The URLs that a learned rule has skipped, in the order of their keys."""
+    origin = "(SELECT origin FROM hosts WHERE site = urls.site AND number = urls.host)"
+    rows = db.rows(
+        f"SELECT {origin}, {_REFERER}, {URL} FROM urls WHERE site = ? AND {REFUSED}"
+        f" AND reason = '{Reason.LEAN}' AND detail = ? AND key > ? ORDER BY key + 0 LIMIT ?",
+        *(site, rule, -(1 << 63) if after is None else after, limit),
+    )
+    return [_with_referer(site, row[0], row[1:]) for row in rows]
 
 
 def read_inboxes(db: Database, cursors: Mapping[int, tuple[int, int]]) -> list[InboxRead]:

@@ -17,6 +17,7 @@ from gossamer.table.queries.failures import passing_failures
 from gossamer.units import format_duration
 
 _LISTED = 3
+_MUCH_WASTE, _LARGE_PART = 30, 0.2
 _NO_OUTAGE: dict[str, str | None] = {
     Reason.TLS: "--ca-file FILE",
     Reason.PRIVATE: "--allow-private",
@@ -29,20 +30,21 @@ class Diagnosis(NamedTuple):
 
     doubts: list[Advice]
     failures: list[Advice]
+    hints: list[Advice]  # for a crawl that lacks nothing
 
 
 def diagnosis(db: Database, storage: CrawlStorage) -> Diagnosis:
-    checkpoint, kept = meta.get(db, "diagnosis", (-1, Diagnosis([], [])), tuple[int, Diagnosis])
+    checkpoint, kept = meta.get(db, "diagnosis", (-1, Diagnosis([], [], [])), tuple[int, Diagnosis])
     if checkpoint == meta.last_checkpoint(db):
         return kept
-    doubts = _doubts(db, storage)
+    doubts = _doubts(sites := sample_sites(db, storage))
     is_bot_check = any(advice.cause == Cause.BOT_CHECK for advice in doubts)
     failures = [
         Advice(cause=cause, count=count, example=example, flag=_flag_for(db, cause))
         for cause, count, example in passing_failures(db)
         if not (is_bot_check and cause in ("HTTP 429", "HTTP 503"))
     ]
-    return Diagnosis(doubts, failures)
+    return Diagnosis(doubts, failures, _waste(sites))
 
 
 def keep(db: Database, storage: CrawlStorage) -> None:
@@ -54,9 +56,8 @@ def keep(db: Database, storage: CrawlStorage) -> None:
         meta.put(db, "diagnosis", found)
 
 
-def _doubts(db: Database, storage: CrawlStorage) -> list[Advice]:
+def _doubts(sites: list[SiteSample]) -> list[Advice]:
     """Any of a few sites can put a crawl in doubt. A long list always has some that are closed."""
-    sites = sample_sites(db, storage)
     found = [
         advice for site in sites if (advice := barrier_of(site) or rule_of(site) or _no_page(site))
     ]
@@ -67,6 +68,18 @@ def _doubts(db: Database, storage: CrawlStorage) -> list[Advice]:
         counts[advice.cause, advice.flag] += advice.count
     examples = {(advice.cause, advice.flag): advice for advice in found}
     return [replace(examples[kind], count=count) for kind, count in counts.most_common(_LISTED)]
+
+
+def _waste(sites: list[SiteSample]) -> list[Advice]:
+    wasteful = [
+        site.learned
+        for site in sites
+        if site.learned.wasted >= max(_MUCH_WASTE, _LARGE_PART * site.counters.fetched)
+    ]
+    if not wasteful or sites[0].settings.lean:
+        return []
+    count, example = sum(learned.wasted for learned in wasteful), wasteful[0].wasted_example
+    return [Advice(cause=Cause.VIEWS, count=count, example=example, flag="--lean")]
 
 
 def _no_page(site: SiteSample) -> Advice | None:

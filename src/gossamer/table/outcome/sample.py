@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from gossamer.errors import GossamerError
 from gossamer.extract.barriers import PageEvidence, is_login_url
+from gossamer.frontier.links.learned_rules import SavedRules
 from gossamer.model.counters import Counters
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Kind, Link, State, Url
@@ -58,6 +59,11 @@ class SiteSample:
         self.rules = LinkRules(self.settings)
         self._db, self._storage, self._sites, self._site = db, storage, sites, site
         self._read: dict[int, PageEvidence | None] = {}
+
+    @cached_property
+    def learned(self) -> SavedRules:
+        saved = self._shard.value("SELECT saved_state FROM sites WHERE id = ?", self._site)
+        return loading.decode_saved_state(saved).rules if saved else SavedRules()
 
     @cached_property
     def pages(self) -> list[Url]:

@@ -1,6 +1,6 @@
 """A crawl's progress and status."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from heapq import nlargest
 
 import msgspec
@@ -54,7 +54,7 @@ class ParkedHost(msgspec.Struct):
 
 
 class TrapCut(msgspec.Struct):
-    """A URL pattern that was found to be a trap, and how many URLs were refused for it."""
+    """A URL pattern that gave nothing new, and how many URLs were refused for it."""
 
     pattern: str
     count: int
@@ -95,6 +95,7 @@ class Status(Progress):
     parked_hosts: int
     parked: list[ParkedHost]
     traps: list[TrapCut]
+    learned_rules: list[TrapCut]  # by which --lean has skipped URLs
 
 
 def _waiting_on(db: Database, hold: str) -> int:
@@ -156,7 +157,7 @@ def status(db: Database, storage: CrawlStorage) -> Status:
         rules: Counter[str] = Counter()
         by_site: Counter[tuple[str, int]] = Counter()
         rules += Counter(blocked=_waiting_on(db, "blocked"))
-        trapped = set()
+        sites_by_rule = defaultdict(set)
         for site, state, reason, code, count in db.everywhere(
             f"SELECT site, state, reason, status, count(*) FROM urls WHERE {FAILED_OR_REFUSED}"
             " GROUP BY site, state, reason, status"
@@ -166,7 +167,8 @@ def status(db: Database, storage: CrawlStorage) -> Status:
                 by_site[cause, site] += count
             else:
                 rules[reason] += count
-                trapped |= {site} if reason == "trap" else set()
+                if reason in (Reason.TRAP, Reason.LEAN):
+                    sites_by_rule[reason].add(site)
         now = msgspec.structs.replace(now, refused=now.refused - rules.pop(Reason.ABSENT, 0))
         name = "SELECT name FROM sites WHERE id = ?"
         errors = [
@@ -194,14 +196,15 @@ def status(db: Database, storage: CrawlStorage) -> Status:
             refused_links=meta.counters(db).refused_links,
             parked_hosts=parked_hosts,
             parked=parked,
-            traps=_trap_cuts(db, trapped),
+            traps=_cuts(db, Reason.TRAP, sites_by_rule[Reason.TRAP]),
+            learned_rules=_cuts(db, Reason.LEAN, sites_by_rule[Reason.LEAN]),
         )
 
 
-def _trap_cuts(db: Database, sites: set[int]) -> list[TrapCut]:
+def _cuts(db: Database, reason: Reason, sites: set[int]) -> list[TrapCut]:
     sql = (
         f"SELECT detail, count(*) FROM urls WHERE site = ? AND {REFUSED}"
-        " AND reason = 'trap' GROUP BY detail"
+        f" AND reason = '{reason}' GROUP BY detail"
     )
     cuts = [TrapCut(*row) for site in sites for row in db.of_site(site, sql, site)]
     return nlargest(len(cuts), cuts, key=lambda cut: cut.count)
@@ -241,12 +244,12 @@ def _ending(
             ran_out = f"--max-time {format_duration(settings.max_time)} ran out"
             return Outcome.LIMITED, [], [ran_out, *left]
         return Outcome.STOPPED, [], ["it was stopped", *left]
-    doubts, failures = diagnosis(db, storage)
+    doubts, failures, hints = diagnosis(db, storage)
     if doubts or failures:
         return Outcome.DOUBTFUL if doubts else Outcome.INCOMPLETE, [*doubts, *failures], left
     if paused:
         return Outcome.STOPPED, [], left
-    return Outcome.LIMITED if held_back else Outcome.COMPLETE, [], left
+    return Outcome.LIMITED if held_back else Outcome.COMPLETE, hints, left
 
 
 def _held_back(db: Database) -> int:

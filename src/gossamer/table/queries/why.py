@@ -182,6 +182,8 @@ def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, s
         return "backoff", f"its host is left alone for {format_duration(pause)} more"
     if not (heartbeats := registry.heartbeats(db).values()):
         return "stopped", "the crawl is not running; `gossamer crawl` resumes it"
+    if url.flags & Flag.DEMOTED:
+        return "queue", "it goes last, as URLs like it have given nothing new"
     wait = next((r.waits[name] for r in heartbeats if name in r.waits), "its turn")
     return "queue", f"its site is waiting for {wait}"
 

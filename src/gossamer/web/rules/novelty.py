@@ -7,8 +7,6 @@ lists that combine filters, and the empty pages of a calendar.
 
 import re
 import time
-from array import array
-from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -18,11 +16,11 @@ from urllib.parse import unquote
 
 from gossamer.web.html.parse import ParsedHtml
 from gossamer.web.rules import page_parts, url_patterns
-from gossamer.web.urls.keys import hash64, seen_form
+from gossamer.web.rules.remembered import Remembered
+from gossamer.web.urls.keys import seen_form
 from gossamer.web.urls.parts import authority_of, is_rooted, path_of
 from gossamer.web.urls.resolve import resolve
 
-_MOST_REMEMBERED = 30_000  # hashes of 4 bytes, for each site
 _MOST_HREFS, _LARGEST_BODY = 2000, 1 << 20
 _LIST_EVIDENCE = 5  # pages
 _FEW_WORDS = 12
@@ -85,33 +83,11 @@ class Evidence:
     narrowings: int = 0  # filtered pages that offered further parameters
 
 
-class _Remembered:
-    """A compact set of hashes. It starts afresh when full, which can only delay a cut."""
-
-    def __init__(self) -> None:
-        self._hashes = array("I")
-
-    def add(self, item: bytes, *, only_test: bool = False) -> bool:
-        """Returns whether the item is new."""
-        hashes, value = self._hashes, hash64(item) & 0xFFFF_FFFF
-        index = bisect_left(hashes, value)
-        if index < len(hashes) and hashes[index] == value:
-            return False
-        if len(hashes) >= _MOST_REMEMBERED:
-            del hashes[:]
-        elif not only_test:
-            hashes.insert(index, value)
-        return True
-
-    def new_among(self, label: str, items: Iterable[str]) -> list[str]:
-        return [item for item in items if self.add(f"{label} {item}".encode())]
-
-
 class NoveltyJudge:
     """Remembers the parts of the pages that it has compared, for one site."""
 
     def __init__(self) -> None:
-        self._parts = _Remembered()
+        self._parts = Remembered()
 
     def judge(
         self,

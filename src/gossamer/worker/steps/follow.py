@@ -17,6 +17,7 @@ from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.worker.steps.content import ParseResult
 from gossamer.worker.steps.follow_sitemaps import SitemapFollower, follow_robots_sitemaps, link_from
+from gossamer.worker.steps.learn import learn
 from gossamer.worker.steps.parse import Parsed
 
 _XML_FILE, _SITEMAP_WORD = re.compile(r"\.xml", re.I), re.compile("site[-_]?map", re.I)
@@ -43,6 +44,8 @@ class LinkFollower:
         self, host: Host, url: Url, parsed: Parsed, capture: Capture, before: Version | None
     ) -> None:
         """`before` is the URL's version before this fetch."""
+        site = host.site
+        known = site.counters.waiting + site.activity.seen_checks
         if capture.location:
             self.follow_redirect(host, url, capture.location)
         elif capture.is_success:
@@ -55,6 +58,9 @@ class LinkFollower:
                 fetched = FetchedPage(url.url, page, found.body, found.fingerprint, capture.time)
                 url.flags |= Flag.DUPLICATE * host.site.traps.observe(fetched)
             self.follow_content(host, url, found, is_revisit=is_revisit)
+        if url.kind == Kind.PAGE and before is None:
+            new_links = site.counters.waiting + site.activity.seen_checks - known
+            learn(self._router.frontier, site, url, parsed.found, capture, new_links)
         response = parsed.fetched.response
         host.site.stats.note_response(response.duration, response.connect)
 

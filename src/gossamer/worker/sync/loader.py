@@ -8,6 +8,7 @@ from gossamer.frontier.links.router import Router
 from gossamer.frontier.politeness import resuming
 from gossamer.frontier.recrawl import due
 from gossamer.frontier.site import Site
+from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, State
 from gossamer.table.crawl import loading, reparsing
 from gossamer.table.crawl.loading import QueueHead
@@ -16,6 +17,7 @@ from gossamer.worker.sync.table_client import TableClient
 
 _SITES_AT_ONCE = 200
 _PAGES_AT_ONCE = 500
+_SKIPPED_AT_ONCE = 2000
 
 
 class Loader:
@@ -29,7 +31,8 @@ class Loader:
     def is_needed(self) -> bool:
         frontier = self._frontier
         wants_pages = frontier.sites_to_reparse and len(self._to_reparse) < _PAGES_AT_ONCE
-        return bool(self._seen.pending or frontier.hosts_to_refill or wants_pages)
+        wants_urls = frontier.hosts_to_refill or frontier.sites_with_undone_rules
+        return bool(self._seen.pending or wants_urls or wants_pages)
 
     async def check_seen(self) -> None:
         """Looks up the links for which memory could not tell whether they are new."""
@@ -80,6 +83,29 @@ class Loader:
                 url.active = True
                 cursor.loaded += 1
                 self._to_reparse.append(StoredPage(host=site.hosts.of(url), url=url, stored=stored))
+
+    async def requeue_skipped(self) -> None:
+        """Queues again the URLs that --lean skipped by a rule which has been undone since."""
+        frontier = self._frontier
+        if not (site := next(iter(frontier.sites_with_undone_rules), None)):
+            return
+        if not (undone := site.rules.to_requeue):
+            frontier.sites_with_undone_rules.discard(site)
+            return
+        rule, after = next(iter(undone.items()))
+        stored = await self._table.call(
+            lambda db: loading.skipped_by(db, site.id, rule, after, _SKIPPED_AT_ONCE)
+        )
+        loaded = site.urls.loaded
+        for url in (*loaded.values(), *(row for row in stored if row.key not in loaded)):
+            if (url.reason, url.detail) == (Reason.LEAN, rule):
+                url.flags &= ~(Flag.DEMOTED | Flag.REL_NOFOLLOW)
+                frontier.set_state(site, url, State.WAITING)
+                frontier.enqueue(site.hosts.of(url), url)
+        if len(stored) == _SKIPPED_AT_ONCE:
+            undone[rule] = stored[-1].key
+        elif rule in undone:
+            site.rules.note_requeued(rule)
 
     async def read_inboxes(self) -> bool:
         """Takes in seeds, and links from other workers. Returns whether it read any inbox."""

@@ -1,0 +1,81 @@
+"""Tells a site's learner what a fetch gave, and requeues the URLs of a rule that this has undone."""
+
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.site import Site
+from gossamer.model.captures import Capture
+from gossamer.model.urls import Flag, Url
+from gossamer.web.rules.page_value import JudgedPage, PageJudge, Value, other_canonical
+from gossamer.web.rules.signals import Signal
+from gossamer.web.rules.url_features import UrlFeatures, features_of
+from gossamer.web.urls.parts import authority_of
+from gossamer.worker.steps.content import ParseResult
+
+_NOINDEX, _NOFOLLOW = int(Signal.NOINDEX), int(Signal.NOFOLLOW)
+_CANONICAL_SAMPLE = 8  # a sleeping learner looks at one page in so many for a canonical URL
+_PERMANENT_ERRORS = (400, 401, 403, 404, 405, 410)
+
+
+def learn(
+    frontier: Frontier, site: Site, url: Url, found: ParseResult, capture: Capture, new_links: int
+) -> None:
+    rules, is_noindex = site.rules, found.signals & _NOINDEX
+    if found.page and not is_noindex:
+        rules.note_indexed_page()
+    if not rules.judge and (
+        is_noindex
+        or "?" in url.url
+        or (url.key % _CANONICAL_SAMPLE == 0 and other_canonical(url.url, found.body))
+    ):
+        rules.note_odd_page()
+    if not rules.judge:
+        return
+    features = features_of(url.url, url.referer)
+    value = _value_of(
+        rules.judge, url, features, found, capture, trusts_noindex=rules.trusts_noindex
+    )
+    rules.learn(url, features, value, has_new_links=new_links > 0)
+    if rules.has_undone:
+        rules.has_undone = False
+        _promote(frontier, site)
+    if rules.to_requeue:
+        frontier.sites_with_undone_rules.add(site)
+
+
+def _value_of(
+    judge: PageJudge,
+    url: Url,
+    features: UrlFeatures,
+    found: ParseResult,
+    capture: Capture,
+    *,
+    trusts_noindex: bool,
+) -> Value:
+    if target := capture.location or found.redirect_target(url.url):
+        # What a redirect to another host leads to, this site's learner will never hear.
+        return Value.NOTHING if authority_of(target) == authority_of(url.url) else Value.UNCLEAR
+    if not capture.is_success:
+        return Value.ERROR if capture.status in _PERMANENT_ERRORS else Value.UNCLEAR
+    is_noindex = bool(found.signals & _NOINDEX)
+    if found.listing or (is_noindex and features.names_parent and not found.page):
+        return Value.NOTHING
+    if not (found.page and found.body):
+        return judge.judge_file(capture.digest, is_noindex=is_noindex)
+    page = JudgedPage(
+        url=url.url,
+        parent_url=url.referer,
+        features=features,
+        html=found.page,
+        body=found.body,
+        is_noindex=is_noindex,
+        is_nofollow=bool(found.signals & _NOFOLLOW),
+    )
+    return judge.judge(page, trusts_noindex=trusts_noindex)
+
+
+def _promote(frontier: Frontier, site: Site) -> None:
+    """Those that wait in the table stay last, but are fetched."""
+    for url in list(site.urls.loaded.values()):
+        if url.flags & Flag.DEMOTED and url.queued is not None and not site.rules.doubts(url):
+            url.flags &= ~(Flag.DEMOTED | Flag.REL_NOFOLLOW)
+            frontier.journal.save_url(site, url)
+            frontier.enqueue(site.hosts.of(url), url)
