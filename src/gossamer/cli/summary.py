@@ -25,6 +25,8 @@ def last_lines(status: Status) -> Iterator[str]:
     """Says how the crawl ended and what to do about it, below the details, where it is read."""
     if status.outcome in MEANINGS:
         yield f"{status.outcome.capitalize()}: {MEANINGS[status.outcome]}."
+    elif status.advice:
+        yield "Complete, but many requests were wasted."
     elif status.outcome in (Outcome.LIMITED, Outcome.STOPPED):
         yield f"{status.outcome.capitalize()}: {'; '.join(status.left)}."
     for advice in status.advice:

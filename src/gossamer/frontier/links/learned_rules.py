@@ -43,8 +43,13 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
     next_sample: int = 3  # after so many are skipped
     last_parent: int = 0
 
+    @property
+    def is_proven(self) -> bool:
+        """The first page of any kind looks new, so one is no proof."""
+        return self.useful > 1
+
     def reaches(self, points: int) -> bool:
-        return self.points >= points + _POINTS_PER_USEFUL * self.useful
+        return self.points >= points + _POINTS_PER_USEFUL * max(self.useful - 1, 0)
 
 
 class Lead(msgspec.Struct, array_like=True, gc=False):
@@ -119,7 +124,10 @@ class LearnedRules:
         return Choice.FETCH, ""
 
     def doubts(self, url: Url) -> bool:
-        return self._against(url, features_of(url.url, url.referer), _DEMOTING_POINTS) is not None
+        features = features_of(url.url, url.referer)
+        return self._is_disowned(url, features) or bool(
+            self._against(url, features, _DEMOTING_POINTS)
+        )
 
     def learn(self, url: Url, features: UrlFeatures, value: Value, *, has_new_links: bool) -> None:
         names, state = [features.shape, *features.families], self._state
@@ -132,13 +140,15 @@ class LearnedRules:
             self._credit_leads(url.parent)
             self._sleep_if_quiet()
             return
+        if value == Value.NEW_TEXT:
+            self._credit_leads(url.parent)
         if has_new_links:
             state.leads[url.key] = Lead(names, url.parent)
             if len(state.leads) > _MOST_LEADS:
                 del state.leads[next(iter(state.leads))]
         if value == Value.NEXT_PAGE:
-            self._credit(names[:1])
-        elif value != Value.UNCLEAR or url.flags & Flag.REL_NOFOLLOW:
+            self._credit(names[:1], is_proof=True)
+        elif value in (Value.NOTHING, Value.ERROR) or url.flags & Flag.REL_NOFOLLOW:
             self._content_run = 0
             if (
                 url.flags & Flag.DEMOTED
@@ -155,9 +165,8 @@ class LearnedRules:
         )
 
     def _demotes(self, url: Url) -> bool:
-        if url.flags & Flag.REL_NOFOLLOW:
+        if self._is_disowned(url, features := features_of(url.url, url.referer)):
             return True
-        features = features_of(url.url, url.referer)
         if not (name := self._against(url, features, _DEMOTING_POINTS)):
             return False
         evidence = self._evidence[name]
@@ -168,12 +177,19 @@ class LearnedRules:
         )
         return not is_sample
 
+    def _is_disowned(self, url: Url, features: UrlFeatures) -> bool:
+        """Whether its link has rel=nofollow, and no such URLs have proved useful."""
+        if not url.flags & Flag.REL_NOFOLLOW:
+            return False
+        known = map(self._evidence.get, (features.shape, *features.families))
+        return not any(evidence and evidence.is_proven for evidence in known)
+
     def _against(self, url: Url, features: UrlFeatures, points: int) -> str | None:
         """Returns the shape or family, if any, that speaks against a URL with so many points."""
         if shape := self._evidence.get(features.shape):
             if shape.reaches(points):
                 return features.shape
-            if shape.useful:
+            if shape.is_proven:
                 return None
         # Each kind of link from a page with content to a view of it gets a trial of its own.
         if features.names_parent and url.parent not in self._state.leads:
@@ -197,17 +213,18 @@ class LearnedRules:
                 _NOFOLLOW_FAMILY_POINTS if is_nofollow else _FAMILY_POINTS
             )
 
-    def _credit(self, names: list[str]) -> None:
+    def _credit(self, names: list[str], *, is_proof: bool = False) -> None:
         for name in names:
             evidence = self._evidence_of(name)
             self.has_undone |= evidence.demoted > 0
             if evidence.skipped:
                 self.to_requeue.setdefault(name, None)
-            evidence.points, evidence.useful, evidence.demoted = 0, evidence.useful + 1, 0
+            evidence.points = evidence.demoted = 0
+            evidence.useful = max(evidence.useful, is_proof) + 1
 
     def _credit_leads(self, parent: int | None) -> None:
         while parent is not None and (lead := self._state.leads.pop(parent, None)):
-            self._credit(lead.features)
+            self._credit(lead.features, is_proof=True)
             parent = lead.parent
 
     def _sleep_if_quiet(self) -> None:

@@ -28,6 +28,7 @@ _CANONICAL = re.compile(
 )
 _SCRIPT = re.compile(rb"<(script|style)\b.*?(?:</\1|\Z)", re.S | re.I)
 _TEXT_OR_PICTURE = re.compile(rb""">\s*+([^<]++)|\ssrc=["']?([^\s"'<>?]++)""")
+_WORD_PARAMETER = re.compile(r"[?&;][^=&;]*=(?!\d*(?:[&;]|$))")
 _DURATION = re.compile(rb"\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
 
 
@@ -35,6 +36,7 @@ class Value(Enum):
     """What a fetch gave."""
 
     CONTENT = auto()
+    NEW_TEXT = auto()  # which may be content, or a copy of a page that is not remembered
     NEXT_PAGE = auto()  # no content, but a further part of a list, which may yet lead to some
     UNCLEAR = auto()
     ERROR = auto()
@@ -82,13 +84,15 @@ class PageJudge:
         own = path_of(page.url).partition("?")[0]
         links = sorted(href for href in followed if href and not href.endswith(own))
         is_new_list = self._pages.add(" ".join(["links", *links]).encode())
-        if value == Value.CONTENT or page.is_nofollow:
+        if value in (Value.CONTENT, Value.NEW_TEXT) or page.is_nofollow:
             return value
         mark = paging_mark(page.url, page.parent_url)
         items = [href for href in links if not (mark and mark in href)]
         label = mark if mark and mark.startswith("/") else own
         is_further = len(self._texts.new_among(f"listed {label}", items)) >= _NEW_LIST_ITEMS
-        return Value.NEXT_PAGE if mark and is_new_list and is_further else value
+        # Filtered lists may have shown these items, but only the plain list is sure to reach all.
+        is_plain = not _WORD_PARAMETER.search(page.url)
+        return Value.NEXT_PAGE if mark and is_new_list and (is_further or is_plain) else value
 
     def _judge_content(self, page: JudgedPage, trusts_noindex: bool) -> Value:
         url, features = page.url, page.features
@@ -101,18 +105,19 @@ class PageJudge:
         has_new_text = new_words >= min(_MANY_WORDS, max(_LARGE_PART * words, 1))
         if page.is_noindex and trusts_noindex:
             # A draft or a new article may be noindex too, but its URL does not name another page.
-            return Value.UNCLEAR if has_new_text and not features.names_parent else Value.NOTHING
+            return Value.NEW_TEXT if has_new_text and not features.names_parent else Value.NOTHING
+        # Beside a page that is not remembered, any copy of it looks new.
+        knows_parent = self._texts.has(_mark(page.parent_url or url))
         if canonical := other_canonical(url, page.body):
+            if key_of(canonical) == key_of(page.parent_url or url) and not knows_parent:
+                is_view = features.names_parent and not paging_mark(url, page.parent_url)
+                return Value.NOTHING if is_view else Value.UNCLEAR
             if not (has_new_title or has_new_text):
                 return Value.NOTHING
-            is_forgotten = self._pages.has(_mark(canonical) + title) and not self._texts.has(
-                _mark(canonical)
-            )
-            return Value.CONTENT if has_new_text and not is_forgotten else Value.UNCLEAR
-        if has_new_title or (has_new_text and not has_parents_title):
-            return Value.CONTENT
-        if has_new_text:
-            return Value.CONTENT if self._texts.has(_mark(page.parent_url)) else Value.UNCLEAR
+            return Value.CONTENT if has_new_text else Value.UNCLEAR
+        if has_new_title or has_new_text:
+            may_be_a_copy = not knows_parent and (has_parents_title or features.names_parent)
+            return Value.NEW_TEXT if may_be_a_copy else Value.CONTENT
         # Two versions or translations of a manual share many pages, but not all.
         may_be_a_view = "?" in url or (features.names_parent and has_parents_title)
         return Value.NOTHING if may_be_a_view and not new_words else Value.UNCLEAR

@@ -76,6 +76,6 @@ def _promote(frontier: Frontier, site: Site) -> None:
     """Those that wait in the table stay last, but are fetched."""
     for url in list(site.urls.loaded.values()):
         if url.flags & Flag.DEMOTED and url.queued is not None and not site.rules.doubts(url):
-            url.flags &= ~(Flag.DEMOTED | Flag.REL_NOFOLLOW)
+            url.flags &= ~Flag.DEMOTED
             frontier.journal.save_url(site, url)
             frontier.enqueue(site.hosts.of(url), url)

@@ -99,7 +99,7 @@ class Loader:
         loaded = site.urls.loaded
         for url in (*loaded.values(), *(row for row in stored if row.key not in loaded)):
             if (url.reason, url.detail) == (Reason.LEAN, rule):
-                url.flags &= ~(Flag.DEMOTED | Flag.REL_NOFOLLOW)
+                url.flags &= ~Flag.DEMOTED
                 frontier.set_state(site, url, State.WAITING)
                 frontier.enqueue(site.hosts.of(url), url)
         if len(stored) == _SKIPPED_AT_ONCE:
