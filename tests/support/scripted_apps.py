@@ -123,5 +123,6 @@ def late_content(pages=60, empty=9):
         if path == "/doc":
             asked.append(query["n"])
             return html("Home", prose(query["n"]) * (len(asked) > empty))
+        return None
 
     return _app(answer), set(paths)
