@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from ipaddress import ip_address
 from typing import Annotated, Any, NamedTuple, get_type_hints
+from urllib.parse import unquote_plus
 
 import msgspec
 
@@ -16,6 +17,7 @@ DASHBOARD_PORT = 8765
 ENGINES = ("local", "ray", "none")
 PLACEMENTS = ("first", "nearest", "fair")
 SCOPES = ("page", "prefix", "host", "domain", "web")
+IGNORABLE = ("nofollow", "robots")
 VIEWS = ("pages", "captures", "links", "urls", "sites", "map_errors")
 EXPORT_FORMATS = ("parquet", "jsonl", "csv", "markdown", "warc", "cdxj", "wacz", "broken-links")
 
@@ -63,6 +65,12 @@ def _pattern(text: str) -> str:
     except re.error as error:
         raise ValueError(f'"{text}" is not a regular expression: {error}') from None
     return text
+
+
+def _parameter_name(text: str) -> str:
+    if not re.fullmatch(r"[^=&?#]+", name := _line(text)):
+        raise ValueError(f'"{text}" is not the name of one parameter; for ?sort=price, give sort')
+    return unquote_plus(name)
 
 
 def _server(text: str) -> str:
@@ -121,6 +129,19 @@ class Settings(msgspec.Struct, frozen=True):
     exclude: Annotated[
         tuple[str, ...],
         Option("never follow links whose URL matches", "RE", _pattern, repeats=True),
+    ] = ()
+    drop_param: Annotated[
+        tuple[str, ...],
+        Option("remove this query parameter from links", "NAME", _parameter_name, repeats=True),
+    ] = ()
+    ignore: Annotated[
+        tuple[str, ...],
+        Option(
+            "on the seeds' hosts, ignore nofollow or robots (robots.txt)",
+            "WHAT",
+            _one_of(IGNORABLE),
+            repeats=True,
+        ),
     ] = ()
     not_a_trap: Annotated[
         tuple[str, ...], Option("never cut matching URLs as a trap", "RE", _pattern, repeats=True)
@@ -205,6 +226,7 @@ class Settings(msgspec.Struct, frozen=True):
     public_headers: tuple[str, ...] = ()  # the --header lines that are no secret
     plugins: dict[str, str] = {}  # each one's version, by label; their code is never stored
     refreshing: bool = False  # a --refresh has begun, and not ended
+    ever_ignored: tuple[str, ...] = ()  # by any run, for files that mix the records of all runs
     reparsing: bool = False  # this run began with stored pages to reparse
     sites: dict[str, SiteSettings] = {}
 

@@ -56,6 +56,7 @@ _WORDS: dict[str, tuple[str, str]] = {
         "Check the address; `gossamer why URL` says what happened to it.",
     ),
 }
+_ON_YOUR_OWN_SITE = "If the site is yours, or its owner agrees, run it again with {flag}."
 _FAILED = "{urls} could not be fetched ({cause})"
 _RETRY = "Running the crawl again retries them"
 _AFTER_A_FAILURE: dict[str, str] = {
@@ -74,6 +75,8 @@ def cause_of(advice: Advice) -> str:
 
 
 def remedy_for(advice: Advice) -> str:
+    if advice.flag and advice.flag.startswith("--ignore "):
+        return _ON_YOUR_OWN_SITE.format(flag=advice.flag)
     if advice.cause in _WORDS:
         return _WORDS[advice.cause][1].format(flag=advice.flag)
     return _AFTER_A_FAILURE.get(advice.cause, _AFTER_AN_OUTAGE).format(flag=advice.flag)

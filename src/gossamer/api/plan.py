@@ -136,6 +136,13 @@ def _report_replaced_lists(before: Settings, after: Settings, warn: Callable[[st
 
 
 def _checked(settings: Settings) -> Settings:
+    if settings.ignore and settings.scope == "web":
+        raise UsageError(
+            f"--ignore {settings.ignore[0]} is for your own site, and cannot go with --scope web;"
+            " give a narrower --scope, or clear it with --ignore ''"
+        )
+    ever_ignored = tuple(sorted({*settings.ever_ignored, *settings.ignore}))
+    settings = msgspec.structs.replace(settings, ever_ignored=ever_ignored)
     if settings.geoip:
         settings = msgspec.structs.replace(
             settings, geoip=str(Path(settings.geoip).expanduser().resolve())

@@ -146,6 +146,7 @@ def _begin_run(
     seeds = map(Seed.link, run_options.seeds)
     settings = starting.begin_run(db, plan.settings, seeds, logs_in=bool(plan.access.logins))
     plan = plan._replace(settings=settings)
+    _tell_what_is_ignored(settings, watcher)
     if settings.reparsing:
         watcher.say("Reading stored pages again, for their links and the hooks.")
     return plan, _Start(
@@ -155,6 +156,12 @@ def _begin_run(
         last_change=feed.last(db),
         last_capture=streaming.last_capture(db),
     )
+
+
+def _tell_what_is_ignored(settings: Settings, watcher: Watcher) -> None:
+    if ignored := sorted(set(settings.ignore)):
+        names = " and ".join("robots.txt" if what == "robots" else what for what in ignored)
+        watcher.say(f"Ignoring {names} on the seeds' hosts (--ignore). Delays still hold.")
 
 
 def _end_run(
@@ -208,6 +215,7 @@ def join_crawl(
         patiently(lambda: rollback.refuse_if_unfinished(db))
         plan = patiently(lambda: plan_run(db, run_options, storage.label, watcher.say))
         deadline = time.monotonic() + (plan.settings.max_time or float("inf"))
+        _tell_what_is_ignored(plan.settings, watcher)
         watcher.started(db, plan.settings, resumed=True)
         config = WorkerConfig(
             storage=storage,

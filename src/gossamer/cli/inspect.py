@@ -40,6 +40,8 @@ def get(options: Namespace) -> None:
 
 def why(options: Namespace) -> None:
     answer = options.crawl.why(options.url)
+    if answer.dropped_params and not options.json:
+        show(f"--drop-param removes {' and '.join(answer.dropped_params)}, which leaves:")
     if options.json:
         show_json(answer)
     elif answer.near_misses:

@@ -13,7 +13,7 @@ from gossamer.frontier.recrawl.policy import RecrawlPolicy
 from gossamer.frontier.site_stats import SiteStats
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.settings import Settings
-from gossamer.web.rules.scope import SiteScope
+from gossamer.web.rules.scope import SeedHosts, SiteScope
 from gossamer.web.rules.traps import Traps
 from gossamer.web.urls.sites import site_id
 
@@ -71,6 +71,7 @@ class Site:
         self.policy = stored.policy
         self.limits = SiteLimits.of(stored, settings)
         self.counters = copy(stored.counters)  # includes what is not committed yet
+        self.seed_hosts = SeedHosts(stored.seed_origins)
         self.scope = SiteScope(settings.scope, stored.roots)
         self.traps = Traps(saved.traps)
         self.cookies = CookieJar(saved.cookies)

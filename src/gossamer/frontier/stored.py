@@ -36,3 +36,4 @@ class StoredSite(NamedTuple):
     keys: list[int] | None  # of all its URLs; None if there are too many to load
     crash_keys: set[int]  # of the URLs that keep killing workers
     has_pages_to_reparse: bool = False
+    seed_origins: tuple[str, ...] = ()  # loaded only for --ignore

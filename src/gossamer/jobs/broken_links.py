@@ -15,10 +15,12 @@ from gossamer.table.db import meta
 from gossamer.table.history.reader import SoundCapture
 from gossamer.table.queries.seed_keys import seed_keys
 from gossamer.web.rules import limits
+from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of
 from gossamer.worker.steps.content import ContentReader
 
 _ASSET_USES = pa.schema([("key", pa.int64()), ("url", pa.string()), ("source", pa.string())])
+_VARIANTS = pa.schema([("key", pa.int64()), ("target", pa.string())])
 _USERS_OF_ASSETS = f"""
     SELECT capture FROM _current WHERE mime LIKE '%html%'
     UNION SELECT max(id) FROM _captures
@@ -29,6 +31,8 @@ _USERS_OF_ASSETS = f"""
 _BROKEN_LINKS = """
     SELECT DISTINCT url, status, reason, detail, source, anchor FROM _broken_urls JOIN (
         SELECT l.key, target AS url, c.url AS source, anchor FROM _current c JOIN _of_links l USING (capture)
+        UNION ALL SELECT v.key, target, c.url, anchor
+            FROM _current c JOIN _of_links USING (capture) JOIN _variants v USING (target)
         UNION ALL SELECT key, url, source, '' FROM _asset_uses
         UNION ALL SELECT key, url, NULL, NULL FROM _known SEMI JOIN _seed_keys USING (key)
     ) USING (key)"""
@@ -39,9 +43,21 @@ def broken_links(session: Session, condition: str) -> Relation:
     keys = pa.array(seed_keys(session.db), pa.int64())
     session.register("_seed_keys", pa.table({"key": keys}))
     session.register("_asset_uses", pa.Table.from_pylist(list(_asset_uses(session)), _ASSET_USES))
+    session.register("_variants", pa.Table.from_pylist(list(_variants(session)), _VARIANTS))
     return session.select(
         f"SELECT * FROM ({_BROKEN_LINKS}) WHERE {condition} ORDER BY url, source, anchor"
     )
+
+
+def _variants(session: Session) -> Iterator[dict[str, object]]:
+    """The targets of links that --drop-param turns into a broken URL, with that URL's key."""
+    if not (names := meta.settings(session.db).drop_param):
+        return
+    broken = {key for (key,) in rows_of(session.select("SELECT key FROM _broken_urls"))}
+    targets = session.select("SELECT DISTINCT target FROM _of_links WHERE contains(target, '?')")
+    for (target,) in rows_of(targets):
+        if (url := without_params(target, names)) != target and (key := key_of(url)) in broken:
+            yield {"key": key, "target": target}
 
 
 def _asset_uses(session: Session) -> Iterator[dict[str, object]]:

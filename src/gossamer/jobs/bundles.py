@@ -82,7 +82,8 @@ def index_lines(session: Session, ids: Relation) -> Iterator[str]:
 
 def write_warc(session: Session, ids: Relation, out: IO[bytes], name: str) -> Iterator[str]:
     """Copies the sound records, corrects outdated ones, and yields the index line of each."""
-    first = warcinfo(name, meta.settings(session.db).agent)
+    settings = meta.settings(session.db)
+    first = warcinfo(name, settings.agent, settings.ever_ignored)
     out.writelines(first.blocks())
     offset = first.size
     statuses: dict[tuple[int, int, float], int] = {}  # of the few originals that are not a 200

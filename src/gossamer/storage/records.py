@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from hashlib import sha1
 from itertools import count
@@ -105,7 +105,8 @@ def pack(fields: str, start: bytes, body: Body | None = None, *, compress: bool 
     return packed
 
 
-def warcinfo(filename: str, user_agent: str) -> Body:
+def warcinfo(filename: str, user_agent: str, ignored: Sequence[str] = ()) -> Body:
+    """`ignored` are the values of --ignore under which the file's records may have been fetched."""
     fields = (
         f"WARC-Type: warcinfo\r\nWARC-Record-ID: {record_id()}\r\n"
         f"WARC-Date: {warc_date(time.time())}\r\nWARC-Filename: {filename.rpartition('/')[2]}\r\n"
@@ -113,8 +114,11 @@ def warcinfo(filename: str, user_agent: str) -> Body:
     )
     description = (
         f"software: Gossamer/{VERSION}\r\nformat: WARC File Format 1.1\r\n"
-        f"robots: obey\r\nhttp-header-user-agent: {user_agent}\r\n"
+        f"robots: {'ignore' if 'robots' in ignored else 'obey'}\r\n"
+        f"http-header-user-agent: {user_agent}\r\n"
     )
+    if ignored:
+        description += f"ignored-on-seed-hosts: {', '.join(sorted(set(ignored)))}\r\n"
     return pack(fields, description.encode())
 
 

@@ -1,5 +1,6 @@
 """The segments that one lease writes. Records wait in order until a checkpoint takes them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -48,13 +49,14 @@ class SegmentWriter:
         limit: int = SEGMENT_BYTES,
         *,
         seals: bool = False,
+        ignored: Sequence[str] = (),
     ) -> None:
         """With `seals`, each checkpoint ends a segment."""
         self._seals = seals
         self.unwritten = 0
         self._prefix = lease_prefix(crawl_id, lease)
         self._ids = enumerate(segment_ids(lease))
-        self._user_agent = user_agent
+        self._user_agent, self._ignored = user_agent, ignored
         self._limit = limit
         self._appends: list[SegmentAppend] = []
 
@@ -66,7 +68,7 @@ class SegmentWriter:
             self._appends.append(
                 SegmentAppend(segment=segment, name=f"{self._prefix}{number:05}{WARC}", length=0)
             )
-            self._appends[-1].add(warcinfo(self._appends[-1].name, self._user_agent))
+            self._appends[-1].add(warcinfo(self._appends[-1].name, self._user_agent, self._ignored))
         append = self._appends[-1]
         append.add(Body(exchange.request))
         location = Location(append.segment, append.length, exchange.response.size)

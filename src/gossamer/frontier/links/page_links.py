@@ -11,6 +11,7 @@ from gossamer.frontier.queues.scores import NOFOLLOW_SHARE, Focus, anchor_weight
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Flag, Link, Url
 from gossamer.web.html.parse import ParsedHtml
+from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import directory_of, is_rooted, origin_of
 from gossamer.web.urls.resolve import resolve
@@ -31,6 +32,7 @@ class PageLinks:
         self.focus = Focus(settings.focus) if settings.focus else None
         self._router = router
         self._limits_depth = settings.max_depth is not None
+        self._dropped_params = settings.drop_param
         self._cached_hrefs = 0
 
     def follow(
@@ -45,6 +47,8 @@ class PageLinks:
     ) -> None:
         """Each link gets `flags`. On a revisit, known URLs get no score increment."""
         router, increments, focus = self._router, self._router.increments, self.focus
+        if flags:
+            flags = router.flags_for_links(site, page.url, flags)
         links, nofollow_hrefs, encoding = html.links, html.nofollow_hrefs, html.encoding
         urls, loaded, watched = site.urls, site.urls.loaded, increments.watched
         self.links_found += len(links)
@@ -78,6 +82,8 @@ class PageLinks:
             # An empty href is a link within the page.
             if (not href and base == page.url) or (target := resolve(base, href, encoding)) is None:
                 continue
+            if self._dropped_params:
+                target = without_params(target, self._dropped_params)
             key = key_of(target)
             if (rooted := is_rooted(href)) is not None:
                 (absolute if rooted else relative)[href] = key

@@ -66,6 +66,12 @@ class Router:
         else:
             self._send(name, link)
 
+    def flags_for_links(self, site: Site, page: str, flags: int) -> int:
+        """Takes a page's nofollow out of the flags that its links get, where --ignore applies."""
+        if flags & Flag.NOFOLLOW and self.frontier.url_filter.ignores("nofollow", site, page):
+            return flags & ~Flag.NOFOLLOW
+        return flags
+
     def refuse(self, source: Site, link: Link, verdict: Verdict) -> None:
         self._refusals.add(source, site_id(self.sites.site_of_url(link.url)), link, verdict)
 

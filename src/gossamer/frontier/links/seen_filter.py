@@ -48,6 +48,7 @@ class SeenFilter:
     def accept(self, site: Site, link: Link, source: Site | None = None) -> None:
         if link.flags & Flag.SEED and not link.hops:
             self.add_root(site, link.url)
+            site.seed_hosts.add(link.url)
         urls = site.urls
         url = urls.loaded.get(link.key)
         has_passed = link.flags & Flag.SCORE_ONLY or (url is not None and url.passed_filter)
@@ -155,6 +156,8 @@ class SeenFilter:
         if link.modified and link.modified != url.modified:
             self._note_lastmod(site, url, link.modified)
         flags = url.flags | link.flags & _MERGED_FLAGS
+        if link.flags & Flag.REDIRECT and frontier.url_filter.check_params(url):
+            flags |= Flag.REDIRECT  # it was linked before --drop-param, and now the server needs it
         if not link.flags & Flag.FROM_DUPLICATE:
             flags &= ~Flag.FROM_DUPLICATE
         has_changed = flags != url.flags or link.depth < url.depth

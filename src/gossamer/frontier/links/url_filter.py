@@ -11,6 +11,7 @@ from gossamer.settings import Settings
 from gossamer.web.media import has_bulky_extension
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import BULKY, LinkRules
+from gossamer.web.urls.dropped_params import params_among
 from gossamer.web.urls.parts import directory_of, path_of
 
 AcceptHook = Callable[[str], Verdict | None]
@@ -37,7 +38,24 @@ class UrlFilter:
             return self._rules.out_of_scope
         if link.kind == Kind.ASSET and not self._settings.assets:
             return _NO_ASSETS
+        if self._settings.drop_param and (verdict := self.check_params(link)):
+            return verdict
         return self._rules.judge(link.url, link.kind, link.depth, seed=bool(link.flags & Flag.SEED))
+
+    def check_params(self, link: Link) -> Verdict | None:
+        """Refuses a URL that was found before --drop-param named one of its parameters.
+
+        A redirect is followed as it is, because the server may need the parameter that it added.
+        """
+        names = self._settings.drop_param
+        if not names or link.kind != Kind.PAGE or link.flags & (Flag.SEED | Flag.REDIRECT):
+            return None
+        found = params_among(link.url, names)
+        return Verdict(Reason.PATTERN, f"matches --drop-param {found[0]}") if found else None
+
+    def ignores(self, what: str, site: Site, url: str) -> bool:
+        """Whether `--ignore what` is given, and applies to this URL's host."""
+        return what in self._settings.ignore and url in site.seed_hosts
 
     def check_hook(self, link: Link) -> Verdict | None:
         if (
@@ -72,7 +90,8 @@ class UrlFilter:
         if url.key in site.urls.crash_keys:
             return _CRASHES
         assert host.robots is not None
-        if rule := host.robots.forbids(path_of(url.url)):
+        rule = host.robots.forbids(path_of(url.url))
+        if rule and not self.ignores("robots", site, url.url):
             return Verdict(Reason.ROBOTS, f"robots.txt {rule}")
         if not url.passed_filter and (
             verdict := self.check_rules(site, url) or self.check_hook(url)

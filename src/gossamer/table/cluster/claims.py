@@ -59,7 +59,13 @@ def sites_with_work(db: Database, limit: int) -> int:
 
 
 def claim_sites(
-    db: Database, lease: int, region: str, shard_region: str, sites: Sequence[int]
+    db: Database,
+    lease: int,
+    region: str,
+    shard_region: str,
+    sites: Sequence[int],
+    *,
+    with_seeds: bool = False,
 ) -> list[StoredSite]:
     """Leases and loads those of the sites that no other worker got first.
 
@@ -80,4 +86,4 @@ def claim_sites(
             *(lease, shard_region, region, lease, lease),
         )
         claimed = db.among("SELECT id FROM sites WHERE lease = ? AND id IN", sites, lease)
-    return loading.load_sites(db, [row[0] for row in claimed])
+    return loading.load_sites(db, [row[0] for row in claimed], with_seeds=with_seeds)

@@ -4,12 +4,15 @@ from gossamer.model.reasons import Reason
 from gossamer.settings import SCOPES, Settings
 from gossamer.table.crawl import reparsing
 from gossamer.table.crawl.requeue import requeue
+from gossamer.table.db import meta
 from gossamer.table.db.conditions import FAILED, REFUSED
 from gossamer.table.db.database import Database
+from gossamer.web.urls.parts import authority_of
 
 _DECIDE_BEFORE_FETCH = ("not_a_trap", "allow_private", "user_agent")
 _SHAPE_REQUESTS = ("user_agent", "contact", "public_headers", "plugins")
 _LIMIT_RESPONSES = ("max_body", "max_fetch_time", "timeout")
+_KEPT_OUT = f"{REFUSED} AND (reason <> '{Reason.ABSENT}' OR status IS NULL)"
 # The URLs that another request might get: those with no page, which the server has not denied having.
 _TURNED_AWAY = f"{FAILED} AND (status IS NULL OR status >= 300 AND status NOT IN (404, 410))"
 
@@ -20,12 +23,27 @@ def follow_changes(db: Database, before: Settings, after: Settings) -> None:
 
     if finds_more := _may_find_more(before, after):
         reparsing.flag_all(db)
-    if finds_more or differ(_DECIDE_BEFORE_FETCH):
-        requeue(db, f"{REFUSED} AND (reason <> '{Reason.ABSENT}' OR status IS NULL)")
+    stops_obeying_robots = "robots" in {*after.ignore} - {*before.ignore}
+    if finds_more or stops_obeying_robots or differ(_DECIDE_BEFORE_FETCH):
+        requeue(db, _KEPT_OUT)
     if differ(_SHAPE_REQUESTS):
         requeue(db, _TURNED_AWAY)
     if differ(_LIMIT_RESPONSES):
         requeue(db, f"{FAILED} AND reason = 'truncated'")
+
+
+def follow_new_seed_hosts(db: Database, settings: Settings) -> bool:
+    """A seed on another host extends --ignore to that host. Returns whether there is a new one."""
+    if not settings.ignore:
+        return False
+    hosts = len({authority_of(url) for (url,) in db.everywhere("SELECT url FROM seeds")})
+    if has_grown := 0 < meta.get(db, "seed_hosts", 0) < hosts:
+        if "nofollow" in settings.ignore:
+            reparsing.flag_all(db)
+        requeue(db, _KEPT_OUT)
+    with db.transaction():
+        meta.put(db, "seed_hosts", hosts)
+    return has_grown
 
 
 def _may_find_more(before: Settings, after: Settings) -> bool:
@@ -50,6 +68,8 @@ def _may_find_more(before: Settings, after: Settings) -> bool:
         or includes_more
         or goes_deeper
         or {*before.exclude} - {*after.exclude}
+        or {*before.drop_param} != {*after.drop_param}  # either way, links lead to other URLs
+        or "nofollow" in {*after.ignore} - {*before.ignore}
         or any(
             getattr(after, name) > getattr(before, name) for name in ("assets", "media", "sitemaps")
         )

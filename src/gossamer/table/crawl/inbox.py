@@ -40,7 +40,7 @@ def keep_refusals(db: Database, checkpoint: int, refusals: Iterable[Refusal]) ->
         for site, link, verdict in refusals
     }
     # Sorted rows cannot deadlock with another worker's.
-    # A refusal that a wider setting could lift is never replaced by a nofollow, which none could.
+    # A nofollow replaces no other reason, as that one also refused a link which may be followed.
     replace = overwrite("site, key", "reason, detail, link, checkpoint")
     db.insert(
         "refusals (site, key, url, reason, detail, link, checkpoint)",

@@ -24,6 +24,7 @@ from gossamer.table.db.rows import (
 )
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import Root
+from gossamer.web.urls.parts import origin_of
 
 _KEYS_WORTH_LOADING = 5000
 _BATCHES_AT_ONCE = 20
@@ -50,7 +51,7 @@ class QueueHead(NamedTuple):
     limit: int
 
 
-def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
+def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) -> list[StoredSite]:
     waits = f"EXISTS (SELECT 1 FROM urls WHERE site = h.site AND host = h.number AND {WAITING})"
     flagged = f"EXISTS (SELECT 1 FROM urls WHERE site = sites.id AND {TO_REPARSE})"
     with db.one_round_trip():
@@ -66,6 +67,7 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
             f"SELECT id, name, released_at, saved_state, {flagged}, {POLICY}, {COUNTERS} FROM sites WHERE id IN",
             ids,
         )
+    origins = seed_origins(db, ids) if with_seeds else {}
     hosts, roots, crashes = map(_by_site, rows_by_site)
     counters = {row[0]: Counters(*row[10:]) for row in site_rows}
     small = [site for site, own in counters.items() if 0 < own.known <= _KEYS_WORTH_LOADING]
@@ -85,9 +87,18 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
             else None,
             crash_keys={row[0] for row in crashes[site]},
             has_pages_to_reparse=bool(must_reparse),
+            seed_origins=tuple(origins.get(site, ())),
         )
         for site, name, released_at, saved_state, must_reparse, *rest in site_rows
     ]
+
+
+def seed_origins(db: Database, ids: Sequence[int]) -> Mapping[int, set[str]]:
+    """Each ends in a slash, so that it is a URL."""
+    origins = defaultdict(set)
+    for site, url in db.among("SELECT site, url FROM seeds WHERE site IN", ids):
+        origins[site].add(f"{origin_of(url)}/")
+    return origins
 
 
 def _by_site(rows: Sequence[Row]) -> Mapping[int, list[Row]]:

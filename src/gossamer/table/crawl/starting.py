@@ -12,7 +12,7 @@ from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Link
 from gossamer.settings import Settings
 from gossamer.table.crawl import inbox, reparsing
-from gossamer.table.crawl.changed_settings import follow_changes
+from gossamer.table.crawl.changed_settings import follow_changes, follow_new_seed_hosts
 from gossamer.table.crawl.requeue import in_checkpoints, requeue
 from gossamer.table.db import meta
 from gossamer.table.db.conditions import ABSENT, FAILED, FAILED_FOR_NOW, REFUSED, TRIED
@@ -148,6 +148,9 @@ def begin_run(
     settings = msgspec.structs.replace(settings, reparsing=reparsing.wake_flagged_sites(db))
     adopt_settings(db, settings)
     add_seeds(db, meta.sites(db), seeds)
+    if follow_new_seed_hosts(db, settings):
+        settings = msgspec.structs.replace(settings, reparsing=reparsing.wake_flagged_sites(db))
+        adopt_settings(db, settings)
     wake_sites(db, settings)
     return settings
 

@@ -19,7 +19,7 @@ _TEXT_PER_ITEM = 400  # bytes; a listing says little about each thing that it li
 _FEW_DOWNLOADS = 10
 _INDEX_FILE = re.compile(r"(?<=/)index\.\w+$")
 _NOT_A_PAGE = re.compile(r"(?!s?html?$|xhtml$|php$|aspx?$|jsp$|cgi$)[a-z]\w{1,3}", re.I)
-_CHECKED_BEFORE_A_FETCH = {Reason.ROBOTS: None, Reason.PRIVATE: "--allow-private"}
+_CHECKED_BEFORE_A_FETCH = (Reason.ROBOTS, Reason.PRIVATE)
 
 
 def rule_of(site: SiteSample) -> Advice | None:
@@ -35,7 +35,18 @@ def _refused_urls(site: SiteSample, reason: Reason) -> Advice | None:
     lost = site.most_content(urls, site.scale, site.size)
     if not site.size and any(seed.reason == reason for seed in site.seeds):
         lost = list(urls) or list(site.seeds)
-    return _advice(Cause(reason), lost, site.scale, _CHECKED_BEFORE_A_FETCH[reason])
+    flag = _flag_to_ignore(site, "robots", lost) if reason == Reason.ROBOTS else "--allow-private"
+    return _advice(Cause(reason), lost, site.scale, flag)
+
+
+def _flag_to_ignore(site: SiteSample, what: str, urls: Sequence[Link]) -> str | None:
+    """None where it would not apply to these URLs. It repeats the stored values, which it replaces."""
+    settings = site.settings
+    if settings.scope == "web" or what in settings.ignore:
+        return None
+    if not any(link.url in site.seed_hosts for link in urls):
+        return None
+    return " ".join(f"--ignore {value}" for value in sorted({*settings.ignore, what}))
 
 
 def _trap(site: SiteSample) -> Advice | None:
@@ -59,7 +70,8 @@ def _nofollow(site: SiteSample) -> Advice | None:
     is_lone_seed = site.settings.scope == "web" and site.size == 1
     if not lost and is_lone_seed and (page := site.read(site.seeds[0].url)):
         lost, scale = _wanted(site, site.refused_elsewhere(page.links, Reason.NOFOLLOW)), 1.0
-    return _advice(Cause.NOFOLLOW, lost, scale, "--seeds FILE")
+    flag = _flag_to_ignore(site, "nofollow", site.seeds) if lost else None
+    return _advice(Cause.NOFOLLOW, lost, scale, flag or "--seeds FILE")
 
 
 def _media(site: SiteSample) -> Advice | None:

@@ -24,7 +24,7 @@ from gossamer.table.db.database import Database
 from gossamer.table.db.rows import COUNTERS, decode_link
 from gossamer.table.history import captures
 from gossamer.web.media import may_be_html
-from gossamer.web.rules.scope import LinkRules, Root, SiteScope
+from gossamer.web.rules.scope import LinkRules, Root, SeedHosts, SiteScope
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.sites import Sites, site_id
 from gossamer.web.urls.tool_links import names_its_page, tool_links
@@ -62,6 +62,10 @@ class SiteSample:
     @cached_property
     def pages(self) -> list[Url]:
         return [url for url in self.urls if url.state == State.FETCHED and url.is_archived]
+
+    @cached_property
+    def seed_hosts(self) -> SeedHosts:
+        return SeedHosts(loading.seed_origins(self._shard, [self._site])[self._site])
 
     @cached_property
     def size(self) -> int:

@@ -8,7 +8,7 @@ import msgspec
 
 from gossamer.errors import Unavailable
 from gossamer.frontier.queues import scores
-from gossamer.model.reasons import Verdict
+from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import Hold, HostState
 from gossamer.model.urls import Flag, Kind, Link, State, Url
 from gossamer.table.cluster import registry
@@ -22,7 +22,8 @@ from gossamer.table.history import captures
 from gossamer.table.queries.status import limit_reached
 from gossamer.units import format_duration, format_time
 from gossamer.web.rules.robots import Robots, product_token
-from gossamer.web.rules.scope import LinkRules, Root, SiteScope
+from gossamer.web.rules.scope import LinkRules, Root, SeedHosts, SiteScope
+from gossamer.web.urls.dropped_params import params_among, without_params
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import origin_of, path_of
 from gossamer.web.urls.sites import site_id
@@ -50,10 +51,23 @@ class Why(msgspec.Struct):
     score: float | None = None
     score_parts: dict[str, float] | None = None
     next_visit: str | None = None
+    dropped_params: list[str] = []  # the URL asked about had these, and `url` is what is left
     near_misses: list["Why"] = []  # for an unknown URL, the known ones that are spelt nearly so
 
 
 def why(db: Database, address: str) -> Why:
+    """A URL with a parameter of --drop-param stands for the one without, unless it is crawled itself."""
+    answer = _as_spelt(db, address)
+    is_left_out = answer.state == "unknown" or answer.reason == Reason.PATTERN
+    if "?" in address and is_left_out and not answer.fetch_time:
+        names = params_among(address, meta.settings(db).drop_param)
+        if names:
+            answer = _as_spelt(db, without_params(address, names))
+            answer.dropped_params = names
+    return answer
+
+
+def _as_spelt(db: Database, address: str) -> Why:
     name = meta.sites(db).site_of_url(address)
     site, key = site_id(name), key_of(address)
     with db.despite_outages() as outages:
@@ -198,6 +212,8 @@ def _would_be(db: Database, site: int, url: str) -> str:
     in_scope = SiteScope(settings.scope, (Root(*row) for row in roots)).contains(url)
     if verdict := rules.judge(url, Kind.PAGE, 0) if in_scope else rules.out_of_scope:
         return f"{text}; a link to it would be refused ({verdict.detail})"
+    if "robots" in settings.ignore and url in SeedHosts(loading.seed_origins(db, [site])[site]):
+        return text
     host = _host(db, site, url)
     robots = Robots(host.robots, product_token(settings.agent)) if host and host.robots else None
     if robots and (rule := robots.forbids(path_of(url))):

@@ -62,6 +62,22 @@ class SiteScope:
         return any(path[: slash.end()] in directories for slash in re.finditer("/", path))
 
 
+class SeedHosts:
+    """The hosts of one site that seeds name, which are the only ones that --ignore applies to.
+
+    The scope may be wider: a seed can redirect to a host that is not the user's.
+    """
+
+    def __init__(self, seeds: Iterable[str] = ()) -> None:
+        self._authorities = {_less_www(authority_of(url)) for url in seeds}
+
+    def add(self, seed: str) -> None:
+        self._authorities.add(_less_www(authority_of(seed)))
+
+    def __contains__(self, url: str) -> bool:
+        return _less_www(authority_of(url)) in self._authorities
+
+
 def _less_www(authority: str) -> str:
     return authority.removeprefix("www.")
 

@@ -71,7 +71,9 @@ def build_steps(
     page_links = PageLinks(router, hooks.score_link if hooks.has("score_link") else None)
 
     seals = not config.storage.open_store().appends
-    writer = SegmentWriter(meta.get(db, "id", ""), config.lease, settings.agent, seals=seals)
+    writer = SegmentWriter(
+        meta.get(db, "id", ""), config.lease, settings.agent, seals=seals, ignored=settings.ignore
+    )
     recorder = Recorder(frontier.journal, writer)
     reader = ContentReader(frontier.robots_token, with_assets=settings.assets)
     parser, addresses = (

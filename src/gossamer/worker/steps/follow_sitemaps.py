@@ -10,6 +10,7 @@ from gossamer.model.urls import Flag, Kind, Link, Url
 from gossamer.web.rules import limits
 from gossamer.web.rules.url_patterns import pattern_of
 from gossamer.web.sitemaps import Sitemap
+from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.resolve import resolve
 
@@ -55,12 +56,16 @@ class SitemapFollower:
         if url.kind == Kind.PAGE:
             # It was linked as a page, and so are its entries. They may be further sitemaps.
             kind, depth = Kind.PAGE, url.depth + (not url.flags & Flag.IN_SITEMAP)
+            link_flags = router.flags_for_links(site, url.url, link_flags)
             flags = (
                 Flag.IN_SITEMAP | link_flags | url.flags & (Flag.FROM_DUPLICATE | Flag.ANY_SCOPE)
             )
             nesting = hops = url.hops + 1
         share = url.link_score / (len(sitemap.entries) or 1)
+        dropped_params = router.frontier.settings.drop_param if kind == Kind.PAGE else ()
         for target, modified in sitemap.entries:
+            if dropped_params:
+                target = without_params(target, dropped_params)
             link = link_from(site, url, target, kind, depth)
             link.flags = flags | Flag.FOCUSED if focus and focus.matches(target, b"") else flags
             link.link_score, link.modified, link.weight = share, modified, path_weight(target)

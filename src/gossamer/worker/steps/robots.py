@@ -26,6 +26,7 @@ from gossamer.worker.steps.record import Recorder
 
 _STALE_ROBOTS_SECONDS = 3600.0  # after a failure, the old copy is used for this long
 _PARSED_ON_THE_LOOP = 50_000
+_BROKEN = Verdict(Reason.HTTP, "HTTP 500")  # unlike 503 or 429, it does not ask us to wait
 _MAY_LACK_HTTPS = (Reason.CONNECTION, Reason.TLS, Reason.TIMEOUT)
 
 
@@ -141,6 +142,10 @@ class RobotsFetcher:
 
     async def _handle_failure(self, host: Host, error: FetchError) -> None:
         reason, detail = error.verdict
+        ignores_rules = self._frontier.url_filter.ignores("robots", host.site, f"{host.origin}/")
+        if host.robots is None and ignores_rules and error.verdict == _BROKEN:
+            # It is not stored, so a later run that obeys robots.txt does not take it for consent.
+            self._frontier.set_robots(host, Robots(b"", self._frontier.robots_token))
         if host.robots is not None and not isinstance(error, Unreachable):
             checked = time.time() - ROBOTS_LIFETIME + _STALE_ROBOTS_SECONDS
             self._frontier.update_host(host, host.state._replace(robots_at=checked))

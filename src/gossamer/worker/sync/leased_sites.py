@@ -57,8 +57,11 @@ class LeasedSites:
             return
         other_regions = {worker.location.region for worker in workers.values()} - {self.region}
         shard_region = self._table.routes.map.region_of(self._table.shard)
+        with_seeds = bool(self._frontier.settings.ignore)
         for stored in await self._table.call(
-            lambda db: claim_sites(db, poll.lease, self.region, shard_region, wanted)
+            lambda db: claim_sites(
+                db, poll.lease, self.region, shard_region, wanted, with_seeds=with_seeds
+            )
         ):
             site = self._frontier.add_site(stored)
             site.activity.leaving = site.limits.region in other_regions
