@@ -82,7 +82,7 @@ TRIALS = {
     "wiki-login": ("private-wiki", private_wiki),
     "wiki-login-expiring": ("private-wiki-expiring", private_wiki),
     "admin": ("shop", admin),
-    "gitweb": ("gitweb", public("--ignore", "nofollow")),
+    "gitweb": ("gitweb", public("--ignore", "nofollow", "--max-pages", "100")),
     "tracker": ("tracker", public()),
     "tracker-lean": ("tracker", public("--lean")),
 }
