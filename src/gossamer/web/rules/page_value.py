@@ -78,8 +78,8 @@ class PageJudge:
         is_new = self._pages.add(b"file " + fingerprint)
         return Value.CONTENT if is_new and not is_noindex else Value.UNCLEAR
 
-    def judge(self, page: JudgedPage, *, trusts_noindex: bool) -> Value:
-        value = self._judge_content(page, trusts_noindex)
+    def judge(self, page: JudgedPage) -> Value:
+        value = self._judge_content(page)
         followed = page.html.links.keys() - page.html.nofollow_hrefs
         own = path_of(page.url).partition("?")[0]
         links = sorted(href for href in followed if href and not href.endswith(own))
@@ -94,7 +94,7 @@ class PageJudge:
         is_plain = not _WORD_PARAMETER.search(page.url)
         return Value.NEXT_PAGE if mark and is_new_list and (is_further or is_plain) else value
 
-    def _judge_content(self, page: JudgedPage, trusts_noindex: bool) -> Value:
+    def _judge_content(self, page: JudgedPage) -> Value:
         url, features = page.url, page.features
         found = _TITLE.search(page.body, 0, _HEAD_BYTES)
         title = b" ".join(found[1].split()) if found else b""
@@ -103,7 +103,7 @@ class PageJudge:
         self._pages.add(_mark(url) + title)
         words, new_words = self._count_words(page)
         has_new_text = new_words >= min(_MANY_WORDS, max(_LARGE_PART * words, 1))
-        if page.is_noindex and trusts_noindex:
+        if page.is_noindex:
             # A draft or a new article may be noindex too, but its URL does not name another page.
             return Value.NEW_TEXT if has_new_text and not features.names_parent else Value.NOTHING
         # Beside a page that is not remembered, any copy of it looks new.

@@ -30,9 +30,10 @@ def learn(
     if not rules.judge:
         return
     features = features_of(url.url, url.referer)
-    value = _value_of(
-        rules.judge, url, features, found, capture, trusts_noindex=rules.trusts_noindex
-    )
+    signals = found.signals if rules.trusts_noindex else found.signals & ~_NOINDEX
+    if signals & _NOFOLLOW and frontier.url_filter.ignores("nofollow", site, url.url):
+        signals &= ~_NOFOLLOW
+    value = _value_of(rules.judge, url, features, found, capture, signals)
     rules.learn(url, features, value, has_new_links=new_links > 0)
     if rules.has_undone:
         rules.has_undone = False
@@ -47,15 +48,14 @@ def _value_of(
     features: UrlFeatures,
     found: ParseResult,
     capture: Capture,
-    *,
-    trusts_noindex: bool,
+    signals: int,
 ) -> Value:
     if target := capture.location or found.redirect_target(url.url):
         # What a redirect to another host leads to, this site's learner will never hear.
         return Value.NOTHING if authority_of(target) == authority_of(url.url) else Value.UNCLEAR
     if not capture.is_success:
         return Value.ERROR if capture.status in _PERMANENT_ERRORS else Value.UNCLEAR
-    is_noindex = bool(found.signals & _NOINDEX)
+    is_noindex = bool(signals & _NOINDEX)
     if found.listing or (is_noindex and features.names_parent and not found.page):
         return Value.NOTHING
     if not (found.page and found.body):
@@ -67,9 +67,9 @@ def _value_of(
         html=found.page,
         body=found.body,
         is_noindex=is_noindex,
-        is_nofollow=bool(found.signals & _NOFOLLOW),
+        is_nofollow=bool(signals & _NOFOLLOW),
     )
-    return judge.judge(page, trusts_noindex=trusts_noindex)
+    return judge.judge(page)
 
 
 def _promote(frontier: Frontier, site: Site) -> None:
