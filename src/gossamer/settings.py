@@ -125,6 +125,9 @@ class Settings(msgspec.Struct, frozen=True):
     not_a_trap: Annotated[
         tuple[str, ...], Option("never cut matching URLs as a trap", "RE", _pattern, repeats=True)
     ] = ()
+    lean: Annotated[
+        bool, Option("skip the URLs that the site has shown to lead to nothing new")
+    ] = False
     focus: Annotated[
         str, Option("prefer links with these words in their anchor or URL", "WORDS", _line)
     ] = ""
