@@ -128,6 +128,10 @@ class Settings(msgspec.Struct, frozen=True):
     lean: Annotated[
         bool, Option("skip the URLs that the site has shown to lead to nothing new")
     ] = False
+    safe_link: Annotated[
+        tuple[str, ...],
+        Option("follow matching links even if they seem unsafe", "RE", _pattern, repeats=True),
+    ] = ()
     focus: Annotated[
         str, Option("prefer links with these words in their anchor or URL", "WORDS", _line)
     ] = ""
@@ -207,6 +211,8 @@ class Settings(msgspec.Struct, frozen=True):
     ] = ()
     public_headers: tuple[str, ...] = ()  # the --header lines that are no secret
     plugins: dict[str, str] = {}  # each one's version, by label; their code is never stored
+    has_credentials: bool = False  # of any kind; they themselves are never stored
+    has_login: bool = False  # --login is given
     refreshing: bool = False  # a --refresh has begun, and not ended
     reparsing: bool = False  # this run began with stored pages to reparse
     sites: dict[str, SiteSettings] = {}

@@ -1,6 +1,6 @@
 """A crawl's advice in words, for the command line, the log and the dashboard."""
 
-from gossamer.model.outcomes import CRAWL_DELAY, Advice, Cause, Outcome
+from gossamer.model.outcomes import CRAWL_DELAY, LOG_IN, Advice, Cause, Outcome
 from gossamer.model.reasons import Reason
 from gossamer.units import plural
 
@@ -37,7 +37,7 @@ _WORDS: dict[str, tuple[str, str]] = {
     ),
     Cause.LOGIN: (
         "The site asked for a login, or denied access, at {urls}",
-        "If you have an account there, run it again with {flag}.",
+        f"If you have an account there, run it again with {LOG_IN} --refresh, or with {{flag}}.",
     ),
     Cause.REDIRECT: (
         "The site redirected {urls} to one and the same page",
@@ -63,17 +63,22 @@ _AFTER_A_FAILURE: dict[str, str] = {
     CRAWL_DELAY: "Its robots.txt asks for a Crawl-delay of over an hour. Each run checks it again.",
 }
 _AFTER_AN_OUTAGE = f"{_RETRY}; {{flag}} makes a run wait longer for a site."
+_LOGGED_OUT = "The login failed or its session ended, which left out {urls}"
+_LOG_IN_AGAIN = "Run it again with a working {flag}, or new --cookies, to fetch what is missing."
 
 
 def cause_of(advice: Advice) -> str:
     is_doubt = advice.cause in _WORDS
-    text = (_WORDS[advice.cause][0] if is_doubt else _FAILED).format(
+    words = _WORDS[advice.cause][0] if is_doubt else _FAILED
+    text = (_LOGGED_OUT if advice.flag == LOG_IN else words).format(
         urls=plural(advice.count, "URL"), cause=advice.cause
     )
     return f"{text}{', such as' if advice.count > 1 else ':'} {advice.example}"
 
 
 def remedy_for(advice: Advice) -> str:
+    if advice.flag == LOG_IN:
+        return _LOG_IN_AGAIN.format(flag=advice.flag)
     if advice.cause in _WORDS:
         return _WORDS[advice.cause][1].format(flag=advice.flag)
     return _AFTER_A_FAILURE.get(advice.cause, _AFTER_AN_OUTAGE).format(flag=advice.flag)

@@ -120,12 +120,12 @@ _SWITCHES = (
 )
 _OF_A_CRAWL = (
     *("table", "archive", "engine", "config", "refresh", "sites", "plugins"),
-    *("headers", "cookies", "auth", "auth_origin", "proxy"),
+    *("headers", "cookies", "auth", "auth_origin", "proxy", "login", "login_field"),
 )
 _SETTING = _Type("a string, a number or a list of them", _is_setting)
 _TYPES = {
     **dict.fromkeys(("url", "query", "format", "site", "name", "prefix"), _Type(_TEXT, _is_text)),
-    **dict.fromkeys(("engine", "auth_origin", "proxy"), _optional(_TEXT, _is_text)),
+    **dict.fromkeys(("engine", "auth_origin", "proxy", "login"), _optional(_TEXT, _is_text)),
     **dict.fromkeys(("dir", "config", "output"), _optional(_PATH, _is_path)),
     **dict.fromkeys(_SWITCHES, _optional("True or False", _is_switch)),
     "where": _optional("a condition in SQL, as a string", _of(str, bool, int)),
@@ -146,6 +146,7 @@ _TYPES = {
         'a timedelta, seconds or a span such as "30d"', _of(str, Number, timedelta)
     ),
     "headers": _or_none('a dict, or a list of lines such as "Name: value"', _is_headers),
+    "login_field": _or_none('a dict, or a list of lines such as "name=value"', _is_headers),
     "cookies": _optional(
         'the path of a cookies.txt file (or give headers={"Cookie": "name=value"})',
         _is_path,

@@ -10,11 +10,12 @@ from typing import Any
 from gossamer.api.plan import RunOptions
 from gossamer.errors import UsageError, WrongType
 from gossamer.inputs.config import read_config, read_sites
+from gossamer.inputs.logins import read_form_login
 from gossamer.inputs.seeds import LIST_SUFFIXES, Seed, seeds_from_arguments, seeds_from_file
 from gossamer.settings import Settings, options_of, read_values
 
 Seeds = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-ACCESS = ("headers", "cookies", "auth", "auth_origin", "proxy")
+ACCESS = ("headers", "cookies", "auth", "auth_origin", "proxy", "login", "login_field")
 
 
 def several(value: Any) -> list[Any]:
@@ -56,7 +57,9 @@ def read_options(
 ) -> RunOptions:
     """A setting of None goes back to its default. `where` names the caller, if it is not a command."""
     given, known = dict(keywords), options_of(Settings)
-    headers, cookies, auth, auth_origin, proxy = (given.pop(name, None) for name in ACCESS)
+    headers, cookies, auth, auth_origin, proxy, login, fields = (
+        given.pop(name, None) for name in ACCESS
+    )
     refresh, sections = given.pop("refresh", False), given.pop("sites", None)
     config, plugins = given.pop("config", None), given.pop("plugins", None)
     settings, listed = read_config(os.fspath(config)) if config else ({}, [])
@@ -78,6 +81,7 @@ def read_options(
         auth=auth,
         auth_origin=auth_origin,
         proxy=proxy,
+        login=read_form_login(login, fields if isinstance(fields, Mapping) else several(fields)),
         refresh=refresh,
     )
     if plugins is not None or listed:

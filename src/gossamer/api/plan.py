@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from gossamer.errors import UsageError
-from gossamer.fetch.access import Access, Login
+from gossamer.fetch.access import Access, FormLogin, Login
 from gossamer.inputs import logins
 from gossamer.inputs.plugins import LoadedPlugins
 from gossamer.inputs.seeds import Seed
@@ -34,6 +34,7 @@ class RunOptions:
     auth: str | None = None
     auth_origin: str | None = None
     proxy: str | None = None
+    login: FormLogin | None = None
     refresh: bool = False
     plugins: LoadedPlugins | None = None  # None if none was named
 
@@ -103,7 +104,12 @@ def plan_run(
     named = run_options.auth_origin or (
         next(iter(before.needs)) if len(before.needs) == 1 else None
     )
+    if run_options.login:
+        origins = set(origins)
     access = Access(logins.bind_login(secret, cookies, run_options.auth, named, origins))
+    if form := run_options.login:
+        origin = logins.origin_for_form(form, named, origins)
+        access.logins.setdefault(origin, Login()).form = form
     for seed in run_options.seeds:
         if seed.authorization:
             login = access.logins.setdefault(origin_of(seed.url), Login())
@@ -112,8 +118,11 @@ def plan_run(
         if missing := sorted(set(names) - set(access.needs().get(origin, ()))):
             raise UsageError(
                 f"this crawl logs in to {origin} ({', '.join(missing)}), and credentials are never"
-                " stored; give --header, --cookies or --auth again"
+                " stored; give --login, --header, --cookies or --auth again"
             )
+    settings = msgspec.structs.replace(
+        settings, has_credentials=bool(access.logins), has_login=run_options.login is not None
+    )
     if before.proxy_needs_password and not run_options.proxy:
         raise UsageError(
             "this crawl's proxy needs a password, which is never stored; give --proxy again"

@@ -255,6 +255,13 @@ def _worker_flags(parser: Parser) -> None:
         "--cookies", metavar="FILE", help="send cookies from a Netscape cookies.txt"
     )
     access.add_argument("--auth", metavar="USER:PASSWORD", help="log in with basic authentication")
+    access.add_argument("--login", metavar="URL", help="log in with the form on this page")
+    access.add_argument(
+        "--login-field",
+        action="append",
+        metavar="NAME=VALUE",
+        help="fill in a field of that form; NAME=@ENV_NAME reads the environment",
+    )
     access.add_argument(
         "--auth-origin",
         metavar="URL",

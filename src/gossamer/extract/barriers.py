@@ -47,6 +47,10 @@ def is_login_url(url: str) -> bool:
     return bool(_LOGIN_URL.search(url))
 
 
+def mentions_login(text: str) -> bool:
+    return bool(_LOGIN_TITLE.search(text))
+
+
 class PageEvidence:
     """What one stored page shows. Its DOM is built only if its bytes give a reason to look."""
 
@@ -55,11 +59,11 @@ class PageEvidence:
 
     @cached_property
     def text(self) -> bytes:
-        return self._html.text
+        return self.html.text
 
     @cached_property
     def links(self) -> set[str]:
-        page, html = self._page, self._html
+        page, html = self._page, self.html
         base = resolve(page.url, html.base or "", html.encoding) or page.url
         targets = (resolve(base, href, html.encoding) for href in html.links if href)
         return {target for target in targets if target}
@@ -99,7 +103,7 @@ class PageEvidence:
 
     def _is_bot_check(self) -> bool:
         body, is_error = self._lowered, self._page.status >= 400
-        if not self.is_short or (not is_error and len(self._html.links) > _FEW_LINKS):
+        if not self.is_short or (not is_error and len(self.html.links) > _FEW_LINKS):
             return False
         is_active = b"<script" in body or b"<form" in body or b"refresh" in body
         if _BOT_CHECK_TEXT.search(self.text):
@@ -129,10 +133,10 @@ class PageEvidence:
 
     def _leads_on(self) -> bool:
         """Whether the page redirects by a meta tag, which the crawl follows."""
-        url, metas = self._page.url, self._html.metas
+        url, metas = self._page.url, self.html.metas
         refreshes = (read_refresh(content) for name, content in metas if name == "refresh")
         return any(resolve(url, refresh.href) != url for refresh in refreshes if refresh)
 
     @cached_property
-    def _html(self) -> ParsedHtml:
+    def html(self) -> ParsedHtml:
         return read_page(*as_html(within_tag_limit(self._page.body), None, self._page.mime))

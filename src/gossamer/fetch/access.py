@@ -12,14 +12,29 @@ REDACTED = b"[redacted]"
 _SET_COOKIE = re.compile(rb"^(set-cookie2?[ \t]*:)[^\r\n]*(?:\r?\n[ \t][^\r\n]*)*", re.I | re.M)
 
 
+class FormLogin(msgspec.Struct):
+    """The page with a login form, and what to type into it."""
+
+    url: str
+    fields: dict[str, str]
+
+    def __repr__(self) -> str:
+        return f"<FormLogin {', '.join(self.fields)}>"
+
+
 class Login(msgspec.Struct):
     """The credentials for one origin. They are never sent to another."""
 
     headers: dict[str, str] = {}
     cookies: list[Cookie] = []
+    form: FormLogin | None = None  # it yields cookies, so either can take the other's place
 
     def __post_init__(self) -> None:
         self.cookies = [cookie._replace(given=True) for cookie in self.cookies]
+
+    @property
+    def has_session(self) -> bool:
+        return bool(self.cookies or self.form)
 
 
 class Access(msgspec.Struct):
@@ -31,7 +46,7 @@ class Access(msgspec.Struct):
     def needs(self) -> dict[str, list[str]]:
         """The names of the credentials, which a crawl stores so that it cannot resume without them."""
         return {
-            origin: sorted({*map(str.lower, login.headers), *(["cookie"] if login.cookies else [])})
+            origin: sorted({*map(str.lower, login.headers), *["cookie"] * login.has_session})
             for origin, login in self.logins.items()
         }
 

@@ -46,6 +46,9 @@ class CookieJar:
     def cookies(self) -> list[Cookie]:
         return list(self._cookies.values())
 
+    def reset(self, cookies: Iterable[Cookie]) -> None:
+        self._cookies = _by_identity(cookies)
+
     def header_for(self, url: str, now: float) -> str:
         if not self._cookies:
             return ""

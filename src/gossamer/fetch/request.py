@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 _HEADER = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+)\s*:[ \t]*([^\x00-\x08\x0a-\x1f\x7f]*)", re.A)
 _PUBLIC = re.compile(r"accept(-.*)?|user-agent|from|referer|dnt|cache-control|pragma|sec-.*", re.I)
@@ -26,6 +27,13 @@ class Request:
     method: str = "GET"
     body: bytes = b""
     repeatable: bool = True  # false if sending it twice could do something twice
+
+
+class Submission(NamedTuple):
+    """The body of a form's POST."""
+
+    content_type: str
+    body: bytes
 
 
 def parse_header(line: str) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from gossamer.settings import Settings, SiteSettings, options_of, read_values
 from gossamer.web.urls.resolve import parse_typed
 from gossamer.web.urls.sites import Sites, installed_suffix_list
 
-_SECRET = ("header", "cookies", "auth", "auth_origin", "proxy")
+_SECRET = ("header", "cookies", "auth", "auth_origin", "proxy", "login", "login_field")
 
 
 def read_config(name: str) -> tuple[dict[str, Any], list[str]]:

@@ -6,13 +6,14 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from gossamer.errors import UsageError
-from gossamer.fetch.access import Login
+from gossamer.fetch.access import FormLogin, Login
 from gossamer.fetch.cookies import Cookie
 from gossamer.fetch.proxies import Proxy
 from gossamer.fetch.request import is_public, parse_header
 from gossamer.inputs.files import read_text
 from gossamer.web.urls.parts import hostname_of, origin_of
-from gossamer.web.urls.resolve import parse_typed
+from gossamer.web.urls.resolve import parse_typed, resolve
+from gossamer.web.urls.sites import Sites, installed_suffix_list
 
 
 def split_headers(lines: Iterable[str]) -> tuple[tuple[str, ...], dict[str, str]]:
@@ -100,6 +101,54 @@ def bind_login(
             raise UsageError("--auth: expected USER:PASSWORD")
         login.headers["Authorization"] = f"Basic {b64encode(os.fsencode(auth)).decode()}"
     return {origin_of(f"{origin}/"): login}
+
+
+def read_form_login(
+    address: str | None, given: Mapping[str, object] | Sequence[str]
+) -> FormLogin | None:
+    """No message shows a field, as one that is malformed may be all password."""
+    if not (address or given):
+        return None
+    if not (address and given):
+        raise UsageError("--login URL and --login-field NAME=VALUE must be given together")
+    if (typed := parse_typed(address)) is None or not (
+        url := resolve(f"{typed.origin}/", typed.href)
+    ):
+        raise UsageError("--login: expected the http(s) URL of a page with a login form")
+    if not isinstance(given, Mapping):
+        if not all(line.find("=") > 0 for line in given):
+            raise UsageError("--login-field: expected NAME=VALUE, or NAME=@ENV_NAME")
+        given = dict(line.split("=", 1) for line in given)
+    fields = {str(name): _field_value(str(name), str(value)) for name, value in given.items()}
+    if re.search("[\ud800-\udfff]", "".join([*fields, *fields.values()])):
+        raise UsageError("--login-field: a name or a value is not in UTF-8")
+    return FormLogin(url, fields)
+
+
+def _field_value(name: str, value: str) -> str:
+    if not value.startswith("@") or value.startswith("@@"):
+        return value.removeprefix("@")
+    if not (found := os.environ.get(value[1:])):
+        # It may be a password that begins with @, so only a name of the usual form is shown.
+        variable = f"${value[1:]}" if re.fullmatch("@[A-Z][A-Z_]*", value) else "its variable"
+        raise UsageError(
+            f"--login-field {name}: {variable} is not set in the environment;"
+            " write @@ for a value that begins with @"
+        )
+    return found
+
+
+def origin_for_form(form: FormLogin, named: str | None, candidates: Iterable[str]) -> str:
+    """The origin whose session the form starts: the named one, or a seed's on the form's site."""
+    site_of, own = Sites(installed_suffix_list()).site_of_url, origin_of(form.url)
+    if named and (url := parse_typed(named)):
+        candidates = [url.origin]
+    if not (origins := {o for o in candidates if site_of(f"{o}/") == site_of(form.url)}):
+        raise UsageError(
+            f"--login: {own} is not on the site of a seed; to log in through another site,"
+            " use a browser and give --cookies FILE"
+        )
+    return own if own in origins else min(origins)
 
 
 def proxies_from(given: str | None) -> dict[str, str]:

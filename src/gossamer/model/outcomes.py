@@ -5,6 +5,7 @@ from enum import StrEnum
 import msgspec
 
 CRAWL_DELAY = "crawl-delay"  # the cause for a host whose robots.txt asks for too long a wait
+LOG_IN = "--login URL --login-field NAME=VALUE"  # the flag for a session that has ended
 
 
 class Outcome(StrEnum):

@@ -29,6 +29,8 @@ class Reason(StrEnum):
     ABSENT = "absent"  # there is no sitemap at a URL that was only guessed
     CRASH = "crash"
     HOOK = "hook"
+    UNSAFE = "unsafe"  # following the link would log out, or change something
+    LOGIN = "login"
 
 
 class Verdict(NamedTuple):
@@ -45,3 +47,10 @@ class FetchError(Exception):
         super().__init__(detail)
         self.verdict = Verdict(reason, detail)
         self.retry = retry
+
+
+class SessionLost(FetchError):
+    """A session is over for this run, so its host is parked and the URL waits."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(Reason.LOGIN, detail)

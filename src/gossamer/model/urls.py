@@ -52,6 +52,7 @@ class Flag:
     GUESSED = 1 << 17  # a sitemap that nothing names, so it is no failure if it is absent
     PUBLIC_PARENT = 1 << 18  # the other origin that links to it may be named in a Referer
     IN_LOOP = 1 << 19  # not a link, but a notice that this redirect is part of a loop
+    ENDED_SESSION = 1 << 23  # a session that could not be renewed ended when it was fetched
     # A link with one of these flags can change a URL that is already known.
     UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT
 

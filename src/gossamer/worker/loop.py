@@ -94,7 +94,7 @@ class Worker:
     async def _crawl_url(self, host: Host, url: Url) -> None:
         steps, site, before = self._steps, host.site, url.version
         try:
-            fetched = await steps.fetcher.fetch_url(host, url)
+            fetched = await steps.url_fetcher.fetch_url(host, url)
             parsed = await steps.parser.parse(site, url, fetched, before)
         except FetchError as error:
             await steps.results.handle_error(host, url, error)  # a retry, a failure or a refusal

@@ -32,6 +32,7 @@ class PageLinks:
         self._router = router
         self._limits_depth = settings.max_depth is not None
         self._cached_hrefs = 0
+        self._unsafe = router.frontier.url_filter.unsafe
 
     def follow(
         self,
@@ -95,6 +96,8 @@ class PageLinks:
                 weight = path_weight(target) * anchor_weight(anchor)
                 if self.score_hook:
                     weight *= self.score_hook(target, anchor, page.url, depth)
+                if self._unsafe:
+                    self._unsafe.note_anchor(key, anchor)
                 link = Link(
                     url=target,
                     key=key,

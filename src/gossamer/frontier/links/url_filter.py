@@ -11,6 +11,7 @@ from gossamer.settings import Settings
 from gossamer.web.media import has_bulky_extension
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import BULKY, LinkRules
+from gossamer.web.rules.unsafe_links import UnsafeLinks
 from gossamer.web.urls.parts import directory_of, path_of
 
 AcceptHook = Callable[[str], Verdict | None]
@@ -28,6 +29,7 @@ class UrlFilter:
         self._settings, self._hook = settings, hook
         self._not_traps = [re.compile(pattern) for pattern in settings.not_a_trap]
         self.has_met_media = False
+        self.unsafe = UnsafeLinks.of(settings)
         self._media_runs: dict[str, int] = {}
 
     def check_rules(self, site: Site, link: Link) -> Verdict | None:
@@ -37,6 +39,8 @@ class UrlFilter:
             return self._rules.out_of_scope
         if link.kind == Kind.ASSET and not self._settings.assets:
             return _NO_ASSETS
+        if self.unsafe and (unsafe := self.unsafe.check(link)):
+            return unsafe
         return self._rules.judge(link.url, link.kind, link.depth, seed=bool(link.flags & Flag.SEED))
 
     def check_hook(self, link: Link) -> Verdict | None:
@@ -52,6 +56,8 @@ class UrlFilter:
         """Checks a link to a site that this worker does not hold."""
         is_seed = bool(link.flags & Flag.SEED)
         verdict = self._rules.judge(link.url, link.kind, link.depth, seed=is_seed)
+        if self.unsafe and not verdict:
+            verdict = self.unsafe.check(link)
         if not verdict and self._settings.scope == "web":
             return self.check_hook(link)  # so that a site which the hook refuses is never added
         return verdict

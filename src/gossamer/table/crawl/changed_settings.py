@@ -53,6 +53,8 @@ def _may_find_more(before: Settings, after: Settings) -> bool:
         or any(
             getattr(after, name) > getattr(before, name) for name in ("assets", "media", "sitemaps")
         )
+        or {*after.safe_link} - {*before.safe_link}
+        or (before.has_login or before.lean) > (after.has_login or after.lean)
         or before.plugins != after.plugins
         or before.user_agent != after.user_agent  # a robots meta tag may name one crawler
     )

@@ -143,7 +143,7 @@ def begin_run(
     requeue(db, FAILED_FOR_NOW if meta.counters(db).pages else FAILED)
     requeue(db, f"{ABSENT} AND (flags & {Flag.TRANSIENT}) > 0")
     if logs_in:  # credentials are never stored, so these may be better ones than the last run had
-        requeue(db, f"{FAILED} AND status IN (401, 403)")
+        requeue(db, f"{FAILED} AND (status IN (401, 403) OR reason = '{Reason.LOGIN}')")
     follow_changes(db, meta.settings(db), settings)
     settings = msgspec.structs.replace(settings, reparsing=reparsing.wake_flagged_sites(db))
     adopt_settings(db, settings)

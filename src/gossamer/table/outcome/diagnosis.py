@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gossamer.model.outcomes import CRAWL_DELAY, Advice, Cause
+from gossamer.model.outcomes import CRAWL_DELAY, LOG_IN, Advice, Cause
 from gossamer.model.reasons import Reason
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
@@ -20,6 +20,7 @@ _LISTED = 3
 _NO_OUTAGE: dict[str, str | None] = {
     Reason.TLS: "--ca-file FILE",
     Reason.PRIVATE: "--allow-private",
+    Reason.LOGIN: LOG_IN,
     CRAWL_DELAY: None,
 }
 
@@ -35,11 +36,13 @@ def diagnosis(db: Database, storage: CrawlStorage) -> Diagnosis:
     checkpoint, kept = meta.get(db, "diagnosis", (-1, Diagnosis([], [])), tuple[int, Diagnosis])
     if checkpoint == meta.last_checkpoint(db):
         return kept
-    doubts = _doubts(db, storage)
+    doubts, passing = _doubts(db, storage), passing_failures(db)
+    if any(cause == Reason.LOGIN for cause, _, _ in passing):
+        doubts = []  # what a site looks like without its session says little about it
     is_bot_check = any(advice.cause == Cause.BOT_CHECK for advice in doubts)
     failures = [
         Advice(cause=cause, count=count, example=example, flag=_flag_for(db, cause))
-        for cause, count, example in passing_failures(db)
+        for cause, count, example in passing
         if not (is_bot_check and cause in ("HTTP 429", "HTTP 503"))
     ]
     return Diagnosis(doubts, failures)

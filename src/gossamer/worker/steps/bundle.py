@@ -20,7 +20,7 @@ from gossamer.worker.crash_marker import CrashMarker
 from gossamer.worker.hooks import Hooks
 from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.content import ContentReader
-from gossamer.worker.steps.fetch import Fetcher
+from gossamer.worker.steps.fetch import Fetcher, UrlFetcher
 from gossamer.worker.steps.follow import LinkFollower
 from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
@@ -37,6 +37,7 @@ class Steps(NamedTuple):
     addresses: Addresses
     robots: RobotsFetcher
     fetcher: Fetcher
+    url_fetcher: UrlFetcher
     parser: Parser
     recorder: Recorder
     results: Results
@@ -79,10 +80,16 @@ def build_steps(
         Addresses(frontier, proxies, connectivity),
     )
     follower = LinkFollower(router, page_links)
+    url_fetcher: UrlFetcher = fetcher
+    if any(login.has_session for login in config.access.logins.values()):
+        from gossamer.worker.login.sessions import Sessions  # it loads the DOM parser
+
+        url_fetcher = Sessions(config.access, router, fetcher, addresses)
     return Steps(
         addresses=addresses,
         robots=RobotsFetcher(router, addresses, fetcher, parser, recorder, connectivity),
         fetcher=fetcher,
+        url_fetcher=url_fetcher,
         parser=parser,
         recorder=recorder,
         results=Results(frontier, addresses, connectivity),

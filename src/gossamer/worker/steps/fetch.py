@@ -2,14 +2,17 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Protocol
 
 import msgspec
 
-from gossamer.fetch.access import Access, without_cookies
+from gossamer.fetch.access import Access, Login, without_cookies
 from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.head import Head
 from gossamer.fetch.http1.writer import request_bytes
+from gossamer.fetch.request import Submission
 from gossamer.fetch.request_builder import RequestBuilder
 from gossamer.fetch.response import Response, TruncationKind
 from gossamer.fetch.transport import HeadCheck, Transport
@@ -61,6 +64,12 @@ class Fetched(msgspec.Struct, gc=False):
     cookies: str  # those that were sent, which may be secret
 
 
+class UrlFetcher(Protocol):
+    """Fetches a URL of the frontier: the Fetcher itself, or the sessions in front of it."""
+
+    async def fetch_url(self, host: Host, url: Url) -> Fetched: ...
+
+
 class Fetcher:
     """Builds requests, sends them through a transport, and keeps the cookies that come back."""
 
@@ -76,9 +85,9 @@ class Fetcher:
         self.transport, self._connectivity = transport, connectivity
         # Nothing is sent after this time, as another worker may by then hold our sites.
         self.send_deadline = NEVER
-        self._requests, self._logins, self._takes_media = requests, access.logins, media
+        self._requests, self._logins, self._takes_media = requests, dict(access.logins), media
         # Cookies set in reply to a credential are credentials too, so these jars are never stored.
-        self._secret_jars = {
+        self.secret_jars = {
             origin: CookieJar(login.cookies) for origin, login in self._logins.items()
         }
 
@@ -137,11 +146,39 @@ class Fetcher:
             head.raw, response.request = without_cookies(head.raw), request_bytes(redacted)
         return Fetched(url, response, cookies)
 
+    async def exchange(
+        self,
+        url: str,
+        route: Route,
+        headers: Mapping[str, str],
+        submission: Submission | None,
+        max_body: int,
+    ) -> Response:
+        """Sends a GET, or posts a form, with the route's own cookies. Nothing is redacted."""
+        cookies, login = (
+            route.cookies.header_for(url, time.time()),
+            self._logins.get(origin_of(url)),
+        )
+        request, _ = self._requests.build(url, cookies, headers, login)
+        if submission:
+            request = replace(request, method="POST", body=submission.body, repeatable=False)
+            request.headers["Content-Type"] = submission.content_type
+        throttle = _Throttle(self, route)
+        response = await self.transport.send(request, route.address, throttle, max_body=max_body)
+        route.limiter.rest(time.monotonic(), response.duration)
+        route.cookies.receive(url, response.head.headers.get("set-cookie", ""), response.time)
+        return response
+
+    def share_cookies(self, owner: str, origin: str) -> None:
+        """Lets another origin use the secret cookies that their own Domain allows it."""
+        self._logins.setdefault(origin, Login())
+        self.secret_jars[origin] = self.secret_jars[owner]
+
     def cookies_for(self, site: Site, url: str) -> str:
         return self._jar_for(site.cookies, url).header_for(url, time.time())
 
     def _jar_for(self, ordinary: CookieJar, url: str) -> CookieJar:
-        return self._secret_jars.get(origin_of(url), ordinary) if self._logins else ordinary
+        return self.secret_jars.get(origin_of(url), ordinary) if self._logins else ordinary
 
 
 class _Throttle(msgspec.Struct, gc=False):

@@ -12,7 +12,7 @@ from gossamer.frontier.politeness import retries
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl import versions
 from gossamer.model.captures import Capture, Change
-from gossamer.model.reasons import FetchError, Reason, Verdict
+from gossamer.model.reasons import FetchError, Reason, SessionLost, Verdict
 from gossamer.model.urls import Flag, Kind, State, Url
 from gossamer.units import format_duration
 from gossamer.web.rules import limits
@@ -65,6 +65,14 @@ class Results:
         if verdict.reason == Reason.MEDIA:
             frontier.url_filter.note_media(url.url, is_media=True)
             frontier.set_state(host.site, url, State.REFUSED, verdict)
+        elif verdict.reason == Reason.UNSAFE:
+            frontier.set_state(host.site, url, State.REFUSED, verdict)
+        elif isinstance(error, SessionLost):
+            frontier.update_host(host, host.state._replace(parked=verdict))
+            frontier.set_state(host.site, url, State.WAITING)
+            frontier.enqueue(host, url)
+        elif verdict.reason == Reason.LOGIN:
+            retries.retry_or_fail(frontier, host, url, verdict, retry=False, transient=error.retry)
         elif self._addresses.try_next(host, error):
             frontier.enqueue(host, url)
         elif verdict.reason in _HOST_FAILURES:

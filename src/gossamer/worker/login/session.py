@@ -1,0 +1,250 @@
+"""Keeps one session alive, and lets through only the answers that were given to it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from gossamer import log
+from gossamer.extract.barriers import is_login_url
+from gossamer.fetch.cookies import Cookie, CookieJar
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.queues.host import Host
+from gossamer.model.reasons import FetchError, Reason, SessionLost, Verdict
+from gossamer.model.urls import Flag, Url
+from gossamer.web.urls.parts import path_of
+from gossamer.worker.login.answers import DENIALS, Answer
+from gossamer.worker.login.client import Client
+from gossamer.worker.login.form_login import Attempt, LoginFailed, LoginForm
+from gossamer.worker.login.suspects import Suspects
+from gossamer.worker.login.witness import SessionMonitor, Witness
+from gossamer.worker.steps.fetch import Fetched, Fetcher
+
+_ENDS_SESSION = Verdict(Reason.UNSAFE, "it ends the session; --safe-link RE allows it")
+_ASKS_FOR_LOGIN = "it asks for a login"
+_TRIALS = 2  # a link is blamed once it has ended this many new sessions in a row
+_LEAST_WEIGHT = 1e-9
+
+
+class Session:
+    """Fetches a site's URLs as its user. Without a `form`, it can only notice that it has ended.
+
+    Fetches run side by side. A check or a login waits for them to end, and holds back the next.
+    """
+
+    def __init__(
+        self,
+        frontier: Frontier,
+        fetcher: Fetcher,
+        client: Client,
+        jar: CookieJar,
+        form: LoginForm | None,
+    ) -> None:
+        self._frontier, self._fetcher, self._client = frontier, fetcher, client
+        self._jar, self._form = jar, form
+        self._given: list[Cookie] = [cookie for cookie in jar.cookies() if form and cookie.given]
+        self._monitor = SessionMonitor(client, self._given, is_eager=form is not None)
+        self._suspects = Suspects()
+        self._lock, self._is_idle, self._in_flight = asyncio.Lock(), asyncio.Event(), 0
+        self._is_idle.set()
+        self._needs_login, self._logins, self._is_new = form is not None, 0, False
+        self._unexplained = (
+            0  # denials for which no witness could say whether the session had ended
+        )
+        self._lost = ""
+
+    async def fetch_url(self, host: Host, url: Url) -> Fetched:
+        async with self._alone(host) if self._needs_login else self._lock:
+            await self._ensure_login(url)
+            if self._suspects.is_blamed(url.url) and not self._is_allowed(url):
+                raise FetchError(*_ENDS_SESSION)
+            self._in_flight += 1
+            self._is_idle.clear()
+        logins, earlier = self._logins, self._suspects.recent
+        try:
+            fetched, answer = await self._fetch(host, url)
+        finally:
+            self._in_flight -= 1
+            if not self._in_flight:
+                self._is_idle.set()
+        if self._monitor.has_doubt(answer):
+            async with self._alone(host):
+                return await self._settle(host, url, fetched, answer, logins)
+        if self._monitor.vouches(answer):
+            self._suspects.clear(earlier)
+        self._monitor.note_answer(answer, is_confirmed=False)
+        return fetched
+
+    @asynccontextmanager
+    async def _alone(self, host: Host) -> AsyncIterator[None]:
+        async with self._lock:
+            await self._is_idle.wait()
+            self._client.host = host
+            yield
+
+    async def _fetch(self, host: Host, url: Url) -> tuple[Fetched, Answer]:
+        self._is_new = False
+        fetched = await self._fetcher.fetch_url(host, url)
+        self._suspects.note_fetch(url)
+        return fetched, self._client.read(url.url, fetched.response)
+
+    # Doubtful answers
+
+    async def _settle(
+        self, host: Host, url: Url, fetched: Fetched, answer: Answer, logins: int
+    ) -> Fetched:
+        """Returns an answer for the URL that was given to a live session."""
+        if self._lost:
+            raise SessionLost(self._lost)
+        if logins == self._logins and not self._needs_login:
+            is_alive = await self._is_alive(answer)
+            if is_alive is None:
+                return await self._settle_without_witness(host, url, fetched, answer)
+            if is_alive:
+                return self._kept(url, fetched, answer, is_confirmed=True)
+            if self._form is None:
+                raise self._lose_cookies(url, answer)
+            for suspect in self._suspects.note_end():
+                if suspect.key != url.key:
+                    await self._try_suspect(host, suspect)
+        return await self._fetch_again(host, url)
+
+    async def _fetch_again(self, host: Host, url: Url) -> Fetched:
+        ended = 0
+        while True:
+            await self._ensure_login(url)
+            if self._suspects.is_blamed(url.url) and not self._is_allowed(url):
+                raise FetchError(*_ENDS_SESSION)
+            was_new = self._is_new
+            fetched, answer = await self._fetch(host, url)
+            # If it looks as it should, only a link that ends sessions could make a check fail.
+            if answer.is_page and self._monitor.vouches(answer):
+                return self._kept(url, fetched, answer, is_confirmed=False)
+            if (is_alive := await self._is_alive(answer)) is not False:
+                return self._kept(url, fetched, answer, is_confirmed=bool(is_alive))
+            self._suspects.note_end()
+            if (ended := ended + was_new) == _TRIALS:
+                await self._blame(url)
+                if self._is_allowed(url):
+                    return self._kept(url, fetched, answer, is_confirmed=False)
+                raise FetchError(*_ENDS_SESSION)
+
+    async def _try_suspect(self, host: Host, url: Url) -> None:
+        """Tests a URL whose own answer gave no reason for doubt."""
+        if self._suspects.is_blamed(url.url) or self._is_allowed(url):
+            return
+        for _ in range(_TRIALS):
+            await self._ensure_login(url)
+            self._is_new = False
+            await self._client.send(url.url, self._jar)
+            if await self._is_alive() is not False:
+                self._suspects.clear([url])
+                return
+        await self._blame(url)
+
+    async def _blame(self, url: Url) -> None:
+        """First makes sure that a session lasts as long without the link."""
+        witness = self._monitor.witness
+        if witness and witness.member.url == url.url:
+            self._monitor.witness = None
+        else:
+            await self._ensure_login(url)
+            self._is_new = False
+            if False in (await self._is_alive(), await self._is_alive()):
+                raise self._lose("the site ends each new session at once")
+        self._suspects.blame(url.url)
+
+    async def _settle_without_witness(
+        self, host: Host, url: Url, fetched: Fetched, answer: Answer
+    ) -> Fetched:
+        """No page so far differs for guests, so only a new login can explain a denial."""
+        monitor = self._monitor
+        if not monitor.turns_away(answer) or is_login_url(path_of(url.url)):
+            return self._kept(url, fetched, answer, is_confirmed=False)
+        self._unexplained += 1
+        # Logins that change nothing get rarer: they follow the 1st, 2nd, 4th, 8th... denial.
+        if self._form and self._unexplained.bit_count() == 1:
+            self._needs_login = True
+            await self._ensure_login(url)
+            fetched, again = await self._fetch(host, url)
+            if 200 <= again.status < 300 and not monitor.turns_away(again):
+                monitor.adopt(Witness(again, answer))
+            return self._kept(url, fetched, again, is_confirmed=False)
+        if answer.status in DENIALS and (monitor.has_seen_pages or url.status == answer.status):
+            return fetched
+        raise FetchError(Reason.LOGIN, f"{_ASKS_FOR_LOGIN}; the session may be over", retry=True)
+
+    def _kept(self, url: Url, fetched: Fetched, answer: Answer, *, is_confirmed: bool) -> Fetched:
+        if self._monitor.is_barrier(answer) and not is_login_url(path_of(url.url)):
+            raise FetchError(Reason.LOGIN, f"{_ASKS_FOR_LOGIN}, even from this user")
+        url.flags &= ~Flag.ENDED_SESSION
+        self._monitor.note_answer(answer, is_confirmed=is_confirmed)
+        return fetched
+
+    async def _is_alive(self, answer: Answer | None = None) -> bool | None:
+        if is_alive := await self._monitor.is_alive(self._jar, answer):
+            self._suspects.clear(self._suspects.recent)
+        self._needs_login = is_alive is False and self._form is not None
+        return is_alive
+
+    def _is_allowed(self, url: Url) -> bool:
+        unsafe = self._frontier.url_filter.unsafe
+        return unsafe is not None and unsafe.is_allowed(url)
+
+    # Logging in, and giving up
+
+    async def _ensure_login(self, url: Url) -> None:
+        if self._lost:
+            raise SessionLost(self._lost)
+        if not (self._needs_login and self._form):
+            return
+        self._jar.reset(self._given)
+        try:
+            attempt = await self._form.submit(self._jar)
+            self._monitor.note_guest_page(attempt.form_page)
+            if not await self._has_worked(attempt, url):
+                raise self._form.rejection("the site did not accept the form")
+        except LoginFailed as error:
+            again = " again" if self._logins else ""
+            raise self._lose(f"could not log in{again}: {error}") from None
+        self._form.note_success()
+        self._needs_login, self._is_new = False, True
+        self._logins += 1
+
+    async def _has_worked(self, attempt: Attempt, url: Url) -> bool:
+        monitor, landing = self._monitor, attempt.landing
+        if self._logins and not attempt.shows_failure:
+            return True
+        if monitor.witness:
+            return bool(await monitor.is_alive(self._jar))
+        if attempt.shows_success:
+            if landing is not attempt.reply:
+                monitor.note_answer(landing, is_confirmed=False)
+            return True
+        # The page says too little, so it is compared with what a guest gets.
+        pages = [landing.url] if landing is not attempt.reply and landing.is_page else []
+        is_turned_away = False
+        try:
+            for page in dict.fromkeys([*pages, url.url]):
+                answer = await self._client.send(page, self._jar)
+                if await monitor.try_as_witness(answer, only_plainly=attempt.shows_failure):
+                    return True
+                is_turned_away = bool(url.flags & Flag.SEED) and monitor.turns_away(answer)
+        except FetchError as error:
+            raise LoginFailed(f"the form was sent, but then: {error}") from None
+        has_effect = attempt.reply.sets_cookie or attempt.reply.target is not None
+        return has_effect and not (attempt.shows_failure or is_turned_away)
+
+    def _lose_cookies(self, url: Url, answer: Answer) -> FetchError:
+        """With no way to test the URL, it goes last, and is refused if it ends a second session."""
+        lost = self._lose("the session has ended, and without --login it cannot be renewed")
+        is_cause = url.flags & Flag.ENDED_SESSION and not self._monitor.is_usual_for_guests(answer)
+        if is_cause and not self._is_allowed(url):
+            return FetchError(*_ENDS_SESSION)
+        url.flags |= Flag.ENDED_SESSION
+        url.weight = _LEAST_WEIGHT
+        return lost
+
+    def _lose(self, detail: str) -> SessionLost:
+        self._lost = detail
+        log.warn(f"gossamer: {self._client.host.origin}: {detail}")
+        return SessionLost(detail)

@@ -1,0 +1,69 @@
+"""Step 3 of a crawl with cookies or a login form: fetch each URL within its session."""
+
+from urllib.parse import unquote
+
+from gossamer.extract.barriers import is_login_url
+from gossamer.fetch.access import Access, Login
+from gossamer.frontier.links.router import Router
+from gossamer.frontier.queues.host import Host
+from gossamer.model.reasons import FetchError, Reason
+from gossamer.model.urls import Url
+from gossamer.web.urls.parts import authority_of, hostname_of, origin_of, path_of
+from gossamer.worker.login.client import Client
+from gossamer.worker.login.form_login import LoginForm
+from gossamer.worker.login.session import Session
+from gossamer.worker.steps.addresses import Addresses
+from gossamer.worker.steps.fetch import Fetched, Fetcher
+
+
+class Sessions:
+    """Starts a session at its site's first URL, so only the site's own worker logs in."""
+
+    def __init__(
+        self, access: Access, router: Router, fetcher: Fetcher, addresses: Addresses
+    ) -> None:
+        self._logins = {
+            origin: login for origin, login in access.logins.items() if login.has_session
+        }
+        self._router, self._fetcher, self._addresses = router, fetcher, addresses
+        self._sessions: dict[str, Session] = {}
+
+    async def fetch_url(self, host: Host, url: Url) -> Fetched:
+        for origin, login in self._logins.items():
+            if self._covers(origin, login, url.url):
+                self._refuse_login_page(login, url)
+                self._fetcher.share_cookies(origin, host.origin)
+                session = self._sessions.get(origin) or self._start(origin, login, host)
+                return await session.fetch_url(host, url)
+        return await self._fetcher.fetch_url(host, url)
+
+    def _start(self, origin: str, login: Login, host: Host) -> Session:
+        client, form = Client(self._fetcher, self._addresses, host, login.form), None
+        if login.form:
+            form = LoginForm(login.form, client, lambda url: self._covers(origin, login, url))
+        jar = self._fetcher.secret_jars[origin]
+        self._sessions[origin] = Session(self._router.frontier, self._fetcher, client, jar, form)
+        return self._sessions[origin]
+
+    def _covers(self, origin: str, login: Login, url: str) -> bool:
+        """A form's cookies serve its whole site, but another port may be another's server."""
+        if origin_of(url) == origin or login.form is None:
+            return origin_of(url) == origin
+        site_of, form_url = self._router.sites.site_of_url, login.form.url
+        is_usual_port = authority_of(url) == hostname_of(url)
+        is_same_site = site_of(url) == site_of(form_url)
+        return origin_of(url) == origin_of(form_url) or (is_usual_port and is_same_site)
+
+    def _refuse_login_page(self, login: Login, url: Url) -> None:
+        """It holds tokens, and some sites end the session of a user who opens it."""
+        unsafe = self._router.frontier.url_filter.unsafe
+        if not (login.form and unsafe and is_login_url(path_of(login.form.url))):
+            return
+        (page, _, query), (own, _, own_query) = (
+            unquote(address).partition("?") for address in (login.form.url, url.url)
+        )
+        telling = (
+            set() if is_login_url(path_of(page)) else set(filter(is_login_url, query.split("&")))
+        )
+        if own == page and telling <= set(own_query.split("&")) and not unsafe.is_allowed(url):
+            raise FetchError(Reason.UNSAFE, "it is the login page; --safe-link RE allows it")
