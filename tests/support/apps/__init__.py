@@ -1,0 +1,9 @@
+"""Real web applications from Debian's and PyPI's packages, each served on loopback."""
+
+from support.apps.gitweb import gitweb
+from support.apps.mediawiki import mediawiki
+from support.apps.serving import PASSWORD, USER, App
+from support.apps.shop import shop
+from support.apps.tracker import tracker
+
+__all__ = ["PASSWORD", "USER", "App", "gitweb", "mediawiki", "shop", "tracker"]
