@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable
 from typing import NamedTuple
+from urllib.parse import unquote
 
+from gossamer.extract.barriers import is_login_url
 from gossamer.fetch.access import FormLogin
 from gossamer.fetch.cookies import CookieJar
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.web.rules import limits
-from gossamer.web.urls.parts import origin_of
+from gossamer.web.urls.parts import origin_of, path_of
 from gossamer.worker.login.answers import Answer, Sign
 from gossamer.worker.login.client import Client
 from gossamer.worker.login.forms import Form, login_form
@@ -50,14 +52,25 @@ class LoginForm:
     def __init__(self, login: FormLogin, client: Client, covers: Callable[[str], bool]) -> None:
         self._login, self._client, self._covers = login, client, covers
         self._has_worked = False
+        self._page_url = ""  # where the form was found
 
     def note_success(self) -> None:
         self._has_worked = True
+
+    def is_on(self, url: str) -> bool:
+        """Whether the URL is the form's own page, whichever page it would lead back to."""
+        page, _, query = unquote(self._page_url).partition("?")
+        other, _, other_query = unquote(url).partition("?")
+        if other != page or is_login_url(path_of(page)):
+            return other == page
+        telling = set(filter(is_login_url, query.split("&")))
+        return bool(telling) and telling <= set(other_query.split("&"))
 
     async def submit(self, jar: CookieJar) -> Attempt:
         """Raises FetchError only where trying again would not repeat a wrong password."""
         page = await self._follow(await self._client.send(self._login.url, jar), jar)
         form, fields = self._form_on(page), self._login.fields
+        self._page_url = page.url
         action, submission = self._checked(form.action(fields), page.url), form.fill(fields)
         headers = {"Origin": origin_of(page.url), "Referer": page.url}
         try:

@@ -20,6 +20,7 @@ from gossamer.worker.login.witness import SessionMonitor, Witness
 from gossamer.worker.steps.fetch import Fetched, Fetcher
 
 _ENDS_SESSION = Verdict(Reason.UNSAFE, "it ends the session; --safe-link RE allows it")
+_LOGIN_PAGE = Verdict(Reason.UNSAFE, "it is the login page; --safe-link RE allows it")
 _ASKS_FOR_LOGIN = "it asks for a login"
 _TRIALS = 2  # a link is blamed once it has ended this many new sessions in a row
 _LEAST_WEIGHT = 1e-9
@@ -55,8 +56,7 @@ class Session:
     async def fetch_url(self, host: Host, url: Url) -> Fetched:
         async with self._alone(host) if self._needs_login else self._lock:
             await self._ensure_login(url)
-            if self._suspects.is_blamed(url.url) and not self._is_allowed(url):
-                raise FetchError(*_ENDS_SESSION)
+            self._refuse_if_unsafe(url)
             self._in_flight += 1
             self._is_idle.clear()
         logins, earlier = self._logins, self._suspects.recent
@@ -112,8 +112,7 @@ class Session:
         ended = 0
         while True:
             await self._ensure_login(url)
-            if self._suspects.is_blamed(url.url) and not self._is_allowed(url):
-                raise FetchError(*_ENDS_SESSION)
+            self._refuse_if_unsafe(url)
             was_new = self._is_new
             fetched, answer = await self._fetch(host, url)
             # If it looks as it should, only a link that ends sessions could make a check fail.
@@ -185,6 +184,13 @@ class Session:
             self._suspects.clear(self._suspects.recent)
         self._needs_login = is_alive is False and self._form is not None
         return is_alive
+
+    def _refuse_if_unsafe(self, url: Url) -> None:
+        if self._suspects.is_blamed(url.url) and not self._is_allowed(url):
+            raise FetchError(*_ENDS_SESSION)
+        # It holds tokens, and some sites end the session of a user who opens it.
+        if self._form and self._form.is_on(url.url) and not self._is_allowed(url):
+            raise FetchError(*_LOGIN_PAGE)
 
     def _is_allowed(self, url: Url) -> bool:
         unsafe = self._frontier.url_filter.unsafe

@@ -1,14 +1,10 @@
 """Step 3 of a crawl with cookies or a login form: fetch each URL within its session."""
 
-from urllib.parse import unquote
-
-from gossamer.extract.barriers import is_login_url
 from gossamer.fetch.access import Access, Login
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.host import Host
-from gossamer.model.reasons import FetchError, Reason
 from gossamer.model.urls import Url
-from gossamer.web.urls.parts import authority_of, hostname_of, origin_of, path_of
+from gossamer.web.urls.parts import authority_of, hostname_of, origin_of
 from gossamer.worker.login.client import Client
 from gossamer.worker.login.form_login import LoginForm
 from gossamer.worker.login.session import Session
@@ -31,7 +27,6 @@ class Sessions:
     async def fetch_url(self, host: Host, url: Url) -> Fetched:
         for origin, login in self._logins.items():
             if self._covers(origin, login, url.url):
-                self._refuse_login_page(login, url)
                 self._fetcher.share_cookies(origin, host.origin)
                 session = self._sessions.get(origin) or self._start(origin, login, host)
                 return await session.fetch_url(host, url)
@@ -53,17 +48,3 @@ class Sessions:
         is_usual_port = authority_of(url) == hostname_of(url)
         is_same_site = site_of(url) == site_of(form_url)
         return origin_of(url) == origin_of(form_url) or (is_usual_port and is_same_site)
-
-    def _refuse_login_page(self, login: Login, url: Url) -> None:
-        """It holds tokens, and some sites end the session of a user who opens it."""
-        unsafe = self._router.frontier.url_filter.unsafe
-        if not (login.form and unsafe and is_login_url(path_of(login.form.url))):
-            return
-        (page, _, query), (own, _, own_query) = (
-            unquote(address).partition("?") for address in (login.form.url, url.url)
-        )
-        telling = (
-            set() if is_login_url(path_of(page)) else set(filter(is_login_url, query.split("&")))
-        )
-        if own == page and telling <= set(own_query.split("&")) and not unsafe.is_allowed(url):
-            raise FetchError(Reason.UNSAFE, "it is the login page; --safe-link RE allows it")

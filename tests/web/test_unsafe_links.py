@@ -1,0 +1,89 @@
+import pytest
+
+from gossamer.web.rules.unsafe_links import changes_something, logs_out
+
+SITE = "https://example.org"
+
+
+def cases(text):
+    """Each line is a path, and perhaps an anchor after a space."""
+    return [(SITE + line.partition(" ")[0], line.partition(" ")[2]) for line in text.split("\n")]
+
+
+LOGOUTS = """/logout
+/accounts/logout/?next=/
+/users/sign_out
+/logout.php
+/Account/LogOff
+/index.php?title=Special:UserLogout&returnto=A
+/wiki/Special:UserLogout
+/start?do=logout&id=a
+/login.php?action=logout
+/ucp.php?mode=logout
+/index.php?route=account/logout
+/?logout
+/konto/abmelden
+/d%C3%A9connexion
+/session/x7 Sign out (alice)"""
+CHANGES = """/cart/add/3/
+/cart/add/blue-shirt
+/basket?add=3
+/shop/?add-to-cart=12
+/orders/7/delete/
+/blog/7/delete
+/account/delete
+/delete.php?id=4
+/index.php?title=A&action=delete
+/newsletter?action=unsubscribe
+/unsubscribe/ab12
+/items?remove=3
+/x?csrf_token=1f
+/go?item=3 Add to cart"""
+CHANGES_FOR_A_USER = """/notes/shopping/delete
+/post/5/like
+/admin/pages/5/delete/
+/x?n=5 Delete"""
+ARTICLES = """/docs/how-to-log-out Log out
+/help/logout Log out
+/blog/why-we-log-out
+/wiki/Logout Logout
+/index.php?title=Logout Logout
+/search?q=logout
+/login?next=/logout
+/wiki/Delete_key Delete key
+/wiki/Delete Delete
+/index.php?title=Delete Delete
+/sql-delete.html DELETE
+/15/sql-delete.html DELETE
+/c3ref/delete.html delete
+/docs/api/delete/
+/help/delete-account Delete account
+/help/unsubscribe Unsubscribe
+/2020/05/delete-account/
+/archive/2020
+/watch?v=1
+/products?remove_filter=red
+/cart/
+/orders/5/ Cancel
+/catalog/outdoor"""
+
+
+@pytest.mark.parametrize(("url", "anchor"), cases(LOGOUTS))
+def test_a_link_that_logs_out_is_known(url, anchor):
+    assert logs_out(url, anchor)
+
+
+@pytest.mark.parametrize(("url", "anchor"), cases(CHANGES))
+def test_a_link_that_changes_something_is_known(url, anchor):
+    assert changes_something(url, anchor) and changes_something(url, anchor, as_user=True)
+
+
+@pytest.mark.parametrize(("url", "anchor"), cases(CHANGES_FOR_A_USER))
+def test_a_user_needs_less_evidence(url, anchor):
+    assert changes_something(url, anchor, as_user=True)
+
+
+@pytest.mark.parametrize(("url", "anchor"), cases(ARTICLES))
+def test_a_page_about_such_things_is_safe(url, anchor):
+    assert not logs_out(url, anchor) and not changes_something(url, anchor, as_user=True)
+    assert not changes_something(url, anchor)
