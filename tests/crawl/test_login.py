@@ -1,6 +1,9 @@
 import gzip
+import ssl
 
 import pytest
+import trustme
+from support.apps import mediawiki, shop
 from support.members import PASSWORD, Members
 from support.server import page, redirect, reply, shortest_gap
 
@@ -13,7 +16,7 @@ def club(serve, gossamer):
 
     def start(**habits):
         members = Members(**habits)
-        site = serve({"*": members})
+        site = serve({"*": members, "/robots.txt": members})
         fields = ("--login-field", "user=alice", "--login-field", "pass=@CLUB_PASSWORD")
         return members, site, (site.url(), "--login", site.url("/start"), *fields)
 
@@ -54,9 +57,10 @@ def test_a_login_keeps_its_secrets_and_the_delay_and_resumes(gossamer, club):
     assert not [secret for secret in ["hunter2", *members.secrets] if secret.encode() in seen]
 
 
-@pytest.mark.parametrize("rejects_with", [200, 302, 401])
+@pytest.mark.parametrize("rejects_with", [200, 302, 401, "home"])
 def test_a_wrong_password_is_tried_once(gossamer, club, rejects_with):
     members, site, words = club(rejects_with=rejects_with, password="another")
+    members.guests_get = "teaser" if rejects_with == "home" else "redirect"
     done = gossamer.crawl(*words, site.url("/p/1"), "--workers", 2, "--per-host", 4, status=1)
     assert len(members.posts) == 1 and not stored_pages(gossamer, site)
     assert "could not log in" in done.stderr and "hunter2" not in done.stdout + done.stderr
@@ -124,10 +128,12 @@ def test_with_cookies_alone_an_odd_logout_link_does_not_end_every_run(gossamer, 
 
 def test_a_password_that_changes_midway_ends_the_run(gossamer, club):
     members, site, words = club(session_requests=10)
-    site.routes["*"] = lambda r: (
-        setattr(members, "password", "new") if members.served else 0,
-        members(r),
-    )[1]
+
+    def answer(request):
+        members.password = "new" if members.served else PASSWORD
+        return members(request)
+
+    site.routes["*"] = answer
     status = gossamer.json("crawl", *words, "--delay", 0)
     assert (status["outcome"], len(members.posts)) == ("incomplete", 2) and status["waiting"]
 
@@ -137,6 +143,16 @@ def test_the_fields_go_to_no_other_site(gossamer, club, serve):
     _, _, words = club(action=other.url("/collect"))
     assert "another site" in gossamer.crawl(*words, "--allow-private", status=1).stderr
     assert not other.log
+
+
+def test_the_fields_never_go_from_https_to_http(gossamer, serve):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    plain = serve({"*": page()})
+    authority.issue_cert(plain.address).configure_cert(context)
+    secure = serve({"*": Members(action=plain.url("/check"))}, address=plain.address, tls=context)
+    login = ("--login", secure.url("/start"), "--login-field", "pass=hunter2")
+    done = gossamer.crawl(plain.url(), *login, "--insecure", status=1)
+    assert "plain HTTP" in done.stderr and not plain.paths
 
 
 def test_mistakes_are_explained_before_a_password_is_sent(gossamer, club):
@@ -181,3 +197,18 @@ def test_a_joining_worker_logs_in(gossamer, club, postgres):
     assert "--login" in gossamer.run("worker", status=2).stderr
     gossamer.run("worker", *words[1:])
     assert_is_whole(gossamer, members, site)
+
+
+def test_a_real_shop_is_crawled_whole_and_left_unchanged(gossamer):
+    with shop(session_requests=10) as app:
+        gossamer.crawl(f"{app.url}/account/", *app.login_flags)
+        assert not app.missing(app.private) and app.sessions_ended and not app.changes()
+
+
+def test_a_real_private_wiki_is_crawled_whole(gossamer):
+    with mediawiki(private=True, session_requests=10) as app:
+        gossamer.crawl(
+            app.seed, *app.login_flags, "--exclude", "[?&](action|oldid)=|Special:|Talk:"
+        )
+        assert not app.missing() and app.sessions_ended
+    assert not [r for r in gossamer.records("response") if b"Login required" in r.raw_stream.read()]

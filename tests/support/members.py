@@ -18,11 +18,11 @@ REGISTER = (
 
 @dataclass
 class Members:
-    """`guests_get` is redirect, form, notice, teaser or a status; `rejects_with` 200, 302 or 401."""
+    """`guests_get` is redirect, form, notice, teaser or a status; `rejects_with` home or a status."""
 
     pages: int = 20
     guests_get: str | int = "redirect"
-    rejects_with: int = 200
+    rejects_with: str | int = 200
     session_requests: int = 10**9
     is_multipart: bool = False
     action: str = ""
@@ -33,7 +33,7 @@ class Members:
 
     def __post_init__(self):
         self.sessions, self.secrets, self.posts, self.served = {}, [], [], []
-        self._tokens, self._lock = {}, threading.Lock()
+        self._tokens, self._lock, self._note = {}, threading.Lock(), ""
 
     @property
     def wanted(self):
@@ -84,6 +84,7 @@ class Members:
         if self.guests_get == "notice":
             return reply("<title>Login required</title><p>Please sign in to see this page.")
         if self.guests_get == "teaser":
+            path, self._note = path + self._note, ""
             return reply(f'<title>Club</title><a href="/">Home</a><p>A glimpse of {path}')
         return reply("<p>No.", self.guests_get)
 
@@ -113,6 +114,9 @@ class Members:
             "go": "in",
         }:
             return redirect("/", 302, f"Set-Cookie: sid={self.new_session()}; Path=/")
+        if self.rejects_with == "home":
+            self._note = "<p>Wrong name or password."
+            return redirect("/", 302, "Set-Cookie: note=1")
         if self.rejects_with == 302:
             return redirect("/account/login", 302)
         return self._form("<p>Nope.") if self.rejects_with == 200 else reply("", self.rejects_with)

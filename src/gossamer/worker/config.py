@@ -36,4 +36,7 @@ class WorkerConfig(msgspec.Struct):
                 leases.renew(database, self.lease)
         settings = meta.settings(db)
         connections = self.location.connections or settings.connections
-        return db, msgspec.structs.replace(settings, connections=connections)
+        has_credentials = settings.has_credentials or bool(self.access.logins)
+        return db, msgspec.structs.replace(
+            settings, connections=connections, has_credentials=has_credentials
+        )

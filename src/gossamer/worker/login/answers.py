@@ -133,6 +133,12 @@ class Answer:
         return is_short and mentions_login(self.text.decode(errors="ignore"))
 
     @property
+    def is_named_login(self) -> bool:
+        """Whether its own URL is that of a login page."""
+        path, _, query = path_of(self.url).partition("?")
+        return is_login_url(f"{path.rstrip('/').rpartition('/')[2]} {query}")
+
+    @property
     def leads_to_login(self) -> bool:
         return bool(self.target and is_login_url(path_of(self.target)))
 

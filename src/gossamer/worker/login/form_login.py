@@ -16,7 +16,8 @@ from gossamer.worker.login.client import Client
 from gossamer.worker.login.forms import Form, login_form
 
 _REJECTION = re.compile(
-    rb"incorrect|invalid|wrong|fail|denied|try again|not match|falsch|ung\xc3\xbcltig|erron", re.I
+    rb"incorrect|invalid|wrong|fail|denied|try again|not match|falsch|ung\xc3\xbcltig|erro[nr]",
+    re.I,
 )
 
 
@@ -39,11 +40,23 @@ class Attempt(NamedTuple):
     def shows_failure(self) -> bool:
         if self.shows_success:
             return False
-        complaints = {*_REJECTION.findall(self.landing.text)} - {
-            *_REJECTION.findall(self.form_page.text)
-        }
         is_notice = self.landing is self.reply or Sign.LOGIN_LINK in self.landing.marks
-        return Sign.LOGIN_FORM in self.landing.marks or (is_notice and bool(complaints))
+        return Sign.LOGIN_FORM in self.landing.marks or (
+            is_notice and self.complains(beside=self.form_page)
+        )
+
+    def complains(self, *, beside: Answer) -> bool:
+        """Whether the landing page has words of rejection that the other page lacks."""
+        found, usual = (set(_REJECTION.findall(page.text)) for page in (self.landing, beside))
+        return bool(found - usual)
+
+    @property
+    def has_effect(self) -> bool:
+        """Whether the site did what it would do after a login that works."""
+        if _REJECTION.search(path_of(self.landing.url).encode()):
+            return False
+        offers_login = Sign.LOGIN_LINK in self.landing.marks
+        return self.reply.sets_cookie or not (self.reply.target is None or offers_login)
 
 
 class LoginForm:
@@ -68,7 +81,12 @@ class LoginForm:
 
     async def submit(self, jar: CookieJar) -> Attempt:
         """Raises FetchError only where trying again would not repeat a wrong password."""
-        page = await self._follow(await self._client.send(self._login.url, jar), jar)
+        try:
+            page = await self._follow(await self._client.send(self._login.url, jar), jar)
+        except FetchError as error:
+            if error.retry:
+                raise
+            raise LoginFailed(f"the form could not be fetched: {error}") from None
         form, fields = self._form_on(page), self._login.fields
         self._page_url = page.url
         action, submission = self._checked(form.action(fields), page.url), form.fill(fields)

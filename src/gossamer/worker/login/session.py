@@ -5,13 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from gossamer import log
-from gossamer.extract.barriers import is_login_url
 from gossamer.fetch.cookies import Cookie, CookieJar
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, Reason, SessionLost, Verdict
 from gossamer.model.urls import Flag, Url
-from gossamer.web.urls.parts import path_of
 from gossamer.worker.login.answers import DENIALS, Answer
 from gossamer.worker.login.client import Client
 from gossamer.worker.login.form_login import Attempt, LoginFailed, LoginForm
@@ -157,7 +155,7 @@ class Session:
     ) -> Fetched:
         """No page so far differs for guests, so only a new login can explain a denial."""
         monitor = self._monitor
-        if not monitor.turns_away(answer) or is_login_url(path_of(url.url)):
+        if not monitor.turns_away(answer) or answer.is_named_login:
             return self._kept(url, fetched, answer, is_confirmed=False)
         self._unexplained += 1
         # Logins that change nothing get rarer: they follow the 1st, 2nd, 4th, 8th... denial.
@@ -173,7 +171,7 @@ class Session:
         raise FetchError(Reason.LOGIN, f"{_ASKS_FOR_LOGIN}; the session may be over", retry=True)
 
     def _kept(self, url: Url, fetched: Fetched, answer: Answer, *, is_confirmed: bool) -> Fetched:
-        if self._monitor.is_barrier(answer) and not is_login_url(path_of(url.url)):
+        if self._monitor.is_barrier(answer) and not answer.is_named_login:
             raise FetchError(Reason.LOGIN, f"{_ASKS_FOR_LOGIN}, even from this user")
         url.flags &= ~Flag.ENDED_SESSION
         self._monitor.note_answer(answer, is_confirmed=is_confirmed)
@@ -228,17 +226,18 @@ class Session:
             return True
         # The page says too little, so it is compared with what a guest gets.
         pages = [landing.url] if landing is not attempt.reply and landing.is_page else []
-        is_turned_away = False
+        is_turned_away, has_failed = False, attempt.shows_failure
         try:
             for page in dict.fromkeys([*pages, url.url]):
                 answer = await self._client.send(page, self._jar)
-                if await monitor.try_as_witness(answer, only_plainly=attempt.shows_failure):
+                # A message about a failure is shown once.
+                has_failed |= page == landing.url and attempt.complains(beside=answer)
+                if await monitor.try_as_witness(answer, only_plainly=has_failed):
                     return True
                 is_turned_away = bool(url.flags & Flag.SEED) and monitor.turns_away(answer)
         except FetchError as error:
             raise LoginFailed(f"the form was sent, but then: {error}") from None
-        has_effect = attempt.reply.sets_cookie or attempt.reply.target is not None
-        return has_effect and not (attempt.shows_failure or is_turned_away)
+        return attempt.has_effect and not (has_failed or is_turned_away)
 
     def _lose_cookies(self, url: Url, answer: Answer) -> FetchError:
         """With no way to test the URL, it goes last, and is refused if it ends a second session."""

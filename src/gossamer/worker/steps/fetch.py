@@ -8,6 +8,7 @@ from typing import Protocol
 import msgspec
 
 from gossamer.fetch.access import Access, Login, without_cookies
+from gossamer.fetch.codings import decode
 from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.head import Head
@@ -168,6 +169,14 @@ class Fetcher:
         route.limiter.rest(time.monotonic(), response.duration)
         route.cookies.receive(url, response.head.headers.get("set-cookie", ""), response.time)
         return response
+
+    def may_be_login_page(self, fetched: Fetched) -> bool:
+        """Whether a private site may have answered for its robots.txt with its page for guests."""
+        login, head = self._logins.get(origin_of(fetched.url)), fetched.response.head
+        if not (login and login.has_session and head.status == 200):
+            return False
+        body = decode(head, fetched.response.body.start(limits.ROBOTS_BYTES), limits.ROBOTS_BYTES)
+        return body.data.lstrip().startswith(b"<")
 
     def share_cookies(self, owner: str, origin: str) -> None:
         """Lets another origin use the secret cookies that their own Domain allows it."""

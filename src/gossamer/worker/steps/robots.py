@@ -77,6 +77,8 @@ class RobotsFetcher:
             else:
                 fetched = await self._request(url, Route.to(host))
                 site.stats.note_connect(fetched.response.connect)
+            if self._fetcher.may_be_login_page(fetched):
+                return self._body_of(host, fetched.response)  # and it is not archived
             link = Link(url, key_of(url), Kind.ROBOTS)
             parsed = await self._parser.parse(site, link, fetched)
             if (target := self._recorder.record(site, link, parsed).location) is None:
