@@ -105,13 +105,15 @@ def test_forbidden_pages_and_password_forms_cause_no_new_login(gossamer, club):
     assert gossamer.why(site.url("/settings"))["state"] == "fetched"
 
 
-def test_with_cookies_alone_the_next_run_fetches_what_is_missing(gossamer, club):
-    members, site, _ = club(guests_get="form", session_requests=12)
+@pytest.mark.parametrize("guests_get", ["redirect", "form", "notice", "teaser", 403])
+def test_with_cookies_alone_the_next_run_fetches_what_is_missing(gossamer, club, guests_get):
+    members, site, _ = club(guests_get=guests_get, session_requests=12)
     words = ("crawl", site.url(), "--delay", 0, "--strict", "--header")
     done = gossamer.run(*words, f"Cookie: sid={members.new_session()}", status=3)
     assert "Incomplete" in done.stdout and "session has ended" in done.stderr
     assert [advice["cause"] for advice in gossamer.json("status")["advice"]] == ["login"]
-    assert "Incomplete" in gossamer.run(*words, "Cookie: sid=stale", status=3).stdout
+    if guests_get != "teaser":  # a run that sees only teasers has nothing to compare them with
+        assert "session has ended" in gossamer.run(*words, "Cookie: sid=stale", status=3).stderr
     members.session_requests = 100
     gossamer.run(*words, f"Cookie: sid={members.new_session()}")
     assert_is_whole(gossamer, members, site)

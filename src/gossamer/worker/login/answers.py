@@ -24,6 +24,11 @@ DENIALS = (401, 403)
 _READ_BYTES = 1 << 20
 _FORM_ACTION = re.compile(rb"""<form\b[^>]{0,500}?\baction\s*=\s*["']?([^"'\s>]+)""", re.I)
 _MAY_LOG_OUT = re.compile("out|off", re.I)  # spares most links the whole rule
+_DEMAND = re.compile(
+    r"(?:log.?in|sign.?in|authentication|anmeldung|connexion) (?:required|erforderlich|requise)"
+    r"|(?:please|must|need to) (?:be )?(?:log|sign)(?:ged|ed)?.?in|not logged in",
+    re.I,
+)
 _SHORT_ANCHOR = 25
 
 
@@ -131,6 +136,13 @@ class Answer:
         """Whether it is short, and speaks of logging in."""
         is_short = self.is_html and self._evidence.is_short
         return is_short and mentions_login(self.text.decode(errors="ignore"))
+
+    @property
+    def demands_login(self) -> bool:
+        """Whether its title or main heading says that the reader must log in."""
+        if not (self.is_html and _DEMAND.search(self._page.body.decode("latin-1"))):
+            return False
+        return any(map(_DEMAND.search, self._page.css("title, h1")))
 
     @property
     def is_named_login(self) -> bool:

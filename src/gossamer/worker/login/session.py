@@ -20,6 +20,7 @@ from gossamer.worker.steps.fetch import Fetched, Fetcher
 _ENDS_SESSION = Verdict(Reason.UNSAFE, "it ends the session; --safe-link RE allows it")
 _LOGIN_PAGE = Verdict(Reason.UNSAFE, "it is the login page; --safe-link RE allows it")
 _ASKS_FOR_LOGIN = "it asks for a login"
+_NOT_RENEWED = "the session has ended, and without --login it cannot be renewed"
 _TRIALS = 2  # a link is blamed once it has ended this many new sessions in a row
 _LEAST_WEIGHT = 1e-9
 
@@ -166,7 +167,13 @@ class Session:
             if 200 <= again.status < 300 and not monitor.turns_away(again):
                 monitor.adopt(Witness(again, answer))
             return self._kept(url, fetched, again, is_confirmed=False)
-        if answer.status in DENIALS and (monitor.has_seen_pages or url.status == answer.status):
+        if not (self._form or monitor.has_seen_pages) and url.referer.startswith(f"{host.origin}/"):
+            # On a resumed crawl, the page that links here is known to have been open to the user.
+            if monitor.turns_away(parent := await self._client.send(url.referer, self._jar)):
+                raise self._lose(_NOT_RENEWED)
+            monitor.note_answer(parent, is_confirmed=False)
+        may_be_forbidden = monitor.has_seen_pages or not host.site.counters.pages
+        if answer.status in DENIALS and (may_be_forbidden or url.status == answer.status):
             return fetched
         raise FetchError(Reason.LOGIN, f"{_ASKS_FOR_LOGIN}; the session may be over", retry=True)
 
@@ -201,6 +208,9 @@ class Session:
             raise SessionLost(self._lost)
         if not (self._needs_login and self._form):
             return
+        for host in self._client.host.site.hosts:  # the site's last worker may have failed
+            if host.state.parked and host.state.parked.reason == Reason.LOGIN:
+                raise SessionLost(host.state.parked.detail)
         self._jar.reset(self._given)
         try:
             attempt = await self._form.submit(self._jar)
@@ -241,7 +251,7 @@ class Session:
 
     def _lose_cookies(self, url: Url, answer: Answer) -> FetchError:
         """With no way to test the URL, it goes last, and is refused if it ends a second session."""
-        lost = self._lose("the session has ended, and without --login it cannot be renewed")
+        lost = self._lose(_NOT_RENEWED)
         is_cause = url.flags & Flag.ENDED_SESSION and not self._monitor.is_usual_for_guests(answer)
         if is_cause and not self._is_allowed(url):
             return FetchError(*_ENDS_SESSION)

@@ -78,7 +78,9 @@ class SessionMonitor:
             return False
         if answer.is_login_page:
             return True
-        if self.witness is None or self.witness.member.resembles(guest := self.witness.guest):
+        if self.witness is None:
+            return answer.demands_login
+        if self.witness.member.resembles(guest := self.witness.guest):
             return False
         return guest.may_ask_for_login and answer.words == guest.words
 
