@@ -54,6 +54,7 @@ class Flag:
     IN_LOOP = 1 << 19  # not a link, but a notice that this redirect is part of a loop
     DEMOTED = 1 << 20  # URLs like it have given nothing new, so it goes last
     REL_NOFOLLOW = 1 << 21  # with --lean: the link to it has rel=nofollow, ugc or sponsored
+    ENDED_SESSION = 1 << 23  # a session that could not be renewed ended when it was fetched
     # A link with one of these flags can change a URL that is already known.
     UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT
 

@@ -35,6 +35,7 @@ class PageLinks:
         self._nofollow_flag = Flag.REL_NOFOLLOW * settings.lean
         self._dropped_params = settings.drop_param
         self._cached_hrefs = 0
+        self._unsafe = router.frontier.url_filter.unsafe
 
     def follow(
         self,
@@ -102,6 +103,8 @@ class PageLinks:
                 weight = path_weight(target) * anchor_weight(anchor)
                 if self.score_hook:
                     weight *= self.score_hook(target, anchor, page.url, depth)
+                if self._unsafe:
+                    self._unsafe.note_anchor(key, anchor)
                 link = Link(
                     url=target,
                     key=key,
