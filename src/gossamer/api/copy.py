@@ -11,6 +11,7 @@ from gossamer.table import copying
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
+from gossamer.table.history import rollback
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
 
 File = tuple[str, str, int]  # its store, name and committed length
@@ -41,8 +42,9 @@ def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
     with (
         closing(source.open_table()) as origin,
         closing(target.connect()) as copy,
-        _one_moment(source, origin),
+        _consistent_read(source, origin),
     ):
+        rollback.refuse_if_unfinished(origin)
         if copy.has_table("crawl"):
             raise UsageError(f"{target.label} holds a crawl already")
         target.checked_archive()
@@ -61,7 +63,7 @@ def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
 
 
 @contextmanager
-def _one_moment(storage: CrawlStorage, db: Database) -> Iterator[None]:
+def _consistent_read(storage: CrawlStorage, db: Database) -> Iterator[None]:
     """A read transaction that begins while no shard commits, so that no link between two is lost."""
     with ExitStack() as reading:
         with ExitStack() as pause:

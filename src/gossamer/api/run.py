@@ -82,7 +82,7 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
         (storage := patiently(lambda: storage.with_default_archive(db))).checked_archive()
 
         def begin() -> tuple[Plan, _Start]:
-            with db.no_moves():
+            with db.no_shard_moves():
                 return _begin_run(storage, db, new_plan, run_options, watcher, began)
 
         plan, start = patiently(begin)
@@ -124,6 +124,7 @@ def _begin_run(
 ) -> tuple[Plan, _Start]:
     """It is safe to repeat, as a run that is interrupted here must be."""
     rollback.refuse_if_unfinished(db)
+    outbox.send_leftovers(db)
     _, views = run_options.plugins or ([], [])
     resumed = starting.has_seeds(db)
     if resumed or plan is None:
@@ -213,6 +214,7 @@ def join_crawl(
     with closing(patiently(storage.open_table, is_first_contact=True)) as db:
         (storage := patiently(lambda: storage.with_default_archive(db))).checked_archive()
         patiently(lambda: rollback.refuse_if_unfinished(db))
+        patiently(lambda: outbox.send_leftovers(db))
         plan = patiently(lambda: plan_run(db, run_options, storage.label, watcher.say))
         deadline = time.monotonic() + (plan.settings.max_time or float("inf"))
         _tell_what_is_ignored(plan.settings, watcher)

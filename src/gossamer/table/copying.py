@@ -35,7 +35,7 @@ def copy_rows(source: Database, target: Database, archive: str) -> None:
         for table in (*schema.TABLES, *(f"old_{name}" for name in row_history.KEYS)):
             if table not in _NOT_COPIED and target.has_table(table):
                 _copy_table(source, target, table)
-        target.run("DELETE FROM meta WHERE name = 'shard_map'")
+        target.run("DELETE FROM meta WHERE name IN ('shard_map', 'shard_token')")
         target.run("UPDATE crawl SET map_version = 0, last_group_move = 0, sites = ?", sites)
         meta.add_counters(target, counters - meta.counters(target))
         target.raise_counters(highest)
@@ -46,7 +46,7 @@ def copy_rows(source: Database, target: Database, archive: str) -> None:
         target.run("UPDATE segments SET store = ?, node = NULL, rack = NULL", archive)
         target.run("UPDATE parts SET store = ?", archive)
         meta.put(target, "archive", archive)
-        _deliver_links_on_their_way(target, highest["checkpoint"])
+        _deliver_links(target, highest["checkpoint"])
 
 
 def _copy_table(source: Database, target: Database, table: str) -> None:
@@ -56,7 +56,7 @@ def _copy_table(source: Database, target: Database, table: str) -> None:
             target.insert(f"{table} ({columns})", rows, _MERGED.get(table, "DO NOTHING"))
 
 
-def _deliver_links_on_their_way(db: Database, checkpoint: int) -> None:
+def _deliver_links(db: Database, checkpoint: int) -> None:
     if db.row("SELECT 1 FROM site_updates UNION ALL SELECT 1 FROM series_updates LIMIT 1"):
         db.run("UPDATE site_updates SET checkpoint = ?", checkpoint)
         with db.checkpoint():

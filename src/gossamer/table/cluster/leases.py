@@ -124,6 +124,11 @@ def all_leases(db: Database) -> list[Lease]:
     return [Lease(lease, store, shard, bool(ended)) for lease, store, shard, ended in rows]
 
 
+def able_to_commit(db: Database) -> set[int]:
+    """A lease that has ended on the first shard may not have on its own yet."""
+    return {row[0] for row in db.everywhere("SELECT id FROM leases WHERE ended = 0")}
+
+
 def end_lease(db: Database, lease: int, shard: int = FIRST_SHARD) -> None:
     """Frees its sites. Its rows stay until its segments have been cleaned up.
 
@@ -182,7 +187,7 @@ def forget_lease(db: Database, lease: Lease) -> None:
 
 def count_crash(db: Database, site: int, key: int) -> None:
     """Counts a worker's death against the URL that it was parsing."""
-    with db.no_moves(), (shard := db.shard_of(site)).transaction():
+    with db.no_shard_moves(), (shard := db.shard_of(site)).transaction():
         add_one = "(site, key) DO UPDATE SET crashes = crash_urls.crashes + 1"
         shard.insert("crash_urls (site, key, crashes)", [(site, key, 1)], add_one)
 
@@ -205,7 +210,8 @@ def exchange_permits(db: Database, lease: int, change: int, granted: int, max_pa
     db.lock_permits()
     taken = "sum(CASE WHEN pages > permits_granted THEN pages ELSE permits_granted END)"
     left = f"? - (SELECT pages FROM crawl) - CAST({taken} AS bigint)"
-    share = f"SELECT ({left} - 1 + sum(1 - ended)) / sum(1 - ended) AS share FROM leases"
+    live = "CAST(sum(1 - ended) AS bigint)"  # PostgreSQL would divide a sum exactly, and round up
+    share = f"SELECT ({left} - 1 + {live}) / {live} AS share FROM leases"
     db.run(
         "UPDATE leases SET permits_granted = permits_granted + (SELECT CASE WHEN ? < 0 OR ? < share"
         f" THEN ? WHEN share > 0 THEN share ELSE 0 END FROM ({share}) s) WHERE id = ? AND permits_granted = ?",

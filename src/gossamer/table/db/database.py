@@ -27,8 +27,11 @@ class TableUnavailable(Unavailable):
     is_of_first_shard = True
 
 
-class Conflict(Exception):
+class Conflict(GossamerError):
     """A condition that a transaction required no longer holds, so the transaction is undone."""
+
+    def __init__(self) -> None:
+        super().__init__("another process changed the table meanwhile; run the command again")
 
 
 class Database(ABC):
@@ -55,11 +58,11 @@ class Database(ABC):
         """
 
     @abstractmethod
-    def checkpoint(self, *, alone: bool = False) -> AbstractContextManager[int]:
+    def checkpoint(self, *, exclusive: bool = False) -> AbstractContextManager[int]:
         """A transaction with a number, which every change of a site's rows needs.
 
-        In `one_round_trip` it runs beside others, unless it is to be `alone`. Elsewhere it is always
-        alone, and all earlier checkpoints are sealed when it begins.
+        In `one_round_trip` it runs beside others, unless it is `exclusive`. Elsewhere it is always
+        exclusive, and all earlier checkpoints are sealed when it begins.
         """
 
     @abstractmethod
@@ -170,7 +173,7 @@ class Database(ABC):
         """Shows the transaction's changes to the writers that run beside it, and begins another."""
 
     def allow_pauses(self) -> None:  # noqa: B027
-        """Lets a write transaction be idle while nobody waits for it, as when other shards work."""
+        """Keeps a write transaction from being taken for frozen while this process works elsewhere."""
 
     def install_sealing(self) -> None:  # noqa: B027
         """Creates what checkpoints need besides tables."""
@@ -196,7 +199,7 @@ class Database(ABC):
         return self
 
     def shards(self) -> Sequence["Database"]:
-        """Sites stay on their shards only within a read transaction or `no_moves`."""
+        """Sites stay on their shards only within a read transaction or `no_shard_moves`."""
         return [self]
 
     def shards_of(self, sites: Iterable[int]) -> Mapping[int, "Database"]:
@@ -217,13 +220,13 @@ class Database(ABC):
         yield
 
     @contextmanager
-    def despite_outages(self) -> Iterator[list[str]]:
+    def reachable_shards(self) -> Iterator[list[str]]:
         """A read transaction that leaves out the shards that are down, and yields their errors."""
         with self.transaction(write=False):
             yield []
 
     @contextmanager
-    def no_moves(self) -> Iterator[None]:
+    def no_shard_moves(self) -> Iterator[None]:
         """Keeps all sites on their shards, for a command that changes them."""
         yield
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import psycopg
@@ -18,6 +18,7 @@ from gossamer.table.db.postgres_server import (
     is_read_only,
     outage,
 )
+from gossamer.table.db.postgres_watchdog import Watchdog
 
 # Every query is written for an index, but a new table's statistics would favour a scan.
 _SET_PLANNER = "SELECT set_config(name, 'off', {local}) FROM unnest(ARRAY['jit', 'enable_seqscan', 'enable_bitmapscan']) name"
@@ -31,9 +32,11 @@ class Session:
     A pooler may give each transaction another session, so behind one we keep nothing in the session.
     """
 
-    def __init__(self, server: Server) -> None:
-        self.server = server
-        self.in_transaction = self.is_gathering = False
+    def __init__(self, server: Server, *, gives_up_on_hang: bool = False) -> None:
+        self.server, self._gives_up_on_hang = server, gives_up_on_hang
+        self.held_map_version: int | None = None  # of the shard map, while a command relies on it
+        self._watchdog: Watchdog | None = None
+        self.in_transaction = self.is_batching = False
         self._is_reading = self._has_begun = self._is_pooled = False
         self._unsent: list[Statement] = []
         self._connection: Connection | None = None
@@ -45,13 +48,13 @@ class Session:
             self.connect()
         if self._is_pooled and values and not (self.in_transaction or self._unsent):
             self.send_later(_SET_PLANNER_LOCALLY)
-        is_frequent = bool(values) or (self.is_gathering and sql.startswith("SELECT"))
+        is_frequent = bool(values) or (self.is_batching and sql.startswith("SELECT"))
         self._unsent.append(statement := Statement(sql, values, [], is_frequent))
-        if not self.is_gathering:
+        if not self.is_batching:
             self._flush()
         return statement.rows
 
-    def query_ahead(self, sql: str) -> list[Row]:
+    def query_at_once(self, sql: str) -> list[Row]:
         """Runs a statement at once, before any that wait to be sent."""
         self._send([statement := Statement(sql, (), [])])
         return statement.rows
@@ -61,26 +64,26 @@ class Session:
         self._unsent += [Statement(sql, (), []) for sql in statements]
 
     @contextmanager
-    def gathering(self) -> Iterator[None]:
-        if self.is_gathering:
+    def batching(self) -> Iterator[None]:
+        if self.is_batching:
             yield
             return
         if not self.in_transaction:
             self.connect()
-        self.is_gathering = True
+        self.is_batching = True
         try:
             yield
         except BaseException:
             self._unsent = []
             raise
         finally:
-            self.is_gathering = False
+            self.is_batching = False
         self._flush()
 
     @contextmanager
     def transaction(self, begin: str, *, is_reading: bool) -> Iterator[None]:
         """The transaction begins with its first query."""
-        if not self.is_gathering:
+        if not self.is_batching:
             self.connect()
         self.begin(begin)
         self.in_transaction, self._is_reading = True, is_reading
@@ -94,6 +97,12 @@ class Session:
             raise
         finally:
             self.in_transaction = self._is_reading = self._has_begun = False
+            if self._watchdog:
+                self._watchdog.pings = False
+
+    def keep_transaction_alive(self) -> None:
+        self._watchdog = self._watchdog or Watchdog(self.server, self.connect())
+        self._watchdog.pings = True
 
     def begin(self, statement: str) -> None:
         self.send_later(statement, *[_SET_PLANNER_LOCALLY] * self._is_pooled)
@@ -119,6 +128,7 @@ class Session:
             connection.close()
         connection = self._connection = self.server.connect()
         self._connected_at = time.monotonic()
+        self._watchdog = Watchdog(self.server, connection) if self._gives_up_on_hang else None
         connection.adapters.register_loader("numeric", FloatLoader)
         # A pooler makes up the process id that it tells its client.
         is_direct = f"pg_backend_pid() = {connection.info.backend_pid}"
@@ -148,7 +158,12 @@ class Session:
         self.connect()
         try:
             message, results = self._writer.write(statements)
-            self._cursor.execute(message)
+            with (
+                self._watchdog.waiting()
+                if self._gives_up_on_hang and self._watchdog
+                else nullcontext()
+            ):
+                self._cursor.execute(message)
             for rows in results:
                 if self._cursor.pgresult and self._cursor.pgresult.nfields:
                     rows += self._cursor.fetchall()

@@ -13,7 +13,6 @@ from gossamer.table.db.database import Database
 from gossamer.table.db.rows import decode_version
 from gossamer.table.history import feed, points_in_time, snapshots
 from gossamer.table.history.snapshots import Snapshot
-from gossamer.table.shards import outbox
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
 
 
@@ -22,11 +21,12 @@ def roll_back(db: Database, name: str) -> Snapshot:
 
     Shards commit one after another, so with several the crawl is marked until all have.
     """
-    with db.no_moves(), db.transaction() if len(db.shards()) == 1 else nullcontext():
+    with db.no_shard_moves(), db.transaction() if len(db.shards()) == 1 else nullcontext():
         target = snapshots.named(db, name)
-        undo = snapshots.take(db, f"before-rollback-{meta.last_checkpoint(db) + 1}")
+        undo = _undo_snapshot(db)
         with db.transaction():
             meta.put(db, "unfinished_rollback", name)
+            meta.put(db, "rollback_undo", undo.name)
         with checkpoint_everywhere(db) as checkpoint:
             _add_changes(db, target)
             for shard in db.shards():
@@ -37,7 +37,6 @@ def roll_back(db: Database, name: str) -> Snapshot:
             meta.put(db, "settings", target.state.settings)
             meta.put(db, "unfinished_rollback", "")
             points_in_time.recount_captures(db)
-        outbox.send_all(db)
     return undo
 
 
@@ -46,6 +45,14 @@ def refuse_if_unfinished(db: Database) -> None:
         raise GossamerError(
             f'the rollback to "{name}" was interrupted, so the shards may disagree; run it again'
         )
+
+
+def _undo_snapshot(db: Database) -> Snapshot:
+    """After an interruption the shards may disagree, so the first try's snapshot is the one to keep."""
+    earlier = snapshots.every(db).get(meta.get(db, "rollback_undo", ""))
+    if earlier and meta.get(db, "unfinished_rollback", ""):
+        return earlier
+    return snapshots.take(db, f"before-rollback-{meta.last_checkpoint(db) + 1}")
 
 
 def _restore_rows(db: Database, target: Snapshot, checkpoint: int) -> None:
@@ -62,7 +69,8 @@ def _restore_rows(db: Database, target: Snapshot, checkpoint: int) -> None:
         checkpoint,
     )
     sql = "UPDATE crawl SET sites = (SELECT count(*) FROM sites), budget_multiplier = ?"
-    db.run(sql, target.state.budget_multiplier)
+    state = target.state
+    db.run(sql, state.multipliers_by_shard.get(db.shard_number, state.budget_multiplier))
 
 
 def _keep_pauses(db: Database, undo: Snapshot) -> None:

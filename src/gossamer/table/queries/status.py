@@ -103,7 +103,7 @@ def _waiting_on(db: Database, hold: str) -> int:
 
 
 def progress(db: Database) -> Progress:
-    with db.despite_outages() as outages:
+    with db.reachable_shards() as outages:
         counters, heartbeats = meta.counters(db), registry.heartbeats(db).values()
         blocked = _waiting_on(db, "blocked")
         counters.waiting, counters.refused = counters.waiting - blocked, counters.refused + blocked
@@ -151,17 +151,19 @@ def progress(db: Database) -> Progress:
 
 
 def status(db: Database, storage: CrawlStorage) -> Status:
-    with db.despite_outages() as outages:
+    with db.reachable_shards() as outages:
         now = progress(db)
         causes: Counter[str] = Counter()
         rules: Counter[str] = Counter()
         by_site: Counter[tuple[str, int]] = Counter()
         rules += Counter(blocked=_waiting_on(db, "blocked"))
         sites_by_rule = defaultdict(set)
-        for site, state, reason, code, count in db.everywhere(
+        rows = db.everywhere(
             f"SELECT site, state, reason, status, count(*) FROM urls WHERE {FAILED_OR_REFUSED}"
             " GROUP BY site, state, reason, status"
-        ):
+        )
+        # Equal counts are listed in one order, whichever shards their sites are on.
+        for site, state, reason, code, count in sorted(rows, key=lambda row: row[0]):
             if state == State.FAILED:
                 causes[cause := failure_name(reason, code)] += count
                 by_site[cause, site] += count
@@ -274,7 +276,7 @@ def _paused(db: Database) -> int:
 def scope_of(db: Database, limit: int) -> list[str]:
     """What the seeds, and the places that they redirect to, have brought into scope."""
     scope = meta.settings(db).scope
-    with db.despite_outages():
+    with db.reachable_shards():
         sql = "SELECT authority, directory, (SELECT name FROM sites WHERE id = site) FROM roots LIMIT ?"
         rows = db.everywhere(sql, limit)[:limit]
     return sorted({describe(scope, Root(row[0], row[1]), row[2]) for row in rows})

@@ -14,7 +14,7 @@ from gossamer.worker.login.answers import DENIALS, Answer
 from gossamer.worker.login.client import Client
 from gossamer.worker.login.form_login import Attempt, LoginFailed, LoginForm
 from gossamer.worker.login.suspects import Suspects
-from gossamer.worker.login.witness import SessionMonitor, Witness
+from gossamer.worker.login.monitor import SessionMonitor, TestPage
 from gossamer.worker.steps.fetch import Fetched, Fetcher
 
 _ENDS_SESSION = Verdict(Reason.UNSAFE, "it ends the session; --safe-link RE allows it")
@@ -47,9 +47,8 @@ class Session:
         self._lock, self._is_idle, self._in_flight = asyncio.Lock(), asyncio.Event(), 0
         self._is_idle.set()
         self._needs_login, self._logins, self._is_new = form is not None, 0, False
-        self._unexplained = (
-            0  # denials for which no witness could say whether the session had ended
-        )
+        # Denials for which no test page could say whether the session had ended.
+        self._unexplained = 0
         self._lost = ""
 
     async def fetch_url(self, host: Host, url: Url) -> Fetched:
@@ -97,7 +96,7 @@ class Session:
         if logins == self._logins and not self._needs_login:
             is_alive = await self._is_alive(answer)
             if is_alive is None:
-                return await self._settle_without_witness(host, url, fetched, answer)
+                return await self._settle_without_test_page(host, url, fetched, answer)
             if is_alive:
                 return self._kept(url, fetched, answer, is_confirmed=True)
             if self._form is None:
@@ -141,9 +140,9 @@ class Session:
 
     async def _blame(self, url: Url) -> None:
         """First makes sure that a session lasts as long without the link."""
-        witness = self._monitor.witness
-        if witness and witness.member.url == url.url:
-            self._monitor.witness = None
+        test_page = self._monitor.test_page
+        if test_page and test_page.member.url == url.url:
+            self._monitor.test_page = None
         else:
             await self._ensure_login(url)
             self._is_new = False
@@ -151,7 +150,7 @@ class Session:
                 raise self._lose("the site ends each new session at once")
         self._suspects.blame(url.url)
 
-    async def _settle_without_witness(
+    async def _settle_without_test_page(
         self, host: Host, url: Url, fetched: Fetched, answer: Answer
     ) -> Fetched:
         """No page so far differs for guests, so only a new login can explain a denial."""
@@ -165,7 +164,7 @@ class Session:
             await self._ensure_login(url)
             fetched, again = await self._fetch(host, url)
             if 200 <= again.status < 300 and not monitor.turns_away(again):
-                monitor.adopt(Witness(again, answer))
+                monitor.adopt(TestPage(again, answer))
             return self._kept(url, fetched, again, is_confirmed=False)
         if not (self._form or monitor.has_seen_pages) and url.referer.startswith(f"{host.origin}/"):
             # On a resumed crawl, the page that links here is known to have been open to the user.
@@ -228,7 +227,7 @@ class Session:
         monitor, landing = self._monitor, attempt.landing
         if self._logins and not attempt.shows_failure:
             return True
-        if monitor.witness:
+        if monitor.test_page:
             return bool(await monitor.is_alive(self._jar))
         if attempt.shows_success:
             if landing is not attempt.reply:
@@ -242,7 +241,7 @@ class Session:
                 answer = await self._client.send(page, self._jar)
                 # A message about a failure is shown once.
                 has_failed |= page == landing.url and attempt.complains(beside=answer)
-                if await monitor.try_as_witness(answer, only_plainly=has_failed):
+                if await monitor.try_as_test_page(answer, only_plainly=has_failed):
                     return True
                 is_turned_away = bool(url.flags & Flag.SEED) and monitor.turns_away(answer)
         except FetchError as error:
