@@ -66,7 +66,13 @@ def orders(app):
 
 
 def admin(app):
-    flags = [*app.login_flags, "--ignore", "nofollow"]
+    flags = [
+        *app.login_flags,
+        "--ignore",
+        "nofollow",
+        "--max-pages",
+        "500",
+    ]  # its filters have no end
     figures = crawl(app, *flags, seed=f"{app.url}/admin/", wanted=app.admin_pages)
     return *figures, f"{len(app.changes())} rows changed"
 

@@ -13,10 +13,11 @@ import msgspec
 
 from gossamer.model.urls import Flag, Kind, Url
 from gossamer.web.rules.page_value import PageJudge, Value
-from gossamer.web.rules.url_features import UrlFeatures, features_of
+from gossamer.web.rules.url_features import ANY, UrlFeatures, features_of
 
 _RULE_POINTS, _DEMOTING_POINTS = 24, 12
-_POINTS_PER_USEFUL = 100  # that a set of URLs needs in addition, for each useful one
+# What a shape or a family needs in addition, for each of its URLs that was useful.
+_POINTS_PER_USEFUL, _FAMILY_POINTS_PER_USEFUL = 100, 30
 # For a shape: a link that the site disowns, a link that names its page, and any other.
 _NOFOLLOW_POINTS, _TOOL_POINTS, _PLAIN_POINTS = 12, 8, 3
 _FAMILY_POINTS, _NOFOLLOW_FAMILY_POINTS = 1, 4
@@ -42,6 +43,7 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
     skipped: int = 0
     next_sample: int = 3  # after so many are skipped
     last_parent: int = 0
+    is_family: bool = False
 
     @property
     def is_proven(self) -> bool:
@@ -49,7 +51,8 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
         return self.useful > 1
 
     def reaches(self, points: int) -> bool:
-        return self.points >= points + _POINTS_PER_USEFUL * max(self.useful - 1, 0)
+        per_useful = _FAMILY_POINTS_PER_USEFUL if self.is_family else _POINTS_PER_USEFUL
+        return self.points >= points + per_useful * max(self.useful - 1, 0)
 
 
 class Lead(msgspec.Struct, array_like=True, gc=False):
@@ -102,7 +105,7 @@ class LearnedRules:
         self._state.has_indexed_pages = True
 
     def note_odd_page(self) -> None:
-        """Wakes the learner once a few pages have had a query, noindex or another canonical URL."""
+        """Wakes the learner once a few pages have shown a sign of being views."""
         self._odd_pages += 1
         if self._odd_pages >= _WAKING_PAGES:
             self.judge, self._content_run = PageJudge(), 0
@@ -229,7 +232,7 @@ class LearnedRules:
 
     def _sleep_if_quiet(self) -> None:
         self._content_run += 1
-        if self._content_run % _QUIET_PAGES or self._is_lean:
+        if self._content_run % _QUIET_PAGES:
             return
         if not any(one.reaches(_DEMOTING_POINTS) for one in self._evidence.values()):
             self.judge, self._odd_pages = None, 0
@@ -238,7 +241,7 @@ class LearnedRules:
         if name not in self._evidence:
             if len(self._evidence) >= _MOST_FEATURES:
                 self._forget_weakest()
-            self._evidence[name] = Evidence()
+            self._evidence[name] = Evidence(is_family=name.endswith(ANY))
         return self._evidence[name]
 
     def _forget_weakest(self) -> None:

@@ -11,6 +11,8 @@ from urllib.parse import unquote_plus
 from gossamer.web.rules.url_patterns import without_numbers
 from gossamer.web.urls.parts import authority_of, path_of
 
+ANY = "…"  # a family's name ends in this
+
 _SEPARATOR = re.compile("[&;]")
 _NUMBER = re.compile(r"\d+")
 _FOLDER = re.compile(r".*[/:](?=[^/:])")
@@ -62,10 +64,10 @@ def features_of(url: str, parent_url: str) -> UrlFeatures:
     if parameters:
         # A numbered parameter is left out: it may page a useful list and a useless one alike.
         words = [name for name in sorted(values) if values[name] not in ("N", "*")]
-        families = [f"{without_numbers(path)}?{without_numbers(name)}=…" for name in words]
+        families = [f"{without_numbers(path)}?{without_numbers(name)}={ANY}" for name in words]
     else:
         found = None if names_parent else _FOLDER.match(folder)
-        families = [f"{found[0]}…"] if found else []
+        families = [f"{found[0]}{ANY}"] if found else []
     return UrlFeatures(
         shape=host + shape[:_LONGEST],
         families=tuple(host + family[:_LONGEST] for family in families[:_MOST_FAMILIES]),

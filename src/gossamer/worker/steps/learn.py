@@ -24,6 +24,8 @@ def learn(
     if not rules.judge and (
         is_noindex
         or "?" in url.url
+        or url.flags & Flag.REL_NOFOLLOW
+        or (capture.location and frontier.settings.lean)
         or (url.key % _CANONICAL_SAMPLE == 0 and other_canonical(url.url, found.body))
     ):
         rules.note_odd_page()
