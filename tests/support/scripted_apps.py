@@ -94,7 +94,10 @@ def shop(products=60):
         if path == "/b":
             return html("Your choice", f"<p>{next(visits)} things")
         if path == "/item":
-            return html("Shop", f"<p>Item {query['id']}<p>{int(query['id']) + 10}.99")
+            if "as" in query:
+                return reply(f"id,{query['id']}", type="text/csv")
+            export = f'<a href="/item?id={query["id"]}&as=csv">CSV</a>'
+            return html("Shop", f"<p>Item {query['id']}<p>{int(query['id']) + 10}.99{export}")
         return listing(query) if path == "/" else None
 
     visits = count()

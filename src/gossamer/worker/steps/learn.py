@@ -7,7 +7,7 @@ from gossamer.model.urls import Flag, Url
 from gossamer.web.rules.page_value import JudgedPage, PageJudge, Value, other_canonical
 from gossamer.web.rules.signals import Signal
 from gossamer.web.rules.url_features import UrlFeatures, features_of
-from gossamer.web.urls.parts import authority_of
+from gossamer.web.urls.parts import authority_of, extension_of
 from gossamer.worker.steps.content import ParseResult
 
 _NOINDEX, _NOFOLLOW = int(Signal.NOINDEX), int(Signal.NOFOLLOW)
@@ -61,6 +61,8 @@ def _value_of(
     if found.listing or (is_noindex and features.names_parent and not found.page):
         return Value.NOTHING
     if not (found.page and found.body):
+        if _is_export(url, found.mime):
+            return Value.NOTHING
         return judge.judge_file(capture.digest, is_noindex=is_noindex)
     page = JudgedPage(
         url=url.url,
@@ -72,6 +74,15 @@ def _value_of(
         is_nofollow=bool(signals & _NOFOLLOW),
     )
     return judge.judge(page)
+
+
+def _is_export(url: Url, mime: str) -> bool:
+    """Whether it is the page that links to it once more, as plain text or data."""
+    path, _, query = url.url.partition("?")
+    is_text = mime.startswith("text/") or mime.endswith(("json", "xml"))
+    # A script such as index.php may serve any file under its one path.
+    is_own_path = path == url.referer.partition("?")[0] and not extension_of(path)
+    return is_text and bool(query) and is_own_path
 
 
 def _promote(frontier: Frontier, site: Site) -> None:
