@@ -7,7 +7,7 @@ from gossamer.model.urls import Flag, Url
 from gossamer.web.rules.page_value import JudgedPage, PageJudge, Value, other_canonical
 from gossamer.web.rules.signals import Signal
 from gossamer.web.rules.url_features import UrlFeatures, features_of
-from gossamer.web.urls.parts import authority_of, extension_of
+from gossamer.web.urls.parts import authority_of
 from gossamer.worker.steps.content import ParseResult
 
 _NOINDEX, _NOFOLLOW = int(Signal.NOINDEX), int(Signal.NOFOLLOW)
@@ -81,7 +81,7 @@ def _is_export(url: Url, mime: str) -> bool:
     path, _, query = url.url.partition("?")
     is_text = mime.startswith("text/") or mime.endswith(("json", "xml"))
     # A script such as index.php may serve any file under its one path.
-    is_own_path = path == url.referer.partition("?")[0] and not extension_of(path)
+    is_own_path = path == url.referer.partition("?")[0] and "." not in path.rpartition("/")[2]
     return is_text and bool(query) and is_own_path
 
 
