@@ -6,6 +6,7 @@ from copy import copy
 import msgspec
 
 from gossamer.fetch.cookies import CookieJar
+from gossamer.frontier.links.learned_rules import LearnedRules
 from gossamer.frontier.queues.reparse_cursor import ReparseCursor
 from gossamer.frontier.queues.site_hosts import SiteHosts
 from gossamer.frontier.queues.site_urls import SiteUrls
@@ -13,7 +14,7 @@ from gossamer.frontier.recrawl.policy import RecrawlPolicy
 from gossamer.frontier.site_stats import SiteStats
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.settings import Settings
-from gossamer.web.rules.scope import SiteScope
+from gossamer.web.rules.scope import SeedHosts, SiteScope
 from gossamer.web.rules.traps import Traps
 from gossamer.web.urls.sites import site_id
 
@@ -71,8 +72,10 @@ class Site:
         self.policy = stored.policy
         self.limits = SiteLimits.of(stored, settings)
         self.counters = copy(stored.counters)  # includes what is not committed yet
+        self.seed_hosts = SeedHosts(stored.seed_origins)
         self.scope = SiteScope(settings.scope, stored.roots)
         self.traps = Traps(saved.traps)
+        self.rules = LearnedRules(saved.rules, is_lean=settings.lean)
         self.cookies = CookieJar(saved.cookies)
         self.recrawl = RecrawlPolicy(
             settings.revisit_min, settings.revisit_max, saved.revisit_price
@@ -93,10 +96,11 @@ class Site:
             growth=copy(self.stats.growth),
             response_time=self.stats.response_time,
             latency=dict(self.stats.latency),
+            rules=self.rules.saved(),
         )
 
     def free_memory(self) -> None:
         """A site and its hosts refer to each other, and the garbage collector runs too seldom."""
         self.hosts.clear_queues()
         self.urls.clear()
-        self.traps = Traps()
+        self.traps, self.rules.judge = Traps(), None

@@ -5,6 +5,7 @@ from enum import StrEnum
 import msgspec
 
 CRAWL_DELAY = "crawl-delay"  # the cause for a host whose robots.txt asks for too long a wait
+LOG_IN = "--login URL --login-field NAME=VALUE"  # the flag for a session that has ended
 
 
 class Outcome(StrEnum):
@@ -33,6 +34,7 @@ class Cause(StrEnum):
     JAVASCRIPT = "javascript"
     BOT_CHECK = "bot-check"
     SEED = "seed"
+    VIEWS = "views"  # nothing is missing, but many fetches gave only other views of its pages
 
 
 class Advice(msgspec.Struct, frozen=True):

@@ -11,6 +11,7 @@ from gossamer.frontier.queues.scores import NOFOLLOW_SHARE, Focus, anchor_weight
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Flag, Link, Url
 from gossamer.web.html.parse import ParsedHtml
+from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import directory_of, is_rooted, origin_of
 from gossamer.web.urls.resolve import resolve
@@ -31,7 +32,10 @@ class PageLinks:
         self.focus = Focus(settings.focus) if settings.focus else None
         self._router = router
         self._limits_depth = settings.max_depth is not None
+        self._nofollow_flag = Flag.REL_NOFOLLOW * settings.lean
+        self._dropped_params = settings.drop_param
         self._cached_hrefs = 0
+        self._unsafe = router.frontier.url_filter.unsafe
 
     def follow(
         self,
@@ -45,6 +49,8 @@ class PageLinks:
     ) -> None:
         """Each link gets `flags`. On a revisit, known URLs get no score increment."""
         router, increments, focus = self._router, self._router.increments, self.focus
+        if flags:
+            flags = router.flags_for_links(site, page.url, flags)
         links, nofollow_hrefs, encoding = html.links, html.nofollow_hrefs, html.encoding
         urls, loaded, watched = site.urls, site.urls.loaded, increments.watched
         self.links_found += len(links)
@@ -78,6 +84,8 @@ class PageLinks:
             # An empty href is a link within the page.
             if (not href and base == page.url) or (target := resolve(base, href, encoding)) is None:
                 continue
+            if self._dropped_params:
+                target = without_params(target, self._dropped_params)
             key = key_of(target)
             if (rooted := is_rooted(href)) is not None:
                 (absolute if rooted else relative)[href] = key
@@ -95,6 +103,8 @@ class PageLinks:
                 weight = path_weight(target) * anchor_weight(anchor)
                 if self.score_hook:
                     weight *= self.score_hook(target, anchor, page.url, depth)
+                if self._unsafe:
+                    self._unsafe.note_anchor(key, anchor)
                 link = Link(
                     url=target,
                     key=key,
@@ -108,6 +118,8 @@ class PageLinks:
                     weight=weight,
                     referer=page.url,
                 )
+                if not passes_rank:
+                    link.flags |= self._nofollow_flag
                 router.route(site, link, passes_rank=passes_rank)
         self._limit_cache()
 

@@ -8,9 +8,10 @@ import msgspec
 
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.counters import Counters
+from gossamer.model.reasons import Reason
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Link, Url
-from gossamer.table.db.conditions import NOT_WAITING, TO_REPARSE, WAITING
+from gossamer.table.db.conditions import NOT_WAITING, REFUSED, TO_REPARSE, WAITING
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import (
     COUNTERS,
@@ -24,6 +25,7 @@ from gossamer.table.db.rows import (
 )
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import Root
+from gossamer.web.urls.parts import origin_of
 
 _KEYS_WORTH_LOADING = 5000
 _BATCHES_AT_ONCE = 20
@@ -31,7 +33,7 @@ _REFERER = (
     "(SELECT h.origin || p.path FROM urls p JOIN hosts h ON h.site = p.site AND h.number = p.host"
     " WHERE p.site = coalesce(urls.parent_site, urls.site) AND p.key = urls.parent)"
 )
-_decode_saved_state = msgspec.msgpack.Decoder(SavedState).decode
+decode_saved_state = msgspec.msgpack.Decoder(SavedState).decode
 
 
 class InboxRead(NamedTuple):
@@ -50,7 +52,7 @@ class QueueHead(NamedTuple):
     limit: int
 
 
-def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
+def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) -> list[StoredSite]:
     waits = f"EXISTS (SELECT 1 FROM urls WHERE site = h.site AND host = h.number AND {WAITING})"
     flagged = f"EXISTS (SELECT 1 FROM urls WHERE site = sites.id AND {TO_REPARSE})"
     with db.one_round_trip():
@@ -66,6 +68,7 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
             f"SELECT id, name, released_at, saved_state, {flagged}, {POLICY}, {COUNTERS} FROM sites WHERE id IN",
             ids,
         )
+    origins = seed_origins(db, ids) if with_seeds else {}
     hosts, roots, crashes = map(_by_site, rows_by_site)
     counters = {row[0]: Counters(*row[10:]) for row in site_rows}
     small = [site for site, own in counters.items() if 0 < own.known <= _KEYS_WORTH_LOADING]
@@ -75,7 +78,7 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
             name=name,
             counters=counters[site],
             policy=policy_from(tuple(rest[:5])),
-            saved_state=_decode_saved_state(saved_state) if saved_state else SavedState(),
+            saved_state=decode_saved_state(saved_state) if saved_state else SavedState(),
             idle_for=None if released_at is None else max(0.0, now - released_at),
             roots=[Root(*row) for row in roots[site]],
             hosts=[host_from(row[1:]) for row in hosts[site]],
@@ -85,9 +88,18 @@ def load_sites(db: Database, ids: Sequence[int]) -> list[StoredSite]:
             else None,
             crash_keys={row[0] for row in crashes[site]},
             has_pages_to_reparse=bool(must_reparse),
+            seed_origins=tuple(origins.get(site, ())),
         )
         for site, name, released_at, saved_state, must_reparse, *rest in site_rows
     ]
+
+
+def seed_origins(db: Database, ids: Sequence[int]) -> Mapping[int, set[str]]:
+    """Each ends in a slash, so that it is a URL."""
+    origins = defaultdict(set)
+    for site, url in db.among("SELECT site, url FROM seeds WHERE site IN", ids):
+        origins[site].add(f"{origin_of(url)}/")
+    return origins
 
 
 def _by_site(rows: Sequence[Row]) -> Mapping[int, list[Row]]:
@@ -112,13 +124,13 @@ def _of_hosts(
     with db.one_round_trip():
         found = [db.rows(sql, site, host.number, *values, limit) for site, host, limit in heads]
     return [
-        [_with_referer(head.site, head.host, row) for row in rows]
+        [_with_referer(head.site, head.host.origin, row) for row in rows]
         for head, rows in zip(heads, found, strict=True)
     ]
 
 
-def _with_referer(site: int, host: HostState, row: Row) -> Url:
-    url = url_from(site, host.origin, row[1:])
+def _with_referer(site: int, origin: str, row: Row) -> Url:
+    url = url_from(site, origin, row[1:])
     url.referer = row[0] or ""
     return url
 
@@ -138,6 +150,17 @@ def look_up_many(db: Database, keys: Mapping[int, Sequence[int]]) -> dict[int, d
         site: {url.key: url for url in (url_from(site, row[0], row[1:]) for row in rows)}
         for site, rows in found.items()
     }
+
+
+def skipped_by(db: Database, site: int, rule: str, after: int | None, limit: int) -> list[Url]:
+    """The URLs that a learned rule has skipped, in the order of their keys."""
+    origin = "(SELECT origin FROM hosts WHERE site = urls.site AND number = urls.host)"
+    rows = db.rows(
+        f"SELECT {origin}, {_REFERER}, {URL} FROM urls WHERE site = ? AND {REFUSED}"
+        f" AND reason = '{Reason.LEAN}' AND detail = ? AND key > ? ORDER BY key + 0 LIMIT ?",
+        *(site, rule, -(1 << 63) if after is None else after, limit),
+    )
+    return [_with_referer(site, row[0], row[1:]) for row in rows]
 
 
 def read_inboxes(db: Database, cursors: Mapping[int, tuple[int, int]]) -> list[InboxRead]:

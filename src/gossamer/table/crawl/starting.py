@@ -12,7 +12,7 @@ from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Link
 from gossamer.settings import Settings
 from gossamer.table.crawl import inbox, reparsing
-from gossamer.table.crawl.changed_settings import follow_changes
+from gossamer.table.crawl.changed_settings import follow_changes, follow_new_seed_hosts
 from gossamer.table.crawl.requeue import in_checkpoints, requeue
 from gossamer.table.db import meta
 from gossamer.table.db.conditions import ABSENT, FAILED, FAILED_FOR_NOW, REFUSED, TRIED
@@ -143,11 +143,14 @@ def begin_run(
     requeue(db, FAILED_FOR_NOW if meta.counters(db).pages else FAILED)
     requeue(db, f"{ABSENT} AND (flags & {Flag.TRANSIENT}) > 0")
     if logs_in:  # credentials are never stored, so these may be better ones than the last run had
-        requeue(db, f"{FAILED} AND status IN (401, 403)")
+        requeue(db, f"{FAILED} AND (status IN (401, 403) OR reason = '{Reason.LOGIN}')")
     follow_changes(db, meta.settings(db), settings)
     settings = msgspec.structs.replace(settings, reparsing=reparsing.wake_flagged_sites(db))
     adopt_settings(db, settings)
     add_seeds(db, meta.sites(db), seeds)
+    if follow_new_seed_hosts(db, settings):
+        settings = msgspec.structs.replace(settings, reparsing=reparsing.wake_flagged_sites(db))
+        adopt_settings(db, settings)
     wake_sites(db, settings)
     return settings
 

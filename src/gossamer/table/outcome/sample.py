@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from gossamer.errors import GossamerError
 from gossamer.extract.barriers import PageEvidence, is_login_url
+from gossamer.frontier.links.learned_rules import SavedRules
 from gossamer.model.counters import Counters
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Kind, Link, State, Url
@@ -24,7 +25,7 @@ from gossamer.table.db.database import Database
 from gossamer.table.db.rows import COUNTERS, decode_link
 from gossamer.table.history import captures
 from gossamer.web.media import may_be_html
-from gossamer.web.rules.scope import LinkRules, Root, SiteScope
+from gossamer.web.rules.scope import LinkRules, Root, SeedHosts, SiteScope
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.sites import Sites, site_id
 from gossamer.web.urls.tool_links import names_its_page, tool_links
@@ -60,8 +61,17 @@ class SiteSample:
         self._read: dict[int, PageEvidence | None] = {}
 
     @cached_property
+    def learned(self) -> SavedRules:
+        saved = self._shard.value("SELECT saved_state FROM sites WHERE id = ?", self._site)
+        return loading.decode_saved_state(saved).rules if saved else SavedRules()
+
+    @cached_property
     def pages(self) -> list[Url]:
         return [url for url in self.urls if url.state == State.FETCHED and url.is_archived]
+
+    @cached_property
+    def seed_hosts(self) -> SeedHosts:
+        return SeedHosts(loading.seed_origins(self._shard, [self._site])[self._site])
 
     @cached_property
     def size(self) -> int:
