@@ -61,6 +61,7 @@ def test_lean_loses_no_content_where_a_sites_signs_mislead_or_are_missing(gossam
         "noindex": apps.misleading(lambda _: apps.NOINDEX),
         "canonical": apps.misleading(lambda _: apps.canonical("/")),
         "nofollow": apps.misleading(rel='rel="nofollow"'),
+        "hard": apps.hard_to_tell(),
         "late": apps.late_content(),
     }
     sites = {name: serve(routes) for name, (routes, _) in cases.items()}

@@ -129,3 +129,37 @@ def late_content(pages=60, empty=9):
         return None
 
     return _app(answer), set(paths)
+
+
+def hard_to_tell(count=40):
+    """An album, downloads, and noindex topics of which some are gone. One page has a huge entity."""
+    photos = [f"/photo?id={n}" for n in range(count)]
+    files = [f"/files?id={n}" for n in range(count)]
+    topics = [f"/topic.php?f=2&t={n}" for n in range(2 * count)]
+
+    def answer(path, query):
+        number = int(query.get("id") or query.get("t") or 0)
+        if path == "/":
+            return html(
+                "Home",
+                anchors(["/files", "/forum.php?f=2", *photos]),
+                canonical(f"/&#{'1' * 5000};"),
+            )
+        if path == "/photo":
+            source = (
+                f'src="/image.php?id={number}"'
+                if number % 2
+                else f'src="/b.gif" data-src="/{number}.jpg"'
+            )
+            return html("Home", f"<img {source}>")
+        if path == "/files":
+            return (
+                reply(f"row,{number}", type="text/csv") if query else html("Files", anchors(files))
+            )
+        if path == "/forum.php":
+            return html("Forum", anchors(topics))
+        return (
+            html("Topic", prose(number), NOINDEX) if path == "/topic.php" and number % 2 else None
+        )
+
+    return _app(answer), {*photos, *files, *topics[1::2]}

@@ -22,6 +22,7 @@ LOGOUTS = """/logout
 /ucp.php?mode=logout
 /index.php?route=account/logout
 /?logout
+/index.php?main_page=logoff
 /konto/abmelden
 /d%C3%A9connexion
 /session/x7 Sign out (alice)"""
@@ -37,10 +38,14 @@ CHANGES = """/cart/add/3/
 /newsletter?action=unsubscribe
 /unsubscribe/ab12
 /items?remove=3
+/cart/change?line=1&quantity=0
+/tags/delete/7
 /x?csrf_token=1f
 /go?item=3 Add to cart"""
 CHANGES_FOR_A_USER = """/notes/shopping/delete
 /post/5/like
+/post/delete/my-slug
+/docs/report.pdf/delete Delete
 /admin/pages/5/delete/
 /x?n=5 Delete"""
 ARTICLES = """/docs/how-to-log-out Log out
@@ -61,6 +66,12 @@ ARTICLES = """/docs/how-to-log-out Log out
 /help/unsubscribe Unsubscribe
 /2020/05/delete-account/
 /archive/2020
+/t/delete-account/1234
+/t/unsubscribe/55
+/questions/123/delete-file
+/questions/tagged/logout
+/tag/delete/page/2
+/tags/logout/page/2
 /watch?v=1
 /products?remove_filter=red
 /cart/
@@ -87,3 +98,8 @@ def test_a_user_needs_less_evidence(url, anchor):
 def test_a_page_about_such_things_is_safe(url, anchor):
     assert not logs_out(url, anchor) and not changes_something(url, anchor, as_user=True)
     assert not changes_something(url, anchor)
+
+
+@pytest.mark.parametrize("path", ["/products/purge", "/api/users/delete"])
+def test_a_guest_needs_more_evidence(path):
+    assert not changes_something(SITE + path)

@@ -12,7 +12,7 @@ from gossamer.frontier.politeness.scheduler import Scheduler
 from gossamer.frontier.queues.budget import PageBudget, needs_permit
 from gossamer.frontier.queues.host import ROBOTS_LIFETIME, Host
 from gossamer.frontier.queues.new_hosts import NewHosts
-from gossamer.frontier.queues.scores import LAST, score_of
+from gossamer.frontier.queues.scores import LAST, goes_last, score_of
 from gossamer.frontier.site import Site
 from gossamer.frontier.stored import StoredSite
 from gossamer.model.reasons import Reason, Verdict
@@ -174,7 +174,7 @@ class Frontier:
 
     def refill(self, host: Host, urls: Sequence[Url], *, has_more: bool) -> None:
         host.queue.has_more_in_table = has_more
-        host.queue.has_better_in_table = has_more and not urls[-1].flags & Flag.DEMOTED
+        host.queue.has_better_in_table = has_more and not goes_last(urls[-1])
         self.schedule(host)
         loaded, wall_time = host.site.urls.loaded, self.wall_clock()
         for url in urls:
@@ -195,7 +195,7 @@ class Frontier:
         for url in spilled:
             queue.remove(url)
             url.active, queue.has_more_in_table = False, True
-            queue.has_better_in_table |= not url.flags & Flag.DEMOTED
+            queue.has_better_in_table |= not goes_last(url)
             site.urls.unload(url)
         return spilled
 
@@ -351,7 +351,7 @@ class Frontier:
         queue = host.queue
         if (url := queue.peek()) is None or host.site.policy.hold or not self._has_work(host):
             return False
-        if queue.has_better_in_table and url.flags & Flag.DEMOTED and url.queued is not None:
+        if queue.has_better_in_table and goes_last(url) and url.queued is not None:
             self.hosts_to_refill.add(host)
             return False
         if self.budget.is_fully_booked(host.site) and needs_permit(url):

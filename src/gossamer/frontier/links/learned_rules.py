@@ -134,7 +134,7 @@ class LearnedRules:
 
     def learn(self, url: Url, features: UrlFeatures, value: Value, *, has_new_links: bool) -> None:
         names, state = [features.shape, *features.families], self._state
-        if value == Value.CONTENT:
+        if value == Value.CONTENT or (value == Value.NEW_TEXT and not features.names_parent):
             # Most pages with content have a shape of their own, which is not worth keeping.
             is_shared = (
                 features.shape in self._evidence or features.names_parent or "N" in features.shape
@@ -143,15 +143,16 @@ class LearnedRules:
             self._credit_leads(url.parent)
             self._sleep_if_quiet()
             return
-        if value == Value.NEW_TEXT:
+        if value == Value.NEW_TEXT and features.names_parent:
             self._credit_leads(url.parent)
+        is_nofollow = url.flags & Flag.REL_NOFOLLOW
         if has_new_links:
             state.leads[url.key] = Lead(names, url.parent)
             if len(state.leads) > _MOST_LEADS:
                 del state.leads[next(iter(state.leads))]
         if value == Value.NEXT_PAGE:
             self._credit(names[:1], is_proof=True)
-        elif value in (Value.NOTHING, Value.ERROR) or url.flags & Flag.REL_NOFOLLOW:
+        elif value in (Value.NOTHING, Value.ERROR) or (value == Value.UNCLEAR and is_nofollow):
             self._content_run = 0
             if (
                 url.flags & Flag.DEMOTED

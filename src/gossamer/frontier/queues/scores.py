@@ -41,6 +41,11 @@ def score_of(link: Link, breadth_first: bool) -> float:
     return score + _FOCUSED if link.flags & Flag.FOCUSED else score
 
 
+def goes_last(link: Link) -> bool:
+    """A demoted URL comes early after all if it has become a seed, say, or is to be refreshed."""
+    return bool(link.flags & Flag.DEMOTED) and score_of(link, breadth_first=False) < 0
+
+
 def depth_weight(depth: int) -> float:
     return 10 / (10 + depth)
 

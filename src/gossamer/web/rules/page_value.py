@@ -22,12 +22,15 @@ _MANY_WORDS, _LARGE_PART = 25, 0.3
 _SHORT_TEXT = 200  # bytes; such a page may have its content in a script
 _NEW_LIST_ITEMS = 2
 
-_TITLE = re.compile(rb"<title[^>]*>([^<]*)", re.I)
+_TITLE = re.compile(rb"<title[^<>]*>([^<]*)", re.I)
 _CANONICAL = re.compile(
-    rb"""<link\b(?=[^<>]*\brel=["']?canonical\b)[^<>]*\bhref=["']?([^\s"'<>]+)""", re.I
+    rb"""<link\b(?=[^<>]*\brel=["']?canonical\b)[^<>]*\bhref=["']?([^\s"'<>]{1,4000})""", re.I
 )
 _SCRIPT = re.compile(rb"<(script|style)\b.*?(?:</\1|\Z)", re.S | re.I)
-_TEXT_OR_PICTURE = re.compile(rb""">\s*+([^<]++)|\ssrc=["']?([^\s"'<>?]++)""")
+# A picture's query may only defeat a cache, unless a script serves it.
+_TEXT_OR_PICTURE = re.compile(
+    rb""">\s*+([^<]++)|[\s-]src(?:set)?=["']?([^\s"'<>?]++(?:(?<!\.jpg|\.png|\.gif|\.svg)(?<!\.js)\?[^\s"'<>]*+)?)"""
+)
 _WORD_PARAMETER = re.compile(r"[?&;][^=&;]*=(?!\d*(?:[&;]|$))")
 _DURATION = re.compile(rb"\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
 
@@ -77,6 +80,10 @@ class PageJudge:
     def judge_file(self, fingerprint: bytes, *, is_noindex: bool) -> Value:
         is_new = self._pages.add(b"file " + fingerprint)
         return Value.CONTENT if is_new and not is_noindex else Value.UNCLEAR
+
+    def is_first_of_its_page(self, shape: str, parent_url: str) -> bool:
+        """A page has one export of each kind, but a list of downloads has many files of one shape."""
+        return self._pages.add(_mark(parent_url) + shape.encode())
 
     def judge(self, page: JudgedPage) -> Value:
         value = self._judge_content(page)

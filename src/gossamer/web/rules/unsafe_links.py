@@ -49,10 +49,10 @@ _ALWAYS_CHANGES = _words(
 )
 _CHANGES = _words(f"(?:do|{_THING})?(?:{_DESTROY})(?:my|this)?(?:{_THING})?(?:id)?")
 _MAY_CHANGE = _words(f"(?:{_NOUN_TOO})(?:{_THING})?")
-_IS_CART, _FILLS_CART = _words(_CART), _words(f"(?:add|update|clear|empty)(?:{_THING})?")
+_IS_CART, _FILLS_CART = _words(_CART), _words(f"(?:add|update|change|clear|empty)(?:{_THING})?")
 _IS_THING = _words(_THING)
 _COMMAND_PARAMETER = _words(r".*action|act|a|do|op|cmd|command|task|mode|func(?:tion)?|method")
-_ROUTE_PARAMETER = _words("page|p|view|route|r|module|controller|go")
+_ROUTE_PARAMETER = _words(".*page|p|view|route|r|module|controller|go")
 _TITLE_PARAMETER = _words("title|id|name|article|topic|slug|tag|q|query|search")
 _TOKEN_PARAMETER = _words(r".*(?:csrf|xsrf|nonce).*")
 _MANUAL = _words(
@@ -61,6 +61,9 @@ _MANUAL = _words(
 _COLLECTION = _words(
     r"wiki|blog|articles?|posts?|news|pages?|tags?|topics?|category|glossary|support|commands?"
 )
+_OF_TOPICS = _words("t|tagged|tags?|categor(?:y|ies)|questions?")
+_OWN_THING = _words(f"account|profile|{_CART}")
+_PAGE_NUMBER = re.compile(r"/page/\d+/?$")
 _ID = _words(r"\d+|[0-9a-f-]{16,}")
 _DATE = re.compile(r"/(?:19|20)\d\d/\d\d?/")
 _SCRIPT = _words(r"\.(?:php\d?|aspx?|ashx|jsp|cgi|pl|do|action|cfm)$")
@@ -83,19 +86,39 @@ class _Address:
     def __init__(self, url: str) -> None:
         self.path, _, query = path_of(url).partition("?")
         self.parameters = parse_qsl(query.replace(";", "&"), keep_blank_values=True)
-        parts = [unquote(part.partition(";")[0]) for part in self.path.split("/") if part]
+        parts = [
+            unquote(part.partition(";")[0])
+            for part in _PAGE_NUMBER.sub("", self.path).split("/")
+            if part
+        ]
         self.is_document = bool(parts and _DOCUMENT.search(parts[-1]) and not query)
         self.names = [_DOCUMENT.sub("", _SCRIPT.sub("", part)) for part in parts]
+        self._after_file = {at + 1 for at, part in enumerate(parts) if _DOCUMENT.search(part)}
+
+    def is_topic(self, index: int) -> bool:
+        """Whether this name is a forum topic's or a tag's, which may stand beside its number."""
+        *_, outer, folder = ["", "", *self.names[:index]]
+        if _ID.fullmatch(folder) and "-" in self.names[index]:
+            folder = outer
+        # `/tags/delete/7` acts on a tag, but a folder of one letter holds only topics.
+        later = [*self.names[index + 1 :], *(value for _, value in self.parameters)]
+        may_act = len(folder) > 1 and any(map(_ID.fullmatch, later))
+        return bool(_OF_TOPICS.fullmatch(folder)) and not may_act
 
     def is_title(self, index: int) -> bool:
         """Whether this name stands where a site puts the title of an article."""
         before, is_last = self.names[:index], index == len(self.names) - 1
         if ":" in self.names[index]:
             return True
-        if any(_ID.fullmatch(name) for name in self.names[index + 1 :]):
+        if self.is_topic(index):
+            return True
+        if (
+            any(_ID.fullmatch(name) for name in self.names[index + 1 :])
+            or index in self._after_file
+        ):
             return False
         if before and _COLLECTION.fullmatch(before[-1]):
-            return not (is_last and any(_ID.fullmatch(value) for _, value in self.parameters))
+            return is_last and not any(_ID.fullmatch(value) for _, value in self.parameters)
         return any(map(_MANUAL.fullmatch, before)) or bool(_DATE.search(self.path))
 
     def is_about(self, anchor: str) -> bool:
@@ -176,13 +199,13 @@ def _path_changes(address: _Address, *, as_user: bool) -> bool:
         if _ALWAYS_CHANGES.fullmatch(command):
             is_command = True
         elif _CHANGES.fullmatch(command):
-            has_object = has_id or bool(_IS_THING.fullmatch(before))
+            has_object = has_id or bool((_IS_THING if as_user else _OWN_THING).fullmatch(before))
             is_command = has_object or (as_user and not address.is_document and name.islower())
         elif _IS_CART.fullmatch(before):
             is_command = bool(_FILLS_CART.fullmatch(command))
         else:
             is_command = as_user and follows_id and is_last and bool(_MAY_CHANGE.fullmatch(command))
-        acts_on_id = as_user and follows_id and not address.is_document
+        acts_on_id = as_user and follows_id and not (address.is_document or address.is_topic(index))
         if is_command and (acts_on_id or not address.is_title(index)):
             return True
     return False

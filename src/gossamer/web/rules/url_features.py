@@ -16,6 +16,7 @@ ANY = "…"  # a family's name ends in this
 _SEPARATOR = re.compile("[&;]")
 _NUMBER = re.compile(r"\d+")
 _FOLDER = re.compile(r".*[/:](?=[^/:])")
+_DATED_FOLDER = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){0,2}/?$")
 _LONGEST = 200
 _MOST_FAMILIES = 6
 
@@ -100,7 +101,11 @@ def _keeps_id(link: _Parts, page: _Parts) -> bool:
     """Whether a link has the number that its page goes by, as `/topic/7/print` on `/topic/7`."""
     last = page.path.rstrip("/").rpartition("/")[2]
     if last.isdigit() and link.path.startswith(page.path):
-        return True
+        return not _DATED_FOLDER.search(page.path)
+    # With another script and an id of its own, it is an item of the page, as a topic is of a forum.
+    has_own_id = any(v.isdigit() and n not in page.parameters for n, v in link.parameters.items())
+    if has_own_id and link.path != page.path:
+        return False
     return any(
         value.isdigit() and link.parameters.get(n) == value for n, value in page.parameters.items()
     )

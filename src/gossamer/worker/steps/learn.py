@@ -29,7 +29,10 @@ def learn(
         or (url.key % _CANONICAL_SAMPLE == 0 and other_canonical(url.url, found.body))
     ):
         rules.note_odd_page()
-    if not rules.judge:
+    is_passing_failure = not (
+        capture.is_success or capture.location or capture.status in _PERMANENT_ERRORS
+    )
+    if not rules.judge or is_passing_failure:
         return
     features = features_of(url.url, url.referer)
     signals = found.signals if rules.trusts_noindex else found.signals & ~_NOINDEX
@@ -56,12 +59,12 @@ def _value_of(
         # What a redirect to another host leads to, this site's learner will never hear.
         return Value.NOTHING if authority_of(target) == authority_of(url.url) else Value.UNCLEAR
     if not capture.is_success:
-        return Value.ERROR if capture.status in _PERMANENT_ERRORS else Value.UNCLEAR
+        return Value.ERROR
     is_noindex = bool(signals & _NOINDEX)
     if found.listing or (is_noindex and features.names_parent and not found.page):
         return Value.NOTHING
     if not (found.page and found.body):
-        if _is_export(url, found.mime):
+        if _is_export(url, found.mime) and judge.is_first_of_its_page(features.shape, url.referer):
             return Value.NOTHING
         return judge.judge_file(capture.digest, is_noindex=is_noindex)
     page = JudgedPage(
@@ -82,7 +85,8 @@ def _is_export(url: Url, mime: str) -> bool:
     is_text = mime.startswith("text/") or mime.endswith(("json", "xml"))
     # A script such as index.php may serve any file under its one path.
     is_own_path = path == url.referer.partition("?")[0] and "." not in path.rpartition("/")[2]
-    return is_text and bool(query) and is_own_path
+    # `?file=a.csv` names a file, and `?format=csv` a format.
+    return is_text and bool(query) and is_own_path and "." not in query
 
 
 def _promote(frontier: Frontier, site: Site) -> None:
