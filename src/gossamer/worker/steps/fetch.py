@@ -28,6 +28,7 @@ from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import validators
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import FetchError, Reason
+from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.model.urls import Flag, Kind, Url
 from gossamer.web.media import HTML_TYPES, has_bulky_extension, is_bulky_type, parse_content_type
 from gossamer.web.rules import limits
@@ -63,6 +64,10 @@ class Fetched(msgspec.Struct, gc=False):
     url: str
     response: Response
     cookies: str  # those that were sent, which may be secret
+    rendering: Rendering | None = None  # only with a whole 2xx response
+    render_choice: RenderChoice = RenderChoice.OFF
+    render_detail: str = ""
+    is_subresource: bool = False  # a browser asked for it, so it has no row in `urls`
 
 
 class UrlFetcher(Protocol):
