@@ -17,6 +17,7 @@ DASHBOARD_PORT = 8765
 ENGINES = ("local", "ray", "none")
 PLACEMENTS = ("first", "nearest", "fair")
 SCOPES = ("page", "prefix", "host", "domain", "web")
+RENDER_MODES = ("auto", "always", "off")
 IGNORABLE = ("nofollow", "robots")
 VIEWS = ("pages", "captures", "links", "urls", "sites", "map_errors")
 EXPORT_FORMATS = ("parquet", "jsonl", "csv", "markdown", "warc", "cdxj", "wacz", "broken-links")
@@ -166,6 +167,10 @@ class Settings(msgspec.Struct, frozen=True):
     sitemaps: Annotated[
         bool, Option("read the sitemaps that robots.txt names, or /sitemap.xml")
     ] = True
+    render: Annotated[
+        str,
+        Option("run pages' scripts in a browser: auto, always or off", "WHEN", _one_of(RENDER_MODES)),
+    ] = "off"
     assets: Annotated[bool, Option("also fetch images, styles, scripts and fonts")] = False
     media: Annotated[bool, Option("also fetch audio, video, archives and disk images")] = False
     max_pages: Annotated[int | None, Option("stop at this many pages", "N", _count_limit)] = None
@@ -259,6 +264,10 @@ class Settings(msgspec.Struct, frozen=True):
     def goes_past_max_pages(self) -> bool:
         """Whether work can continue at --max-pages, as assets and stored pages do not count."""
         return self.assets or self.forever or self.refreshing or self.reparsing
+
+    @property
+    def renders(self) -> bool:
+        return self.render != "off"
 
     @property
     def ip_gap(self) -> float:

@@ -45,7 +45,7 @@ _WORDS: dict[str, tuple[str, str]] = {
     ),
     Cause.JAVASCRIPT: (
         "The site served an empty shell for scripts at {urls}",
-        "Gossamer runs no JavaScript. Look for an API, a feed or a plain version of the site.",
+        "Run it again with {flag}, which runs the scripts in a browser.",
     ),
     Cause.BOT_CHECK: (
         "The site served a bot check in place of the page at {urls}",
@@ -61,6 +61,7 @@ _WORDS: dict[str, tuple[str, str]] = {
     ),
 }
 _ON_YOUR_OWN_SITE = "If the site is yours, or its owner agrees, run it again with {flag}."
+_NOTHING_DRAWN = "The browser drew no more than that; `gossamer why URL` says whether it failed."
 _FAILED = "{urls} could not be fetched ({cause})"
 _RETRY = "Running the crawl again retries them"
 _AFTER_A_FAILURE: dict[str, str] = {
@@ -82,6 +83,8 @@ def cause_of(advice: Advice) -> str:
 
 
 def remedy_for(advice: Advice) -> str:
+    if advice.cause == Cause.JAVASCRIPT and not advice.flag:
+        return _NOTHING_DRAWN
     if advice.flag and advice.flag.startswith("--ignore "):
         return _ON_YOUR_OWN_SITE.format(flag=advice.flag)
     if advice.flag == LOG_IN:

@@ -119,14 +119,14 @@ _SWITCHES = (
     *("repair", "follow", "orphans", "dry_run"),
 )
 _OF_A_CRAWL = (
-    *("table", "archive", "engine", "config", "refresh", "sites", "plugins"),
+    *("table", "archive", "engine", "config", "refresh", "sites", "plugins", "browser"),
     *("headers", "cookies", "auth", "auth_origin", "proxy", "login", "login_field"),
 )
 _SETTING = _Type("a string, a number or a list of them", _is_setting)
 _TYPES = {
     **dict.fromkeys(("url", "query", "format", "site", "name", "prefix"), _Type(_TEXT, _is_text)),
     **dict.fromkeys(("engine", "auth_origin", "proxy", "login"), _optional(_TEXT, _is_text)),
-    **dict.fromkeys(("dir", "config", "output"), _optional(_PATH, _is_path)),
+    **dict.fromkeys(("dir", "config", "output", "browser"), _optional(_PATH, _is_path)),
     **dict.fromkeys(_SWITCHES, _optional("True or False", _is_switch)),
     "where": _optional("a condition in SQL, as a string", _of(str, bool, int)),
     "table": _or_none("a postgresql:// URL in a string", _is_text),

@@ -63,7 +63,8 @@ def read_options(
     refresh, sections = given.pop("refresh", False), given.pop("sites", None)
     config, plugins = given.pop("config", None), given.pop("plugins", None)
     settings, listed = read_config(os.fspath(config)) if config else ({}, [])
-    seeds_in_config = settings.pop("seeds", [])
+    seeds_in_config, browser_in_config = settings.pop("seeds", []), settings.pop("browser", None)
+    browser = given.pop("browser", None) or browser_in_config
     for name in [name for name in known if given.get(name, ...) is None]:
         settings[name] = getattr(Settings(), name)
         del given[name]
@@ -83,6 +84,7 @@ def read_options(
         proxy=proxy,
         login=read_form_login(login, fields if isinstance(fields, Mapping) else several(fields)),
         refresh=refresh,
+        browser=browser and os.fspath(browser),
     )
     if plugins is not None or listed:
         from gossamer.inputs.plugins import load_plugins

@@ -45,9 +45,11 @@ def explain(db: Database, typed: str) -> Why:
             reason="limit",
             detail=f"longer than {limits.URL_LENGTH} characters",
         )
-    answer = why(db, seed.url)
+    answer = why(db, url := seed.url + seed.route)
+    if seed.route and answer.state == "unknown" and not meta.settings(db).renders:
+        answer = why(db, url := seed.url)
     if seed.flags & Flag.SCHEME_GUESSED and answer.state in ("unknown", "refused"):
-        plain = why(db, seed.url.replace("https", "http", 1))
+        plain = why(db, url.replace("https", "http", 1))
         answer = answer if plain.state == "unknown" else plain
     if answer.state == "unknown":
         answer.near_misses = [why(db, url) for url in near_misses(db, answer.url)]

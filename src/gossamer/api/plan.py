@@ -36,6 +36,7 @@ class RunOptions:
     proxy: str | None = None
     login: FormLogin | None = None
     refresh: bool = False
+    browser: str | None = None  # never stored, as no program is run on a table's word
     plugins: LoadedPlugins | None = None  # None if none was named
 
 
@@ -63,7 +64,7 @@ def plan_run(
         if not run_options.seeds:
             raise UsageError(f"there is no crawl in {where} to resume; give a URL or --seeds FILE")
     elif run_options.seeds and not starting.shares_a_seed(
-        db, meta.sites(db), map(Seed.link, run_options.seeds)
+        db, meta.sites(db), (seed.link(with_route=keep) for seed in run_options.seeds for keep in (False, True))
     ):
         raise UsageError(
             f"{where} holds a crawl of {starting.first_seeds(db, 1)[0]}, and none of these seeds;"

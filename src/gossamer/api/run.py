@@ -13,7 +13,6 @@ from gossamer.api.plan import Plan, RunOptions, plan_run
 from gossamer.engines.local import LocalEngine
 from gossamer.engines.outages import wait_for_table
 from gossamer.errors import Unavailable, UsageError
-from gossamer.inputs.seeds import Seed
 from gossamer.log import logger
 from gossamer.settings import Settings
 from gossamer.table.cluster import claims, cleanup, registry
@@ -76,6 +75,8 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
     is_new = not patiently(storage.holds_a_crawl, is_first_contact=True)
     # A new crawl is planned first, so that bad usage leaves no folder behind.
     new_plan = plan_run(None, run_options, storage.label, watcher.say) if is_new else None
+    if new_plan:
+        _check_browser(storage, new_plan.settings, run_options)
     with ExitStack() as stack:
         db = stack.enter_context(closing(patiently(lambda: storage.open_table(create=True))))
         lock = patiently(lambda: stack.enter_context(exclusive_access(storage, db)))
@@ -100,6 +101,7 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
             access=plan.access,
             location=WorkerLocation(node=socket.gethostname()),
             plugins=run_options.plugins.plugins if run_options.plugins else [],
+            browser=run_options.browser,
         )
         if storage.engine == "ray":
             from gossamer.engines.ray_crawl import RayEngine
@@ -129,6 +131,9 @@ def _begin_run(
     resumed = starting.has_seeds(db)
     if resumed or plan is None:
         plan = plan_run(db, run_options, storage.label, watcher.say)
+        _check_browser(storage, plan.settings, run_options)
+    if run_options.browser and not plan.settings.renders:
+        watcher.say("--browser has no effect without --render auto or --render always.")
     if registry.members(db) and plan.settings != meta.settings(db):
         watcher.say("Workers that are running keep the old settings until they are restarted.")
     cleanup.delete_garbage(storage, db)
@@ -144,7 +149,7 @@ def _begin_run(
         meta.put(db, "ends_at", db.now() + (plan.settings.max_time or float("inf")))
         meta.put(db, "extracted_views", sorted({*meta.extracted_views(db), *views}))
         streaming.hold(db, None)
-    seeds = map(Seed.link, run_options.seeds)
+    seeds = (seed.link(with_route=plan.settings.renders) for seed in run_options.seeds)
     settings = starting.begin_run(db, plan.settings, seeds, logs_in=bool(plan.access.logins))
     plan = plan._replace(settings=settings)
     _tell_what_is_ignored(settings, watcher)
@@ -157,6 +162,18 @@ def _begin_run(
         last_change=feed.last(db),
         last_capture=streaming.last_capture(db),
     )
+
+
+def _check_browser(storage: CrawlStorage, settings: Settings, run_options: RunOptions) -> None:
+    """With another engine, the workers run on other machines."""
+    if settings.renders and storage.engine == "local":
+        _require_browser(run_options)
+
+
+def _require_browser(run_options: RunOptions) -> None:
+    from gossamer.render.interface import find_browser
+
+    find_browser(run_options.browser)
 
 
 def _tell_what_is_ignored(settings: Settings, watcher: Watcher) -> None:
@@ -216,6 +233,8 @@ def join_crawl(
         patiently(lambda: rollback.refuse_if_unfinished(db))
         patiently(lambda: outbox.send_leftovers(db))
         plan = patiently(lambda: plan_run(db, run_options, storage.label, watcher.say))
+        if plan.settings.render == "always" or (plan.settings.renders and run_options.browser):
+            _require_browser(run_options)
         deadline = time.monotonic() + (plan.settings.max_time or float("inf"))
         _tell_what_is_ignored(plan.settings, watcher)
         watcher.started(db, plan.settings, resumed=True)
@@ -225,6 +244,7 @@ def join_crawl(
             access=plan.access,
             location=location,
             plugins=run_options.plugins.plugins if run_options.plugins else [],
+            browser=run_options.browser,
         )
         engine = LocalEngine(config, db, None, watcher.say, 1)
         engine.run(lambda: not watcher.stop and time.monotonic() < deadline)

@@ -1,6 +1,7 @@
 """Controls a crawl, running or not: adds seeds, pauses and configures sites, and rolls back."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from gossamer.api.exclusive import exclusive_access
@@ -35,8 +36,9 @@ def add(db: Database, seeds: Sequence[Seed]) -> Added:
             "credentials are never stored, so a URL with a password is given to `gossamer crawl`"
         )
     sites = meta.sites(db)
-    retried = retrying.retry(db, sites, map(Seed.link, seeds))
-    return Added(seeds=starting.add_seeds(db, sites, map(Seed.link, seeds)), retried=retried)
+    link_of = partial(Seed.link, with_route=meta.settings(db).renders)
+    retried = retrying.retry(db, sites, map(link_of, seeds))
+    return Added(seeds=starting.add_seeds(db, sites, map(link_of, seeds)), retried=retried)
 
 
 def site_named(sites: Sites, typed: str) -> str:

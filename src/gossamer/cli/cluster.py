@@ -47,7 +47,7 @@ def worker(options: Namespace) -> None:
         connections=options.connections,
         bind=options.bind,
     )
-    run_options = run_options_of(options, (*ACCESS, "plugins"))
+    run_options = run_options_of(options, (*ACCESS, "plugins", "browser"))
     if not options.quiet:
         say(f"Joining {options.storage.label} in the region {location.region}.")
     with Display(quiet=True) as display:

@@ -35,7 +35,7 @@ def crawl(options: Namespace) -> int:
 
 def run_options_of(options: Namespace, names: Iterable[str] = ()) -> RunOptions:
     """`names` are the flags to read. The default is all the flags of `crawl`."""
-    names = names or (*options_of(Settings), *ACCESS, "plugins", "config", "refresh")
+    names = names or (*options_of(Settings), *ACCESS, "plugins", "browser", "config", "refresh")
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
     return read_options(seeds_of(options), given, warn)
 

@@ -243,6 +243,9 @@ def _worker_flags(parser: Parser) -> None:
         help="load hooks from a file, or an installed plugin by name",
     )
     parser.add_argument(
+        "--browser", metavar="PATH", help="the Chromium or Chrome for --render (default: find one)"
+    )
+    parser.add_argument(
         "--log-json",
         action="store_true",
         help="write messages, progress and each fetch to stderr as JSON",

@@ -39,6 +39,8 @@ class LocalEngine:
         self._config, self._storage = config, config.storage
         self._db, self._lock, self._say = db, lock, say
         self._settings = meta.settings(db)
+        if self._settings.renders:
+            self._config = _with_browser(config, say)
         self._most = workers or self._settings.workers
         self._outages: list[str] = []
         self._only_supervises = workers is not None  # no progress is read from the table
@@ -155,3 +157,13 @@ class LocalEngine:
             self._clean_up_lease(worker)
         if failure := next(filter(None, (worker.crash_marker.failure for worker in workers)), None):
             raise GossamerError(failure)
+
+
+def _with_browser(config: WorkerConfig, say: Callable[[str], None]) -> WorkerConfig:
+    from gossamer.render.interface import find_browser
+
+    try:
+        return replace(config, browser=find_browser(config.browser))
+    except GossamerError as error:
+        say(f"gossamer: this worker leaves the sites that need rendering to others: {error}")
+        return replace(config, browser=None, location=replace(config.location, lacks_browser=True))

@@ -54,6 +54,7 @@ class Frontier:
         self.hosts_to_refill: set[Host] = set()
         self.sites_to_reparse: set[Site] = set()
         self.sites_with_undone_rules: set[Site] = set()
+        self.sites_to_review: set[Site] = set()  # pages that were passed over may need rendering
         self._host_count = 0
         self._breadth_first = settings.max_depth is not None
         self._retries: list[tuple[float, int, Host, Url]] = []
@@ -70,6 +71,8 @@ class Frontier:
             self.sites_to_reparse.add(site)
         if site.rules.to_requeue:
             self.sites_with_undone_rules.add(site)
+        if site.rendering and site.rendering.to_review:
+            self.sites_to_review.add(site)
         for state in stored.hosts:
             if state.not_before - self.wall_clock() > LONGEST_RETRY_AFTER + limits.LONGEST_WAIT:
                 state = state._replace(not_before=0.0)  # format 1 had no bound on Retry-After
@@ -90,6 +93,7 @@ class Frontier:
         self.hosts_to_refill.difference_update(site.hosts)
         self.sites_to_reparse.discard(site)
         self.sites_with_undone_rules.discard(site)
+        self.sites_to_review.discard(site)
         self.budget.blocked_hosts.difference_update(site.hosts)
 
     def add_host(self, site: Site, state: HostState) -> Host:
@@ -134,7 +138,7 @@ class Frontier:
         activity = site.activity
         if activity.in_flight or activity.retries or activity.seen_checks or site.inbox.has_unread:
             return True
-        if site.rules.to_requeue:
+        if site.rules.to_requeue or site in self.sites_to_review:
             return True
         may_go_on = site.policy.hold in (None, Hold.AWAITED)
         return may_go_on and (site.reparse.has_work or any(map(self._has_work, site.hosts)))
@@ -220,7 +224,9 @@ class Frontier:
             if new_hosts.waiting:
                 self._poll_later(new_hosts, now)
         while due := self.scheduler.pop_due(now):
-            if due.preparing or due.site.activity.leaving or not self._may_start(due):
+            if due.preparing or due.awaits_browser:
+                continue
+            if due.site.activity.leaving or not self._may_start(due):
                 continue
             if due.is_admitted or (new := due.site.hosts.new) is None or new.admit(due, now):
                 return due

@@ -56,6 +56,7 @@ class SiteChange(NamedTuple):
     released: bool
     needed_multiplier: float | None
     region: str | None  # that it is pinned to
+    needs_browser: bool = False
 
 
 @dataclass
@@ -171,6 +172,7 @@ class Journal:
                 released=site in released,
                 needed_multiplier=progress.needed_multiplier,
                 region=site.limits.region,
+                needs_browser=site.activity.needs_browser,
             )
             batch.sites.append(change)
             if site not in released:

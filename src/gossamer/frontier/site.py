@@ -11,6 +11,7 @@ from gossamer.frontier.queues.reparse_cursor import ReparseCursor
 from gossamer.frontier.queues.site_hosts import SiteHosts
 from gossamer.frontier.queues.site_urls import SiteUrls
 from gossamer.frontier.recrawl.policy import RecrawlPolicy
+from gossamer.frontier.render_learner import RenderLearner, SavedRendering
 from gossamer.frontier.site_stats import SiteStats
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.settings import Settings
@@ -59,6 +60,7 @@ class Activity(msgspec.Struct):
     retries: int = 0  # URLs that wait for a retry
     seen_checks: int = 0  # links that wait for the table to say whether they are new
     idle_since: float | None = None
+    needs_browser: bool = False  # it leaves this worker, which has none
     leaving: bool = False  # it starts nothing more, and is released once its requests end
 
 
@@ -76,6 +78,9 @@ class Site:
         self.scope = SiteScope(settings.scope, stored.roots)
         self.traps = Traps(saved.traps)
         self.rules = LearnedRules(saved.rules, is_lean=settings.lean)
+        self.rendering = (
+            RenderLearner(saved.rendering or SavedRendering()) if settings.render == "auto" else None
+        )
         self.cookies = CookieJar(saved.cookies)
         self.recrawl = RecrawlPolicy(
             settings.revisit_min, settings.revisit_max, saved.revisit_price
@@ -97,6 +102,7 @@ class Site:
             response_time=self.stats.response_time,
             latency=dict(self.stats.latency),
             rules=self.rules.saved(),
+            rendering=self.rendering and self.rendering.saved(),
         )
 
     def free_memory(self) -> None:

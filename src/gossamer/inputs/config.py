@@ -1,5 +1,6 @@
 """Settings from a TOML file."""
 
+import os
 import re
 import tomllib
 from contextlib import suppress
@@ -19,7 +20,8 @@ _SECRET = ("header", "cookies", "auth", "auth_origin", "proxy", "login", "login_
 def read_config(name: str) -> tuple[dict[str, Any], list[str]]:
     """Returns the file's settings and the plugins that it names.
 
-    Among the settings, `seeds` is a list of URLs and of the paths of seed lists.
+    Among the settings, `seeds` is a list of URLs and of the paths of seed lists, and `browser`
+    is a path.
     """
     text = read_text(name)
     if text.lstrip().startswith("```"):  # it was copied with its Markdown fence
@@ -39,11 +41,16 @@ def read_config(name: str) -> tuple[dict[str, Any], list[str]]:
     sections = given.pop("sites", None)
     seeds = [given.pop(key) for key in list(given) if key.strip(" -").lower() in ("seeds", "seed")]
     plugins = given.pop("plugin", None) or given.pop("plugins", [])
+    if not isinstance(browser := given.pop("browser", ""), str):
+        raise UsageError(f'{name}: browser: expected "PATH"')
     values = read_values(given, options_of(Settings), name)
     if not isinstance(plugins := [plugins] if isinstance(plugins, str) else plugins, list):
         raise UsageError(f'{name}: plugin: expected "FILE.py", or a list of them')
     if values.get("ca_file"):
         values["ca_file"] = str(Path(name).parent / Path(values["ca_file"]).expanduser())
+    if browser:  # a bare name is looked for on the PATH
+        beside = Path(name).absolute().parent / os.path.expanduser(browser)
+        values["browser"] = str(beside) if "/" in browser else browser
     if seeds:
         values["seeds"] = [seed for value in seeds for seed in _read_seeds(value, name)]
     if sections is not None:

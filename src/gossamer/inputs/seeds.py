@@ -14,6 +14,7 @@ from gossamer.web.rules import limits
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import hostname_of
 from gossamer.web.urls.resolve import is_ip_literal, parse_typed, resolve
+from gossamer.web.urls.routes import route_of
 
 LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".list")
 _HOSTNAME = re.compile(r"[a-z0-9_.-]+|\[.*\]")
@@ -33,9 +34,11 @@ class Seed(msgspec.Struct, frozen=True, gc=False):
     url: str
     flags: int
     authorization: str | None = None
+    route: str = ""  # such as #/news, which is a page of its own only if it is rendered
 
-    def link(self) -> Link:
-        return Link(url=self.url, key=key_of(self.url), flags=self.flags, link_score=1.0)
+    def link(self, *, with_route: bool = False) -> Link:
+        url = self.url + self.route if with_route else self.url
+        return Link(url=url, key=key_of(url), flags=self.flags, link_score=1.0)
 
 
 def parse_seed(text: str, *, trusted: bool) -> Seed:
@@ -67,9 +70,8 @@ def _parse_unusual(text: str, *, trusted: bool) -> Seed:
     if url.startswith("https") and not text.lower().startswith("https:"):
         flags |= Flag.SCHEME_GUESSED
     has_login = typed.username or typed.password
-    return Seed(
-        url, flags, basic_authorization(typed.username, typed.password) if has_login else None
-    )
+    authorization = basic_authorization(typed.username, typed.password) if has_login else None
+    return Seed(url, flags, authorization, route_of(typed.href))
 
 
 def quoted(text: str) -> str:

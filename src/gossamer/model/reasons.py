@@ -50,6 +50,13 @@ class FetchError(Exception):
         self.retry = retry
 
 
+class NeedsBrowser(FetchError):
+    """A page must be rendered and this worker has no browser, so its site goes to another."""
+
+    def __init__(self) -> None:
+        super().__init__(Reason.LIMIT, "it waits for a worker that has a browser")
+
+
 class SessionLost(FetchError):
     """A session is over for this run, so its host is parked and the URL waits."""
 

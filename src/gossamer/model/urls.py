@@ -55,8 +55,11 @@ class Flag:
     DEMOTED = 1 << 20  # URLs like it have given nothing new, so it goes last
     REL_NOFOLLOW = 1 << 21  # with --lean: the link to it has rel=nofollow, ugc or sponsored
     ENDED_SESSION = 1 << 23  # a session that could not be renewed ended when it was fetched
+    PASSED_OVER = 1 << 24  # it has scripts, and was not rendered as pages like it gained nothing
+    TO_RENDER = 1 << 25  # its stored page is fetched again in order to be rendered
+    CAPTURED = 1 << 26  # an asset that a browser has asked for, and that is archived already
     # A link with one of these flags can change a URL that is already known.
-    UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT
+    UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT | CAPTURED
 
 
 class Link(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):

@@ -73,6 +73,7 @@ class FreeSite(NamedTuple):
     pages: int
     region: str | None
     found_by: int | None
+    needs_browser: bool = False  # a worker without one has had to give it up
 
 
 class Move(NamedTuple):

@@ -26,6 +26,7 @@ class WorkerConfig(msgspec.Struct):
     crash_marker: int = -1  # a file descriptor
     plugins: list[Plugin] = []
     shard: int = FIRST_SHARD
+    browser: str | None = None  # the path that the user gave, or that the launcher has found
 
     def open_table(self) -> tuple[Database, Settings]:
         """Connects to the worker's shard, and reads the settings with its own in their place."""

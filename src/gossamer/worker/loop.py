@@ -25,10 +25,10 @@ class Worker:
 
     def __init__(self, config: WorkerConfig, crash_marker: CrashMarker) -> None:
         db, settings = config.open_table()
-        self._steps = build_steps(db, settings, config, crash_marker)
+        self._fetch_wakeup, self._sync_wakeup = Wakeup(), Wakeup()
+        self._steps = build_steps(db, settings, config, crash_marker, self._fetch_wakeup.set)
         self._sync = build_sync(db, config, self._steps)
         self._frontier, self._crash_marker = self._steps.frontier, crash_marker
-        self._fetch_wakeup, self._sync_wakeup = Wakeup(), Wakeup()
         self._in_flight = InFlight(self._frontier, on_end=self._fetch_wakeup)
         self._keep_fetching = self._keep_syncing = True
 
@@ -56,6 +56,8 @@ class Worker:
         watching.cancel()
         transport.close()
         await self._steps.addresses.close()
+        if self._steps.renderer:
+            await self._steps.renderer.close()
 
     # The fetch loop
 
@@ -95,6 +97,8 @@ class Worker:
         steps, site, before = self._steps, host.site, url.version
         try:
             fetched = await steps.url_fetcher.fetch_url(host, url)
+            if steps.renderer:
+                fetched = await steps.renderer.render(host, url, fetched)
             parsed = await steps.parser.parse(site, url, fetched, before)
         except FetchError as error:
             await steps.results.handle_error(host, url, error)  # a retry, a failure or a refusal
@@ -112,6 +116,7 @@ class Worker:
             in_flight < self._steps.most_in_flight
             and now < self._steps.fetcher.send_deadline
             and not (checkpoints.archive.outage or checkpoints.is_backlogged(in_flight))
+            and not (self._steps.renderer and self._steps.renderer.is_full)
         )
 
     def _is_idle(self) -> bool:
@@ -140,6 +145,7 @@ class Worker:
             await self._sync.loader.check_seen()
             await self._sync.loader.refill_queues()
             await self._sync.loader.requeue_skipped()
+            await self._sync.loader.review_passed_over()
             await self._sync.loader.load_pages_to_reparse()
             self._fetch_wakeup.set()
 

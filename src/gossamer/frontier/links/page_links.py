@@ -15,6 +15,7 @@ from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import directory_of, is_rooted, origin_of
 from gossamer.web.urls.resolve import resolve
+from gossamer.web.urls.routes import route_of
 
 ScoreHook = Callable[[str, bytes, str, int], float]  # takes a URL, its anchor, source and depth
 
@@ -34,6 +35,7 @@ class PageLinks:
         self._limits_depth = settings.max_depth is not None
         self._nofollow_flag = Flag.REL_NOFOLLOW * settings.lean
         self._dropped_params = settings.drop_param
+        self._keeps_routes = settings.renders
         self._cached_hrefs = 0
         self._unsafe = router.frontier.url_filter.unsafe
 
@@ -86,6 +88,8 @@ class PageLinks:
                 continue
             if self._dropped_params:
                 target = without_params(target, self._dropped_params)
+            if self._keeps_routes and "#" in href:
+                target += route_of(href)
             key = key_of(target)
             if (rooted := is_rooted(href)) is not None:
                 (absolute if rooted else relative)[href] = key

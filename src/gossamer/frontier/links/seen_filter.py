@@ -23,6 +23,7 @@ from gossamer.web.urls.parts import origin_of
 SEEN_KEYS = 600_000  # in one worker's memory
 _TOO_MANY_HOSTS = Verdict(Reason.LIMIT, f"its site has over {limits.HOSTS_PER_SITE:,} hosts")
 _NEEDS_STORED_URL = Flag.UPDATES_KNOWN | Flag.SCORE_ONLY | Flag.FOCUSED
+_KEPT_FLAGS = ~(Flag.RETRY | Flag.IN_LOOP | Flag.REPARSE | Flag.CAPTURED)
 _MERGED_FLAGS = Flag.SEED | Flag.TRUSTED | Flag.IN_SITEMAP | Flag.FOCUSED
 
 
@@ -137,7 +138,7 @@ class SeenFilter:
             self._refusals.add(site, site.id, link, _TOO_MANY_HOSTS)
             return
         url = Url.of(link)
-        url.flags &= ~(Flag.RETRY | Flag.IN_LOOP | Flag.REPARSE)
+        url.flags &= _KEPT_FLAGS
         if self._limits_depth:
             site.urls.deepest = max(site.urls.deepest, link.depth)
         url.origin, url.passed_filter = host.origin, True
@@ -145,13 +146,18 @@ class SeenFilter:
         if link.flags & Flag.IN_SITEMAP:
             site.stats.note_sitemap_url()
         self._mark_seen(site, link.key)
+        if link.flags & Flag.CAPTURED:
+            frontier.set_state(site, url, State.FETCHED)
+            return
         frontier.journal.save_url(site, url)
         frontier.enqueue(host, url)
 
     def _merge(self, site: Site, url: Url, link: Link) -> None:
         frontier = self._frontier
         self._increments.add(site, url, link.link_score)
-        if link.flags & Flag.SCORE_ONLY:
+        if link.flags & (Flag.SCORE_ONLY | Flag.CAPTURED):
+            if link.flags & Flag.CAPTURED:
+                self._take_as_fetched(site, url)
             return
         if link.modified and link.modified != url.modified:
             self._note_lastmod(site, url, link.modified)
@@ -186,6 +192,13 @@ class SeenFilter:
             self.add_root(site, url.url)
         if url.state == State.WAITING and (url.queued is not None or not url.active):
             frontier.enqueue(host, url)
+
+    def _take_as_fetched(self, site: Site, url: Url) -> None:
+        is_under_way = url.active and url.queued is None
+        if url.kind == Kind.ASSET and url.state == State.WAITING and not is_under_way:
+            if url.active:
+                site.hosts.of(url).queue.remove(url)
+            self._frontier.set_state(site, url, State.FETCHED)
 
     def _needs_refetch(self, site: Site, url: Url, link: Link, *, has_changed: bool) -> bool:
         if link.flags & Flag.RETRY and url.state in (State.FAILED, State.REFUSED):

@@ -70,6 +70,13 @@ class UrlFilter:
             return None
         return self._hook(link.url)
 
+    def check_resource(self, link: Link) -> Verdict | None:
+        """Checks what a rendered page asks for, which needs neither the scope nor --assets."""
+        return self._rules.judge(link.url, link.kind, link.depth) or self.check_hook(link)
+
+    def is_named_safe(self, url: str) -> bool:
+        return any(re.search(pattern, url) for pattern in self._settings.safe_link)
+
     def check_outgoing(self, link: Link) -> Verdict | None:
         """Checks a link to a site that this worker does not hold."""
         is_seed = bool(link.flags & Flag.SEED)

@@ -23,6 +23,8 @@ def waiting_for(frontier: Frontier, site: Site) -> str:
         return (
             f"a pause after an error or Retry-After, {format_duration(own.paused_until - now)} more"
         )
+    if host.awaits_browser:
+        return "the browser"
     if host.preparing or host.robots is None:
         return "its address and robots.txt"
     if host in frontier.budget.blocked_hosts:

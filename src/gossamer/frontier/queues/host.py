@@ -54,6 +54,7 @@ class Host(Schedulable):
         self.robots: Robots | None = None
         self.queue = UrlQueue()
         self.preparing = False  # its address or its robots.txt is being fetched
+        self.awaits_browser = False  # it has enough pages in line for a tab
         self.is_admitted = self.has_started = False  # see new_hosts.py
         self.has_broken_urls = False  # a URL has failed twice, with a good answer in between
         self.streak: FailureStreak | None = None

@@ -18,14 +18,16 @@ HAS_UNDELIVERED_LINKS = f"({HAS_UNSEALED_SITES} OR (SELECT min(target) FROM outb
 class FreeSites:
     """Reads the sites with work, no worker and no next owner, the best first.
 
-    With `due`, revisits count as work. Sites of a region in which another worker runs are left to it.
+    With `due`, revisits count as work. Sites of a region in which another worker runs are left to it,
+    unless they need a browser, which that region may not have.
     """
 
-    def __init__(self, db: Database, limit: int, region: str, *, due: bool) -> None:
+    def __init__(self, db: Database, limit: int, region: str, *, due: bool, lacks_browser: bool = False) -> None:
         select = (
-            "SELECT id, waiting + unseen, region, found_by FROM sites WHERE lease IS NULL AND next_owner IS NULL"
-            " AND coalesce(region, ?) NOT IN (SELECT region FROM leases WHERE ended = 0 AND region <> ?"
-            f" AND shard = {db.shard_number})"
+            "SELECT id, waiting + unseen, region, found_by, needs_browser FROM sites WHERE lease IS NULL AND next_owner IS NULL"
+            f" AND ({'needs_browser = 0 AND' if lacks_browser else 'needs_browser = 1 OR'}"
+            " coalesce(region, ?) NOT IN (SELECT region FROM leases WHERE ended = 0 AND region <> ?"
+            f" AND shard = {db.shard_number}))"
         )
         order, self._limit = "priority DESC, rank DESC, waiting DESC, change_seq", limit
         sql = f"{select} AND ready = 1 ORDER BY {order} LIMIT ?"

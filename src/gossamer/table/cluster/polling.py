@@ -39,6 +39,7 @@ class PollRequest(NamedTuple):
     locks_to_request: list[str]  # IP addresses
     locks_to_release: list[str]
     free_sites: int  # how many to list
+    lacks_browser: bool = False
 
 
 class Sharding(NamedTuple):
@@ -206,7 +207,7 @@ class _ShardRows:
             *(request.free_sites > 0, settings.forever, now, not is_brief, db.shard_number),
         )
         self.free_sites = claims.FreeSites(
-            db, request.free_sites, request.region, due=settings.forever
+            db, request.free_sites, request.region, due=settings.forever, lacks_browser=request.lacks_browser
         )
         self.moved_here = db.rows(
             "SELECT id FROM sites WHERE next_owner = ? AND lease IS NULL", lease

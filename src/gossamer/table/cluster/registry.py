@@ -20,6 +20,7 @@ class WorkerLocation(msgspec.Struct, frozen=True):
     node: str = ""
     connections: int | None = None  # in place of the crawl's
     bind: str = ""
+    lacks_browser: bool = False  # in a crawl that renders
 
 
 class Heartbeat(msgspec.Struct):

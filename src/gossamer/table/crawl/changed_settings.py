@@ -66,6 +66,7 @@ def _may_find_more(before: Settings, after: Settings) -> bool:
             )
         )
         or includes_more
+        or (after.renders and before.render not in (after.render, "always"))
         or goes_deeper
         or {*before.exclude} - {*after.exclude}
         or {*before.drop_param} != {*after.drop_param}  # either way, links lead to other URLs

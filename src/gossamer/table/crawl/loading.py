@@ -10,7 +10,7 @@ from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.counters import Counters
 from gossamer.model.reasons import Reason
 from gossamer.model.sites import HostState
-from gossamer.model.urls import Link, Url
+from gossamer.model.urls import Flag, Link, Url
 from gossamer.table.db.conditions import NOT_WAITING, REFUSED, TO_REPARSE, WAITING
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import (
@@ -161,6 +161,17 @@ def skipped_by(db: Database, site: int, rule: str, after: int | None, limit: int
         *(site, rule, -(1 << 63) if after is None else after, limit),
     )
     return [_with_referer(site, row[0], row[1:]) for row in rows]
+
+
+def passed_over(db: Database, site: int, after: int | None, limit: int) -> list[Url]:
+    """The pages that --render auto has not rendered, in the order of their keys."""
+    origin = "(SELECT origin FROM hosts WHERE site = urls.site AND number = urls.host)"
+    rows = db.rows(
+        f"SELECT {origin}, {URL} FROM urls WHERE site = ? AND key > ?"
+        f" AND (flags & {Flag.PASSED_OVER}) > 0 ORDER BY key LIMIT ?",
+        *(site, -(1 << 63) if after is None else after, limit),
+    )
+    return [url_from(site, row[0], row[1:]) for row in rows]
 
 
 def read_inboxes(db: Database, cursors: Mapping[int, tuple[int, int]]) -> list[InboxRead]:

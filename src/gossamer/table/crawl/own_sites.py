@@ -121,6 +121,8 @@ class OwnSites:
         released = [change.site for change in changes if change.released]
         db.among("UPDATE sites SET lease = NULL, released_at = ? WHERE id IN", released, db.now())
         for change in changes:
+            if change.needs_browser:
+                db.run("UPDATE sites SET needs_browser = 1 WHERE id = ?", change.site)
             if change.released and change.region:
                 db.run("UPDATE sites SET region = ? WHERE id = ?", change.region, change.site)
 

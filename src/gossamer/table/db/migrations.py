@@ -78,6 +78,7 @@ def _change_columns_for_format_2(db: Database) -> None:
         db.run(f"UPDATE {name} SET flags = flags | 2048 WHERE {_TRANSIENT_IN_1}")
     site_state = {"price": "revisit_price", "response": "response_time", "nearness": "latency"}
     for name in _with_old_rows(db, "sites"):
+        db.run(f"ALTER TABLE {name} ADD COLUMN needs_browser {db.types['int']} NOT NULL DEFAULT 0")
         _rename_fields(db, name, "id", "saved_state", site_state)
     snapshot_state = {"tally": "counters", "level": "budget_multiplier"}
     _rename_fields(db, "snapshots", "checkpoint", "state", snapshot_state)

@@ -63,6 +63,7 @@ _LAYOUT = (
         linked_by {{int}} NOT NULL DEFAULT 0, links_to {{int}} NOT NULL DEFAULT 0,
         rank_per_link {{real}} NOT NULL DEFAULT 0, needed_multiplier {{real}}, due {{real}},
         region {{text}}, next_owner {{int}}, found_by {{int}},
+        needs_browser {{int}} NOT NULL DEFAULT 0,
         {_COUNTERS}, checkpoint {{int}} NOT NULL)""",
     "CREATE INDEX sites_deferred ON sites (needed_multiplier) WHERE needed_multiplier IS NOT NULL",
     "CREATE INDEX sites_due ON sites (due) WHERE due IS NOT NULL AND lease IS NULL",

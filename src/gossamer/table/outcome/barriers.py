@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from gossamer.extract.barriers import PageEvidence, is_login_url
 from gossamer.model.outcomes import Advice, Cause
 from gossamer.model.urls import Flag, State, Url
@@ -19,7 +21,10 @@ _FLAGS = {Cause.LOGIN: _COOKIES, Cause.BOT_CHECK: _COOKIES, Cause.REDIRECT: _COO
 
 
 def barrier_of(site: SiteSample) -> Advice | None:
-    return _redirects(site) or _denials(site) or _in_place(site) or _at_a_seed(site)
+    advice = _redirects(site) or _denials(site) or _in_place(site) or _at_a_seed(site)
+    if advice and advice.cause == Cause.JAVASCRIPT and not site.settings.renders:
+        return replace(advice, flag="--render auto")
+    return advice
 
 
 def _at_a_seed(site: SiteSample) -> Advice | None:

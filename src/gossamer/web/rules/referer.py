@@ -9,6 +9,6 @@ def referer_for(origin: str, source: str, *, may_name_source: bool) -> str:
     """`source` links to a URL at `origin`. Another origin never learns more than the source's origin."""
     source_origin = origin_of(source)
     if source_origin == origin:
-        return source if len(source) <= _LONGEST else f"{origin}/"
+        return source.partition("#")[0] if len(source) <= _LONGEST else f"{origin}/"
     is_downgrade = source.startswith("https:") and not origin.startswith("https:")
     return f"{source_origin}/" if may_name_source and not is_downgrade else ""

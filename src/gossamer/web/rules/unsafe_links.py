@@ -82,6 +82,9 @@ class _Address:
 
     def __init__(self, url: str) -> None:
         self.path, _, query = path_of(url).partition("?")
+        if "#" in url:  # a route names a command as a path does
+            route, _, query = url.partition("#")[2].partition("?")
+            self.path += f"/{route.lstrip('!')}"
         self.parameters = parse_qsl(query.replace(";", "&"), keep_blank_values=True)
         parts = [unquote(part.partition(";")[0]) for part in self.path.split("/") if part]
         self.is_document = bool(parts and _DOCUMENT.search(parts[-1]) and not query)

@@ -36,6 +36,9 @@ def _normalise_escape(match: re.Match[str]) -> str:
 
 def seen_form(url: str) -> str:
     """The URL less session ids and tracking parameters. It is compared, never requested."""
+    if "#" in url:
+        page, _, route = url.partition("#")
+        return f"{seen_form(page)}#{normalise_escapes(route)}"
     path, mark, query = normalise_escapes(url).partition("?")
     if ";" in path or "(" in path:
         start = path.index("/", 8)

@@ -11,7 +11,8 @@ def origin_of(url: str) -> str:
 
 def path_of(url: str) -> str:
     """The request target: path and query."""
-    return url[url.find("/", 8) :]
+    route = url.find("#")
+    return url[url.find("/", 8) : len(url) if route < 0 else route]
 
 
 def authority_of(url: str) -> str:
@@ -33,8 +34,14 @@ def port_of(url: str) -> int:
 
 
 def directory_of(url: str) -> str:
-    query = url.find("?")
-    return url[: url.rfind("/", 0, len(url) if query < 0 else query) + 1]
+    return url[: url.rfind("/", 0, _end_of_path(url)) + 1]
+
+
+def _end_of_path(url: str) -> int:
+    query, route = url.find("?"), url.find("#")
+    if route >= 0 and not 0 <= query < route:
+        return route
+    return len(url) if query < 0 else query
 
 
 def join_plain(base: str, href: str) -> str | None:
@@ -83,8 +90,7 @@ def _is_plain_target(target: str) -> bool:
 
 
 def extension_of(url: str) -> str:
-    query = url.find("?")
-    end = len(url) if query < 0 else query
+    end = _end_of_path(url)
     return url[url.rfind(".", 0, end) + 1 : end]
 
 

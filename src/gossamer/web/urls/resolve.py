@@ -1,6 +1,7 @@
 """URLs as browsers read them.
 
-Every URL past `resolve` is ASCII, http(s), and has a path but no fragment or password.
+Every URL past `resolve` is ASCII, http(s), and has a path but no fragment or password. Only a
+crawl that renders adds a fragment again, if it is a route (routes.py).
 """
 
 import codecs

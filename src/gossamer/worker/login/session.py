@@ -9,7 +9,7 @@ from gossamer.fetch.cookies import Cookie, CookieJar
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, Reason, SessionLost, Verdict
-from gossamer.model.urls import Flag, Url
+from gossamer.model.urls import Flag, Link, Url
 from gossamer.worker.login.answers import DENIALS, Answer
 from gossamer.worker.login.client import Client
 from gossamer.worker.login.form_login import Attempt, LoginFailed, LoginForm
@@ -190,13 +190,18 @@ class Session:
         return is_alive
 
     def _refuse_if_unsafe(self, url: Url) -> None:
+        if verdict := self.refusal_of(url):
+            raise FetchError(*verdict)
+
+    def refusal_of(self, url: Link) -> Verdict | None:
         if self._suspects.is_blamed(url.url) and not self._is_allowed(url):
-            raise FetchError(*_ENDS_SESSION)
+            return _ENDS_SESSION
         # It holds tokens, and some sites end the session of a user who opens it.
         if self._form and self._form.is_on(url.url) and not self._is_allowed(url):
-            raise FetchError(*_LOGIN_PAGE)
+            return _LOGIN_PAGE
+        return None
 
-    def _is_allowed(self, url: Url) -> bool:
+    def _is_allowed(self, url: Link) -> bool:
         unsafe = self._frontier.url_filter.unsafe
         return unsafe is not None and unsafe.is_allowed(url)
 

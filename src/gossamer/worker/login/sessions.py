@@ -3,7 +3,7 @@
 from gossamer.fetch.access import Access, Login
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.host import Host
-from gossamer.model.urls import Url
+from gossamer.model.urls import Link, Url
 from gossamer.web.urls.parts import authority_of, hostname_of, origin_of
 from gossamer.worker.login.client import Client
 from gossamer.worker.login.form_login import LoginForm
@@ -31,6 +31,14 @@ class Sessions:
                 session = self._sessions.get(origin) or self._start(origin, login, host)
                 return await session.fetch_url(host, url)
         return await self._fetcher.fetch_url(host, url)
+
+    def admits(self, link: Link) -> bool:
+        """Lets a rendered page's request use its session, unless it is known to end it."""
+        for origin, login in self._logins.items():
+            if self._covers(origin, login, link.url) and (session := self._sessions.get(origin)):
+                self._fetcher.share_cookies(origin, origin_of(link.url))
+                return session.refusal_of(link) is None
+        return True
 
     def _start(self, origin: str, login: Login, host: Host) -> Session:
         client, form = Client(self._fetcher, self._addresses, host, login.form), None

@@ -1,7 +1,8 @@
 """Builds the steps of a fetch for one worker."""
 
 import time
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 from gossamer import platform
 from gossamer.fetch.bandwidth import Bandwidth
@@ -28,6 +29,9 @@ from gossamer.worker.steps.reparse import Reparser
 from gossamer.worker.steps.results import Results
 from gossamer.worker.steps.robots import RobotsFetcher
 
+if TYPE_CHECKING:
+    from gossamer.worker.rendering.renderer import Renderer
+
 _SPARE_FILES = 64
 
 
@@ -38,6 +42,7 @@ class Steps(NamedTuple):
     robots: RobotsFetcher
     fetcher: Fetcher
     url_fetcher: UrlFetcher
+    renderer: "Renderer | None"
     parser: Parser
     recorder: Recorder
     results: Results
@@ -51,8 +56,9 @@ class Steps(NamedTuple):
 
 
 def build_steps(
-    db: Database, settings: Settings, config: WorkerConfig, crash_marker: CrashMarker
+    db: Database, settings: Settings, config: WorkerConfig, crash_marker: CrashMarker, wake: Callable[[], None]
 ) -> Steps:
+    """`wake` has the fetch loop look for hosts that are due."""
     # A request needs a socket and perhaps a file for its body. Idle sockets get the other files.
     files = platform.open_file_limit() - _SPARE_FILES
     most_in_flight = max(1, min(settings.connections, files // 3))
@@ -82,21 +88,28 @@ def build_steps(
         Addresses(frontier, proxies, connectivity),
     )
     follower = LinkFollower(router, page_links)
-    url_fetcher: UrlFetcher = fetcher
+    sessions = renderer = None
     if any(login.has_session for login in config.access.logins.values()):
         from gossamer.worker.login.sessions import Sessions  # it loads the DOM parser
 
-        url_fetcher = Sessions(config.access, router, fetcher, addresses)
+        sessions = Sessions(config.access, router, fetcher, addresses)
+    if settings.renders:
+        from gossamer.worker.rendering.renderer import Renderer
+        from gossamer.worker.rendering.resources import Resources
+
+        resources = Resources(router, addresses, fetcher, sessions, parser, recorder, config.storage, wake)
+        renderer = Renderer(frontier, resources, config.browser, wake)
     return Steps(
         addresses=addresses,
         robots=RobotsFetcher(router, addresses, fetcher, parser, recorder, connectivity),
         fetcher=fetcher,
-        url_fetcher=url_fetcher,
+        url_fetcher=sessions or fetcher,
+        renderer=renderer,
         parser=parser,
         recorder=recorder,
         results=Results(frontier, addresses, connectivity),
         follower=follower,
-        reparser=Reparser(frontier, config.storage, parser, hooks, follower),
+        reparser=Reparser(frontier, config.storage, parser, hooks, follower, renderer and renderer.chooser.wants_stored),
         frontier=frontier,
         router=router,
         page_links=page_links,

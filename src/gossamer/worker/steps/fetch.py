@@ -7,13 +7,13 @@ from typing import Protocol
 
 import msgspec
 
-from gossamer.fetch.access import Access, Login, without_cookies
+from gossamer.fetch.access import REDACTED, Access, Login, without_cookies
 from gossamer.fetch.codings import decode
 from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.head import Head
 from gossamer.fetch.http1.writer import request_bytes
-from gossamer.fetch.request import Submission
+from gossamer.fetch.request import Request, Submission, is_public
 from gossamer.fetch.request_builder import RequestBuilder
 from gossamer.fetch.response import Response, TruncationKind
 from gossamer.fetch.transport import HeadCheck, Transport
@@ -107,7 +107,7 @@ class Fetcher:
         )
         check_head = None
         if not (self._takes_media or url.kind == Kind.SITEMAP or url.flags & Flag.SEED):
-            check_head = _refuse_media
+            check_head = refuse_media
             if url.kind == Kind.PAGE and has_bulky_extension(url.url):
                 check_head = None if is_named_as_sitemap(url.url) else _refuse_all_but_html
         fetched = await self.fetch(
@@ -135,11 +135,15 @@ class Fetcher:
         check_head: HeadCheck | None = None,
         max_body: int | None = None,
         referer: str = "",
+        asked: Request | None = None,
     ) -> Fetched:
         login = self._logins.get(origin_of(url)) if self._logins else None
-        jar = self._jar_for(route.cookies, url)
+        jar = self.jar_for(route.cookies, url)
         cookies = jar.header_for(url, time.time())
-        request, redacted = self._requests.build(url, cookies, headers, login, referer)
+        target = url.partition("#")[0] if "#" in url else url  # a route is the browser's business
+        request, redacted = self._requests.build(target, cookies, headers, login, referer)
+        if asked:
+            request, redacted = _as_asked(asked, request, redacted)
         response = await self.transport.send(
             request, route.address, _Throttle(self, route), check_head=check_head, max_body=max_body
         )
@@ -151,6 +155,16 @@ class Fetcher:
         if redacted:
             head.raw, response.request = without_cookies(head.raw), request_bytes(redacted)
         return Fetched(url, response, cookies)
+
+    async def fetch_for_page(
+        self, asked: Request, route: Route, check_head: HeadCheck, max_body: int
+    ) -> Fetched:
+        """Sends a browser's request, with the crawl's own headers, cookies and credentials added."""
+        referer = asked.headers.get("Referer", "")
+        return await self.fetch(asked.url, route, {}, check_head, max_body, referer, asked)
+
+    def has_login(self, url: str) -> bool:
+        return origin_of(url) in self._logins
 
     async def exchange(
         self,
@@ -189,9 +203,9 @@ class Fetcher:
         self.secret_jars[origin] = self.secret_jars[owner]
 
     def cookies_for(self, site: Site, url: str) -> str:
-        return self._jar_for(site.cookies, url).header_for(url, time.time())
+        return self.jar_for(site.cookies, url).header_for(url, time.time())
 
-    def _jar_for(self, ordinary: CookieJar, url: str) -> CookieJar:
+    def jar_for(self, ordinary: CookieJar, url: str) -> CookieJar:
         return self.secret_jars.get(origin_of(url), ordinary) if self._logins else ordinary
 
 
@@ -211,7 +225,23 @@ class _Throttle(msgspec.Struct, gc=False):
         note_sent(self.route.limiters, time.monotonic())
 
 
-def _refuse_media(head: Head) -> None:
+def _as_asked(
+    asked: Request, request: Request, redacted: Request | None
+) -> tuple[Request, Request | None]:
+    """With a login, a header that a script adds may be a token, so it is not archived."""
+    ours = {name.title() for name in request.headers} - {"Accept"} | {"Referer"}
+    added = {name: value for name, value in asked.headers.items() if name not in ours}
+    hidden = {
+        name: value if is_public(name) or name in ("Content-Type", "Origin") else REDACTED.decode()
+        for name, value in added.items()
+    }
+    return (
+        replace(asked, headers=request.headers | added),
+        redacted and replace(asked, headers=redacted.headers | hidden),
+    )
+
+
+def refuse_media(head: Head) -> None:
     mime, _ = parse_content_type(head.first("content-type"))
     if head.status < 300 and is_bulky_type(mime):
         raise FetchError(*BULKY)

@@ -15,6 +15,7 @@ from gossamer.web.rules.novelty import FetchedPage
 from gossamer.web.rules.signals import Signal
 from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve
+from gossamer.web.urls.routes import route_of
 from gossamer.worker.steps.content import ParseResult
 from gossamer.worker.steps.follow_sitemaps import SitemapFollower, follow_robots_sitemaps, link_from
 from gossamer.worker.steps.learn import learn
@@ -47,7 +48,7 @@ class LinkFollower:
         site = host.site
         known = site.counters.waiting + site.activity.seen_checks
         if capture.location:
-            self.follow_redirect(host, url, capture.location)
+            self.follow_redirect(host, url, capture.location + route_of(url.url))
         elif capture.is_success:
             found, page = parsed.found, parsed.found.page
             is_revisit = bool(before and before.stored_at)

@@ -12,7 +12,7 @@ from gossamer.frontier.politeness import retries
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl import versions
 from gossamer.model.captures import Capture, Change
-from gossamer.model.reasons import FetchError, Reason, SessionLost, Verdict
+from gossamer.model.reasons import FetchError, NeedsBrowser, Reason, SessionLost, Verdict
 from gossamer.model.urls import Flag, Kind, State, Url
 from gossamer.units import format_duration
 from gossamer.web.rules import limits
@@ -40,7 +40,7 @@ class Results:
         url.status = status = capture.status
         self._update_version(url, parsed, capture)
         if (
-            url.flags & Flag.REPARSE
+            url.flags & (Flag.REPARSE | Flag.PASSED_OVER) == Flag.REPARSE
             and (capture.location or capture.is_success)
             and not capture.original
         ):
@@ -71,6 +71,9 @@ class Results:
             frontier.update_host(host, host.state._replace(parked=verdict))
             frontier.set_state(host.site, url, State.WAITING)
             frontier.enqueue(host, url)
+        elif isinstance(error, NeedsBrowser):
+            host.site.activity.needs_browser = host.site.activity.leaving = True
+            frontier.set_state(host.site, url, State.WAITING, verdict)
         elif verdict.reason == Reason.LOGIN:
             retries.retry_or_fail(frontier, host, url, verdict, retry=False, transient=error.retry)
         elif self._addresses.try_next(host, error):

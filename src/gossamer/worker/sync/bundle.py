@@ -40,8 +40,10 @@ def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
     region = config.location.region
     frontier, router = steps.frontier, steps.router
     quota, ip_locks = Quota(frontier, steps.bandwidth), IpLocks(frontier, steps.addresses)
-    load_meter, leased_sites = LoadMeter(steps, region), LeasedSites(table, router, region)
+    load_meter, leased_sites = LoadMeter(steps, region), LeasedSites(table, router, config.location)
     checkpoints = Checkpoints(table, config, router, steps.recorder, quota)
+    if steps.renderer:
+        steps.renderer.resources.cache.query_table = table.call
     return Sync(
         loader=Loader(table, router, steps.reparser),
         checkpoints=checkpoints,

@@ -1,27 +1,33 @@
 """Leases more sites when the worker has room for them."""
 
 import time
+from collections.abc import Mapping, Sequence
 
+from gossamer import log
 from gossamer.frontier.links.router import Router
 from gossamer.placement import claims
-from gossamer.placement.loads import WorkerLoad
+from gossamer.placement.loads import FreeSite, WorkerLoad
 from gossamer.table.cluster.claims import claim_sites
 from gossamer.table.cluster.polling import PollResult
-from gossamer.table.cluster.registry import RegisteredWorker
+from gossamer.table.cluster.registry import RegisteredWorker, WorkerLocation
 from gossamer.worker.steps.follow_sitemaps import follow_robots_sitemaps
 from gossamer.worker.sync.table_client import TableClient
 
 _CLAIMED_AT_ONCE = 500
 _OVERDUE_SECONDS = 0.1
+_SHORTAGE_SECONDS = 2.0  # links on their way look the same, but only briefly
+_SHORTAGE = "sites wait for a worker that has a browser; start one with `gossamer worker`"
 
 
 class LeasedSites:
     """Decides how many sites this worker can take, and claims its share of the free ones."""
 
-    def __init__(self, table: TableClient, router: Router, region: str) -> None:
+    def __init__(self, table: TableClient, router: Router, location: WorkerLocation) -> None:
         self.is_closing = False
         self.claimed = 0  # sites, in all
-        self._table, self.region = table, region
+        self._table, self.region = table, location.region
+        self.lacks_browser, self.browser_shortage = location.lacks_browser, ""
+        self._served_at = time.monotonic()
         self._router, self._frontier = router, router.frontier
         self._pages_left = self._frontier.settings.max_pages
 
@@ -48,14 +54,17 @@ class LeasedSites:
     async def claim_free_sites(self, poll: PollResult) -> None:
         if limit := self._frontier.settings.max_pages:
             self._pages_left = limit - poll.counters.pages
+        if self.lacks_browser:
+            self._note_shortage(poll)
         if not (poll.free_sites or poll.moved_here):
             return
         workers = poll.responsive_workers()
-        loads = [self._load_of(lease, worker) for lease, worker in workers.items()]
-        share = claims.claims(poll.lease, loads, poll.busy_sites, poll.free_sites)
+        with_browser = {lease: w for lease, w in workers.items() if not w.location.lacks_browser}
+        to_render = {site.site: site for site in poll.free_sites if site.needs_browser}
+        share = self._share_of(poll, with_browser, list(to_render.values()))
+        share += self._share_of(poll, workers, [s for s in poll.free_sites if not s.needs_browser])
         if not (wanted := poll.moved_here + share[:_CLAIMED_AT_ONCE]):
             return
-        other_regions = {worker.location.region for worker in workers.values()} - {self.region}
         shard_region = self._table.routes.map.region_of(self._table.shard)
         with_seeds = bool(self._frontier.settings.ignore)
         for stored in await self._table.call(
@@ -64,13 +73,30 @@ class LeasedSites:
             )
         ):
             site = self._frontier.add_site(stored)
-            site.activity.leaving = site.limits.region in other_regions
+            able = with_browser if site.id in to_render else workers
+            if (pin := site.limits.region) and pin != self.region:
+                site.activity.leaving = any(w.location.region == pin for w in able.values())
             self._router.seen.count_cached_keys(len(stored.keys or ()))
             if stored.has_pages_to_reparse or not site.counters.fetched:
                 # The settings may have changed since the stored robots.txt files were read.
                 for host in list(site.hosts):
                     follow_robots_sitemaps(self._router, host)
             self.claimed += 1
+
+    def _share_of(
+        self, poll: PollResult, workers: Mapping[int, RegisteredWorker], free: Sequence[FreeSite]
+    ) -> list[int]:
+        loads = [self._load_of(lease, worker) for lease, worker in workers.items() if free]
+        return claims.claims(poll.lease, loads, poll.busy_sites, free) if free else []
+
+    def _note_shortage(self, poll: PollResult) -> None:
+        now, workers = time.monotonic(), poll.responsive_workers().values()
+        is_left = poll.has_unclaimed_work and not poll.free_sites
+        if not (is_left and all(worker.location.lacks_browser for worker in workers)):
+            self._served_at, self.browser_shortage = now, ""
+        elif now - self._served_at > _SHORTAGE_SECONDS and not self.browser_shortage:
+            self.browser_shortage = _SHORTAGE
+            log.warn(f"gossamer: {_SHORTAGE}")
 
     def _load_of(self, lease: int, worker: RegisteredWorker) -> WorkerLoad:
         load = worker.heartbeat.load

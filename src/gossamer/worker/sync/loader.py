@@ -7,11 +7,13 @@ from itertools import islice
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.politeness import resuming
 from gossamer.frontier.recrawl import due
+from gossamer.frontier.render_learner import ANY_PATTERN
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, State
 from gossamer.table.crawl import loading, reparsing
 from gossamer.table.crawl.loading import QueueHead
+from gossamer.web.rules.url_patterns import pattern_of
 from gossamer.worker.steps.reparse import Reparser, StoredPage
 from gossamer.worker.sync.table_client import TableClient
 
@@ -32,7 +34,7 @@ class Loader:
         frontier = self._frontier
         wants_pages = frontier.sites_to_reparse and len(self._to_reparse) < _PAGES_AT_ONCE
         wants_urls = frontier.hosts_to_refill or frontier.sites_with_undone_rules
-        return bool(self._seen.pending or wants_urls or wants_pages)
+        return bool(self._seen.pending or wants_urls or wants_pages or frontier.sites_to_review)
 
     async def check_seen(self) -> None:
         """Looks up the links for which memory could not tell whether they are new."""
@@ -106,6 +108,30 @@ class Loader:
             undone[rule] = stored[-1].key
         elif rule in undone:
             site.rules.note_requeued(rule)
+
+    async def review_passed_over(self) -> None:
+        """Has the pages reparsed whose pattern has turned out to need rendering."""
+        frontier = self._frontier
+        if not (site := next(iter(frontier.sites_to_review), None)):
+            return
+        if not (site.rendering and (patterns := site.rendering.to_review)):
+            frontier.sites_to_review.discard(site)
+            return
+        pattern, after = next(iter(patterns.items()))
+        stored = await self._table.call(
+            lambda db: loading.passed_over(db, site.id, after, _SKIPPED_AT_ONCE)
+        )
+        if patterns[pattern] != after:  # another gain has started the review anew
+            return
+        loaded = site.urls.loaded
+        in_memory = list(loaded.values()) if after is None else []
+        for url in (*in_memory, *(loaded.get(row.key, row) for row in stored)):
+            if url.flags & Flag.PASSED_OVER and pattern in (ANY_PATTERN, pattern_of(url.url)):
+                frontier.request_reparse(site, url)
+        if len(stored) == _SKIPPED_AT_ONCE:
+            patterns[pattern] = stored[-1].key
+        else:
+            del patterns[pattern]
 
     async def read_inboxes(self) -> bool:
         """Takes in seeds, and links from other workers. Returns whether it read any inbox."""

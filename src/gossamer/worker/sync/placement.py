@@ -22,8 +22,10 @@ class MovePlanner:
 
     async def plan_if_oldest(self, poll: PollResult) -> None:
         workers, now = poll.responsive_workers(), time.monotonic()
+        # A site that is moved to a worker without a browser would only come back.
+        workers = {lease: w for lease, w in workers.items() if not w.location.lacks_browser}
         if (
-            poll.lease == min(workers)
+            poll.lease == min(workers, default=None)
             and len(workers) > 1
             and now - self._planned_at > _ROUND_SECONDS
         ):

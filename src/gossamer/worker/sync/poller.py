@@ -77,7 +77,7 @@ class Poller:
         if now - self._renewed_at >= _HEARTBEAT_SECONDS / (4 if has_new_sites else 1):
             self._reported_claims, is_alone = sites.claimed, last and len(last.workers) == 1
             heartbeat, site_loads = self._load_meter.heartbeat(
-                in_flight, error, with_site_loads=not is_alone
+                in_flight, error or sites.browser_shortage, with_site_loads=not is_alone
             )
             heartbeat.round_trip = self._round_trip
         locks_to_request, locks_to_release = self._ip_locks.plan(now, self._round_trip)
@@ -93,6 +93,7 @@ class Poller:
             locks_to_request=locks_to_request,
             locks_to_release=locks_to_release,
             free_sites=sites.room(),
+            lacks_browser=sites.lacks_browser,
         )
         self._was_full = sites.takes_sites and not request.free_sites
         recent = last if in_flight and self._may_keep_view(now) else None

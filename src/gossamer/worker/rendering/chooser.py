@@ -1,0 +1,89 @@
+"""Decides which pages are rendered, and tells each site's learner what came of it."""
+
+import asyncio
+from typing import NamedTuple
+
+from gossamer.fetch.codings import decode
+from gossamer.fetch.response import Response
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.render_learner import GroupKey
+from gossamer.frontier.site import Site
+from gossamer.model.rendering import RenderChoice, Rendering
+from gossamer.model.urls import Flag, Kind, Url
+from gossamer.web import media
+from gossamer.web.html.scripts import scripts_of
+from gossamer.web.rules.remembered import Remembered
+from gossamer.worker.rendering.gains import additions
+
+LARGEST_PAGE = 16 << 20
+
+
+class ServedPage(NamedTuple):
+    """A whole HTML page, decoded."""
+
+    body: bytes
+    charset: str | None
+
+
+class Decision(NamedTuple):
+    """Whether to render a page. `choice` is None while samples of its group are under way."""
+
+    choice: RenderChoice | None
+    group: GroupKey | None = None  # that learns from it
+
+
+def served_page(url: Url, response: Response) -> ServedPage | None:
+    """Returns None for a response that a browser would not show as a page."""
+    head = response.head
+    if url.kind != Kind.PAGE or not 200 <= head.status < 300 or response.truncation:
+        return None
+    mime, charset = media.parse_content_type(head.headers.get("content-type", "").replace("\n", ","))
+    if not media.may_be_html(mime) or head.first("content-disposition").startswith("attachment"):
+        return None
+    decoded = decode(head, response.body.start(LARGEST_PAGE + 1), LARGEST_PAGE)
+    is_page = decoded.data and media.sniff(mime, decoded.data) in media.HTML_TYPES
+    return ServedPage(decoded.data, charset) if is_page and not decoded.too_large else None
+
+
+class Chooser:
+    """Applies --render always and --render auto to a page."""
+
+    def __init__(self, frontier: Frontier) -> None:
+        self._frontier = frontier
+        self._added_links = Remembered()  # a menu that is drawn on every page is a gain only once
+
+    def decide(self, site: Site, url: Url, page: ServedPage) -> Decision:
+        if (learner := site.rendering) is None:
+            return Decision(RenderChoice.ALWAYS)
+        if (scripts := scripts_of(page.body)) is None:
+            return Decision(RenderChoice.NO_SCRIPTS)
+        # Without rendering, a page that was rendered before would seem to have changed.
+        if "#" in url.url or (url.version and url.version.dom_hash):
+            return Decision(RenderChoice.NEEDED)
+        group = learner.group_of(url.url, scripts)
+        return Decision(learner.choose(group, is_due=bool(url.flags & Flag.TO_RENDER)), group)
+
+    def wants_stored(self, site: Site, url: Url, response: Response) -> bool:
+        """Whether a stored page that is not rendered should be fetched again, and rendered."""
+        if (page := served_page(url, response)) is None:
+            return False
+        if (learner := site.rendering) is None:
+            return True
+        if (scripts := scripts_of(page.body)) is None:
+            return False
+        is_wanted = "#" in url.url or learner.wants_stored(learner.group_of(url.url, scripts))
+        url.flags |= Flag.TO_RENDER if is_wanted else Flag.PASSED_OVER
+        return is_wanted
+
+    async def learn(
+        self, site: Site, url: Url, group: GroupKey, page: ServedPage, rendering: Rendering | None
+    ) -> None:
+        assert site.rendering
+        if rendering is None:
+            site.rendering.note_failure(group)
+            return
+        added = await asyncio.to_thread(additions, url.url, page.body, page.charset, rendering)
+        links = self._added_links.new_among(site.name, filter(site.scope.contains, added.links))
+        site.rendering.learn(group, has_gained=bool(links or added.has_text or rendering.redirect))
+        if site.rendering.to_review:
+            self._frontier.sites_to_review.add(site)

@@ -1,0 +1,134 @@
+"""Gives the pages that need it to the browser, and bounds how many wait for it."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.queues.host import Host
+from gossamer.model.reasons import FetchError, NeedsBrowser
+from gossamer.model.rendering import RenderChoice, Rendering
+from gossamer.model.urls import Flag, Kind, Url
+from gossamer.render.interface import RenderFailed
+from gossamer.web.html.routes import linked_routes
+from gossamer.web.urls.routes import resolve_with_route
+from gossamer.worker.rendering.chooser import Chooser, Decision, ServedPage, served_page
+from gossamer.worker.rendering.network import PageNetwork, answer_of
+from gossamer.worker.rendering.resources import Resources
+from gossamer.worker.steps.fetch import Fetched
+
+TABS = 6
+_MOST_PAGES, _MOST_PAGES_OF_A_HOST = 64, TABS + 2  # that are rendered, or wait for it
+_RETRIES = 2  # of a page whose scripts or data could not be had
+_PASSED = (RenderChoice.NO_SCRIPTS, RenderChoice.NOT_NEEDED)
+
+
+class Renderer:
+    """Renders fetched pages. Without a `browser`, it leaves their sites to other workers."""
+
+    def __init__(
+        self, frontier: Frontier, resources: Resources, browser: str | None, wake: Callable[[], None]
+    ) -> None:
+        self.chooser, self.resources = Chooser(frontier), resources
+        self.is_full = False
+        self._frontier, self._wake = frontier, wake
+        self._pages: Counter[Host] = Counter()
+        self._tabs, self._sample_ended = asyncio.Semaphore(TABS), asyncio.Event()
+        self._pool = None
+        if browser:
+            from gossamer.render.pool import BrowserPool
+
+            self._pool = BrowserPool(browser, frontier.settings.agent, TABS)
+
+    async def render(self, host: Host, url: Url, fetched: Fetched) -> Fetched:
+        """Raises FetchError if the page must be fetched again, later or by another worker."""
+        if url.kind == Kind.ASSET:
+            self.resources.cache.keep_asset(fetched)
+        if (page := served_page(url, fetched.response)) is None:
+            return fetched
+        decision = self.chooser.decide(host.site, url, page)
+        if decision.choice in _PASSED:
+            _note_choice(url, fetched, decision)
+            return fetched
+        with self._in_line(host):
+            while decision.choice is None:
+                await self._sample_ended.wait()
+                decision = self.chooser.decide(host.site, url, page)
+            if decision.choice not in _PASSED:
+                await self._render_and_learn(host, url, fetched, page, decision)
+        _note_choice(url, fetched, decision)
+        return fetched
+
+    async def close(self) -> None:
+        if self._pool:
+            await self._pool.close()
+
+    @contextmanager
+    def _in_line(self, host: Host) -> Iterator[None]:
+        """Gives up the host's slot meanwhile, as the page's own requests need it."""
+        self._count(host, 1)
+        self._frontier.scheduler.finish(host.limiter, time.monotonic())
+        self._wake()
+        try:
+            yield
+        finally:
+            host.limiter.in_flight += 1  # without waiting, as nothing more is sent for this page
+            self._count(host, -1)
+
+    def _count(self, host: Host, change: int) -> None:
+        self._pages += Counter({host: change})
+        host.awaits_browser = self._pages[host] >= _MOST_PAGES_OF_A_HOST
+        self.is_full = self._pages.total() >= _MOST_PAGES
+
+    async def _render_and_learn(
+        self, host: Host, url: Url, fetched: Fetched, page: ServedPage, decision: Decision
+    ) -> None:
+        site, group = host.site, decision.group
+        try:
+            try:
+                fetched.rendering = await self._in_browser(host, url, fetched, page)
+            except RenderFailed as error:
+                fetched.render_choice, fetched.render_detail = RenderChoice.FAILED, str(error)
+            if group:
+                await self.chooser.learn(site, url, group, page, fetched.rendering)
+        finally:
+            if group and site.rendering and decision.choice == RenderChoice.SAMPLE:
+                site.rendering.end_sample(group)
+                self._sample_ended.set()
+                self._sample_ended.clear()
+
+    async def _in_browser(
+        self, host: Host, url: Url, fetched: Fetched, page: ServedPage
+    ) -> Rendering:
+        if self._pool is None:
+            raise NeedsBrowser
+        network = PageNetwork(self.resources, host, url)
+        async with self._tabs:
+            try:
+                served = answer_of(fetched.response.head, page.body)
+                rendering = await self._pool.render(url.url, served, network)
+            except RenderFailed:
+                _retry_if_incomplete(url, network)
+                raise
+            finally:
+                network.close()
+        _retry_if_incomplete(url, network)
+        fetched.render_detail = network.shortfall
+        links = await asyncio.to_thread(linked_routes, url.url, rendering.html, rendering.links)
+        redirect = rendering.redirect and resolve_with_route(url.url, rendering.redirect)
+        return Rendering(rendering.html, links, redirect)
+
+
+def _retry_if_incomplete(url: Url, network: PageNetwork) -> None:
+    if network.failure and url.attempts < _RETRIES:
+        raise FetchError(*network.failure, retry=True)
+
+
+def _note_choice(url: Url, fetched: Fetched, decision: Decision) -> None:
+    assert decision.choice is not None
+    fetched.render_choice = fetched.render_choice or decision.choice
+    url.flags &= ~(Flag.PASSED_OVER | Flag.TO_RENDER)
+    if decision.choice == RenderChoice.NOT_NEEDED:
+        url.flags |= Flag.PASSED_OVER

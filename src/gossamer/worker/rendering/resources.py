@@ -1,0 +1,83 @@
+"""What all of a worker's pages share when they send requests: the rules, and the parts that send."""
+
+from collections.abc import Callable
+
+from gossamer.fetch.cookies import CookieJar
+from gossamer.frontier.links.router import Router
+from gossamer.frontier.queues.host import Host
+from gossamer.model.reasons import FetchError, Reason, Verdict
+from gossamer.model.urls import Kind, Link
+from gossamer.table.crawl_storage import CrawlStorage
+from gossamer.web.rules.unsafe_links import CHANGES, changes_something
+from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.parts import extension_of, path_of
+from gossamer.worker.login.sessions import Sessions
+from gossamer.worker.rendering.cache import ResourceCache
+from gossamer.worker.rendering.destinations import Destination, Destinations
+from gossamer.worker.rendering.resource_robots import ResourceRobots
+from gossamer.worker.rendering.sender import HostUnavailable, Sender
+from gossamer.worker.steps.addresses import Addresses
+from gossamer.worker.steps.fetch import Fetcher
+from gossamer.worker.steps.parse import Parser
+from gossamer.worker.steps.record import Recorder
+
+_CODE = ("js", "mjs", "css")  # a file such as logout.js is no command
+_FOREIGN_LOGIN = Verdict(Reason.UNSAFE, "a page of another site may not use its credentials")
+_ENDS_SESSION = Verdict(Reason.UNSAFE, "it ends the session; --safe-link RE allows it")
+
+
+class Resources:
+    """Decides whether a page may send a request, and where it goes."""
+
+    def __init__(
+        self,
+        router: Router,
+        addresses: Addresses,
+        fetcher: Fetcher,
+        sessions: Sessions | None,
+        parser: Parser,
+        recorder: Recorder,
+        storage: CrawlStorage,
+        wake: Callable[[], None],
+    ) -> None:
+        self.router, self.settings = router, router.frontier.settings
+        self.cache = ResourceCache(self.settings, storage)
+        self._destinations = destinations = Destinations(router, addresses, wake)
+        self.sender = Sender(destinations, fetcher, parser, recorder, takes_media=self.settings.media)
+        self._robots = ResourceRobots(destinations, self.sender, router.frontier.robots_token)
+        self._fetcher, self._sessions, self._filter = fetcher, sessions, router.frontier.url_filter
+
+    async def admit(self, page: Host, url: str, method: str) -> Destination:
+        """Raises FetchError with the rule that refuses the request."""
+        if verdict := self._refusal(page, url, method):
+            raise FetchError(*verdict)
+        to = await self._destinations.find(page, url)
+        if to.site and to.site is not page.site and to.site.policy.hold:
+            raise FetchError(Reason.LIMIT, "its site is paused or blocked")
+        if to.site and self._filter.ignores("robots", to.site, url):
+            return to
+        if (robots := await self._robots.of(page, to, url)) is None:
+            raise HostUnavailable(Reason.CONNECTION, "its robots.txt could not be fetched")
+        if rule := robots.forbids(path_of(url)):
+            raise FetchError(Reason.ROBOTS, f"robots.txt {rule}")
+        return to
+
+    def jar_for(self, page: Host, url: str) -> CookieJar:
+        ordinary = self._destinations.cookies_for(page.site, url)
+        return self._fetcher.jar_for(ordinary, url) if self.is_own(page, url) else ordinary
+
+    def is_own(self, page: Host, url: str) -> bool:
+        return self.router.sites.site_of_url(url) == page.site.name
+
+    def _refusal(self, page: Host, url: str, method: str) -> Verdict | None:
+        link = Link(url, key_of(url), Kind.ASSET)
+        if self._sessions and not self._sessions.admits(link):
+            return _ENDS_SESSION
+        if self._fetcher.has_login(url) and not self.is_own(page, url):
+            return _FOREIGN_LOGIN
+        unsafe = self._filter.unsafe
+        if unsafe and extension_of(url) not in _CODE and (verdict := unsafe.check(link)):
+            return verdict
+        if method == "POST" and changes_something(url) and not self._filter.is_named_safe(url):
+            return CHANGES
+        return self._filter.check_resource(link)
