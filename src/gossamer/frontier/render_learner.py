@@ -93,15 +93,18 @@ class RenderLearner:
         self._samples[key] = under_way + 1
         return RenderChoice.SAMPLE
 
-    def wants_stored(self, key: GroupKey) -> bool:
-        """Whether to fetch a stored page again. If so, it is chosen then with `is_due`."""
+    def wants_stored(self, key: GroupKey, *, is_counted: bool) -> bool:
+        """Whether to fetch a stored page again. If so, it is chosen then with `is_due`.
+
+        `is_counted` says that the page has been passed over before.
+        """
         group, requeued = self._groups[key], self._requeued.get(key, 0)
-        if group.needs_rendering:
+        if group.gains:
             return True
         if requeued < self._missing_samples(group):
             self._requeued[key] = requeued + 1
             return True
-        return group.is_checked_next()
+        return not is_counted and group.is_checked_next()
 
     def end_sample(self, key: GroupKey) -> None:
         if (left := self._samples.pop(key, 0) - 1) > 0:

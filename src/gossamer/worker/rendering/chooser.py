@@ -65,13 +65,15 @@ class Chooser:
 
     def wants_stored(self, site: Site, url: Url, response: Response) -> bool:
         """Whether a stored page that is not rendered should be fetched again, and rendered."""
-        if (page := served_page(url, response)) is None:
+        has_failed = url.version and url.version.render_choice == RenderChoice.FAILED
+        if has_failed or (page := served_page(url, response)) is None:
             return False
         if (learner := site.rendering) is None:
             return True
         if (scripts := scripts_of(page.body)) is None:
             return False
-        is_wanted = "#" in url.url or learner.wants_stored(learner.group_of(url.url, scripts))
+        group, is_counted = learner.group_of(url.url, scripts), bool(url.flags & Flag.PASSED_OVER)
+        is_wanted = "#" in url.url or learner.wants_stored(group, is_counted=is_counted)
         url.flags |= Flag.TO_RENDER if is_wanted else Flag.PASSED_OVER
         return is_wanted
 
