@@ -26,6 +26,7 @@ class Cookie(NamedTuple):
     expires: float | None = None
     set_at: float | None = None  # the time of the response that set it
     given: bool = False  # the user gave it, or one that it has replaced
+    http_only: bool = False  # scripts may neither read nor replace it
 
     def has_expired(self, now: float) -> bool:
         return self.expires is not None and self.expires <= now
@@ -66,12 +67,14 @@ class CookieJar:
             return header
         return _header(fit_header(matching))
 
-    def receive(self, url: str, set_cookie: str, now: float) -> None:
+    def receive(self, url: str, set_cookie: str, now: float, *, is_from_script: bool = False) -> None:
         """`set_cookie` holds one header's value a line."""
         for line in set_cookie.split("\n"):
             if (cookie := _parse(line, url, now)) is None:
                 continue
             identity = (cookie.domain, cookie.path, cookie.name)
+            if is_from_script and self._cookies.get(identity, cookie).http_only:
+                continue
             if cookie.has_expired(now):
                 self._cookies.pop(identity, None)
             elif (old := self._cookies.get(identity)) and old.given:
@@ -122,5 +125,6 @@ def _parse(line: str, url: str, now: float) -> Cookie | None:
         secure="secure" in attributes,
         expires=expires,
         set_at=now,
+        http_only="httponly" in attributes,
     )
     return cookie if cookie.is_for_host(hostname) else None

@@ -34,6 +34,7 @@ def split_headers(lines: Iterable[str]) -> tuple[tuple[str, ...], dict[str, str]
 def read_cookies(name: str, warn: Callable[[str], None]) -> list[Cookie]:
     cookies = []
     for number, line in enumerate(read_text(name).split("\n"), 1):
+        http_only = line.strip(" ").startswith("#HttpOnly_")
         line = line.strip(" ").removeprefix("#HttpOnly_")
         if not line.strip() or line.startswith("#"):
             continue
@@ -54,6 +55,7 @@ def read_cookies(name: str, warn: Callable[[str], None]) -> list[Cookie]:
                 subdomains=subdomains.upper() == "TRUE",
                 secure=secure.upper() == "TRUE",
                 expires=lasts_until,
+                http_only=http_only,
             )
         )
     if not cookies:

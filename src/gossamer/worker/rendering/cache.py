@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from gossamer.errors import Unavailable
 from gossamer.fetch.codings import decode
@@ -65,6 +66,11 @@ class ResourceCache:
         self._started_at = time.time()
         self._entries: OrderedDict[str, Resource] = OrderedDict()
         self._size = 0
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def lock_for(self, url: str) -> asyncio.Lock:
+        """Pages that want a file at the same time take turns, so that only the first fetches it."""
+        return self._locks.setdefault(url, asyncio.Lock())
 
     def keep(self, url: str, resource: Resource) -> None:
         if resource.head.status not in _LASTING_STATUSES:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from gossamer.errors import GossamerError
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, NeedsBrowser
@@ -35,12 +36,12 @@ class Renderer:
         self.is_full = False
         self._frontier, self._wake = frontier, wake
         self._pages: Counter[Host] = Counter()
-        self._tabs, self._sample_ended = asyncio.Semaphore(TABS), asyncio.Event()
-        self._pool = None
+        self._sample_ended = asyncio.Event()
+        self._pool, self._has_started = None, False
         if browser:
             from gossamer.render.pool import BrowserPool
 
-            self._pool = BrowserPool(browser, frontier.settings.agent, TABS)
+            self._pool = BrowserPool(browser, frontier.settings.agent, TABS, frontier.settings.assets)
 
     async def render(self, host: Host, url: Url, fetched: Fetched) -> Fetched:
         """Raises FetchError if the page must be fetched again, later or by another worker."""
@@ -104,26 +105,25 @@ class Renderer:
     ) -> Rendering:
         if self._pool is None:
             raise NeedsBrowser
-        network = PageNetwork(self.resources, host, url)
-        async with self._tabs:
+        if not self._has_started:
             try:
-                served = answer_of(fetched.response.head, page.body)
-                rendering = await self._pool.render(url.url, served, network)
-            except RenderFailed:
-                _retry_if_incomplete(url, network)
-                raise
-            finally:
-                network.close()
-        _retry_if_incomplete(url, network)
+                await self._pool.start()
+            except RenderFailed as error:
+                # Going on would store every page unrendered, and call the crawl complete.
+                raise GossamerError(f"{error}; name another browser with --browser") from None
+            self._has_started = True
+        network = PageNetwork(self.resources, host, url)
+        try:
+            served = answer_of(fetched.response.head, page.body)
+            rendering = await self._pool.render(url.url, served, network)
+        finally:
+            network.follow_imports()
+        if network.failure and url.attempts < _RETRIES:
+            raise FetchError(*network.failure, retry=True)
         fetched.render_detail = network.shortfall
         links = await asyncio.to_thread(linked_routes, url.url, rendering.html, rendering.links)
         redirect = rendering.redirect and resolve_with_route(url.url, rendering.redirect)
         return Rendering(rendering.html, links, redirect)
-
-
-def _retry_if_incomplete(url: Url, network: PageNetwork) -> None:
-    if network.failure and url.attempts < _RETRIES:
-        raise FetchError(*network.failure, retry=True)
 
 
 def _note_choice(url: Url, fetched: Fetched, decision: Decision) -> None:

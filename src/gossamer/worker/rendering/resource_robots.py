@@ -56,7 +56,7 @@ class ResourceRobots:
         limit = limits.ROBOTS_BYTES + 1
         for _ in range(limits.ROBOTS_REDIRECTS + 1):
             to = await self._destinations.find(page, url)
-            sent = await self._sender.send(page.site, to, Request(url, {}), limit, Kind.ROBOTS)
+            sent = await self._sender.send(page.site, to, Request(url, {}), max_body=limit, kind=Kind.ROBOTS)
             head, cut = sent.fetched.response.head, sent.fetched.response.truncation
             if head.location and (target := resolve(url, head.location)):
                 url = target

@@ -55,7 +55,7 @@ class Sender:
         self._failures: OrderedDict[str, list[int]] = OrderedDict()  # in a row, by URL
 
     async def send(
-        self, site: Site, to: Destination, request: Request, max_body: int, kind: Kind = Kind.ASSET
+        self, site: Site, to: Destination, request: Request, *, max_body: int, seconds: float | None = None, kind: Kind = Kind.ASSET
     ) -> Sent:
         """The capture belongs to `site`, which is the page's. Raises FetchError."""
         if (wait := to.limiter.paused_until - time.monotonic()) > _LONGEST_WAIT:
@@ -63,9 +63,11 @@ class Sender:
         if wait > 0:
             await asyncio.sleep(wait)
         try:
-            async with self._destinations.slot(to.limiter):
+            async with self._destinations.slot(to.limiter), asyncio.timeout(seconds):
                 fetched = await self._to_any_address(to, request, max_body)
                 failure = self._note_answer(to, fetched)
+        except TimeoutError:
+            raise FetchError(Reason.TIMEOUT, f"no answer in {seconds:g} s") from None
         except FetchError as error:
             if error.verdict.reason in _HOST_FAILURES and self._back_off(to, request.url, error.verdict):
                 raise HostUnavailable(*error.verdict) from None
