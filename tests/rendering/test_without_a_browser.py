@@ -1,0 +1,50 @@
+"""A crawl that is to render, on a machine that has no browser."""
+
+import pytest
+from support.program import wait_for
+from support.server import page, reply
+
+import gossamer as api
+from gossamer.errors import GossamerError
+from gossamer.render.interface import find_browser
+
+SHELL = '<body><script>document.write("<a href=/" + "ok>On</a>")</script>'
+
+
+def test_the_error_comes_before_the_crawl_and_says_how_to_get_one(gossamer, serve):
+    site = serve({"/": page()})
+    (gossamer.home / "crawl.toml").write_text('render = "auto"\nbrowser = "bin/chrome"')
+    for flags in (("--render", "always", "--browser", "bin/chrome"), ("--config", "crawl.toml")):
+        assert "install" in gossamer.crawl(site.url(), *flags, status=1).stderr
+    with pytest.raises(GossamerError, match="install"):
+        api.crawl(site.url(), gossamer.dir, render="auto", browser=gossamer.home / "chrome")
+    assert "auto, always, off" in gossamer.crawl(site.url(), "--render", "on", status=2).stderr
+    assert site.log == [] and not gossamer.dir.exists()
+
+
+def test_without_rendering_a_route_is_an_ordinary_fragment(gossamer, serve):
+    site = serve({"/": page("#/a", "/b#!c"), "/b": page()})
+    gossamer.crawl(site.url("/#/start"))
+    assert gossamer.captured() == [site.url("/"), site.url("/b")]
+    assert gossamer.why(site.url("/b#!c"))["state"] == "fetched"
+
+
+@pytest.mark.timeout(200)
+def test_a_worker_leaves_a_site_that_needs_one_to_another(gossamer, serve, postgres):
+    try:
+        browser = find_browser(None)
+    except GossamerError:
+        pytest.skip("Chromium or the render extra is not installed")
+    app, static = serve({"/": reply(SHELL), "/ok": page()}), serve({"/": page("/a"), "/a": page()})
+    table = {"GOSSAMER_TABLE": postgres.new_database(), "GOSSAMER_ARCHIVE": str(gossamer.dir)}
+    gossamer.env |= table
+    gossamer.crawl(app.url(), static.url(), "--render", "auto", "--engine", "none")
+    path, gossamer.env["PATH"] = gossamer.env["PATH"], str(gossamer.home)
+    plain = gossamer.start("worker")
+    wait_for(lambda: "has a browser" in gossamer.run("cluster").stdout, plain)
+    assert static.paths == ["/", "/a"] and app.paths == ["/"]
+    assert gossamer.json("status")["outcome"] == "running"
+    gossamer.env["PATH"] = path
+    gossamer.run("worker", "--browser", browser)
+    assert plain.wait(60) == 0 and "/ok" in app.paths
+    assert gossamer.json("status")["waiting"] == 0
