@@ -10,7 +10,8 @@ import msgspec
 from gossamer.errors import GossamerError, Unavailable, describe
 from gossamer.model.captures import Capture
 from gossamer.model.reasons import FetchError
-from gossamer.storage.reading import DamagedRecord, Record, read_record
+from gossamer.storage.dom_records import read_rendering
+from gossamer.storage.reading import DamagedRecord, Record, read_record, url_of
 from gossamer.storage.scanning import starts_with_a_record, whole_records
 from gossamer.table.cluster import stray_files
 from gossamer.table.crawl_storage import CrawlStorage
@@ -111,7 +112,7 @@ def verified_record(member: bytes, url: str) -> Record:
     except FetchError as error:
         raise DamagedRecord(str(error)) from None
     record.verify()
-    if record.fields.get("warc-target-uri") != url:
+    if url_of(record.fields) != url:
         raise DamagedRecord("the record is of another URL")
     return record
 
@@ -172,11 +173,16 @@ def _verify(
     reader: CaptureReader, db: Database, stored: StoredCapture, sizes: dict[str, int | None]
 ) -> None:
     capture = stored.capture
-    if stored.file in sizes and (sizes[stored.file] or 0) < capture.start + capture.length:
+    if (
+        stored.file in sizes
+        and (sizes[stored.file] or 0) < capture.start + capture.length + capture.dom
+    ):
         raise DamagedRecord("the file ends before this record does")
-    both = reader.read(stored, with_request=True)
-    verify_body(verified_record(both[capture.request :], capture.url), capture)
-    request = whole_records(lambda start, size: both[start : start + size], 0, capture.request)
+    members, end = reader.read(stored, with_request=True), capture.request + capture.length
+    verify_body(response := verified_record(members[capture.request : end], capture.url), capture)
+    if capture.dom:
+        read_rendering(members[end:], response)
+    request = whole_records(lambda start, size: members[start : start + size], 0, capture.request)
     if sum(record.length for record in request) != capture.request:
         raise DamagedRecord("the record of its request is damaged")
     if captures.with_body(db, stored).capture.digest != capture.digest:

@@ -97,7 +97,10 @@ def diff(
     def versions(when: str | None) -> list[StoredCapture]:
         found = lookup.captures_of(db, url, moment_at(db, when))
         if decisive := [
-            s for s in found if s.capture.status in (*range(200, 300), 304, *GONE_STATUSES)
+            s
+            for s in found
+            if s.capture.status in (*range(200, 300), 304, *GONE_STATUSES)
+            and not s.capture.unrendered
         ]:
             return decisive
         raise GossamerError(f"{url} has not answered with a page")

@@ -6,7 +6,7 @@ from gossamer.errors import GossamerError, UsageError
 from gossamer.fetch.codings import decode
 from gossamer.inputs.seeds import parse_seed, quoted
 from gossamer.model.urls import Flag
-from gossamer.storage.reading import Record, read_record
+from gossamer.storage.request_bodies import StoredRequest
 from gossamer.table.crawl import starting
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
@@ -14,6 +14,7 @@ from gossamer.table.db.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.points_in_time import PointInTime
+from gossamer.table.history.reader import CaptureReader
 from gossamer.table.queries.near_misses import near_misses
 from gossamer.table.queries.why import Why, why
 from gossamer.web.rules import limits
@@ -30,6 +31,7 @@ class Content(NamedTuple):
     status: int
     head: bytes
     body: bytes
+    rendered: bool
     warning: str | None
 
 
@@ -80,24 +82,22 @@ def captures_of(db: Database, typed: str, moment: PointInTime | None = None) -> 
 
 
 def captures_at(db: Database, url: str, moment: PointInTime | None) -> list[StoredCapture]:
-    return captures.of_url(db, site_id(meta.sites(db).site_of_url(url)), key_of(url), moment)
-
-
-def record_of(storage: CrawlStorage, stored: StoredCapture) -> Record:
-    return read_record(storage.read(stored))
+    site = site_id(meta.sites(db).site_of_url(url))
+    found = captures.of_url(db, site, key_of(url), moment)
+    return found or captures.of_url(db, site, StoredRequest().key(url), moment)
 
 
 def latest(
     db: Database, typed: str, moment: PointInTime | None, *, follow: bool = True
 ) -> StoredCapture:
     """Follows redirects, as far as their targets were fetched."""
-    stored = captures_of(db, typed, moment)[-1]
+    stored = captures.last_version(captures_of(db, typed, moment))
     for _ in range(limits.REDIRECTS * follow):
         if not (
             stored.capture.location and (found := captures_at(db, stored.capture.location, moment))
         ):
             break
-        stored = found[-1]
+        stored = captures.last_version(found)
     return captures.with_body(db, stored)
 
 
@@ -108,9 +108,11 @@ def content_of(
     moment: PointInTime | None = None,
     *,
     follow: bool = True,
+    served: bool = False,
 ) -> Content:
     stored = latest(db, typed, moment, follow=follow)
-    capture, record = stored.capture, record_of(storage, stored)
+    found = CaptureReader(storage, in_order=False).sound(stored)
+    capture, record, rendering = stored.capture, found.record, None if served else found.rendering
     decoded = decode(record.head, record.body, _LARGEST_BODY)
     warning = None
     if capture.truncated or decoded.too_large or decoded.damaged:
@@ -121,6 +123,7 @@ def content_of(
         url=capture.url,
         status=capture.status,
         head=record.head.raw,
-        body=decoded.data,
+        body=rendering.html if rendering else decoded.data,
+        rendered=rendering is not None,
         warning=warning,
     )

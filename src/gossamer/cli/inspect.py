@@ -26,12 +26,25 @@ def get(options: Namespace) -> None:
     storage = options.storage
     with closing(storage.open_table()) as db:
         content = lookup.content_of(
-            storage, db, options.url, moment_at(db, options.at), follow=not options.headers
+            storage,
+            db,
+            options.url,
+            moment_at(db, options.at),
+            follow=not options.headers,
+            served=options.served,
         )
     if options.json:
         body = {} if options.headers else {"body": content.body.decode(errors="replace")}
         head = content.head.decode("latin-1")
-        show_json({"url": content.url, "status": content.status, "head": head, **body})
+        show_json(
+            {
+                "url": content.url,
+                "status": content.status,
+                "head": head,
+                **body,
+                "rendered": content.rendered,
+            }
+        )
     else:
         show_bytes(content.head if options.headers else content.body)
     if content.warning and not options.headers:
@@ -92,6 +105,8 @@ def _show_why(answer: Why) -> None:
     if answer.state in ("failed", "waiting") and answer.attempts:
         last = f", last answered at {answer.fetch_time}" if answer.fetch_time else ""
         show(f"  {plural(answer.attempts, 'attempt')}{last}")
+    if answer.render_detail:
+        show(f"  {answer.render_detail}")
     if answer.redirects_to:
         show(f"  redirects to {answer.redirects_to}")
     if answer.ahead:

@@ -124,6 +124,9 @@ def build_parser() -> Parser:
     get.add_argument("url")
     get.add_argument("--at", metavar="WHEN", help="as of a snapshot or a time")
     get.add_argument("--headers", action="store_true", help="print the response's head instead")
+    get.add_argument(
+        "--served", action="store_true", help="print a rendered page as the server sent it"
+    )
     add(
         "why", "inspect:why", "say what happened to a URL", "https://example.org/missing"
     ).add_argument("url")

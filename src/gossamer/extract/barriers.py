@@ -64,7 +64,7 @@ class PageEvidence:
     @cached_property
     def links(self) -> set[str]:
         page, html = self._page, self.html
-        base = resolve(page.url, html.base or "", html.encoding) or page.url
+        base = resolve(page.url.partition("#")[0], html.base or "", html.encoding) or page.url
         targets = (resolve(base, href, html.encoding) for href in html.links if href)
         return {target for target in targets if target}
 
@@ -116,7 +116,9 @@ class PageEvidence:
 
     def _is_shell(self) -> bool:
         page = self._page
-        if b"<script" not in self._lowered or not self.is_short or not page.css(_SCRIPTS):
+        if page.rendered or b"<script" not in self._lowered:
+            return False
+        if not self.is_short or not page.css(_SCRIPTS):
             return False
         if self._leads_on() or b"<frameset" in self._lowered:
             return False
@@ -139,4 +141,5 @@ class PageEvidence:
 
     @cached_property
     def html(self) -> ParsedHtml:
-        return read_page(*as_html(within_tag_limit(self._page.body), None, self._page.mime))
+        page, charset = self._page, "utf-8" if self._page.rendered else None
+        return read_page(*as_html(within_tag_limit(page.body), charset, page.mime))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from gossamer.errors import WrongType
 from gossamer.fetch.codings import decode
 from gossamer.fetch.head import Head
+from gossamer.model.rendering import Rendering
 from gossamer.web import media, xml
 from gossamer.web.rules import limits
 from gossamer.web.urls.resolve import resolve
@@ -31,9 +32,14 @@ class PageLink(NamedTuple):
 
 
 class Page:
-    """One response from a server. `text` and `markdown` are empty for types that have no text."""
+    """One response from a server. `text` and `markdown` are empty for types that have no text.
 
-    def __init__(self, url: str, time: float, head: Head, sent: bytes) -> None:
+    If a browser rendered it, its body and all that is read from that are of the rendered page.
+    """
+
+    def __init__(
+        self, url: str, time: float, head: Head, sent: bytes, rendering: Rendering | None = None
+    ) -> None:
         self.url = url
         self.status = head.status
         self.headers = head.headers
@@ -41,6 +47,9 @@ class Page:
         self._declared, self._charset = media.parse_content_type(
             head.headers.get("content-type", "").replace("\n", ",")
         )
+        self._rendering = rendering
+        if rendering:
+            self._declared, self._charset = "text/html", "utf-8"
 
     def __repr__(self) -> str:
         return f"<Page {self.status} {self.url}>"
@@ -49,10 +58,19 @@ class Page:
     def fetch_time(self) -> datetime:
         return datetime.fromtimestamp(self._time, UTC)
 
+    @property
+    def rendered(self) -> bool:
+        return self._rendering is not None
+
+    @cached_property
+    def served(self) -> "Page":
+        """The page as the server sent it, before any script ran."""
+        return Page(self.url, self._time, self._head, self._sent) if self._rendering else self
+
     @cached_property
     def body(self) -> bytes:
         """The body with its content coding, such as gzip, removed."""
-        return decode(self._head, self._sent).data
+        return self._rendering.html if self._rendering else decode(self._head, self._sent).data
 
     @cached_property
     def mime(self) -> str:
@@ -116,18 +134,22 @@ class Page:
 
     @cached_property
     def links(self) -> list[PageLink]:
-        """Each distinct http(s) link, less its fragment."""
+        """Each distinct http(s) link, less its fragment unless that is a route that the crawl follows."""
         from gossamer.web.html.dom import ANCHORS, href_of, referring_elements
         from gossamer.web.html.parse import other_links
 
         found: dict[PageLink, None] = {}
         targets: dict[str, str | None] = {}
         elements = self._document.select(ANCHORS)
+        recorded = dict.fromkeys(self._rendering.links if self._rendering else ())
         for element in elements[: limits.LINKS_PER_PAGE]:
-            href, mark, _ = href_of(element).partition("#")
+            href, mark, fragment = href_of(element).partition("#")
             if href not in targets:
                 targets[href] = resolve(self._base, href, self._encoding)
-            if (target := targets[href]) and (href or not mark):
+            target = targets[href]
+            if is_route := recorded and mark and f"{target}#{fragment}" in recorded:
+                target = f"{target}#{fragment}"
+            if target and (href or not mark or is_route):
                 anchor = _one_line(element.text[:1000]) or element.attr("alt") or ""
                 found[PageLink(target, anchor, element.attr("rel"))] = None
         # A link element, embed or srcdoc counts only for a target that no anchor names.
@@ -138,6 +160,11 @@ class Page:
                 named.add(target)
                 if target:
                     found[PageLink(target, words.decode(errors="ignore"), rel)] = None
+        if self._rendering:
+            named = {link.target for link in found}
+            found.update((link, None) for link in self.served.links if link.target not in named)
+            named = {link.target for link in found}
+            found.update((PageLink(url, "", None), None) for url in recorded if url not in named)
         return list(found)
 
     def css(self, selector: str, attribute: str | None = None) -> list[str]:
@@ -198,7 +225,8 @@ class Page:
 
     @cached_property
     def _base(self) -> str:
-        return resolve(self.url, self._first("base[href]", "href"), self._encoding) or self.url
+        url = self.url.partition("#")[0]
+        return resolve(url, self._first("base[href]", "href"), self._encoding) or url
 
     def _first(self, selector: str, attribute: str | None = None) -> str:
         if (element := self._document.select_one(selector)) is None:

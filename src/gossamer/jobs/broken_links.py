@@ -78,5 +78,7 @@ def _asset_uses(session: Session) -> Iterator[dict[str, object]]:
 def _assets_of(found: SoundCapture, reader: ContentReader) -> set[str]:
     capture, record = found.stored.capture, found.record
     response = Response(record.head, Body(record.body), None, "", capture.time, 0.0)
-    content = reader.read(Link(capture.url, capture.key), response, limits.DECODED_BYTES)
+    content = reader.read(
+        Link(capture.url, capture.key), response, limits.DECODED_BYTES, found.rendering
+    )
     return {url for href in set(content.assets) if (url := content.resolve(capture.url, href))}

@@ -16,9 +16,11 @@ import pyarrow as pa
 
 from gossamer.jobs.formats import rows_of
 from gossamer.jobs.session import Relation, Session
+from gossamer.model.urls import Kind
 from gossamer.storage.cdxj import index_line
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.records import corrected, is_outdated, warcinfo
+from gossamer.storage.request_bodies import StoredRequest
 from gossamer.table.db import meta
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
@@ -62,10 +64,13 @@ def _rows_by_id(session: Session, ids: Iterator[int]) -> Iterator[StoredCapture]
 def index_lines(session: Session, ids: Relation) -> Iterator[str]:
     """Yields the index line of each sound record in the crawl's own files."""
     sound, outdated = array("q"), set()
-    for stored, _, record in sound_captures(session, ids):
-        sound.append(stored.id)
-        if is_outdated(record):
-            outdated.add(stored.id)
+    posts: dict[int, StoredRequest] = {}
+    for found in sound_captures(session, ids, with_request=True):
+        sound.append(found.stored.id)
+        if is_outdated(found.record):
+            outdated.add(found.stored.id)
+        if request := _request_with_a_body(found):
+            posts[found.stored.id] = request
     # The places are read last, and from one state, because a prune may have moved the records.
     with session.db.transaction(write=False):
         for stored in _rows_by_id(session, iter(sound)):
@@ -77,7 +82,16 @@ def index_lines(session: Session, ids: Relation) -> Iterator[str]:
                     capture, file = body.capture._replace(time=capture.time), body.file
                 else:
                     capture = capture._replace(status=body.capture.status)
-            yield index_line(capture, file.rpartition("/")[2], capture.start)
+            yield index_line(capture, file.rpartition("/")[2], capture.start, posts.get(stored.id))
+
+
+def _request_with_a_body(found: SoundCapture) -> StoredRequest | None:
+    """Only scripts send requests other than GET that are stored, and those are assets."""
+    capture = found.stored.capture
+    if capture.kind != Kind.ASSET:
+        return None
+    request = StoredRequest.of_record(found.member[: -capture.length])
+    return None if request.method == "GET" else request
 
 
 def write_warc(session: Session, ids: Relation, out: IO[bytes], name: str) -> Iterator[str]:
@@ -87,7 +101,8 @@ def write_warc(session: Session, ids: Relation, out: IO[bytes], name: str) -> It
     out.writelines(first.blocks())
     offset = first.size
     statuses: dict[tuple[int, int, float], int] = {}  # of the few originals that are not a 200
-    for stored, members, record in sound_captures(session, ids, with_request=True):
+    for found in sound_captures(session, ids, with_request=True):
+        stored, members, record = found.stored, found.member, found.record
         capture, length = stored.capture, stored.capture.length
         request, member = members[:-length], members[-length:]
         if is_outdated(record):
@@ -98,8 +113,10 @@ def write_warc(session: Session, ids: Relation, out: IO[bytes], name: str) -> It
         elif 200 < capture.status < 300:
             statuses[capture.site, capture.key, capture.time] = capture.status
         offset += out.write(request)
-        yield index_line(capture._replace(length=len(member)), name, offset)
-        offset += out.write(member)
+        yield index_line(
+            capture._replace(length=len(member)), name, offset, _request_with_a_body(found)
+        )
+        offset += out.write(member + found.dom_member)
 
 
 def sorted_lines(lines: Iterable[str], spill: Path) -> Iterator[str]:

@@ -23,7 +23,9 @@ class Names:
         self._taken: set[bytes] = set()
 
     def path_for(self, url: str) -> PurePosixPath:
-        path, _, query = path_of(url).partition("?")
+        path, _, query = (
+            path_of(url).replace("#!", "#").replace("/#/", "/").replace("#/", "/").partition("?")
+        )
         *folders, last = path.split("/")[1:]
         stem = re.sub(r"\.x?html?\Z", "", last) or "index"
         # No folder ends in .md, so none can take a file's name.

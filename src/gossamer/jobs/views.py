@@ -27,10 +27,11 @@ VIEWS = {
     "_current": f"""
         WITH latest AS (
             SELECT max(id) AS id FROM _captures
-            WHERE {IS_PAGE} AND (status BETWEEN 200 AND 299 AND truncated IS NULL
+            WHERE {IS_PAGE} AND unrendered = 0 AND (status BETWEEN 200 AND 299 AND truncated IS NULL
                 OR original IS NOT NULL OR status IN {GONE_STATUSES})
             GROUP BY site, key)
         SELECT c.id, body.id AS capture, c.url, s.name AS site, c.key, body.status, c.time, body.mime,
+            body.dom > 0 AS rendered,
             CASE WHEN c.status = 304 THEN body.signals | c.signals ELSE c.signals END AS signals
         FROM latest JOIN _captures c USING (id)
         JOIN _captures body ON (body.site, body.key, body.time) = (c.site, c.key, coalesce(c.original, c.time))
@@ -57,7 +58,7 @@ VIEWS = {
         SELECT chains.capture, url AS duplicate_of FROM chains JOIN _current c ON c.capture = leader""",
     "pages": f"""
         SELECT url, site, {_HOST}, status, {_TIME.format("time")} AS fetch_time, mime, language, title,
-            description, canonical, text, markdown, {_SIGNALS}, duplicate_of, capture
+            description, canonical, text, markdown, {_SIGNALS}, duplicate_of, capture, rendered
         FROM _current LEFT JOIN (SELECT * EXCLUDE url FROM _of_pages) USING (capture)
         LEFT JOIN _duplicates USING (capture) ANTI JOIN _unread USING (capture)""",
     "captures": f"""

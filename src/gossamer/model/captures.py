@@ -33,6 +33,8 @@ class Capture(NamedTuple):
     start: int
     length: int
     request: int  # the length of the request's record, which comes just before
+    dom: int = 0  # the length of the rendered page's record, which comes just after
+    unrendered: int = 0  # 1 if its rendering failed, and an earlier rendered version stays current
 
     @property
     def is_success(self) -> bool:

@@ -22,3 +22,12 @@ class Rendering(NamedTuple):
     html: bytes  # UTF-8, with shadow trees and frames written into it, and no scripts
     links: list[str]  # absolute URLs that it showed earlier, or tried to open, and no longer has
     redirect: str | None = None  # where a script sent the browser in place of this page
+
+
+class RenderSummary(NamedTuple):
+    """What a URL's version keeps of a rendering, or of the choice not to render."""
+
+    choice: RenderChoice
+    detail: str = ""
+    dom_hash: int = 0  # 0 if there is no rendered page
+    served_fingerprint: int | None = None

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.rendering import RenderChoice
 
 
 class Kind(IntEnum):
@@ -91,6 +92,10 @@ class Version(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     changes: float = 0.0
     watched: float = 0.0
     location: str = ""  # where it redirects, by its status or by a quick meta refresh
+    render_choice: RenderChoice = RenderChoice.OFF
+    render_detail: str = ""
+    dom_hash: int = 0  # of the rendered page; 0 if the stored page is not rendered
+    served_fingerprint: int | None = None  # of the page as served, if `fingerprint` is of a DOM
 
     def without_page(self) -> "Version":
         """For a page that the archive has lost. With its validators, the server would answer 304."""

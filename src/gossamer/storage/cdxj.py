@@ -7,6 +7,7 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from gossamer.model.captures import Capture
 from gossamer.storage.framing import digest_label
+from gossamer.storage.request_bodies import StoredRequest
 from gossamer.web.urls.parts import authority_of, hostname_of, path_of
 
 _KEPT = "!\"$&'()*+,-./:;<=>?@[\\]^_`{|}~"
@@ -34,9 +35,11 @@ def _escaped_once(text: str) -> str:
     return quote_from_bytes(data, _KEPT).lower()
 
 
-def index_line(capture: Capture, filename: str, offset: int) -> str:
+def index_line(capture: Capture, filename: str, offset: int, request: StoredRequest | None) -> str:
+    """`request` is needed only if it may not be a GET."""
+    url = looked_up_as = capture.url.partition("#")[0]
     fields = {
-        "url": capture.url,
+        "url": url,
         "mime": "warc/revisit" if capture.original else capture.mime or "unk",
         "status": str(capture.status),
         "digest": digest_label(capture.digest),
@@ -44,5 +47,10 @@ def index_line(capture: Capture, filename: str, offset: int) -> str:
         "offset": str(offset),
         "filename": filename,
     }
+    if request and request.method != "GET":
+        query = request.as_query()
+        fields |= {"method": request.method, "requestBody": query}
+        looked_up_as += f"{'&' if '?' in url else '?'}__wb_method={request.method}"
+        looked_up_as += query and f"&{query}"
     moment = time.strftime("%Y%m%d%H%M%S", time.gmtime(capture.time))
-    return f"{surt(capture.url)} {moment} {json.dumps(fields)}"
+    return f"{surt(looked_up_as)} {moment} {json.dumps(fields)}"

@@ -14,6 +14,10 @@ from gossamer.storage.framing import digest_label
 # The revisit record of a 304 has no block. This field holds the 304's head, percent-encoded.
 HEAD_FIELD = "Gossamer-Response-Head"
 _HEAD_KEY = HEAD_FIELD.lower()
+# The fragment of a page such as /#/about. It is no part of the request, and so not of the target.
+ROUTE_FIELD = "Gossamer-Route"
+# What a repair must know of a response's part in rendering: a RenderChoice's name, or SUBRESOURCE.
+RENDERING_FIELD, SUBRESOURCE = "Gossamer-Rendering", "subresource"
 
 
 class DamagedRecord(GossamerError):
@@ -42,14 +46,24 @@ def decompress(member: bytes) -> bytes:
         raise DamagedRecord(f"the record cannot be decompressed: {error}") from None
 
 
+def url_of(fields: dict[str, str]) -> str:
+    """The URL of the capture that has these fields in its record."""
+    return fields.get("warc-target-uri", "") + fields.get(ROUTE_FIELD.lower(), "")
+
+
+def split_record(data: bytes) -> tuple[dict[str, str], int]:
+    """Returns a record's fields, with their names in lower case, and where its block starts."""
+    start = data.find(b"\r\n\r\n") + 4
+    lines = (line.partition(": ") for line in data[:start].decode(errors="replace").split("\r\n"))
+    return {name.lower(): value for name, colon, value in lines if colon}, start
+
+
 def read_record(member: bytes) -> Record:
     data = decompress(member)
-    start = data.find(b"\r\n\r\n") + 4
+    fields, start = split_record(data)
     end_of_head = END_OF_HEAD.search(data, start)
     if not data.startswith(b"WARC/1.") or end_of_head is None:
         raise DamagedRecord("this is no WARC record of a response")
-    lines = (line.partition(": ") for line in data[:start].decode(errors="replace").split("\r\n"))
-    fields = {name.lower(): value for name, colon, value in lines if colon}
     if _HEAD_KEY in fields:
         return Record(fields, parse_head(unquote_to_bytes(fields[_HEAD_KEY])), data[start:-4])
     return Record(fields, parse_head(data[start : end_of_head.end()]), data[end_of_head.end() : -4])

@@ -17,8 +17,9 @@ from isal import isal_zlib
 from gossamer.fetch.body import IN_MEMORY, Body
 from gossamer.fetch.head import Head
 from gossamer.fetch.response import Response
+from gossamer.storage.dom_records import DOM_SCHEME
 from gossamer.storage.framing import digest_label, stored_member
-from gossamer.storage.reading import HEAD_FIELD, Record, decompress
+from gossamer.storage.reading import HEAD_FIELD, RENDERING_FIELD, ROUTE_FIELD, Record, decompress
 from gossamer.version import VERSION
 
 _TRANSFER_ENCODING = re.compile(rb"^(?=transfer-encoding[ \t]*:)", re.I | re.M)
@@ -39,10 +40,11 @@ class Original(NamedTuple):
 
 
 class RecordPair(msgspec.Struct, gc=False):
-    """The WARC request and response records of one fetch, ready to be written."""
+    """The WARC records of one fetch, ready to be written."""
 
     request: bytes
     response: Body
+    dom: Body | None = None
 
 
 def warc_date(moment: float) -> str:
@@ -123,10 +125,21 @@ def warcinfo(filename: str, user_agent: str, ignored: Sequence[str] = ()) -> Bod
 
 
 def exchange_records(
-    url: str, request: bytes, response: Response, digest: bytes, original: Original | None = None
+    url: str,
+    request: bytes,
+    response: Response,
+    digest: bytes,
+    original: Original | None = None,
+    rendering_note: str = "",
+    dom: Body | None = None,
 ) -> RecordPair:
-    """`digest` is the body's. With an `original`, the response becomes a revisit record."""
-    own_id = record_id()
+    """`digest` is the body's. With an `original`, the response becomes a revisit record.
+
+    `rendering_note` is the value of RENDERING_FIELD, and `dom` the block of the rendered page.
+    """
+    own_id, request_id, route = record_id(), record_id(), ""
+    if "#" in url:
+        url, route = url[: url.index("#")], url[url.index("#") :]
     shared = f"WARC-Date: {warc_date(response.time)}\r\nWARC-Target-URI: {url}\r\n"
     if response.address:
         shared += f"WARC-IP-Address: {response.address}\r\n"
@@ -139,9 +152,16 @@ def exchange_records(
         f"WARC-Payload-Digest: {digest_label(original.digest if original else digest)}\r\n"
     )
     request_fields = (
-        f"WARC-Type: request\r\nWARC-Record-ID: {record_id()}\r\n{shared}"
+        f"WARC-Type: request\r\nWARC-Record-ID: {request_id}\r\n{shared}"
         f"WARC-Concurrent-To: {own_id}\r\nContent-Type: application/http;msgtype=request\r\n"
     )
+    if route:
+        fields += f"{ROUTE_FIELD}: {route}\r\n"
+    if rendering_note:
+        fields += f"{RENDERING_FIELD}: {rendering_note}\r\n"
+        if not request.startswith(b"GET "):
+            # pywb indexes a request's body only if the later of the two records names the earlier.
+            fields += f"WARC-Concurrent-To: {request_id}\r\n"
     if original:
         fields += (
             f"WARC-Refers-To-Target-URI: {url}\r\n"
@@ -154,7 +174,19 @@ def exchange_records(
         # Compression gains nothing on a compressed body, and little on a short request.
         compress = "content-encoding" not in response.head.headers
         record = pack(fields + _HTTP_RESPONSE, head, response.body, compress=compress)
-    return RecordPair(_small_record(request_fields, request, compress=False), record)
+    records = RecordPair(_small_record(request_fields, request, compress=False), record)
+    if dom:
+        records.dom = _dom_record(url + route, response.time, own_id, dom)
+    return records
+
+
+def _dom_record(url: str, moment: float, response_id: str, block: Body) -> Body:
+    fields = (
+        f"WARC-Type: conversion\r\nWARC-Record-ID: {record_id()}\r\n"
+        f"WARC-Date: {warc_date(moment)}\r\nWARC-Target-URI: {DOM_SCHEME}{url}\r\n"
+        f"WARC-Refers-To: {response_id}\r\nContent-Type: text/html; charset=utf-8\r\n"
+    )
+    return pack(fields, b"", block)
 
 
 def _revisit_record(fields: str, status: int, head: bytes) -> bytes:

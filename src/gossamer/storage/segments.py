@@ -63,6 +63,8 @@ class SegmentWriter:
     def append(self, exchange: RecordPair) -> Location:
         """Returns where the response will be."""
         size = len(exchange.request) + exchange.response.size
+        if exchange.dom:
+            size += exchange.dom.size
         if not self._appends or self._appends[-1].length + size > self._limit:
             number, segment = next(self._ids)
             self._appends.append(
@@ -73,6 +75,8 @@ class SegmentWriter:
         append.add(Body(exchange.request))
         location = Location(append.segment, append.length, exchange.response.size)
         append.add(exchange.response)
+        if exchange.dom:
+            append.add(exchange.dom)
         self.unwritten += size
         return location
 

@@ -193,10 +193,6 @@ class CrawlStorage(msgspec.Struct, frozen=True):
             _s3_store(store) if store.startswith("s3://") else FolderStore(Path(store or self.dir))
         )
 
-    def read(self, stored: StoredCapture) -> bytes:
-        """A capture's gzip member. If it is lost, the error says what to do."""
-        return CaptureReader(self, in_order=False).sound(stored).member
-
     def page(self, stored: StoredCapture) -> Page:
         return CaptureReader(self, in_order=False).page(stored)
 

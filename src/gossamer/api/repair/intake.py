@@ -9,10 +9,13 @@ from gossamer.api.repair.sources import Found, microseconds, time_of
 from gossamer.api.repair.urls import RepairedUrls
 from gossamer.fetch.body import Body
 from gossamer.fetch.response import Response
+from gossamer.frontier.recrawl.versions import keeps_rendered_page
 from gossamer.model.captures import Capture
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.rendering import RenderChoice, Rendering, RenderSummary
 from gossamer.model.urls import Kind, Link, Url
-from gossamer.storage.reading import Record
+from gossamer.storage.dom_records import dom_block, dom_hash_of
+from gossamer.storage.reading import RENDERING_FIELD, Record
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import points_in_time, repairs
@@ -46,7 +49,7 @@ class Intake:
 
     def take_all(self) -> None:
         for found in self._records:
-            key, site_name = key_of(found.url), self._sites.site_of_url(found.url)
+            key, site_name = found.key(), self._sites.site_of_url(found.url)
             if (key, microseconds(found.time)) not in self._stored_robots:
                 self._take(found, self._robots_redirects.get(found.url, site_name), key)
 
@@ -62,18 +65,26 @@ class Intake:
             return
         if (record := found.read()) is None or "transfer-encoding" in record.head.headers:
             return
+        if found.is_subresource:
+            self._repair.site_names[site] = site_name
+            self._add_capture(site, Link(found.url, key, Kind.ASSET), found, record, None, None)
+            return
+        rendering = found.read_rendering(record)
+        is_revisit = record.fields.get("warc-type") == "revisit"
+        if _choice_in(record) not in (None, RenderChoice.FAILED) and not (rendering or is_revisit):
+            return  # its rendering is lost, so the page must be fetched again
         url = self._urls.get(site, key)
         is_robots = self._robots_redirects.pop(found.url, None) or (
             url is None and path_of(found.url) == "/robots.txt"
         )
         link = Link(found.url, key, Kind.ROBOTS) if is_robots else url or self._new_url(site, found)
         original = _original_of(record, url, sound)
-        if original is None and record.fields.get("warc-type") == "revisit":
+        if original is None and is_revisit:
             return
         if isinstance(link, Url) and url is None:
             self._urls.add(site, link)
         self._repair.site_names[site] = site_name
-        self._add_capture(site, link, found, record, original)
+        self._add_capture(site, link, found, record, original, rendering)
 
     def _new_url(self, site: int, found: Found) -> Url:
         key = key_of(found.url)
@@ -84,22 +95,40 @@ class Intake:
         return url
 
     def _read(
-        self, link: Link, found: Found, record: Record, original: Capture | None
+        self,
+        link: Link,
+        found: Found,
+        record: Record,
+        original: Capture | None,
+        rendering: Rendering | None,
     ) -> ParseResult:
         if original and record.head.status != 304:
             return ParseResult(original.mime, original.signals)  # the same body, left out
         response = Response(record.head, Body(record.body), None, "", found.time, 0.0)
         try:
-            return self._reader.read(link, response, limits.DECODED_BYTES)
+            return self._reader.read(link, response, limits.DECODED_BYTES, rendering)
         except Exception as error:  # one page must not stop the repair
             problem = Verdict(Reason.CRASH, f"reading it raised {error!r:.200}")
             return ParseResult("", problem=problem)
 
     def _add_capture(
-        self, site: int, link: Link, found: Found, record: Record, original: Capture | None
+        self,
+        site: int,
+        link: Link,
+        found: Found,
+        record: Record,
+        original: Capture | None,
+        rendering: Rendering | None,
     ) -> None:
         head = record.head
-        content = self._read(link, found, record, original)
+        content = self._read(link, found, record, original, rendering)
+        version, rendered, unrendered = link.version if isinstance(link, Url) else None, None, False
+        if choice := _choice_in(record):
+            dom_hash = dom_hash_of(dom_block(rendering)) if rendering else 0
+            rendered = RenderSummary(choice, "", dom_hash, content.served_fingerprint)
+        if choice == RenderChoice.FAILED and version:
+            served = version.served_fingerprint if original else content.fingerprint
+            unrendered = keeps_rendered_page(version, served)
         size = original.size if original and head.status != 304 else len(record.body)
         capture = Capture(
             site=site,
@@ -114,23 +143,32 @@ class Intake:
             signals=content.signals,
             # A revisit is marked as truncated only because it leaves out the body.
             truncated=None if original else record.fields.get("warc-truncated"),
-            location=head.location and resolve(found.url, head.location),
+            location=head.location and resolve(found.url.partition("#")[0], head.location),
             original=original.time if original else None,
             segment=found.source.segment.id,
             start=found.start,
             length=found.length,
             request=found.request,
+            dom=found.dom,
+            unrendered=int(unrendered),
         )
         self._repair.taken_in.append(capture)
         self._repair.gained[site].captures += 1
         self._repair.gained[site].bytes += len(head.raw) + size
         self._taken[site, link.key].append(capture)
         found.source.use(found)
+        if found.is_subresource:
+            return
         self._referrers.note(link, capture, record, content)
         if isinstance(link, Url):
-            self._urls.record(link, capture, head, content)
+            self._urls.record(link, capture, head, content, rendered)
         elif capture.location:
             self._robots_redirects[capture.location] = self._repair.site_names[site]
+
+
+def _choice_in(record: Record) -> RenderChoice | None:
+    """A record names its choice only if a browser was tried."""
+    return RenderChoice.__members__.get(record.fields.get(RENDERING_FIELD.lower(), "").upper())
 
 
 def _original_of(revisit: Record, url: Url | None, sound: list[Capture]) -> Capture | None:

@@ -29,7 +29,7 @@ class Referrers:
         base = found.base_of(parent.url)
 
         def add(hrefs: Iterable[str], kind: Kind, depth: int, flags: int = 0) -> None:
-            targets = [url for href in hrefs if (url := resolve(base, href, encoding))]
+            targets = [url for href in hrefs if (url := _target_of(base, href, encoding))]
             for url in targets:
                 if (key := key_of(url)) in self._wanted and key not in self._links:
                     self._links[key] = Link(
@@ -60,3 +60,9 @@ class Referrers:
         if feed := sitemap or listing:
             add(feed.other_pages, Kind.PAGE, parent.depth + 1)
         add(found.assets, Kind.ASSET, parent.depth)
+
+
+def _target_of(base: str, href: str, encoding: str) -> str | None:
+    """A page's links have lost their fragments, apart from the routes that a rendering names."""
+    target, (_, mark, route) = resolve(base, href, encoding), href.partition("#")
+    return target and target + mark + route

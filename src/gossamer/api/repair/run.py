@@ -58,7 +58,7 @@ def _repair(storage: CrawlStorage, db: Database) -> Checked:
     sources = _sources(storage, db, damage)
     records = sorted(
         (found for source in sources for found in source.scan()),
-        key=lambda found: (found.time, not found.request),
+        key=lambda found: (found.time, not found.dom, not found.request),
     )
     _find_again(plan, damage, records)
     lost = _lost_captures(db, plan, damage)
@@ -117,6 +117,8 @@ def _find_again(plan: Repair, damage: Damage, records: Sequence[Found]) -> None:
     for found in records:
         stored = wanted.get((found.url, microseconds(found.time)))
         if stored and stored.id not in plan.moved and (record := found.read()):
+            if stored.capture.dom and not found.read_rendering(record):
+                continue
             with suppress(DamagedRecord):
                 verify_body(record, stored.capture)
                 plan.moved[stored.id] = stored.capture._replace(
@@ -124,6 +126,7 @@ def _find_again(plan: Repair, damage: Damage, records: Sequence[Found]) -> None:
                     start=found.start,
                     length=found.length,
                     request=found.request,
+                    dom=found.dom,
                 )
                 found.source.use(found)
 

@@ -4,18 +4,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from gossamer.api.check import verified_record
-from gossamer.storage.reading import DamagedRecord, Record
+from gossamer.model.rendering import Rendering
+from gossamer.storage.dom_records import read_rendering
+from gossamer.storage.reading import RENDERING_FIELD, SUBRESOURCE, DamagedRecord, Record, url_of
+from gossamer.storage.request_bodies import StoredRequest
 from gossamer.storage.scanning import WholeRecord, whole_records
 from gossamer.storage.store import Store
 from gossamer.table.history.captures import Segment
+from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.resolve import resolve
 
 
 class Found(NamedTuple):
-    """A whole response or revisit record, and the request's record before it if that is whole."""
+    """A whole response or revisit record, with the whole records that belong to it on either side."""
 
     time: float
     url: str
@@ -23,6 +28,8 @@ class Found(NamedTuple):
     start: int
     length: int
     request: int
+    dom: int = 0
+    is_subresource: bool = False
 
     def read(self) -> Record | None:
         """Returns None for a record that does not match its digest."""
@@ -31,6 +38,23 @@ class Found(NamedTuple):
             return verified_record(member, self.url)
         except DamagedRecord:
             return None
+
+    def read_rendering(self, response: Record) -> Rendering | None:
+        """Returns None if there is no sound record of a rendered page."""
+        if self.dom:
+            member = self.source.store.read(
+                self.source.segment.name, self.start + self.length, self.dom
+            )
+            with suppress(DamagedRecord):
+                return read_rendering(member, response)
+        return None
+
+    def key(self) -> int:
+        if not self.is_subresource:
+            return key_of(self.url)
+        name, start = self.source.segment.name, self.start - self.request
+        member = self.source.store.read(name, start, self.request) if self.request else b""
+        return StoredRequest.of_record(member).key(self.url)
 
 
 class Source:
@@ -44,20 +68,31 @@ class Source:
     def scan(self) -> Iterator[Found]:
         name, before = self.segment.name, None
         size = self.store.size(name) or 0
-        for record in whole_records(partial(self.store.read, name), 0, size):
+        records = whole_records(partial(self.store.read, name), 0, size)
+        for record, after in pairwise(chain(records, [None])):
+            assert record
             if record.type == "warcinfo" and not record.start:
                 self.warcinfo_bytes = record.length
-            url, time = (
+            target, time = (
                 record.fields.get("warc-target-uri", ""),
                 time_of(record.fields, "warc-date"),
             )
-            if record.is_capture and time and resolve("http://invalid/", url) == url:
+            if record.is_capture and time and resolve("http://invalid/", target) == target:
                 request = before.length if before and _is_request_of(before, record) else 0
-                yield Found(time, url, self, record.start, record.length, request)
+                yield Found(
+                    time=time,
+                    url=url_of(record.fields),
+                    source=self,
+                    start=record.start,
+                    length=record.length,
+                    request=request,
+                    dom=after.length if after and _is_rendering_of(after, record) else 0,
+                    is_subresource=record.fields.get(RENDERING_FIELD.lower()) == SUBRESOURCE,
+                )
             before = record
 
     def use(self, found: Found) -> None:
-        self.used_bytes += found.request + found.length
+        self.used_bytes += found.request + found.length + found.dom
 
 
 def time_of(fields: dict[str, str], name: str) -> float | None:
@@ -76,4 +111,12 @@ def _is_request_of(request: WholeRecord, response: WholeRecord) -> bool:
         request.type == "request"
         and request.start + request.length == response.start
         and request.fields.get("warc-concurrent-to") == response.fields.get("warc-record-id")
+    )
+
+
+def _is_rendering_of(dom: WholeRecord, response: WholeRecord) -> bool:
+    return (
+        dom.type == "conversion"
+        and response.start + response.length == dom.start
+        and dom.fields.get("warc-refers-to") == response.fields.get("warc-record-id")
     )

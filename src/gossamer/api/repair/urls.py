@@ -4,6 +4,7 @@ from gossamer.fetch.head import Head
 from gossamer.frontier.recrawl import versions
 from gossamer.model.captures import Capture, Change
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.rendering import RenderSummary
 from gossamer.model.urls import Flag, Kind, State, Url
 from gossamer.table.crawl import loading
 from gossamer.table.db import meta
@@ -27,10 +28,17 @@ class RepairedUrls:
         self._repair.urls[site, url.key] = url
         self._repair.gained[site].count(url.state, 1)
 
-    def record(self, url: Url, capture: Capture, head: Head, found: ParseResult) -> None:
+    def record(
+        self,
+        url: Url,
+        capture: Capture,
+        head: Head,
+        found: ParseResult,
+        rendered: RenderSummary | None,
+    ) -> None:
         """Leaves the URL as its fetch did. The next crawl follows its links and runs the hooks."""
         site, status, before = capture.site, capture.status, url.version
-        url.version = versions.next_version(before, capture, head, found.fingerprint)
+        url.version = versions.next_version(before, capture, head, found.fingerprint, rendered)
         versions.note_redirect(url.version, capture, found.redirect_target(url.url), cookies="")
         url.status, url.kind = status, Kind(capture.kind)
         if url.kind == Kind.PAGE and (change := versions.change_between(before, url.version)):

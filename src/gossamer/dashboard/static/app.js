@@ -155,7 +155,7 @@ function showInspection({ why, history, title, text, diff }) {
   const facts = {
     url: why.url, state: [why.state, why.reason && `(${why.reason})`].filter(Boolean).join(" "), detail: why.detail,
     title, "linked from": why.seed ? "a seed" : why.linked_from, "redirects to": why.redirects_to,
-    depth: why.depth, score: why.score?.toPrecision(3), "next visit": why.next_visit, text,
+    depth: why.depth, score: why.score?.toPrecision(3), "next visit": why.next_visit, browser: why.render_detail, text,
     "did you mean": why.near_misses.map(({ url, state }) => `${url} (${state})`).join(", "),
   };
   const parts = [make("dl", {}, ...Object.entries(facts).filter(([, value]) => value || value === 0)

@@ -11,8 +11,8 @@ from gossamer.settings import Settings
 from gossamer.web.media import has_bulky_extension
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import BULKY, LinkRules
-from gossamer.web.urls.dropped_params import params_among
 from gossamer.web.rules.unsafe_links import UnsafeLinks
+from gossamer.web.urls.dropped_params import params_among
 from gossamer.web.urls.parts import directory_of, path_of
 
 AcceptHook = Callable[[str], Verdict | None]

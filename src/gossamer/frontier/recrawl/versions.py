@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from gossamer.fetch.head import Head
 from gossamer.frontier.recrawl import policy
 from gossamer.model.captures import Capture
+from gossamer.model.rendering import RenderChoice, RenderSummary
 from gossamer.model.urls import Version
 from gossamer.web.urls.keys import hash64
 
@@ -30,11 +31,23 @@ def validators(version: Version | None) -> dict[str, str]:
     return {name: value for name, value in headers.items() if value}
 
 
-def is_revisit(version: Version | None, status: int, digest: bytes | None) -> bool:
-    """`digest` is None for a body that was cut short."""
-    if version is None or not version.stored_at:
+def is_revisit(
+    version: Version | None, status: int, digest: bytes | None, dom_hash: int = 0
+) -> bool:
+    """`digest` is None for a body that was cut short, and `dom_hash` 0 if it was not rendered."""
+    if version is None or not version.stored_at or (dom_hash and dom_hash != version.dom_hash):
         return False
     return status == 304 or (200 <= status < 300 and digest == version.digest)
+
+
+def keeps_rendered_page(version: Version | None, fingerprint: int | None) -> bool:
+    """Whether a rendered version stays current although a new response could not be rendered.
+
+    It does if that response has the same words as the one that was rendered.
+    """
+    if version is None or not (version.stored_at and version.dom_hash):
+        return False
+    return fingerprint == version.served_fingerprint
 
 
 def change_between(before: Version | None, after: Version | None) -> str | None:
@@ -45,7 +58,11 @@ def change_between(before: Version | None, after: Version | None) -> str | None:
 
 
 def next_version(
-    before: Version | None, capture: Capture, head: Head, fingerprint: int | None
+    before: Version | None,
+    capture: Capture,
+    head: Head,
+    fingerprint: int | None,
+    rendered: RenderSummary | None = None,
 ) -> Version:
     after = replace(before or _NEVER_FETCHED, checked=capture.time)
     if capture.status in GONE_STATUSES:
@@ -62,16 +79,31 @@ def next_version(
             _validator(head, "etag"),
             _validator(head, "last-modified"),
         )
-        if not capture.original:
+        if not (capture.original or capture.unrendered):
             after.stored_at, after.digest = capture.time, capture.digest
-            after.fingerprint = (
-                int.from_bytes(capture.digest[:7]) if fingerprint is None else fingerprint
-            )
+            if fingerprint is None:
+                fingerprint = int.from_bytes(capture.digest[:7])
+            if rendered and rendered.dom_hash:
+                after.fingerprint, after.dom_hash = fingerprint, rendered.dom_hash
+                after.served_fingerprint = rendered.served_fingerprint
+            elif fingerprint == after.served_fingerprint:
+                after.dom_hash = 0  # it is no longer rendered, which is no change of the page
+            else:
+                after.fingerprint, after.dom_hash, after.served_fingerprint = fingerprint, 0, None
+        if rendered or after.render_choice:
+            _note_rendering(after, rendered or RenderSummary(RenderChoice.OFF))
     if before:
         policy.learn(
             after, capture.time - before.checked, change_between(before, after) is not None
         )
     return after
+
+
+def _note_rendering(version: Version, rendered: RenderSummary) -> None:
+    version.render_choice, version.render_detail = rendered.choice, rendered.detail
+    if version.dom_hash or rendered.choice == RenderChoice.FAILED:
+        # A 304 says nothing of what the scripts will draw, and has no body to render.
+        version.etag = version.last_modified = ""
 
 
 def note_redirect(

@@ -127,6 +127,8 @@ _TO_FORMAT_2: Step = (
     "ALTER TABLE crawl ADD COLUMN last_group_move {int} NOT NULL DEFAULT 0",
     "ALTER TABLE crawl ADD COLUMN shards_have_work {int} NOT NULL DEFAULT 1",
     "ALTER TABLE crawl ADD COLUMN served_at {real} NOT NULL DEFAULT 0",
+    "ALTER TABLE captures ADD COLUMN dom {int} NOT NULL DEFAULT 0",
+    "ALTER TABLE captures ADD COLUMN unrendered {int} NOT NULL DEFAULT 0",
     _change_columns_for_format_2,
     # The workers have stopped, so only what is needed to clear up after them is kept.
     "CREATE TABLE stopped AS SELECT id, expires, ended, store, location FROM leases",

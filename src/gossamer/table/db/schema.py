@@ -109,8 +109,8 @@ _LAYOUT = (
         kind {int} NOT NULL, time {real} NOT NULL, status {int} NOT NULL, mime {text} NOT NULL,
         size {int} NOT NULL, digest {blob} NOT NULL, signals {int} NOT NULL, truncated {text},
         location {text}, original {real}, segment {int} NOT NULL, start {int} NOT NULL,
-        length {int} NOT NULL, request {int} NOT NULL,
-        checkpoint {int} NOT NULL)""",
+        length {int} NOT NULL, request {int} NOT NULL, checkpoint {int} NOT NULL,
+        dom {int} NOT NULL DEFAULT 0, unrendered {int} NOT NULL DEFAULT 0)""",
     "CREATE INDEX captures_by_url ON captures (site, key)",
     """CREATE TABLE extracts (
         name {text} NOT NULL, capture {int} NOT NULL, data {blob} NOT NULL,

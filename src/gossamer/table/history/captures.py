@@ -17,6 +17,7 @@ _SELECT = (
 # Selects the captures whose own record holds a page's whole body.
 HOLDS_A_PAGE = (
     f"{IS_PAGE} AND status BETWEEN 200 AND 299 AND truncated IS NULL AND original IS NULL"
+    " AND unrendered = 0"
 )
 
 
@@ -53,6 +54,14 @@ def of_url(
 def of_urls(db: Database, site: int, keys: Sequence[int]) -> list[StoredCapture]:
     """Reads one shard. It includes the captures that a rollback has hidden."""
     return list(map(_stored, db.among(f"{_SELECT} WHERE site = ? AND key IN", keys, site)))
+
+
+def last_version(found: Sequence[StoredCapture]) -> StoredCapture:
+    """A response whose rendering failed stands for the rendered page before it."""
+    if not found[-1].capture.unrendered:
+        return found[-1]
+    rendered = (stored for stored in reversed(found) if stored.capture.dom)
+    return next(rendered, found[-1])
 
 
 def with_body(db: Database, stored: StoredCapture) -> StoredCapture:

@@ -35,12 +35,15 @@ class Entry(NamedTuple):
     status: int
     truncated: str | None
     original: float | None
+    unrendered: int
     segment: int
     size: int
 
     @property
     def is_decisive(self) -> bool:
         """Whether it shows the page's content or that it is gone, unlike a transient error."""
+        if self.unrendered:
+            return False
         is_whole = 200 <= self.status < 300 and not self.truncated
         return is_whole or bool(self.original) or self.status in GONE_STATUSES
 
@@ -59,7 +62,11 @@ def needed(
         keep.update(seen[-1:], [entry for entry in seen if entry.is_decisive][-1:])
     current = [entry for entry in history if now.has(entry.checkpoint)]
     if versions:
-        bodies = [entry.id for entry in current if not entry.original and entry.status < 500]
+        bodies = [
+            entry.id
+            for entry in current
+            if not (entry.original or entry.unrendered) and entry.status < 500
+        ]
         keep.update(entry for entry in current if bodies and entry.id >= bodies[-versions:][0])
     if since is not None:
         keep.update(entry for entry in current if entry.time >= since)
@@ -91,8 +98,8 @@ def plan(db: Database, versions: int | None, since: float | None) -> dict[int, d
 
 def _entries(db: Database, last_capture: int) -> Iterator[Entry]:
     sql = (
-        "SELECT site, key, id, checkpoint, time, status, truncated, original, segment, length + request FROM captures"
-        " WHERE (site, key, id) > (?, ?, ?) AND id + 0 <= ? ORDER BY site, key, id LIMIT 5000"
+        "SELECT site, key, id, checkpoint, time, status, truncated, original, unrendered, segment,"
+        " request + length + dom FROM captures WHERE (site, key, id) > (?, ?, ?) AND id + 0 <= ? ORDER BY site, key, id LIMIT 5000"
     )
     for shard in db.shards():
         after: Sequence[object] = (-(1 << 63),) * 3
@@ -124,10 +131,10 @@ def with_holes(db: Database) -> dict[Segment, Holes]:
 
 
 def spans_in(db: Database, segments: Sequence[int]) -> Mapping[str, list[tuple[int, int, int]]]:
-    """For each file, its captures' ids, and where the two records of each start and end."""
+    """For each file, its captures' ids, and where the records of each start and end."""
     spans = defaultdict(list)
     for row in db.among_everywhere(
-        "SELECT (SELECT name FROM segments WHERE id = segment), id, start - request, start + length"
+        "SELECT (SELECT name FROM segments WHERE id = segment), id, start - request, start + length + dom"
         " FROM captures WHERE segment IN",
         segments,
     ):

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gossamer.errors import GossamerError, Unavailable
 from gossamer.extract.page import Page
+from gossamer.model.rendering import Rendering
 from gossamer.storage.copies import Copies
-from gossamer.storage.reading import DamagedRecord, Record, decompress, read_record
+from gossamer.storage.dom_records import read_rendering
+from gossamer.storage.reading import DamagedRecord, Record, decompress, read_record, url_of
 from gossamer.table.db.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
@@ -30,11 +32,13 @@ class SoundCapture(NamedTuple):
     stored: StoredCapture  # where it was found, which a prune may have changed
     member: bytes
     record: Record
+    dom_member: bytes = b""
+    rendering: Rendering | None = None
 
     @property
     def page(self) -> Page:
         capture = self.stored.capture
-        return Page(capture.url, capture.time, self.record.head, self.record.body)
+        return Page(capture.url, capture.time, self.record.head, self.record.body, self.rendering)
 
 
 def left_out_warning(count: int, noun: str = "page") -> str:
@@ -68,7 +72,7 @@ class CaptureReader:
         """Returns the bytes at a capture's place in the archive, unchecked."""
         capture = stored.capture
         before = capture.request * with_request
-        return self._bytes(stored, capture.start - before, capture.length + before)
+        return self._bytes(stored, capture.start - before, before + capture.length + capture.dom)
 
     def page(self, stored: StoredCapture) -> Page:
         return self.sound(stored).page
@@ -79,14 +83,15 @@ class CaptureReader:
         Raises DamagedRecord if it is lost, and CapturePruned if it was removed on purpose.
         """
         capture = stored.capture
-        if self._copies and (copy := self._copies.read(stored.file, capture.start, capture.length)):
+        length = capture.length + capture.dom
+        if self._copies and (copy := self._copies.read(stored.file, capture.start, length)):
             with suppress(DamagedRecord):
                 found = _checked(stored, copy)
                 self.from_copies += len(copy)
                 return found
         while True:
             try:
-                return _checked(stored, self._whole(stored, stored.capture.start, capture.length))
+                return _checked(stored, self._whole(stored, stored.capture.start, length))
             except DamagedRecord as error:
                 if (now := self._look_up(stored)) == stored:
                     path = self._storage.open_store(stored.store).locate(stored.file)
@@ -153,8 +158,10 @@ class CaptureReader:
         return self._block[start - self._start : start - self._start + length]
 
 
-def _checked(stored: StoredCapture, member: bytes) -> SoundCapture:
+def _checked(stored: StoredCapture, members: bytes) -> SoundCapture:
+    member, dom_member = members[: stored.capture.length], members[stored.capture.length :]
     record = read_record(member)
-    if record.fields.get("warc-target-uri") != stored.capture.url:
+    if url_of(record.fields) != stored.capture.url:
         raise DamagedRecord("the record is of another URL")
-    return SoundCapture(stored, member, record)
+    rendering = read_rendering(dom_member, record) if stored.capture.dom else None
+    return SoundCapture(stored, member, record, dom_member, rendering)

@@ -144,8 +144,8 @@ def _move(db: Database, moved: Mapping[int, Capture]) -> None:
     before = db.among_everywhere("SELECT id, segment FROM captures WHERE id IN", list(moved))
     for number, capture in moved.items():
         db.shard_of(capture.site).run(
-            "UPDATE captures SET segment = ?, start = ?, length = ?, request = ? WHERE id = ?",
-            *(capture.segment, capture.start, capture.length, capture.request, number),
+            "UPDATE captures SET segment = ?, start = ?, length = ?, request = ?, dom = ? WHERE id = ?",
+            *(capture.segment, capture.start, capture.length, capture.request, capture.dom, number),
         )
     # A map task reads one segment, so an unfinished one gets a twin where its captures now are.
     others = ", ".join(name for name in db.columns_of("tasks") if name not in ("id", "segment"))

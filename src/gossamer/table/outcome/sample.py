@@ -162,7 +162,7 @@ class SiteSample:
             if found := captures.of_url(self._db, site_id(self._sites.site_of_url(url)), key):
                 # A status must be given even if the archive is damaged or away.
                 with suppress(GossamerError, OSError):
-                    stored = captures.with_body(self._db, found[-1])
+                    stored = captures.with_body(self._db, captures.last_version(found))
                     if may_be_html(stored.capture.mime) and stored.capture.size <= _LARGEST_READ:
                         self._read[key] = PageEvidence(self._storage.page(stored))
         return self._read[key]

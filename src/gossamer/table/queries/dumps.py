@@ -21,7 +21,8 @@ Batches = Iterator[Sequence[Row]]
 COLUMNS = {
     "captures": "id:int64 site:int64 key:int64 url:string kind:int8 time:double status:int32"
     " mime:string size:int64 digest:binary signals:int32 truncated:string location:string"
-    " original:double start:int64 length:int64 checkpoint:int64 store:string file:string",
+    " original:double start:int64 length:int64 checkpoint:int64 dom:int64 unrendered:int8"
+    " store:string file:string",
     "hosts": "site:int64 number:int64 origin:string reason:string detail:string",
     "urls": "site:int64 key:int64 host:int64 path:string kind:int8 state:int8 reason:string"
     " detail:string status:int32 depth:int32 attempts:int32 score:double due:double",

@@ -9,8 +9,10 @@ import msgspec
 from gossamer.errors import Unavailable
 from gossamer.frontier.queues import scores
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.rendering import RenderChoice
 from gossamer.model.sites import Hold, HostState
-from gossamer.model.urls import Flag, Kind, Link, State, Url
+from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
+from gossamer.storage.request_bodies import StoredRequest
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import control, loading
 from gossamer.table.crawl.deliveries import decode_delivery
@@ -31,6 +33,15 @@ from gossamer.web.urls.sites import site_id
 Outcome = Literal["waiting", "fetched", "failed", "refused", "unknown"]
 _OUTCOMES: tuple[Outcome, ...] = ("waiting", "fetched", "failed", "refused")
 _COUNTED_AHEAD = 100_000
+_RENDER_CHOICES = {
+    RenderChoice.OFF: "not rendered: --render was off",
+    RenderChoice.ALWAYS: "rendered: --render always",
+    RenderChoice.NO_SCRIPTS: "not rendered: it has no scripts",
+    RenderChoice.SAMPLE: "rendered: as a sample, to see whether pages like it need a browser",
+    RenderChoice.NEEDED: "rendered: pages like it gain links or text in a browser",
+    RenderChoice.NOT_NEEDED: "not rendered: pages like it gained no links or text in a browser",
+    RenderChoice.FAILED: "not rendered: the browser failed on it",
+}
 
 
 class Why(msgspec.Struct):
@@ -53,6 +64,9 @@ class Why(msgspec.Struct):
     next_visit: str | None = None
     dropped_params: list[str] = []  # the URL asked about had these, and `url` is what is left
     near_misses: list["Why"] = []  # for an unknown URL, the known ones that are spelt nearly so
+    rendered: bool = False  # the stored page is the one that a browser drew
+    render_reason: str | None = None  # a RenderChoice's name; None if rendering never came up
+    render_detail: str | None = None
 
 
 def why(db: Database, address: str) -> Why:
@@ -83,7 +97,8 @@ def _as_spelt(db: Database, address: str) -> Why:
             answer = _found_by(db, decode_link(row[3]), "refused")
             answer.url, answer.reason, answer.detail = row[:3]
             return answer
-        if found := captures.of_url(db, site, key):
+        as_subresource = StoredRequest().key(address)
+        if found := captures.of_url(db, site, key) or captures.of_url(db, site, as_subresource):
             last = found[-1].capture
             return Why(
                 url=address, state="fetched", status=last.status, fetch_time=format_time(last.time)
@@ -124,6 +139,8 @@ def _known(db: Database, name: str, url: Url) -> Why:
         last = found[-1].capture
         answer.status, answer.fetch_time = last.status, format_time(last.time)
         answer.redirects_to = last.location
+    if url.version and (url.version.render_choice or url.version.dom_hash):
+        _add_rendering(url.version, answer)
     _add_score(db, name, url, answer)
     if url.due and url.state != State.WAITING and meta.settings(db).forever:
         answer.next_visit = format_time(url.due)
@@ -149,6 +166,16 @@ def _known(db: Database, name: str, url: Url) -> Why:
         answer.reason, answer.detail = _held_by(db, name, host, url)
         answer.state = "refused" if answer.reason == "blocked" else "waiting"
     return answer
+
+
+def _add_rendering(version: Version, answer: Why) -> None:
+    choice, text = version.render_choice, _RENDER_CHOICES[version.render_choice]
+    answer.rendered, answer.render_reason = bool(version.dom_hash), choice.name.lower()
+    if version.render_detail:
+        text += f" ({version.render_detail})"
+    if version.dom_hash and text.startswith("not"):
+        text += "; its earlier rendering is kept"
+    answer.render_detail = text
 
 
 def _add_score(db: Database, name: str, url: Url, answer: Why) -> None:

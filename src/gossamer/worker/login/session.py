@@ -13,8 +13,8 @@ from gossamer.model.urls import Flag, Url
 from gossamer.worker.login.answers import DENIALS, Answer
 from gossamer.worker.login.client import Client
 from gossamer.worker.login.form_login import Attempt, LoginFailed, LoginForm
-from gossamer.worker.login.suspects import Suspects
 from gossamer.worker.login.monitor import SessionMonitor, TestPage
+from gossamer.worker.login.suspects import Suspects
 from gossamer.worker.steps.fetch import Fetched, Fetcher
 
 _ENDS_SESSION = Verdict(Reason.UNSAFE, "it ends the session; --safe-link RE allows it")

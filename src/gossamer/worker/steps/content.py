@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from gossamer.fetch.codings import Decoded, decode, gunzip_all
 from gossamer.fetch.head import escape_raw_bytes
 from gossamer.fetch.response import Response
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.rendering import Rendering
 from gossamer.model.urls import Flag, Kind, Link
 from gossamer.web import media
 from gossamer.web.html import assets
@@ -50,7 +51,9 @@ class ParseResult:
     page: ParsedHtml | None = None
     body: bytes = b""  # of an HTML page, decoded
     fingerprint: int | None = None
+    served_fingerprint: int | None = None  # if `page`, `body` and `fingerprint` are of a DOM
     refresh: Refresh | None = None
+    script_redirect: str | None = None  # the refresh's target, which may have a route
     sitemap: Sitemap | None = None  # if it was named as a sitemap, or is a seed
     listing: Sitemap | None = None  # if it was linked as a page, which it remains
     assets: list[str] = field(default_factory=list)
@@ -69,6 +72,8 @@ class ParseResult:
         return resolve(self.base_of(url), href, self.page.encoding if self.page else "utf-8")
 
     def base_of(self, url: str) -> str:
+        if "#" in url:
+            url = url[: url.index("#")]  # a route is no folder
         if self.page is None or self.page.base is None:
             return url
         return resolve(url, self.page.base, self.page.encoding) or url
@@ -77,6 +82,8 @@ class ParseResult:
         """A refresh with a longer delay is an ordinary link."""
         if self.refresh is None or self.refresh.seconds > _REDIRECT_REFRESH_SECONDS:
             return None
+        if self.script_redirect:
+            return self.script_redirect
         return self.resolve(url, self.refresh.href) if self.refresh.href else url
 
 
@@ -87,7 +94,9 @@ class ContentReader:
         self._token = token
         self._with_assets = with_assets
 
-    def read(self, link: Link, response: Response, limit: int) -> ParseResult:
+    def read(
+        self, link: Link, response: Response, limit: int, rendering: Rendering | None = None
+    ) -> ParseResult:
         """With a `limit` below the real one, a larger body raises TooLargeForTheLoop."""
         head = response.head
         mime, charset = media.parse_content_type(
@@ -123,8 +132,15 @@ class ContentReader:
             decoded = decode(head, response.body.start(QUICK_BYTES + 1), QUICK_BYTES)
             if not decoded.too_large:
                 found.fingerprint = _fingerprint_of(mime, decoded.data)
+        if rendering:
+            self._read_rendering(found, link.url, rendering, limit)
         if "refresh" in head.headers and head.status < 300:
             found.note_refresh(escape_raw_bytes(head.first("refresh")), outranks=True)
+        if rendering and rendering.redirect:
+            found.refresh, found.script_redirect = (
+                Refresh(rendering.redirect, 0),
+                rendering.redirect,
+            )
         if "link" in head.headers and head.status < 300:
             found.header_links = header_links(escape_raw_bytes(head.headers["link"]))
         found.signals = read_signals(
@@ -157,6 +173,35 @@ class ContentReader:
         elif self._with_assets and _has_imports(found.mime):
             find = assets.assets_of_css if found.mime == "text/css" else assets.assets_of_script
             found.assets = list(islice(find(body.decode(errors="replace")), limits.LINKS_PER_PAGE))
+
+    def _read_rendering(
+        self, found: ParseResult, url: str, rendering: Rendering, limit: int
+    ) -> None:
+        """Puts the rendered page in the place of the served one, whose links and assets stay."""
+        if len(rendering.html) > limit and limit < limits.DECODED_BYTES:
+            raise TooLargeForTheLoop
+        served, drawn = replace(found), ParseResult("text/html")
+        self._read_html(drawn, rendering.html, "utf-8")
+        assert drawn.page
+        found.page, found.body, found.refresh = drawn.page, rendering.html, drawn.refresh
+        found.fingerprint, found.served_fingerprint = drawn.fingerprint, served.fingerprint
+        found.problem = served.problem or drawn.problem
+        served_assets = (served.resolve(url, href) for href in served.assets)
+        found.assets = [*drawn.assets, *filter(None, served_assets)]
+
+        # A URL that both forms link to must be listed once, or it would get twice the score.
+        links = drawn.page.links
+        targets = {drawn.resolve(url, href) for href in links}
+        for href, anchor in served.page.links.items() if served.page else ():
+            if href and (target := served.resolve(url, href)) and target not in targets:
+                targets.add(target)
+                links[target] = anchor
+                if served.page and href in served.page.nofollow_hrefs:
+                    drawn.page.nofollow_hrefs.add(target)
+        links.update((target, b"") for target in rendering.links if target not in targets)
+        if len(links) > limits.LINKS_PER_PAGE:
+            drawn.page.links = dict(islice(links.items(), limits.LINKS_PER_PAGE))
+            found.problem = _MANY_LINKS
 
     def _read_html(self, found: ParseResult, body: bytes, charset: str | None) -> None:
         if len(start := within_tag_limit(body)) < len(body):

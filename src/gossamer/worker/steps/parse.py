@@ -7,15 +7,19 @@ a thread.
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 
 from gossamer.extract.page import Page
 from gossamer.fetch.response import Response
-from gossamer.frontier.recrawl.versions import is_revisit
+from gossamer.frontier.recrawl.versions import is_revisit, keeps_rendered_page
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.rendering import RenderChoice, Rendering, RenderSummary
 from gossamer.model.urls import Kind, Link, Version
+from gossamer.storage.dom_records import dom_block, dom_hash_of
+from gossamer.storage.reading import SUBRESOURCE
 from gossamer.storage.records import Original, RecordPair, digest_of, exchange_records
 from gossamer.web.rules import limits
 from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, CrashMarker
@@ -37,6 +41,8 @@ class Parsed(msgspec.Struct, gc=False):
     digest: bytes
     records: RecordPair
     original: float | None  # for a revisit, the time of the capture that holds the body
+    rendered: RenderSummary | None = None  # None in a crawl that does not render
+    unrendered: bool = False  # as in Capture
 
 
 class Parser:
@@ -60,23 +66,32 @@ class Parser:
             self._thread, self._parse, site, link, fetched, before, limits.DECODED_BYTES, ON_THREAD
         )
 
-    async def reparse(self, site: Site, link: Link, response: Response) -> ParseResult:
+    async def reparse(
+        self, site: Site, link: Link, response: Response, rendering: Rendering | None
+    ) -> ParseResult:
         """Parses a stored response."""
+        reparse = partial(self._reparse, site, link, response, rendering)
         if response.body.size <= QUICK_BYTES and not self._hooks.reads_pages:
             with suppress(TooLargeForTheLoop):
-                return self._reparse(site, link, response, QUICK_BYTES, ON_LOOP)
+                return reparse(QUICK_BYTES, ON_LOOP)
         return await asyncio.get_running_loop().run_in_executor(
-            self._thread, self._reparse, site, link, response, limits.DECODED_BYTES, ON_THREAD
+            self._thread, reparse, limits.DECODED_BYTES, ON_THREAD
         )
 
     def _reparse(
-        self, site: Site, link: Link, response: Response, limit: int, slot: int
+        self,
+        site: Site,
+        link: Link,
+        response: Response,
+        rendering: Rendering | None,
+        limit: int,
+        slot: int,
     ) -> ParseResult:
         self._crash_marker.mark_page(slot, site.id, link.key)
         try:
-            found = self._read(link, response, limit)
+            found = self._read(link, response, limit, rendering)
             if self._hooks.reads_pages:
-                self._run_hooks(link, response, found)
+                self._run_hooks(link, response, rendering, found)
         finally:
             self._crash_marker.mark_page(slot)
         return found
@@ -90,28 +105,49 @@ class Parser:
         limit: int,
         slot: int,
     ) -> Parsed:
-        response, original = fetched.response, None
+        response, rendering, original = fetched.response, fetched.rendering, None
+        rendered, dom, dom_hash, unrendered = None, None, 0, False
+        note = SUBRESOURCE if fetched.is_subresource else ""
         self._crash_marker.mark_page(slot, site.id, link.key)
         try:
-            found, digest = self._read(link, response, limit), digest_of(response.body)
+            found, digest = self._read(link, response, limit, rendering), digest_of(response.body)
+            if choice := fetched.render_choice:
+                if rendering:
+                    dom, note = dom_block(rendering), choice.name.lower()
+                    dom_hash = dom_hash_of(dom)
+                elif choice == RenderChoice.FAILED:
+                    note = choice.name.lower()
+                    unrendered = keeps_rendered_page(before, found.fingerprint)
+                detail = fetched.render_detail
+                rendered = RenderSummary(choice, detail, dom_hash, found.served_fingerprint)
             whole_digest = None if response.truncation else digest
-            if before and is_revisit(before, response.head.status, whole_digest):
-                original, digest = Original(before.stored_at, before.digest), before.digest
-            elif self._hooks.reads_pages:
-                self._run_hooks(link, response, found)
+            if before and is_revisit(before, response.head.status, whole_digest, dom_hash):
+                original, digest, dom = (
+                    Original(before.stored_at, before.digest),
+                    before.digest,
+                    None,
+                )
+            elif self._hooks.reads_pages and not unrendered:
+                self._run_hooks(link, response, rendering, found)
         finally:
             self._crash_marker.mark_page(slot)
         return Parsed(
             fetched=fetched,
             found=found,
             digest=digest,
-            records=exchange_records(fetched.url, response.request, response, digest, original),
+            records=exchange_records(
+                fetched.url, response.request, response, digest, original, note, dom
+            ),
             original=original.time if original else None,
+            rendered=rendered,
+            unrendered=unrendered,
         )
 
-    def _read(self, link: Link, response: Response, limit: int) -> ParseResult:
+    def _read(
+        self, link: Link, response: Response, limit: int, rendering: Rendering | None
+    ) -> ParseResult:
         try:
-            return self._reader.read(link, response, limit)
+            return self._reader.read(link, response, limit, rendering)
         except (TooLargeForTheLoop, OSError):
             raise
         except Exception as error:
@@ -119,10 +155,12 @@ class Parser:
                 "", problem=Verdict(Reason.CRASH, f"reading it raised {error!r:.200}")
             )
 
-    def _run_hooks(self, link: Link, response: Response, found: ParseResult) -> None:
+    def _run_hooks(
+        self, link: Link, response: Response, rendering: Rendering | None, found: ParseResult
+    ) -> None:
         is_page = link.kind == Kind.PAGE and not found.sitemap
         if is_page and 200 <= response.head.status < 300 and not response.truncation:
             body = response.body.start(limits.DECODED_BYTES)
-            page = Page(link.url, response.time, response.head, body)
+            page = Page(link.url, response.time, response.head, body, rendering)
             found.hook_links, found.hook_rows, failure = self._hooks.read_page(page)
             found.problem = found.problem or failure

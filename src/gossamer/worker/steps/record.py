@@ -6,6 +6,7 @@ from gossamer.frontier.journal import Journal
 from gossamer.frontier.site import Site
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Kind, Link
+from gossamer.storage.request_bodies import StoredRequest
 from gossamer.storage.segments import SegmentWriter
 from gossamer.web.urls.resolve import resolve
 from gossamer.worker.steps.parse import Parsed
@@ -24,11 +25,13 @@ class Recorder:
     def record(self, site: Site, link: Link, parsed: Parsed) -> Capture:
         """The caller must update the URL before it next awaits, so one checkpoint takes both."""
         url, response, found = parsed.fetched.url, parsed.fetched.response, parsed.found
-        location = response.head.location
+        location, key, dom = response.head.location, link.key, parsed.records.dom
+        if parsed.fetched.is_subresource:
+            key = StoredRequest.parse(response.request).key(url)
         segment, start, length = self.writer.append(parsed.records)
         capture = Capture(
             site=site.id,
-            key=link.key,
+            key=key,
             url=url,
             kind=int(Kind.SITEMAP if found.sitemap else link.kind),
             time=response.time,
@@ -38,12 +41,14 @@ class Recorder:
             digest=parsed.digest,
             signals=found.signals,
             truncated=response.truncation and str(response.truncation.cut),
-            location=location and resolve(url, location),
+            location=location and resolve(url.partition("#")[0], location),
             original=parsed.original,
             segment=segment,
             start=start,
             length=length,
             request=len(parsed.records.request),
+            dom=dom.size if dom else 0,
+            unrendered=1 if parsed.unrendered else 0,
         )
         self._journal.add_capture(capture, found.hook_rows)
         size = len(response.head.raw) + response.body.size

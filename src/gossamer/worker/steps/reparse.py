@@ -11,6 +11,7 @@ from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.journal import Reextract
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import Reason
+from gossamer.model.rendering import Rendering
 from gossamer.model.urls import Flag, Kind, State, Url
 from gossamer.storage.reading import DamagedRecord
 from gossamer.table.crawl_storage import CrawlStorage
@@ -63,11 +64,11 @@ class Reparser:
         try:
             if stored and self._is_worth_reading(host, url, stored):
                 try:
-                    response = await self._read_when_available(stored)
+                    response, rendering = await self._read_when_available(stored)
                 except (DamagedRecord, CapturePruned):
                     is_lost = True
                 else:
-                    found = await self._parser.reparse(host.site, url, response)
+                    found = await self._parser.reparse(host.site, url, response, rendering)
         finally:
             self._in_flight -= 1
             host.site.reparse.loaded -= 1
@@ -93,7 +94,9 @@ class Reparser:
         is_text = capture.mime.startswith("text/") or capture.mime.endswith("script")
         return has_links or is_text or self._hooks.reads_pages or capture.size <= QUICK_BYTES
 
-    async def _read_when_available(self, stored: StoredCapture) -> Response:
+    async def _read_when_available(
+        self, stored: StoredCapture
+    ) -> tuple[Response, Rendering | None]:
         """An outage of the archive is no reason to fetch its pages again."""
         while True:
             try:
@@ -101,11 +104,11 @@ class Reparser:
             except Unavailable:
                 await asyncio.sleep(1.0)
 
-    def _read(self, stored: StoredCapture) -> Response:
+    def _read(self, stored: StoredCapture) -> tuple[Response, Rendering | None]:
         capture = stored.capture
-        record = CaptureReader(self._storage, in_order=False).sound(stored).record
-        cut = capture.truncated
-        return Response(
+        found = CaptureReader(self._storage, in_order=False).sound(stored)
+        record, cut = found.record, capture.truncated
+        response = Response(
             head=record.head,
             body=Body(record.body),
             truncation=Truncation(TruncationKind(cut), "") if cut else None,
@@ -113,6 +116,7 @@ class Reparser:
             time=capture.time,
             duration=0.0,
         )
+        return response, found.rendering
 
     def _fetch_again(self, host: Host, url: Url) -> None:
         url.version = url.version and url.version.without_page()

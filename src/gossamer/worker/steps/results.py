@@ -42,7 +42,7 @@ class Results:
         if (
             url.flags & Flag.REPARSE
             and (capture.location or capture.is_success)
-            and not capture.original
+            and not (capture.original or capture.unrendered)
         ):
             url.flags &= ~Flag.REPARSE  # the new response takes the place of the stored one
         failure = None if capture.is_success else _passing_failure(url, response)
@@ -125,7 +125,9 @@ class Results:
     def _update_version(self, url: Url, parsed: Parsed, capture: Capture) -> None:
         before, fetched = url.version, parsed.fetched
         found = parsed.found
-        version = versions.next_version(before, capture, fetched.response.head, found.fingerprint)
+        version = versions.next_version(
+            before, capture, fetched.response.head, found.fingerprint, parsed.rendered
+        )
         url.version = version
         if capture.location or found.refresh or version.location:
             versions.note_redirect(
