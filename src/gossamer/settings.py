@@ -169,7 +169,9 @@ class Settings(msgspec.Struct, frozen=True):
     ] = True
     render: Annotated[
         str,
-        Option("run pages' scripts in a browser: auto, always or off", "WHEN", _one_of(RENDER_MODES)),
+        Option(
+            "run pages' scripts in a browser: auto, always or off", "WHEN", _one_of(RENDER_MODES)
+        ),
     ] = "off"
     assets: Annotated[bool, Option("also fetch images, styles, scripts and fonts")] = False
     media: Annotated[bool, Option("also fetch audio, video, archives and disk images")] = False

@@ -48,7 +48,9 @@ def test_a_static_site_is_sampled_rarely_but_for_ever(learner):
 
 def test_shells_are_rendered_beside_static_pages_with_the_same_scripts(learner):
     crawl(learner, pages("blog", 100))
-    assert crawl(learner, pages("blog", 50, 100), SHELL, lambda path: True) == pages("blog", 50, 100)
+    assert crawl(learner, pages("blog", 50, 100), SHELL, lambda path: True) == pages(
+        "blog", 50, 100
+    )
     assert len(crawl(learner, pages("blog", 50, 200))) <= 1
 
 
@@ -92,7 +94,9 @@ def test_pages_have_the_same_scripts_whatever_their_data_and_depth():
     assert one != identity('<script src="/js/app.3f2a.js"></script><script>draw("a", 1)</script>')
     assert scripts_of(b'<script type="application/ld+json">{}</script><scripture>') is None
     assert scripts_of(b"<body onload=\"location='/a'\">").is_shell
-    assert scripts_of(b"<title>App</title><div></div><script type=module src=a.js></script>").is_shell
+    assert scripts_of(
+        b"<title>App</title><div></div><script type=module src=a.js></script>"
+    ).is_shell
     assert not scripts_of(f"{PROSE}<script>a()".encode()).is_shell
 
 
@@ -111,7 +115,10 @@ def test_only_routes_make_a_fragment_part_of_a_url():
     assert [*map(route_of, fragments)] == ["#/a", "#!a", "#!/a%20b", "#/a", *[""] * 6]
     url = f"{SITE}/app/?utm_source=x#/a/b?page=2"
     assert key_of(url) == key_of(f"{SITE}/app/#/a/b?page=2") != key_of(f"{SITE}/app/#/a/c?page=2")
-    assert (path_of(url), directory_of(f"{SITE}/app/#/a/b?c")) == ("/app/?utm_source=x", f"{SITE}/app/")
+    assert (path_of(url), directory_of(f"{SITE}/app/#/a/b?c")) == (
+        "/app/?utm_source=x",
+        f"{SITE}/app/",
+    )
     html = b'<h2 id=setup></h2><a href="#/a?id=setup"></a><a href="#/b?id=7"></a><a href="#setup">'
     found = linked_routes(f"{SITE}/#/a", html, [f"{SITE}/c#top"])
     assert found == [f"{SITE}/c", f"{SITE}/#/a", f"{SITE}/#/b?id=7"]

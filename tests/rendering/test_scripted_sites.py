@@ -109,8 +109,12 @@ def web(tmp_path_factory):
     foreign = "".join(f'<script src="{other.url(p)}"></script>' for p in ("/open.js", "/closed.js"))
     sites = SimpleNamespace(
         other=other,
-        routes=site({"/": scripted(ROUTER), "/api/news": data("story"), "/api/team": data("person")}),
-        redirect=site({"/": scripted('location.replace(at("en", ""));'), "/en/": html(links("ok").decode())}),
+        routes=site(
+            {"/": scripted(ROUTER), "/api/news": data("story"), "/api/team": data("person")}
+        ),
+        redirect=site(
+            {"/": scripted('location.replace(at("en", ""));'), "/en/": html(links("ok").decode())}
+        ),
         gate=site({"/": cookie_gate}),
         rules=site(
             {
@@ -144,7 +148,9 @@ def web(tmp_path_factory):
             {
                 "/": html(links(*POSTS).decode()),
                 **dict.fromkeys(POSTS, post),
-                "/comments.js": script('if (window.comments) link(location.pathname + at("talk"));'),
+                "/comments.js": script(
+                    'if (window.comments) link(location.pathname + at("talk"));'
+                ),
             }
         ),
     )
@@ -195,7 +201,9 @@ def test_a_shared_script_is_fetched_once_and_archived_but_is_no_page(web):
     assert {f"{path}/reviews" for path in PRODUCTS} <= {*web.shop.paths}
     assert len(asked(web.shop, "/bundle.js")) == 1
     assert {web.shop.url("/bundle.js"), web.rules.url("/search")} <= {*web.gossamer.captured()}
-    assert web.gossamer.sql("select url from pages where url like '%.js' or url like '%/api%'") == []
+    assert (
+        web.gossamer.sql("select url from pages where url like '%.js' or url like '%/api%'") == []
+    )
     web.gossamer.assert_archive_is_sound()
 
 
@@ -218,7 +226,9 @@ def test_a_crawl_follows_the_advice_to_render_and_later_takes_assets(gossamer, s
     app = serve(
         {
             "/": lambda request: reply(b"", 304) if request.header("If-None-Match") else shell,
-            "/app.js": script('link(at("ok")).append(Object.assign(new Image, {src: at("i.svg")}));'),
+            "/app.js": script(
+                'link(at("ok")).append(Object.assign(new Image, {src: at("i.svg")}));'
+            ),
             "/s.css": reply("nav {background: url(unused.svg)}", type="text/css"),
             "/ok": html(prose("ok")),
             "/new": shell,

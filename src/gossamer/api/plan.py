@@ -64,7 +64,9 @@ def plan_run(
         if not run_options.seeds:
             raise UsageError(f"there is no crawl in {where} to resume; give a URL or --seeds FILE")
     elif run_options.seeds and not starting.shares_a_seed(
-        db, meta.sites(db), (seed.link(with_route=keep) for seed in run_options.seeds for keep in (False, True))
+        db,
+        meta.sites(db),
+        (seed.link(with_route=keep) for seed in run_options.seeds for keep in (False, True)),
     ):
         raise UsageError(
             f"{where} holds a crawl of {starting.first_seeds(db, 1)[0]}, and none of these seeds;"

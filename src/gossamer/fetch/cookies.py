@@ -67,7 +67,9 @@ class CookieJar:
             return header
         return _header(fit_header(matching))
 
-    def receive(self, url: str, set_cookie: str, now: float, *, is_from_script: bool = False) -> None:
+    def receive(
+        self, url: str, set_cookie: str, now: float, *, is_from_script: bool = False
+    ) -> None:
         """`set_cookie` holds one header's value a line."""
         for line in set_cookie.split("\n"):
             if (cookie := _parse(line, url, now)) is None:

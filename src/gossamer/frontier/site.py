@@ -79,7 +79,9 @@ class Site:
         self.traps = Traps(saved.traps)
         self.rules = LearnedRules(saved.rules, is_lean=settings.lean)
         self.rendering = (
-            RenderLearner(saved.rendering or SavedRendering()) if settings.render == "auto" else None
+            RenderLearner(saved.rendering or SavedRendering())
+            if settings.render == "auto"
+            else None
         )
         self.cookies = CookieJar(saved.cookies)
         self.recrawl = RecrawlPolicy(

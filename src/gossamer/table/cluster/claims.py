@@ -22,7 +22,9 @@ class FreeSites:
     unless they need a browser, which that region may not have.
     """
 
-    def __init__(self, db: Database, limit: int, region: str, *, due: bool, lacks_browser: bool = False) -> None:
+    def __init__(
+        self, db: Database, limit: int, region: str, *, due: bool, lacks_browser: bool = False
+    ) -> None:
         select = (
             "SELECT id, waiting + unseen, region, found_by, needs_browser FROM sites WHERE lease IS NULL AND next_owner IS NULL"
             f" AND ({'needs_browser = 0 AND' if lacks_browser else 'needs_browser = 1 OR'}"

@@ -207,7 +207,11 @@ class _ShardRows:
             *(request.free_sites > 0, settings.forever, now, not is_brief, db.shard_number),
         )
         self.free_sites = claims.FreeSites(
-            db, request.free_sites, request.region, due=settings.forever, lacks_browser=request.lacks_browser
+            db,
+            request.free_sites,
+            request.region,
+            due=settings.forever,
+            lacks_browser=request.lacks_browser,
         )
         self.moved_here = db.rows(
             "SELECT id FROM sites WHERE next_owner = ? AND lease IS NULL", lease

@@ -22,7 +22,9 @@ from gossamer.worker.rendering.sender import HostUnavailable
 from gossamer.worker.steps.follow_sitemaps import link_from
 
 _MOST_REQUESTS, _MOST_BYTES = 500, 64 << 20
-_DATA_SECONDS = 10.0  # a long poll would hold its host's slot, and keep out the page's other requests
+_DATA_SECONDS = (
+    10.0  # a long poll would hold its host's slot, and keep out the page's other requests
+)
 _ONLY_WITH_ASSETS = (RequestKind.IMAGE, RequestKind.FONT, RequestKind.MEDIA)
 _FILES = (RequestKind.SCRIPT, RequestKind.STYLE, *_ONLY_WITH_ASSETS)
 _NEEDED_TO_DRAW = (RequestKind.DOCUMENT, RequestKind.SCRIPT, RequestKind.DATA)

@@ -30,7 +30,11 @@ class Renderer:
     """Renders fetched pages. Without a `browser`, it leaves their sites to other workers."""
 
     def __init__(
-        self, frontier: Frontier, resources: Resources, browser: str | None, wake: Callable[[], None]
+        self,
+        frontier: Frontier,
+        resources: Resources,
+        browser: str | None,
+        wake: Callable[[], None],
     ) -> None:
         self.chooser, self.resources = Chooser(frontier), resources
         self.is_full = False
@@ -41,7 +45,9 @@ class Renderer:
         if browser:
             from gossamer.render.pool import BrowserPool
 
-            self._pool = BrowserPool(browser, frontier.settings.agent, TABS, frontier.settings.assets)
+            self._pool = BrowserPool(
+                browser, frontier.settings.agent, TABS, frontier.settings.assets
+            )
 
     async def render(self, host: Host, url: Url, fetched: Fetched) -> Fetched:
         """Raises FetchError if the page must be fetched again, later or by another worker."""

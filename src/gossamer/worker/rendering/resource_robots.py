@@ -38,7 +38,11 @@ class ResourceRobots:
 
     async def of(self, page: Host, to: Destination, url: str) -> Robots | None:
         """Returns None while the file cannot be had, which forbids everything."""
-        if to.host and to.host.robots and (to.host is page or not to.host.needs_robots(time.time())):
+        if (
+            to.host
+            and to.host.robots
+            and (to.host is page or not to.host.needs_robots(time.time()))
+        ):
             return to.host.robots
         entry = recent(self._entries, origin_of(url), _Entry)
         async with entry.lock:
@@ -56,11 +60,17 @@ class ResourceRobots:
         limit = limits.ROBOTS_BYTES + 1
         for _ in range(limits.ROBOTS_REDIRECTS + 1):
             to = await self._destinations.find(page, url)
-            sent = await self._sender.send(page.site, to, Request(url, {}), max_body=limit, kind=Kind.ROBOTS)
+            sent = await self._sender.send(
+                page.site, to, Request(url, {}), max_body=limit, kind=Kind.ROBOTS
+            )
             head, cut = sent.fetched.response.head, sent.fetched.response.truncation
             if head.location and (target := resolve(url, head.location)):
                 url = target
-            elif head.status == 429 or head.status >= 500 or (cut and cut.cut != TruncationKind.LENGTH):
+            elif (
+                head.status == 429
+                or head.status >= 500
+                or (cut and cut.cut != TruncationKind.LENGTH)
+            ):
                 raise FetchError(Reason.HTTP, f"HTTP {head.status}")
             elif head.status < 300:
                 return decode(head, sent.fetched.response.body.start(limit), limit).data

@@ -43,7 +43,9 @@ class Resources:
         self.router, self.settings = router, router.frontier.settings
         self.cache = ResourceCache(self.settings, storage)
         self._destinations = destinations = Destinations(router, addresses, wake)
-        self.sender = Sender(destinations, fetcher, parser, recorder, takes_media=self.settings.media)
+        self.sender = Sender(
+            destinations, fetcher, parser, recorder, takes_media=self.settings.media
+        )
         self._robots = ResourceRobots(destinations, self.sender, router.frontier.robots_token)
         self._fetcher, self._sessions, self._filter = fetcher, sessions, router.frontier.url_filter
 

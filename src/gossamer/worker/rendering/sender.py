@@ -55,7 +55,14 @@ class Sender:
         self._failures: OrderedDict[str, list[int]] = OrderedDict()  # in a row, by URL
 
     async def send(
-        self, site: Site, to: Destination, request: Request, *, max_body: int, seconds: float | None = None, kind: Kind = Kind.ASSET
+        self,
+        site: Site,
+        to: Destination,
+        request: Request,
+        *,
+        max_body: int,
+        seconds: float | None = None,
+        kind: Kind = Kind.ASSET,
     ) -> Sent:
         """The capture belongs to `site`, which is the page's. Raises FetchError."""
         if (wait := to.limiter.paused_until - time.monotonic()) > _LONGEST_WAIT:
@@ -69,7 +76,9 @@ class Sender:
         except TimeoutError:
             raise FetchError(Reason.TIMEOUT, f"no answer in {seconds:g} s") from None
         except FetchError as error:
-            if error.verdict.reason in _HOST_FAILURES and self._back_off(to, request.url, error.verdict):
+            if error.verdict.reason in _HOST_FAILURES and self._back_off(
+                to, request.url, error.verdict
+            ):
                 raise HostUnavailable(*error.verdict) from None
             raise
         fetched.is_subresource = kind == Kind.ASSET
@@ -108,7 +117,9 @@ class Sender:
         self._failures.pop(fetched.url.partition("?")[0], None)
         return None
 
-    def _back_off(self, to: Destination, url: str, verdict: Verdict, *, always: bool = False) -> bool:
+    def _back_off(
+        self, to: Destination, url: str, verdict: Verdict, *, always: bool = False
+    ) -> bool:
         """One broken URL that every page asks for must not keep its host paused."""
         failures = recent(self._failures, url.partition("?")[0], lambda: [0])
         failures[0] += 1

@@ -2,7 +2,10 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from gossamer.errors import Unavailable
 from gossamer.fetch.body import Body
@@ -10,6 +13,7 @@ from gossamer.fetch.response import Response, Truncation, TruncationKind
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.journal import Reextract
 from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason
 from gossamer.model.rendering import Rendering
 from gossamer.model.urls import Flag, Kind, State, Url
@@ -44,11 +48,12 @@ class Reparser:
         parser: Parser,
         hooks: Hooks,
         follower: LinkFollower,
+        wants_rendered: Callable[[Site, Url, Response], bool] | None,
     ) -> None:
         self.queue: deque[StoredPage] = deque()
         self._frontier, self._storage = frontier, storage
         self._parser, self._hooks, self._follower = parser, hooks, follower
-        self._in_flight = 0
+        self._wants_rendered, self._in_flight = wants_rendered, 0
 
     def start_next(self) -> StoredPage | None:
         """`reparse` must follow."""
@@ -61,6 +66,7 @@ class Reparser:
     async def reparse(self, page: StoredPage) -> None:
         host, url, stored = page
         found, is_lost = None, stored is None and url.is_archived
+        is_to_render = False
         try:
             if stored and self._is_worth_reading(host, url, stored):
                 try:
@@ -69,6 +75,8 @@ class Reparser:
                     is_lost = True
                 else:
                     found = await self._parser.reparse(host.site, url, response, rendering)
+                    if self._wants_rendered and not rendering:
+                        is_to_render = self._wants_rendered(host.site, url, response)
         finally:
             self._in_flight -= 1
             host.site.reparse.loaded -= 1
@@ -81,9 +89,11 @@ class Reparser:
         url.active = False
         self._frontier.journal.save_url(host.site, url)
         if is_lost:
-            self._fetch_again(host, url)
+            url.version = url.version and url.version.without_page()
         elif stored and found:
             self._keep_hook_results(host, url, stored, found)
+        if is_lost or is_to_render:
+            self._fetch_again(host, url)
 
     def _is_worth_reading(self, host: Host, url: Url, stored: StoredCapture) -> bool:
         capture = stored.capture
@@ -119,7 +129,8 @@ class Reparser:
         return response, found.rendering
 
     def _fetch_again(self, host: Host, url: Url) -> None:
-        url.version = url.version and url.version.without_page()
+        # A 304 would have no body to render.
+        url.version = url.version and replace(url.version, etag="", last_modified="")
         url.attempts = 0
         self._frontier.set_state(host.site, url, State.WAITING)
         self._frontier.enqueue(host, url)
