@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -188,7 +189,7 @@ def test_the_rules_of_the_crawl_hold_for_a_pages_requests(web):
     assert "/closed.js" not in web.other.paths
     assert web.unnamed.log == []  # a private address that no seed names
     ordered = sorted(web.rules.log, key=lambda request: request.time)
-    assert all(one.ended <= after.time for one, after in zip(ordered, ordered[1:], strict=False))
+    assert all(one.ended <= after.time for one, after in pairwise(ordered))
 
 
 def test_a_page_whose_data_is_rate_limited_waits_and_is_rendered_again(web):

@@ -104,7 +104,7 @@ class Site:
             response_time=self.stats.response_time,
             latency=dict(self.stats.latency),
             rules=self.rules.saved(),
-            rendering=self.rendering and self.rendering.saved(),
+            rendering=self.rendering.saved() if self.rendering else None,
         )
 
     def free_memory(self) -> None:

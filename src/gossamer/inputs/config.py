@@ -1,6 +1,5 @@
 """Settings from a TOML file."""
 
-import os
 import re
 import tomllib
 from contextlib import suppress
@@ -49,7 +48,7 @@ def read_config(name: str) -> tuple[dict[str, Any], list[str]]:
     if values.get("ca_file"):
         values["ca_file"] = str(Path(name).parent / Path(values["ca_file"]).expanduser())
     if browser:  # a bare name is looked for on the PATH
-        beside = Path(name).absolute().parent / os.path.expanduser(browser)
+        beside = Path(name).absolute().parent / Path(browser).expanduser()
         values["browser"] = str(beside) if "/" in browser else browser
     if seeds:
         values["seeds"] = [seed for value in seeds for seed in _read_seeds(value, name)]

@@ -64,7 +64,10 @@ class StoredRequest(NamedTuple):
             head = f"Content-Type: {self.content_type}\r\n\r\n".encode("latin-1")
             parts = message_from_bytes(head + self.body, policy=policy.HTTP).iter_parts()
             fields = [
-                (str(part.get_param("name", "", "content-disposition")), part.get_payload(decode=True))
+                (
+                    str(part.get_param("name", "", "content-disposition")),
+                    part.get_payload(decode=True),
+                )
                 for part in parts
             ]
             return urlencode(fields) or None

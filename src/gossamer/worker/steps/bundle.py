@@ -56,7 +56,11 @@ class Steps(NamedTuple):
 
 
 def build_steps(
-    db: Database, settings: Settings, config: WorkerConfig, crash_marker: CrashMarker, wake: Callable[[], None]
+    db: Database,
+    settings: Settings,
+    config: WorkerConfig,
+    crash_marker: CrashMarker,
+    wake: Callable[[], None],
 ) -> Steps:
     """`wake` has the fetch loop look for hosts that are due."""
     # A request needs a socket and perhaps a file for its body. Idle sockets get the other files.
@@ -92,7 +96,7 @@ def build_steps(
         Addresses(frontier, proxies, connectivity),
     )
     follower = LinkFollower(router, page_links)
-    sessions = renderer = None
+    sessions = renderer = wants_rendered = None
     if any(login.has_session for login in config.access.logins.values()):
         from gossamer.worker.login.sessions import Sessions  # it loads the DOM parser
 
@@ -101,8 +105,11 @@ def build_steps(
         from gossamer.worker.rendering.renderer import Renderer
         from gossamer.worker.rendering.resources import Resources
 
-        resources = Resources(router, addresses, fetcher, sessions, parser, recorder, config.storage, wake)
+        resources = Resources(
+            router, addresses, fetcher, sessions, parser, recorder, config.storage, wake
+        )
         renderer = Renderer(frontier, resources, config.browser, wake)
+        wants_rendered = renderer.chooser.wants_stored
     return Steps(
         addresses=addresses,
         robots=RobotsFetcher(router, addresses, fetcher, parser, recorder, connectivity),
@@ -113,7 +120,14 @@ def build_steps(
         recorder=recorder,
         results=Results(frontier, addresses, connectivity),
         follower=follower,
-        reparser=Reparser(frontier, config.storage, parser, hooks, follower, renderer and renderer.chooser.wants_stored),
+        reparser=Reparser(
+            frontier,
+            config.storage,
+            parser,
+            hooks,
+            follower,
+            wants_rendered,
+        ),
         frontier=frontier,
         router=router,
         page_links=page_links,
