@@ -73,7 +73,11 @@ def build_steps(
 
     is_object_store = not config.storage.open_store().appends
     writer = SegmentWriter(
-        meta.get(db, "id", ""), config.lease, settings.agent, is_object_store=is_object_store, ignored=settings.ignore
+        meta.get(db, "id", ""),
+        config.lease,
+        settings.agent,
+        is_object_store=is_object_store,
+        ignored=settings.ignore,
     )
     recorder = Recorder(frontier.journal, writer)
     reader = ContentReader(frontier.robots_token, with_assets=settings.assets)

@@ -1,0 +1,35 @@
+// Keeps the page in its tab, and the tab's other pages out of its reach.
+
+// Runs `observe` before each call of a built-in method.
+function beforeCall(owner, name, observe) {
+  owner[name] = new Proxy(owner[name], {
+    apply(method, self, args) {
+      observe(self, ...args);
+      return apply(method, self, args);
+    },
+  });
+}
+
+window.open = url => {
+  if (url) seenLinks.add(resolve(url));
+  return null;
+};
+addEventListener("click", event => {
+  const link = event.composedPath().find(node => node instanceof HTMLAnchorElement);
+  if (link?.href && (link.target === "_blank" || link.hasAttribute("download"))) {
+    seenLinks.add(link.href);
+    event.preventDefault();
+  }
+}, true);
+
+// The content security policy stops forms too, but only after the document has stopped loading.
+HTMLFormElement.prototype.submit = HTMLFormElement.prototype.requestSubmit = () => {};
+
+for (const name of ["back", "forward", "go"]) History.prototype[name] = () => {};
+window.close = window.print = () => {};
+if (window === top) window.name = "";
+
+// What a page sends as it is left would count as a request of the tab's next page.
+for (const type of ["beforeunload", "pagehide", "unload", "visibilitychange"]) {
+  addEventListener(type, event => event.stopImmediatePropagation(), true);
+}

@@ -1,0 +1,9 @@
+// Runs in each document before the page's own scripts, which may replace any global.
+
+const {Map, Promise, Proxy, Set, URL, getComputedStyle, requestAnimationFrame, setInterval, setTimeout} = window;
+const {apply, construct} = Reflect;
+const now = performance.now.bind(performance);
+
+Object.defineProperty(window, "__gossamer", {
+  value: Object.freeze({settle, reveal, snapshot, fillFrame: (frame, html) => void frameContents.set(frame, html)}),
+});

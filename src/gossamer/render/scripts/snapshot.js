@@ -1,0 +1,58 @@
+// Writes the document as a reader sees it: with its shadow trees and frames, and without scripts.
+
+const EMPTY = new Set("area br col embed hr img input link meta source track wbr".split(" "));
+const LEFT_OUT = new Set("base noembed noframes noscript template".split(" "));
+const URL_ATTRIBUTES = new Set("action cite data href poster src".split(" "));
+const ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"};
+const frameContents = new WeakMap(); // HTML by frame element
+
+const escaped = text => text.replace(/[&<>"]/g, character => ENTITIES[character]);
+
+// The HTML is read at `pageUrl`, so a URL that would resolve otherwise there is made absolute.
+function attributesOf(element, pageUrl) {
+  const base = element.baseURI;
+  const rebased = url => resolve(url, base) === resolve(url, pageUrl) ? url : resolve(url, base);
+  let html = "";
+  for (let {name, value} of element.attributes) {
+    if (name === "srcdoc" || (name.startsWith("on") && name in element)) continue;
+    if (base !== pageUrl && URL_ATTRIBUTES.has(name)) value = rebased(value);
+    if (base !== pageUrl && name === "srcset") value = value.replace(/(^\s*|,\s+)(\S*[^\s,])/g, (_, gap, url) => gap + rebased(url));
+    html += ` ${name}="${escaped(value)}"`;
+  }
+  return html;
+}
+
+function childrenOf(element) {
+  const assigned = element.localName === "slot" && element.assignedNodes?.();
+  return assigned?.length ? assigned : (element.shadowRoot ?? element).childNodes;
+}
+
+function write(node, pageUrl, parts) {
+  if (node.nodeType === 3 || node.nodeType === 4) return parts.push(escaped(node.data));
+  if (node.nodeType !== 1 || LEFT_OUT.has(node.localName)) return;
+  const name = node.localName;
+  if (name === "meta" && node.matches("[charset], [http-equiv=content-type i]")) return;
+  if (name === "script" && node.type !== "application/ld+json") return;
+  if (name === "style" && (window !== top || node.getRootNode() !== document)) return;
+  // A parser drops whatever else it finds in a frameset.
+  const tag = {__proto__: null, frameset: "div", frame: "iframe"}[name] ?? name;
+  parts.push(`<${tag}${attributesOf(node, pageUrl)}>`);
+  if (name === "head") parts.push('<meta charset="utf-8">');
+  if (name === "pre" || name === "textarea") parts.push("\n"); // a parser drops the first one
+  if (name === "script" || name === "style") parts.push(node.textContent.replaceAll("</", "<\\/"));
+  else if (tag !== "iframe") for (const child of childrenOf(node)) write(child, pageUrl, parts);
+  if (!EMPTY.has(tag)) parts.push(`</${tag}>`);
+  if (frameContents.has(node)) parts.push(`<div>${frameContents.get(node)}</div>`);
+}
+
+// Of a frame, only the body is written. `html` is null if it would be longer than `longest`.
+function snapshot(pageUrl, longest) {
+  isChanged = true;
+  noteChanges();
+  const parts = window === top ? ["<!DOCTYPE html>"] : [];
+  const nodes = window === top ? document.childNodes : document.body ? childrenOf(document.body) : [];
+  for (const node of nodes) write(node, pageUrl, parts);
+  const html = parts.join("").toWellFormed();
+  const links = droppedLinks().filter(link => /^https?:/.test(link)).slice(0, 10000);
+  return {html: html.length > longest ? null : html, links, address: location.href};
+}

@@ -1,0 +1,184 @@
+"""One tab, which renders one page at a time."""
+
+import asyncio
+import json
+import time
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from typing import Any, Self
+
+from playwright.async_api import BrowserContext, CDPSession, Error, Frame, Page
+
+from gossamer.model.rendering import Rendering
+from gossamer.render.cookies import TabCookies
+from gossamer.render.interface import Answer, Network, RenderFailed
+from gossamer.render.traffic import Traffic, refuse
+from gossamer.web.urls.parts import origin_of
+
+_PAGE_SECONDS = 30  # after this, the page is taken as it is
+_RESTLESS_WAITS = 2  # of 4 s each, for a page that keeps adding to itself
+_HANG_SECONDS = 15  # no call into a working page takes this long
+_FRAME_SECONDS = 5
+_MOST_ACTIONS = 30
+_MOST_FRAMES = 20
+_LONGEST_HTML = 16 << 20
+_SCRIPTS = ("main", "links", "guards", "settle", "reveal", "snapshot")
+
+
+@cache
+def _page_script() -> str:
+    folder = files(__package__) / "scripts"
+    source = "".join((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    return f"(() => {{ if (window.__gossamer) return;\n{source}}})()"
+
+
+class Tab:
+    """A tab with cookies and storage of its own, which only ever shows pages of one origin."""
+
+    def __init__(self, page: Page, session: CDPSession, main_frame: str, origin: str) -> None:
+        self.origin = origin
+        self.pages = 0
+        self.has_opened_page = False  # until then, a failure is the last page's doing
+        self._page, self._session, self._main_frame = page, session, main_frame
+        self._cookies = TabCookies(session)
+        self._traffic: Traffic | None = None
+        self._is_blank = True
+        self.crashed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        page.once("crash", lambda _: self.crashed.set_result(None))
+        page.context.on("page", _close_popup)
+        session.on("Fetch.requestPaused", self._take_request)
+
+    @classmethod
+    async def open(cls, context: BrowserContext, url: str) -> Self:
+        page = await context.new_page()
+        await page.add_init_script(_page_script())
+        session = await context.new_cdp_session(page)
+        await session.send("Fetch.enable")
+        tree = await session.send("Page.getFrameTree")
+        return cls(page, session, tree["frameTree"]["frame"]["id"], origin_of(url))
+
+    async def close(self) -> None:
+        with suppress(Error):
+            await self._page.context.close()
+
+    async def clear(self) -> None:
+        """Stops the last page's scripts."""
+        if not self._is_blank:
+            await self._send("Page.navigate", url="about:blank")
+            self._is_blank = True
+
+    async def render(self, url: str, served: Answer, network: Network) -> Rendering:
+        self.pages += 1
+        self.has_opened_page = False
+        if "#" in url:
+            await self.clear()  # or the browser might only move within the last page
+        await self._cookies.load(network, url, scripts_have_run=False)
+        traffic = Traffic(self._session, self._cookies, self._main_frame, url, served, network)
+        self._traffic, self._is_blank = traffic, False
+        try:
+            if problem := (await self._send("Page.navigate", url=url)).get("errorText"):
+                raise RenderFailed(f"the browser did not open the page ({problem})")
+            self.has_opened_page = True
+            await self._read_on(traffic)
+            rendering = await self._snapshot(url)
+            await self._cookies.report(network)
+        finally:
+            self._traffic = None
+            await traffic.close()
+        return rendering._replace(
+            links=list(dict.fromkeys(rendering.links + traffic.opened)),
+            redirect=traffic.redirect.result() if traffic.redirect.done() else None,
+        )
+
+    def _take_request(self, paused: dict[str, Any]) -> Any:
+        if self._traffic is None:
+            return refuse(self._session, paused)  # Playwright runs a coroutine that it gets back
+        return self._traffic.take(paused)
+
+    async def _read_on(self, traffic: Traffic) -> None:
+        """Lets the page settle, and reveals more of it, until nothing is left or a limit is met."""
+        deadline = time.monotonic() + _PAGE_SECONDS
+        restless = actions = 0
+        while time.monotonic() < deadline and not traffic.redirect.done():
+            await traffic.wait(deadline)
+            events, documents = traffic.events, traffic.documents
+            try:
+                since_answer = (time.monotonic() - traffic.answered_at) * 1000
+                is_settled = await self._settle(since_answer)
+                restless += not is_settled
+                if traffic.redirect.done():
+                    return
+                if traffic.events != events or not (is_settled or restless >= _RESTLESS_WAITS):
+                    continue
+                traffic.begin_action()
+                if actions == _MOST_ACTIONS or not await self._call("reveal"):
+                    return
+                actions += 1
+            except Error:
+                if traffic.documents == documents:  # or else a reload has ended the call
+                    raise
+
+    async def _settle(self, since_answer: float) -> bool:
+        frames = [
+            _call_in(frame, "settle", since_answer) for frame in self._page.frames[1:_MOST_FRAMES]
+        ]
+        is_settled, *_ = await asyncio.gather(self._call("settle", since_answer), *frames)
+        return bool(is_settled)
+
+    async def _snapshot(self, url: str) -> Rendering:
+        links: list[str] = []
+        # A frame is listed after its parent, and must be written before it.
+        for frame in reversed(self._page.frames[1:_MOST_FRAMES]):
+            found = await _call_in(frame, "snapshot", url, _LONGEST_HTML)
+            if found and found["html"] and not found["address"].startswith("chrome-error:"):
+                links += found["links"]
+                with suppress(Error, TimeoutError):
+                    async with asyncio.timeout(_HANG_SECONDS):
+                        element = await frame.frame_element()
+                        await element.evaluate(
+                            "(...a) => __gossamer.fillFrame(...a)", found["html"]
+                        )
+        found = await self._call("snapshot", url, _LONGEST_HTML)
+        if not found["address"].startswith("http"):
+            raise RenderFailed("a script left the page for one that is not on the web")
+        if found["html"] is None:
+            raise RenderFailed(f"the rendered page is larger than {_LONGEST_HTML >> 20} MB")
+        return Rendering(html=found["html"].encode(), links=found["links"] + links)
+
+    async def _call(self, function: str, *arguments: object) -> Any:
+        reply = await self._send(
+            "Runtime.evaluate",
+            expression=_expression(function, arguments),
+            awaitPromise=True,
+            returnByValue=True,
+        )
+        if "exceptionDetails" in reply:
+            error = reply["result"].get("description", "").partition("\n")[0][:100]
+            raise RenderFailed(f"the page's scripts kept it from being read ({error})")
+        return reply["result"].get("value")
+
+    async def _send(self, method: str, **fields: Any) -> dict[str, Any]:
+        try:
+            async with asyncio.timeout(_HANG_SECONDS):
+                return await self._session.send(method, fields)
+        except TimeoutError:
+            raise RenderFailed(f"the page did not respond for {_HANG_SECONDS} s") from None
+
+
+def _expression(function: str, arguments: tuple[object, ...]) -> str:
+    return f"__gossamer.{function}(...{json.dumps(arguments)})"
+
+
+async def _call_in(frame: Frame, function: str, *arguments: object) -> Any:
+    """None if the frame was refused, runs no scripts or is gone."""
+    if frame.url:
+        with suppress(Error, TimeoutError):
+            async with asyncio.timeout(_FRAME_SECONDS):
+                return await frame.evaluate(_expression(function, arguments))
+    return None
+
+
+async def _close_popup(popup: Page) -> None:
+    with suppress(Error):
+        await popup.close()
