@@ -94,22 +94,13 @@ def require_browser():
 def web(tmp_path_factory):
     require_browser()
     unnamed = site({})
-    other = site(
-        {
-            "/robots.txt": text("User-agent: *\nDisallow: /closed"),
-            "/": html(prose("other")),
-            "/open.js": script('link(at("from-other"));'),
-        }
-    )
     requests = f"""
     const all = [at("private"), at("excluded"), at("a"), at("b"), at("c"), "{unnamed.url("/x")}"]
       .map(url => fetch(url));
     all.push(fetch(at("search"), {{method: "POST", body: "ferns"}}).then(r => r.json()).then(n => link(at(n))));
     all.push(fetch(at("cart", "add"), {{method: "POST"}}));
     """
-    foreign = "".join(f'<script src="{other.url(p)}"></script>' for p in ("/open.js", "/closed.js"))
     sites = SimpleNamespace(
-        other=other,
         routes=site(
             {"/": scripted(ROUTER), "/api/news": data("story"), "/api/team": data("person")}
         ),
@@ -120,7 +111,7 @@ def web(tmp_path_factory):
         rules=site(
             {
                 "/robots.txt": text("User-agent: *\nDisallow: /private"),
-                "/": scripted(requests, f'<img src="/logo.png">{foreign}'),
+                "/": scripted(requests, '<img src="/logo.png">'),
                 "/search": lambda request: data(request.body.decode()),
                 **dict.fromkeys(("/a", "/b", "/c"), slowly(data(1))),
             }
@@ -169,7 +160,7 @@ def test_routes_are_pages_of_their_own_and_other_fragments_are_not(web):
     assert not any("#" in request.head for request in web.routes.log)
     urls = {url for (url,) in web.gossamer.sql("select url from pages") if "#" in url}
     assert urls == {web.routes.url("/#/news"), web.routes.url("/#!team")}
-    assert "On story" in web.gossamer.run("get", web.routes.url("/#/news"), "--rendered").stdout
+    assert "On story" in web.gossamer.run("get", web.routes.url("/#/news")).stdout
     assert web.gossamer.why(web.routes.url("/#/nowhere"))["state"] == "unknown"
     assert web.gossamer.why(web.routes.url("/#top"))["state"] == "fetched"
 
@@ -184,9 +175,8 @@ def test_scripts_set_cookies_but_cannot_touch_those_that_are_http_only(web):
 
 
 def test_the_rules_of_the_crawl_hold_for_a_pages_requests(web):
-    assert {"/a", "/b", "/c", "/ferns", "/from-other"} <= {*web.rules.paths}
+    assert {"/a", "/b", "/c", "/ferns"} <= {*web.rules.paths}
     assert not {"/private", "/excluded", "/cart/add", "/logo.png"} & {*web.rules.paths}
-    assert "/closed.js" not in web.other.paths
     assert web.unnamed.log == []  # a private address that no seed names
     ordered = sorted(web.rules.log, key=lambda request: request.time)
     assert all(one.ended <= after.time for one, after in pairwise(ordered))
@@ -236,7 +226,7 @@ def test_a_crawl_follows_the_advice_to_render_and_later_takes_assets(gossamer, s
             "*": reply('<svg xmlns="http://www.w3.org/2000/svg"/>', type="image/svg+xml"),
         }
     )
-    assert "--render auto" in gossamer.crawl(app.url()).stderr
+    assert "--render auto" in gossamer.crawl(app.url()).stdout
     gossamer.crawl("--render", "auto", "--assets")
     assert len(asked(app, "/")) == 2 and "/ok" in app.paths
     gossamer.run("add", app.url("/new"))

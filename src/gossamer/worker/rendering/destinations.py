@@ -64,9 +64,8 @@ class Destinations:
         if host is page:
             addresses = tuple(dict.fromkeys((page.address.current, *page.address.candidates)))
         else:
-            # A public page must not reach a private host, even one that the user has named.
-            may_trust = site is page.site or page.address.is_private
-            trusted = bool(site and may_trust and site.hosts.trusts(url))
+            # A page must not reach another site's private host, even one that the user has named.
+            trusted = page.site.hosts.trusts(url)
             addresses = (await self._addresses.allowed_addresses(url, trusted=trusted)).addresses
         if site and (host or len(site.hosts) < limits.HOSTS_PER_SITE):
             limiter = site.hosts.limiter_for(url)
