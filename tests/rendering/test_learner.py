@@ -1,9 +1,8 @@
 """What --render auto chooses, with no browser: a function stands for what rendering would show."""
 
-import msgspec
 import pytest
 
-from gossamer.frontier.render_learner import RenderLearner, SavedRendering
+from gossamer.frontier.render_learner import RenderLearner
 from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.web.html.routes import linked_routes
 from gossamer.web.html.scripts import Scripts, scripts_of
@@ -36,7 +35,7 @@ def pages(folder, count, start=0):
 
 @pytest.fixture
 def learner():
-    return RenderLearner(SavedRendering())
+    return RenderLearner()
 
 
 def test_a_static_site_is_sampled_rarely_but_for_ever(learner):
@@ -65,8 +64,7 @@ def test_a_late_gain_brings_back_what_was_passed_over_also_after_a_resume(learne
     crawl(learner, pages("news", 30) + pages("shop", 5))
     assert not learner.to_review
     assert len(crawl(learner, pages("news", 60, 30), gains=lambda path: True)) > 20
-    saved = msgspec.msgpack.decode(msgspec.msgpack.encode(learner.saved()), type=SavedRendering)
-    resumed = RenderLearner(saved)
+    resumed = RenderLearner(learner.saved())
     assert {*resumed.to_review} == {"example.org/news/N", "example.org/shop/N"}
     news, shop = (resumed.group_of(f"{SITE}/{name}/1", THEME) for name in ("news", "shop"))
     assert resumed.choose(news) == RenderChoice.NEEDED
@@ -82,7 +80,7 @@ def test_one_gain_does_not_keep_a_static_group_in_the_browser(learner):
 def test_a_site_of_endless_kinds_of_page_takes_bounded_memory(learner):
     for number in range(3000):
         crawl(learner, [f"/{'x' * (number % 150)}/page"], Scripts(number, is_shell=False))
-    assert len(msgspec.msgpack.encode(learner.saved())) < 50_000
+    assert len(learner.saved()) < 50_000
 
 
 def test_pages_have_the_same_scripts_whatever_their_data_and_depth():

@@ -8,7 +8,7 @@ from gossamer.model.rendering import RenderChoice
 from gossamer.web.html.scripts import Scripts
 from gossamer.web.rules.url_patterns import pattern_of
 
-ANY_PATTERN = "*"
+_ANY_PATTERN = "*"
 _MOST_GROUPS = 200  # of a site; pages of further kinds share one group
 _FIRST_SAMPLES, _FIRST_SAMPLES_OF_SHELLS = 2, 6
 _SAMPLES_FOR_SCRIPTS, _SAMPLES_FOR_PATTERN = 3, 12  # after these, new groups are taken to be alike
@@ -41,7 +41,7 @@ class Group(msgspec.Struct, array_like=True, gc=False):
         return True
 
 
-class SavedRendering(msgspec.Struct, omit_defaults=True):
+class _Saved(msgspec.Struct, omit_defaults=True):
     """What a RenderLearner keeps for the site's next worker."""
 
     groups: list[Group] = []
@@ -61,22 +61,27 @@ class RenderLearner:
 
     __slots__ = ("_groups", "_requeued", "_samples", "to_review")
 
-    def __init__(self, saved: SavedRendering) -> None:
+    def __init__(self, encoded: bytes = b"") -> None:
+        saved = msgspec.msgpack.decode(encoded, type=_Saved) if encoded else _Saved()
         self._groups = {GroupKey(g.pattern, g.scripts, g.is_shell): g for g in saved.groups}
         self._samples: dict[GroupKey, int] = {}  # those that are under way
         self._requeued: dict[GroupKey, int] = {}  # stored pages that were chosen as samples
         # The patterns whose passed-over pages must be looked at again, each with the last key done.
         self.to_review = dict(saved.to_review)
 
-    def saved(self) -> SavedRendering:
-        groups = [msgspec.structs.replace(group) for group in self._groups.values()]
-        return SavedRendering(groups, dict(self.to_review))
+    def saved(self) -> bytes:
+        groups = list(self._groups.values())
+        return msgspec.msgpack.encode(_Saved(groups, self.to_review)) if groups else b""
+
+    @staticmethod
+    def has_pattern(url: str, pattern: str) -> bool:
+        return pattern in (_ANY_PATTERN, pattern_of(url))
 
     def group_of(self, url: str, scripts: Scripts) -> GroupKey:
         key = GroupKey(pattern_of(url), *scripts)
         if key not in self._groups:
             if len(self._groups) >= _MOST_GROUPS:
-                key = GroupKey(ANY_PATTERN, 0, scripts.is_shell)
+                key = GroupKey(_ANY_PATTERN, 0, scripts.is_shell)
             self._groups.setdefault(key, Group(*key))
         return key
 

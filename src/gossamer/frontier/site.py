@@ -11,7 +11,6 @@ from gossamer.frontier.queues.reparse_cursor import ReparseCursor
 from gossamer.frontier.queues.site_hosts import SiteHosts
 from gossamer.frontier.queues.site_urls import SiteUrls
 from gossamer.frontier.recrawl.policy import RecrawlPolicy
-from gossamer.frontier.render_learner import RenderLearner, SavedRendering
 from gossamer.frontier.site_stats import SiteStats
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.settings import Settings
@@ -78,11 +77,11 @@ class Site:
         self.scope = SiteScope(settings.scope, stored.roots)
         self.traps = Traps(saved.traps)
         self.rules = LearnedRules(saved.rules, is_lean=settings.lean)
-        self.rendering = (
-            RenderLearner(saved.rendering or SavedRendering())
-            if settings.render == "auto"
-            else None
-        )
+        self.rendering, self._saved_rendering = None, saved.rendering
+        if settings.render == "auto":
+            from gossamer.frontier.render_learner import RenderLearner
+
+            self.rendering = RenderLearner(saved.rendering)
         self.cookies = CookieJar(saved.cookies)
         self.recrawl = RecrawlPolicy(
             settings.revisit_min, settings.revisit_max, saved.revisit_price
@@ -104,7 +103,7 @@ class Site:
             response_time=self.stats.response_time,
             latency=dict(self.stats.latency),
             rules=self.rules.saved(),
-            rendering=self.rendering.saved() if self.rendering else None,
+            rendering=self.rendering.saved() if self.rendering else self._saved_rendering,
         )
 
     def free_memory(self) -> None:

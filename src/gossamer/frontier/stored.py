@@ -6,7 +6,6 @@ import msgspec
 
 from gossamer.fetch.cookies import Cookie
 from gossamer.frontier.links.learned_rules import SavedRules
-from gossamer.frontier.render_learner import SavedRendering
 from gossamer.model.counters import Counters
 from gossamer.model.sites import HostState, SitePolicy
 from gossamer.placement.sizes import Growth
@@ -23,7 +22,7 @@ class SavedState(msgspec.Struct, omit_defaults=True):
     response_time: float = 0.0
     latency: dict[str, float] = {}  # by region
     rules: SavedRules = msgspec.field(default_factory=SavedRules)
-    rendering: SavedRendering | None = None
+    rendering: bytes = b""  # as RenderLearner saves it
 
 
 class StoredSite(NamedTuple):

@@ -80,14 +80,18 @@ class Chooser:
         return is_wanted
 
     async def learn(
-        self, site: Site, url: Url, group: GroupKey, page: ServedPage, rendering: Rendering | None
+        self, site: Site, url: Url, group: GroupKey, page: ServedPage, rendering: Rendering | None, *, is_whole: bool
     ) -> None:
+        """`is_whole` is false if the page lacked a script or data, and so proves nothing."""
         assert site.rendering
         if rendering is None:
             site.rendering.note_failure(group)
             return
         added = await asyncio.to_thread(additions, url.url, page.body, page.charset, rendering)
         links = self._added_links.new_among(site.name, filter(site.scope.contains, added.links))
-        site.rendering.learn(group, has_gained=bool(links or added.has_text or rendering.redirect))
+        if (has_gained := bool(links or added.has_text or rendering.redirect)) or is_whole:
+            site.rendering.learn(group, has_gained=has_gained)
+        else:
+            site.rendering.note_failure(group)
         if site.rendering.to_review:
             self._frontier.sites_to_review.add(site)

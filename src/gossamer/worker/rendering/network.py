@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from typing import NamedTuple
 
 from gossamer.fetch.cookies import Cookie
 from gossamer.fetch.head import Head
@@ -36,6 +37,13 @@ _NOT_FORWARDED = (
 _TOO_MUCH = Verdict(Reason.LIMIT, f"past {_MOST_REQUESTS} requests or {_MOST_BYTES >> 20} MiB")
 
 
+class Missed(NamedTuple):
+    """A script or data that a page did not get, and that another attempt may bring."""
+
+    url: str
+    detail: str
+
+
 def answer_of(head: Head, body: bytes) -> Answer:
     return Answer(head.status, list(head.headers.items()), body)
 
@@ -44,7 +52,7 @@ class PageNetwork:
     """Answers the requests of one page, within its limits, and keeps what went wrong."""
 
     def __init__(self, resources: Resources, host: Host, url: Url) -> None:
-        self.failure: Verdict | None = None  # it lacks something that another attempt may bring
+        self.failure: Missed | None = None
         self._resources, self._host, self._url = resources, host, url
         self._requests = self._bytes = self._missing = 0
         self._first_missing = ""
@@ -151,7 +159,7 @@ class PageNetwork:
         is_own = self._resources.is_own(self._host, url)
         is_asked_to_wait = verdict.reason == Reason.HTTP and request.kind == RequestKind.SCRIPT
         if request.kind in _NEEDED_TO_DRAW and (is_own or is_asked_to_wait):
-            self.failure = verdict._replace(detail=f"it needs {url[:200]}: {verdict.detail}")
+            self.failure = Missed(url, f"it needs {url[:200]}: {verdict.detail}")
 
     def _route_asset(self, target: str, flags: int) -> None:
         link = link_from(self._host.site, self._url, target, Kind.ASSET, self._url.depth)

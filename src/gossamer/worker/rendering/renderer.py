@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from gossamer.errors import GossamerError
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.host import Host
-from gossamer.model.reasons import FetchError, NeedsBrowser
+from gossamer.model.reasons import FetchError, NeedsBrowser, Reason
 from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.model.urls import Flag, Kind, Url
 from gossamer.render.interface import RenderFailed
@@ -22,7 +22,7 @@ from gossamer.worker.steps.fetch import Fetched
 
 TABS = 6
 _MOST_PAGES, _MOST_PAGES_OF_A_HOST = 64, TABS + 2  # that are rendered, or wait for it
-_RETRIES = 2  # of a page whose scripts or data could not be had
+_CROWDED = 2 * TABS  # from here on a host adds no page, so that the line leaves room for static sites
 _PASSED = (RenderChoice.NO_SCRIPTS, RenderChoice.NOT_NEEDED)
 
 
@@ -86,20 +86,22 @@ class Renderer:
 
     def _count(self, host: Host, change: int) -> None:
         self._pages += Counter({host: change})
-        host.awaits_browser = self._pages[host] >= _MOST_PAGES_OF_A_HOST
-        self.is_full = self._pages.total() >= _MOST_PAGES
+        total = self._pages.total()
+        host.awaits_browser = self._pages[host] >= (1 if total >= _CROWDED else _MOST_PAGES_OF_A_HOST)
+        self.is_full = total >= _MOST_PAGES
 
     async def _render_and_learn(
         self, host: Host, url: Url, fetched: Fetched, page: ServedPage, decision: Decision
     ) -> None:
         site, group = host.site, decision.group
+        network = PageNetwork(self.resources, host, url)
         try:
             try:
-                fetched.rendering = await self._in_browser(host, url, fetched, page)
+                fetched.rendering = await self._in_browser(url, fetched, page, network)
             except RenderFailed as error:
                 fetched.render_choice, fetched.render_detail = RenderChoice.FAILED, str(error)
             if group:
-                await self.chooser.learn(site, url, group, page, fetched.rendering)
+                await self.chooser.learn(site, url, group, page, fetched.rendering, is_whole=not network.failure)
         finally:
             if group and site.rendering and decision.choice == RenderChoice.SAMPLE:
                 site.rendering.end_sample(group)
@@ -107,7 +109,7 @@ class Renderer:
                 self._sample_ended.clear()
 
     async def _in_browser(
-        self, host: Host, url: Url, fetched: Fetched, page: ServedPage
+        self, url: Url, fetched: Fetched, page: ServedPage, network: PageNetwork
     ) -> Rendering:
         if self._pool is None:
             raise NeedsBrowser
@@ -118,14 +120,14 @@ class Renderer:
                 # Going on would store every page unrendered, and call the crawl complete.
                 raise GossamerError(f"{error}; name another browser with --browser") from None
             self._has_started = True
-        network = PageNetwork(self.resources, host, url)
         try:
             served = answer_of(fetched.response.head, page.body)
             rendering = await self._pool.render(url.url, served, network)
         finally:
             network.follow_imports()
-        if network.failure and url.attempts < _RETRIES:
-            raise FetchError(*network.failure, retry=True)
+        if network.failure and self.resources.sender.is_worth_a_retry(network.failure.url, url.attempts):
+            # With its own reason, the failure could pass for one of the page's host.
+            raise FetchError(Reason.HTTP, network.failure.detail, retry=True)
         fetched.render_detail = network.shortfall
         links = await asyncio.to_thread(linked_routes, url.url, rendering.html, rendering.links)
         redirect = rendering.redirect and resolve_with_route(url.url, rendering.redirect)

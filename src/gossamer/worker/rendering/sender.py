@@ -14,6 +14,7 @@ from gossamer.frontier.site import Site
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Kind, Link
 from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.parts import origin_of
 from gossamer.worker.rendering.destinations import Destination, Destinations, recent
 from gossamer.worker.steps.content import ParseResult
 from gossamer.worker.steps.fetch import Fetched, Fetcher, Route, refuse_media
@@ -24,6 +25,7 @@ _LONGEST_WAIT = 5.0  # for a pause to end; a tab is too costly to wait longer
 _UNAVAILABLE_STATUSES = frozenset((502, 503, 504, *range(520, 525)))
 _HOST_FAILURES = (Reason.CONNECTION, Reason.TIMEOUT)
 _FAILURES_OF_A_BROKEN_URL = 3
+_RETRIES_OF_A_PAGE = 2
 
 
 class HostUnavailable(FetchError):
@@ -53,6 +55,13 @@ class Sender:
         self._destinations, self._fetcher = destinations, fetcher
         self._parser, self._recorder, self._takes_media = parser, recorder, takes_media
         self._failures: OrderedDict[str, list[int]] = OrderedDict()  # in a row, by URL
+        self._given_up: OrderedDict[str, bool] = OrderedDict()  # origins, until they answer again
+
+    def is_worth_a_retry(self, missed: str, attempts: int) -> bool:
+        """Once a page has waited for a host in vain, the next ones do not."""
+        if attempts >= _RETRIES_OF_A_PAGE:
+            recent(self._given_up, origin_of(missed), bool)
+        return origin_of(missed) not in self._given_up
 
     async def send(
         self,
@@ -66,7 +75,7 @@ class Sender:
     ) -> Sent:
         """The capture belongs to `site`, which is the page's. Raises FetchError."""
         if (wait := to.limiter.paused_until - time.monotonic()) > _LONGEST_WAIT:
-            raise HostUnavailable(Reason.HTTP, "its host has asked us to wait")
+            raise HostUnavailable(Reason.HTTP, "its host is paused after an error or Retry-After")
         if wait > 0:
             await asyncio.sleep(wait)
         try:
@@ -115,6 +124,7 @@ class Sender:
             is_paused = self._back_off(to, fetched.url, verdict, always=head.status == 429)
             return verdict if is_paused else None
         self._failures.pop(fetched.url.partition("?")[0], None)
+        self._given_up.pop(origin_of(fetched.url), None)
         return None
 
     def _back_off(

@@ -22,6 +22,7 @@ from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.web.media import may_be_html
+from gossamer.web.urls.routes import route_of
 from gossamer.worker.hooks import Hooks
 from gossamer.worker.steps.content import QUICK_BYTES, ParseResult
 from gossamer.worker.steps.follow import LinkFollower
@@ -82,7 +83,7 @@ class Reparser:
             host.site.reparse.loaded -= 1
         # Nothing is awaited from here on, so one checkpoint takes the flag, the rows and the links.
         if stored and stored.capture.location and url.state != State.REFUSED:
-            self._follower.follow_redirect(host, url, stored.capture.location)
+            self._follower.follow_redirect(host, url, stored.capture.location + route_of(url.url))
         elif stored and found:
             self._follower.follow_content(host, url, found, is_revisit=True)
         url.flags &= ~Flag.REPARSE

@@ -7,13 +7,11 @@ from itertools import islice
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.politeness import resuming
 from gossamer.frontier.recrawl import due
-from gossamer.frontier.render_learner import ANY_PATTERN
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, State
 from gossamer.table.crawl import loading, reparsing
 from gossamer.table.crawl.loading import QueueHead
-from gossamer.web.rules.url_patterns import pattern_of
 from gossamer.worker.steps.reparse import Reparser, StoredPage
 from gossamer.worker.sync.table_client import TableClient
 
@@ -126,7 +124,7 @@ class Loader:
         loaded = site.urls.loaded
         in_memory = list(loaded.values()) if after is None else []
         for url in (*in_memory, *(loaded.get(row.key, row) for row in stored)):
-            if url.flags & Flag.PASSED_OVER and pattern in (ANY_PATTERN, pattern_of(url.url)):
+            if url.flags & Flag.PASSED_OVER and site.rendering.has_pattern(url.url, pattern):
                 frontier.request_reparse(site, url)
         if len(stored) == _SKIPPED_AT_ONCE:
             patterns[pattern] = stored[-1].key
