@@ -16,8 +16,9 @@ HEAD_FIELD = "Gossamer-Response-Head"
 _HEAD_KEY = HEAD_FIELD.lower()
 # The fragment of a page such as /#/about. It is no part of the request, and so not of the target.
 ROUTE_FIELD = "Gossamer-Route"
-# What a repair must know of a response's part in rendering: a RenderChoice's name, or SUBRESOURCE.
-RENDERING_FIELD, SUBRESOURCE = "Gossamer-Rendering", "subresource"
+# What a repair must know of a response's part in rendering: a RenderChoice's name, or
+# SUBRESOURCE_OF and the site whose page asked for it, which is the site of its capture.
+RENDERING_FIELD, SUBRESOURCE_OF = "Gossamer-Rendering", "subresource of "
 
 
 class DamagedRecord(GossamerError):

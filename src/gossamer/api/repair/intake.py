@@ -49,7 +49,7 @@ class Intake:
 
     def take_all(self) -> None:
         for found in self._records:
-            key, site_name = found.key(), self._sites.site_of_url(found.url)
+            key, site_name = found.key(), found.subresource_of or self._sites.site_of_url(found.url)
             if (key, microseconds(found.time)) not in self._stored_robots:
                 self._take(found, self._robots_redirects.get(found.url, site_name), key)
 
@@ -65,7 +65,7 @@ class Intake:
             return
         if (record := found.read()) is None or "transfer-encoding" in record.head.headers:
             return
-        if found.is_subresource:
+        if found.subresource_of:
             self._repair.site_names[site] = site_name
             self._add_capture(site, Link(found.url, key, Kind.ASSET), found, record, None, None)
             return
@@ -157,7 +157,7 @@ class Intake:
         self._repair.gained[site].bytes += len(head.raw) + size
         self._taken[site, link.key].append(capture)
         found.source.use(found)
-        if found.is_subresource:
+        if found.subresource_of:
             return
         self._referrers.note(link, capture, record, content)
         if isinstance(link, Url):

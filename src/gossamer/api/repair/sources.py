@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gossamer.api.check import verified_record
 from gossamer.model.rendering import Rendering
 from gossamer.storage.dom_records import read_rendering
-from gossamer.storage.reading import RENDERING_FIELD, SUBRESOURCE, DamagedRecord, Record, url_of
+from gossamer.storage.reading import RENDERING_FIELD, SUBRESOURCE_OF, DamagedRecord, Record, url_of
 from gossamer.storage.request_bodies import StoredRequest
 from gossamer.storage.scanning import WholeRecord, whole_records
 from gossamer.storage.store import Store
@@ -29,7 +29,7 @@ class Found(NamedTuple):
     length: int
     request: int
     dom: int = 0
-    is_subresource: bool = False
+    subresource_of: str = ""  # the site of the page that asked for it
 
     def read(self) -> Record | None:
         """Returns None for a record that does not match its digest."""
@@ -50,7 +50,7 @@ class Found(NamedTuple):
         return None
 
     def key(self) -> int:
-        if not self.is_subresource:
+        if not self.subresource_of:
             return key_of(self.url)
         name, start = self.source.segment.name, self.start - self.request
         member = self.source.store.read(name, start, self.request) if self.request else b""
@@ -87,7 +87,9 @@ class Source:
                     length=record.length,
                     request=request,
                     dom=after.length if after and _is_rendering_of(after, record) else 0,
-                    is_subresource=record.fields.get(RENDERING_FIELD.lower()) == SUBRESOURCE,
+                    subresource_of=record.fields.get(RENDERING_FIELD.lower(), "").partition(
+                        SUBRESOURCE_OF
+                    )[2],
                 )
             before = record
 

@@ -19,7 +19,7 @@ from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderChoice, Rendering, RenderSummary
 from gossamer.model.urls import Kind, Link, Version
 from gossamer.storage.dom_records import dom_block, dom_hash_of
-from gossamer.storage.reading import SUBRESOURCE
+from gossamer.storage.reading import SUBRESOURCE_OF
 from gossamer.storage.records import Original, RecordPair, digest_of, exchange_records
 from gossamer.web.rules import limits
 from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, CrashMarker
@@ -107,7 +107,7 @@ class Parser:
     ) -> Parsed:
         response, rendering, original = fetched.response, fetched.rendering, None
         rendered, dom, dom_hash, unrendered = None, None, 0, False
-        note = SUBRESOURCE if fetched.is_subresource else ""
+        note = SUBRESOURCE_OF + site.name if fetched.is_subresource else ""
         self._crash_marker.mark_page(slot, site.id, link.key)
         try:
             found, digest = self._read(link, response, limit, rendering), digest_of(response.body)
