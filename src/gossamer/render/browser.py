@@ -135,6 +135,8 @@ class Browser:
         self._browser.on("disconnected", lambda _: self._lose())
         self._session = await self._browser.new_browser_cdp_session()
         main = psutil.Process((await self._process_ids())["browser"][0])
+        if psutil.Process() not in main.parents():
+            raise ProcessLookupError("the browser's process ids are not those of this machine")
         profiles = [a.partition("=")[2] for a in main.cmdline() if a.startswith("--user-data-dir=")]
         cleaner = await asyncio.create_subprocess_exec(
             *("sh", "-c", _CLEAN_UP, str(os.getpgid(main.pid)), folder, *profiles),

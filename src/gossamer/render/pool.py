@@ -48,10 +48,10 @@ class BrowserPool:
 
     async def render(self, url: str, served: Answer, network: Network) -> Rendering:
         async with self._free_tabs:
-            for may_reuse in (True, False):
+            for is_first_try in (True, False):
                 with suppress(_TryAgain):
                     browser = await self._shared_browser()
-                    return await self._render_in(browser, url, served, network, may_reuse)
+                    return await self._render_in(browser, url, served, network, is_first_try)
             # Any of the pages that shared the browser may be the one that ends it.
             async with self._alone:
                 try:
@@ -106,12 +106,12 @@ class BrowserPool:
         task.add_done_callback(self._chores.discard)
 
     async def _render_in(
-        self, browser: Browser, url: str, served: Answer, network: Network, may_reuse: bool
+        self, browser: Browser, url: str, served: Answer, network: Network, is_first_try: bool
     ) -> Rendering:
         browser.pages += 1
         browser.rendering += 1
         memory_kills = browser.memory_kills
-        tab = self._take_idle_tab(browser, origin_of(url) if may_reuse else None)
+        tab = self._take_idle_tab(browser, origin_of(url) if is_first_try else None)
         try:
             async with asyncio.timeout(_LONGEST_RENDERING):
                 tab = tab or await unless(browser.open_tab(url), browser.lost)
@@ -123,15 +123,17 @@ class BrowserPool:
                 self._in_background(browser.close_tab(tab))
             if not isinstance(error, Exception):
                 raise
-            if not await browser.responds() or not tab or (may_reuse and not tab.has_opened_page):
+            if not await browser.responds() or not tab:
                 raise _TryAgain from None
-            if not isinstance(error, Interrupted | TimeoutError | Error):
-                raise
-            if browser.memory_kills > memory_kills:
+            if tab.crashed.done() and browser.memory_kills > memory_kills:
                 raise RenderFailed("the page took too much memory") from None
+            if is_first_try and (tab.crashed.done() or not tab.has_opened_page):
+                raise _TryAgain from None
             if tab.crashed.done():
                 raise RenderFailed("the page crashed its tab") from None
-            raise RenderFailed("the browser could not finish the page") from error
+            if isinstance(error, Interrupted | TimeoutError | Error):
+                raise RenderFailed("the browser could not finish the page") from error
+            raise
         else:
             self._put_back(browser, tab)
             return rendering

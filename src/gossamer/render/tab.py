@@ -17,7 +17,7 @@ from gossamer.render.traffic import Traffic, refuse
 from gossamer.web.urls.parts import origin_of
 
 _PAGE_SECONDS = 30  # after this, the page is taken as it is
-_RESTLESS_WAITS = 2  # of 4 s each, for a page that keeps adding to itself
+_RESTLESS_SECONDS = 8  # for a page that keeps adding to itself or asking for more
 _HANG_SECONDS = 15  # no call into a working page takes this long
 _FRAME_SECONDS = 5
 _MOST_ACTIONS = 30
@@ -99,22 +99,25 @@ class Tab:
     async def _read_on(self, traffic: Traffic) -> None:
         """Lets the page settle, and reveals more of it, until nothing is left or a limit is met."""
         deadline = time.monotonic() + _PAGE_SECONDS
-        restless = actions = 0
+        restless, actions = 0.0, 0
         while time.monotonic() < deadline and not traffic.redirect.done():
             await traffic.wait(deadline)
             events, documents = traffic.events, traffic.documents
             try:
-                since_answer = (time.monotonic() - traffic.answered_at) * 1000
-                is_settled = await self._settle(since_answer)
-                restless += not is_settled
+                began = time.monotonic()
+                is_settled = await self._settle((began - traffic.answered_at) * 1000)
                 if traffic.redirect.done():
                     return
-                if traffic.events != events or not (is_settled or restless >= _RESTLESS_WAITS):
-                    continue
+                if traffic.events != events or not is_settled:
+                    restless += time.monotonic() - began
+                    if restless < _RESTLESS_SECONDS:
+                        continue
+                    await traffic.wait(deadline)
                 traffic.begin_action()
                 if actions == _MOST_ACTIONS or not await self._call("reveal"):
                     return
                 actions += 1
+                restless = min(restless, _RESTLESS_SECONDS - 1)  # what it started needs time too
             except Error:
                 if traffic.documents == documents:  # or else a reload has ended the call
                     raise

@@ -17,6 +17,7 @@ _MOST_REQUESTS = 2000
 _MOST_RELOADS = 3
 _DATA_WAIT = 10  # seconds; a long poll is never answered
 _POLL_AFTER = 1  # seconds after an answer, from which the same request counts as polling
+_CHAIN_GAP = 0.1  # seconds; a request that follows an answer as closely was waiting for it
 _NUMBERS = re.compile(r"\d+")
 _ESSENTIAL = (RequestKind.DOCUMENT, RequestKind.SCRIPT)
 
@@ -67,7 +68,9 @@ class Traffic:
             return
         self._tasks.add(task := asyncio.create_task(self._answer(request, paused)))
         now, key = time.monotonic(), _without_numbers(request)
-        if request.kind in _ESSENTIAL or now < self._first_answers.get(key, now) + _POLL_AFTER:
+        is_repeat = now > self._first_answers.get(key, now) + _POLL_AFTER
+        is_polling = is_repeat and now > self.answered_at + _CHAIN_GAP
+        if request.kind is RequestKind.DOCUMENT or not is_polling:
             self.events += 1
             self._awaited[task] = float("inf") if request.kind in _ESSENTIAL else now + _DATA_WAIT
             task.add_done_callback(lambda task: self._note_answer(task, key))

@@ -22,6 +22,12 @@ addEventListener("click", event => {
   }
 }, true);
 
+// Another scheme would replace the page without a request, or start another program.
+window.navigation?.addEventListener("navigate", event => {
+  const allowed = window === top ? /^https?:/ : /^(https?|about|blob|data):/;
+  if (!event.destination.sameDocument && !allowed.test(event.destination.url)) event.preventDefault();
+});
+
 // The content security policy stops forms too, but only after the document has stopped loading.
 HTMLFormElement.prototype.submit = HTMLFormElement.prototype.requestSubmit = () => {};
 
