@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.rendering import RenderChoice
 
 
 class Kind(IntEnum):
@@ -55,8 +56,11 @@ class Flag:
     DEMOTED = 1 << 20  # URLs like it have given nothing new, so it goes last
     REL_NOFOLLOW = 1 << 21  # with --lean: the link to it has rel=nofollow, ugc or sponsored
     ENDED_SESSION = 1 << 23  # a session that could not be renewed ended when it was fetched
+    PASSED_OVER = 1 << 24  # it has scripts, and was not rendered as pages like it gained nothing
+    TO_RENDER = 1 << 25  # its stored page is fetched again in order to be rendered
+    CAPTURED = 1 << 26  # an asset that a browser has asked for, and that is archived already
     # A link with one of these flags can change a URL that is already known.
-    UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT
+    UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT | CAPTURED
 
 
 class Link(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -91,6 +95,10 @@ class Version(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     changes: float = 0.0
     watched: float = 0.0
     location: str = ""  # where it redirects, by its status or by a quick meta refresh
+    render_choice: RenderChoice = RenderChoice.OFF
+    render_detail: str = ""
+    dom_hash: int = 0  # of the rendered page; 0 if the stored page is not rendered
+    served_fingerprint: int | None = None  # of the page as served, if `fingerprint` is of a DOM
 
     def without_page(self) -> "Version":
         """For a page that the archive has lost. With its validators, the server would answer 304."""

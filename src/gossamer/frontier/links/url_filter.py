@@ -11,8 +11,8 @@ from gossamer.settings import Settings
 from gossamer.web.media import has_bulky_extension
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import BULKY, LinkRules
-from gossamer.web.urls.dropped_params import params_among
 from gossamer.web.rules.unsafe_links import UnsafeLinks
+from gossamer.web.urls.dropped_params import params_among
 from gossamer.web.urls.parts import directory_of, path_of
 
 AcceptHook = Callable[[str], Verdict | None]
@@ -69,6 +69,13 @@ class UrlFilter:
         ):
             return None
         return self._hook(link.url)
+
+    def check_resource(self, link: Link) -> Verdict | None:
+        """Checks what a rendered page asks for, which needs neither the scope nor --assets."""
+        return self._rules.judge(link.url, link.kind, link.depth) or self.check_hook(link)
+
+    def is_named_safe(self, url: str) -> bool:
+        return any(re.search(pattern, url) for pattern in self._settings.safe_link)
 
     def check_outgoing(self, link: Link) -> Verdict | None:
         """Checks a link to a site that this worker does not hold."""

@@ -63,6 +63,7 @@ _LAYOUT = (
         linked_by {{int}} NOT NULL DEFAULT 0, links_to {{int}} NOT NULL DEFAULT 0,
         rank_per_link {{real}} NOT NULL DEFAULT 0, needed_multiplier {{real}}, due {{real}},
         region {{text}}, next_owner {{int}}, found_by {{int}},
+        needs_browser {{int}} NOT NULL DEFAULT 0,
         {_COUNTERS}, checkpoint {{int}} NOT NULL)""",
     "CREATE INDEX sites_deferred ON sites (needed_multiplier) WHERE needed_multiplier IS NOT NULL",
     "CREATE INDEX sites_due ON sites (due) WHERE due IS NOT NULL AND lease IS NULL",
@@ -109,8 +110,8 @@ _LAYOUT = (
         kind {int} NOT NULL, time {real} NOT NULL, status {int} NOT NULL, mime {text} NOT NULL,
         size {int} NOT NULL, digest {blob} NOT NULL, signals {int} NOT NULL, truncated {text},
         location {text}, original {real}, segment {int} NOT NULL, start {int} NOT NULL,
-        length {int} NOT NULL, request {int} NOT NULL,
-        checkpoint {int} NOT NULL)""",
+        length {int} NOT NULL, request {int} NOT NULL, checkpoint {int} NOT NULL,
+        dom {int} NOT NULL DEFAULT 0, unrendered {int} NOT NULL DEFAULT 0)""",
     "CREATE INDEX captures_by_url ON captures (site, key)",
     """CREATE TABLE extracts (
         name {text} NOT NULL, capture {int} NOT NULL, data {blob} NOT NULL,
