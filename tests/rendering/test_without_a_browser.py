@@ -1,5 +1,7 @@
 """A crawl that is to render, on a machine that has no browser."""
 
+import re
+
 import pytest
 from support.program import wait_for
 from support.server import page, reply
@@ -22,9 +24,22 @@ def test_the_error_comes_before_the_crawl_and_says_how_to_get_one(gossamer, serv
     assert site.log == [] and not gossamer.dir.exists()
 
 
+def test_a_browser_that_does_not_start_stops_the_crawl_and_its_pages_wait(gossamer, serve):
+    pytest.importorskip("playwright", reason="the render extra is not installed")
+    site = serve({"/": page("/1", "/2"), "*": reply(SHELL)})
+    done = gossamer.crawl(site.url(), "--render", "auto", "--browser", "true", status=1)
+    assert "did not start" in done.stderr
+    assert gossamer.why(site.url("/1"))["state"] != "fetched"
+
+
+@pytest.mark.cold_start
 def test_without_rendering_a_route_is_an_ordinary_fragment(gossamer, serve):
     site = serve({"/": page("#/a", "/b#!c"), "/b": page()})
-    gossamer.crawl(site.url("/#/start"))
+    gossamer.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    imported = gossamer.crawl(site.url("/#/start")).stderr
+    del gossamer.env["PYTHONPROFILEIMPORTTIME"]
+    assert "gossamer.worker.loop" in imported
+    assert not re.search(r"gossamer\.render|worker\.rendering|render_learner|playwright", imported)
     assert gossamer.captured() == [site.url("/"), site.url("/b")]
     assert gossamer.why(site.url("/b#!c"))["state"] == "fetched"
 

@@ -19,6 +19,7 @@ from gossamer.table.queries.near_misses import near_misses
 from gossamer.table.queries.why import Why, why
 from gossamer.web.rules import limits
 from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.routes import route_of
 from gossamer.web.urls.sites import site_id
 
 _LARGEST_BODY = 16 * limits.DECODED_BYTES
@@ -62,7 +63,8 @@ def first_seed(db: Database) -> Why:
     """Explains the first seed or, if it redirects, the URL that it leads to."""
     seed = explain(db, starting.first_seeds(db, 100)[0])
     for _ in range(5):
-        seed = explain(db, seed.redirects_to) if seed.redirects_to else seed
+        if seed.redirects_to:
+            seed = explain(db, seed.redirects_to + route_of(seed.url))
     return seed
 
 
@@ -95,9 +97,8 @@ def latest(
     """Follows redirects, as far as their targets were fetched."""
     stored = captures.last_version(captures_of(db, typed, moment))
     for _ in range(limits.REDIRECTS * follow):
-        if not (
-            stored.capture.location and (found := captures_at(db, stored.capture.location, moment))
-        ):
+        target = stored.capture.location and stored.capture.location + route_of(stored.capture.url)
+        if not (target and (found := captures_at(db, target, moment))):
             break
         stored = captures.last_version(found)
     return captures.with_body(db, stored)

@@ -73,8 +73,8 @@ class InFlight:
         host.site.activity.in_flight -= 1
         if was_exclusive:
             host.preparing = False
-        if not task.cancelled():
-            self._failure = self._failure or task.exception()
+        if not task.cancelled() and (error := task.exception()):
+            self._failure = self._failure or error
         self._frontier.schedule(host)
         self._on_end.set()
 

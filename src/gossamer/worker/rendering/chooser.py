@@ -80,7 +80,14 @@ class Chooser:
         return is_wanted
 
     async def learn(
-        self, site: Site, url: Url, group: GroupKey, page: ServedPage, rendering: Rendering | None, *, is_whole: bool
+        self,
+        site: Site,
+        url: Url,
+        group: GroupKey,
+        page: ServedPage,
+        rendering: Rendering | None,
+        *,
+        is_whole: bool,
     ) -> None:
         """`is_whole` is false if the page lacked a script or data, and so proves nothing."""
         assert site.rendering

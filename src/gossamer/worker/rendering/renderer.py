@@ -22,7 +22,9 @@ from gossamer.worker.steps.fetch import Fetched
 
 TABS = 6
 _MOST_PAGES, _MOST_PAGES_OF_A_HOST = 64, TABS + 2  # that are rendered, or wait for it
-_CROWDED = 2 * TABS  # from here on a host adds no page, so that the line leaves room for static sites
+_CROWDED = (
+    2 * TABS
+)  # from here on a host adds no page, so that the line leaves room for static sites
 _PASSED = (RenderChoice.NO_SCRIPTS, RenderChoice.NOT_NEEDED)
 
 
@@ -87,7 +89,9 @@ class Renderer:
     def _count(self, host: Host, change: int) -> None:
         self._pages += Counter({host: change})
         total = self._pages.total()
-        host.awaits_browser = self._pages[host] >= (1 if total >= _CROWDED else _MOST_PAGES_OF_A_HOST)
+        host.awaits_browser = self._pages[host] >= (
+            1 if total >= _CROWDED else _MOST_PAGES_OF_A_HOST
+        )
         self.is_full = total >= _MOST_PAGES
 
     async def _render_and_learn(
@@ -101,7 +105,9 @@ class Renderer:
             except RenderFailed as error:
                 fetched.render_choice, fetched.render_detail = RenderChoice.FAILED, str(error)
             if group:
-                await self.chooser.learn(site, url, group, page, fetched.rendering, is_whole=not network.failure)
+                await self.chooser.learn(
+                    site, url, group, page, fetched.rendering, is_whole=not network.failure
+                )
         finally:
             if group and site.rendering and decision.choice == RenderChoice.SAMPLE:
                 site.rendering.end_sample(group)
@@ -125,7 +131,9 @@ class Renderer:
             rendering = await self._pool.render(url.url, served, network)
         finally:
             network.follow_imports()
-        if network.failure and self.resources.sender.is_worth_a_retry(network.failure.url, url.attempts):
+        if network.failure and self.resources.sender.is_worth_a_retry(
+            network.failure.url, url.attempts
+        ):
             # With its own reason, the failure could pass for one of the page's host.
             raise FetchError(Reason.HTTP, network.failure.detail, retry=True)
         fetched.render_detail = network.shortfall
