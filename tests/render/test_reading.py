@@ -18,10 +18,11 @@ ITEMS = [f"/item/{n}" for n in range(1, 5)]
 
 
 def test_a_page_is_read_once_its_timers_requests_and_workers_are_done(reader, serve):
-    worker = "const end = Date.now() + 600; setTimeout(() => postMessage('/computed'), 600)"
+    worker = "setTimeout(() => postMessage('/computed'), 600)"
     site = serve(
         {
             "/timer": scripted("setTimeout(() => load('/name').then(link), 1500)"),
+            "/screen": scripted("link(`/${innerWidth}x${document.documentElement.clientHeight}`)"),
             "/dialogs": scripted("alert('Hi'); link('/' + confirm('Delete?') + prompt('Name?'))"),
             "/poll": scripted(
                 "link('/ok'); setInterval(() => load('/now?' + Date.now()).then(n => root.innerText = n), 300)"
@@ -32,8 +33,14 @@ def test_a_page_is_read_once_its_timers_requests_and_workers_are_done(reader, se
             "*": data(1),
         }
     )
-    pages = reader.read(site, "/timer", "/dialogs", "/poll", "/worker")
-    assert list(map(hrefs, pages)) == [["/late"], ["/falsenull"], ["/ok"], ["/computed"]]
+    pages = reader.read(site, "/timer", "/dialogs", "/poll", "/worker", "/screen")
+    assert list(map(hrefs, pages)) == [
+        ["/late"],
+        ["/falsenull"],
+        ["/ok"],
+        ["/computed"],
+        ["/1280x900"],
+    ]
     polls = sum(path.startswith("/now") for path in site.paths)
     reader.wait(1)
     assert sum(path.startswith("/now") for path in site.paths) == polls < 60

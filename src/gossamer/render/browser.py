@@ -45,6 +45,7 @@ _FLAGS = (
     f"--disable-features={','.join(_DISABLED_FEATURES)}",
     "--disable-site-isolation-trials",  # a tab's session then intercepts its frames' requests too
     "--disable-gpu",
+    "--window-size=32,32",  # only this much is painted; a tab lays its page out for a whole screen
     "--disable-crash-reporter",
     "--force-prefers-reduced-motion",
 )
@@ -97,7 +98,7 @@ class Browser:
     async def open_tab(self, url: str) -> Tab:
         context = await self._browser.new_context(
             user_agent=self._options.user_agent,
-            viewport={"width": 1280, "height": 900},
+            no_viewport=True,
             accept_downloads=False,
             service_workers="block",
         )

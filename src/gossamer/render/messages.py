@@ -52,6 +52,9 @@ def read_request(paused: dict[str, Any], main_frame: str) -> BrowserRequest | No
         or not request["url"].startswith(("http://", "https://"))
         or "sec-purpose" in headers  # a prefetch
         or "service-worker" in headers
+        or (
+            kind is RequestKind.OTHER and headers.get("accept", "").startswith("image/")
+        )  # a favicon
         or headers.get("accept") == "text/event-stream"
     ):
         return None

@@ -23,6 +23,15 @@ _FRAME_SECONDS = 5
 _MOST_ACTIONS = 30
 _MOST_FRAMES = 20
 _LONGEST_HTML = 16 << 20
+_SCREEN = {
+    "width": 1280,
+    "height": 900,
+    "screenWidth": 1280,
+    "screenHeight": 900,
+    "deviceScaleFactor": 1,
+    "mobile": False,
+    "dontSetVisibleSize": True,
+}
 _SCRIPTS = ("main", "links", "guards", "settle", "reveal", "snapshot")
 
 
@@ -55,6 +64,7 @@ class Tab:
         await page.add_init_script(_page_script())
         session = await context.new_cdp_session(page)
         await session.send("Fetch.enable")
+        await session.send("Emulation.setDeviceMetricsOverride", _SCREEN)
         tree = await session.send("Page.getFrameTree")
         return cls(page, session, tree["frameTree"]["frame"]["id"], origin_of(url))
 
