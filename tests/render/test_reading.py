@@ -1,5 +1,7 @@
 """The rendered page is what a reader would see."""
 
+import threading
+
 import lxml.html
 from support.browser import LoopbackNetwork, data, hrefs, scripted
 from support.server import redirect, reply
@@ -77,6 +79,24 @@ def test_feeds_are_scrolled_and_extended_up_to_a_limit(reader, serve):
     assert {*rows.links, *map(site.url, hrefs(rows))} == {site.url(f"/row/{n}") for n in range(40)}
 
 
+def test_a_page_that_never_rests_is_taken_as_it_is(reader, serve):
+    ticker = "setInterval(() => link('/' + Math.random()), 500); link('/ok')"
+    tracker = "setInterval(() => fetch('/' + Math.random()), 500); link('/ok')"
+    long_poll = "fetch('/never'); link('/ok')"
+    release = threading.Event()
+    site = serve(
+        {
+            "/ticker": scripted(ticker),
+            "/tracker": scripted(tracker),
+            "/wait": scripted(long_poll),
+            "/never": lambda _: data(release.wait()),
+        }
+    )
+    pages = reader.read(site, "/ticker", "/tracker", "/wait")
+    release.set()
+    assert [hrefs(page)[0] for page in pages] == ["/ok"] * 3
+
+
 def test_nothing_but_load_more_is_pressed(reader, serve):
     controls = """
     <button>Buy now</button> <button>Delete</button> <button>Send</button> <button>More</button>
@@ -98,7 +118,8 @@ def test_shadow_trees_and_frames_are_written_into_the_page(reader, serve):
     link("/shadow", shadow);
     function Map() {}"""
     body = f"""<div id="card"><h2>Slotted</h2></div><noscript>Turn on JavaScript</noscript>
-    <iframe src="/inner/page"></iframe><iframe src="{other.url("/widget/")}"></iframe>
+    <form style="height: 900vh"><input name="attributes"></form>
+    <iframe src="/inner/page" loading="lazy"></iframe><iframe src="{other.url("/widget/")}"></iframe>
     <iframe srcdoc="<a href=inline>inline</a>" sandbox></iframe>
     <script type="application/ld+json">{{"name": "Kept"}}</script><meta charset="utf-8">"""
     site = serve({"/": scripted(code, body), "/inner/page": scripted("link('near')")})

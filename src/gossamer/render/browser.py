@@ -49,7 +49,12 @@ _FLAGS = (
     "--disable-crash-reporter",
     "--force-prefers-reduced-motion",
 )
-_NO_ASSETS = ("--blink-settings=imagesEnabled=false", "--disable-remote-fonts")
+# Lazy frames and images are loaded at once, as not every page is scrolled.
+_WITH_ASSETS = ("--blink-settings=lazyLoadEnabled=false",)
+_NO_ASSETS = (
+    "--blink-settings=lazyLoadEnabled=false,imagesEnabled=false",
+    "--disable-remote-fonts",
+)
 # Outlives a kill -9 of our whole process group, and acts when its input closes.
 _CLEAN_UP = 'read _; kill -9 "-$0"; rm -rf "$@"; sleep 1; rm -rf "$@"'
 
@@ -127,7 +132,7 @@ class Browser:
         self._resources.push_async_callback(driver.stop)
         self._browser = await driver.chromium.launch(
             executable_path=self._options.path,
-            args=[*_NO_NETWORK, *_FLAGS, *(() if self._options.assets else _NO_ASSETS)],
+            args=[*_NO_NETWORK, *_FLAGS, *(_WITH_ASSETS if self._options.assets else _NO_ASSETS)],
             env={**os.environ, "TMPDIR": folder},
             chromium_sandbox=os.geteuid() != 0,  # it does not work for root
             handle_sigint=False,
@@ -167,9 +172,11 @@ class Browser:
         return found
 
     async def _watch(self) -> None:
+        idle = 0.0
         while not self.lost.done():
             await asyncio.sleep(_WATCH_SECONDS)
-            if self.rendering:
+            idle = 0 if self.rendering else idle + _WATCH_SECONDS
+            if idle < _REPLY_SECONDS:  # a finished page may run on until its tab is cleared
                 self._limit_memory(await self._process_ids())
 
     def _limit_memory(self, process_ids: dict[str, list[int]]) -> None:

@@ -1,4 +1,4 @@
-"""Hands pages to tabs, and replaces tabs and browsers that are worn out or lost."""
+"""Hands pages to tabs, and replaces tabs and browsers that are old or have failed."""
 
 import asyncio
 from collections.abc import Coroutine

@@ -1,4 +1,4 @@
-"""A call to a browser that has died may never return, so each is made with a way out."""
+"""A call to a browser that has died may never return, so each can be interrupted."""
 
 import asyncio
 from collections.abc import Coroutine

@@ -10,8 +10,9 @@ function beforeCall(owner, name, observe) {
   });
 }
 
-window.open = url => {
-  if (url) seenLinks.add(resolve(url));
+window.open = (url, target) => {
+  if (url && window === top && /^_(self|top|parent)$/.test(target)) location.assign(url);
+  else if (url) seenLinks.add(resolve(url));
   return null;
 };
 addEventListener("click", event => {

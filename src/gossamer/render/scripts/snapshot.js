@@ -13,7 +13,8 @@ function attributesOf(element, pageUrl) {
   const base = element.baseURI;
   const rebased = url => resolve(url, base) === resolve(url, pageUrl) ? url : resolve(url, base);
   let html = "";
-  for (let {name, value} of element.attributes) {
+  // A form's field named "attributes" hides the form's own property.
+  for (let {name, value} of Reflect.get(Element.prototype, "attributes", element)) {
     if (name === "srcdoc" || (name.startsWith("on") && name in element)) continue;
     if (base !== pageUrl && URL_ATTRIBUTES.has(name)) value = rebased(value);
     if (base !== pageUrl && name === "srcset") value = value.replace(/(^\s*|,\s+)(\S*[^\s,])/g, (_, gap, url) => gap + rebased(url));
