@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -32,6 +33,21 @@ def test_a_hang_or_a_memory_hog_costs_only_its_page(reader, serve, monkeypatch):
         impatient.setattr(tab, "_HANG_SECONDS", 4)
         assert reader.read(site, "/hang")[0].detail == "the page did not respond for 4 s"
     assert hrefs(*reader.read(site, "/")) == ["/ok"]
+
+
+def test_a_shell_whose_script_never_comes_is_not_called_rendered(reader, serve, monkeypatch):
+    monkeypatch.setattr(tab, "_PAGE_SECONDS", 3)
+    release = threading.Event()
+    site = serve(
+        {
+            "/shell": scripted("", '<script src="/late.js" defer></script>'),
+            "/whole": scripted("link('/ok')", '<script src="/late.js" async></script>'),
+            "/late.js": lambda _: data(release.wait()),
+        }
+    )
+    shell, whole = reader.read(site, "/shell", "/whole")
+    release.set()
+    assert (shell.detail, hrefs(whole)) == ("its scripts had not arrived after 3 s", ["/ok"])
 
 
 @pytest.mark.parametrize("victim", ["browser", "driver"])

@@ -112,6 +112,9 @@ class Tab:
         restless, actions = 0.0, 0
         while time.monotonic() < deadline and not traffic.redirect.done():
             await traffic.wait(deadline)
+            # A page that has loaded can do without a late script, such as a tracker.
+            if traffic.lacks_scripts and not await self._call("hasRunScripts"):
+                raise RenderFailed(f"its scripts had not arrived after {_PAGE_SECONDS} s")
             events, documents = traffic.events, traffic.documents
             try:
                 began = time.monotonic()

@@ -55,6 +55,11 @@ class Traffic:
         self.opened: list[str] = []  # where the page tried to go after a scroll or a press
         self.redirect: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
+    @property
+    def lacks_scripts(self) -> bool:
+        """Whether the page has been waiting for a script since before it first settled."""
+        return not self._has_acted and float("inf") in self._awaited.values()
+
     def take(self, paused: dict[str, Any]) -> None:
         request = read_request(paused, self._main_frame)
         self._requests += 1

@@ -4,6 +4,9 @@ const {Map, Promise, Proxy, Set, URL, getComputedStyle, requestAnimationFrame, s
 const {apply, construct} = Reflect;
 const now = performance.now.bind(performance);
 
+// This event waits for every script but the asynchronous ones.
+const hasRunScripts = () => performance.getEntriesByType("navigation")[0]?.domContentLoadedEventStart > 0;
+
 Object.defineProperty(window, "__gossamer", {
-  value: Object.freeze({settle, reveal, snapshot, fillFrame: (frame, html) => void frameContents.set(frame, html)}),
+  value: Object.freeze({hasRunScripts, settle, reveal, snapshot, fillFrame: (frame, html) => void frameContents.set(frame, html)}),
 });
