@@ -12,6 +12,7 @@ _ANY_PATTERN = "*"
 _MOST_GROUPS = 200  # of a site; pages of further kinds share one group
 _FIRST_SAMPLES, _FIRST_SAMPLES_OF_SHELLS = 2, 6
 _SAMPLES_FOR_SCRIPTS, _SAMPLES_FOR_PATTERN = 3, 12  # after these, new groups are taken to be alike
+_SAMPLES_FOR_SITE = 6  # after these and no gain, one first sample is enough
 _FIRST_CHECK, _CHECK_GROWTH, _RAREST_CHECK = 16, 4, 500  # in pages passed over
 _PATIENCE_PER_GAIN, _MOST_PATIENCE = 10, 100
 
@@ -136,7 +137,11 @@ class RenderLearner:
         if group.is_shell:  # without rendering it has nothing, so a failure is no reason to stop
             return max(_FIRST_SAMPLES_OF_SHELLS - group.clean, 0)
         missing = _FIRST_SAMPLES - group.clean - group.failures // 2
-        return 0 if missing <= 0 or self._is_like_static_pages(group) else missing
+        if missing <= 0 or self._is_like_static_pages(group):
+            return 0
+        groups = self._groups.values()
+        is_static_site = sum(other.clean for other in groups) >= _SAMPLES_FOR_SITE
+        return missing - (is_static_site and not any(other.gains for other in groups))
 
     def _is_like_static_pages(self, group: Group) -> bool:
         """Whether enough pages with its scripts, or its pattern, were sampled and none has gained."""
