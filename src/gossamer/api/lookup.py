@@ -6,7 +6,7 @@ from gossamer.errors import GossamerError, UsageError
 from gossamer.fetch.codings import decode
 from gossamer.inputs.seeds import parse_seed, quoted
 from gossamer.model.urls import Flag
-from gossamer.storage.reading import Record, read_record
+from gossamer.storage.request_bodies import StoredRequest
 from gossamer.table.crawl import starting
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
@@ -14,10 +14,12 @@ from gossamer.table.db.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.points_in_time import PointInTime
+from gossamer.table.history.reader import CaptureReader
 from gossamer.table.queries.near_misses import near_misses
 from gossamer.table.queries.why import Why, why
 from gossamer.web.rules import limits
 from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.routes import route_of
 from gossamer.web.urls.sites import site_id
 
 _LARGEST_BODY = 16 * limits.DECODED_BYTES
@@ -30,6 +32,7 @@ class Content(NamedTuple):
     status: int
     head: bytes
     body: bytes
+    rendered: bool
     warning: str | None
 
 
@@ -45,9 +48,11 @@ def explain(db: Database, typed: str) -> Why:
             reason="limit",
             detail=f"longer than {limits.URL_LENGTH} characters",
         )
-    answer = why(db, seed.url)
+    answer = why(db, url := seed.url + seed.route)
+    if seed.route and answer.state == "unknown" and not meta.settings(db).renders:
+        answer = why(db, url := seed.url)
     if seed.flags & Flag.SCHEME_GUESSED and answer.state in ("unknown", "refused"):
-        plain = why(db, seed.url.replace("https", "http", 1))
+        plain = why(db, url.replace("https", "http", 1))
         answer = answer if plain.state == "unknown" else plain
     if answer.state == "unknown":
         answer.near_misses = [why(db, url) for url in near_misses(db, answer.url)]
@@ -58,7 +63,8 @@ def first_seed(db: Database) -> Why:
     """Explains the first seed or, if it redirects, the URL that it leads to."""
     seed = explain(db, starting.first_seeds(db, 100)[0])
     for _ in range(5):
-        seed = explain(db, seed.redirects_to) if seed.redirects_to else seed
+        if seed.redirects_to:
+            seed = explain(db, seed.redirects_to + route_of(seed.url))
     return seed
 
 
@@ -80,24 +86,21 @@ def captures_of(db: Database, typed: str, moment: PointInTime | None = None) -> 
 
 
 def captures_at(db: Database, url: str, moment: PointInTime | None) -> list[StoredCapture]:
-    return captures.of_url(db, site_id(meta.sites(db).site_of_url(url)), key_of(url), moment)
-
-
-def record_of(storage: CrawlStorage, stored: StoredCapture) -> Record:
-    return read_record(storage.read(stored))
+    site = site_id(meta.sites(db).site_of_url(url))
+    found = captures.of_url(db, site, key_of(url), moment)
+    return found or captures.of_url(db, site, StoredRequest().key(url), moment)
 
 
 def latest(
     db: Database, typed: str, moment: PointInTime | None, *, follow: bool = True
 ) -> StoredCapture:
     """Follows redirects, as far as their targets were fetched."""
-    stored = captures_of(db, typed, moment)[-1]
+    stored = captures.last_version(captures_of(db, typed, moment))
     for _ in range(limits.REDIRECTS * follow):
-        if not (
-            stored.capture.location and (found := captures_at(db, stored.capture.location, moment))
-        ):
+        target = stored.capture.location and stored.capture.location + route_of(stored.capture.url)
+        if not (target and (found := captures_at(db, target, moment))):
             break
-        stored = found[-1]
+        stored = captures.last_version(found)
     return captures.with_body(db, stored)
 
 
@@ -108,9 +111,11 @@ def content_of(
     moment: PointInTime | None = None,
     *,
     follow: bool = True,
+    served: bool = False,
 ) -> Content:
     stored = latest(db, typed, moment, follow=follow)
-    capture, record = stored.capture, record_of(storage, stored)
+    found = CaptureReader(storage, in_order=False).sound(stored)
+    capture, record, rendering = stored.capture, found.record, None if served else found.rendering
     decoded = decode(record.head, record.body, _LARGEST_BODY)
     warning = None
     if capture.truncated or decoded.too_large or decoded.damaged:
@@ -121,6 +126,7 @@ def content_of(
         url=capture.url,
         status=capture.status,
         head=record.head.raw,
-        body=decoded.data,
+        body=rendering.html if rendering else decoded.data,
+        rendered=rendering is not None,
         warning=warning,
     )

@@ -124,6 +124,9 @@ def build_parser() -> Parser:
     get.add_argument("url")
     get.add_argument("--at", metavar="WHEN", help="as of a snapshot or a time")
     get.add_argument("--headers", action="store_true", help="print the response's head instead")
+    get.add_argument(
+        "--served", action="store_true", help="print a rendered page as the server sent it"
+    )
     add(
         "why", "inspect:why", "say what happened to a URL", "https://example.org/missing"
     ).add_argument("url")
@@ -241,6 +244,9 @@ def _worker_flags(parser: Parser) -> None:
         dest="plugins",
         metavar="FILE.py",
         help="load hooks from a file, or an installed plugin by name",
+    )
+    parser.add_argument(
+        "--browser", metavar="PATH", help="the Chromium or Chrome for --render (default: find one)"
     )
     parser.add_argument(
         "--log-json",

@@ -59,6 +59,7 @@ class Activity(msgspec.Struct):
     retries: int = 0  # URLs that wait for a retry
     seen_checks: int = 0  # links that wait for the table to say whether they are new
     idle_since: float | None = None
+    needs_browser: bool = False  # it leaves this worker, which has none
     leaving: bool = False  # it starts nothing more, and is released once its requests end
 
 
@@ -76,6 +77,11 @@ class Site:
         self.scope = SiteScope(settings.scope, stored.roots)
         self.traps = Traps(saved.traps)
         self.rules = LearnedRules(saved.rules, is_lean=settings.lean)
+        self.rendering, self._saved_rendering = None, saved.rendering
+        if settings.render == "auto":
+            from gossamer.frontier.render_learner import RenderLearner
+
+            self.rendering = RenderLearner(saved.rendering)
         self.cookies = CookieJar(saved.cookies)
         self.recrawl = RecrawlPolicy(
             settings.revisit_min, settings.revisit_max, saved.revisit_price
@@ -97,6 +103,7 @@ class Site:
             response_time=self.stats.response_time,
             latency=dict(self.stats.latency),
             rules=self.rules.saved(),
+            rendering=self.rendering.saved() if self.rendering else self._saved_rendering,
         )
 
     def free_memory(self) -> None:

@@ -22,6 +22,7 @@ class SavedState(msgspec.Struct, omit_defaults=True):
     response_time: float = 0.0
     latency: dict[str, float] = {}  # by region
     rules: SavedRules = msgspec.field(default_factory=SavedRules)
+    rendering: bytes = b""  # as RenderLearner saves it
 
 
 class StoredSite(NamedTuple):

@@ -2,7 +2,10 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from gossamer.errors import Unavailable
 from gossamer.fetch.body import Body
@@ -10,13 +13,16 @@ from gossamer.fetch.response import Response, Truncation, TruncationKind
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.journal import Reextract
 from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason
+from gossamer.model.rendering import Rendering
 from gossamer.model.urls import Flag, Kind, State, Url
 from gossamer.storage.reading import DamagedRecord
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.web.media import may_be_html
+from gossamer.web.urls.routes import route_of
 from gossamer.worker.hooks import Hooks
 from gossamer.worker.steps.content import QUICK_BYTES, ParseResult
 from gossamer.worker.steps.follow import LinkFollower
@@ -43,11 +49,12 @@ class Reparser:
         parser: Parser,
         hooks: Hooks,
         follower: LinkFollower,
+        wants_rendered: Callable[[Site, Url, Response], bool] | None,
     ) -> None:
         self.queue: deque[StoredPage] = deque()
         self._frontier, self._storage = frontier, storage
         self._parser, self._hooks, self._follower = parser, hooks, follower
-        self._in_flight = 0
+        self._wants_rendered, self._in_flight = wants_rendered, 0
 
     def start_next(self) -> StoredPage | None:
         """`reparse` must follow."""
@@ -60,29 +67,34 @@ class Reparser:
     async def reparse(self, page: StoredPage) -> None:
         host, url, stored = page
         found, is_lost = None, stored is None and url.is_archived
+        is_to_render = False
         try:
             if stored and self._is_worth_reading(host, url, stored):
                 try:
-                    response = await self._read_when_available(stored)
+                    response, rendering = await self._read_when_available(stored)
                 except (DamagedRecord, CapturePruned):
                     is_lost = True
                 else:
-                    found = await self._parser.reparse(host.site, url, response)
+                    found = await self._parser.reparse(host.site, url, response, rendering)
+                    if self._wants_rendered and not rendering:
+                        is_to_render = self._wants_rendered(host.site, url, response)
         finally:
             self._in_flight -= 1
             host.site.reparse.loaded -= 1
         # Nothing is awaited from here on, so one checkpoint takes the flag, the rows and the links.
         if stored and stored.capture.location and url.state != State.REFUSED:
-            self._follower.follow_redirect(host, url, stored.capture.location)
+            self._follower.follow_redirect(host, url, stored.capture.location + route_of(url.url))
         elif stored and found:
             self._follower.follow_content(host, url, found, is_revisit=True)
         url.flags &= ~Flag.REPARSE
         url.active = False
         self._frontier.journal.save_url(host.site, url)
         if is_lost:
-            self._fetch_again(host, url)
+            url.version = url.version and url.version.without_page()
         elif stored and found:
             self._keep_hook_results(host, url, stored, found)
+        if is_lost or is_to_render:
+            self._fetch_again(host, url)
 
     def _is_worth_reading(self, host: Host, url: Url, stored: StoredCapture) -> bool:
         capture = stored.capture
@@ -93,7 +105,9 @@ class Reparser:
         is_text = capture.mime.startswith("text/") or capture.mime.endswith("script")
         return has_links or is_text or self._hooks.reads_pages or capture.size <= QUICK_BYTES
 
-    async def _read_when_available(self, stored: StoredCapture) -> Response:
+    async def _read_when_available(
+        self, stored: StoredCapture
+    ) -> tuple[Response, Rendering | None]:
         """An outage of the archive is no reason to fetch its pages again."""
         while True:
             try:
@@ -101,11 +115,11 @@ class Reparser:
             except Unavailable:
                 await asyncio.sleep(1.0)
 
-    def _read(self, stored: StoredCapture) -> Response:
+    def _read(self, stored: StoredCapture) -> tuple[Response, Rendering | None]:
         capture = stored.capture
-        record = CaptureReader(self._storage, in_order=False).sound(stored).record
-        cut = capture.truncated
-        return Response(
+        found = CaptureReader(self._storage, in_order=False).sound(stored)
+        record, cut = found.record, capture.truncated
+        response = Response(
             head=record.head,
             body=Body(record.body),
             truncation=Truncation(TruncationKind(cut), "") if cut else None,
@@ -113,9 +127,11 @@ class Reparser:
             time=capture.time,
             duration=0.0,
         )
+        return response, found.rendering
 
     def _fetch_again(self, host: Host, url: Url) -> None:
-        url.version = url.version and url.version.without_page()
+        # A 304 would have no body to render.
+        url.version = url.version and replace(url.version, etag="", last_modified="")
         url.attempts = 0
         self._frontier.set_state(host.site, url, State.WAITING)
         self._frontier.enqueue(host, url)

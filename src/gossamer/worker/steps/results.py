@@ -12,7 +12,7 @@ from gossamer.frontier.politeness import retries
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl import versions
 from gossamer.model.captures import Capture, Change
-from gossamer.model.reasons import FetchError, Reason, SessionLost, Verdict
+from gossamer.model.reasons import FetchError, NeedsBrowser, Reason, SessionLost, Verdict
 from gossamer.model.urls import Flag, Kind, State, Url
 from gossamer.units import format_duration
 from gossamer.web.rules import limits
@@ -40,9 +40,9 @@ class Results:
         url.status = status = capture.status
         self._update_version(url, parsed, capture)
         if (
-            url.flags & Flag.REPARSE
+            url.flags & (Flag.REPARSE | Flag.PASSED_OVER) == Flag.REPARSE
             and (capture.location or capture.is_success)
-            and not capture.original
+            and not (capture.original or capture.unrendered)
         ):
             url.flags &= ~Flag.REPARSE  # the new response takes the place of the stored one
         failure = None if capture.is_success else _passing_failure(url, response)
@@ -71,6 +71,9 @@ class Results:
             frontier.update_host(host, host.state._replace(parked=verdict))
             frontier.set_state(host.site, url, State.WAITING)
             frontier.enqueue(host, url)
+        elif isinstance(error, NeedsBrowser):
+            host.site.activity.needs_browser = host.site.activity.leaving = True
+            frontier.set_state(host.site, url, State.WAITING, verdict)
         elif verdict.reason == Reason.LOGIN:
             retries.retry_or_fail(frontier, host, url, verdict, retry=False, transient=error.retry)
         elif self._addresses.try_next(host, error):
@@ -125,7 +128,9 @@ class Results:
     def _update_version(self, url: Url, parsed: Parsed, capture: Capture) -> None:
         before, fetched = url.version, parsed.fetched
         found = parsed.found
-        version = versions.next_version(before, capture, fetched.response.head, found.fingerprint)
+        version = versions.next_version(
+            before, capture, fetched.response.head, found.fingerprint, parsed.rendered
+        )
         url.version = version
         if capture.location or found.refresh or version.location:
             versions.note_redirect(
