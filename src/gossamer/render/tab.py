@@ -108,6 +108,8 @@ class Tab:
                 is_settled = await self._settle((began - traffic.answered_at) * 1000)
                 if traffic.redirect.done():
                     return
+                if is_settled is None:
+                    continue
                 if traffic.events != events or not is_settled:
                     restless += time.monotonic() - began
                     if restless < _RESTLESS_SECONDS:
@@ -122,12 +124,13 @@ class Tab:
                 if traffic.documents == documents:  # or else a reload has ended the call
                     raise
 
-    async def _settle(self, since_answer: float) -> bool:
+    async def _settle(self, since_answer: float) -> bool | None:
+        """None while the page is still loading its scripts."""
         frames = [
             _call_in(frame, "settle", since_answer) for frame in self._page.frames[1:_MOST_FRAMES]
         ]
         is_settled, *_ = await asyncio.gather(self._call("settle", since_answer), *frames)
-        return bool(is_settled)
+        return None if is_settled is None else bool(is_settled)
 
     async def _snapshot(self, url: str) -> Rendering:
         links: list[str] = []

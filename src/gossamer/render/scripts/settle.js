@@ -34,6 +34,17 @@ const observer = new MutationObserver(() => {
   isChanged = true;
 });
 
+// A page that is computing cannot draw, so its time to do so starts when a long task has ended.
+let computedAt = 0;
+const noteLongTasks = tasks => tasks.forEach(task => computedAt = task.startTime + task.duration);
+const longTasks = new PerformanceObserver(list => noteLongTasks(list.getEntries()));
+longTasks.observe({type: "longtask"});
+
+// Scripts are compiled on another thread, so no task shows that the page is waiting for them.
+let hasRunScripts = false;
+addEventListener("DOMContentLoaded", () => [hasRunScripts, computedAt] = [true, now()]);
+const isLoading = () => !hasRunScripts && document.readyState !== "complete";
+
 function watch(root) {
   roots.add(root);
   observer.observe(root, {subtree: true, childList: true, characterData: true, attributeFilter: ["href"]});
@@ -84,20 +95,23 @@ function beginAction() {
   progressAt = activityAt = now();
 }
 
-// `sinceAnswer` is how long ago the page got its last response. Returns whether it has settled.
+// `sinceAnswer` is how long ago the page got its last response. Returns whether it has settled,
+// or null if it has not even run its scripts yet.
 async function settle(sinceAnswer) {
   const began = now(), answerAt = began - sinceAnswer;
   while (now() < began + LONGEST_WAIT) {
     noteChanges();
-    const giveUpAt = Math.max(progressAt, answerAt) + patience;
+    noteLongTasks(longTasks.takeRecords());
+    if (isLoading()) computedAt = now();
+    const giveUpAt = Math.max(progressAt, answerAt, computedAt) + patience;
     const isBusy = hasHiddenWork || !mostText || document.readyState !== "complete"
       || [...timers.values()].some(due => due < giveUpAt);
-    const end = isBusy ? giveUpAt : Math.min(giveUpAt, Math.max(activityAt, progressAt, answerAt) + QUIET);
+    const end = isBusy ? giveUpAt : Math.min(giveUpAt, Math.max(activityAt, progressAt, answerAt, computedAt) + QUIET);
     if (now() >= end) return true;
     const wakeAt = Math.min(end, now() + QUIET);
     await sleep(wakeAt - now() + 1);
     // A late timer shows that the page was computing, and it may have more to do.
     if (now() > wakeAt + QUIET / 2) activityAt = now();
   }
-  return false;
+  return isLoading() ? null : false;
 }
