@@ -210,10 +210,12 @@ def run(name: str, built: Path) -> tuple[object, ...]:
             flags = ["--dir", home / "crawl", "--render", "auto", "--delay", 0, "--quiet"]
             usage = measure([*GOSSAMER, "crawl", site.url(), *flags])
         wanted = {site.url(route): text for route, text in app.texts.items()}
-        pages = dict(gossamer.open(home / "crawl").sql("select url, text from pages").fetchall())
+        crawl = gossamer.open(home / "crawl")
+        pages = dict(crawl.sql("select url, text from pages").fetchall())
         missing = [
             u for u, text in wanted.items() if text not in " ".join((pages.get(u) or "").split())
         ]
+        drawn = sum(text in crawl.get(url).html for url, text in wanted.items() if url in pages)
         for url in missing:
             print(
                 f"{name}: {url} {'lacks its text' if url in pages else 'is missing'}",
@@ -223,6 +225,7 @@ def run(name: str, built: Path) -> tuple[object, ...]:
         sample = dict(random.Random(name).sample(list(wanted.items()), REPLAYED_ROUTES))
         return (
             name,
+            f"{drawn} of {len(wanted)}",
             f"{len(wanted) - len(missing)} of {len(wanted)}",
             len(pages.keys() - wanted.keys()),
             len(site.log),
@@ -241,6 +244,12 @@ if __name__ == "__main__":
         parser.error(f"{unknown.pop()} is not one of {', '.join(APPS)}")
     built = build()  # npm needs the network, so this comes first
     isolate()
-    header = ["Application", "Routes with their text", "Other pages", "Requests"]
+    header = [
+        "Application",
+        "Routes drawn",
+        "With their text in `pages`",
+        "Other pages",
+        "Requests",
+    ]
     header += ["Requests that write", "Seconds", "Replay, rewritten", "Replay, by proxy"]
     print_table(header, (run(name, built) for name in names or APPS))

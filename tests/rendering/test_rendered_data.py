@@ -97,7 +97,13 @@ def test_the_rendered_page_is_in_every_view_and_export(gossamer, app):
     why = crawl.why(app.plain)
     assert (why.rendered, why.render_reason) == (False, "no_scripts")
 
+    assert (next(crawl.pages("noai")).url, next(crawl.pages("noai")).rendered) == (app.news, True)
+    crawl.export("markdown", folder := gossamer.home / "texts", include_opted_out=True)
+    assert "# Old news" in next(folder.glob("*/news.md")).read_text()
+
     gossamer.assert_archive_is_sound()
+    crawl.export("wacz", wacz := gossamer.home / "all.wacz")
+    subprocess.run([program("wacz"), "validate", "-f", wacz], check=True)
     crawl.export("warc", warc := gossamer.home / "all.warc.gz")
     with warc.open("rb") as file:
         records = [
@@ -200,3 +206,21 @@ def test_rendered_pages_are_read_from_a_copy_on_postgresql_and_s3(
     copy = api.open(gossamer.dir).copy(postgres.new_database(), archive=s3.new_prefix())
     shutil.rmtree(gossamer.dir)
     app.assert_is_stored(copy)
+
+
+def test_a_stream_has_rendered_pages_and_the_assets_of_a_browser_are_found(gossamer, app):
+    app.site.routes["/app.js"] = reply(
+        """document.body.innerHTML = '<link rel=stylesheet href=/a.css><h1>Drawn</h1>'""",
+        type="text/javascript",
+    )
+    app.site.routes["/a.css"] = reply("h1 { background: url(/gone.png) }", type="text/css")
+    pages = api.stream(app.home, dir=gossamer.dir, render="auto", assets=True, delay=0)
+    assert [(page.text, page.rendered) for page in pages] == [
+        ("Drawn", True),
+        ("Plain words", False),
+    ]
+    assert gossamer.why(app.site.url("/a.css"))["status"] == 200
+    broken = gossamer.lines("export", "broken-links")
+    assert [(link["url"], link["source"]) for link in broken] == [
+        (app.site.url("/gone.png"), app.site.url("/a.css"))
+    ]

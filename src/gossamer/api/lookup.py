@@ -6,7 +6,6 @@ from gossamer.errors import GossamerError, UsageError
 from gossamer.fetch.codings import decode
 from gossamer.inputs.seeds import parse_seed, quoted
 from gossamer.model.urls import Flag
-from gossamer.storage.request_bodies import StoredRequest
 from gossamer.table.crawl import starting
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
@@ -18,7 +17,6 @@ from gossamer.table.history.reader import CaptureReader
 from gossamer.table.queries.near_misses import near_misses
 from gossamer.table.queries.why import Why, why
 from gossamer.web.rules import limits
-from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.routes import route_of
 from gossamer.web.urls.sites import site_id
 
@@ -86,9 +84,7 @@ def captures_of(db: Database, typed: str, moment: PointInTime | None = None) -> 
 
 
 def captures_at(db: Database, url: str, moment: PointInTime | None) -> list[StoredCapture]:
-    site = site_id(meta.sites(db).site_of_url(url))
-    found = captures.of_url(db, site, key_of(url), moment)
-    return found or captures.of_url(db, site, StoredRequest().key(url), moment)
+    return captures.of_address(db, site_id(meta.sites(db).site_of_url(url)), url, moment)
 
 
 def latest(

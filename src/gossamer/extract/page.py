@@ -16,6 +16,7 @@ from gossamer.model.rendering import Rendering
 from gossamer.web import media, xml
 from gossamer.web.rules import limits
 from gossamer.web.urls.resolve import resolve
+from gossamer.web.urls.routes import route_of
 
 if TYPE_CHECKING:
     from turbohtml import Document, Element
@@ -147,8 +148,9 @@ class Page:
             if href not in targets:
                 targets[href] = resolve(self._base, href, self._encoding)
             target = targets[href]
-            if is_route := recorded and mark and f"{target}#{fragment}" in recorded:
-                target = f"{target}#{fragment}"
+            route = route_of(mark + fragment) if recorded and mark else ""
+            if is_route := bool(route) and f"{target}{route}" in recorded:
+                target = f"{target}{route}"
             if target and (href or not mark or is_route):
                 anchor = _one_line(element.text[:1000]) or element.attr("alt") or ""
                 found[PageLink(target, anchor, element.attr("rel"))] = None

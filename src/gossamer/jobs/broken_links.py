@@ -21,13 +21,15 @@ from gossamer.worker.steps.content import ContentReader
 
 _ASSET_USES = pa.schema([("key", pa.int64()), ("url", pa.string()), ("source", pa.string())])
 _VARIANTS = pa.schema([("key", pa.int64()), ("target", pa.string())])
+# An asset that a browser fetched has no status of its own, and its capture has another key.
 _USERS_OF_ASSETS = f"""
     SELECT capture FROM _current WHERE mime LIKE '%html%'
     UNION SELECT max(id) FROM _captures
-    SEMI JOIN (SELECT key FROM _known WHERE status < 300 OR status = 304) USING (key)
+    SEMI JOIN (SELECT url FROM _known WHERE status < 300 OR status = 304
+        OR (status IS NULL AND state = 'fetched')) USING (url)
     WHERE kind = {Kind.ASSET} AND status < 300 AND original IS NULL
         AND (mime = 'text/css' OR mime LIKE '%script')
-    GROUP BY key ORDER BY 1"""
+    GROUP BY url ORDER BY 1"""
 _BROKEN_LINKS = """
     SELECT DISTINCT url, status, reason, detail, source, anchor FROM _broken_urls JOIN (
         SELECT l.key, target AS url, c.url AS source, anchor FROM _current c JOIN _of_links l USING (capture)

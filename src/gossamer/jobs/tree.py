@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from gossamer.text import json_text, printable
 from gossamer.web.urls.parts import authority_of, path_of
+from gossamer.web.urls.routes import route_of
 
 _UNSAFE = re.compile(r"[^\w.+=,@-]|\A[.-]|\.\Z")
 _DEVICE = re.compile(r"\A(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|\Z))", re.I)
@@ -23,9 +24,9 @@ class Names:
         self._taken: set[bytes] = set()
 
     def path_for(self, url: str) -> PurePosixPath:
-        path, _, query = (
-            path_of(url).replace("#!", "#").replace("/#/", "/").replace("#/", "/").partition("?")
-        )
+        path, _, query = path_of(url).partition("?")
+        if route := route_of(url).lstrip("#!/"):
+            path, _, query = f"{path.rstrip('/')}/{route}".partition("?")
         *folders, last = path.split("/")[1:]
         stem = re.sub(r"\.x?html?\Z", "", last) or "index"
         # No folder ends in .md, so none can take a file's name.

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gossamer.model.captures import Capture
+from gossamer.model.urls import Kind
 from gossamer.storage.reading import DamagedRecord
+from gossamer.storage.request_bodies import StoredRequest
 from gossamer.table.db.conditions import IS_PAGE
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import CAPTURE
 from gossamer.table.history.points_in_time import PointInTime, present
+from gossamer.web.urls.keys import key_of
 
 _SELECT = (
     "SELECT id, (SELECT store FROM segments WHERE id = segment),"
@@ -49,6 +52,16 @@ def of_url(
     """Returns a URL's captures, oldest first."""
     sql = f"{_SELECT} WHERE site = ? AND key = ? AND {(moment or present(db)).captures} ORDER BY id"
     return list(map(_stored, db.of_site(site, sql, site, key)))
+
+
+def of_address(
+    db: Database, site: int, url: str, moment: PointInTime | None = None
+) -> list[StoredCapture]:
+    """As `of_url`. Unless the URL is a page, this includes what browsers fetched from it."""
+    found = of_url(db, site, key_of(url), moment)
+    if found and found[-1].capture.kind != Kind.ASSET:
+        return found
+    return sorted(found + of_url(db, site, StoredRequest().key(url), moment))
 
 
 def of_urls(db: Database, site: int, keys: Sequence[int]) -> list[StoredCapture]:

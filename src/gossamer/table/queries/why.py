@@ -12,7 +12,6 @@ from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderChoice
 from gossamer.model.sites import Hold, HostState
 from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
-from gossamer.storage.request_bodies import StoredRequest
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import control, loading
 from gossamer.table.crawl.deliveries import decode_delivery
@@ -97,8 +96,7 @@ def _as_spelt(db: Database, address: str) -> Why:
             answer = _found_by(db, decode_link(row[3]), "refused")
             answer.url, answer.reason, answer.detail = row[:3]
             return answer
-        as_subresource = StoredRequest().key(address)
-        if found := captures.of_url(db, site, key) or captures.of_url(db, site, as_subresource):
+        if found := captures.of_address(db, site, address):
             last = found[-1].capture
             return Why(
                 url=address, state="fetched", status=last.status, fetch_time=format_time(last.time)
@@ -135,7 +133,7 @@ def _known(db: Database, name: str, url: Url) -> Why:
     answer = _found_by(db, url, _OUTCOMES[url.state])
     answer.reason, answer.detail = url.reason and str(url.reason), url.detail
     answer.attempts = url.attempts + (url.state == State.FETCHED)
-    if found := captures.of_url(db, site, url.key):
+    if found := captures.of_address(db, site, url.url):
         last = found[-1].capture
         answer.status, answer.fetch_time = last.status, format_time(last.time)
         answer.redirects_to = last.location
