@@ -226,6 +226,7 @@ class Settings(msgspec.Struct, frozen=True):
     allow_private: Annotated[bool, Option("follow links to private and loopback addresses")] = False
     ca_file: Annotated[str, Option("also trust the certificates in this file", "FILE", _line)] = ""
     insecure: Annotated[bool, Option("do not verify certificates, and allow old TLS")] = False
+    http2: Annotated[bool, Option("use HTTP/2 with the https servers that have it")] = False
     dns: Annotated[
         tuple[str, ...],
         Option("ask this name server, not the system's", "IP[:PORT]", _server, repeats=True),

@@ -8,14 +8,13 @@ import shutil
 import subprocess
 import tarfile
 import time
-import urllib.request
 import zipfile
-from contextlib import contextmanager
 
 from support import released
 from support.outside import program
 from support.program import wait_for
-from support.server import free_port, listens, page, reply
+from support.replay import pywb
+from support.server import page, reply
 from warcio.archiveiterator import ArchiveIterator
 
 PROFILE = "http://netpreserve.org/warc/1.1/revisit/"
@@ -67,24 +66,6 @@ def export_collections(gossamer, *flags):
         shutil.copy(path, home / "collections" / name / "archive")
     for name in ("warc", "own"):
         subprocess.run([program("wb-manager"), "reindex", name], cwd=home, check=True)
-
-
-@contextmanager
-def pywb(home):
-    port, direct = free_port(), urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-    def latest(collection, url):
-        with direct.open(f"http://127.0.0.1:{port}/{collection}/2999id_/{url}") as answer:
-            body = answer.read()
-            return gzip.decompress(body) if answer.headers["Content-Encoding"] else body
-
-    command = [program("wayback"), "-b", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, cwd=home) as server:
-        try:
-            wait_for(lambda: listens(port))
-            yield latest
-        finally:
-            server.kill()
 
 
 def revisits_in(*paths):

@@ -36,3 +36,4 @@ class Response(msgspec.Struct, gc=False):
     duration: float
     connect: float | None = None  # the time that a new connection took
     request: bytes = b""  # in HTTP/1.1 form, with any credentials but those of a proxy
+    protocol: str = ""  # "h2" or "h2c", which the head does not show, as it is in HTTP/1.1 form

@@ -12,6 +12,7 @@ from gossamer.settings import Settings
 from gossamer.web.urls.sites import Sites, installed_suffix_list
 
 _KEPT_SESSIONS = 1000
+_USUAL_OFFER = ("http/1.1",)
 # The suites of TLS 1.2, best first. Python's own list leaves out RSA key exchange and AES-SHA.
 _SUITES = (
     "ECDHE+AESGCM:ECDHE+CHACHA20:DHE+AESGCM:DHE+CHACHA20:ECDHE+AES:DHE+AES:kRSA+AESGCM:kRSA+AES"
@@ -27,14 +28,33 @@ class ResumingContext(ssl.SSLContext):
     The event loop takes no session argument, but it makes each connection through `wrap_bio`.
     """
 
+    _context: ssl.SSLContext
     _wrap: Callable[..., ssl.SSLObject]
     _sessions: dict[str | bytes | None, ssl.SSLSession]
+    _offers: dict[tuple[str, ...], "ResumingContext"]
 
     @classmethod
     def around(cls, context: ssl.SSLContext) -> "ResumingContext":
         resuming = cls(ssl.PROTOCOL_TLS_CLIENT)
-        resuming._wrap, resuming._sessions = context.wrap_bio, {}
+        resuming._context, resuming._wrap, resuming._sessions = context, context.wrap_bio, {}
+        resuming._offers = {}
         return resuming
+
+    def offering(self, protocols: tuple[str, ...]) -> "ResumingContext":
+        """The same roots and sessions, with other protocols in ALPN."""
+
+        def wrap(*arguments: Any) -> ssl.SSLObject:
+            # A connection copies the list when it is made.
+            self._context.set_alpn_protocols(protocols)
+            try:
+                return self._wrap(*arguments)
+            finally:
+                self._context.set_alpn_protocols(_USUAL_OFFER)
+
+        if protocols not in self._offers:
+            other = self._offers[protocols] = self.around(self._context)
+            other._wrap, other._sessions = wrap, self._sessions
+        return self._offers[protocols]
 
     def wrap_bio(
         self,
@@ -95,7 +115,7 @@ def _configure(context: ssl.SSLContext, suites: str) -> None:
     default = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.verify_flags, context.keylog_filename = default.verify_flags, default.keylog_filename
     context.set_ciphers(suites)
-    context.set_alpn_protocols(["http/1.1"])
+    context.set_alpn_protocols(_USUAL_OFFER)
 
 
 def _verifying_context(ca_file: str) -> ssl.SSLContext:

@@ -3,6 +3,7 @@
 import ssl
 from typing import Any
 
+from gossamer.fetch.transport import ProtocolRefused
 from gossamer.model.reasons import FetchError, Reason
 
 _NO_ISSUER = 20  # OpenSSL's X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY
@@ -37,6 +38,8 @@ def handshake_error(error: ssl.SSLError | UnicodeError, *, insecure: bool) -> Fe
             remedy = "its owner should replace the certificate"
         return FetchError(Reason.TLS, f"{cause}; {remedy}, --insecure skips the check")
     cause = (getattr(error, "reason", None) or str(error)).lower().replace("_", " ")
+    if "no application protocol" in str(error):
+        return ProtocolRefused(Reason.TLS, "the server takes neither HTTP/1.1 nor HTTP/2")
     if not insecure and any(sign in cause for sign in _SIGNS_OF_AN_OLD_SERVER):
         cause += "; --insecure allows old protocols and weak keys"
     return FetchError(Reason.TLS, f"the handshake failed: {cause}", retry=True)

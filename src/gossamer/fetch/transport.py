@@ -1,8 +1,9 @@
 """The interface between the crawl and a protocol: a Transport turns a Request into a Response."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from gossamer.fetch.head import Head
 from gossamer.fetch.request import Request
@@ -20,6 +21,28 @@ class Unreachable(FetchError):
         self.address = address
 
 
+class Handover(NamedTuple):
+    """A new connection that one transport has opened, and another is to use."""
+
+    transport: asyncio.Transport
+    connect: float  # the time that it took
+
+
+class ProtocolRefused(FetchError):
+    """The server will not or cannot speak this version of HTTP, so the other is worth a try."""
+
+    def __init__(
+        self,
+        reason: Reason,
+        detail: str,
+        *,
+        may_be_processed: bool = False,
+        handover: Handover | None = None,
+    ) -> None:
+        super().__init__(reason, detail, retry=True)
+        self.may_be_processed, self.handover = may_be_processed, handover
+
+
 class Throttle(Protocol):
     """Lets the caller's rate limits decide the exact moment at which a request is written."""
 
@@ -31,7 +54,7 @@ class Throttle(Protocol):
 
 
 class Transport(ABC):
-    """Sends requests over one protocol. It follows no redirects and keeps no cookies."""
+    """Sends requests to servers. It follows no redirects and keeps no cookies."""
 
     @abstractmethod
     async def send(
@@ -45,7 +68,7 @@ class Transport(ABC):
     ) -> Response:
         """Connects only to `address`, which the caller has checked. Raises FetchError.
 
-        A request that is not repeatable is written once at most.
+        A request that is not repeatable is written again only if the server has refused it unprocessed.
         """
 
     @abstractmethod

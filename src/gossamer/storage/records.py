@@ -130,6 +130,8 @@ def exchange_records(
     shared = f"WARC-Date: {warc_date(response.time)}\r\nWARC-Target-URI: {url}\r\n"
     if response.address:
         shared += f"WARC-IP-Address: {response.address}\r\n"
+    if response.protocol:
+        shared += f"WARC-Protocol: {response.protocol}\r\n"
     head = response.head.raw
     if "transfer-encoding" in response.head.headers:
         # The body is stored without its chunks, so that one body has one digest.

@@ -3,36 +3,30 @@
 import re
 from collections.abc import Callable
 
-from gossamer.fetch.body import Body
+from gossamer.fetch.download import BODILESS_STATUSES, Download, head_too_large
 from gossamer.fetch.head import END_OF_HEAD, Head, parse_head
-from gossamer.fetch.response import Truncation, TruncationKind
-from gossamer.fetch.transport import HeadCheck
+from gossamer.fetch.response import TruncationKind
+from gossamer.fetch.transport import HeadCheck, ProtocolRefused
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.units import format_size
 from gossamer.web.rules import limits
 
 _JUNK_BEFORE_HEAD = 1024
 _START_OF_HEAD = re.compile(rb"http[/ ]", re.I)
+HTTP2_FRAME = re.compile(rb"\0..[\x04\x07]\0{5}", re.S)  # SETTINGS or GOAWAY
 _CHUNK_SIZE = re.compile(rb"[ \t]*(?:0x)?([0-9a-f]{1,15})[ \t\r]*(?:;.*)?", re.I | re.S)
 _LONGEST_CHUNK_LINE = 16384
 
 
-class ResponseReader:
-    """An incremental parser for one response. `has_body` is false for the response to a HEAD."""
+class ResponseReader(Download):
+    """An incremental parser for one response."""
 
     def __init__(
         self, max_body: int, check_head: HeadCheck | None = None, *, has_body: bool = True
     ) -> None:
-        self.head: Head | None = None
-        self.body = Body()
-        self.truncation: Truncation | None = None
-        self.done = False
+        Download.__init__(self, max_body, check_head, has_body=has_body)
         self.reusable = False
-        self.received = 0
-        self._max_body = max_body
-        self._check_head, self._has_body = check_head, has_body
         self._pending = b""
-        self._head_bytes = 0
         self._left: int | None = None  # of the body or the chunk; None reads until the close
         self._chunks = 0
         self._step: Callable[[bytes, int], int] | None = None
@@ -73,18 +67,20 @@ class ResponseReader:
         self.done, self.reusable, self._step = True, False, None
 
     def stop(self, cut: TruncationKind, detail: str, *, has_stalled: bool = False) -> None:
-        self.truncation = Truncation(cut, detail, has_stalled or cut == TruncationKind.DISCONNECT)
-        self.done, self.reusable = True, False
+        super().stop(cut, detail, has_stalled=has_stalled)
+        self.reusable = False
 
     def _read_head(self, data: bytes, at: int, searched: int) -> int:
         start = _START_OF_HEAD.search(data, at, at + _JUNK_BEFORE_HEAD)
+        if (start is None or start.start()) and HTTP2_FRAME.match(data):
+            raise ProtocolRefused(Reason.PROTOCOL, "the server answered in HTTP/2")
         if start is None:
             if len(data) - at >= _JUNK_BEFORE_HEAD:
                 raise FetchError(Reason.PROTOCOL, "the reply is not HTTP")
             return -1
         end = END_OF_HEAD.search(data, max(start.start(), searched))
         if self._head_bytes + (end.end() if end else len(data)) - at > limits.HEAD_BYTES:
-            raise FetchError(Reason.LIMIT, f"headers over {limits.HEAD_BYTES >> 20} MiB")
+            raise head_too_large()
         if end is None:
             return -1
         self._head_bytes += end.end() - at
@@ -105,7 +101,7 @@ class ResponseReader:
         if not (length := headers.get("content-length", "")).isdigit():
             lengths = set(head.listed("content-length"))
             length = lengths.pop() if len(lengths) == 1 else ""
-        if head.status in (204, 205, 304) or not self._has_body:
+        if head.status in BODILESS_STATUSES or not self._has_body:
             self.done = True
         elif "transfer-encoding" in headers and "chunked" in head.listed("transfer-encoding"):
             self._left, self._step = 0, self._read_chunk_size
@@ -114,14 +110,6 @@ class ResponseReader:
             self.done = not self._left
         else:
             self.reusable, self._step = False, self._read_to_close
-
-    def _keep(self, data: bytes) -> None:
-        room = self._max_body - self.body.size
-        self.body.append(data[:room])
-        if len(data) > room:
-            self.stop(
-                TruncationKind.LENGTH, f"larger than --max-body {format_size(self._max_body)}"
-            )
 
     def _read_to_close(self, data: bytes, at: int) -> int:
         self._keep(data[at:])

@@ -1,29 +1,21 @@
 """Sends requests over HTTP/1.1, and reuses connections."""
 
 import asyncio
-import errno
-import os
-import ssl
 import time
 from collections.abc import Mapping
-from typing import Any
 
 from gossamer.fetch.bandwidth import Bandwidth
+from gossamer.fetch.connecting import IDLE_SECONDS, Connector, Pool
 from gossamer.fetch.http1.connection import Connection
 from gossamer.fetch.http1.reader import ResponseReader
 from gossamer.fetch.http1.writer import request_bytes
-from gossamer.fetch.proxies import Proxy, proxy_for
+from gossamer.fetch.proxies import proxy_for
 from gossamer.fetch.request import Request
 from gossamer.fetch.response import Response
-from gossamer.fetch.tls import TlsContexts
-from gossamer.fetch.tls_errors import handshake_error
-from gossamer.fetch.transport import HeadCheck, Throttle, Transport, Unreachable
+from gossamer.fetch.transport import Handover, HeadCheck, Throttle, Transport
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.settings import Settings
-from gossamer.units import format_duration
-from gossamer.web.urls.parts import hostname_of, origin_of, port_of
-
-_IDLE_SECONDS = 15.0
+from gossamer.web.urls.parts import origin_of
 
 
 class Http1Transport(Transport):
@@ -37,13 +29,12 @@ class Http1Transport(Transport):
         bandwidth: Bandwidth | None = None,
         bind: str = "",
     ) -> None:
-        self._bind = bind
         self._bandwidth = bandwidth or Bandwidth()
         self._settings = settings
-        self._tls = TlsContexts(settings)
+        self.connector = Connector(settings, proxies, self._bandwidth, bind)
         self._proxies = proxies
         self._idle_limit = idle_limit
-        self._idle: dict[tuple[str, str], list[Connection]] = {}
+        self._idle: dict[Pool, list[Connection]] = {}
         self._idle_count = 0
         self._busy: set[Connection] = set()
 
@@ -55,20 +46,26 @@ class Http1Transport(Transport):
         *,
         check_head: HeadCheck | None = None,
         max_body: int | None = None,
+        handover: Handover | None = None,
     ) -> Response:
         url, pool = request.url, (origin_of(request.url), address)
         proxy = proxy_for(url, self._proxies) if self._proxies else None
         data = direct = request_bytes(request)
         if proxy and proxy.relays(url):
             data = request_bytes(request, proxy)
-        if self._bandwidth.rate and (pause := self._bandwidth.spend(0)) > 0:
-            await asyncio.sleep(pause)
-        # A request that fails on an idle connection is sent again, so it must be repeatable.
-        connection, connect = self._take_idle(pool) if request.repeatable else None, None
+        connection: Connection | None
+        connect: float | None
+        if handover:
+            connection, connect = self._adopt(handover), handover.connect
+        else:
+            if self._bandwidth.rate and (pause := self._bandwidth.spend(0)) > 0:
+                await asyncio.sleep(pause)
+            # A request that fails on an idle connection is sent again, so it must be repeatable.
+            connection, connect = self._take_idle(pool) if request.repeatable else None, None
         while True:
             if connection is None:
                 clock = time.monotonic()
-                connection = await self._connect(url, address, proxy)
+                connection = await self.connector.connect(Connection, url, address, proxy)
                 connect = time.monotonic() - clock
             reader = ResponseReader(
                 max_body or self._settings.max_body, check_head, has_body=request.method != "HEAD"
@@ -108,14 +105,14 @@ class Http1Transport(Transport):
         """One pass over all connections costs less than a timer for each."""
         for connection in self._busy:
             connection.check_time(now, self._settings.timeout, self._settings.max_fetch_time)
-        while self._idle and next(iter(self._idle.values()))[-1].idle_since < now - _IDLE_SECONDS:
+        while self._idle and next(iter(self._idle.values()))[-1].idle_since < now - IDLE_SECONDS:
             self._close_oldest()
 
     def close(self) -> None:
         while self._idle:
             self._close_oldest()
 
-    def _take_idle(self, pool: tuple[str, str]) -> Connection | None:
+    def _take_idle(self, pool: Pool) -> Connection | None:
         while kept := self._idle.get(pool):
             connection = kept.pop()
             self._idle_count -= 1
@@ -123,12 +120,12 @@ class Http1Transport(Transport):
                 del self._idle[pool]
             if connection.open:
                 return connection
-            self._keep_session(pool, connection)
+            self.connector.keep_session(pool, connection)
         return None
 
-    def _release(self, pool: tuple[str, str], connection: Connection, reusable: bool) -> None:
+    def _release(self, pool: Pool, connection: Connection, reusable: bool) -> None:
         if not (reusable and connection.open):
-            self._keep_session(pool, connection)
+            self.connector.keep_session(pool, connection)
             connection.close()
             return
         connection.idle_since = time.monotonic()
@@ -137,36 +134,15 @@ class Http1Transport(Transport):
         if self._idle_count > self._idle_limit:
             self._close_oldest()
 
-    def _keep_session(self, pool: tuple[str, str], connection: Connection) -> None:
-        if connection.tls:
-            self._tls.for_url(f"{pool[0]}/").remember(connection.tls)
-
     def _close_oldest(self) -> None:
         for connection in self._idle.pop(next(iter(self._idle))):
             connection.close()
             self._idle_count -= 1
 
-    async def _connect(self, url: str, address: str, proxy: Proxy | None) -> Connection:
-        timeout = self._settings.timeout
-        options: dict[str, Any] = {"host": address, "port": port_of(url)}
-        if proxy and proxy.relays(url):
-            options = {"host": proxy.host, "port": proxy.port}
-        elif proxy:
-            options = {"sock": await proxy.tunnel(url, address, timeout)}
-        if self._bind and "sock" not in options:
-            options["local_addr"] = (self._bind, 0)
-        if url.startswith("https"):
-            name = hostname_of(url).strip("[]").removesuffix(".")
-            options |= {"ssl": self._tls.for_url(url), "server_hostname": name}
-        loop = asyncio.get_running_loop()
-        try:
-            async with asyncio.timeout(timeout):
-                made = await loop.create_connection(lambda: Connection(self._bandwidth), **options)
-        except (ssl.SSLError, UnicodeError) as error:
-            raise handshake_error(error, insecure=self._tls.is_insecure(url)) from None
-        except OSError as error:
-            reason, detail = Reason.CONNECTION, os.strerror(error.errno or errno.ECONNRESET).lower()
-            if isinstance(error, TimeoutError):
-                reason, detail = Reason.TIMEOUT, f"no connection in {format_duration(timeout)}"
-            raise (proxy.error(detail) if proxy else Unreachable(address, reason, detail)) from None
-        return made[1]
+    def _adopt(self, handover: Handover) -> Connection:
+        connection = Connection(self._bandwidth)
+        if handover.transport.is_closing():
+            raise FetchError(Reason.CONNECTION, "closed before a reply came", retry=True)
+        handover.transport.set_protocol(connection)
+        connection.connection_made(handover.transport)
+        return connection

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gossamer import platform
 from gossamer.fetch.bandwidth import Bandwidth
 from gossamer.fetch.connectivity import Connectivity
-from gossamer.fetch.http1.transport import Http1Transport
+from gossamer.fetch.negotiation import NegotiatingTransport
 from gossamer.fetch.request_builder import RequestBuilder
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.page_links import PageLinks
@@ -59,7 +59,7 @@ def build_steps(
     idle_limit = min(settings.connections + 1000, files - 2 * most_in_flight)
 
     hooks, bandwidth, proxies = Hooks(config.plugins), Bandwidth(), config.access.proxies
-    transport = Http1Transport(settings, proxies, idle_limit, bandwidth, config.location.bind)
+    transport = NegotiatingTransport(settings, proxies, idle_limit, bandwidth, config.location.bind)
     requests = RequestBuilder(
         settings, hooks.change_request if hooks.has("change_request") else None
     )
