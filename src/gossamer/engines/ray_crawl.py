@@ -26,14 +26,20 @@ _TICK_SECONDS, _STOPPING_SECONDS = 0.25, 22.0
 _DEATHS_WITHOUT_PROGRESS = 20
 
 
+class _Ending(NamedTuple):
+    """How a worker ended. An error stops the crawl, unless it may pass."""
+
+    error: str = ""
+    may_pass: bool = False
+
+
 class _Host:
     """An actor that keeps one worker process going."""
 
     def __init__(self) -> None:
         self._stopped = False
 
-    def run(self, config: WorkerConfig, credentials: dict[str, str]) -> str:
-        """Runs the worker. Returns the error that must stop the crawl, or an empty string."""
+    def run(self, config: WorkerConfig, credentials: dict[str, str]) -> _Ending:
         ray_nodes.adopt_credentials(credentials)
         try:
             storage = replace(
@@ -46,11 +52,12 @@ class _Host:
             )
             with closing(storage.open_table()) as db:
                 LocalEngine(config, db, None, say, 1).run(lambda: not self._stopped)
-        except Unavailable:
+        except Unavailable as error:
             time.sleep(1)
+            return _Ending(describe(error), may_pass=True)
         except (GossamerError, OSError) as error:
-            return describe(error)
-        return ""
+            return _Ending(describe(error))
+        return _Ending()
 
     def stop(self) -> None:
         self._stopped = True
@@ -71,6 +78,7 @@ class RayEngine:
         self._settings = meta.settings(db)
         self._running: dict[Any, _Running] = {}
         self._deaths = self._captures = 0
+        self._waits_told: set[str] = set()  # since the last new capture
 
     def run(self, goes_on: Callable[[], bool]) -> None:
         is_ours = ray_nodes.connect()
@@ -91,8 +99,14 @@ class RayEngine:
                 most = self._settings.workers or max(cpus, len(self._db.shards()))
                 wanted = workers_wanted(self._db, self._settings, most)
                 captures = meta.counters(self._db).captures
-        except Unavailable:
+        except Unavailable as error:
+            if not self._running:
+                self._say_waiting(describe(error))
             return True
+        if captures != self._captures:
+            self._waits_told.clear()
+        if wanted and not nodes:
+            self._say_waiting("no Ray node has a CPU; add one with `ray start --num-cpus N`")
         self._deaths, self._captures = self._deaths * (captures == self._captures), captures
         while nodes and len(self._running) < wanted:
             placed = Counter(running.node for running in self._running.values())
@@ -121,13 +135,21 @@ class RayEngine:
         ):
             ray.kill(self._running.pop(call).actor)
             try:
-                if failure := ray.get(call):
-                    raise GossamerError(failure)
+                ending = ray.get(call)
+                if ending.may_pass:
+                    self._say_waiting(f"a worker on Ray cannot start: {ending.error}")
+                elif ending.error:
+                    raise GossamerError(ending.error)
             except ray.exceptions.RayError as error:
                 self._deaths += 1
                 if self._deaths > _DEATHS_WITHOUT_PROGRESS + len(self._running):
                     raise GossamerError(f"workers keep dying on Ray: {error}") from None
                 self._say("A worker died on Ray; another takes its place.")
+
+    def _say_waiting(self, cause: str) -> None:
+        if cause not in self._waits_told:
+            self._waits_told.add(cause)
+            self._say(f"gossamer: waiting, as {cause}")
 
     def _stop_workers(self) -> None:
         for running in self._running.values():
