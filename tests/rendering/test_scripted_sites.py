@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from support.program import Gossamer
-from support.server import Site, links, reply, text
+from support.server import Site, links, redirect, reply, text
 
 from gossamer.errors import GossamerError
 from gossamer.render.interface import find_browser
@@ -249,3 +249,43 @@ def test_credentials_reach_only_their_origin_and_no_script_logs_out(gossamer, se
     assert not any("hush" in request.head for request in other.log)
     sent = "".join(str(record.http_headers) for record in gossamer.records("request"))
     assert "X-Token" in sent and "hush" not in sent and "made-by-script" not in sent
+
+
+def test_a_login_is_not_lent_to_other_sites_and_its_tokens_are_not_archived(gossamer, serve):
+    require_browser()
+    app = serve({"*": data(1)})
+    allow = "Access-Control-Allow-Origin: *", "Access-Control-Allow-Headers: Authorization"
+    other = serve(
+        {
+            "/robots.txt": redirect(app.url("/account")),
+            "/frame": scripted(f'fetch("{app.url("/vote")}", {{method: "POST", mode: "no-cors"}})'),
+            "/api": data(1, *allow),
+        }
+    )
+    code = f'fetch("{other.url("/api")}", {{headers: {{Authorization: "Bearer " + 6 * 7}}}});'
+    frame = f'<script>document.write("<iframe src={other.origin}" + "/frame></iframe>")</script>'
+    app.routes["/"] = scripted(code, frame)
+    gossamer.crawl(app.url(), "--render", "always", "--header", "X-Key: hush", "--allow-private")
+    assert "/frame" in other.paths and app.paths == ["/"]
+    assert asked(other, "/api")[-1].header("Authorization") == "Bearer 42"
+    sent = "".join(str(record.http_headers) for record in gossamer.records("request"))
+    assert "Authorization:" in sent and "Bearer 42" not in sent
+
+
+def test_odd_scripts_do_not_stop_the_crawl_and_late_data_is_reported(gossamer, serve):
+    require_browser()
+    code = 'document.cookie = "to=" + document.cookie.slice(5) + "€"; load("api");'
+    app = serve(
+        {
+            "/": scripted(
+                f'{code} link(at("odd"))', "<meta charset=utf-8>", "Set-Cookie: city=東京"
+            ),
+            "/odd": scripted("String.prototype.toWellFormed = () => 1"),
+            "/api": data(1),
+        }
+    )
+    slow = serve({"/": scripted('load("api")'), "/api": lambda _: time.sleep(12) or data(1)})
+    gossamer.crawl(app.url(), slow.url(), "--render", "always")
+    assert "to=東京€" in asked(app, "/api")[0].header("Cookie").encode("latin-1").decode()
+    assert "kept it from being read" in gossamer.run("why", app.url("/odd")).stdout
+    assert "1 request got no answer" in gossamer.run("why", slow.url()).stdout

@@ -77,12 +77,17 @@ def _identity(cookie: dict[str, Any]) -> tuple[str, str, str]:
 
 def _for_browser(cookie: Cookie) -> dict[str, Any]:
     return {
-        "name": cookie.name,
-        "value": cookie.value,
+        "name": _as_text(cookie.name),
+        "value": _as_text(cookie.value),
         "domain": f".{cookie.domain}" if cookie.subdomains else cookie.domain,
         "path": cookie.path,
         "secure": cookie.secure,
     }
+
+
+def _as_text(header: str) -> str:
+    """The crawl holds a header's bytes as Latin-1, and browsers read a cookie's as UTF-8."""
+    return header.encode("latin-1").decode(errors="replace")
 
 
 def _as_header(cookie: dict[str, Any]) -> tuple[str, str]:
@@ -95,4 +100,5 @@ def _as_header(cookie: dict[str, Any]) -> tuple[str, str]:
     if cookie["expires"] >= 0:
         parts.append(f"Max-Age={round(cookie['expires'] - time.time())}")
     scheme = "https" if cookie["secure"] else "http"
-    return f"{scheme}://{cookie['domain'].lstrip('.')}/", "; ".join(parts)
+    header = "; ".join(parts).encode(errors="replace").decode("latin-1")
+    return f"{scheme}://{cookie['domain'].lstrip('.')}/", header

@@ -8,6 +8,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, Self
 
+import msgspec
 from playwright.async_api import BrowserContext, CDPSession, Error, Frame, Page
 
 from gossamer.model.rendering import Rendering
@@ -40,6 +41,20 @@ def _page_script() -> str:
     folder = files(__package__) / "scripts"
     source = "".join((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     return f"(() => {{ if (window.__gossamer) return;\n{source}}})()"
+
+
+class _Snapshot(msgspec.Struct):
+    """A frame as our script has read it, with functions that the page may have replaced."""
+
+    address: str
+    html: str | None  # None if it is too long
+    links: list[str]
+
+    @classmethod
+    def of(cls, value: object) -> Self | None:
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(value, cls)
+        return None
 
 
 class Tab:
@@ -149,21 +164,20 @@ class Tab:
         links: list[str] = []
         # A frame is listed after its parent, and must be written before it.
         for frame in reversed(self._page.frames[1:_MOST_FRAMES]):
-            found = await _call_in(frame, "snapshot", url, _LONGEST_HTML)
-            if found and found["html"] and not found["address"].startswith("chrome-error:"):
-                links += found["links"]
+            found = _Snapshot.of(await _call_in(frame, "snapshot", url, _LONGEST_HTML))
+            if found and found.html and not found.address.startswith("chrome-error:"):
+                links += found.links
                 with suppress(Error, TimeoutError):
                     async with asyncio.timeout(_HANG_SECONDS):
                         element = await frame.frame_element()
-                        await element.evaluate(
-                            "(...a) => __gossamer.fillFrame(...a)", found["html"]
-                        )
-        found = await self._call("snapshot", url, _LONGEST_HTML)
-        if not found["address"].startswith("http"):
+                        await element.evaluate("(...a) => __gossamer.fillFrame(...a)", found.html)
+        if not (found := _Snapshot.of(await self._call("snapshot", url, _LONGEST_HTML))):
+            raise RenderFailed("the page's scripts kept it from being read")
+        if not found.address.startswith("http"):
             raise RenderFailed("a script left the page for one that is not on the web")
-        if found["html"] is None:
+        if found.html is None:
             raise RenderFailed(f"the rendered page is larger than {_LONGEST_HTML >> 20} MB")
-        return Rendering(html=found["html"].encode(), links=found["links"] + links)
+        return Rendering(html=found.html.encode(errors="replace"), links=found.links + links)
 
     async def _call(self, function: str, *arguments: object) -> Any:
         reply = await self._send(

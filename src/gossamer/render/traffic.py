@@ -88,7 +88,9 @@ class Traffic:
     async def wait(self, deadline: float) -> None:
         """Returns when no request is worth waiting for."""
         while self._awaited:
-            left = min(deadline, max(self._awaited.values())) - time.monotonic()
+            # While answers keep coming, the others may only be queued for their host.
+            until = max(*self._awaited.values(), self.answered_at + _DATA_WAIT)
+            left = min(deadline, until) - time.monotonic()
             if left <= 0:
                 return
             await asyncio.wait(self._awaited, timeout=left, return_when=asyncio.FIRST_COMPLETED)

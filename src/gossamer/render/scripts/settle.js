@@ -41,9 +41,9 @@ const longTasks = new PerformanceObserver(list => noteLongTasks(list.getEntries(
 longTasks.observe({type: "longtask"});
 
 // Scripts are compiled on another thread, so no task shows that the page is waiting for them.
-let hasRunScripts = false;
-addEventListener("DOMContentLoaded", () => [hasRunScripts, computedAt] = [true, now()]);
-const isLoading = () => !hasRunScripts && document.readyState !== "complete";
+let isParsed = false;
+addEventListener("DOMContentLoaded", () => [isParsed, computedAt] = [true, now()]);
+const isLoading = () => !isParsed && document.readyState !== "complete";
 
 function watch(root) {
   roots.add(root);
@@ -87,6 +87,25 @@ window.Worker = new Proxy(Worker, {
   },
 });
 
+// On a busy machine, the crawl may hear of a request only after the page has long been quiet.
+let reads = 0;
+function endRead() {
+  reads--;
+  activityAt = now();
+}
+for (const [owner, name] of [[window, "fetch"], [Response.prototype, "json"], [Response.prototype, "text"]]) {
+  owner[name] = new Proxy(owner[name], {
+    apply(...args) {
+      reads++;
+      return apply(...args).finally(endRead);
+    },
+  });
+}
+beforeCall(XMLHttpRequest.prototype, "send", request => {
+  reads++;
+  request.addEventListener("loadend", endRead, {once: true});
+});
+
 // After a scroll or a press, only what that has started is worth waiting for.
 function beginAction() {
   timers.clear();
@@ -104,7 +123,7 @@ async function settle(sinceAnswer) {
     noteLongTasks(longTasks.takeRecords());
     if (isLoading()) computedAt = now();
     const giveUpAt = Math.max(progressAt, answerAt, computedAt) + patience;
-    const isBusy = hasHiddenWork || !mostText || document.readyState !== "complete"
+    const isBusy = hasHiddenWork || reads > 0 || !mostText || document.readyState !== "complete"
       || [...timers.values()].some(due => due < giveUpAt);
     const end = isBusy ? giveUpAt : Math.min(giveUpAt, Math.max(activityAt, progressAt, answerAt, computedAt) + QUIET);
     if (now() >= end) return true;

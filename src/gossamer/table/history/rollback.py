@@ -82,21 +82,26 @@ def _keep_pauses(db: Database, undo: Snapshot) -> None:
 
 def _add_changes(db: Database, target: Snapshot) -> None:
     """Adds the changes that take a reader of the feed to the restored state."""
-
-    def version(shard: Database, source: str, site: int, key: int) -> Version | None:
-        blob = shard.value(f"SELECT version FROM {source} u WHERE site = ? AND key = ?", site, key)
-        return decode_version(blob) if blob else None
-
     sql = "SELECT max(url), site, key FROM changes WHERE id > ? GROUP BY site, key"
-    urls = {(site, key): url for url, site, key in sorted(db.everywhere(sql, target.last_change))}
-    shards = db.shards_of({site for site, _ in urls})
-    then, changes = target.moment.rows("urls", "site, key, version"), defaultdict(list)
-    for (site, key), url in urls.items():
-        shard = shards[site]
-        now, restored = version(shard, "urls", site, key), version(shard, then, site, key)
-        if change := change_between(now, restored):
-            changes[shard].append(
+    urls: dict[int, dict[int, str]] = defaultdict(dict)
+    for url, site, key in sorted(db.everywhere(sql, target.last_change)):
+        urls[site][key] = url
+    then = target.moment.rows("urls", "site, key, version")
+    changes: dict[Database, list[Change]] = defaultdict(list)
+    for shard, sites in db.by_shard(urls).items():
+        for site in sites:
+            keys = list(urls[site])
+            now, restored = _versions(shard, "urls", site, keys), _versions(shard, then, site, keys)
+            changes[shard] += [
                 Change(site=site, key=key, url=url, change=change, time=time.time())
-            )
+                for key, url in urls[site].items()
+                if (change := change_between(now.get(key), restored.get(key)))
+            ]
     for shard, own in changes.items():
-        feed.append(shard, own)
+        if own:
+            feed.append(shard, own)
+
+
+def _versions(db: Database, source: str, site: int, keys: list[int]) -> dict[int, Version]:
+    sql = f"SELECT key, version FROM {source} u WHERE site = ? AND key IN"
+    return {key: decode_version(blob) for key, blob in db.among(sql, keys, site) if blob}

@@ -1,5 +1,6 @@
 """One page's way to the network."""
 
+import asyncio
 import time
 from contextlib import suppress
 from typing import NamedTuple
@@ -23,9 +24,8 @@ from gossamer.worker.rendering.sender import HostUnavailable
 from gossamer.worker.steps.follow_sitemaps import link_from
 
 _MOST_REQUESTS, _MOST_BYTES = 500, 64 << 20
-_DATA_SECONDS = (
-    10.0  # a long poll would hold its host's slot, and keep out the page's other requests
-)
+# A long poll would hold its host's slot, and keep out the page's other requests.
+_DATA_SECONDS = 10.0
 _ONLY_WITH_ASSETS = (RequestKind.IMAGE, RequestKind.FONT, RequestKind.MEDIA)
 _FILES = (RequestKind.SCRIPT, RequestKind.STYLE, *_ONLY_WITH_ASSETS)
 _NEEDED_TO_DRAW = (RequestKind.DOCUMENT, RequestKind.SCRIPT, RequestKind.DATA)
@@ -35,6 +35,7 @@ _NOT_FORWARDED = (
     *("If-", "Range", "Upgrade", "Expect"),
 )
 _TOO_MUCH = Verdict(Reason.LIMIT, f"past {_MOST_REQUESTS} requests or {_MOST_BYTES >> 20} MiB")
+_TOO_LATE = Verdict(Reason.TIMEOUT, "no answer before the page's time was up")
 
 
 class Missed(NamedTuple):
@@ -55,8 +56,13 @@ class PageNetwork:
         self.failure: Missed | None = None
         self._resources, self._host, self._url = resources, host, url
         self._requests = self._bytes = self._missing = 0
-        self._first_missing = ""
+        self._first_missing, self._was_late = "", False
         self._imports: dict[str, None] = {}  # the assets that its styles and scripts name
+
+    @property
+    def is_whole(self) -> bool:
+        """If not, a rendering that adds nothing does not show that there was nothing to add."""
+        return not (self.failure or self._was_late)
 
     @property
     def shortfall(self) -> str:
@@ -69,14 +75,19 @@ class PageNetwork:
         is_left_out = request.kind in _ONLY_WITH_ASSETS and not self._resources.settings.assets
         if is_left_out or (url := resolve(self._url.url, request.url)) is None:
             return None
+        began = time.monotonic()
         try:
             resource = await self._get(url, request)
+            self._largest_body()  # the requests in flight beside it may have used up the bytes
             if (body := resource.decoded()) is None:
                 raise FetchError(Reason.LIMIT, f"over {LARGEST_RESOURCE >> 20} MiB decoded")
+        except asyncio.CancelledError:
+            # One that began just before the page was finished is a poll, which nothing waited for.
+            if time.monotonic() - began > _DATA_SECONDS / 2:
+                self._note_missing(url, request, _TOO_LATE)
+            raise
         except FetchError as error:
-            if request.kind in _NEEDED_TO_DRAW:
-                self._missing += 1
-                self._first_missing = self._first_missing or f"{url[:200]} ({error})"
+            self._note_missing(url, request, error.verdict)
             if isinstance(error, HostUnavailable):
                 self._note_failure(url, request, error.verdict)
             return None
@@ -105,7 +116,9 @@ class PageNetwork:
         if self._requests >= _MOST_REQUESTS or self._bytes >= _MOST_BYTES:
             raise FetchError(*_TOO_MUCH)
         self._requests += 1
-        to = await self._resources.admit(self._host, url, request.method)
+        self._bytes += len(request.body)
+        named = {name.title(): value for name, value in request.headers}
+        to = await self._resources.admit(self._host, url, request.method, named)
         cache, headers = self._resources.cache, self._headers_for(url, to, request)
         if request.method != "GET" or "Authorization" in headers:
             return await self._send(url, to, request, headers)
@@ -129,7 +142,7 @@ class PageNetwork:
             self._host.site,
             to,
             Request(url, headers, asked.method, asked.body, repeatable=asked.method != "POST"),
-            max_body=max(min(settings.max_body, LARGEST_RESOURCE, _MOST_BYTES - self._bytes), 1),
+            max_body=self._largest_body,
             seconds=_DATA_SECONDS if asked.kind == RequestKind.DATA else None,
         )
         if failure:
@@ -142,6 +155,19 @@ class PageNetwork:
             self._route_asset(url, Flag.CAPTURED)
             self._imports |= dict.fromkeys(filter(None, (resolve(url, h) for h in found.assets)))
         return Resource.of(fetched)
+
+    def _largest_body(self) -> int:
+        if (left := _MOST_BYTES - self._bytes) <= 0:
+            raise FetchError(*_TOO_MUCH)
+        return min(self._resources.settings.max_body, LARGEST_RESOURCE, left)
+
+    def _note_missing(self, url: str, request: BrowserRequest, verdict: Verdict) -> None:
+        if request.kind in _NEEDED_TO_DRAW:
+            self._missing += 1
+            self._first_missing = self._first_missing or f"{url[:200]} ({FetchError(*verdict)})"
+            self._was_late |= verdict.reason == Reason.TIMEOUT and self._resources.is_own(
+                self._host, url
+            )
 
     def _headers_for(self, url: str, to: Destination, request: BrowserRequest) -> dict[str, str]:
         headers = {}

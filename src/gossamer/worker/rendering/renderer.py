@@ -22,9 +22,7 @@ from gossamer.worker.steps.fetch import Fetched
 
 TABS = 6
 _MOST_PAGES, _MOST_PAGES_OF_A_HOST = 64, TABS + 2  # that are rendered, or wait for it
-_CROWDED = (
-    2 * TABS
-)  # from here on a host adds no page, so that the line leaves room for static sites
+_CROWDED = 2 * TABS  # from here on a host adds no page, which leaves room for static sites
 _PASSED = (RenderChoice.NO_SCRIPTS, RenderChoice.NOT_NEEDED)
 
 
@@ -61,7 +59,7 @@ class Renderer:
         if decision.choice in _PASSED:
             _note_choice(url, fetched, decision)
             return fetched
-        with self._in_line(host):
+        with self._counted(host):
             while decision.choice is None:
                 await self._sample_ended.wait()
                 decision = self.chooser.decide(host.site, url, page)
@@ -75,7 +73,7 @@ class Renderer:
             await self._pool.close()
 
     @contextmanager
-    def _in_line(self, host: Host) -> Iterator[None]:
+    def _counted(self, host: Host) -> Iterator[None]:
         """Gives up the host's slot meanwhile, as the page's own requests need it."""
         self._count(host, 1)
         self._frontier.scheduler.finish(host.limiter, time.monotonic())
@@ -106,7 +104,7 @@ class Renderer:
                 fetched.render_choice, fetched.render_detail = RenderChoice.FAILED, str(error)
             if group:
                 await self.chooser.learn(
-                    site, url, group, page, fetched.rendering, is_whole=not network.failure
+                    site, url, group, page, fetched.rendering, is_whole=network.is_whole
                 )
         finally:
             if group and site.rendering and decision.choice == RenderChoice.SAMPLE:

@@ -16,6 +16,7 @@ from gossamer.web.urls.parts import origin_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.worker.rendering.destinations import Destination, Destinations, recent
 from gossamer.worker.rendering.sender import Sender
+from gossamer.worker.steps.fetch import Fetcher
 
 _RETRY_SECONDS = 30.0
 
@@ -32,7 +33,10 @@ class _Entry:
 class ResourceRobots:
     """Uses the frontier's copy of a robots.txt if it has one, and otherwise fetches its own."""
 
-    def __init__(self, destinations: Destinations, sender: Sender, token: str) -> None:
+    def __init__(
+        self, destinations: Destinations, sender: Sender, fetcher: Fetcher, token: str
+    ) -> None:
+        self._misuses_login = fetcher.redirect_misuses_login
         self._destinations, self._sender, self._token = destinations, sender, token
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
 
@@ -61,10 +65,11 @@ class ResourceRobots:
         for _ in range(limits.ROBOTS_REDIRECTS + 1):
             to = await self._destinations.find(page, url)
             sent = await self._sender.send(
-                page.site, to, Request(url, {}), max_body=limit, kind=Kind.ROBOTS
+                page.site, to, Request(url, {}), max_body=lambda: limit, kind=Kind.ROBOTS
             )
             head, cut = sent.fetched.response.head, sent.fetched.response.truncation
-            if head.location and (target := resolve(url, head.location)):
+            target = head.location and resolve(url, head.location)
+            if target and not self._misuses_login(url, target):
                 url = target
             elif (
                 head.status == 429

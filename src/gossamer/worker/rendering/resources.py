@@ -1,6 +1,6 @@
 """What all of a worker's pages share when they send requests: the rules, and the parts that send."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from gossamer.fetch.cookies import CookieJar
 from gossamer.frontier.links.router import Router
@@ -10,7 +10,8 @@ from gossamer.model.urls import Kind, Link
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.web.rules.unsafe_links import CHANGES, changes_something
 from gossamer.web.urls.keys import key_of
-from gossamer.web.urls.parts import extension_of, path_of
+from gossamer.web.urls.parts import extension_of, origin_of, path_of
+from gossamer.web.urls.resolve import resolve
 from gossamer.worker.login.sessions import Sessions
 from gossamer.worker.rendering.cache import ResourceCache
 from gossamer.worker.rendering.destinations import Destination, Destinations
@@ -46,13 +47,30 @@ class Resources:
         self.sender = Sender(
             destinations, fetcher, parser, recorder, takes_media=self.settings.media
         )
-        self._robots = ResourceRobots(destinations, self.sender, router.frontier.robots_token)
+        self._robots = ResourceRobots(
+            destinations, self.sender, fetcher, router.frontier.robots_token
+        )
         self._fetcher, self._sessions, self._filter = fetcher, sessions, router.frontier.url_filter
 
-    async def admit(self, page: Host, url: str, method: str) -> Destination:
+    async def admit(
+        self, page: Host, url: str, method: str, headers: Mapping[str, str]
+    ) -> Destination:
         """Raises FetchError with the rule that refuses the request."""
         if verdict := self._refusal(page, url, method):
             raise FetchError(*verdict)
+        if self._fetcher.has_login(url):
+            # A frame of another site, such as an advertisement, must not act as the user.
+            if (sender := headers.get("Origin")) and not (
+                resolve(url, sender) == f"{sender}/" and self.is_own(page, f"{sender}/")
+            ):
+                raise FetchError(*_FOREIGN_LOGIN)
+        elif (
+            "Authorization" in headers
+            and self._fetcher.has_login(f"{page.origin}/")
+            and self.is_own(page, url)
+        ):
+            # The cookies that answer a token are credentials too.
+            self._fetcher.share_cookies(page.origin, origin_of(url))
         to = await self._destinations.find(page, url)
         if to.site and to.site is not page.site and to.site.policy.hold:
             raise FetchError(Reason.LIMIT, "its site is paused or blocked")

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -69,18 +70,18 @@ class Sender:
         to: Destination,
         request: Request,
         *,
-        max_body: int,
+        max_body: Callable[[], int],
         seconds: float | None = None,
         kind: Kind = Kind.ASSET,
     ) -> Sent:
         """The capture belongs to `site`, which is the page's. Raises FetchError."""
-        if (wait := to.limiter.paused_until - time.monotonic()) > _LONGEST_WAIT:
-            raise HostUnavailable(Reason.HTTP, "its host is paused after an error or Retry-After")
-        if wait > 0:
-            await asyncio.sleep(wait)
+        await _wait_out_pause(to)
         try:
-            async with self._destinations.slot(to.limiter), asyncio.timeout(seconds):
-                fetched = await self._to_any_address(to, request, max_body)
+            async with self._destinations.slot(to.limiter):
+                # Other requests may have met a pause, or used up the page's bytes, meanwhile.
+                await _wait_out_pause(to)
+                async with asyncio.timeout(seconds):
+                    fetched = await self._to_any_address(to, request, max_body())
                 failure = self._note_answer(to, fetched)
         except TimeoutError:
             raise FetchError(Reason.TIMEOUT, f"no answer in {seconds:g} s") from None
@@ -136,3 +137,10 @@ class Sender:
         if is_paused := always or not to.host or failures[0] <= _FAILURES_OF_A_BROKEN_URL:
             self._destinations.pause(to, backoff(failures[0]), verdict)
         return is_paused
+
+
+async def _wait_out_pause(to: Destination) -> None:
+    if (wait := to.limiter.paused_until - time.monotonic()) > _LONGEST_WAIT:
+        raise HostUnavailable(Reason.HTTP, "its host is paused after an error or Retry-After")
+    if wait > 0:
+        await asyncio.sleep(wait)

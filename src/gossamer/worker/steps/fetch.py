@@ -143,6 +143,8 @@ class Fetcher:
         target = url.partition("#")[0] if "#" in url else url  # a route is the browser's business
         request, redacted = self._requests.build(target, cookies, headers, login, referer)
         if asked:
+            if self._logins and not redacted and not all(map(_is_harmless, asked.headers)):
+                redacted = request  # a script may hand a login's token to any origin
             request, redacted = _as_asked(asked, request, redacted)
         response = await self.transport.send(
             request, route.address, _Throttle(self, route), check_head=check_head, max_body=max_body
@@ -165,6 +167,15 @@ class Fetcher:
 
     def has_login(self, url: str) -> bool:
         return origin_of(url) in self._logins
+
+    def redirect_misuses_login(self, robots_url: str, target: str) -> bool:
+        """Another origin's robots.txt must not make us send credentials to a URL of its choice."""
+        origin = origin_of(target)
+        return (
+            self.has_login(target)
+            and origin != origin_of(robots_url)
+            and target != f"{origin}/robots.txt"
+        )
 
     async def exchange(
         self,
@@ -232,13 +243,16 @@ def _as_asked(
     ours = {name.title() for name in request.headers} - {"Accept"} | {"Referer"}
     added = {name: value for name, value in asked.headers.items() if name not in ours}
     hidden = {
-        name: value if is_public(name) or name in ("Content-Type", "Origin") else REDACTED.decode()
-        for name, value in added.items()
+        name: value if _is_harmless(name) else REDACTED.decode() for name, value in added.items()
     }
     return (
         replace(asked, headers=request.headers | added),
         redacted and replace(asked, headers=redacted.headers | hidden),
     )
+
+
+def _is_harmless(header: str) -> bool:
+    return is_public(header) or header in ("Content-Type", "Origin", "Referer")
 
 
 def refuse_media(head: Head) -> None:

@@ -84,6 +84,8 @@ class RobotsFetcher:
             parsed = await self._parser.parse(site, link, fetched)
             if (target := self._recorder.record(site, link, parsed).location) is None:
                 return self._body_of(host, fetched.response)
+            if self._fetcher.redirect_misuses_login(url, target):
+                break
             url = target
         return b""
 
