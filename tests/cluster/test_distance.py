@@ -264,3 +264,14 @@ def test_a_far_crawl_of_one_address_ends_whole_and_loses_no_lease(gossamer, far,
     assert min(b - a for a, b in pairwise(sorted(hit.time for hit in web.log))) > 0.04
     with psycopg.connect(table) as db:
         assert db.execute("SELECT last_lease FROM crawl").fetchone()[0] <= len(workers)
+
+
+def test_a_rollback_takes_no_round_trip_for_each_page(gossamer, table, far):
+    with SyntheticWeb(2, 600, page_size=500) as web:
+        gossamer.crawl(*web.seeds, "--engine", "none")
+        gossamer.run("snapshot", "empty")
+        gossamer.crawl("--workers", 1)
+    gossamer.env["GOSSAMER_TABLE"] = far.url(table)
+    gossamer.run("rollback", "empty")
+    assert 0 < far.round_trips < 300
+    assert Counter(e["change"] for e in gossamer.lines("changes")) == {"new": 600, "gone": 600}

@@ -127,9 +127,7 @@ class Tab:
         restless, actions = 0.0, 0
         while time.monotonic() < deadline and not traffic.redirect.done():
             await traffic.wait(deadline)
-            # A page that has loaded can do without a late script, such as a tracker.
-            if traffic.lacks_scripts and not await self._call("hasRunScripts"):
-                raise RenderFailed(f"its scripts had not arrived after {_PAGE_SECONDS} s")
+            await self._require_scripts(traffic)
             events, documents = traffic.events, traffic.documents
             try:
                 began = time.monotonic()
@@ -151,6 +149,13 @@ class Tab:
             except Error:
                 if traffic.documents == documents:  # or else a reload has ended the call
                     raise
+        if not traffic.redirect.done():
+            await self._require_scripts(traffic)
+
+    async def _require_scripts(self, traffic: Traffic) -> None:
+        """A page that has loaded can do without a late script, such as a tracker."""
+        if traffic.lacks_scripts and not await self._call("hasRunScripts"):
+            raise RenderFailed(f"its scripts had not arrived after {_PAGE_SECONDS} s")
 
     async def _settle(self, since_answer: float) -> bool | None:
         """None while the page is still loading its scripts."""
