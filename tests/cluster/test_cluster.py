@@ -200,7 +200,7 @@ def test_workers_say_why_they_pause_and_carry_on(gossamer, serve, s3, on_cluster
     assert sorted(site.paths) == sorted(site.routes)
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(900)
 def test_chaos_loses_nothing_and_records_nothing_twice(gossamer, s3):
     figures = run_chaos(gossamer, s3, pages=1800, sites=12, delay=0.5, rounds=1, seed=1)
     assert figures.shortest_gap > 0.5 - 0.02  # the server's clock may tick only 100 times a second

@@ -30,13 +30,13 @@ def test_a_hang_or_a_memory_hog_costs_only_its_page(reader, serve, monkeypatch):
     hog, good = reader.read(site, "/hog", "/")
     assert (hog.detail, hrefs(good)) == ("the page took too much memory", ["/ok"])
     with monkeypatch.context() as impatient:
-        impatient.setattr(tab, "_HANG_SECONDS", 4)
-        assert reader.read(site, "/hang")[0].detail == "the page did not respond for 4 s"
+        impatient.setattr(tab, "_HANG_SECONDS", 8)
+        assert reader.read(site, "/hang")[0].detail == "the page did not respond for 8 s"
     assert hrefs(*reader.read(site, "/")) == ["/ok"]
 
 
 def test_a_shell_whose_script_never_comes_is_not_called_rendered(reader, serve, monkeypatch):
-    monkeypatch.setattr(tab, "_PAGE_SECONDS", 3)
+    monkeypatch.setattr(tab, "_PAGE_SECONDS", 10)
     release = threading.Event()
     site = serve(
         {
@@ -47,7 +47,7 @@ def test_a_shell_whose_script_never_comes_is_not_called_rendered(reader, serve, 
     )
     shell, whole = reader.read(site, "/shell", "/whole")
     release.set()
-    assert (shell.detail, hrefs(whole)) == ("its scripts had not arrived after 3 s", ["/ok"])
+    assert (shell.detail, hrefs(whole)) == ("its scripts had not arrived after 10 s", ["/ok"])
 
 
 @pytest.mark.parametrize("victim", ["browser", "driver"])

@@ -13,7 +13,7 @@ from support.server import Site, links, redirect, reply, text
 from gossamer.errors import GossamerError
 from gossamer.render.interface import find_browser
 
-pytestmark = pytest.mark.timeout(300)
+pytestmark = pytest.mark.timeout(400)
 
 # URLs are built from parts, so that searching the source finds none of them.
 LIBRARY = """

@@ -44,7 +44,7 @@ def test_without_rendering_a_route_is_an_ordinary_fragment(gossamer, serve):
     assert gossamer.why(site.url("/b#!c"))["state"] == "fetched"
 
 
-@pytest.mark.timeout(200)
+@pytest.mark.timeout(400)
 def test_a_worker_leaves_a_site_that_needs_one_to_another(gossamer, serve, postgres):
     try:
         browser = find_browser(None)

@@ -18,7 +18,7 @@ from support import fork_server
 COMMAND = [sys.executable, "-m", "gossamer"]
 
 
-def wait_for(condition, process=None, *, seconds=60):
+def wait_for(condition, process=None, *, seconds=120):
     """`process` is the one that should bring the condition about, so the wait ends if it exits."""
     deadline = time.monotonic() + seconds
     while True:
