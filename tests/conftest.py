@@ -47,13 +47,15 @@ def names():
 
 @pytest.fixture(scope="session")
 def postgres():
-    with closing(servers.Postgres()) as server:
+    # It would keep visiting the databases of the tests that have ended.
+    with closing(servers.Postgres("autovacuum=off")) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
-def s3():
-    with closing(servers.S3()) as server:
+def s3(tmp_path_factory, worker_id):
+    own = tmp_path_factory.getbasetemp()
+    with servers.shared_s3(own if worker_id == "master" else own.parent) as server:
         yield server
 
 

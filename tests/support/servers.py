@@ -1,7 +1,9 @@
 """PostgreSQL, PgBouncer, an S3 server and Ray, each started on loopback for one run."""
 
 import asyncio
+import fcntl
 import os
+import pickle
 import pwd
 import secrets
 import shutil
@@ -10,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -171,6 +173,37 @@ class S3:
         self.process.kill()
         self.process.wait()
         shutil.rmtree(self.folder)
+
+    def __getstate__(self):
+        return {"port": self.port, "env": self.env, "folder": self.folder, "pid": self.process.pid}
+
+
+@contextmanager
+def shared_s3(folder):
+    """One server for all test processes, as even an idle one costs CPU. The last user ends it."""
+    record = folder / "s3.pickle"
+    with (folder / "s3.users").open("w") as users:
+        with _locked(folder / "s3.lock"):
+            if not record.exists():
+                record.write_bytes(pickle.dumps(S3()))
+            server = pickle.loads(record.read_bytes())
+            fcntl.flock(users, fcntl.LOCK_SH)
+        try:
+            yield server
+        finally:
+            with _locked(folder / "s3.lock"), suppress(BlockingIOError):
+                fcntl.flock(users, fcntl.LOCK_UN)
+                fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                record.unlink()
+                os.kill(server.pid, signal.SIGKILL)
+                shutil.rmtree(server.folder, ignore_errors=True)
+
+
+@contextmanager
+def _locked(path):
+    with path.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 class Relay:
