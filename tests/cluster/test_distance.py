@@ -262,8 +262,9 @@ def test_a_far_crawl_of_one_address_ends_whole_and_loses_no_lease(gossamer, far,
     assert sorted(gossamer.captured()) == sorted(pages)
     # The log's times are only as fine as the kernel's tick.
     assert min(b - a for a, b in pairwise(sorted(hit.time for hit in web.log))) > 0.04
-    with psycopg.connect(table) as db:
-        assert db.execute("SELECT last_lease FROM crawl").fetchone()[0] <= len(workers)
+    # Counting leases would not do, as a worker that runs out of work may end and start again.
+    for errors in (worker.stderr.read() for worker in workers):
+        assert " ends: " not in errors and "died" not in errors, errors
 
 
 def test_a_rollback_takes_no_round_trip_for_each_page(gossamer, table, far):
