@@ -12,6 +12,12 @@ Row = dict[str, Any]
 _PLAIN = (bytes, datetime.datetime, datetime.date, decimal.Decimal)
 
 
+class StandsForText:
+    """A value that a row holds as its `str`."""
+
+    __slots__ = ()
+
+
 def rows_from(result: Any) -> list[Row]:
     """Converts a result to rows.
 
@@ -33,7 +39,7 @@ def _row(item: Any) -> Row:
 
 
 def _unusual(value: Any) -> Any:
-    if isinstance(value, str):
+    if isinstance(value, str | StandsForText):
         return str(value)
     if isinstance(value, Mapping):
         return dict(value)

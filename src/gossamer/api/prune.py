@@ -71,11 +71,11 @@ def prune(
 
 
 def _drop_derived(storage: CrawlStorage, db: Database) -> None:
-    """Deletes the extracted text and links of all versions. The next query extracts them again from
+    """Deletes the built-in jobs' output for all versions. The next query extracts them again from
     the captures that remain.
     """
     for job in tasks.jobs(db).values():
-        if job.name in ("pages", "links"):
+        if job.name in ("pages", "links") or job.name.startswith("_"):
             parts = tasks.parts_of(db, job.id)
             tasks.drop_job(db, job.id)
             for part in parts:

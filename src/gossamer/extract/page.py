@@ -10,6 +10,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gossamer.errors import WrongType
+from gossamer.extract.elements import Element as SelectedElement
+from gossamer.extract.elements import select
 from gossamer.fetch.codings import decode
 from gossamer.fetch.head import Head
 from gossamer.model.rendering import Rendering
@@ -20,6 +22,8 @@ from gossamer.web.urls.routes import route_of
 
 if TYPE_CHECKING:
     from turbohtml import Document, Element
+
+    from gossamer.extract.metadata import Metadata
 
 _PLAIN_TYPES = ("text/plain", "text/markdown", "text/x-markdown", "text/x-rst")
 
@@ -80,6 +84,10 @@ class Page:
     @cached_property
     def html(self) -> str:
         """The body as text, in the encoding that a browser would choose."""
+        if self.mime in _PLAIN_TYPES:
+            from gossamer.web.html.dom import decode_text
+
+            return decode_text(self.body, self._charset)
         encoding = self._document.encoding if self._is_html else self._charset
         body = xml.narrowed(self.body) if self.mime == media.XHTML_TYPE else self.body
         with suppress(LookupError, UnicodeError):
@@ -180,6 +188,10 @@ class Page:
             return [_one_line(element.text) for element in elements]
         return [value for element in elements if (value := element.attr(attribute)) is not None]
 
+    def select(self, selector: str) -> list[SelectedElement]:
+        """The elements that match, each with `text`, `attributes` and `select` of its own."""
+        return select(self._document, selector)
+
     def xpath(self, expression: str) -> list[str]:
         """The text of each node that matches."""
         if not isinstance(expression, str):
@@ -187,6 +199,20 @@ class Page:
         found: Any = self._document.xpath(expression)
         nodes = found if isinstance(found, list) else [found]
         return [_one_line(str(getattr(node, "text", node))) for node in nodes]
+
+    def _metadata(self) -> "Metadata":
+        from gossamer.extract.metadata import Metadata, metadata_of_html, metadata_of_pdf
+
+        if self._is_html:
+            return metadata_of_html(self._document, self.url, self._base, self._encoding)
+        with suppress(Exception):  # the job `pages` reports a PDF that cannot be read
+            return metadata_of_pdf(self._pdf) if self._pdf else Metadata()
+        return Metadata()
+
+    def _structured(self) -> list[tuple[str | None, str]]:
+        from gossamer.extract.structured import StructuredData
+
+        return list(StructuredData(self._document, self._base).rows()) if self._is_html else []
 
     @property
     def _is_html(self) -> bool:
@@ -213,7 +239,8 @@ class Page:
 
     @cached_property
     def _pdf(self) -> Any:
-        if self.mime == "application/pdf":
+        # Servers give downloads all kinds of types, such as application/octet-stream.
+        if self.mime == "application/pdf" or (self.body[:5] == b"%PDF-" and not self._is_html):
             with suppress(ImportError):
                 from pypdf import PdfReader
 

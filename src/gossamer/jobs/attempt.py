@@ -106,7 +106,9 @@ class _Mapper:
         self._schema = None if attempt.code else extractors.SCHEMAS[attempt.name]
         self._parquet_of = rows.parquet_of
         self._rows_from: Callable[[Any], list[Row]] = rows_from if attempt.code else list
-        self._function = _load(attempt.code) if attempt.code else getattr(extractors, attempt.name)
+        self._function = (
+            _load(attempt.code) if attempt.code else extractors.function_of(attempt.name)
+        )
         self._succeeded = False
         self._rows: list[Row] = []
         self._buffered = 0

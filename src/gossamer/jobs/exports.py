@@ -78,6 +78,8 @@ def export(
             count = _captures(session, kind, draft, output.name if output else "", export_filter)
             noun = "capture"
         else:
+            if kind == "jsonl":
+                export_filter = _over_metadata(session, export_filter)
             count, opted_out = _pages(session, kind, draft, export_filter)
     session.report_left_out(noun)
     return Exported(str(output) if output else None, count, opted_out, len(session.left_out))
@@ -116,9 +118,19 @@ def _pages(
         session.query(f"COPY (SELECT * {chosen}) TO {literal(draft)} ({options})")
         return _count(session, chosen), left_out
     with _text(draft) as out:
-        return (write_csv if kind == "csv" else write_jsonl)(
-            session.select(f"SELECT * {chosen}"), out
-        ), left_out
+        if kind == "csv":
+            return write_csv(session.select(f"SELECT * {chosen}"), out), left_out
+        return write_jsonl(session.select_with_metadata(f"SELECT * {chosen}"), out), left_out
+
+
+def _over_metadata(session: Session, export_filter: ExportFilter) -> ExportFilter:
+    """Lets a condition name the columns of the metadata, unless it has a meaning without them."""
+    try:
+        session.select(f"FROM pages WHERE {export_filter.condition}")
+    except UsageError:
+        joined = f"pages LEFT JOIN _page_metadata USING (capture) WHERE {export_filter.condition}"
+        return export_filter._replace(where=f"capture IN (SELECT capture FROM {joined})")
+    return export_filter
 
 
 def _captures(

@@ -1,6 +1,6 @@
 """The built-in jobs. A change in what one returns needs a new version."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
@@ -8,6 +8,7 @@ import pyarrow as pa
 from rensa import RMinHash
 
 from gossamer.extract.page import Page
+from gossamer.jobs import metadata
 from gossamer.web.urls.keys import key_of
 
 PERMUTATIONS = 64
@@ -31,10 +32,17 @@ SCHEMAS = {
             ("key", pa.int64()),
         ]
     ),
+    **metadata.SCHEMAS,
 }
 
 
+def function_of(name: str) -> Callable[[Page], Iterator[dict[str, Any]]]:
+    return {"pages": pages, "links": links, **metadata.FUNCTIONS}[name]
+
+
 def version_of(name: str) -> str:
+    if name in metadata.SCHEMAS:
+        return metadata.VERSION + "+pdf" * (name == "_metadata" and bool(find_spec("pypdf")))
     if name == "links":
         return "2"
     return "1+pdf" if find_spec("pypdf") else "1"

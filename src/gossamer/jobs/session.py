@@ -95,6 +95,19 @@ class Session:
             raise UsageError("the query returns no table")
         return result
 
+    def select_with_metadata(self, pages: str) -> Relation:
+        """A query's pages with their metadata. One whose text outlived its record stays, with none."""
+        self.select(pages)
+        left_out = set(self.left_out)
+        result = self.select(f"SELECT * FROM ({pages}) LEFT JOIN _page_metadata USING (capture)")
+        if lost := self.left_out - left_out:
+            self._watcher.say(
+                f"The metadata of {plural(len(lost), 'page')} cannot be read from the archive;"
+                " run `gossamer check --repair`."
+            )
+        self.left_out = left_out
+        return result
+
     def register(self, name: str, table: pa.Table) -> None:
         """Lets queries read a table that is in memory."""
         self._sql.register(name, table)
@@ -162,7 +175,10 @@ class Session:
         if name in extracted:
             return _of_pages(self._extracts(name), is_current=True)
         if (output := self._output(name)) is None:
-            known = ", ".join(dict.fromkeys([*VIEWS, *jobs, *extracted]))
+            if name in views.REPLACEABLE:
+                return views.REPLACEABLE[name]
+            names = dict.fromkeys([*VIEWS, *views.REPLACEABLE, *jobs, *extracted])
+            known = ", ".join(view for view in names if view[0] != "_")
             raise UsageError(f'there is no view "{name}"; there are {known}')
         if output.damaged:
             self._watcher.say(

@@ -8,6 +8,7 @@ from gossamer.frontier.recrawl.versions import GONE_STATUSES
 from gossamer.jobs.extractors import PERMUTATIONS
 from gossamer.model.urls import Kind
 from gossamer.table.db.conditions import IS_PAGE, WAITING
+from gossamer.table.tasks import UNREAD
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import Signal
 
@@ -21,6 +22,12 @@ _ROWS = PERMUTATIONS // _BANDS
 
 # These are costly, so they are stored until the table or a job's output changes.
 STORED = ("_current", "_duplicates")
+
+# A user's job or hook of the same name takes the place of one of these.
+REPLACEABLE = {
+    "metadata": "SELECT url, author, published, modified, image FROM _current JOIN _page_metadata USING (capture)",
+    "structured": "SELECT c.url, type, data::JSON AS data FROM _current c JOIN _of__structured USING (capture)",
+}
 
 VIEWS = {
     # For each URL that still holds a page: its latest capture, and the one that has the body.
@@ -68,6 +75,7 @@ VIEWS = {
         FROM _captures c JOIN _sites s ON s.id = c.site JOIN _stores USING (store)""",
     "links": """
         SELECT c.url AS source, target, anchor, rel FROM _current c JOIN _of_links USING (capture)""",
+    "_page_metadata": "SELECT capture, author, published, modified, image FROM _of__metadata",
     "_known": f"""
         SELECT origin || path AS url, s.name AS site, key, kind,
             CASE WHEN u.{WAITING} AND hold = 'blocked' THEN 'refused'
@@ -83,7 +91,8 @@ VIEWS = {
             (SELECT DISTINCT ON (key) *, {Kind.PAGE} AS kind FROM _loose_links ANTI JOIN _urls USING (key)
             ORDER BY key, state DESC))""",
     "sites": "SELECT name AS site, * EXCLUDE (id, name, unseen) REPLACE (replace(hold, 'awaited', 'paused') AS hold) RENAME (rank AS standing), fetched + failed + waiting + unseen AS predicted FROM _sites",
-    "map_errors": "SELECT * FROM _map_errors",
+    # The job `pages` lists the lost pages. Jobs that run less often would still list those that are back.
+    "map_errors": f"SELECT * FROM _map_errors WHERE NOT (job ^@ '_' AND error ^@ '{UNREAD}')",
     # A URL is broken if it leads, through any redirects, to a failure, or if they do not end in time.
     "_broken_urls": f"""
         WITH RECURSIVE failed AS (

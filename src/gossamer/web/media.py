@@ -1,5 +1,6 @@
 """What kind of file a URL or a response is."""
 
+import codecs
 import re
 from functools import lru_cache
 
@@ -84,6 +85,8 @@ def sniff(mime: str, body: bytes) -> str:
         return _xml_page_type(body) or "text/xml"
     if start.startswith(b"%PDF-"):
         return "application/pdf"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "text/plain"
     return "application/octet-stream" if _NOT_TEXT.search(start) else "text/plain"
 
 

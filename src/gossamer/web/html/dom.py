@@ -22,6 +22,15 @@ def parse_html(body: bytes, charset: str | None) -> turbohtml.Document:
         return parse_html(body, None)
 
 
+def decode_text(body: bytes, charset: str | None) -> str:
+    """Plain text, in the encoding that the same bytes would have as HTML."""
+    import turbohtml.detect  # noqa: F401  (it registers the codecs of the Encoding Standard)
+
+    # Text has no tags, so a `<meta charset>` that it quotes says nothing about it.
+    encoding = parse_html(body.replace(b"<", b" "), charset).encoding
+    return body.decode(f"whatwg-{encoding}").removeprefix("\ufeff")
+
+
 def href_of(anchor: turbohtml.Element) -> str:
     """The target of an element that ANCHORS selects."""
     href = anchor.attr("src" if "frame" in anchor.tag else "href")

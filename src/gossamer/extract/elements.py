@@ -1,0 +1,55 @@
+"""The elements that `Page.select` returns."""
+
+from typing import TYPE_CHECKING
+
+from gossamer.errors import UsageError, WrongType
+from gossamer.results import StandsForText
+
+if TYPE_CHECKING:
+    import turbohtml
+
+
+class Element(StandsForText):
+    """An element of a page. In a row of a hook or a map job, it stands for its text."""
+
+    __slots__ = ("_element",)
+
+    def __init__(self, element: "turbohtml.Element") -> None:
+        self._element = element
+
+    def __repr__(self) -> str:
+        return f"<Element {self._element.tag} {self.text[:40]!r}>"
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def text(self) -> str:
+        """All the text in it, on one line."""
+        return " ".join(self._element.text.split())
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        return {name: self._element.attr(name) or "" for name in self._element.attrs}
+
+    def select(self, selector: str) -> list["Element"]:
+        """The elements inside this one that match a CSS selector."""
+        return select(self._element, selector)
+
+
+def select(root: "turbohtml.Node", selector: str) -> list[Element]:
+    if not isinstance(selector, str):
+        raise WrongType.of("selector", "a string", selector)
+    try:
+        return list(map(Element, root.select(selector)))
+    except ValueError as error:
+        raise UsageError(f"{error}{_hint_for(selector)}") from None
+
+
+def _hint_for(selector: str) -> str:
+    """Advice for the syntax of other libraries."""
+    if "::text" in selector or "::attr" in selector:
+        return "; select the element, and read its .text or .attributes"
+    if selector.lstrip().startswith(("/", "./")):
+        return "; for XPath, use page.xpath"
+    return '; write ":scope > ..." for children' if selector.lstrip().startswith(">") else ""
