@@ -86,7 +86,9 @@ def test_a_killed_crawl_is_read_whole_and_refuses_writes(gossamer, serve, cause)
     before, url = contents(gossamer.dir), site.url()
     with Reader(gossamer, gossamer.dir, cause) as reader:
         assert reader.lines("status")[0]["pages"] == pages > 1
-        assert reader.lines("sql", "select count(text) n from pages") == [{"n": pages}]
+        assert reader.lines("sql", "select count(text) n from pages join metadata using (url)") == [
+            {"n": pages}
+        ]
         assert len(reader.lines("changes")) == pages and len(reader.lines("ls")) == 501
         for command in ("get", "why", "history", "diff"):
             assert reader.lines(command, url)

@@ -43,6 +43,7 @@ def test_a_job_survives_a_task_a_node_and_a_rack_with_the_same_rows(gossamer, on
         (gossamer.home / "hooks.py").write_text("def extract(page): return {'title': page.title}")
         gossamer.crawl(*web.seeds, "--workers", 2, "--plugin", "hooks.py")
         assert gossamer.sql("select count(distinct title) from items") == [(600,)]
+        assert gossamer.sql("select count(*) >= 600 from metadata") == [(True,)]
         # One task at a time, so that the nearest node is always free.
         read = gossamer.json("map", "job.py:steady", "--workers", 1)["bytes_read"]
         assert read["node"] > 0 and read["rack"] == read["archive"] == 0

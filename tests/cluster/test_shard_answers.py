@@ -70,7 +70,8 @@ def test_every_answer_is_the_same_after_a_crawl_is_split(gossamer, serve, postgr
             *(["why", url] for url in ("http://outside.example/", webs[2].url("/B"))),
             [
                 "sql",
-                "select url, text, heading from pages left join titles using (url) order by all",
+                "select url, text, heading from pages join metadata using (url)"
+                " left join titles using (url) order by all",
             ],
         ]
         return {
