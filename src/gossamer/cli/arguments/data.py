@@ -1,0 +1,54 @@
+"""The arguments of the commands that make datasets."""
+
+from gossamer.cli.arguments.types import Add, count
+from gossamer.settings import EXPORT_FORMATS
+
+
+def add_commands(add: Add) -> None:
+    sql = add(
+        "sql",
+        "data:sql",
+        "query pages, captures, links, urls and sites with DuckDB",
+        '"select url, title from pages"',
+    )
+    sql.add_argument("query", help="- reads it from stdin")
+    sql.add_argument("--csv", action="store_true", help="print CSV")
+    export = add(
+        "export",
+        "data:export",
+        "write a dataset or an archive",
+        """jsonl --where "language = 'en'" > pages.jsonl""",
+    )
+    export.add_argument("format", choices=EXPORT_FORMATS)
+    export.add_argument(
+        "-o", "--output", metavar="PATH", help="default: stdout for lines, else DIR/export/"
+    )
+    export.add_argument("--where", metavar="SQL", help="only the rows for which this holds")
+    export.add_argument("--distinct", action="store_true", help="leave out near-duplicates")
+    export.add_argument(
+        "--include-opted-out", action="store_true", help="keep pages that opted out of AI use"
+    )
+    job = add(
+        "map",
+        "data:map_",
+        "run a function over every page; its rows become a view",
+        "jobs.py:prices",
+    )
+    job.add_argument("function", metavar="FILE.py:FUNCTION")
+    job.add_argument("--name", help="of the view (default: the function's)")
+    job.add_argument(
+        "--warc",
+        action="extend",
+        nargs="+",
+        metavar="GLOB",
+        help="read these WARC files instead of the crawl",
+    )
+    job.add_argument(
+        "--checkpoint", metavar="WHEN", help="none, half, quarter or seconds (default: 5)"
+    )
+    job.add_argument("--workers", type=count, metavar="N", help="processes (default: one a core)")
+    job.add_argument("--restart", action="store_true", help="drop the results so far")
+    for parser in (sql, export):
+        parser.add_argument("--at", metavar="WHEN", help="as of a snapshot or a time")
+    for parser in (sql, export, job):
+        parser.add_argument("--quiet", action="store_true", help="show no progress")
