@@ -20,7 +20,19 @@ SCOPES = ("page", "prefix", "host", "domain", "web")
 RENDER_MODES = ("auto", "always", "off")
 IGNORABLE = ("nofollow", "robots")
 VIEWS = ("pages", "captures", "links", "urls", "sites", "map_errors")
-EXPORT_FORMATS = ("parquet", "jsonl", "csv", "markdown", "warc", "cdxj", "wacz", "broken-links")
+EXPORT_FORMATS = (
+    "parquet",
+    "jsonl",
+    "csv",
+    "markdown",
+    "warc",
+    "cdxj",
+    "wacz",
+    "broken-links",
+    "chunks",
+    "files",
+)
+CHUNK_SIZE, SMALLEST_CHUNK_SIZE = 2000, 20  # characters
 
 
 class Option(NamedTuple):

@@ -123,7 +123,7 @@ def test_mistakes_get_a_message(gossamer, serve):
         assert "Traceback" not in gossamer.run(*words, status=2).stderr
 
 
-def test_near_duplicates_point_at_the_first_page_of_their_group(gossamer, serve):
+def test_near_duplicates_point_at_one_page_of_their_group(gossamer, serve):
     site = crawl_of(
         gossamer,
         serve,

@@ -106,7 +106,10 @@ class Crawl:
         include_opted_out: bool = False,
         at: When = None,
         json: bool = False,
+        chunk_size: int | None = None,
+        since: When = None,
     ) -> "Exported":
+        """`chunk_size`, in characters, and `since` are for the format "chunks"."""
         from gossamer.jobs import exports
 
         export_filter, path = (
@@ -114,7 +117,17 @@ class Crawl:
             Path(output).expanduser() if output else None,
         )
         with self._table() as db:
-            return exports.export(self._session(db, at), format, path, export_filter, json=json)
+            session = self._session(db, at)
+            earlier = None if since is None else self._session(db, since)
+            return exports.export(
+                session,
+                format,
+                path,
+                export_filter,
+                json=json,
+                chunk_size=chunk_size,
+                earlier=earlier,
+            )
 
     @checks_types
     def map(

@@ -15,7 +15,14 @@ from gossamer.units import format_size, plural
 
 _ROWS_ON_A_TERMINAL = 200
 _ALIGNED_AT_ONCE = 2000
-_NOUNS = {"warc": "capture", "cdxj": "capture", "wacz": "capture", "broken-links": "broken link"}
+_NOUNS = {
+    "warc": "capture",
+    "cdxj": "capture",
+    "wacz": "capture",
+    "broken-links": "broken link",
+    "chunks": "chunk",
+    "files": "file",
+}
 
 
 def sql(options: Namespace) -> None:
@@ -51,7 +58,7 @@ def export(options: Namespace) -> int:
     output = None if options.output == "-" else options.output
     choice = {
         name: getattr(options, name)
-        for name in ("where", "distinct", "include_opted_out", "at", "json")
+        for name in ("where", "distinct", "include_opted_out", "at", "json", "chunk_size", "since")
     }
     with JobDisplay(quiet=options.quiet) as display:
         done = Crawl(options.storage, display).export(options.format, output, **choice)

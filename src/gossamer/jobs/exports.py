@@ -13,10 +13,13 @@ import msgspec
 from gossamer.errors import GossamerError, UsageError
 from gossamer.jobs import bundles
 from gossamer.jobs.broken_links import broken_links
+from gossamer.jobs.chunk_export import write_changed_chunks, write_chunks
+from gossamer.jobs.duplicates import redundant
+from gossamer.jobs.file_export import LATEST_FILES, write_files
 from gossamer.jobs.formats import rows_of, write_csv, write_jsonl
 from gossamer.jobs.session import Relation, Session, literal
 from gossamer.jobs.tree import write_tree
-from gossamer.settings import EXPORT_FORMATS
+from gossamer.settings import CHUNK_SIZE, EXPORT_FORMATS, SMALLEST_CHUNK_SIZE
 from gossamer.table.crawl_storage import is_read_only
 
 _OPTED_OUT = "(noai OR tdm_reserved)"
@@ -26,7 +29,9 @@ _DEFAULT_NAMES = {
     "markdown": "markdown",
     "warc": "crawl.warc.gz",
     "wacz": "crawl.wacz",
+    "files": "files",
 }
+_FOLDER_FORMATS = ("markdown", "files")
 
 
 class ExportFilter(NamedTuple):
@@ -57,17 +62,23 @@ def export(
     export_filter: ExportFilter,
     *,
     json: bool = False,
+    chunk_size: int | None = None,
+    earlier: Session | None = None,
 ) -> Exported:
     if kind not in EXPORT_FORMATS:
         raise UsageError(f'"{kind}" is not one of {", ".join(EXPORT_FORMATS)}')
+    if kind != "chunks" and (chunk_size is not None or earlier):
+        raise UsageError("--chunk-size and --since are only for `export chunks`")
+    if chunk_size is not None and chunk_size < SMALLEST_CHUNK_SIZE:
+        raise UsageError(f"--chunk-size must be {SMALLEST_CHUNK_SIZE} characters or more")
     if output is None and kind in _DEFAULT_NAMES:
         output = session.storage.folder / "export" / _DEFAULT_NAMES[kind]
-    elif output and output.is_dir() and (kind != "markdown" or any(output.iterdir())):
+    elif output and output.is_dir() and (kind not in _FOLDER_FORMATS or any(output.iterdir())):
         raise UsageError(
-            f"{output} is a folder{' with files in it' * (kind == 'markdown')}; name a new one with --output"
+            f"{output} is a folder{' with files in it' * (kind in _FOLDER_FORMATS)}; name a new one with --output"
         )
-    elif output and kind == "markdown" and output.is_file():
-        raise UsageError(f"{output} is a file, and Markdown goes into a folder")
+    elif output and kind in _FOLDER_FORMATS and output.exists() and not output.is_dir():
+        raise UsageError(f"{output} is a file, and `export {kind}` writes a folder")
     opted_out, noun = 0, "page"
     with _draft(output) as draft:
         if kind == "broken-links":
@@ -77,6 +88,12 @@ def export(
         elif kind in ("warc", "cdxj", "wacz"):
             count = _captures(session, kind, draft, output.name if output else "", export_filter)
             noun = "capture"
+        elif draft and kind == "files":
+            count, opted_out = _files(session, draft, export_filter)
+            noun = "file"
+        elif kind == "chunks":
+            size = int(chunk_size or CHUNK_SIZE)
+            count, opted_out = _chunks(session, earlier, draft, export_filter, size)
         else:
             if kind == "jsonl":
                 export_filter = _over_metadata(session, export_filter)
@@ -89,9 +106,7 @@ def _chosen_pages(export_filter: ExportFilter, allowed: str) -> str:
     """With `distinct`, one page of each group of near-duplicates among those that are chosen."""
     chosen = f"FROM pages WHERE {export_filter.condition} AND {allowed}"
     if export_filter.distinct:
-        chosen += (
-            f" AND capture IN (SELECT min(capture) {chosen} GROUP BY coalesce(duplicate_of, url))"
-        )
+        chosen += f" AND url NOT IN ({redundant(chosen)})"
     return chosen
 
 
@@ -133,17 +148,54 @@ def _over_metadata(session: Session, export_filter: ExportFilter) -> ExportFilte
     return export_filter
 
 
-def _captures(
-    session: Session, kind: str, draft: Path | None, name: str, export_filter: ExportFilter
-) -> int:
+def _chunks(
+    session: Session,
+    earlier: Session | None,
+    draft: Path | None,
+    export_filter: ExportFilter,
+    size: int,
+) -> tuple[int, int]:
+    withheld = "false" if export_filter.include_opted_out else _OPTED_OUT
+    chosen = _chosen_pages(export_filter, f"NOT {withheld}")
+    opted_out = _count(session, f"FROM pages WHERE {export_filter.condition} AND {withheld}")
+    with _text(draft) as out:
+        if earlier:
+            return write_changed_chunks(session, earlier, chosen, withheld, size, out), opted_out
+        return write_chunks(session, chosen, size, out), opted_out
+
+
+def _files(session: Session, draft: Path, export_filter: ExportFilter) -> tuple[int, int]:
+    withheld = "false" if export_filter.include_opted_out else _OPTED_OUT
+    # A 304 adds to the signals of its original, and a whole response replaces them.
+    opted_out = f"""id IN (
+        SELECT capture FROM ({LATEST_FILES}), (SELECT id, status, {withheld} AS is_withheld FROM captures) c
+        WHERE c.id = latest AND (is_withheld
+            OR status = 304 AND capture IN (SELECT id FROM captures WHERE {withheld})))"""
+    current = f"id IN (SELECT capture FROM ({LATEST_FILES}))"
+    chosen = _chosen_captures(session, export_filter, f"{current} AND NOT {opted_out}")
+    left_out = _chosen_captures(session, export_filter._replace(distinct=False), opted_out)
+    ids = session.select(f"SELECT id FROM captures WHERE {chosen} ORDER BY 1")
+    return write_files(session, ids, draft), _count(session, f"FROM captures WHERE {left_out}")
+
+
+def _chosen_captures(session: Session, export_filter: ExportFilter, allowed: str = "true") -> str:
+    """A condition on `captures`. The user's own may be on that view or on `pages`."""
     condition = export_filter.condition
     try:
         session.select(f"SELECT id FROM captures WHERE {condition}")
     except UsageError:
         condition = f"url IN (SELECT url FROM pages WHERE {condition})"
+    condition += f" AND {allowed}"
     if export_filter.distinct:
-        condition += " AND url NOT IN (SELECT url FROM pages WHERE duplicate_of NOTNULL)"
-    ids = f"SELECT id FROM captures WHERE {condition}"
+        pages = f"FROM pages WHERE url IN (SELECT url FROM captures WHERE {condition})"
+        condition += f" AND url NOT IN ({redundant(pages)})"
+    return condition
+
+
+def _captures(
+    session: Session, kind: str, draft: Path | None, name: str, export_filter: ExportFilter
+) -> int:
+    ids = f"SELECT id FROM captures WHERE {_chosen_captures(session, export_filter)}"
     # A revisit is of no use without its original.
     with_originals: Relation = session.select(
         f"{ids} UNION SELECT body.id FROM _captures c JOIN _captures body"

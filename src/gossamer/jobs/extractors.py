@@ -5,15 +5,12 @@ from importlib.util import find_spec
 from typing import Any
 
 import pyarrow as pa
-from rensa import RMinHash
 
 from gossamer.extract.page import Page
 from gossamer.jobs import metadata
+from gossamer.jobs.duplicates import SKETCH_COLUMNS, sketch
 from gossamer.web.urls.keys import key_of
 
-PERMUTATIONS = 64
-_SHINGLE_WORDS = 4
-_SAMPLED_CHARACTERS = 200_000
 _TEXTS = ("title", "description", "canonical", "language", "text", "markdown")
 
 SCHEMAS = {
@@ -22,7 +19,7 @@ SCHEMAS = {
             ("capture", pa.int64()),
             ("url", pa.string()),
             *((name, pa.string()) for name in _TEXTS),
-            ("minhash", pa.list_(pa.uint32())),
+            *SKETCH_COLUMNS,
         ]
     ),
     "links": pa.schema(
@@ -45,26 +42,16 @@ def version_of(name: str) -> str:
         return metadata.VERSION + "+pdf" * (name == "_metadata" and bool(find_spec("pypdf")))
     if name == "links":
         return "2"
-    return "1+pdf" if find_spec("pypdf") else "1"
+    return "2+pdf" if find_spec("pypdf") else "2"
 
 
 def pages(page: Page) -> Iterator[dict[str, Any]]:
-    yield {**{name: getattr(page, name) or None for name in _TEXTS}, "minhash": minhash(page.text)}
+    yield {
+        **{name: getattr(page, name) or None for name in _TEXTS},
+        **sketch(page.title, page.text),
+    }
 
 
 def links(page: Page) -> Iterator[dict[str, Any]]:
     for target, anchor, rel in page.links:
         yield {"target": target, "anchor": anchor, "rel": rel, "key": key_of(target)}
-
-
-def minhash(text: str) -> list[int] | None:
-    """The MinHash of a text's word shingles, or character shingles if its script has no spaces."""
-    sample = text[:_SAMPLED_CHARACTERS].lower()
-    if not (words := sample.split()):
-        return None
-    if len(sample) > 25 * len(words):
-        words = list("".join(words))
-    runs = zip(*(words[start:] for start in range(min(_SHINGLE_WORDS, len(words)))), strict=False)
-    sketch = RMinHash(PERMUTATIONS, 1)
-    sketch.update(list(map(" ".join, runs)))
-    return list(sketch.digest())

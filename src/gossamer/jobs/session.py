@@ -283,6 +283,11 @@ def _of_pages(rows: str | None, *, is_current: bool) -> str:
     return f"SELECT * EXCLUDE file_row_number FROM ({rows}) {current} ORDER BY capture, file_row_number"
 
 
+def parquet_source(path: Path) -> str:
+    """One Parquet file, for a FROM clause."""
+    return f"({_reading([path], '', union=False)})"
+
+
 def _no_glob(path: Path) -> str:
     return re.sub(r"[\[*?]", r"[\g<0>]", str(path.absolute()))
 

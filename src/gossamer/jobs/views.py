@@ -5,20 +5,17 @@ output, and `_unread` has the captures whose text could not be read from the arc
 """
 
 from gossamer.frontier.recrawl.versions import GONE_STATUSES
-from gossamer.jobs.extractors import PERMUTATIONS
+from gossamer.jobs.duplicates import DUPLICATES
 from gossamer.model.urls import Kind
 from gossamer.table.db.conditions import IS_PAGE, WAITING
 from gossamer.table.tasks import UNREAD
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import Signal
 
-_BANDS = 16
-_ALIKE = 0.85  # the share of MinHash values that near-duplicates have in common
 _HOST = r"regexp_extract(url, '^https?://(\[[^\]]*\]|[^/:]*)', 1) AS host"
 _TIME = "make_timestamp(round({} * 1e6)::BIGINT)"
 _KIND = "['page', 'asset', 'sitemap', 'robots'][kind + 1] AS kind"
 _SIGNALS = ", ".join(f"signals & {s.value} > 0 AS {str(s.name).lower()}" for s in Signal)
-_ROWS = PERMUTATIONS // _BANDS
 
 # These are costly, so they are stored until the table or a job's output changes.
 STORED = ("_current", "_duplicates")
@@ -44,25 +41,7 @@ VIEWS = {
         JOIN _captures body ON (body.site, body.key, body.time) = (c.site, c.key, coalesce(c.original, c.time))
         JOIN _sites s ON s.id = c.site
         WHERE body.status BETWEEN 200 AND 299""",
-    # A page is compared only with the first page in each of its buckets.
-    "_duplicates": f"""
-        WITH RECURSIVE sketches AS (
-            SELECT capture, c.url, minhash FROM _current c JOIN _of_pages USING (capture)
-            WHERE minhash IS NOT NULL),
-        buckets AS (
-            SELECT capture, hash(band, minhash[band * {_ROWS} + 1:(band + 1) * {_ROWS}]) AS bucket
-            FROM sketches, range({_BANDS}) bands(band)),
-        leaders AS (SELECT bucket, min(capture) AS leader FROM buckets GROUP BY 1 HAVING count(*) > 1),
-        pairs AS (SELECT DISTINCT capture, leader FROM buckets JOIN leaders USING (bucket) WHERE leader < capture),
-        alike AS (
-            SELECT pairs.capture, min(leader) AS leader FROM pairs
-            JOIN sketches a ON a.capture = pairs.capture JOIN sketches b ON b.capture = leader
-            WHERE len(list_filter(list_zip(a.minhash, b.minhash), lambda v: v[1] = v[2])) >= {_ALIKE * PERMUTATIONS}
-            GROUP BY 1),
-        chains AS (
-            SELECT * FROM alike WHERE leader NOT IN (SELECT capture FROM alike)
-            UNION ALL SELECT alike.capture, chains.leader FROM alike JOIN chains ON alike.leader = chains.capture)
-        SELECT chains.capture, url AS duplicate_of FROM chains JOIN _current c ON c.capture = leader""",
+    "_duplicates": DUPLICATES,
     "pages": f"""
         SELECT url, site, {_HOST}, status, {_TIME.format("time")} AS fetch_time, mime, language, title,
             description, canonical, text, markdown, {_SIGNALS}, duplicate_of, capture, rendered

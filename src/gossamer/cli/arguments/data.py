@@ -1,7 +1,7 @@
 """The arguments of the commands that make datasets."""
 
 from gossamer.cli.arguments.types import Add, count
-from gossamer.settings import EXPORT_FORMATS
+from gossamer.settings import CHUNK_SIZE, EXPORT_FORMATS
 
 
 def add_commands(add: Add) -> None:
@@ -27,6 +27,16 @@ def add_commands(add: Add) -> None:
     export.add_argument("--distinct", action="store_true", help="leave out near-duplicates")
     export.add_argument(
         "--include-opted-out", action="store_true", help="keep pages that opted out of AI use"
+    )
+    chunks = export.add_argument_group("chunks")
+    chunks.add_argument(
+        "--chunk-size",
+        type=count,
+        metavar="N",
+        help=f"the most characters in a chunk (default: {CHUNK_SIZE})",
+    )
+    chunks.add_argument(
+        "--since", metavar="WHEN", help="only those added or removed since a snapshot or a time"
     )
     job = add(
         "map",
