@@ -1,24 +1,30 @@
-"""Main text beside trafilatura's, on five manuals: uv run --group peers benchmarks/extraction.py
+"""Main text beside trafilatura's: uv run --group peers benchmarks/extraction.py [ARTICLES]
 
-The truth is what each manual's own template marks as content. Words count with their repeats.
+Five manuals are crawled, and the view `pages` is compared with what each manual's own template
+marks as content. Words count with their repeats. With a folder of news pages, which `articles.py`
+describes, the speed on those is measured too.
 """
 
+import gzip
 import random
 import re
+import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
+import articles
 import manuals
 import trafilatura
 import turbohtml
 from harness import CORES, GOSSAMER, isolate, measure, print_table
 
-from gossamer.extract.page import Page
-from gossamer.fetch.head import parse_head
+import gossamer
 
-HEAD = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n")
 # What holds the content, and what inside that is navigation.
 TEMPLATES = (
     ("div.body", "a.headerlink"),
@@ -43,25 +49,35 @@ def truth(html: bytes, content: str, navigation: str) -> tuple[Counter[str], Cou
     return main, everything - main
 
 
-def quality() -> float:
-    """Returns trafilatura's pages a CPU-second, weighted as the manuals are."""
-    rows, seconds, pages = [], 0.0, 0
+@contextmanager
+def crawled(corpus: Path, copies: int, *flags: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as work:
+        folder = Path(work, "crawl")
+        with manuals.serve(Path(work), copies, folder=corpus) as served:
+            command = ["crawl", "--seeds", served.seeds, "--delay", 0, "--quiet", "--dir", folder]
+            measure([*GOSSAMER, *command, *flags])
+        yield folder
+
+
+def file_of(corpus: Path, url: str) -> Path:
+    parts = urlsplit(url)
+    path = corpus / str(parts.hostname).rpartition(".")[2] / unquote(parts.path[1:])
+    return path / "index.html" if path.is_dir() else path
+
+
+def quality(folder: Path) -> None:
+    rows = []
     for number, (manual, template) in enumerate(zip(manuals.MANUALS, TEMPLATES, strict=True), 1):
-        files = sorted((manuals.corpus() / str(number)).rglob("*.html"))
+        query = f"select url, text from pages where site = '127.1.0.{number}' order by url"
+        pages = gossamer.open(folder).sql(query).fetchall()
         sums: Counter[str] = Counter()
-        for file in random.Random(1).sample(files, SAMPLE):
-            main, navigation = truth(html := file.read_bytes(), *template)
-            began = time.process_time()
-            theirs = trafilatura.extract(html) or ""
-            seconds += (time.process_time() - began) * len(files) / SAMPLE
+        for url, ours in random.Random(1).sample(pages, SAMPLE):
+            html = file_of(manuals.corpus(), url).read_bytes()
+            main, navigation = truth(html, *template)
             sums.update(main=main.total(), navigation=navigation.total())
-            for name, text in (
-                ("ours", Page("http://a.test/", 0, HEAD, html).text),
-                ("theirs", theirs),
-            ):
-                sums[f"{name} main"] += (words(text) & main).total()
-                sums[f"{name} navigation"] += ((words(text) - main) & navigation).total()
-        pages += len(files)
+            for name, text in (("ours", ours), ("theirs", trafilatura.extract(html))):
+                sums[f"{name} main"] += (words(text or "") & main).total()
+                sums[f"{name} navigation"] += ((words(text or "") - main) & navigation).total()
         shares = (
             sums[f"{who} {part}"] / sums[part]
             for part in ("main", "navigation")
@@ -71,41 +87,48 @@ def quality() -> float:
     print_table(
         ["Manual", "main text kept", "by trafilatura", "navigation left", "by trafilatura"], rows
     )
-    return pages / seconds
 
 
-def speed(theirs: float) -> None:
+def speed(name: str, corpus: Path, folder: Path) -> tuple[object, ...]:
+    """Our time includes starting up, reading the archive, the Markdown and writing Parquet."""
+    query = "select count(title), max(length(text)), max(length(markdown)) from pages"
+    command = [*GOSSAMER, "sql", query, "--quiet", "--dir", folder]
+    first, second = measure(command, core=CORES[0]), measure(command)
+    urls = gossamer.open(folder).sql("select url from pages order by url").fetchall()
+    files = sorted({file_of(corpus, url) for (url,) in urls})
+    sample = [file.read_bytes() for file in random.Random(1).sample(files, min(len(files), 400))]
+    began = time.process_time()
+    for html in sample:
+        trafilatura.extract(html)
+    ours, theirs = len(urls) / first.cpu, len(sample) / (time.process_time() - began)
+    figures = (round(ours), round(theirs), f"{ours / theirs:.1f}", first.peak_mb)
+    return (name, len(urls), *figures, f"{second.wall:.2f} s")
+
+
+def news_corpus(pages: list[articles.Article], folder: Path) -> Path:
+    for number, page in enumerate(pages, 1):
+        (folder / str(number)).mkdir()
+        (folder / f"{number}/index.html").write_bytes(page.html)
+        (folder / f"{number}/index.html.gz").write_bytes(gzip.compress(page.html, 6))
+    return folder
+
+
+def main(news: list[str]) -> None:
     rows = []
     for copies in (1, 4):
+        with crawled(manuals.corpus(), copies) as folder:
+            rows.append(speed("manuals", manuals.corpus(), folder))
+            if copies == 1:
+                quality(folder)
+    for path in news:
         with tempfile.TemporaryDirectory() as work:
-            folder = ["--dir", Path(work, "crawl")]
-            with manuals.serve(Path(work), copies) as served:
-                measure(
-                    [*GOSSAMER, "crawl", "--seeds", served.seeds, "--delay", 0, "--quiet", *folder]
-                )
-            pages = len({request[:2] for request in served.requests()})
-            query = [
-                *GOSSAMER,
-                "sql",
-                "select count(title), max(length(text)) from pages",
-                "--quiet",
-                *folder,
-            ]
-            first, second = measure(query, core=CORES[0]), measure(query)
-            ours = pages / first.cpu
-            rows.append(
-                (
-                    pages,
-                    round(ours),
-                    round(theirs),
-                    f"{ours / theirs:.1f}",
-                    first.peak_mb,
-                    f"{second.wall:.2f} s",
-                )
-            )
-    print_table(["Pages", "pages/CPU-s", "trafilatura's", "ratio", "peak MB", "second query"], rows)
+            corpus = news_corpus(articles.load(Path(path)), Path(work))
+            with crawled(corpus, 25, "--scope", "page") as folder:
+                rows.append(speed("news", corpus, folder))
+    header = ["", "pages", "pages/CPU-s", "trafilatura's", "ratio", "peak MB", "second query"]
+    print_table(header, rows)
 
 
 if __name__ == "__main__":
     isolate()
-    speed(quality())
+    main(sys.argv[1:])

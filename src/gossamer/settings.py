@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from ipaddress import ip_address
 from typing import Annotated, Any, NamedTuple, get_type_hints
 from urllib.parse import unquote_plus
+from zlib import crc32
 
 import msgspec
 
@@ -101,6 +102,16 @@ def _line(text: str) -> str:
     return text.strip()
 
 
+def _selector(text: str) -> str:
+    from turbohtml import Element
+
+    try:
+        Element("p").select(selector := _line(" ".join(text.split())))
+    except ValueError:
+        raise ValueError(f'"{text}" is not a CSS selector, such as "div.post" or "#main"') from None
+    return selector
+
+
 def _weight(text: str) -> float:
     if not re.fullmatch(r"\s*\d{0,6}\.?\d{1,9}\s*", text) or not float(text):
         raise ValueError(f'"{text}" is not a number above 0, such as 0.5 or 10')
@@ -110,6 +121,16 @@ def _weight(text: str) -> float:
 _number, _size, _time = map(_positive, (parse_count, parse_size, parse_duration))
 _count_limit, _size_limit, _time_limit = map(_or_none, (_number, _size, _time))
 _wait = _or_none(parse_duration)
+
+
+class Selectors(NamedTuple):
+    """The user's CSS selectors for what is a page's main content, and for what is not."""
+
+    content: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+
+
+NO_SELECTORS = Selectors()
 
 
 class SiteSettings(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -125,6 +146,12 @@ class SiteSettings(msgspec.Struct, frozen=True, omit_defaults=True):
         str | None, Option("the region that crawls it", "R", _or_none(place_name))
     ] = None
     insecure: Annotated[bool | None, Option("its --insecure")] = None
+    content: Annotated[
+        tuple[str, ...] | None, Option("its --content", "SELECTOR", _selector, repeats=True)
+    ] = None
+    drop: Annotated[
+        tuple[str, ...] | None, Option("its --drop", "SELECTOR", _selector, repeats=True)
+    ] = None
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -185,6 +212,14 @@ class Settings(msgspec.Struct, frozen=True):
             "run pages' scripts in a browser: auto, always or off", "WHEN", _one_of(RENDER_MODES)
         ),
     ] = "off"
+    content: Annotated[
+        tuple[str, ...],
+        Option("take a page's main text from these elements", "SELECTOR", _selector, repeats=True),
+    ] = ()
+    drop: Annotated[
+        tuple[str, ...],
+        Option("leave these elements out of the main text", "SELECTOR", _selector, repeats=True),
+    ] = ()
     assets: Annotated[bool, Option("also fetch images, styles, scripts and fonts")] = False
     media: Annotated[bool, Option("also fetch audio, video, archives and disk images")] = False
     max_pages: Annotated[int | None, Option("stop at this many pages", "N", _count_limit)] = None
@@ -274,6 +309,21 @@ class Settings(msgspec.Struct, frozen=True):
         for layer in (self.sites.get(name), overrides):
             values |= msgspec.to_builtins(layer) or {}
         return msgspec.convert(values, SiteSettings)
+
+    def selectors_for(self, site: str) -> Selectors:
+        """A site's own `content` replaces the crawl's, and its `drop` adds to the crawl's."""
+        own = self.sites.get(site) or SiteSettings()
+        content = self.content if own.content is None else own.content
+        return Selectors(content, (*self.drop, *(own.drop or ())))
+
+    @property
+    def selectors_version(self) -> str:
+        """Changes with any site's selectors, and is empty if there are none."""
+        default = self.selectors_for("")
+        own = [
+            (s, found) for s in sorted(self.sites) if (found := self.selectors_for(s)) != default
+        ]
+        return f"+{crc32(repr((default, own)).encode()):08x}" if own or any(default) else ""
 
     @property
     def goes_past_max_pages(self) -> bool:

@@ -104,5 +104,7 @@ def test_a_repeated_section_has_its_own_id():
 
 
 def test_a_term_stays_with_its_definition():
-    entries = [f"call_{n}(*a*, *b*)\n\nIt does thing {n}{' and more' * (n % 5)}." for n in range(40)]
+    entries = [
+        f"call_{n}(*a*, *b*)\n\nIt does thing {n}{' and more' * (n % 5)}." for n in range(40)
+    ]
     assert all(part.startswith("call_") for part in texts("\n\n".join(entries), 200))

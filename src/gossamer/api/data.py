@@ -88,13 +88,7 @@ def map_pages(
     if name in VIEWS or not re.fullmatch(r"[^\W\d_]\w{0,60}", name):
         cause = "is a built-in view" if name in VIEWS else "cannot be the name of a view"
         raise UsageError(f'"{name}" {cause}; give the job another with --name')
-    spec = JobSpec(
-        name=name,
-        version=code.version,
-        code=code,
-        checkpoint_policy=CheckpointPolicy.parse(checkpoint),
-        warcs=find_warcs(warcs) if warcs else None,
-    )
+    policy, files = CheckpointPolicy.parse(checkpoint), find_warcs(warcs) if warcs else None
     watcher = watcher or JobWatcher()
     with closing(storage.open_table(create=bool(warcs))) as db:
         storage.require_writable()
@@ -103,6 +97,8 @@ def map_pages(
         if restart and (job := tasks.jobs(db).get(name)):
             tasks.drop_job(db, job.id)
         mend_output(storage, db, name, watcher)
+        version = code.version + ("" if warcs else meta.settings(db).selectors_version)
+        spec = JobSpec(name=name, version=version, code=code, checkpoint_policy=policy, warcs=files)
         result = run_job(storage, db, spec, task_engine(storage, workers), watcher)
     if result.left_out:
         watcher.say(left_out_warning(result.left_out))

@@ -73,12 +73,15 @@ class Crawl:
     def pages(self, where: str | None = None, *, at: When = None) -> Iterator[Page]:
         """Yields the pages of the view `pages` in fetch order. `where` is SQL on that view."""
         from gossamer.jobs.bundles import sound_captures
+        from gossamer.table.history.reader import CaptureReader
 
         source = f"pages WHERE ({where}\n)" if where else "_current"
         with self._table() as db:
             session = self._session(db, at)
             ids = session.select(f"SELECT capture FROM {source} ORDER BY 1")
-            yield from (found.page for found in sound_captures(session, ids))
+            yield from map(
+                CaptureReader(self._storage, db=db).page_of, sound_captures(session, ids)
+            )
             session.report_left_out()
 
     @checks_types

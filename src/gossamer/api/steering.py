@@ -65,9 +65,9 @@ def set_sites(db: Database, rows: Sequence[tuple[str, Mapping[str, Any]]]) -> li
             )
         name = site_named(sites, typed)
         own = read_values(values, options, name)
-        if "insecure" in own:
+        for fixed in own.keys() & {"insecure", "content", "drop"}:
             raise UsageError(
-                f'{name}: "insecure" cannot change during a run; set it under [sites."{name}"] in'
+                f'{name}: "{fixed}" cannot change during a run; set it under [sites."{name}"] in'
                 " the file of --config"
             )
         changes.setdefault(name, {}).update(own)

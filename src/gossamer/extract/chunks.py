@@ -114,10 +114,11 @@ def _pieces(blocks: list[Block], size: int) -> list[_Piece]:
         if leading or at > last:
             own[0].cut = _Cut.LAST_RESORT
         elif at and _is_label(blocks[at - 1]) and not _is_label(block):
-            if len(pieces[-1].text) + len(block.gap) + len(own[0].text) <= size:
+            fits = len(pieces[-1].text) + len(block.gap) + len(own[0].text) <= size
+            if fits:
                 own[0].cut = _Cut.AFTER_LABEL
-                if pieces[-1].cut is _Cut.BLOCK and not pieces[-1].text.endswith(":"):
-                    pieces[-1].cut = _Cut.BEFORE_LABEL
+            if fits and pieces[-1].cut is _Cut.BLOCK and not pieces[-1].text.endswith(":"):
+                pieces[-1].cut = _Cut.BEFORE_LABEL
         own[0].is_heading = block.kind is Kind.HEADING and len(own) == 1
         leading = leading + len(text) + 2 if block.kind is Kind.HEADING else 0
         pieces += own
@@ -128,7 +129,7 @@ def _is_label(block: Block) -> bool:
     """Whether it introduces the next block, as a term, a signature or a caption does."""
     if block.kind is not Kind.PROSE or len(block.lines) > 1 or len(block.lines[0]) > _LONGEST_LABEL:
         return False
-    return not block.lines[0].rstrip(f" *_)\"{_CLOSERS}").endswith(tuple(".!?。！？"))
+    return not block.lines[0].rstrip(f' *_)"{_CLOSERS}').endswith(tuple(".!?。！？"))
 
 
 def _prose(text: str, room: int, cut: _Cut = _Cut.LINE) -> list[_Piece]:

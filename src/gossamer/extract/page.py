@@ -4,7 +4,7 @@ import json
 import logging
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from io import BytesIO
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,14 +15,16 @@ from gossamer.extract.elements import select
 from gossamer.fetch.codings import decode
 from gossamer.fetch.head import Head
 from gossamer.model.rendering import Rendering
+from gossamer.settings import NO_SELECTORS, Selectors
 from gossamer.web import media, xml
 from gossamer.web.rules import limits
 from gossamer.web.urls.resolve import resolve
 from gossamer.web.urls.routes import route_of
 
 if TYPE_CHECKING:
-    from turbohtml import Document, Element
+    from turbohtml import Document
 
+    from gossamer.extract.content.blocks import Blocks
     from gossamer.extract.metadata import Metadata
 
 _PLAIN_TYPES = ("text/plain", "text/markdown", "text/x-markdown", "text/x-rst")
@@ -43,7 +45,13 @@ class Page:
     """
 
     def __init__(
-        self, url: str, time: float, head: Head, sent: bytes, rendering: Rendering | None = None
+        self,
+        url: str,
+        time: float,
+        head: Head,
+        sent: bytes,
+        rendering: Rendering | None = None,
+        selectors: Selectors = NO_SELECTORS,
     ) -> None:
         self.url = url
         self.status = head.status
@@ -52,7 +60,7 @@ class Page:
         self._declared, self._charset = media.parse_content_type(
             head.headers.get("content-type", "").replace("\n", ",")
         )
-        self._rendering = rendering
+        self._rendering, self._selectors = rendering, selectors
         if rendering:
             self._declared, self._charset = "text/html", "utf-8"
 
@@ -70,7 +78,9 @@ class Page:
     @cached_property
     def served(self) -> "Page":
         """The page as the server sent it, before any script ran."""
-        return Page(self.url, self._time, self._head, self._sent) if self._rendering else self
+        if not self._rendering:
+            return self
+        return Page(self.url, self._time, self._head, self._sent, None, self._selectors)
 
     @cached_property
     def body(self) -> bytes:
@@ -117,16 +127,13 @@ class Page:
     def language(self) -> str | None:
         from gossamer.extract.language import language_of
 
-        declared = self._first("html[lang], body[lang], body > div[lang]", "lang")
-        return language_of(declared or self._head.first("content-language"), self.text)
+        return language_of(self._declared_language, self.text)
 
     @cached_property
     def text(self) -> str:
         """The main content."""
         if self._is_html:
-            from gossamer.extract.content import text_of
-
-            return text_of(self._content)
+            return self._blocks.text
         if self._pdf:
             text = "\n\n".join(sheet.extract_text() for sheet in self._pdf.pages)
             return text.encode(errors="replace").decode().strip()
@@ -135,11 +142,7 @@ class Page:
     @cached_property
     def markdown(self) -> str:
         """The main content, with its headings, tables, code and absolute links."""
-        from gossamer.extract.content import markdown_of
-
-        return (
-            markdown_of(self._content, self._base, self._encoding) if self._is_html else self.text
-        )
+        return self._blocks.markdown if self._is_html else self.text
 
     @cached_property
     def links(self) -> list[PageLink]:
@@ -223,10 +226,19 @@ class Page:
         return self._parse()
 
     @cached_property
-    def _content(self) -> "Element | Document":
-        from gossamer.extract.content import main_content
+    def _declared_language(self) -> str:
+        declared = self._first("html[lang], body[lang], body > div[lang]", "lang")
+        return declared or self._head.first("content-language")
 
-        return main_content(self._parse())
+    @cached_property
+    def _blocks(self) -> "Blocks":
+        from gossamer.extract.content.blocks import Blocks
+        from gossamer.extract.content.main import main_content
+
+        resolve_href = partial(resolve, self._base, encoding=self._encoding)
+        language, document = self._declared_language, self._document
+        del self._document  # the extraction changes it, so whatever needs it next parses again
+        return Blocks(main_content(document, self._selectors), language, resolve_href)
 
     def _parse(self) -> "Document":
         from gossamer.web.html.dom import parse_html

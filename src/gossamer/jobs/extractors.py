@@ -9,6 +9,8 @@ import pyarrow as pa
 from gossamer.extract.page import Page
 from gossamer.jobs import metadata
 from gossamer.jobs.duplicates import SKETCH_COLUMNS, sketch
+from gossamer.jobs.site_template import TEMPLATE_COLUMNS, template_values
+from gossamer.settings import Settings
 from gossamer.web.urls.keys import key_of
 
 _TEXTS = ("title", "description", "canonical", "language", "text", "markdown")
@@ -20,6 +22,7 @@ SCHEMAS = {
             ("url", pa.string()),
             *((name, pa.string()) for name in _TEXTS),
             *SKETCH_COLUMNS,
+            *TEMPLATE_COLUMNS,
         ]
     ),
     "links": pa.schema(
@@ -37,18 +40,19 @@ def function_of(name: str) -> Callable[[Page], Iterator[dict[str, Any]]]:
     return {"pages": pages, "links": links, **metadata.FUNCTIONS}[name]
 
 
-def version_of(name: str) -> str:
+def version_of(name: str, settings: Settings) -> str:
     if name in metadata.SCHEMAS:
         return metadata.VERSION + "+pdf" * (name == "_metadata" and bool(find_spec("pypdf")))
     if name == "links":
         return "2"
-    return "2+pdf" if find_spec("pypdf") else "2"
+    return "2" + "+pdf" * bool(find_spec("pypdf")) + settings.selectors_version
 
 
 def pages(page: Page) -> Iterator[dict[str, Any]]:
     yield {
         **{name: getattr(page, name) or None for name in _TEXTS},
         **sketch(page.title, page.text),
+        **template_values(page),
     }
 
 

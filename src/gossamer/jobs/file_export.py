@@ -9,6 +9,7 @@ from gossamer.jobs.file_names import UniquePaths, original_path
 from gossamer.jobs.session import Relation, Session
 from gossamer.log import logger
 from gossamer.model.urls import Kind
+from gossamer.web.media import sniff
 
 _LARGEST_DECODED = 1 << 30
 # For each page or asset that is not gone: its latest good capture, and the one that has the body.
@@ -33,10 +34,8 @@ def write_files(session: Session, ids: Relation, folder: Path) -> int:
             reason = "is over 1 GiB when decoded" if too_large else "has a damaged content coding"
             logger.warning("Left out %s, which %s.", capture.url, reason)
             continue
-        mime = "application/pdf" if body.startswith(b"%PDF-") else capture.mime or ""
-        path = folder / original_path(
-            paths, capture.url, mime, head.first("content-disposition")
-        )
+        mime = sniff(capture.mime or "", body)
+        path = folder / original_path(paths, capture.url, mime, head.first("content-disposition"))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(body)
         count += 1

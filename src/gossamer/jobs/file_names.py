@@ -17,7 +17,9 @@ _LONGEST_NAME, _DEEPEST = 60, 12
 _LONGEST_FOLDER_PATH = 120  # Windows allows 260 characters for a whole path
 _EXTENSION = re.compile(r"(?<=.)(?:\.tar)?\.(?=[0-9]*[a-z])[a-z0-9]{1,8}\Z", re.I)
 _FILENAME = re.compile(r'\bfilename\s*=\s*(?:"((?:\\"|[^"])+)"|([^;"]+))', re.I)
-_ENCODED_FILENAME = re.compile(r"""\bfilename\*\s*=\s*"?(utf-8|iso-8859-1)'[\w-]*'([^;"]+)""", re.I | re.A)
+_ENCODED_FILENAME = re.compile(
+    r"""\bfilename\*\s*=\s*"?(utf-8|iso-8859-1)'[\w-]*'([^;"]+)""", re.I | re.A
+)
 _SERVER_SCRIPTS = (".php", ".asp", ".aspx", ".ashx", ".jsp", ".cgi", ".cfm", ".do", ".action")
 # Servers send these for files of any kind.
 _VAGUE_TYPES = {"application/octet-stream": ".bin", "text/plain": ".txt"}

@@ -208,7 +208,7 @@ class Session:
         """Runs a built-in job until its output is whole. A prune may drop it at any moment."""
         if name in self._built_in:
             return self._built_in[name]
-        spec = JobSpec(name=name, version=extractors.version_of(name))
+        spec = JobSpec(name=name, version=extractors.version_of(name, meta.settings(self.db)))
         for _ in range(_TRIES):
             run_job(self.storage, self.db, spec, self._engine, self._watcher)
             output = self._output(name)

@@ -6,6 +6,7 @@ output, and `_unread` has the captures whose text could not be read from the arc
 
 from gossamer.frontier.recrawl.versions import GONE_STATUSES
 from gossamer.jobs.duplicates import DUPLICATES
+from gossamer.jobs.site_template import REPEATED_BLOCKS, without_repeats
 from gossamer.model.urls import Kind
 from gossamer.table.db.conditions import IS_PAGE, WAITING
 from gossamer.table.tasks import UNREAD
@@ -18,7 +19,7 @@ _KIND = "['page', 'asset', 'sitemap', 'robots'][kind + 1] AS kind"
 _SIGNALS = ", ".join(f"signals & {s.value} > 0 AS {str(s.name).lower()}" for s in Signal)
 
 # These are costly, so they are stored until the table or a job's output changes.
-STORED = ("_current", "_duplicates")
+STORED = ("_current", "_duplicates", "_repeated_blocks")
 
 # A user's job or hook of the same name takes the place of one of these.
 REPLACEABLE = {
@@ -42,11 +43,14 @@ VIEWS = {
         JOIN _sites s ON s.id = c.site
         WHERE body.status BETWEEN 200 AND 299""",
     "_duplicates": DUPLICATES,
+    "_repeated_blocks": REPEATED_BLOCKS,
     "pages": f"""
         SELECT url, site, {_HOST}, status, {_TIME.format("time")} AS fetch_time, mime, language, title,
-            description, canonical, text, markdown, {_SIGNALS}, duplicate_of, capture, rendered
+            description, canonical, {without_repeats("text")}, {without_repeats("markdown")},
+            {_SIGNALS}, duplicate_of, capture, rendered
         FROM _current LEFT JOIN (SELECT * EXCLUDE url FROM _of_pages) USING (capture)
-        LEFT JOIN _duplicates USING (capture) ANTI JOIN _unread USING (capture)""",
+        LEFT JOIN _duplicates USING (capture) LEFT JOIN _repeated_blocks USING (capture)
+        ANTI JOIN _unread USING (capture)""",
     "captures": f"""
         SELECT c.id, url, s.name AS site, {_HOST}, {_KIND}, {_TIME.format("time")} AS fetch_time, status, mime,
             size, lower(hex(digest)) AS digest, location, truncated, original IS NOT NULL AS revisit,

@@ -20,6 +20,13 @@ _BULKY_TYPE = re.compile(
     r"audio/|video/|application/(?:x-)?(?:ogg|zip|gzip|tar|bzip2|xz|zstd|7z-compressed|vnd\.rar"
     r"|rar-compressed|zip-compressed|java-archive|iso9660-image|apple-diskimage)$"
 )
+DOWNLOAD_TYPES = (
+    "application/octet-stream",
+    "binary/octet-stream",
+    "application/download",
+    "application/x-download",
+    "application/force-download",
+)
 _UNKNOWN_TYPES = frozenset(("", "unknown/unknown", "application/unknown", "*/*"))
 _STARTS_AS_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*(?=<!doctype html|<html))?<(?:!--|!doctype|[a-z][a-z0-9]*[\s>/])",
@@ -76,6 +83,8 @@ def _parse_content_type(value: str) -> tuple[str, str | None]:
 
 def sniff(mime: str, body: bytes) -> str:
     """The declared type or, where the server gave none or only XML, what the first bytes show."""
+    if mime in DOWNLOAD_TYPES and body.startswith(b"%PDF-"):
+        return "application/pdf"
     if mime not in _UNKNOWN_TYPES:
         return (mime in _PLAIN_XML_TYPES and _xml_page_type(body)) or mime
     start = body[:1024]

@@ -1,19 +1,23 @@
 """Reads many captures in order: from a node's own copy if it has one, and in few requests."""
 
 import errno
-from contextlib import closing, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from gossamer.errors import GossamerError, Unavailable
 from gossamer.extract.page import Page
 from gossamer.model.rendering import Rendering
+from gossamer.settings import Selectors
 from gossamer.storage.copies import Copies
 from gossamer.storage.dom_records import read_rendering
 from gossamer.storage.reading import DamagedRecord, Record, decompress, read_record, url_of
+from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.units import plural
+from gossamer.web.urls.sites import site_id
 
 if TYPE_CHECKING:
     from gossamer.table.crawl_storage import CrawlStorage
@@ -34,11 +38,6 @@ class SoundCapture(NamedTuple):
     record: Record
     dom_member: bytes = b""
     rendering: Rendering | None = None
-
-    @property
-    def page(self) -> Page:
-        capture = self.stored.capture
-        return Page(capture.url, capture.time, self.record.head, self.record.body, self.rendering)
 
 
 def left_out_warning(count: int, noun: str = "page") -> str:
@@ -75,7 +74,23 @@ class CaptureReader:
         return self._bytes(stored, capture.start - before, before + capture.length + capture.dom)
 
     def page(self, stored: StoredCapture) -> Page:
-        return self.sound(stored).page
+        return self.page_of(self.sound(stored))
+
+    def page_of(self, found: SoundCapture) -> Page:
+        capture, record = found.stored.capture, found.record
+        selectors = self._selectors.get(capture.site) or self._selectors[None]
+        return Page(capture.url, capture.time, record.head, record.body, found.rendering, selectors)
+
+    @cached_property
+    def _selectors(self) -> dict[int | None, Selectors]:
+        """Those of the sites that have settings of their own, by id, and those of all others."""
+        with self._table() as db:
+            settings = meta.settings(db)
+        names = ("", *settings.sites)
+        return {site_id(name) if name else None: settings.selectors_for(name) for name in names}
+
+    def _table(self) -> AbstractContextManager[Database]:
+        return nullcontext(self._db) if self._db else closing(self._storage.open_table())
 
     def sound(self, stored: StoredCapture) -> SoundCapture:
         """Reads and checks a record, wherever a prune has moved it.
@@ -113,7 +128,7 @@ class CaptureReader:
         return b""
 
     def _look_up(self, stored: StoredCapture) -> StoredCapture:
-        with nullcontext(self._db) if self._db else closing(self._storage.open_table()) as db:
+        with self._table() as db:
             if found := captures.by_id(db, [stored.id]):
                 return found[0]
         raise CapturePruned(f"this capture of {stored.capture.url} has just been pruned")

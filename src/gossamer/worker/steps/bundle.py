@@ -92,7 +92,7 @@ def build_steps(
     recorder = Recorder(frontier.journal, writer)
     reader = ContentReader(frontier.robots_token, with_assets=settings.assets)
     parser, addresses = (
-        Parser(reader, hooks, crash_marker),
+        Parser(reader, hooks, crash_marker, settings),
         Addresses(frontier, proxies, connectivity),
     )
     follower = LinkFollower(router, page_links)

@@ -102,7 +102,7 @@ class ContentReader:
         mime, charset = media.parse_content_type(
             head.headers.get("content-type", "").replace("\n", ",")
         )
-        found = ParseResult(mime)
+        found, is_coded = ParseResult(mime), "content-encoding" in head.headers
         may_be_sitemap = link.kind == Kind.SITEMAP or bool(link.flags & Flag.SEED)
         may_list = link.kind == Kind.PAGE and mime != "text/html" and _may_list_urls(link.url, mime)
         is_read = (
@@ -124,13 +124,14 @@ class ContentReader:
                 raise TooLargeForTheLoop
             elif link.kind == Kind.SITEMAP or found.mime in media.HTML_TYPES:
                 found.problem = _TOO_LARGE
-        elif 200 <= head.status < 300 and (
-            mime == "text/plain" or "content-encoding" in head.headers
-        ):
+        elif 200 <= head.status < 300 and mime in media.DOWNLOAD_TYPES and not is_coded:
+            found.mime = media.sniff(mime, response.body.start(16))
+        elif 200 <= head.status < 300 and (mime == "text/plain" or is_coded):
             # A file that is compressed afresh for each request has new bytes each time, so its fingerprint is
             # taken after decoding.
             decoded = decode(head, response.body.start(QUICK_BYTES + 1), QUICK_BYTES)
             if not decoded.too_large:
+                found.mime = media.sniff(mime, decoded.data)
                 found.fingerprint = _fingerprint_of(mime, decoded.data)
         if rendering:
             self._read_rendering(found, link.url, rendering, limit)

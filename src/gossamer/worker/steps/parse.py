@@ -18,6 +18,7 @@ from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderChoice, Rendering, RenderSummary
 from gossamer.model.urls import Kind, Link, Version
+from gossamer.settings import Settings
 from gossamer.storage.dom_records import dom_block, dom_hash_of
 from gossamer.storage.reading import SUBRESOURCE_OF
 from gossamer.storage.records import Original, RecordPair, digest_of, exchange_records
@@ -48,7 +49,10 @@ class Parsed(msgspec.Struct, gc=False):
 class Parser:
     """Parses responses, and marks each page meanwhile in case it crashes the worker."""
 
-    def __init__(self, reader: ContentReader, hooks: Hooks, crash_marker: CrashMarker) -> None:
+    def __init__(
+        self, reader: ContentReader, hooks: Hooks, crash_marker: CrashMarker, settings: Settings
+    ) -> None:
+        self._settings = settings
         self._reader, self._hooks, self._crash_marker = reader, hooks, crash_marker
         # One thread, so that only one huge page is in memory at a time.
         self._thread = ThreadPoolExecutor(1)
@@ -91,7 +95,7 @@ class Parser:
         try:
             found = self._read(link, response, limit, rendering)
             if self._hooks.reads_pages:
-                self._run_hooks(link, response, rendering, found)
+                self._run_hooks(site, link, response, rendering, found)
         finally:
             self._crash_marker.mark_page(slot)
         return found
@@ -128,7 +132,7 @@ class Parser:
                     None,
                 )
             elif self._hooks.reads_pages and not unrendered:
-                self._run_hooks(link, response, rendering, found)
+                self._run_hooks(site, link, response, rendering, found)
         finally:
             self._crash_marker.mark_page(slot)
         return Parsed(
@@ -156,11 +160,17 @@ class Parser:
             )
 
     def _run_hooks(
-        self, link: Link, response: Response, rendering: Rendering | None, found: ParseResult
+        self,
+        site: Site,
+        link: Link,
+        response: Response,
+        rendering: Rendering | None,
+        found: ParseResult,
     ) -> None:
         is_page = link.kind == Kind.PAGE and not found.sitemap
         if is_page and 200 <= response.head.status < 300 and not response.truncation:
             body = response.body.start(limits.DECODED_BYTES)
-            page = Page(link.url, response.time, response.head, body, rendering)
+            selectors = self._settings.selectors_for(site.name)
+            page = Page(link.url, response.time, response.head, body, rendering, selectors)
             found.hook_links, found.hook_rows, failure = self._hooks.read_page(page)
             found.problem = found.problem or failure

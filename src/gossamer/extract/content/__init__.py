@@ -1,0 +1,1 @@
+"""Finds a page's main content, and writes it as text and as Markdown."""

@@ -1,0 +1,65 @@
+"""A page's main content as text and as Markdown, both cut into the same blocks."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from turbohtml import Element, PlainText, Text
+
+from gossamer.extract.content.main import Content, template_of
+from gossamer.extract.content.markdown import markdown_of
+from gossamer.extract.content.measures import ANY_HEADING
+from gossamer.extract.content.tables import straighten_tables
+
+SEPARATOR = "\n\n"
+_MARK = "\ufdd0"  # a noncharacter, which Unicode keeps for a program's own use
+_OUTERMOST = (
+    f":is(p, {ANY_HEADING}, ul, ol, dl, table, pre, blockquote, div, figure, details, address)"
+    f":not(:is(p, {ANY_HEADING}, ul, ol, li, dl, table, pre, blockquote, a, b, strong, i, em, code,"
+    " tt, kbd, samp, s, del, strike, q, var, cite, dfn, summary) *)"
+)
+_TEXT = PlainText(layout="strict")
+_BLANK_LINES = re.compile(r"\n(?: *\n){2,}")
+
+
+class Blocks:
+    """A block is a heading, paragraph, list, table or the like that lies in no other."""
+
+    def __init__(
+        self, content: Content, language: str, resolve: Callable[[str], str | None]
+    ) -> None:
+        self.content, self._resolve = content, resolve
+        self.template = template_of(content, language)
+        # Outside its page, the content is not taken for a part of the table or list that held it.
+        self._root = root = Element("div", None, [content.element])
+        if content.element.tag in ("td", "th", "tr", "tbody", "li", "dd", "body"):
+            content.element.tag = "div"
+        straighten_tables(root)
+        root.strip_tags("li > p:first-child")
+        if _MARK in root.text:
+            for node in root.descendants:
+                if isinstance(node, Text):
+                    node.data = node.data.replace(_MARK, "")
+        for block in root.select(_OUTERMOST):
+            block.insert_before(Element("p", None, [Text(_MARK)]))
+            if isinstance(after := block.next_sibling, Text) and not after.data.isspace():
+                block.insert_after(Element("p", None, [Text(_MARK)]))
+        parts = _BLANK_LINES.sub(SEPARATOR, root.to_text(_TEXT)).split(_MARK)
+        self.texts = ["", *(part.lstrip("\n").rstrip() for part in parts)]
+
+    @cached_property
+    def markdowns(self) -> list[str]:
+        """The first is an article's headline, if that is no part of its text."""
+        headline = self.content.headline
+        words = " ".join(headline.text.split()) if headline else ""
+        first = Element("h1", None, [Text(words)]).to_markdown() if words else ""
+        parts = markdown_of(self._root, self._resolve).split(_MARK)
+        return [first, *(part.strip() for part in parts)]
+
+    @property
+    def text(self) -> str:
+        return SEPARATOR.join(filter(None, self.texts))
+
+    @property
+    def markdown(self) -> str:
+        return SEPARATOR.join(filter(None, self.markdowns))

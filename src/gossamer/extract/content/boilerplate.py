@@ -1,0 +1,91 @@
+"""Removes what is content on no kind of page: menus, footers, banners and controls."""
+
+import re
+
+from turbohtml import Element
+
+from gossamer.extract.content import names
+from gossamer.extract.content.measures import ANY_HEADING, link_share, linked_size, path_to, size
+
+_LANDMARKS = (
+    "nav, footer:not(blockquote *, figure *), #header, #hd, #ft,"
+    " :is(body, body > div) > header:not(:has(h1:not(:has(a))):not(:has(nav))),"
+    " aside:not([role^=doc-], [class*=footnote], [class*=admonition], [class*=topic], [role=note],"
+    " [class*=callout], [class*=note], [class*=tip], [class*=warning], [class*=caution]),"
+    " [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=complementary],"
+    " [role=dialog], [role=alertdialog], [role=menu], [role=menubar], [role=toolbar]"
+)
+_NAMED = (
+    ":is(div, ul, ol, table, header, section, form, p)[class], :is(div, ul, table)[id],"
+    " a[class][href^='#']"
+)
+_TO_NEIGHBOUR = "a:is([rel~=prev], [rel~=next], [accesskey=p], [accesskey=n])"
+_IN_BRACKETS = re.compile(r"\s*\[[^\d\]]{1,40}\]\s*")
+_ONE_LINE = 200
+
+
+def remove_landmarks(root: Element, headline: Element | None) -> None:
+    """An element with most of the text stays, whatever it is called."""
+    whole, spared = size(root), path_to(headline) if headline else []
+    for element in root.select(_LANDMARKS):
+        most = 0.95 if element.tag == "nav" else 0.3 if element in spared else 0.6
+        if size(element) < most * whole:
+            element.extract()
+
+
+def remove_named(root: Element) -> None:
+    whole = size(root)
+    for element in root.select(_NAMED):
+        kinds = names.kinds_of(element) & (names.NAVIGATION | names.BOILERPLATE)
+        if not kinds or element.select_one("h1, pre") or size(element) >= 0.6 * whole:
+            continue
+        # A "sidebar" may be an author's aside, and an id may come from a section's own heading.
+        if names.kinds_of_class(element) & names.BOILERPLATE or (
+            link_share(element) >= 0.25 and not _is_section(element)
+        ):
+            element.extract()
+
+
+def _is_section(element: Element) -> bool:
+    has_class = names.kinds_of_class(element) & names.NAVIGATION
+    return not has_class and link_share(element) < 0.5 and bool(element.select_one(ANY_HEADING))
+
+
+def remove_controls(root: Element) -> None:
+    """Removes the links that stand beside headings, and those to the pages before and after."""
+    for link in root.select(
+        ":is(h1, h2, h3, h4, h5, h6, dt, caption, [class*=caption]) a[href*='#']"
+    ):
+        if not any(map(str.isalnum, link.text)) and not link.select_one("img"):
+            link.extract()
+    for span in root.select(f":is({ANY_HEADING}) > span:has(> a), :is({ANY_HEADING}) + span"):
+        if _IN_BRACKETS.fullmatch(span.text):
+            span.extract()
+    for link in root.select(_TO_NEIGHBOUR):
+        holder = link.closest("ul, table, p, div")
+        if holder and holder != root and size(holder) < 3 * _ONE_LINE and link_share(holder) > 0.6:
+            holder.extract()
+
+
+def remove_masthead(body: Element) -> None:
+    """Removes linked logos, slogans and menus from the top of a page that marks no main content."""
+    whole = size(body)
+    for element in body.select(":scope > *"):
+        own = size(element)
+        if own >= min(_ONE_LINE, whole / 2) or element.matches(f"{ANY_HEADING}, :has(h1, h2, h3)"):
+            return
+        if own and not element.select_one("a img") and linked_size(element) < own:
+            return
+        if element.select_one("a img") or (own and body.select_one("h1, h2")):
+            element.extract()
+
+
+def remove_after_article(root: Element, body: Element) -> None:
+    """Removes the comments, bylines and teasers that lie beside an article's body."""
+    for above in path_to(body):
+        if above == root or above.parent is None:
+            return
+        for sibling in above.parent.select(":scope > *"):
+            is_named = sibling != above and names.kinds_of(sibling) & names.CLUTTER
+            if is_named and not sibling.matches("h1, :has(h1)"):
+                sibling.extract()

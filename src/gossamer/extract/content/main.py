@@ -1,0 +1,94 @@
+"""Chooses the element that holds a page's main content."""
+
+from typing import NamedTuple
+
+from turbohtml import Document, Element
+from xxhash import xxh32_intdigest
+
+from gossamer.extract.content import boilerplate, page_kind
+from gossamer.extract.content.article import Body, Weights, find_body
+from gossamer.extract.content.article_clutter import remove_clutter
+from gossamer.extract.content.formulas import rewrite_formulas
+from gossamer.extract.content.measures import common_ancestor, linked_size, look_of, path_to, size
+from gossamer.extract.content.visible import keep_visible
+from gossamer.settings import Selectors
+
+_WEIGHTS = Weights()
+
+
+class Content(NamedTuple):
+    """A page's main content."""
+
+    element: Element
+    headline: Element | None = None  # of an article, if it stands outside the body
+    is_chosen: bool = False  # by the user's selector
+
+
+def main_content(document: Document, selectors: Selectors, weights: Weights = _WEIGHTS) -> Content:
+    """Removes boilerplate in place. A page that `selectors.content` misses is read as usual."""
+    declared = page_kind.declared_by(document)
+    chosen = _outermost(document, selectors.content)
+    if selectors.drop:
+        document.remove(", ".join(selectors.drop))
+    body = document.select_one("body") or Element("body")
+    if chosen := [body if e.tag == "html" else e for e in chosen if document in e.ancestors]:
+        body = Element("div", None, [Element("div", None, [element]) for element in chosen])
+    rewrite_formulas(body)
+    keep_visible(body)
+    if chosen:
+        return Content(body, is_chosen=True)
+    headline = page_kind.headline_of(body, declared.title)
+    root = _marked_as_main(body)
+    boilerplate.remove_landmarks(root, headline)
+    boilerplate.remove_controls(root)
+    prose = None if declared.is_other else find_body(root, headline, weights)
+    if prose and page_kind.is_article(declared, prose, headline, root):
+        return _article(prose, headline, root, weights)
+    root = _only_article(root)
+    boilerplate.remove_named(root)
+    if root.tag == "body":
+        boilerplate.remove_masthead(root)
+    return Content(root)
+
+
+def _outermost(document: Document, selectors: tuple[str, ...]) -> list[Element]:
+    matches = document.select(", ".join(selectors)) if selectors else []
+    found = set(matches)
+    return [match for match in matches if found.isdisjoint(match.ancestors)]
+
+
+def _marked_as_main(body: Element) -> Element:
+    found = body.select("main, [role=main]")
+    if found and len(found) < 4:
+        main = common_ancestor(found)
+        if size(main) > size(body) / 20:
+            return main
+    return body
+
+
+def _only_article(root: Element) -> Element:
+    """The page's one article element, unless there is more content beside it."""
+    if len(found := root.select("article")) != 1:
+        return root
+    own = size(article := found[0])
+    beside = size(root) - own - (linked_size(root) - linked_size(article))
+    sections = ":is(h1, h2, h3):not(article *) ~ :is(p, pre, table, dl)"
+    return article if own > 2 * beside and not root.select_one(sections) else root
+
+
+def _article(body: Body, headline: Element | None, root: Element, weights: Weights) -> Content:
+    is_inside = headline is not None and root in headline.ancestors
+    if page_kind.is_reference(body.element):
+        top = common_ancestor([body.element, headline]) if headline and is_inside else body.element
+        boilerplate.remove_named(top)
+        boilerplate.remove_after_article(top, body.element)
+        return Content(top, None if is_inside else headline)
+    remove_clutter(body, weights)
+    is_apart = headline is not None and body.element not in headline.ancestors
+    return Content(body.element, headline if is_apart else None)
+
+
+def template_of(content: Content, language: str) -> int:
+    """A hash of what the pages of one template have in common around their content."""
+    around = [look_of(element) for element in path_to(content.element) if element.tag != "body"]
+    return xxh32_intdigest(repr((around, language)).encode(errors="ignore"))

@@ -1,0 +1,48 @@
+"""An element's size, its share of links, and its place in the page."""
+
+from turbohtml import Element, Node
+
+HEADINGS = frozenset(("h1", "h2", "h3", "h4", "h5", "h6"))
+ANY_HEADING = "h1, h2, h3, h4, h5, h6"
+_NO_DIGITS = str.maketrans("", "", "0123456789")
+
+
+def length(text: str) -> int:
+    """Counts UTF-8 bytes less white space, as a script with longer codes needs fewer letters."""
+    return len(text.encode(errors="ignore").translate(None, b" \t\r\n"))
+
+
+def size(node: Node) -> int:
+    return length(node.text)
+
+
+def linked_size(element: Element) -> int:
+    if element.tag == "a":
+        return size(element)
+    return length("".join([link.text for link in element.select("a[href]")]))
+
+
+def link_share(element: Element) -> float:
+    return linked_size(element) / (size(element) or 1)
+
+
+def path_to(element: Element) -> list[Element]:
+    """The element and its ancestors, from the inside out."""
+    return [element, *(node for node in element.ancestors if isinstance(node, Element))]
+
+
+def common_ancestor(elements: list[Element]) -> Element:
+    path = path_to(elements[0])
+    heights = {element: height for height, element in enumerate(path)}
+    highest = 0
+    for element in elements[1:]:
+        shared = next(heights[above] for above in path_to(element) if above in heights)
+        highest = max(highest, shared)
+    return path[highest]
+
+
+def look_of(node: object) -> tuple[str, str]:
+    """What is the same for the elements that one place in a template makes: tag and first class."""
+    if not isinstance(node, Element):
+        return "", ""
+    return node.tag, (node.attr("class") or "").strip().partition(" ")[0].translate(_NO_DIGITS)
