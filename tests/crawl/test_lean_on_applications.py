@@ -1,5 +1,7 @@
 """--lean on real applications."""
 
+import re
+
 from support.apps import mediawiki, shop
 
 
@@ -8,6 +10,11 @@ def test_lean_gets_every_article_of_a_wiki_in_few_requests(gossamer):
         gossamer.crawl(wiki.seed, "--lean")
         assert not wiki.missing()
         assert len(wiki.log) <= 160
+    texts = gossamer.sql("select text from pages where url ~ '.*/index.php/[^:?]*'")
+    assert len(texts) >= 40
+    for (text,) in texts:
+        assert len(text) > 500
+        assert not re.search(r"Jump to|\[edit|Retrieved from|Privacy policy|Navigation menu", text)
 
 
 def test_lean_gets_every_product_of_a_shop_and_leaves_its_cart_alone(gossamer):

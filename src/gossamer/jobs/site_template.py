@@ -38,15 +38,17 @@ REPEATED_BLOCKS = f"""
         SELECT groups[way] AS "group", way, subject, arg_min(capture, address) AS capture
         FROM grouped, range(1, 4) ways(way) GROUP BY ALL),
     samples AS MATERIALIZED (
-        SELECT "group", arg_min(capture, hash(subject), {_SAMPLE}) AS captures FROM subjects
+        SELECT "group", way, arg_min(capture, hash(subject), {_SAMPLE}) AS captures FROM subjects
         GROUP BY "group", way HAVING count(*) >= {list(_FEWEST_PAGES)}[way]),
     sampled AS (
-        SELECT "group", pages, capture, unnest(blocks) AS block FROM _of_pages
-        JOIN (SELECT "group", len(captures) AS pages, unnest(captures) AS capture FROM samples)
+        SELECT "group", way, pages, capture, unnest(blocks) AS block FROM _of_pages
+        JOIN (SELECT "group", way, len(captures) AS pages, unnest(captures) AS capture FROM samples)
         USING (capture)),
     repeated AS MATERIALIZED (
         SELECT "group", list(key) AS keys FROM (
-            SELECT "group", block.key FROM sampled WHERE block.key <> 0 GROUP BY 1, 2, pages
+            SELECT "group", block.key FROM sampled
+            -- A paragraph that only one folder repeats, such as a warning, is part of its content.
+            WHERE block.key <> 0 AND NOT (way = 3 AND block.is_prose) GROUP BY 1, 2, pages
             HAVING count(DISTINCT capture) >= greatest({min(_FEWEST_PAGES)},
                 pages * CASE WHEN bool_and(block.is_short) THEN {_SHARE_IF_SHORT} ELSE {_SHARE} END))
         GROUP BY 1),

@@ -41,9 +41,14 @@ def remove_named(root: Element) -> None:
             continue
         # A "sidebar" may be an author's aside, and an id may come from a section's own heading.
         if names.kinds_of_class(element) & names.BOILERPLATE or (
-            link_share(element) >= 0.25 and not _is_section(element)
+            link_share(element) >= 0.25 and not _is_section(element) and not _cites_urls(element)
         ):
             element.extract()
+
+
+def _cites_urls(element: Element) -> bool:
+    """A menu never spells out the addresses of its links."""
+    return any(link.text.startswith(("http://", "https://")) for link in element.select("a[href]"))
 
 
 def _is_section(element: Element) -> bool:

@@ -33,6 +33,7 @@ def main_content(document: Document, selectors: Selectors, weights: Weights = _W
     body = document.select_one("body") or Element("body")
     if chosen := [body if e.tag == "html" else e for e in chosen if document in e.ancestors]:
         body = Element("div", None, [Element("div", None, [element]) for element in chosen])
+    body.remove("script:not([type^='math/tex']), style")
     rewrite_formulas(body)
     keep_visible(body)
     if chosen:
@@ -41,9 +42,13 @@ def main_content(document: Document, selectors: Selectors, weights: Weights = _W
     root = _marked_as_main(body)
     boilerplate.remove_landmarks(root, headline)
     boilerplate.remove_controls(root)
-    prose = None if declared.is_other else find_body(root, headline, weights)
+    in_banner = None
+    if headline and body not in headline.ancestors:
+        in_banner, headline = headline, page_kind.headline_of(root, declared.title)
+    prose = find_body(root, headline, weights) if page_kind.may_be_article(declared, root) else None
     if prose and page_kind.is_article(declared, prose, headline, root):
-        return _article(prose, headline, root, weights)
+        article = _article(prose, headline, root, weights)
+        return article if headline else article._replace(headline=in_banner)
     root = _only_article(root)
     boilerplate.remove_named(root)
     if root.tag == "body":

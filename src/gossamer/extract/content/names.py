@@ -45,6 +45,14 @@ _PHRASES = {
         re.I,
     ),
 }
+# These selectors spare a look at the names of all other elements.
+MAY_BE_BYLINE = ", ".join(
+    f"[class*={part} i]" for part in ("byline", "author", "date", "stamp", "publ", "post", "user")
+)
+MAY_BE_ARTICLE_BODY = ", ".join(
+    f":is(div, section, article, main, td):is([class*={part} i], [id*={part} i])"
+    for part in ("body", "content", "text", "copy")
+)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # Such a class tells of the element's state or subject, and not of what it is.
 _STATE = re.compile(r"(?:has|with|without|no(?!-print)|is|tag|category|format|type|status)[-_]|.*:")

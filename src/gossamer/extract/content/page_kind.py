@@ -18,6 +18,7 @@ _DATED = (
     " [itemprop~=datePublished], [itemprop~=articleBody]"
 )
 _SELLS = "[itemprop=price], form:is([action*=cart i], [action*=basket i]), [class*=add-to-cart i]"
+_IN_BOOK = "link[rel~=up], a[accesskey=n], a[accesskey=p]"
 _BYLINE = "time, [rel~=author], [itemprop~=author], [itemprop^=date]"
 _WORD = re.compile(r"\w+")
 _SHORTEST_ARTICLE = 200
@@ -40,14 +41,16 @@ def declared_by(document: Document) -> Declared:
     og_type = _content_of(document, "meta[property='og:type']")
     is_typed = bool(_ARTICLE.search(types))
     is_other = not is_typed and (_OTHER.search(f"{types} {og_type}") or document.select_one(_SELLS))
+    is_article = is_typed or document.select_one(_DATED) is not None
+    is_chapter = not is_article and "article" not in og_type and document.select_one(_IN_BOOK)
     title = document.select_one("title")
     return Declared(
         title=(title.text if title else "")
         + " "
         + _content_of(document, "meta[property$=':title']"),
-        is_article=is_typed or document.select_one(_DATED) is not None,
+        is_article=is_article,
         may_be_article="article" in og_type.lower(),
-        is_other=bool(is_other or _THREAD.search(types)),
+        is_other=bool(is_other or is_chapter or _THREAD.search(types)),
     )
 
 
@@ -67,6 +70,16 @@ def headline_of(body: Element, title: str) -> Element | None:
 
     headline = max(body.select("h1, h2")[:100], key=likeness, default=None)
     return headline if headline and likeness(headline) >= 1.5 else None
+
+
+def may_be_article(declared: Declared, root: Element) -> bool:
+    """A quick test that most pages of manuals fail, which saves the search for a body."""
+    if declared.is_other or declared.is_article or declared.may_be_article:
+        return not declared.is_other
+    named = (*path_to(root), *root.select(names.MAY_BE_ARTICLE_BODY))
+    return any(names.kinds_of(element) & names.ARTICLE_BODY for element in named) or _has_byline(
+        root
+    )
 
 
 def is_article(declared: Declared, body: Body, headline: Element | None, root: Element) -> bool:
@@ -101,7 +114,7 @@ def _is_one_of_several_posts(body: Body, headline: Element | None) -> bool:
 
 def _has_byline(element: Element) -> bool:
     return element.select_one(_BYLINE) is not None or any(
-        names.kinds_of_class(named) & names.BYLINE for named in element.select("[class]")
+        names.kinds_of_class(named) & names.BYLINE for named in element.select(names.MAY_BE_BYLINE)
     )
 
 

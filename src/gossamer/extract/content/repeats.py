@@ -19,6 +19,7 @@ class KeyedBlock(NamedTuple):
     key: int
     is_label: bool  # such as a heading
     is_short: bool  # so it may be a fact that most pages happen to share, such as "In stock"
+    is_prose: bool
     text_start: int
     text_end: int
     markdown_start: int
@@ -54,6 +55,7 @@ def keyed_blocks(blocks: Blocks) -> list[KeyedBlock]:
             key = xxh32_intdigest(data, following)
             is_label = text.endswith((":", "：")) or bool(_BOLD_LINE.fullmatch(markdown))
             is_short = not is_label and not text.endswith((".", "!", "?", "。"))
+        is_prose = len(data) > _LONGEST_SHORT and not is_label and not _is_links(markdown)
         following = own
         if level:
             sections = [(31 * hashed + own) & 0xFFFFFFFF for hashed in sections[:level]] + [0] * (
@@ -64,7 +66,16 @@ def keyed_blocks(blocks: Blocks) -> list[KeyedBlock]:
         text_start = text_end - (len(text) + len(SEPARATOR) if text else 0)
         markdown_start = markdown_end - (len(markdown) + len(SEPARATOR) if markdown else 0)
         found.append(
-            KeyedBlock(key, is_label, is_short, text_start, text_end, markdown_start, markdown_end)
+            KeyedBlock(
+                key,
+                is_label,
+                is_short,
+                is_prose,
+                text_start,
+                text_end,
+                markdown_start,
+                markdown_end,
+            )
         )
         text_end, markdown_end = text_start, markdown_start
     return found[::-1]

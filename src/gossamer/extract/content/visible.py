@@ -6,7 +6,7 @@ from turbohtml import Element
 
 from gossamer.extract.content.measures import ANY_HEADING, size
 
-_NO_TEXT = "script, style, template, iframe, svg, canvas, select, input, textarea, video, audio"
+_NO_TEXT = "script, template, iframe, svg, canvas, select, input, textarea, video, audio"
 _HIDDEN = (
     "[hidden], [style*='display:none' i], [style*='display: none' i], dialog:not([open]),"
     " .sr-only, .visually-hidden, .visuallyhidden, .screen-reader-text"
@@ -29,8 +29,9 @@ def keep_visible(body: Element) -> None:
     }
     _keep_labels(body)
     body.remove("button, object:not(:has(p))")
-    whole = size(body)
-    for element in body.select(_HIDDEN):
+    hidden = body.select(_HIDDEN)
+    whole = size(body) if hidden else 0
+    for element in hidden:
         # A page that is hidden whole is shown by its script.
         if not _is_panel(element, controlled) and size(element) < 0.8 * whole:
             element.extract()

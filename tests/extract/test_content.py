@@ -1,0 +1,148 @@
+"""The main text and Markdown of single pages."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gossamer.extract.content.repeats import keyed_blocks
+from gossamer.extract.page import Page
+from gossamer.fetch.head import parse_head
+from gossamer.settings import Selectors
+
+HEAD = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n")
+MENU = "<nav><a href=/>Home</a> <a href=/about>About</a></nav>"
+
+
+def page(html, **selectors):
+    return Page("http://a.test/docs/page", 0, HEAD, html.encode(), None, Selectors(**selectors))
+
+
+def prose(subject, count=1):
+    sentence = f"The {subject} was the subject of a long debate, which lasted well into the night."
+    return "".join(f"<p>{sentence} That was part {n} of it.</p>" for n in range(count))
+
+
+def test_an_article_loses_what_stands_around_and_inside_its_body():
+    found = page(f"""<title>Bridge opens - Daily</title>
+        <meta property=article:published_time content=2020-01-01>{MENU}
+        <h1>Bridge opens</h1><p class=byline>By Ann Lee</p>
+        <div class=story-body>{prose("bridge", 3)}<div class=share-tools><a href=/s>Share</a></div>
+        <p>Read more: <a href=/other>A tunnel is closed for the winter</a></p>{prose("toll", 3)}
+        <p>Follow us on the radio.</p></div>
+        <div id=comments>{prose("comment", 9)}</div><div class=related>{prose("teaser", 2)}</div>""")
+    paragraphs = found.text.split("\n\n")
+    assert [paragraph.split()[1] for paragraph in paragraphs] == ["bridge"] * 3 + ["toll"] * 3
+    assert found.markdown == f"# Bridge opens\n\n{found.text}"
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "<div class=post><span class=author>user{0}</span><div class=post-body>{1}</div></div>",
+        "<article><h2><a href=/{0}>user{0}</a></h2><time>May</time><div>{1}</div></article>",
+    ],
+    ids=["thread", "listing"],
+)
+def test_every_post_of_a_thread_or_listing_stays(item):
+    posts = "".join(item.format(n, prose(f"topic{n}", 1 + 4 * (n == 1))) for n in range(4))
+    text = page(f"<title>Topics</title>{MENU}<h1>Topics</h1>{posts}").text
+    assert all(f"user{n}" in text and f"topic{n}" in text for n in range(4))
+    assert "About" not in text
+
+
+def test_a_product_keeps_its_name_price_and_facts():
+    text = page(f"""{MENU}<h1>Lamp</h1><span itemprop=price>20 €</span>
+        <table><tr><th>Height<td>40 cm</table><div class=body-text>{prose("lamp", 20)}</div>""").text
+    assert all(fact in text for fact in ("Lamp", "20 €", "40 cm", "part 19"))
+
+
+def test_a_chapter_with_an_author_is_not_cut_down_to_one_section():
+    text = page(f"""<link rel=up href=.><h1>Handbook</h1><div class=author>Ann Lee</div>
+        <div class=legalnotice>{prose("licence", 20)}</div>
+        <dl class=toc>{"<dt><a href=one>The first chapter</a>" * 50}</dl>""").text
+    assert "Ann Lee" in text and text.count("The first chapter") == 50
+
+
+@pytest.mark.parametrize(
+    ("html", "wanted"),
+    [
+        ('<h3><button aria-expanded="true">Can I pay later?</button></h3>', "Can I pay later?"),
+        ("<div role=tabpanel hidden>Within 30 days</div>", "Within 30 days"),
+        ('<div hidden="until-found">Within 30 days</div>', "Within 30 days"),
+        ("<button aria-controls=a>Why</button><div id=a hidden><p>Because</div>", "Because"),
+        ("<details><summary>Why</summary>Because</details>", "Because"),
+        (f"<noscript><article>{prose('moon')}</article></noscript>", "The moon"),
+        ("<main><article><p>A card</article><h2>Usage</h2><p>Call it</main>", "Call it"),
+    ],
+)
+def test_text_that_a_reader_can_reach_is_kept(html, wanted):
+    assert wanted in page(f"{MENU}<h1>Help</h1>{prose('shop')}{html}").text
+
+
+def test_controls_and_notices_are_not_text():
+    found = page(f"""<h2>History<span>[<a href=?edit>edit</a>]</span></h2>{prose("war")}
+        <noscript>Please enable JavaScript.</noscript><button>Buy</button><p hidden>Saved!""")
+    assert found.text.split("\n\n") == ["History", page(prose("war")).text]
+
+
+def test_cells_stay_in_their_columns_after_a_span():
+    found = page("""<table><tr><th>Land<th>City<th>Size
+        <tr><td rowspan=2>Peru<td>Lima<td>10<tr><td>Cusco<td>1
+        <tr><td colspan=2>All<td>11</table>""")
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in found.markdown.split("\n")]
+    assert rows[2:] == [["Peru", "Lima", "10"], ["Peru", "Cusco", "1"], ["All", "", "11"]]
+
+
+@pytest.mark.parametrize(
+    ("html", "wanted"),
+    [
+        ("<h2>Use</h2><ul><li>a<ol><li>b</ol></ul>", "## Use\n\n- a\n  1. b"),
+        ('<pre><code class="language-c">a *b;\n\nc;</code></pre>', "```c\na *b;\n\nc;\n```"),
+        ("<div class=highlight-python><div><pre>x</pre></div></div>", "```python\nx\n```"),
+        (r"<p>So \(a_1 * b\) holds", "So $a_1 * b$ holds"),
+        ("<p><math><mfrac><mi>a</mi><mn>2</mn></mfrac></math>", r"$\frac{a}{2}$"),
+        ("<math display=block><semantics><mi>x</mi><annotation encoding=application/x-tex>x^2", "$$x^2$$"),
+        ('<p>A <img alt=b src="data:," data-src=b.png>', "A ![b](http://a.test/docs/b.png)"),
+        ('<p>A <img data-srcset="s.png 1x, /l.png 2x">', "A ![](http://a.test/l.png)"),
+        ("<p>See <a href=../up#x>this</a> or <a href=javascript:f()>that</a>", "See [this](http://a.test/up#x) or that"),
+    ],
+)  # fmt: skip
+def test_markdown_keeps_the_structure(html, wanted):
+    assert page(html).markdown == wanted
+
+
+def test_selectors_overrule_the_rules():
+    html = f"{MENU}<div id=a>{prose('sun')}<p class=note>Note</div><footer>Open daily</footer>"
+    assert page(html, content=("footer", "nav")).text == "Home About\n\nOpen daily"
+    assert page(html, content=("#a",), drop=(".note",)).text == page(prose("sun")).text
+    assert page(html, content=("#absent",)).text == page(html).text
+
+
+def test_reading_the_text_leaves_the_page_whole_for_selectors():
+    found = page(MENU + prose("sun"))
+    assert "Home" not in found.text
+    assert found.css("nav a") == ["Home", "About"]
+
+
+_TAGS = ["div", "p", "h1", "h2", "header", "nav", "main", "article", "aside", "section", "ul", "li", "table", "tr", "td", "th", "caption", "pre", "code", "a", "span", "noscript", "button", "figure", "img", "math", "blockquote", "time", "form", "body", "br", "details", "dl", "dt", "dd", "svg"]
+_ATTRIBUTES = [
+    *("", "", "hidden", "rowspan=3", "colspan=0", "href=#x", "href=/a", "role=main", "rel=next"),
+    *(f"class={name}" for name in ("post-body", "author", "comments", "sidebar", "caption")),
+    *("itemprop=articleBody", "aria-expanded=true", "src=a.png"),
+]
+_PIECES = st.one_of(
+    st.builds("<{} {}>".format, st.sampled_from(_TAGS), st.sampled_from(_ATTRIBUTES)),
+    st.builds("</{}>".format, st.sampled_from(_TAGS)),
+    st.sampled_from([prose("sun", 4), "<h1>Bridge opens</h1>", "Bridge opens", r"\(x\)", "\ufdd0"]),
+)
+
+
+@given(st.lists(_PIECES, min_size=5, max_size=40))
+def test_any_markup_gives_blocks_that_add_up_to_the_text(pieces):
+    found = page("<title>Bridge opens</title>" + "".join(pieces))
+    blocks = keyed_blocks(found._blocks)
+    assert "\ufdd0" not in found.text + found.markdown
+    if blocks:
+        assert "".join(found.text[b.text_start : b.text_end] for b in blocks) == found.text
+        markdown = "".join(found.markdown[b.markdown_start : b.markdown_end] for b in blocks)
+        assert markdown == found.markdown
