@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-# Each checkpoint frees megabytes that glibc would give back to the system, only to need them again.
+# Each checkpoint, and each parsed page, frees megabytes that glibc would give back to the system, only to need them again.
 WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
     "MALLOC_MMAP_THRESHOLD_": str(4 << 20),

@@ -1,5 +1,6 @@
 """Runs map tasks in processes on this machine."""
 
+import os
 import select
 import subprocess
 import sys
@@ -63,4 +64,9 @@ class Pool(TaskEngine):
 def _spawn() -> Process:
     with platform.children_ignore_ctrl_c():
         command = [sys.executable, "-P", "-m", "gossamer.jobs"]
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=platform.WORKER_ENVIRONMENT | os.environ,
+        )

@@ -1,5 +1,6 @@
 """A process that runs task attempts. It reads each as a line of JSON, and replies with one."""
 
+import gc
 import os
 import signal
 import sys
@@ -24,6 +25,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    gc.set_threshold(20_000, 5, 5)
     for line in attempts:
         outcome = run_attempt(msgspec.json.decode(line, type=Attempt))
         sys.stdout.flush()

@@ -26,8 +26,9 @@ _ONE_LINE = 200
 
 def remove_landmarks(root: Element, headline: Element | None) -> None:
     """An element with most of the text stays, whatever it is called."""
-    whole, spared = size(root), path_to(headline) if headline else []
-    for element in root.select(_LANDMARKS):
+    landmarks = root.select(_LANDMARKS)
+    whole, spared = size(root) if landmarks else 0, path_to(headline) if headline else []
+    for element in landmarks:
         most = 0.95 if element.tag == "nav" else 0.3 if element in spared else 0.6
         if size(element) < most * whole:
             element.extract()

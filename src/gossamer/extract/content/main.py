@@ -10,7 +10,7 @@ from gossamer.extract.content.article import Body, Weights, find_body
 from gossamer.extract.content.article_clutter import remove_clutter
 from gossamer.extract.content.formulas import rewrite_formulas
 from gossamer.extract.content.measures import common_ancestor, linked_size, look_of, path_to, size
-from gossamer.extract.content.visible import keep_visible
+from gossamer.extract.content.visible import NO_TEXT, keep_visible
 from gossamer.settings import Selectors
 
 _WEIGHTS = Weights()
@@ -33,13 +33,13 @@ def main_content(document: Document, selectors: Selectors, weights: Weights = _W
     body = document.select_one("body") or Element("body")
     if chosen := [body if e.tag == "html" else e for e in chosen if document in e.ancestors]:
         body = Element("div", None, [Element("div", None, [element]) for element in chosen])
-    body.remove("script:not([type^='math/tex']), style")
-    rewrite_formulas(body)
-    keep_visible(body)
+    body.remove(NO_TEXT)
+    root = body if chosen else _marked_as_main(body)
+    rewrite_formulas(root)
+    keep_visible(root)
     if chosen:
         return Content(body, is_chosen=True)
     headline = page_kind.headline_of(body, declared.title)
-    root = _marked_as_main(body)
     boilerplate.remove_landmarks(root, headline)
     boilerplate.remove_controls(root)
     in_banner = None
@@ -66,7 +66,7 @@ def _marked_as_main(body: Element) -> Element:
     found = body.select("main, [role=main]")
     if found and len(found) < 4:
         main = common_ancestor(found)
-        if size(main) > size(body) / 20:
+        if (own := size(main)) > 2000 or own > size(body) / 20:
             return main
     return body
 

@@ -6,7 +6,10 @@ from turbohtml import Element
 
 from gossamer.extract.content.measures import ANY_HEADING, size
 
-_NO_TEXT = "script, template, iframe, svg, canvas, select, input, textarea, video, audio"
+NO_TEXT = (
+    "script:not([type^='math/tex']), style, template, iframe, svg, canvas, select, input, textarea,"
+    " video, audio"
+)
 _HIDDEN = (
     "[hidden], [style*='display:none' i], [style*='display: none' i], dialog:not([open]),"
     " .sr-only, .visually-hidden, .visuallyhidden, .screen-reader-text"
@@ -19,17 +22,12 @@ _SHORT = 400
 
 
 def keep_visible(body: Element) -> None:
-    body.remove(_NO_TEXT)
     _open_noscripts(body)
-    controlled = {
-        name.lstrip("#")
-        for control in body.select(_OPENS)
-        for attribute in ("aria-controls", "data-target", "data-bs-target", "href")
-        for name in (control.attr(attribute) or "").split()
-    }
-    _keep_labels(body)
-    body.remove("button, object:not(:has(p))")
     hidden = body.select(_HIDDEN)
+    controlled = _controlled_ids(body) if any(e.attr("id") for e in hidden) else set()
+    if body.select_one("button, object"):
+        _keep_labels(body)
+        body.remove("button, object:not(:has(p))")
     whole = size(body) if hidden else 0
     for element in hidden:
         # A page that is hidden whole is shown by its script.
@@ -37,12 +35,21 @@ def keep_visible(body: Element) -> None:
             element.extract()
 
 
+def _controlled_ids(body: Element) -> set[str]:
+    return {
+        name.lstrip("#")
+        for control in body.select(_OPENS)
+        for attribute in ("aria-controls", "data-target", "data-bs-target", "href")
+        for name in (control.attr(attribute) or "").split()
+    }
+
+
 def _open_noscripts(body: Element) -> None:
     """Keeps the images in a noscript, and its text if the page has little else."""
     if not (elements := body.select("noscript")):
         return
     sizes = [size(element) for element in elements]
-    outside = size(body) - sum(sizes)
+    outside = size(body) - sum(sizes) if any(sizes) else 0
     for element, own in zip(elements, sizes, strict=True):
         if own:
             is_notice = own < _SHORT and _ASKS_FOR_SCRIPTS.search(element.text)
