@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from ada_url import URL, join_url
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 
@@ -25,18 +25,6 @@ def code(request):
 
 def made_of(*pieces):
     return st.lists(st.sampled_from(pieces), max_size=8).map("".join)
-
-
-@given(made_of(*"aZ1/.-~@(?&%:;'é ", "../", "./", "%2e", "http://", "https://a.b", "xn--", ".0x1"))
-@settings(max_examples=500)
-def test_a_plain_link_is_joined_as_the_parser_joins_it(code, href):
-    for base in ("https://e.org/", "http://e/a//b/c?d/e", "http://[::1]:81/a/b"):
-        assert (joined := code.join_plain(base, href)) is None or joined == join_url(base, href)
-
-
-def test_usual_links_are_plain(code):
-    for href in ("c.html", "./c.html", "../c.html", "/c.html?p=1", "https://example.org/c.html"):
-        assert code.join_plain("http://e.org/a/b", href) == join_url("http://e.org/a/b", href)
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,12 @@ def _line(text: str) -> str:
     return text.strip()
 
 
+def memory_size(text: str) -> int:
+    if not 100 << 20 <= (size := parse_size(text)) <= 1 << 40:
+        raise ValueError(f'"{text}" is not a size from 100MiB to 1TiB, such as 500MB')
+    return size
+
+
 def _selector(text: str) -> str:
     from turbohtml import Element
 
@@ -255,6 +261,9 @@ class Settings(msgspec.Struct, frozen=True):
         float | None, Option("as --delay, for an IP address (default: an eighth of it)", "S", _wait)
     ] = None
     connections: Annotated[int, Option("requests a worker has in flight", "N", _number)] = 256
+    memory: Annotated[
+        int | None, Option("the memory that a worker should keep to", "SIZE", _or_none(memory_size))
+    ] = None
     workers: Annotated[
         int | None, Option("worker processes (default: up to one a core)", "N", _count_limit)
     ] = None

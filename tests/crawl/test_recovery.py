@@ -145,10 +145,9 @@ def test_a_page_that_kills_workers_is_set_aside(gossamer, serve):
 
 def test_a_crawl_far_larger_than_every_cache_is_still_exact(gossamer):
     (gossamer.home / "sitecustomize.py").write_text(
-        "from gossamer.frontier import frontier\n"
-        "from gossamer.frontier.links import page_links, refusals, seen_filter\n"
-        "frontier.QUEUED_URLS = seen_filter.SEEN_KEYS = 50\n"
-        "page_links.CACHED_HREFS = refusals.RECENT_REFUSALS = 50\n"
+        "from gossamer.model.memory import MemoryBudget\n"
+        "small = dict.fromkeys(MemoryBudget._fields[:5], 50)\n"
+        "MemoryBudget.of = lambda settings, of=MemoryBudget.of: of(settings)._replace(**small)\n"
     )
     gossamer.env["PYTHONPATH"] = str(gossamer.home)
     with SyntheticWeb(sites=3, pages=3000, page_size=1500) as web:

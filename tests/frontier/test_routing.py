@@ -3,9 +3,12 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 from support.frontier import OfflineWorker
 
+from gossamer.frontier.links.out_of_scope import unpack_keys
 from gossamer.model.urls import Flag, State, Url
+from gossamer.web.html.parse import read_page
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.sites import site_id
 
@@ -13,7 +16,11 @@ A, B = "http://a.org/docs/", "http://b.org/"
 
 
 def refusals(batch):
-    return {refusal.link.url: refusal.verdict.reason for refusal in batch.refusals}
+    found = [(refusal.link.url, refusal.verdict.reason) for refusal in batch.refusals]
+    for page in batch.sites[0].out_of_scope:
+        found += [(link.url, "scope") for link in page.links(0, unpack_keys(page.keys))]
+    assert len(dict(found)) == len(found)
+    return dict(found)
 
 
 def test_a_url_is_queued_once_however_it_is_spelled():
@@ -30,7 +37,6 @@ def test_each_refused_link_is_recorded_once_with_its_rule():
     worker.fetch("/blog/", "draft", "film.mp4", "page", "/blog/")
     worker.fetch("deeper", "/blog/")
     batch = worker.checkpoint()
-    assert len(batch.refusals) == 4
     assert refusals(batch) == {
         "http://a.org/blog/": "scope",
         f"{A}draft": "pattern",
@@ -127,3 +133,18 @@ def test_every_reachable_page_is_fetched_once_and_the_counts_add_up(seed):
     assert sorted(fetched) == sorted(reachable)
     assert sum(change.gained.fetched for change in committed) == len(reachable)
     assert sum(change.gained.waiting for change in committed) == 0
+
+
+def test_a_packed_refusal_keeps_every_field_of_its_link():
+    batches = []
+    for packs in (True, False):
+        worker = OfflineWorker(lean=True)
+        worker._page_links._packs_refusals = packs
+        site = worker.lease(A)
+        html = b"<a href=/a/b/c/d/e?f>A long anchor</a><a href=/in rel=nofollow>Log in</a>"
+        worker._page_links.follow(site, worker.start()[1], A, read_page(html, None), 0)
+        batches.append(worker.checkpoint())
+    [page] = batches[0].sites[0].out_of_scope
+    unpacked = [replace(link, referer=A) for link in page.links(site.id, unpack_keys(page.keys))]
+    assert unpacked == [refusal.link for refusal in batches[1].refusals]
+    assert len(unpacked) == batches[0].sites[0].gained.refused_links == 2

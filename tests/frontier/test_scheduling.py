@@ -3,7 +3,6 @@
 import pytest
 from support.frontier import OfflineWorker
 
-from gossamer.frontier import frontier
 from gossamer.frontier.politeness import retries
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import Hold
@@ -101,9 +100,9 @@ def test_a_paused_site_starts_nothing(hold, keeps_the_run_going):
     assert worker.frontier.is_busy(site) == keeps_the_run_going
 
 
-def test_the_tail_of_a_long_queue_leaves_memory_once_it_is_committed(monkeypatch):
-    monkeypatch.setattr(frontier, "QUEUED_URLS", 20)
+def test_the_tail_of_a_long_queue_leaves_memory_once_it_is_committed():
     worker = OfflineWorker()
+    worker.frontier.memory = worker.frontier.memory._replace(queued_urls=20)
     site = worker.lease(A)
     worker.fetch(*map(str, range(100)))
     assert len(worker.checkpoint().sites[0].urls) == 101

@@ -45,6 +45,7 @@ def worker(options: Namespace) -> None:
         rack=options.rack or "",
         node=socket.gethostname(),
         connections=options.connections,
+        memory=options.memory,
         bind=options.bind,
     )
     run_options = run_options_of(options, (*ACCESS, "plugins", "browser"))

@@ -23,13 +23,20 @@ class Body:
     def append(self, data: bytes) -> None:
         self.size += len(data)
         self._pieces.append(data)
-        if self.size > IN_MEMORY:
-            if self._file is None:
-                self._file = tempfile.TemporaryFile()  # noqa: SIM115
-                weakref.finalize(self, self._file.close)
-            self._file.writelines(self._pieces)
-            self._file.flush()
-            self._pieces.clear()
+        if self.size > IN_MEMORY or self._file:
+            self.spill()
+
+    @property
+    def bytes_in_memory(self) -> int:
+        return 0 if self._file else self.size
+
+    def spill(self) -> None:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        self._file.writelines(self._pieces)
+        self._file.flush()
+        self._pieces.clear()
 
     def blocks(self) -> Iterable[bytes]:
         return self._pieces if self._file is None else self._from_file(self._file)
@@ -42,3 +49,12 @@ class Body:
         if self._file is None:
             return b"".join(self._pieces)[:length]
         return platform.read_at(self._file, min(length, self.size), 0)
+
+
+def keep_within(limit: int, bodies: Iterable[Body]) -> None:
+    """Moves the largest bodies to files until the others fit in `limit` bytes."""
+    by_size = sorted(bodies, key=lambda body: body.bytes_in_memory)
+    excess = sum(body.bytes_in_memory for body in by_size) - limit
+    while excess > 0:
+        excess -= (largest := by_size.pop()).bytes_in_memory
+        largest.spill()

@@ -79,14 +79,10 @@ class Connector:
             options = {"sock": await proxy.tunnel(url, address, timeout)}
         if self._bind and "sock" not in options:
             options["local_addr"] = (self._bind, 0)
-        if url.startswith("https"):
-            name, context = hostname_of(url).strip("[]").removesuffix("."), self._tls.for_url(url)
-            options["ssl"] = context.offering(offer) if offer else context
-            options["server_hostname"] = name
-        loop = asyncio.get_running_loop()
+        connection = make(self.bandwidth)
         try:
             async with asyncio.timeout(timeout):
-                made = await loop.create_connection(lambda: make(self.bandwidth), **options)
+                await self._open(connection, url, offer, options)
         except (ssl.SSLError, UnicodeError) as error:
             raise handshake_error(error, insecure=self._tls.is_insecure(url)) from None
         except OSError as error:
@@ -94,7 +90,26 @@ class Connector:
             if isinstance(error, TimeoutError):
                 reason, detail = Reason.TIMEOUT, f"no connection in {format_duration(timeout)}"
             raise (proxy.error(detail) if proxy else Unreachable(address, reason, detail)) from None
-        return made[1]
+        return connection
+
+    async def _open(
+        self, connection: BaseConnection, url: str, offer: tuple[str, ...], options: dict[str, Any]
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        if not url.startswith("https"):
+            await loop.create_connection(lambda: connection, **options)
+            return
+        name = hostname_of(url).strip("[]").removesuffix(".")
+        layer = self._tls.for_url(url).layer(connection, name, offer)
+        socket = None
+        try:
+            socket, _ = await loop.create_connection(lambda: layer, **options)
+            await layer.handshake
+        except BaseException:
+            layer.handshake.cancel()
+            if socket:
+                socket.abort()
+            raise
 
     def keep_session(self, pool: Pool, connection: BaseConnection) -> None:
         if connection.tls:

@@ -1,13 +1,13 @@
 """The TLS contexts of a crawl: one that verifies servers, and one for `insecure` sites."""
 
+import asyncio
 import os
 import ssl
-from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 from gossamer import platform
 from gossamer.fetch.tls_errors import note_missing_intermediate
+from gossamer.fetch.tls_layer import TlsLayer
 from gossamer.settings import Settings
 from gossamer.web.urls.sites import Sites, installed_suffix_list
 
@@ -22,50 +22,23 @@ _INSECURE_SUITES = f"{_SUITES}:ALL:!aNULL:!eNULL:@SECLEVEL=0"
 _LEGACY_SERVER_CONNECT = 0x4  # OpenSSL's option, which Python names from 3.12 on
 
 
-class ResumingContext(ssl.SSLContext):
-    """Stands in for another SSL context, and resumes the sessions that were made through it.
+class ResumingContext:
+    """An SSL context, and the sessions that were made through it."""
 
-    The event loop takes no session argument, but it makes each connection through `wrap_bio`.
-    """
+    def __init__(self, context: ssl.SSLContext) -> None:
+        self._context = context
+        self._sessions: dict[str | None, ssl.SSLSession] = {}
 
-    _context: ssl.SSLContext
-    _wrap: Callable[..., ssl.SSLObject]
-    _sessions: dict[str | bytes | None, ssl.SSLSession]
-    _offers: dict[tuple[str, ...], "ResumingContext"]
-
-    @classmethod
-    def around(cls, context: ssl.SSLContext) -> "ResumingContext":
-        resuming = cls(ssl.PROTOCOL_TLS_CLIENT)
-        resuming._context, resuming._wrap, resuming._sessions = context, context.wrap_bio, {}
-        resuming._offers = {}
-        return resuming
-
-    def offering(self, protocols: tuple[str, ...]) -> "ResumingContext":
-        """The same roots and sessions, with other protocols in ALPN."""
-
-        def wrap(*arguments: Any) -> ssl.SSLObject:
-            # A connection copies the list when it is made.
-            self._context.set_alpn_protocols(protocols)
-            try:
-                return self._wrap(*arguments)
-            finally:
-                self._context.set_alpn_protocols(_USUAL_OFFER)
-
-        if protocols not in self._offers:
-            other = self._offers[protocols] = self.around(self._context)
-            other._wrap, other._sessions = wrap, self._sessions
-        return self._offers[protocols]
-
-    def wrap_bio(
-        self,
-        incoming: ssl.MemoryBIO,
-        outgoing: ssl.MemoryBIO,
-        server_side: bool = False,
-        server_hostname: str | bytes | None = None,
-        session: Any = None,
-    ) -> ssl.SSLObject:
-        session = self._sessions.pop(server_hostname, None)
-        return self._wrap(incoming, outgoing, server_side, server_hostname, session)
+    def layer(self, above: asyncio.Protocol, name: str, offer: tuple[str, ...] = ()) -> TlsLayer:
+        """`offer` has the protocols for ALPN, if not just HTTP/1.1."""
+        session = self._sessions.pop(name, None)
+        if not offer:
+            return TlsLayer(above, self._context, name, session)
+        self._context.set_alpn_protocols(offer)  # a connection copies the list when it is made
+        try:
+            return TlsLayer(above, self._context, name, session)
+        finally:
+            self._context.set_alpn_protocols(_USUAL_OFFER)
 
     def remember(self, connection: ssl.SSLObject) -> None:
         """Copying a session is costly, so this is only for a host that will need another connection."""
@@ -98,7 +71,7 @@ class TlsContexts:
 
     @cached_property
     def _verifying(self) -> ResumingContext:
-        return ResumingContext.around(_verifying_context(self._settings.ca_file))
+        return ResumingContext(_verifying_context(self._settings.ca_file))
 
     @cached_property
     def _insecure(self) -> ResumingContext:
@@ -107,7 +80,7 @@ class TlsContexts:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
         context.options |= _LEGACY_SERVER_CONNECT
-        return ResumingContext.around(context)
+        return ResumingContext(context)
 
 
 def _configure(context: ssl.SSLContext, suites: str) -> None:

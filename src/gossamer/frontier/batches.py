@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.journal import Batch, SiteProgress
+from gossamer.frontier.links.deferred import DeferredChange
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.budget import is_at_own_limit
 from gossamer.frontier.site import Site
@@ -18,6 +19,7 @@ class TakenBatch(NamedTuple):
     batch: Batch
     urls: dict[Site, list[Url]]
     released: set[Site]
+    deferred: dict[Site, DeferredChange]
 
 
 def has_changes(frontier: Frontier) -> bool:
@@ -48,7 +50,9 @@ def take_batch(router: Router, now: float) -> TakenBatch | None:
     batch = journal.take(changed, released, frontier.score)
     for site in released:
         frontier.remove_site(site)
-    return TakenBatch(batch, urls, released)
+    changes = zip(changed, batch.sites, strict=True)
+    deferred = {site: own.deferred for site, own in changes if own.deferred and site in urls}
+    return TakenBatch(batch, urls, released, deferred)
 
 
 def free_committed(router: Router, taken: TakenBatch) -> None:
@@ -56,6 +60,9 @@ def free_committed(router: Router, taken: TakenBatch) -> None:
     frontier = router.frontier
     for site in taken.released:
         site.free_memory()
+    for site, change in taken.deferred.items():
+        site.deferred.note_committed(change)
+        frontier.sites_to_merge.add(site)
     for site, urls in taken.urls.items():
         unsaved = frontier.journal.unsaved_urls(site)
         site.reparse.note_commit(unsaved)

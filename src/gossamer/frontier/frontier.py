@@ -15,15 +15,15 @@ from gossamer.frontier.queues.new_hosts import NewHosts
 from gossamer.frontier.queues.scores import LAST, goes_last, score_of
 from gossamer.frontier.site import Site
 from gossamer.frontier.stored import StoredSite
+from gossamer.model.memory import MemoryBudget
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import Hold, HostState
-from gossamer.model.urls import Flag, Kind, State, Url, Version
+from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
 from gossamer.settings import Settings
 from gossamer.units import format_duration, format_time
 from gossamer.web.rules import limits
 from gossamer.web.rules.robots import Robots, product_token
 
-QUEUED_URLS = 100_000  # in one worker's memory, shared among its hosts
 _SHORTEST_HEAD, _LONGEST_HEAD = 20, 20_000
 _PARKED_SECONDS = 1800.0
 _POLL_LAG_SECONDS = 1.0  # polling alone makes a revisit this late, even with fetches to spare
@@ -43,7 +43,7 @@ class Frontier:
         accept_hook: AcceptHook | None = None,
         run: int = 1,
     ) -> None:
-        self.settings, self.run = settings, run
+        self.settings, self.run, self.memory = settings, run, MemoryBudget.of(settings)
         self.clock, self.wall_clock = clock, wall_clock
         self.robots_token = product_token(settings.agent)
         self.sites: dict[str, Site] = {}
@@ -53,6 +53,7 @@ class Frontier:
         self.url_filter = UrlFilter(settings, accept_hook)
         self.hosts_to_refill: set[Host] = set()
         self.sites_to_reparse: set[Site] = set()
+        self.sites_to_merge: set[Site] = set()  # they may have deferred links that are due
         self.sites_with_undone_rules: set[Site] = set()
         self.sites_to_review: set[Site] = set()  # pages that were passed over may need rendering
         self._host_count = 0
@@ -84,6 +85,8 @@ class Frontier:
                 self.set_robots(host, Robots(state.robots, self.robots_token))
             if state.number in stored.hosts_with_waiting_urls and not host.state.parked:
                 self.request_refill(host)
+            elif state.number not in stored.hosts_with_waiting_urls:
+                self._note_dry_queue(host)
         return site
 
     def remove_site(self, site: Site) -> None:
@@ -92,6 +95,7 @@ class Frontier:
         self._host_count -= len(site.hosts)
         self.hosts_to_refill.difference_update(site.hosts)
         self.sites_to_reparse.discard(site)
+        self.sites_to_merge.discard(site)
         self.sites_with_undone_rules.discard(site)
         self.sites_to_review.discard(site)
         self.budget.blocked_hosts.difference_update(site.hosts)
@@ -138,7 +142,7 @@ class Frontier:
         activity = site.activity
         if activity.in_flight or activity.retries or activity.seen_checks or site.inbox.has_unread:
             return True
-        if site.rules.to_requeue or site in self.sites_to_review:
+        if site.rules.to_requeue or site in self.sites_to_review or site.deferred.is_wanted_whole:
             return True
         may_go_on = site.policy.hold in (None, Hold.AWAITED)
         return may_go_on and (site.reparse.has_work or any(map(self._has_work, site.hosts)))
@@ -148,9 +152,10 @@ class Frontier:
     @property
     def head_length(self) -> int:
         """How many of a host's waiting URLs are kept in memory."""
-        return max(_SHORTEST_HEAD, min(_LONGEST_HEAD, QUEUED_URLS // (self._host_count or 1)))
+        share = self.memory.queued_urls // (self._host_count or 1)
+        return max(_SHORTEST_HEAD, min(_LONGEST_HEAD, share))
 
-    def score(self, url: Url) -> float:
+    def score(self, url: Link) -> float:
         return score_of(url, self._breadth_first)
 
     def enqueue(self, host: Host, url: Url) -> None:
@@ -179,6 +184,9 @@ class Frontier:
     def refill(self, host: Host, urls: Sequence[Url], *, has_more: bool) -> None:
         host.queue.has_more_in_table = has_more
         host.queue.has_better_in_table = has_more and not goes_last(urls[-1])
+        host.queue.table_score = self.score(urls[-1]) if has_more else 0.0
+        if not has_more:
+            self._note_dry_queue(host)
         self.schedule(host)
         loaded, wall_time = host.site.urls.loaded, self.wall_clock()
         for url in urls:
@@ -189,6 +197,11 @@ class Frontier:
             else:
                 self.enqueue(host, url)
 
+    def _note_dry_queue(self, host: Host) -> None:
+        host.site.deferred.note_dry_queue(host.origin)
+        if host.site.deferred.is_wanted_whole:
+            self.sites_to_merge.add(host.site)
+
     def spill(self, host: Host) -> list[Url]:
         """Drops the tail of a long queue from memory. Call it when no commit is under way."""
         site, queue = host.site, host.queue
@@ -196,6 +209,8 @@ class Frontier:
             return []
         unsaved = self.journal.unsaved_urls(site)
         spilled = [url for url in queue.tail(self.head_length) if url.key not in unsaved]
+        if spilled:
+            queue.table_score = self.score(spilled[0])
         for url in spilled:
             queue.remove(url)
             url.active, queue.has_more_in_table = False, True

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from gossamer.frontier.links.deferred import DeferredChange
+from gossamer.frontier.links.out_of_scope import OutOfScopeLinks
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.frontier.stored import SavedState
@@ -57,6 +59,9 @@ class SiteChange(NamedTuple):
     needed_multiplier: float | None
     region: str | None  # that it is pinned to
     needs_browser: bool = False
+    out_of_scope: Sequence[OutOfScopeLinks] = ()
+    refused_before_roots: int = 0  # how many of those came before the last of the new roots
+    deferred: DeferredChange | None = None
 
 
 @dataclass
@@ -87,6 +92,8 @@ class Journal:
         self._urls: defaultdict[Site, dict[int, Url]] = defaultdict(dict)
         self._hosts: defaultdict[Site, set[Host]] = defaultdict(set)
         self._roots: defaultdict[Site, list[Root]] = defaultdict(list)
+        self._out_of_scope: defaultdict[Site, list[OutOfScopeLinks]] = defaultdict(list)
+        self._refused_before_roots: dict[Site, int] = {}
         self._saved: dict[Site, tuple[Counters, SiteProgress | None]] = {}
 
     def track(self, site: Site) -> None:
@@ -101,6 +108,11 @@ class Journal:
 
     def add_root(self, site: Site, root: Root) -> None:
         self._roots[site].append(root)
+        self._refused_before_roots[site] = len(self._out_of_scope.get(site, ()))
+
+    def add_out_of_scope(self, site: Site, links: OutOfScopeLinks) -> None:
+        self._out_of_scope[site].append(links)
+        self.routed_links += len(links.lines) // 400  # as many links take as much memory
 
     def add_capture(self, capture: Capture, extracted: Iterable[tuple[str, bytes]]) -> None:
         batch = self._batch
@@ -135,6 +147,7 @@ class Journal:
 
     def has_changed(self, site: Site, progress: SiteProgress) -> bool:
         has_rows = site in self._urls or site in self._hosts or site in self._roots
+        has_rows = has_rows or site.deferred.has_changed
         return has_rows or self._saved[site] != (site.counters, progress)
 
     def take_urgent(self) -> tuple[Mapping[str, list[Link]], list[tuple[int, HostState]]]:
@@ -173,6 +186,9 @@ class Journal:
                 needed_multiplier=progress.needed_multiplier,
                 region=site.limits.region,
                 needs_browser=site.activity.needs_browser,
+                out_of_scope=self._out_of_scope.pop(site, ()),
+                refused_before_roots=self._refused_before_roots.pop(site, 0),
+                deferred=site.deferred.take_change(),
             )
             batch.sites.append(change)
             if site not in released:

@@ -6,6 +6,7 @@ from copy import copy
 import msgspec
 
 from gossamer.fetch.cookies import CookieJar
+from gossamer.frontier.links.deferred import DeferredLinks
 from gossamer.frontier.links.learned_rules import LearnedRules
 from gossamer.frontier.queues.reparse_cursor import ReparseCursor
 from gossamer.frontier.queues.site_hosts import SiteHosts
@@ -91,6 +92,7 @@ class Site:
         self.urls = SiteUrls(self.hosts, stored.keys, stored.crash_keys)
         self.linked_sites: Counter[str] = Counter()  # links from this site, by target site
         self.inbox = InboxCursor()
+        self.deferred = DeferredLinks(stored.deferred_links)
         self.reparse = ReparseCursor(has_more=stored.has_pages_to_reparse)
         self.activity = Activity()
 

@@ -1,5 +1,6 @@
 """What a worker loads from the table when it leases a site."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -40,3 +41,4 @@ class StoredSite(NamedTuple):
     crash_keys: set[int]  # of the URLs that keep killing workers
     has_pages_to_reparse: bool = False
     seed_origins: tuple[str, ...] = ()  # loaded only for --ignore
+    deferred_links: Mapping[int, int] = {}  # how many each bucket has

@@ -72,7 +72,7 @@ VIEWS = {
             coalesce(attempts, 0) AS attempts, score, {_TIME.format("due")} AS due
         FROM (SELECT * FROM _known UNION ALL BY NAME
             (SELECT DISTINCT ON (key) *, {Kind.PAGE} AS kind FROM _loose_links ANTI JOIN _urls USING (key)
-            ORDER BY key, state DESC))""",
+            ORDER BY key, state DESC, reason = 'nofollow', reason = 'scope', depth))""",
     "sites": "SELECT name AS site, * EXCLUDE (id, name, unseen) REPLACE (replace(hold, 'awaited', 'paused') AS hold) RENAME (rank AS standing), fetched + failed + waiting + unseen AS predicted FROM _sites",
     # The job `pages` lists the lost pages. Jobs that run less often would still list those that are back.
     "map_errors": f"SELECT * FROM _map_errors WHERE NOT (job ^@ '_' AND error ^@ '{UNREAD}')",

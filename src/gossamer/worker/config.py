@@ -3,6 +3,7 @@
 import msgspec
 
 from gossamer.fetch.access import Access
+from gossamer.model.memory import MemoryBudget
 from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.settings import Settings
 from gossamer.table.cluster import leases
@@ -38,6 +39,9 @@ class WorkerConfig(msgspec.Struct):
         settings = meta.settings(db)
         connections = self.location.connections or settings.connections
         has_credentials = settings.has_credentials or bool(self.access.logins)
-        return db, msgspec.structs.replace(
-            settings, connections=connections, has_credentials=has_credentials
+        memory = self.location.memory or settings.memory
+        settings = msgspec.structs.replace(
+            settings, connections=connections, memory=memory, has_credentials=has_credentials
         )
+        db.limit_cache(MemoryBudget.of(settings).table_cache_bytes)
+        return db, settings

@@ -142,6 +142,7 @@ class Worker:
 
     async def _load_urls(self) -> None:
         if self._sync.loader.is_needed:
+            await self._sync.loader.merge_deferred()
             await self._sync.loader.check_seen()
             await self._sync.loader.refill_queues()
             await self._sync.loader.requeue_skipped()

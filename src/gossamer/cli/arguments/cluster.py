@@ -1,7 +1,7 @@
 """The arguments of the commands for clusters."""
 
 from gossamer.cli.arguments.crawl import add_worker_flags
-from gossamer.cli.arguments.types import Add, count
+from gossamer.cli.arguments.types import Add, count, memory
 from gossamer.settings import place_name
 
 
@@ -20,6 +20,9 @@ def add_commands(add: Add) -> None:
         "--bind", default="", metavar="ADDRESS", help="fetch from this local address"
     )
     worker.add_argument("--connections", type=count, metavar="N", help="its requests in flight")
+    worker.add_argument(
+        "--memory", type=memory, metavar="SIZE", help="the memory that it should keep to"
+    )
     worker.add_argument("--quiet", action="store_true", help="print only errors")
     add_worker_flags(worker)
     add(

@@ -1,11 +1,12 @@
 """The types of arguments. argparse puts a function's name into its error message."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 
+# Adds a command, given its name, its handler, a summary and an example.
+from gossamer.settings import memory_size
 from gossamer.units import parse_count, parse_duration
 
-# Adds a command, given its name, its handler, a summary and an example.
 Add = Callable[[str, str, str, str], ArgumentParser]
 
 
@@ -23,3 +24,10 @@ def count(text: str) -> int:
 
 def duration(text: str) -> float:
     return parse_duration(text)
+
+
+def memory(text: str) -> int:
+    try:
+        return memory_size(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 
 from gossamer.fetch.bandwidth import Bandwidth
+from gossamer.fetch.body import keep_within
 from gossamer.fetch.connecting import IDLE_SECONDS, Connector, Pool
 from gossamer.fetch.http1.connection import Connection
 from gossamer.fetch.http1.reader import ResponseReader
@@ -13,6 +14,7 @@ from gossamer.fetch.proxies import proxy_for
 from gossamer.fetch.request import Request
 from gossamer.fetch.response import Response
 from gossamer.fetch.transport import Handover, HeadCheck, Throttle, Transport
+from gossamer.model.memory import MemoryBudget
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.settings import Settings
 from gossamer.web.urls.parts import origin_of
@@ -36,7 +38,8 @@ class Http1Transport(Transport):
         self._idle_limit = idle_limit
         self._idle: dict[Pool, list[Connection]] = {}
         self._idle_count = 0
-        self._busy: set[Connection] = set()
+        self._busy: dict[Connection, ResponseReader] = {}
+        self._body_bytes = MemoryBudget.of(settings).body_bytes
 
     async def send(
         self,
@@ -74,7 +77,7 @@ class Http1Transport(Transport):
                 while wait := throttle.time_to_wait():
                     await asyncio.sleep(max(wait, 0.001))
                 started, clock = time.time(), time.monotonic()
-                self._busy.add(connection)
+                self._busy[connection] = reader
                 answered = connection.exchange(data, reader)
                 throttle.note_sent()
                 await answered
@@ -84,7 +87,7 @@ class Http1Transport(Transport):
                 if connection.uses == 1 or error.verdict.reason != Reason.CONNECTION:
                     raise
             finally:
-                self._busy.discard(connection)
+                self._busy.pop(connection, None)
                 self._release(pool, connection, reader.done and reader.reusable)
             connection = None
         assert reader.head is not None
@@ -105,6 +108,7 @@ class Http1Transport(Transport):
         """One pass over all connections costs less than a timer for each."""
         for connection in self._busy:
             connection.check_time(now, self._settings.timeout, self._settings.max_fetch_time)
+        keep_within(self._body_bytes, (reader.body for reader in self._busy.values()))
         while self._idle and next(iter(self._idle.values()))[-1].idle_since < now - IDLE_SECONDS:
             self._close_oldest()
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from functools import partial
 
+from gossamer.fetch.body import keep_within
 from gossamer.fetch.connecting import IDLE_SECONDS, Connector, Pool
 from gossamer.fetch.http1.writer import request_bytes
 from gossamer.fetch.http2.connection import Connection
@@ -12,6 +13,7 @@ from gossamer.fetch.proxies import Proxy, proxy_for
 from gossamer.fetch.request import Request
 from gossamer.fetch.response import Response
 from gossamer.fetch.transport import Handover, HeadCheck, ProtocolRefused, Throttle, Transport
+from gossamer.model.memory import MemoryBudget
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.settings import Settings
 from gossamer.units import format_duration
@@ -82,6 +84,8 @@ class Http2Transport(Transport):
     def check_timeouts(self, now: float) -> None:
         for connection in self._busy:
             connection.check_time(now, self._settings.timeout, self._settings.max_fetch_time)
+        bodies = (stream.body for busy in self._busy for stream in busy.streams.values())
+        keep_within(MemoryBudget.of(self._settings).body_bytes, bodies)
         while self._idle and next(iter(self._idle.values())) < now - IDLE_SECONDS:
             self._drop(next(iter(self._idle)))
 

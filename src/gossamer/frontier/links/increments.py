@@ -3,10 +3,9 @@
 import msgspec
 
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.links import deferred
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Flag, Link, State, Url
-
-WATCHED_URLS = 150_000  # in one worker's memory
 
 
 class WatchedUrl(msgspec.Struct, gc=False):
@@ -30,7 +29,7 @@ class ScoreIncrements:
 
     def watch(self, site: str, link: Link) -> None:
         """Starts to collect increments for a URL that is not in memory."""
-        if len(self.watched) > WATCHED_URLS:
+        if len(self.watched) > self._frontier.memory.watched_urls:
             self.watched.clear()
         self.watched[link.key] = WatchedUrl(site, link.link_score, link.depth)
 
@@ -47,9 +46,26 @@ class ScoreIncrements:
         if url.state != State.WAITING:
             self.watched.pop(url.key, None)
             return
+        if not url.active and self._can_wait(site, url, increment):
+            return
         url.link_score += increment
         if url.link_score > url.requeue_above or not url.active:
             self.requeue(site, url)
+
+    def _can_wait(self, site: Site, url: Url, increment: float) -> bool:
+        """In a large site, a write is not worth it while the URL stays far back in its queue."""
+        if site.counters.known < deferred.LARGE_SITE or url.flags or not url.link_score:
+            return False
+        queue, score = site.hosts.of(url).queue, self._frontier.score(url)
+        if not (score > 0 and queue.is_far_back(score * (1 + increment / url.link_score))):
+            return False
+        self.watch(site.name, url)
+        watched = self.watched[url.key]
+        watched.known_score, watched.unsent = (
+            url.link_score * queue.table_score / score / 2,
+            increment,
+        )
+        return True
 
     def requeue(self, site: Site, url: Url) -> None:
         if url.state == State.WAITING and (url.queued is not None or not url.active):

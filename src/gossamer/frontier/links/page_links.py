@@ -1,26 +1,25 @@
 """Turns a page's hrefs into links, and passes on only those that can change something.
 
-Most of a page's hrefs were on earlier pages too. Each site caches the key that an href led to, so
-a repeated href costs a dictionary look-up.
+Most of a page's hrefs were on earlier pages too, or are out of scope. The link sorter deals with
+those in one call.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from gossamer.frontier.links.link_sorter import PageContext, new_sorter
+from gossamer.frontier.links.out_of_scope import OutOfScopeLinks
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.scores import NOFOLLOW_SHARE, Focus, anchor_weight, path_weight
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Flag, Link, Url
 from gossamer.web.html.parse import ParsedHtml
+from gossamer.web.rules import limits
 from gossamer.web.urls.dropped_params import without_params
-from gossamer.web.urls.keys import key_of
-from gossamer.web.urls.parts import directory_of, is_rooted, origin_of
+from gossamer.web.urls.parts import origin_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.web.urls.routes import route_of
 
 ScoreHook = Callable[[str, bytes, str, int], float]  # takes a URL, its anchor, source and depth
-
-CACHED_HREFS = 300_000  # in one worker's memory
-_DONE = 1 << 64  # cached in place of the key of a URL whose score no longer matters
 
 
 class PageLinks:
@@ -31,13 +30,14 @@ class PageLinks:
         self.links_found = 0
         self.score_hook = score_hook
         self.focus = Focus(settings.focus) if settings.focus else None
-        self._router = router
+        self._router, self._increments = router, router.increments
+        self._sorter = new_sorter(router.frontier.memory.cached_hrefs)
         self._limits_depth = settings.max_depth is not None
         self._nofollow_flag = Flag.REL_NOFOLLOW * settings.lean
-        self._dropped_params = settings.drop_param
-        self._keeps_routes = settings.renders
-        self._cached_hrefs = 0
+        self._dropped_params, self._keeps_routes = settings.drop_param, settings.renders
+        self._adjust = self._adjusted if settings.drop_param or settings.renders else None
         self._unsafe = router.frontier.url_filter.unsafe
+        self._packs_refusals = not (score_hook or self.focus or self._unsafe)
 
     def follow(
         self,
@@ -50,86 +50,121 @@ class PageLinks:
         is_revisit: bool = False,
     ) -> None:
         """Each link gets `flags`. On a revisit, known URLs get no score increment."""
-        router, increments, focus = self._router, self._router.increments, self.focus
         if flags:
-            flags = router.flags_for_links(site, page.url, flags)
-        links, nofollow_hrefs, encoding = html.links, html.nofollow_hrefs, html.encoding
-        urls, loaded, watched = site.urls, site.urls.loaded, increments.watched
-        self.links_found += len(links)
-        depth, share = page.depth + 1, page.link_score / (len(links) or 1)
-        context = (depth * self._limits_depth, flags, encoding)
-        relative = urls.href_keys.setdefault((directory_of(base), context), {})
-        absolute = urls.href_keys.setdefault((origin_of(base), context), {})
-        increment = 0.0 if is_revisit or flags & Flag.NOFOLLOW else share
+            flags = self._router.flags_for_links(site, page.url, flags)
+        urls, depth = site.urls, page.depth + 1
+        context = PageContext(
+            base=base,
+            encoding=html.encoding,
+            skips_empty=base == page.url,
+            cache_id=hash((urls.cache_id, depth * self._limits_depth, flags, html.encoding)),
+            seen=urls.seen,
+            loaded=urls.loaded,
+            watched=self._increments.watched,
+            is_all_seen=urls.seen_all and not self.focus,
+            adjust=self._adjust,
+        )
+        # Packed links are only ever added, so each revisit would store them once more.
+        if self._packs_refusals and not (is_revisit or flags & Flag.NOFOLLOW):
+            origin = origin_of(page.url)
+            if (prefixes := site.scope.prefixes_of(origin)) is not None:
+                context.origin, context.prefixes = f"{origin}/", prefixes
+        known, new, keys, lines = self._sorter.sort(html.links, html.nofollow_hrefs, context)
+        self.links_found += len(html.links)
+        share = page.link_score / (len(html.links) or 1)
+        if keys and site.counters.refused_links < limits.REFUSALS_PER_SITE:
+            site.counters.refused_links += len(keys) // 8
+            refused = OutOfScopeLinks(
+                page.key, depth, flags, self._nofollow_flag, share, lines, keys
+            )
+            self._router.frontier.journal.add_out_of_scope(site, refused)
+        if self.focus:
+            matching = {href for href, _ in known if self.focus.matches("", html.links[href])}
+            new += [(h, key, self._url_of(base, h, html)) for h, key in known if h in matching]
+            known = [link for link in known if link[0] not in matching]
+        if known:
+            increment = 0.0 if is_revisit or flags & Flag.NOFOLLOW else share
+            self._add_scores(site, known, html.nofollow_hrefs, increment, flags)
+        if new:
+            self._route(site, page, html, new, share, flags)
+
+    def _add_scores(
+        self,
+        site: Site,
+        known: Iterable[tuple[str, int]],
+        nofollow_hrefs: set[str],
+        increment: float,
+        flags: int,
+    ) -> None:
+        increments, loaded = self._increments, site.urls.loaded
+        for href, key in known:
+            if (url := loaded.get(key)) is not None:
+                url.link_score += (
+                    increment * NOFOLLOW_SHARE if href in nofollow_hrefs else increment
+                )
+                if url.link_score > url.requeue_above:
+                    increments.requeue(site, url)
+                if url.flags and url.flags & Flag.FROM_DUPLICATE and url.active and not flags:
+                    url.flags &= ~Flag.FROM_DUPLICATE
+                    self._router.frontier.journal.save_url(site, url)
+            elif href not in nofollow_hrefs:
+                increments.add_to_watched(key, increment)
+
+    def _route(
+        self,
+        site: Site,
+        page: Url,
+        html: ParsedHtml,
+        new: Iterable[tuple[str, int, str]],
+        share: float,
+        flags: int,
+    ) -> None:
+        router, focus, urls, depth = self._router, self.focus, site.urls, page.depth + 1
+        loaded, watched = urls.loaded, self._increments.watched
         may_change_known = self._limits_depth or site.traps.exhausted
         only_adds_score = not (flags or focus or may_change_known)
-        for href, anchor in links.items():
-            key = relative.get(href) or absolute.get(href)
-            if key is _DONE:
-                continue
-            if key is not None and not (focus and focus.matches("", anchor)):
-                if (url := loaded.get(key)) is not None:
-                    url.link_score += (
-                        increment * NOFOLLOW_SHARE if href in nofollow_hrefs else increment
-                    )
-                    if url.link_score > url.requeue_above:
-                        increments.requeue(site, url)
-                    if url.flags & Flag.FROM_DUPLICATE and url.active and not flags:
-                        url.flags &= ~Flag.FROM_DUPLICATE
-                        router.frontier.journal.save_url(site, url)
-                elif key not in watched:
-                    if urls.seen_all and not focus:
-                        (relative if href in relative else absolute)[href] = _DONE
-                elif href not in nofollow_hrefs:
-                    increments.add_to_watched(key, increment)
-                continue
-            # An empty href is a link within the page.
-            if (not href and base == page.url) or (target := resolve(base, href, encoding)) is None:
-                continue
-            if self._dropped_params:
-                target = without_params(target, self._dropped_params)
-            if self._keeps_routes and "#" in href:
-                target += route_of(href)
-            key = key_of(target)
-            if (rooted := is_rooted(href)) is not None:
-                (absolute if rooted else relative)[href] = key
-                self._cached_hrefs += 1
-            passes_rank = href not in nofollow_hrefs
-            if only_adds_score and key in watched and key not in loaded and passes_rank:
-                router.note_site_link(site, router.sites.site_of_url(target))
-                increments.add_to_watched(key, share)
-            elif (
-                key not in urls.seen
-                or key in loaded
-                or key in watched
-                or (may_change_known and router.seen.may_change_known(site, target, depth, flags))
+        for href, key, target in new:
+            passes_rank = href not in html.nofollow_hrefs
+            if key in loaded:
+                url = loaded[key]
+                is_plain = url.passed_filter and not url.flags and url.depth <= depth
+                if only_adds_score and passes_rank and is_plain:
+                    self._increments.add(site, url, share)
+                    continue
+            elif sent := watched.get(key):
+                if only_adds_score and passes_rank:
+                    router.note_site_link(site, sent.site)
+                    self._increments.add_to_watched(key, share)
+                    continue
+            elif key in urls.seen and not (
+                may_change_known and router.seen.may_change_known(site, target, depth, flags)
             ):
-                weight = path_weight(target) * anchor_weight(anchor)
-                if self.score_hook:
-                    weight *= self.score_hook(target, anchor, page.url, depth)
-                if self._unsafe:
-                    self._unsafe.note_anchor(key, anchor)
-                link = Link(
-                    url=target,
-                    key=key,
-                    flags=flags | Flag.FOCUSED
-                    if focus and focus.matches(target, anchor)
-                    else flags,
-                    depth=depth,
-                    parent_site=site.id,
-                    parent=page.key,
-                    link_score=share if passes_rank else share * NOFOLLOW_SHARE,
-                    weight=weight,
-                    referer=page.url,
-                )
-                if not passes_rank:
-                    link.flags |= self._nofollow_flag
-                router.route(site, link, passes_rank=passes_rank)
-        self._limit_cache()
+                continue
+            anchor = html.links[href]
+            weight = path_weight(target) * anchor_weight(anchor)
+            if self.score_hook:
+                weight *= self.score_hook(target, anchor, page.url, depth)
+            if self._unsafe:
+                self._unsafe.note_anchor(key, anchor)
+            link = Link(
+                url=target,
+                key=key,
+                flags=flags | Flag.FOCUSED if focus and focus.matches(target, anchor) else flags,
+                depth=depth,
+                parent_site=site.id,
+                parent=page.key,
+                link_score=share if passes_rank else share * NOFOLLOW_SHARE,
+                weight=weight,
+                referer=page.url,
+            )
+            if not passes_rank:
+                link.flags |= self._nofollow_flag
+            router.route(site, link, passes_rank=passes_rank)
 
-    def _limit_cache(self) -> None:
-        self._cached_hrefs += 2  # for the two dictionaries that a page may add
-        if self._cached_hrefs > CACHED_HREFS:
-            self._cached_hrefs = 0
-            for site in self._router.frontier.sites.values():
-                site.urls.href_keys = {}
+    def _url_of(self, base: str, href: str, html: ParsedHtml) -> str:
+        return self._adjusted(href, resolve(base, href, html.encoding) or base)
+
+    def _adjusted(self, href: str, url: str) -> str:
+        if self._dropped_params:
+            url = without_params(url, self._dropped_params)
+        return url + route_of(href) if self._keeps_routes and "#" in href else url

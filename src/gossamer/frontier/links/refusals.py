@@ -6,14 +6,12 @@ from gossamer.model.reasons import Verdict
 from gossamer.model.urls import Link, Refusal
 from gossamer.web.rules import limits
 
-RECENT_REFUSALS = 200_000  # in one worker's memory
-
 
 class RefusalLog:
     """Writes each refused link to the journal once, up to a limit for each site."""
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal, remembered: int) -> None:
+        self._journal, self._remembered = journal, remembered
         self._recent: set[int] = set()
 
     def add(self, source: Site, target: int, link: Link, verdict: Verdict) -> None:
@@ -21,7 +19,7 @@ class RefusalLog:
         identity = hash((link.key, verdict.reason))
         if identity in self._recent or source.counters.refused_links >= limits.REFUSALS_PER_SITE:
             return
-        if len(self._recent) > RECENT_REFUSALS:
+        if len(self._recent) > self._remembered:
             self._recent = set()
         self._recent.add(identity)
         source.counters.refused_links += 1

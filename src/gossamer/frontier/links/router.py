@@ -30,7 +30,7 @@ class Router:
     def __init__(self, frontier: Frontier, sites: Sites, cookies_for: CookiesFor) -> None:
         self.frontier, self.sites = frontier, sites
         self.increments = ScoreIncrements(frontier)
-        self._refusals = RefusalLog(frontier.journal)
+        self._refusals = RefusalLog(frontier.journal, frontier.memory.recent_refusals)
         redirects = KnownRedirects(frontier, cookies_for, self.route)
         self.seen = SeenFilter(frontier, self.increments, self._refusals, redirects)
         self.links_sent = 0

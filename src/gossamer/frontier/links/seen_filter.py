@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gossamer.fetch.head import REDIRECT_STATUSES
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.links import deferred
 from gossamer.frontier.links.increments import ScoreIncrements
 from gossamer.frontier.links.redirects import KnownRedirects
 from gossamer.frontier.links.refusals import RefusalLog
@@ -20,7 +21,6 @@ from gossamer.web.rules import limits
 from gossamer.web.rules.scope import Root
 from gossamer.web.urls.parts import origin_of
 
-SEEN_KEYS = 600_000  # in one worker's memory
 _TOO_MANY_HOSTS = Verdict(Reason.LIMIT, f"its site has over {limits.HOSTS_PER_SITE:,} hosts")
 _NEEDS_STORED_URL = Flag.UPDATES_KNOWN | Flag.SCORE_ONLY | Flag.FOCUSED
 _KEPT_FLAGS = ~(Flag.RETRY | Flag.IN_LOOP | Flag.REPARSE | Flag.CAPTURED)
@@ -60,6 +60,8 @@ class SeenFilter:
             self._merge(site, url, link)
         elif link.key not in urls.seen and urls.seen_all:
             self._add(site, link)
+        elif source and link.key not in urls.seen and self._defer(site, link):
+            pass
         elif (
             link.key not in urls.seen
             or link.flags & _NEEDS_STORED_URL
@@ -69,6 +71,19 @@ class SeenFilter:
             site.activity.seen_checks += 1
         else:
             self._increments.add_to_watched(link.key, link.link_score)
+
+    def _defer(self, site: Site, link: Link) -> bool:
+        """Puts a link off if its site is large, and its URL would be far back in the queue."""
+        known = site.counters.known
+        if known < deferred.LARGE_SITE or link.flags or link.kind or self._limits_depth:
+            return False
+        host = site.hosts.get(origin_of(link.url))
+        if not (host and host.queue.is_far_back(self._frontier.score(link))):
+            return False
+        if has_room := site.deferred.has_room(known):
+            link.referer = ""  # a URL from the table gets it from its parent
+            site.deferred.add(host.origin, link)
+        return has_room
 
     def may_change_known(self, site: Site, url: str, depth: int, flags: int) -> bool:
         """Whether a plain link may be a shorter way to a known URL, or undo its cut as a trap."""
@@ -96,16 +111,18 @@ class SeenFilter:
         root = Root.of(url)
         if not site.scope.has(root):
             self._frontier.journal.add_root(site, root)
-        return site.scope.add(root)
+        if has_grown := site.scope.add(root):
+            site.urls.forget_hrefs()
+        return has_grown
 
     def count_cached_keys(self, number: int) -> None:
         """Drops the largest sites' caches when all together hold too many keys."""
         self._cached_keys += number
-        if self._cached_keys <= SEEN_KEYS:
+        if self._cached_keys <= (most := self._frontier.memory.seen_keys):
             return
         caches = sorted((s.urls for s in self._frontier.sites.values()), key=lambda c: len(c.seen))
         self._cached_keys = sum(len(cache.seen) for cache in caches)
-        while self._cached_keys > SEEN_KEYS // 2:
+        while self._cached_keys > most // 2:
             largest = caches.pop()
             self._cached_keys -= len(largest.seen)
             largest.drop_seen_cache()

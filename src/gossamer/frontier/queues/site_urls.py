@@ -1,7 +1,11 @@
 """What a worker holds in memory of one site's URLs."""
 
+from itertools import count
+
 from gossamer.frontier.queues.site_hosts import SiteHosts
 from gossamer.model.urls import Url
+
+_cache_ids = count()
 
 
 class SiteUrls:
@@ -18,8 +22,12 @@ class SiteUrls:
         self.crash_keys = crash_keys
         # No known URL is deeper than this, so a link at this depth is no shortcut to one.
         self.deepest = 0 if keys == [] else float("inf")
-        self.href_keys: dict[object, dict[str, int]] = {}  # see links/page_links.py
         self._hosts = hosts
+        self.forget_hrefs()
+
+    def forget_hrefs(self) -> None:
+        """The link sorter caches the site's hrefs under this id."""
+        self.cache_id = next(_cache_ids)
 
     def load(self, url: Url) -> None:
         if url.key not in self.loaded:
@@ -35,4 +43,4 @@ class SiteUrls:
         self.seen, self.seen_all = set(), False
 
     def clear(self) -> None:
-        self.loaded, self.seen, self.href_keys = {}, set(), {}
+        self.loaded, self.seen = {}, set()

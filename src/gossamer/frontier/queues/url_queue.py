@@ -6,7 +6,7 @@ from itertools import count
 
 from gossamer.model.urls import Url
 
-_REQUEUE_FACTOR = 1.5
+_REQUEUE_FACTOR, _FAR_BACK = 1.5, 4
 _arrivals = count()
 
 
@@ -24,6 +24,7 @@ class UrlQueue:
         "loaded_urls",
         "revisit_next",
         "revisits",
+        "table_score",
     )
 
     def __init__(self) -> None:
@@ -31,6 +32,7 @@ class UrlQueue:
         self.loaded_urls = 0  # the host's URLs that are in memory, queued or not
         self.has_more_in_table = False
         self.has_better_in_table = False  # some of those are not demoted
+        self.table_score = 0.0  # about that of the best URL that waits only in the table
         self.revisits: deque[Url] | tuple[()] = ()
         self.revisit_next = False
         self._heap: list[tuple[float, int, Url]] = []
@@ -43,6 +45,9 @@ class UrlQueue:
         if len(self._heap) > 3 * self.length + 100:
             self._heap = [entry for entry in self._heap if entry[2].queued == -entry[0]]
             heapify(self._heap)
+
+    def is_far_back(self, score: float) -> bool:
+        return self.has_more_in_table and 0 <= score < self.table_score / _FAR_BACK
 
     def add_revisit(self, url: Url) -> None:
         self.revisits = self.revisits or deque()

@@ -19,6 +19,7 @@ class WorkerLocation(msgspec.Struct, frozen=True):
     rack: str = ""
     node: str = ""
     connections: int | None = None  # in place of the crawl's
+    memory: int | None = None  # likewise
     bind: str = ""
     lacks_browser: bool = False  # in a crawl that renders
 

@@ -105,7 +105,7 @@ def _try_commit(
         )
         _write_captures(db, checkpoint, batch)
         _write_pauses(db, checkpoint, paused_hosts)
-        own_sites.write(checkpoint, batch.refusals, with_revisits=settings.forever)
+        own_sites.write(checkpoint, batch.refusals, settings)
         ranks.write(checkpoint)
         deliveries.write(checkpoint)
 

@@ -11,6 +11,7 @@ from gossamer.model.counters import Counters
 from gossamer.model.reasons import Reason
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Flag, Link, Url
+from gossamer.table.crawl import deferred_links
 from gossamer.table.db.conditions import NOT_WAITING, REFUSED, TO_REPARSE, WAITING
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import (
@@ -73,6 +74,8 @@ def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) ->
     counters = {row[0]: Counters(*row[10:]) for row in site_rows}
     small = [site for site, own in counters.items() if 0 < own.known <= _KEYS_WORTH_LOADING]
     keys, now = _by_site(db.among("SELECT site, key FROM urls WHERE site IN", small)), db.now()
+    large = [site for site, own in counters.items() if own.known > _KEYS_WORTH_LOADING]
+    deferred = deferred_links.sizes(db, large)
     return [
         StoredSite(
             name=name,
@@ -89,6 +92,7 @@ def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) ->
             crash_keys={row[0] for row in crashes[site]},
             has_pages_to_reparse=bool(must_reparse),
             seed_origins=tuple(origins.get(site, ())),
+            deferred_links=deferred.get(site, {}),
         )
         for site, name, released_at, saved_state, must_reparse, *rest in site_rows
     ]

@@ -1,15 +1,17 @@
 """What a checkpoint writes for the sites that its worker holds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from gossamer.frontier.journal import SiteChange
+from gossamer.frontier.links.out_of_scope import unpack_keys
 from gossamer.frontier.stored import SavedState
 from gossamer.model.counters import Counters
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Link, Refusal
-from gossamer.table.crawl import inbox
+from gossamer.settings import Settings
+from gossamer.table.crawl import deferred_links, inbox, out_of_scope
 from gossamer.table.db.database import Database, overwrite
 from gossamer.table.db.rows import (
     COUNTERS,
@@ -21,7 +23,7 @@ from gossamer.table.db.rows import (
     host_row,
     url_row,
 )
-from gossamer.web.rules import limits
+from gossamer.web.rules.scope import SiteScope
 from gossamer.web.urls.keys import hash64
 
 _CHANGING_URL_COLUMNS = URL.replace(" key,", "") + ", score, checkpoint"
@@ -38,27 +40,25 @@ class OwnSites:
             "SELECT site, checkpoint, id FROM inbox WHERE checkpoint <= (SELECT checkpoint FROM crawl) AND site IN",
             [change.site for change in changes],
         )
-        self._out_of_scope = {
-            change.site: db.rows(
-                f"SELECT key, url, link FROM refusals r WHERE site = ? AND reason = '{Reason.SCOPE}'"
-                " AND NOT EXISTS (SELECT 1 FROM urls u WHERE u.site = r.site AND u.key = r.key)"
-                " ORDER BY key LIMIT ?",
-                change.site,
-                limits.REFUSALS_PER_SITE,
-            )
-            for change in changes
-            if change.roots
-        }
+        widened = [change.site for change in changes if change.roots]
+        self._refused = db.among(
+            f"SELECT site, key, url, link FROM refusals r WHERE reason = '{Reason.SCOPE}' AND NOT"
+            " EXISTS (SELECT 1 FROM urls u WHERE u.site = r.site AND u.key = r.key) AND site IN",
+            widened,
+        )
+        self._packed = db.among("SELECT site, keys, pages FROM out_of_scope WHERE site IN", widened)
 
-    def write(self, checkpoint: int, refusals: Iterable[Refusal], *, with_revisits: bool) -> None:
+    def write(self, checkpoint: int, refusals: Iterable[Refusal], settings: Settings) -> None:
         self._write_frontier(checkpoint)
+        out_of_scope.write(self._db, checkpoint, self._changes)
+        deferred_links.write(self._db, checkpoint, self._changes)
         self._delete_read_batches()
         self._write_sites(checkpoint)
-        if with_revisits:
+        if settings.forever:
             sites = [change.site for change in self._changes]
             self._db.among(f"UPDATE sites SET due = {NEXT_DUE} WHERE id IN", sites)
-        if self._out_of_scope:
-            self._requeue_out_of_scope(checkpoint, refusals)
+        if widened := {change.site: change for change in self._changes if change.roots}:
+            self._requeue_in_scope(checkpoint, widened, refusals, settings.scope)
 
     def _write_frontier(self, checkpoint: int) -> None:
         db, changes = self._db, self._changes
@@ -126,17 +126,35 @@ class OwnSites:
             if change.released and change.region:
                 db.run("UPDATE sites SET region = ? WHERE id = ?", change.region, change.site)
 
-    def _requeue_out_of_scope(self, checkpoint: int, refusals: Iterable[Refusal]) -> None:
-        """Sends the links that were outside a site's scope back to its inbox, as the scope has grown."""
-        refused: dict[int, dict[int, Link]] = {
-            site: {key: replace(decode_link(link), url=url, key=key) for key, url, link in rows}
-            for site, rows in self._out_of_scope.items()
-        }
-        for site, link, verdict in refusals:
-            if site in refused and verdict.reason == Reason.SCOPE:
-                refused[site].setdefault(link.key, link)
-        for change in self._changes:
-            for _, url, _ in change.urls if refused.get(change.site) else ():
-                refused[change.site].pop(url.key, None)
-        links = {site: list(by_key.values()) for site, by_key in refused.items() if by_key}
+    def _requeue_in_scope(
+        self,
+        checkpoint: int,
+        widened: Mapping[int, SiteChange],
+        refusals: Iterable[Refusal],
+        scope: str,
+    ) -> None:
+        """Sends the refused links that the new roots bring into scope back to their sites' inboxes."""
+        scopes = {site: SiteScope(scope, change.roots) for site, change in widened.items()}
+        found: dict[int, dict[int, Link]] = {site: {} for site in widened}
+        for site, link in self._refused_links(widened, refusals):
+            if scopes[site].contains(link.url):
+                found[site].setdefault(link.key, link)
+        for site, by_key in found.items():
+            for _, url, _ in widened[site].urls if by_key else ():
+                by_key.pop(url.key, None)
+        links = {site: list(by_key.values()) for site, by_key in found.items() if by_key}
         inbox.deliver(self._db, checkpoint, links, list(links))
+
+    def _refused_links(
+        self, widened: Mapping[int, SiteChange], refusals: Iterable[Refusal]
+    ) -> Iterator[tuple[int, Link]]:
+        for site, key, url, stored in self._refused:
+            yield site, replace(decode_link(stored), url=url, key=key)
+        for site, keys, pages in self._packed:
+            yield from ((site, link) for link in out_of_scope.links_in(site, keys, pages))
+        for site, link, verdict in refusals:
+            if site in widened and verdict.reason == Reason.SCOPE:
+                yield site, link
+        for site, change in widened.items():
+            for page in change.out_of_scope[: change.refused_before_roots]:
+                yield from ((site, link) for link in page.links(site, unpack_keys(page.keys)))

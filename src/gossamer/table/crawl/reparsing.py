@@ -30,6 +30,7 @@ def flag_all(db: Database) -> None:
     with checkpoint_everywhere(db):
         for shard in db.shards():
             shard.run("DELETE FROM refusals")
+            shard.run("DELETE FROM out_of_scope")
         meta.add_counters(db, Counters(refused_links=-meta.counters(db).refused_links))
 
 

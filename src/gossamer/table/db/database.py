@@ -116,6 +116,9 @@ class Database(ABC):
     def expect_short_statements(self) -> None:  # noqa: B027
         """Declares that no statement will change more rows than fit in memory."""
 
+    def limit_cache(self, size: int) -> None:  # noqa: B027
+        """Sets the bytes of this process's memory that the database may use for its pages."""
+
     def run(self, sql: str, *values: Any) -> None:
         self.rows(sql, *values)
 

@@ -83,7 +83,9 @@ def _change_columns_for_format_2(db: Database) -> None:
     snapshot_state = {"tally": "counters", "level": "budget_multiplier"}
     _rename_fields(db, "snapshots", "checkpoint", "state", snapshot_state)
     if has_history:
-        row_history.create_tables(db, ("outbox", "outbox_receipts"))
+        row_history.create_tables(
+            db, ("outbox", "outbox_receipts", "out_of_scope", "deferred_links")
+        )
         row_history.create_triggers(db)
 
 
@@ -121,6 +123,12 @@ _TO_FORMAT_2: Step = (
     """CREATE TABLE outbox_receipts (
         source {int} NOT NULL, target {int} NOT NULL, last_id {int} NOT NULL,
         checkpoint {int} NOT NULL, PRIMARY KEY (source, target))""",
+    """CREATE TABLE out_of_scope (
+        site {int} NOT NULL, id {int} NOT NULL, checkpoint {int} NOT NULL, keys {blob} NOT NULL,
+        pages {blob} NOT NULL, PRIMARY KEY (site, id))""",
+    """CREATE TABLE deferred_links (
+        site {int} NOT NULL, bucket {int} NOT NULL, id {int} NOT NULL, size {int} NOT NULL,
+        checkpoint {int} NOT NULL, links {blob} NOT NULL, PRIMARY KEY (site, bucket, id))""",
     "CREATE TABLE regional_sites (site {int} PRIMARY KEY, region {text} NOT NULL)",
     "ALTER TABLE crawl ADD COLUMN next_seal_at {real} NOT NULL DEFAULT 0",
     "ALTER TABLE crawl ADD COLUMN shard {int} NOT NULL DEFAULT 1",

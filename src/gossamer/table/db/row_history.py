@@ -13,6 +13,8 @@ KEYS = {
     "sites": "id",
     "hosts": "site, number",
     "inbox": "site, id",
+    "out_of_scope": "site, id",
+    "deferred_links": "site, bucket, id",
     "site_links": "site, target",
     "outbox": "target, id",
     "outbox_receipts": "source, target",

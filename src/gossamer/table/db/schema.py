@@ -102,6 +102,12 @@ _LAYOUT = (
         site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, reason {text} NOT NULL,
         detail {text} NOT NULL, link {blob} NOT NULL, checkpoint {int} NOT NULL,
         PRIMARY KEY (site, key))""",
+    """CREATE TABLE out_of_scope (
+        site {int} NOT NULL, id {int} NOT NULL, checkpoint {int} NOT NULL, keys {blob} NOT NULL,
+        pages {blob} NOT NULL, PRIMARY KEY (site, id))""",
+    """CREATE TABLE deferred_links (
+        site {int} NOT NULL, bucket {int} NOT NULL, id {int} NOT NULL, size {int} NOT NULL,
+        checkpoint {int} NOT NULL, links {blob} NOT NULL, PRIMARY KEY (site, bucket, id))""",
     """CREATE TABLE inbox (
         site {int} NOT NULL, id {int} NOT NULL, links {blob} NOT NULL, checkpoint {int} NOT NULL,
         PRIMARY KEY (site, id))""",

@@ -157,6 +157,9 @@ class Sqlite(Database):
         """Keeps statement journals in memory. By default an upsert copies each page to a file."""
         self.run("PRAGMA temp_store = MEMORY")
 
+    def limit_cache(self, size: int) -> None:
+        self.run(f"PRAGMA cache_size = -{size >> 10}")
+
     def now(self) -> float:
         return time.time()
 

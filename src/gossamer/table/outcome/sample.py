@@ -18,7 +18,7 @@ from gossamer.model.counters import Counters
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Kind, Link, State, Url
 from gossamer.settings import Settings
-from gossamer.table.crawl import loading
+from gossamer.table.crawl import loading, out_of_scope
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
@@ -93,11 +93,28 @@ class SiteSample:
             self._site,
             _ROWS,
         )
-        by_reason = defaultdict(list)
+        packed = out_of_scope.least_keys(self._shard, self._site, _ROWS)
+        keys = sorted({*packed, *(row[0] for row in rows)})[:_ROWS]
+        found: dict[int, tuple[Reason, Link] | None] = dict.fromkeys(keys)
         for key, url, reason, stored, joined_later in rows:
-            if not joined_later and (link := decode_link(stored)).kind == Kind.PAGE:
-                by_reason[Reason(reason)].append(replace(link, url=url, key=key))
-        return by_reason, _scale_of([row[0] for row in rows])
+            if (
+                key in found
+                and not joined_later
+                and (link := decode_link(stored)).kind == Kind.PAGE
+            ):
+                found[key] = Reason(reason), replace(link, url=url, key=key)
+        has_reason = {row[0] for row in rows if row[2] != Reason.NOFOLLOW}
+        wanted = (found.keys() & packed) - has_reason
+        joined = self._shard.among(
+            "SELECT key FROM urls WHERE site = ? AND key IN", [*wanted], self._site
+        )
+        wanted.difference_update(key for (key,) in joined)
+        for key, link in out_of_scope.find(self._shard, self._site, wanted).items():
+            found[key] = Reason.SCOPE, link
+        by_reason = defaultdict(list)
+        for reason, link in filter(None, found.values()):
+            by_reason[reason].append(link)
+        return by_reason, _scale_of(keys)
 
     @cached_property
     def views(self) -> set[str]:

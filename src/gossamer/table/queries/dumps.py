@@ -5,15 +5,17 @@ Reads are short, so that SQLite can truncate its write-ahead log while a crawl r
 
 from collections.abc import Iterator, Sequence
 
+from gossamer.table.crawl import out_of_scope
 from gossamer.table.crawl.deliveries import decode_delivery
 from gossamer.table.db import meta
 from gossamer.table.db.conditions import NOT_ABSENT
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import decode_link, decode_links
 from gossamer.table.history.points_in_time import PointInTime
+from gossamer.web.rules.scope import LinkRules
 from gossamer.web.urls.keys import key_of
 
-_BATCH = 20_000
+_BATCH, _PACKED_BATCH = 20_000, 200  # rows; some hold many links
 _LEAST = -(1 << 63)
 Batches = Iterator[Sequence[Row]]
 
@@ -38,10 +40,12 @@ def _names(dump: str) -> str:
     return ", ".join(column.partition(":")[0] for column in COLUMNS[dump].split())
 
 
-def _scan(db: Database, source: str, columns: str, keys: int, where: str = "1 = 1") -> Batches:
+def _scan(
+    db: Database, source: str, columns: str, keys: int, where: str = "1 = 1", size: int = _BATCH
+) -> Batches:
     """Reads each shard in order of the first `keys` columns."""
     key, placeholders = ", ".join(columns.split(", ")[:keys]), ", ".join("?" * keys)
-    sql = f"SELECT {columns} FROM {source} t WHERE ({key}) > ({placeholders}) AND {where} ORDER BY {key} LIMIT {_BATCH}"
+    sql = f"SELECT {columns} FROM {source} t WHERE ({key}) > ({placeholders}) AND {where} ORDER BY {key} LIMIT {size}"
     with db.reading_shards():
         for shard in db.shards():
             after = (_LEAST,) * keys
@@ -80,13 +84,23 @@ def _loose_links(db: Database, moment: PointInTime) -> Batches:
             (site_of(url), key, url, "refused", reason, detail, decode_link(link).depth)
             for _, key, url, reason, detail, link in rows
         ]
-    for rows in _scan(db, moment.rows("inbox", "site, id, links"), "site, id, links", 2):
+    reason, detail = LinkRules(meta.settings(db)).out_of_scope
+    columns = "site, id, keys, pages"
+    for rows in _scan(db, moment.rows("out_of_scope", columns), columns, 2, size=_PACKED_BATCH):
         yield [
-            (site_of(link.url), link.key, link.url, "waiting", None, None, link.depth)
-            for _, _, batch in rows
-            for link in decode_links(batch)
-            if link.url
+            (site_of(link.url), link.key, link.url, "refused", str(reason), detail, link.depth)
+            for site, _, keys, pages in rows
+            for link in out_of_scope.links_in(site, keys, pages)
         ]
+    for table, key in (("inbox", "site, id"), ("deferred_links", "site, bucket, id")):
+        columns, keys = f"{key}, links", key.count(",") + 1
+        for rows in _scan(db, moment.rows(table, columns), columns, keys, size=_PACKED_BATCH):
+            yield [
+                (site_of(link.url), link.key, link.url, "waiting", None, None, link.depth)
+                for row in rows
+                for link in decode_links(row[-1])
+                if link.url
+            ]
     for rows in _scan(db, moment.rows("outbox", "target, id, batch"), "target, id, batch", 2):
         for delivery in (decode_delivery(row[2]) for row in rows):
             yield [

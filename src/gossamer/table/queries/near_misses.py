@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import islice, product
 from urllib.parse import unquote
 
-from gossamer.table.crawl import loading
+from gossamer.table.crawl import deferred_links, loading, out_of_scope
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.db.rows import decode_links
@@ -65,6 +65,8 @@ def _by_key(db: Database, site: int, keys: list[int]) -> set[str]:
     wanted = set(keys)
     for batch in db.column("SELECT links FROM inbox WHERE site = ?", site):
         found.update(link.url for link in decode_links(batch) if link.key in wanted and link.url)
+    found.update(link.url for link in out_of_scope.find(db, site, wanted).values())
+    found.update(link.url for link in deferred_links.find(db, site, wanted))
     return found | {row[0] for row in refused}
 
 
@@ -81,4 +83,7 @@ def _in_any_case(db: Database, site: int, origins: list[str], paths: list[str]) 
         [origin + path for origin, path in product(origins, lowered)],
         *(site, _SCANNED),
     )
-    return {origin + path for origin, path in known if origin in origins} | {r[0] for r in refused}
+    urls = {origin + path for origin, path in product(origins, lowered)}
+    packed = islice(out_of_scope.links_of(db, site), _SCANNED)
+    found = {link.url for link in packed if link.url.lower() in urls} | {r[0] for r in refused}
+    return found | {origin + path for origin, path in known if origin in origins}

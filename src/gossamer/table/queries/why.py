@@ -13,7 +13,7 @@ from gossamer.model.rendering import RenderChoice
 from gossamer.model.sites import Hold, HostState
 from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
 from gossamer.table.cluster import registry
-from gossamer.table.crawl import control, loading
+from gossamer.table.crawl import control, deferred_links, loading, out_of_scope
 from gossamer.table.crawl.deliveries import decode_delivery
 from gossamer.table.db import meta
 from gossamer.table.db.conditions import WAITING
@@ -91,8 +91,14 @@ def _as_spelt(db: Database, address: str) -> Why:
             for link in decode_links(batch):
                 if link.key == key and link.url:
                     return _on_its_way(db, link, None)
+        for link in deferred_links.find(shard, site, {key}):
+            return _on_its_way(db, link, None)
         sql = "SELECT url, reason, detail, link FROM refusals WHERE site = ? AND key = ?"
-        if row := shard.row(sql, site, key):
+        row = shard.row(sql, site, key)
+        if not row or row[1] == Reason.NOFOLLOW:
+            for link in out_of_scope.find(shard, site, {key}).values():
+                return _on_its_way(db, link, LinkRules(meta.settings(db)).out_of_scope)
+        if row:
             answer = _found_by(db, decode_link(row[3]), "refused")
             answer.url, answer.reason, answer.detail = row[:3]
             return answer

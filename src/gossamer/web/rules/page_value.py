@@ -26,7 +26,7 @@ _TITLE = re.compile(rb"<title[^<>]*>([^<]*)", re.I)
 _CANONICAL = re.compile(
     rb"""<link\b(?=[^<>]*\brel=["']?canonical\b)[^<>]*\bhref=["']?([^\s"'<>]{1,4000})""", re.I
 )
-_SCRIPT = re.compile(rb"<(script|style)\b.*?(?:</\1|\Z)", re.S | re.I)
+_SCRIPT = re.compile(rb"<((?i:script|style))\b[^<]*+(?:<(?!/(?i:\1))[^<]*+)*+(?:</(?i:\1))?")
 # A picture's query may only defeat a cache, unless a script serves it.
 _TEXT_OR_PICTURE = re.compile(
     rb""">\s*+([^<]++)|[\s-]src(?:set)?=["']?([^\s"'<>?]++(?:(?<!\.jpg|\.png|\.gif|\.svg)(?<!\.js)\?[^\s"'<>]*+)?)"""

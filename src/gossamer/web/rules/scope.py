@@ -13,6 +13,8 @@ from gossamer.web.urls.file_names import is_named_as_sitemap, may_be_page_about_
 from gossamer.web.urls.keys import seen_form
 from gossamer.web.urls.parts import authority_of, directory_of, path_of
 
+_MOST_PREFIXES = 50
+
 
 class Root(NamedTuple):
     """The host and directory that a seed, or its redirect target, brings into scope."""
@@ -58,8 +60,22 @@ class SiteScope:
         if not directories or self._scope == "host" or "/" in directories:
             return bool(directories)
         # `/docs` is how people link to `/docs/`, so it is inside.
-        path = path_of(seen_form(url)).partition("?")[0] + "/"
-        return any(path[: slash.end()] in directories for slash in re.finditer("/", path))
+        path, end = path_of(seen_form(url)).partition("?")[0] + "/", 0
+        while end := path.find("/", end) + 1:
+            if path[:end] in directories:
+                return True
+        return False
+
+    def prefixes_of(self, origin: str) -> list[str] | None:
+        """What a host's URLs in scope begin with. None if all are in scope, or for a long list."""
+        if self._scope == "page":
+            return []
+        if self._scope != "prefix":
+            return None
+        directories = self._directories.get(_less_www(authority_of(origin)), ())
+        if "/" in directories or len(directories) > _MOST_PREFIXES:
+            return None
+        return [origin + directory for directory in directories]
 
 
 class SeedHosts:

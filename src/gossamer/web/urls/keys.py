@@ -9,6 +9,7 @@ from gossamer.web.urls.parts import may_have_ignored_parts
 
 # Stored with each crawl: changing what `seen_form` drops needs a new version and a migration.
 KEY_VERSION = 1
+# A parameter that is ignored must also pass `may_be_ignored` in _link_sorter.pyx.
 _TRACKING = (
     r"utm_[a-z_]+|gclid|gclsrc|dclid|gbraid|wbraid|fbclid|msclkid|yclid|twclid|ttclid|igshid"
     r"|mc_cid|mc_eid|_ga|_gl|_hsenc|_hsmi|mkt_tok|srsltid"

@@ -1,5 +1,5 @@
 # cython: infer_types=True, binding=False
-"""Takes apart and joins URLs that `resolve` gave, for which plain string searches are enough.
+"""Takes apart URLs that `resolve` gave, for which plain string searches are enough.
 
 This module is compiled, and its loops are written to become C.
 """
@@ -42,51 +42,6 @@ def _end_of_path(url: str) -> int:
     if route >= 0 and not 0 <= query < route:
         return route
     return len(url) if query < 0 else query
-
-
-def join_plain(base: str, href: str) -> str | None:
-    """Joins a simple link to its base without the URL parser. None if the parser is needed."""
-    if href.startswith(("http://", "https://")):
-        slash = href.find("/", 8)
-        is_plain = slash > 0 and _is_plain_name(authority_of(href))
-        return href if is_plain and _is_plain_target(href[slash + 1 :]) else None
-    if href.startswith("/"):
-        return origin_of(base) + href if _is_plain_target(href[1:]) else None
-    directory = directory_of(base)
-    href = href[2:] if href.startswith("./") else href
-    while href.startswith("../"):
-        href, slash = href[3:], directory.rfind("/", 0, -1)
-        directory = directory[: slash + 1] if slash >= 8 else directory
-    is_plain = len(href) > 0 and href[0] != "?" and _is_plain_target(href)
-    return directory + href if is_plain else None
-
-
-def _is_plain_name(name: str) -> bool:
-    """Whether a host is an ASCII name: not an IP address, not punycode, and without a port."""
-    last = "."
-    for character in name:
-        if character not in "abcdefghijklmnopqrstuvwxyz0123456789-." or character == last == ".":
-            return False
-        last = character
-    return "xn--" not in name and "a" <= name[name.rfind(".") + 1 :] < "{"
-
-
-def _is_plain_target(target: str) -> bool:
-    """Whether a path has nothing to escape, and no segment that is empty or starts with a dot."""
-    starts_segment, in_query = True, False
-    for character in target:
-        if character in "./":
-            if starts_segment and not in_query:
-                return False
-        elif character == "?":
-            in_query = True
-        elif not (
-            character in "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_~-+=,@()&;"
-            or (in_query and character in "%:")
-        ):
-            return False
-        starts_segment = character == "/"
-    return True
 
 
 def extension_of(url: str) -> str:

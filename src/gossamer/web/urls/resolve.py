@@ -10,7 +10,12 @@ from urllib.parse import quote
 
 from ada_url import URL, join_url
 
-from gossamer.web.urls.parts import join_plain
+try:
+    from gossamer.web.urls import _join
+except ImportError:
+    _JOIN_COMPILED = False
+else:
+    _JOIN_COMPILED = True
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.I)
 _PYTHON_CODECS = {"shift_jis": "cp932", "euc-kr": "cp949", "windows-874": "cp874", "gbk": "gb18030"}
@@ -21,7 +26,7 @@ def resolve(base: str, href: str, encoding: str = "utf-8") -> str | None:
 
     `base` must have come from this function.
     """
-    if plain := join_plain(base, href):
+    if _JOIN_COMPILED and (plain := _join.join_plain(base, href)):
         return plain
     if not href.isascii() and "?" in href and not encoding.startswith("utf"):
         href = _encode_query(href, encoding)

@@ -12,6 +12,7 @@ from gossamer.fetch.request_builder import RequestBuilder
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.router import Router
+from gossamer.model.memory import MemoryBudget
 from gossamer.settings import Settings
 from gossamer.storage.segments import SegmentWriter
 from gossamer.table.db import meta
@@ -64,9 +65,9 @@ def build_steps(
 ) -> Steps:
     """`wake` has the fetch loop look for hosts that are due."""
     # A request needs a socket and perhaps a file for its body. Idle sockets get the other files.
-    files = platform.open_file_limit() - _SPARE_FILES
-    most_in_flight = max(1, min(settings.connections, files // 3))
-    idle_limit = min(settings.connections + 1000, files - 2 * most_in_flight)
+    files, memory = platform.open_file_limit() - _SPARE_FILES, MemoryBudget.of(settings)
+    most_in_flight = max(1, min(memory.requests_in_flight, files // 3))
+    idle_limit = min(memory.idle_connections, files - 2 * most_in_flight)
 
     hooks, bandwidth, proxies = Hooks(config.plugins), Bandwidth(), config.access.proxies
     transport = NegotiatingTransport(settings, proxies, idle_limit, bandwidth, config.location.bind)

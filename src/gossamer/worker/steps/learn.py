@@ -12,6 +12,7 @@ from gossamer.worker.steps.content import ParseResult
 
 _NOINDEX, _NOFOLLOW = int(Signal.NOINDEX), int(Signal.NOFOLLOW)
 _CANONICAL_SAMPLE = 8  # a sleeping learner looks at one page in so many for a canonical URL
+_FEW_URLS = 20
 _PERMANENT_ERRORS = (400, 401, 403, 404, 405, 410)
 
 
@@ -21,7 +22,9 @@ def learn(
     rules, is_noindex = site.rules, found.signals & _NOINDEX
     if found.page and not is_noindex:
         rules.note_indexed_page()
-    if not rules.judge and (
+    # The order of a few URLs does not matter, and judging a page costs more than parsing it.
+    is_small = site.counters.known < _FEW_URLS and not frontier.settings.lean
+    if not (rules.judge or is_small) and (
         is_noindex
         or "?" in url.url
         or url.flags & Flag.REL_NOFOLLOW

@@ -19,8 +19,6 @@ from gossamer.worker.sync.quota import Quota
 from gossamer.worker.sync.table_client import TableClient
 
 CHECKPOINT_SECONDS = 0.5
-_MOST_UNWRITTEN = 64 << 20
-_MOST_LINKS = 50_000  # pages can bring new links faster than the table takes them
 _SHORTEST_SEGMENT_SECONDS = 1.0
 _SLOW_WRITE_SECONDS = 0.1
 
@@ -71,8 +69,12 @@ class Checkpoints:
         )
         self._copies = Copies(Path(config.copies)) if config.copies and is_object_store else None
         self._interval = settings.segment_time if is_object_store else CHECKPOINT_SECONDS
-        self._largest = settings.segment_size if is_object_store else _MOST_UNWRITTEN
-        self._most_links = _MOST_LINKS * (5 if is_object_store else 1)
+        memory = router.frontier.memory
+        self._largest = memory.unwritten_bytes
+        if is_object_store:  # its segments have a size of their own, unless memory is limited
+            self._largest = min(settings.segment_size, (settings.memory or 1 << 62) // 8)
+        # Pages can bring new links faster than the table takes them.
+        self._most_links = memory.unwritten_links * (8 if is_object_store else 1)
         self._number = 0
         self.committed = Counters()  # by this lease
         self._made_at = self._sent_at = time.monotonic()

@@ -10,7 +10,7 @@ from gossamer.frontier.recrawl import due
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, State
-from gossamer.table.crawl import loading, reparsing
+from gossamer.table.crawl import deferred_links, loading, reparsing
 from gossamer.table.crawl.loading import QueueHead
 from gossamer.worker.steps.reparse import Reparser, StoredPage
 from gossamer.worker.sync.table_client import TableClient
@@ -32,13 +32,34 @@ class Loader:
         frontier = self._frontier
         wants_pages = frontier.sites_to_reparse and len(self._to_reparse) < _PAGES_AT_ONCE
         wants_urls = frontier.hosts_to_refill or frontier.sites_with_undone_rules
-        return bool(self._seen.pending or wants_urls or wants_pages or frontier.sites_to_review)
+        wants_links = self._seen.pending or frontier.sites_to_merge
+        return bool(wants_links or wants_urls or wants_pages or frontier.sites_to_review)
+
+    async def merge_deferred(self) -> None:
+        """Takes one bucket of a site's deferred links, for `check_seen` to look up."""
+        if not (site := next(iter(sites := self._frontier.sites_to_merge), None)):
+            return
+        deferred = site.deferred
+        if (
+            site.activity.leaving
+            or (bucket := deferred.bucket_to_merge(site.counters.known)) is None
+        ):
+            sites.discard(site)
+            return
+        after = deferred.read_up_to.get(bucket, 0)
+        links, last_id = await self._table.call(
+            lambda db: deferred_links.read(db, site.id, bucket, after)
+        )
+        deferred.note_merged(bucket, last_id)
+        self._frontier.journal.routed_links += len(links)
+        for link in links:
+            self._seen.accept(site, link)
 
     async def check_seen(self) -> None:
         """Looks up the links for which memory could not tell whether they are new."""
         if not (pending := self._seen.take_pending()):
             return
-        keys = {site.id: [link.key for link in links] for site, links in pending.items()}
+        keys = {site.id: sorted({link.key for link in links}) for site, links in pending.items()}
         found = await self._table.call(lambda db: loading.look_up_many(db, keys))
         for site, links in pending.items():
             self._seen.resolve(site, links, found[site.id])

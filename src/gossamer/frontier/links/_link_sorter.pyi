@@ -1,0 +1,3 @@
+from gossamer.frontier.links import link_sorter
+
+class LinkSorter(link_sorter.LinkSorter): ...

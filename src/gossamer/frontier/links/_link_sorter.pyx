@@ -1,0 +1,225 @@
+# cython: language_level=3, boundscheck=False, binding=False
+"""The compiled form of link_sorter.py. It knows an href by a 64-bit hash with a random seed."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.unicode cimport PyUnicode_DecodeASCII
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
+
+from gossamer.web.urls._join cimport *
+
+import secrets
+
+from xxhash import xxh3_64_intdigest
+
+from gossamer.web.urls.keys import seen_form
+from gossamer.web.urls.resolve import resolve
+
+cdef extern from *:
+    """
+    static inline uint64_t mix(uint64_t a, uint64_t b) {
+        __uint128_t product = (__uint128_t)(a ^ 0x9E3779B97F4A7C15u) * (b ^ 0xC2B2AE3D27D4EB4Fu);
+        return (uint64_t)product ^ (uint64_t)(product >> 64);
+    }
+    """
+    uint64_t mix(uint64_t a, uint64_t b) noexcept
+
+cdef enum:
+    SHORT_ANCHOR = 12
+    DONE = 0  # cached in place of a key
+
+cdef struct Slot:
+    uint64_t name  # 0 if the slot is free
+    int64_t key
+
+# The first two letters of each parameter that keys.py may ignore.
+cdef unsigned char IGNORED_STARTS[32][32]
+for start in b"ut gc dc gb wb fb ms yc tw tt ig mc _g _h mk sr ph js as cf os ze s= si se".split():
+    IGNORED_STARTS[start[0] & 31][start[1] & 31] = 1
+
+
+cdef uint64_t hash_of(const char* at, Py_ssize_t size, uint64_t state, uint64_t seed) noexcept:
+    cdef uint64_t words[2]
+    cdef uint64_t length = size
+    while size > 0:
+        words[0] = words[1] = 0
+        memcpy(words, at, min(size, 16))
+        state = mix(words[0] ^ seed, words[1] ^ state)
+        at, size = at + 16, size - 16
+    return mix(state, length ^ seed) or 1
+
+
+cdef bint may_be_ignored(const char* url, Py_ssize_t size) noexcept:
+    """False only if the URL is its own `seen_form`."""
+    cdef Py_ssize_t at
+    for at in range(size):
+        if url[at] in b"%;(#":
+            return True
+        if url[at] in b"?&":
+            if at + 2 >= size or IGNORED_STARTS[url[at + 1] & 31][url[at + 2] & 31]:
+                return True
+    return False
+
+
+cdef bint is_inside(const char* url, Py_ssize_t size, list prefixes) except -1:
+    cdef Py_ssize_t end = 0, length
+    cdef bytes prefix
+    while end < size and url[end] not in b"?#":
+        end += 1
+    for prefix in prefixes:
+        length = len(prefix) - 1  # less its slash
+        if 0 <= length <= end and memcmp(url, <char*>prefix, length) == 0:
+            if length == end or url[length] == c"/":
+                return True
+    return False
+
+
+@cython.final
+cdef class Table:
+    """A hash table with open addressing, which its user keeps at most half full."""
+
+    cdef Slot* slots
+    cdef size_t mask, count
+
+    def __cinit__(self, size_t capacity):
+        self.mask = (1 << (2 * <object>capacity).bit_length()) - 1
+        self.slots = <Slot*>PyMem_Calloc(self.mask + 1, sizeof(Slot))
+        if self.slots == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        PyMem_Free(self.slots)
+
+    cdef inline Slot* find(self, uint64_t name) noexcept:
+        cdef size_t at = name & self.mask
+        while self.slots[at].name and self.slots[at].name != name:
+            at = (at + 1) & self.mask
+        return self.slots + at
+
+    cdef inline void put(self, uint64_t name, int64_t key) noexcept:
+        self.find(name)[0] = Slot(name, key)
+        self.count += 1
+
+    cdef void clear(self) noexcept:
+        memset(self.slots, 0, (self.mask + 1) * sizeof(Slot))
+        self.count = 0
+
+
+@cython.final
+cdef class LinkSorter:
+    cdef Table keys, refused
+    cdef size_t capacity
+    cdef uint64_t seed
+
+    def __cinit__(self, size_t capacity):
+        self.capacity, self.seed = max(capacity, 1), secrets.randbits(64)
+        self.keys, self.refused = Table(self.capacity), Table(self.capacity)
+
+    def sort(self, dict links not None, nofollow, on):
+        cdef str href, base = on.base
+        cdef bytes base_bytes = base.encode("ascii"), origin = on.origin.encode("ascii")
+        cdef list prefixes = [prefix.encode("ascii") for prefix in on.prefixes]
+        cdef list known = [], new = [], lines = []
+        cdef bytearray keys = bytearray()
+        cdef bint is_all_seen = on.is_all_seen, skips_empty = on.skips_empty
+        cdef Base parts
+        cdef Slot* slot
+        cdef bytes url, form
+        cdef uint64_t name, cache_id = hash(on.cache_id)
+        cdef int64_t key
+        if not read_base(base_bytes, &parts):
+            raise ValueError(f"{base} is not a resolved URL")
+        cdef uint64_t at_origin = hash_of(base_bytes, parts.origin, cache_id, self.seed)
+        cdef uint64_t in_directory = hash_of(base_bytes, parts.directory, cache_id, self.seed)
+        seen, loaded, watched, adjust = on.seen, on.loaded, on.watched, on.adjust
+
+        for href, anchor in links.items():
+            if href is None:
+                raise TypeError("an href must be a string")
+            if self.keys.count >= self.capacity:
+                self.keys.clear()
+            name = self.name_of(href, at_origin, in_directory)
+            slot = self.keys.find(name)
+            if name and slot.name:
+                if slot.key != DONE:
+                    number = slot.key
+                    if not is_all_seen or number in loaded or number in watched:
+                        known.append((href, number))
+                    else:
+                        slot.key = DONE
+                continue
+            key = DONE
+            url = url_of(href, &parts, on, adjust) if href or not skips_empty else None
+            if url is not None:
+                form = seen_form(url.decode()).encode() if may_be_ignored(url, len(url)) else url
+                number = key = <int64_t>(<uint64_t>xxh3_64_intdigest(form) ^ (<uint64_t>1 << 63))
+                if (
+                    not origin
+                    or len(url) >= LONGEST_JOINED
+                    or not begins(url, origin)
+                    or is_inside(form, len(form), prefixes)
+                    or number in seen
+                    or number in loaded
+                ):
+                    new.append((href, number, url.decode()))
+                else:
+                    if self.is_first_refusal(key):
+                        append_key(keys, key)
+                        lines.append(url)
+                        lines.append(b" 1" if href in nofollow else b" 0")
+                        if len(anchor) < SHORT_ANCHOR:
+                            lines.append(anchor)
+                        lines.append(b"\n")
+                    key = DONE
+            if name:
+                self.keys.put(name, key)
+        return known, new, bytes(keys), b"".join(lines)
+
+    cdef uint64_t name_of(self, str href, uint64_t at_origin, uint64_t in_directory) except? 0:
+        """0 for an href that depends on the whole base URL, and so is not cached."""
+        cdef bytes wide
+        cdef const char* at = PyUnicode_DATA(href)
+        cdef Py_ssize_t size = len(href)
+        if not PyUnicode_IS_ASCII(href):
+            wide = href.encode("utf-8", "surrogatepass")
+            at, size = wide, len(wide)
+        if <unsigned char>at[0] <= c" " or at[0] == c"?":
+            return 0
+        if at[0] == c"/" or begins(at, b"http://") or begins(at, b"https://"):
+            return hash_of(at, size, at_origin, self.seed)
+        if begins(at, b"http:?") or begins(at, b"https:?"):
+            return 0
+        return hash_of(at, size, in_directory, self.seed)
+
+    cdef bint is_first_refusal(self, int64_t key) noexcept:
+        cdef uint64_t name = mix(key, self.seed) or 1
+        if self.refused.find(name).name:
+            return False
+        if self.refused.count >= self.capacity:
+            self.refused.clear()
+        self.refused.put(name, 0)
+        return True
+
+
+cdef bytes url_of(str href, const Base* base, on, adjust):
+    cdef char joined[LONGEST_JOINED]
+    cdef Py_ssize_t size = NEEDS_PARSER
+    if PyUnicode_IS_ASCII(href):
+        size = join_link(base, PyUnicode_DATA(href), len(href), joined)
+    if size == NOT_HTTP:
+        return None
+    if size and adjust is None:
+        return PyBytes_FromStringAndSize(joined, size)
+    url = PyUnicode_DecodeASCII(joined, size, NULL) if size else resolve(on.base, href, on.encoding)
+    if not url:
+        return None
+    return (url if adjust is None else adjust(href, url)).encode()
+
+
+cdef int append_key(bytearray keys, uint64_t key) except -1:
+    cdef int shift
+    for shift in range(0, 64, 8):
+        keys.append(<unsigned char>(key >> shift))
+    return 0

@@ -1,0 +1,49 @@
+"""How a worker divides its memory among its caches and buffers."""
+
+from typing import NamedTuple
+
+from gossamer.settings import Settings
+
+_PROGRAM = 60 << 20  # the interpreter and its libraries
+_USUAL_MEMORY, _PER_CONNECTION = 200 << 20, 200 << 10
+
+
+class MemoryBudget(NamedTuple):
+    """The most that each cache or buffer may hold."""
+
+    queued_urls: int
+    seen_keys: int
+    watched_urls: int
+    cached_hrefs: int
+    recent_refusals: int
+    requests_in_flight: int
+    idle_connections: int
+    body_bytes: int  # of responses that are being read; the rest go to temporary files
+    unwritten_bytes: int  # of WARC records; as many again may be on their way to the archive
+    unwritten_links: int
+    table_cache_bytes: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> "MemoryBudget":
+        """Without a figure from the user, memory is taken to suit the connections."""
+        memory, connections = settings.memory, settings.connections
+        spare = (memory or _USUAL_MEMORY) - _PROGRAM
+        for_requests = spare // 4 if memory else connections * _PER_CONNECTION
+        spare -= for_requests if memory else 0
+
+        def share(percent: int, bytes_each: int = 1) -> int:
+            return spare * percent // 100 // bytes_each
+
+        return cls(
+            queued_urls=share(20, 400),
+            seen_keys=share(18, 70),
+            watched_urls=share(8, 150),
+            cached_hrefs=share(10, 128),
+            recent_refusals=share(3, 70),
+            requests_in_flight=min(connections, for_requests // _PER_CONNECTION),
+            idle_connections=share(15, 24 << 10) + (0 if memory else connections),
+            body_bytes=for_requests * 2 // 3,
+            unwritten_bytes=share(10),
+            unwritten_links=share(8, 400),
+            table_cache_bytes=share(15),
+        )
