@@ -8,20 +8,22 @@ typedef const unsigned char *Cursor;
 #ifdef __SSE2__
 #include <emmintrin.h>
 #define LOAD(at) _mm_loadu_si128((const __m128i *)(at))
-#define EQUAL(bytes, c) _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)))
-#define UP_TO(bytes, c) _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(c)), bytes))
-#define SKIP_UNTIL(mask) \
-    for (; end - at >= 16; at += 16) { \
+#define IS(bytes, c) _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c))
+#define UP_TO(bytes, c) _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(c)), bytes)
+#define MASK _mm_movemask_epi8
+/* `matches` has the high bit set in each byte to stop at. It may look two bytes ahead. */
+#define SKIP_UNTIL(matches) \
+    for (; end - at >= 18; at += 16) { \
         __m128i bytes = LOAD(at); \
-        int found = (mask); \
+        int found = MASK(matches); \
         if (found) return at + __builtin_ctz(found); \
     }
 #else
-#define SKIP_UNTIL(mask)
+#define SKIP_UNTIL(matches)
 #endif
 
 static inline Cursor skip_ascii(Cursor at, Cursor end) {
-    SKIP_UNTIL(_mm_movemask_epi8(bytes) | EQUAL(bytes, 0) | EQUAL(bytes, 27))
+    SKIP_UNTIL(bytes)
     return at;
 }
 
@@ -30,19 +32,31 @@ static inline Cursor skip_name(Cursor at, Cursor end) {
     return at;
 }
 
+static inline Cursor skip_attribute_name(Cursor at, Cursor end) {
+    SKIP_UNTIL(UP_TO(bytes, '>') & ~IS(bytes, '-'))
+    return at;
+}
+
 static inline Cursor skip_attributes(Cursor at, Cursor end) {
-    SKIP_UNTIL(EQUAL(bytes, '>') | EQUAL(bytes, '<') | EQUAL(bytes, '\''))
+    SKIP_UNTIL(IS(bytes, '>') | IS(bytes, '<') | IS(bytes, '\''))
     return at;
 }
 
 static inline Cursor skip_indent(Cursor at, Cursor end) {
-    SKIP_UNTIL((EQUAL(bytes, ' ') | EQUAL(bytes, '\n')) ^ 0xFFFF)
+    SKIP_UNTIL(~(IS(bytes, ' ') | IS(bytes, '\n') | IS(bytes, '\t') | IS(bytes, '\r')))
     return at;
 }
 
-/* Skips to a digit, or to an "m" that may end a word. */
+/* Skips ASCII that stands for itself in a value, up to any "#". It stops near `stop`. */
+static inline Cursor skip_plain_value(Cursor at, Cursor stop, Cursor end) {
+    if (end - stop > 18) end = stop + 18;
+    SKIP_UNTIL(bytes | UP_TO(bytes, '\r') | IS(bytes, '&') | IS(bytes, '#') | IS(bytes, '"'))
+    return at;
+}
+
+/* Skips to a digit, or to an "m" that ends a word. */
 static inline Cursor skip_prose(Cursor at, Cursor end) {
-    SKIP_UNTIL((UP_TO(bytes, '9') ^ UP_TO(bytes, '/')) | ((EQUAL(bytes, 'm') | EQUAL(bytes, 'M')) & (EQUAL(bytes, ' ') >> 1 | 0x8000)))
+    SKIP_UNTIL((UP_TO(bytes, '9') ^ UP_TO(bytes, '/')) | ((IS(bytes, 'm') | IS(bytes, 'M')) & IS(LOAD(at + 1), ' ')))
     return at;
 }
 
@@ -52,8 +66,8 @@ static inline size_t copy_words(Cursor start, Cursor end, unsigned char *out) {
 #ifdef __SSE2__
     for (int after_space = out[-1] == ' '; end - start - done >= 16; done += 16) {
         __m128i bytes = LOAD(start + done);
-        int spaces = EQUAL(bytes, ' ');
-        int found = EQUAL(bytes, '<') | EQUAL(bytes, '&') | UP_TO(bytes, 31) | (spaces & (spaces << 1 | after_space));
+        int spaces = MASK(IS(bytes, ' '));
+        int found = MASK(IS(bytes, '<') | IS(bytes, '&') | UP_TO(bytes, 31)) | (spaces & (spaces << 1 | after_space));
         _mm_storeu_si128((__m128i *)(out + done), bytes);
         if (found) return done + __builtin_ctz(found);
         after_space = spaces >> 15;
@@ -70,14 +84,13 @@ static inline uint64_t name_code(Cursor at, size_t length, Cursor end) {
     if (end - at >= 8) memcpy(&code, at, 8);
     else memcpy(&code, at, length);
     memcpy(&mask, masks + 8 - length, 8);
-    return (code | 0x2020202020202020) & mask;
+    return (code | (code & 0x4040404040404040) >> 1) & mask;
 }
 
-/* Whether all is well-formed UTF-8, with no NUL and no escape, which may begin ISO-2022-JP. */
-static inline int is_plain_utf8(Cursor at, Cursor end) {
+/* Whether all is well-formed UTF-8. The byte at `end` must be ASCII. */
+static inline int is_utf8_until(Cursor at, Cursor end) {
     while (at < end) {
         unsigned char lead = at[0];
-        if (lead == 0 || lead == 27) return 0;
         if (lead < 128) {
             at = skip_ascii(at + 1, end);
             continue;

@@ -1,638 +1,406 @@
-# cython: language_level=3, boundscheck=False, cdivision=True
+# cython: language_level=3, boundscheck=False, cdivision=True, auto_pickle=False
 """Reads links, base, meta tags and visible text from UTF-8 HTML in one pass, with no tree.
 
-It follows the WHATWG tokenizer, and gives up wherever the tree builder would drop or move
-content. parse.py then reads the page through the DOM, which is the definition of the result.
+Of the WHATWG tree builder's stack it keeps only the elements that hide text, move it, end an
+anchor or change how tags are read. A method that returns False gives up, as the result would
+depend on the others. parse.py then reads the page through the DOM, which defines the result.
 Every read stays inside the input, or stops at the NUL that ends each Python bytes object.
 """
 
 cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.string cimport memchr, memcmp
 
-from html.entities import html5
-
-from gossamer.web.relations import document_href, is_document_rel
-
-ctypedef const unsigned char* Cursor
-
-cdef extern from "_runs.h":
-    Cursor skip_name(Cursor at, Cursor end) noexcept
-    Cursor skip_attributes(Cursor at, Cursor end) noexcept
-    Cursor skip_indent(Cursor at, Cursor end) noexcept
-    size_t copy_words(Cursor at, Cursor end, unsigned char* out) noexcept
-    unsigned long long name_code(Cursor at, size_t length, Cursor end) noexcept
-    bint is_plain_utf8(Cursor at, Cursor end) noexcept
+include "_values.pxi"
+include "_tags.pxi"
+include "_tokenizer.pxi"
+include "_collector.pxi"
 
 cdef enum:
     ANCHOR_BYTES = 100
-    DEEPEST_TABLE = 64
-    MOST_HELD = 512
+    DEEPEST = 256
+    DEEPEST_IN_ANCHOR = 8  # the builder's limit on the elements that "</a>" can move out of it
 
-cdef enum:  # classes of bytes
-    SPACE = 1
-    ENDS_TEXT = 2
-    ENDS_NAME = 4
-    DIGIT = 8
-    LOWER = 16
-    UPPER = 32
+cdef enum Content:  # how the tags in an element are read
+    HTML
+    EMBEDDED_HTML  # in an HTML element that is itself in SVG or MathML
+    INTEGRATION_POINT  # in an SVG or MathML element that holds HTML
+    FOREIGN
 
-cdef enum Tag:
-    OTHER, A, AREA, BASE, META, LINK, EMBED, OBJECT, IFRAME
-    SCRIPT, HIDDEN_TEXT, STYLE, TITLE, TEXTAREA
-    TABLE, TD, TH, CAPTION, TABLE_PART, SELECT, OPTION, SVG, SHAPE, UNSUPPORTED
-
-cdef enum Attribute:
-    HREF, SRC, REL, NAME, HTTP_EQUIV, CONTENT, CHARSET, SRCDOC, ATTRIBUTES
-
-cdef struct Span:
-    Cursor start
-    Cursor end
-
-cdef struct Held:  # an element that may lead to a document, kept until all anchors are known
+cdef struct Element:
     Tag tag
-    Span attributes
-    Span href
-    Span rel
-
-cdef unsigned char CLASS[256]
-for members, bits in (
-    (b"\t\n\f\r ", SPACE | ENDS_TEXT | ENDS_NAME),
-    (b"\v&<\0", ENDS_TEXT),
-    (b"/><\0", ENDS_NAME),
-    (b"0123456789", DIGIT),
-    (b"abcdefghijklmnopqrstuvwxyz", LOWER),
-    (b"ABCDEFGHIJKLMNOPQRSTUVWXYZ", UPPER),
-):
-    for member in members:
-        CLASS[member] |= bits
-
-cdef dict ENTITIES = {name.encode(): text.encode() for name, text in html5.items()}
-
-
-cdef dict HELD_NAMES = {LINK: "link", EMBED: "embed", OBJECT: "object", IFRAME: "iframe"}
-# A site repeats its link elements on every page, so what relations.py says of them is cached.
-cdef dict DOCUMENT_RELS = {}
-cdef dict DOCUMENT_LINKS = {}
-
-cdef unsigned long long TAG_CODES[256]
-cdef Tag TAG_KINDS[256]
-
-
-cdef inline int slot_of(unsigned long long code) noexcept:
-    cdef int slot = (code * 0x9E3779B97F4A7C15ULL) >> 56
-    while TAG_CODES[slot] != 0 and TAG_CODES[slot] != code:
-        slot = (slot + 1) & 255
-    return slot
-
-
-cdef int register(bytes names, Tag kind) except -1:
-    cdef bytes name
-    cdef unsigned long long code
-    for name in names.split():
-        code = name_code(name, len(name), <Cursor>name + len(name))
-        TAG_KINDS[slot_of(code)] = kind
-        TAG_CODES[slot_of(code)] = code
-    return 0
-
-
-for names, kind in (
-    (b"a", A), (b"area", AREA), (b"base", BASE), (b"meta", META), (b"iframe", IFRAME),
-    (b"link", LINK), (b"embed", EMBED), (b"object", OBJECT),
-    (b"script", SCRIPT), (b"noembed noframes", HIDDEN_TEXT), (b"style", STYLE),
-    (b"title", TITLE), (b"textarea", TEXTAREA), (b"table", TABLE), (b"td", TD), (b"th", TH),
-    (b"caption", CAPTION), (b"tr tbody thead tfoot col colgroup", TABLE_PART),
-    (b"select", SELECT), (b"option optgroup", OPTION), (b"svg", SVG),
-    (b"path g circle rect line polyline polygon ellipse use defs symbol mask clippath stop", SHAPE),
-    (b"text tspan textpath marker pattern filter", SHAPE),
-    (b"template xmp frameset frame math", UNSUPPORTED),
-):
-    register(names, kind)
-
-
-cdef inline bint is_word(Cursor at, Cursor end, const char* word) noexcept:
-    """Whether the bytes from `at` to `end` spell `word`, in either case."""
-    while at < end and word[0]:
-        if (at[0] | 32 if CLASS[at[0]] & UPPER else at[0]) != word[0]:
-            return False
-        at += 1
-        word += 1
-    return at == end and not word[0]
-
-
-cdef inline Cursor find(Cursor at, Cursor end, int byte) noexcept:
-    cdef Cursor found = <Cursor>memchr(at, byte, end - at) if at < end else NULL
-    return found if found else end
-
-
-cdef bytes character_reference(Cursor* cursor, Cursor end, bint in_attribute):
-    """Reads what follows an ampersand, and moves the cursor past it."""
-    cdef Cursor start = cursor[0] + 1
-    cdef Cursor at = start
-    cdef long value = 0
-    cdef bint is_hex
-    cursor[0] = start
-    if at < end and at[0] == c"#":
-        at += 1
-        is_hex = at < end and at[0] | 32 == c"x"
-        at += is_hex
-        start = at
-        while at < end and (CLASS[at[0]] & DIGIT or is_hex and c"a" <= at[0] | 32 <= c"f"):
-            value *= 16 if is_hex else 10
-            value += at[0] - 48 if CLASS[at[0]] & DIGIT else (at[0] | 32) - 87
-            value = min(value, 0x110000)
-            at += 1
-        if at == start:
-            return b"&"
-        cursor[0] = at + (at < end and at[0] == c";")
-        if value == 0 or value > 0x10FFFF or 0xD800 <= value <= 0xDFFF:
-            value = 0xFFFD
-        elif 0x80 <= value <= 0x9F:
-            return (bytes([value]).decode("cp1252", "ignore") or chr(value)).encode()
-        return chr(value).encode()
-    while at < end and at - start < 32 and CLASS[at[0]] & (DIGIT | LOWER | UPPER):
-        at += 1
-    at += at < end and at[0] == c";"
-    while at > start + 1:
-        text = ENTITIES.get(start[:at - start])
-        if text is not None:
-            if in_attribute and at[-1] != c";" and at < end and (
-                at[0] == c"=" or CLASS[at[0]] & (DIGIT | LOWER | UPPER)
-            ):
-                break
-            cursor[0] = at
-            return <bytes>text
-        at -= 1
-    return b"&"
-
-
-cdef str value_of(Span span, bint less_fragment=False):
-    cdef Cursor at = span.start
-    cdef Cursor stop = find(at, span.end, c"&")
-    if stop == span.end and find(at, stop, c"\r") == stop:
-        if less_fragment:
-            stop = find(at, stop, c"#")
-        return PyUnicode_DecodeUTF8(<const char*>at, stop - at, NULL)
-    pieces = []
-    while True:
-        pieces.append(at[:stop - at].replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
-        if stop == span.end:
-            break
-        at = stop
-        pieces.append(character_reference(&at, span.end, True))
-        stop = find(at, span.end, c"&")
-    value = b"".join(pieces).decode()
-    return value.partition("#")[0] if less_fragment else value
-
-
-cdef inline Attribute attribute_named(Span name) noexcept:
-    cdef Py_ssize_t length = name.end - name.start
-    if length == 3:
-        if is_word(name.start, name.end, b"rel"):
-            return REL
-        if is_word(name.start, name.end, b"src"):
-            return SRC
-    elif length == 4:
-        if is_word(name.start, name.end, b"href"):
-            return HREF
-        if is_word(name.start, name.end, b"name"):
-            return NAME
-    elif length == 6 and is_word(name.start, name.end, b"srcdoc"):
-        return SRCDOC
-    elif length == 7:
-        if is_word(name.start, name.end, b"content"):
-            return CONTENT
-        if is_word(name.start, name.end, b"charset"):
-            return CHARSET
-    elif length == 10 and is_word(name.start, name.end, b"http-equiv"):
-        return HTTP_EQUIV
-    return ATTRIBUTES
-
-
-cdef bint is_nofollow(Span span) except -1:
-    cdef str rel = value_of(span).lower()
-    return "nofollow" in rel or "ugc" in rel or "sponsored" in rel
-
-
-cdef int remember(dict answers, bytes markup, bint answer) except -1:
-    if len(answers) >= 2000:
-        answers.clear()
-    if len(markup) <= 500:
-        answers[markup] = answer
-    return 0
-
-
-cdef bint has_document_rel(Span span) except -1:
-    rel = span.start[:span.end - span.start]
-    answer = DOCUMENT_RELS.get(rel)
-    if answer is None:
-        answer = is_document_rel(value_of(span))
-        remember(DOCUMENT_RELS, rel, answer)
-    return answer
+    Span name
+    Content content
+    bint is_math
+    bint is_hidden
+    Output text  # where its text starts
+    int table  # the depth of the nearest table, or of a nearer template; 0 if there is neither
+    # The rest is for tables.
+    Output stray_text  # where the text since the last cell starts
+    uint64_t section  # the code of the open tbody, thead or tfoot, or 0
+    bint has_open_anchor  # one that began between cells, and that later text may still join
+    int ordered  # the collector's count when the table began
 
 
 @cython.final
 cdef class Scanner:
-    """The state of one pass over a page, and the links and text found so far."""
+    """The open elements and the open anchor, in one pass over a page."""
 
-    cdef Cursor at
-    cdef Cursor end
-    cdef unsigned char* buffer  # starts with a space, so out[-1] can always be read
-    cdef unsigned char* out
-    cdef Span attributes[<int>ATTRIBUTES]
-    cdef Span last_link
-    cdef bint self_closing
-    cdef Tag cells[DEEPEST_TABLE]  # for each open table: its open cell, or OTHER between cells
-    cdef int tables, svgs
-    cdef bint in_select
-    cdef str anchor_of
-    cdef unsigned char* anchor_start
-    cdef dict links
-    cdef set nofollow_hrefs
-    cdef list metas, labels
-    cdef str base
-    cdef Held* held
-    cdef int held_count
-    cdef dict all_attributes  # if set, it receives each attribute that is read
+    cdef Tokenizer tokens
+    cdef Collector found
+    cdef Element* stack  # its first element stands for the document
+    cdef Element* top
+    cdef bint may_have_left_foreign  # after an end tag that may belong to an element around it
+    cdef Py_ssize_t movable  # bytes of text that may still be moved, which bounds the time
+    cdef str anchor_href  # set while an anchor's text is wanted
+    cdef Output anchor_text
+    cdef Element* anchor_parent
+    cdef int anchor_nesting
 
-    def __dealloc__(self):
-        PyMem_Free(self.buffer)
-
-    cdef inline void end_word(self) noexcept:
-        if self.out[-1] != c" ":
-            self.out[0] = c" "
-            self.out += 1
-
-    cdef inline bint between_cells(self) noexcept:
-        return self.tables > 0 and self.cells[self.tables - 1] == OTHER
-
-    cdef int copy_text(self, Cursor stop) except -1:
-        """Copies words up to the next "<". `stop` is a "<" or the end of the page."""
-        cdef Cursor at = self.at
-        cdef unsigned char* out = self.out
-        cdef unsigned char byte
-        cdef size_t copied
-        while True:
-            copied = copy_words(at, self.end, out)
-            at, out = at + copied, out + copied
-            while not CLASS[at[0]] & ENDS_TEXT:
-                out[0] = at[0]
-                out += 1
-                at += 1
-            if at[0] == c"<" or at >= stop:
-                break
-            if at[0] == c"&":
-                for byte in character_reference(&at, stop, False):
-                    if byte != c"\v" and not CLASS[byte] & SPACE:
-                        out[0] = byte
-                        out += 1
-                    elif out[-1] != c" ":
-                        out[0] = c" "
-                        out += 1
-                continue
-            at = skip_indent(at + 1, self.end)
-            out[0] = c" "
-            out += out[-1] != c" "
-        self.at, self.out = at, out
-        return 0
-
-    cdef void skip_comment(self) noexcept:
-        cdef Cursor start = self.at + 4
-        cdef Cursor at = find(start, self.end, c">")
-        while at < self.end:
-            if at[-1] == c"-" and at[-2] == c"-":
-                break
-            if at - start >= 3 and memcmp(at - 3, b"--!", 3) == 0:
-                break
-            at = find(at + 1, self.end, c">")
-        self.at = at + (at < self.end)
-
-    cdef bint read_attributes(self, bint keep) except -1:
-        """Moves past the rest of a tag. False where the DOM must decide."""
-        cdef Cursor at = self.at
-        cdef Span name, value
-        cdef int index
-        if keep:
-            for index in range(<int>ATTRIBUTES):
-                self.attributes[index].start = NULL
-        while True:
-            self.self_closing = False
-            while CLASS[at[0]] & SPACE or at[0] == c"/":
-                self.self_closing = at[0] == c"/"
-                at += 1
-            if at[0] == c">":
-                self.at = at + 1
-                return True
-            if at[0] == 0 or at[0] == c"<":
-                return False
-            name.start = at
-            at += 1
-            while not CLASS[at[0]] & ENDS_NAME and at[0] != c"=":
-                at += 1
-            name.end = value.start = value.end = at
-            while CLASS[at[0]] & SPACE:
-                at += 1
-            if at[0] == c"=":
-                at += 1
-                while CLASS[at[0]] & SPACE:
-                    at += 1
-                if at[0] == c'"' or at[0] == c"'":
-                    value.start = at + 1
-                    value.end = find(at + 1, self.end, at[0])
-                    at = value.end + (value.end < self.end)
-                else:
-                    value.start = at
-                    while not CLASS[at[0]] & ENDS_NAME or at[0] == c"/":
-                        at += 1
-                    value.end = at
-            if keep:
-                self.keep_attribute(name, value)
-
-    cdef inline bint skip_plain_tag(self) noexcept:
-        """The first ">" ends a tag if the quote just before it cannot have opened a value."""
-        cdef Cursor at = skip_attributes(self.at, self.end)
-        if at[0] != c">" or (at != self.at and (at[-1] != c'"' or at[-2] == c"=" or at[-2] <= c" ")):
+    cdef bint push(self, Kind kind, Span name, Content content) noexcept:
+        cdef int table = self.top.table
+        if self.top - self.stack == DEEPEST - 1:
             return False
-        self.at = at + 1
+        self.top += 1
+        if content == HTML and kind.tag in (TABLE, TEMPLATE):
+            table = self.top - self.stack
+        self.top[0] = Element(
+            tag=kind.tag, name=name, content=content, is_math=False, is_hidden=kind.traits & HIDDEN,
+            text=self.tokens.out, table=table, stray_text=self.tokens.out, section=0,
+            has_open_anchor=False, ordered=self.found.ordered,
+        )
         return True
 
-    cdef inline int keep_attribute(self, Span name, Span value) except -1:
-        cdef int index = attribute_named(name)
-        if self.all_attributes is not None:
-            self.all_attributes.setdefault(
-                name.start[:name.end - name.start].lower().decode(), value_of(value)
-            )
-        elif index != ATTRIBUTES and self.attributes[index].start == NULL:
-            self.attributes[index] = value
-        return 0
-
-    cdef int end_anchor(self) except -1:
-        if self.anchor_of is not None:
-            self.links[self.anchor_of] = PyBytes_FromStringAndSize(
-                <char*>self.anchor_start,
-                max(0, min(<Py_ssize_t>ANCHOR_BYTES, self.out - self.anchor_start - 1)),
-            )
-            self.anchor_of = None
-        return 0
-
-    cdef inline bint repeats_last_link(self, Span href) noexcept:
-        """Links to parts of one page come in runs. Only the bytes before a "#" are compared."""
-        cdef Span last = self.last_link
-        href.end = find(href.start, href.end, c"#")
-        self.last_link = href
-        if last.start == NULL or href.end - href.start != last.end - last.start:
+    cdef bint pop_to(self, Element* parent) except -1:
+        # Only the innermost element that bounds anchors ends them. Others leave them open.
+        cdef Element* element = self.top
+        while element > parent + 1 and element.content != HTML:
+            element -= 1
+        if element > parent + 1 and self.is_in_anchor():
             return False
-        if href.end > href.start and href.end[-1] == c"&":  # a character reference, and no fragment
-            return False
-        return memcmp(href.start, last.start, href.end - href.start) == 0
-
-    cdef int add_link(self, Attribute source, bint has_anchor) except -1:
-        if self.attributes[<int>source].start == NULL:
-            return 0
-        if self.repeats_last_link(self.attributes[<int>source]):
-            return 0
-        href = value_of(self.attributes[<int>source], True)
-        if href in self.links:
-            return 0
-        self.links[href] = b""
-        if has_anchor:
-            self.anchor_of, self.anchor_start = href, self.out
-        if self.attributes[<int>REL].start != NULL and is_nofollow(self.attributes[<int>REL]):
-            self.nofollow_hrefs.add(href)
-        return 0
-
-    cdef bint hold(self, Tag tag, Cursor attributes) noexcept:
-        """False if there is no room."""
-        cdef Span href = self.attributes[<int>HREF]
-        cdef Span rel = self.attributes[<int>REL]
-        if tag == LINK:
-            if href.start == NULL or rel.start == NULL or is_word(rel.start, rel.end, b"stylesheet"):
-                return True
-        if self.held_count == MOST_HELD:
-            return False
-        self.held[self.held_count] = Held(tag, Span(attributes, self.at), href, rel)
-        self.held_count += 1
-        return True
-
-    cdef dict attributes_of(self, Span span):
-        self.at, self.all_attributes = span.start, {}
-        self.read_attributes(True)
-        return self.all_attributes
-
-    cdef bint is_document_link(self, Span attributes) except -1:
-        markup = attributes.start[:attributes.end - attributes.start]
-        answer = DOCUMENT_LINKS.get(markup)
-        if answer is None:
-            answer = document_href("link", self.attributes_of(attributes)) is not None
-            remember(DOCUMENT_LINKS, markup, answer)
-        return answer
-
-    cdef list finish_held(self):
-        """Adds plain link elements. Returns the name and attributes of the rest, for parse.py."""
-        cdef Held held
-        elements = []
-        for held in self.held[:self.held_count]:
-            if held.tag == LINK:
-                if not has_document_rel(held.rel):
-                    continue
-                href = value_of(held.href, True)
-                if href in self.links or not self.is_document_link(held.attributes):
-                    continue
-                if not elements and not is_nofollow(held.rel):
-                    self.links[href] = b""
-                    continue
-            elements.append((HELD_NAMES[held.tag], self.attributes_of(held.attributes)))
-        return elements
-
-    cdef int add_meta(self) except -1:
-        cdef Span* found = self.attributes
-        if found[<int>CHARSET].start != NULL:
-            self.labels.append(value_of(found[<int>CHARSET]))
-        if found[<int>CONTENT].start != NULL:
-            name = value_of(found[<int>HTTP_EQUIV]) if found[<int>HTTP_EQUIV].start else ""
-            if not name and found[<int>NAME].start != NULL:
-                name = value_of(found[<int>NAME])
-            if name:
-                self.metas.append((name.strip().lower(), value_of(found[<int>CONTENT])))
-        return 0
-
-    cdef int read_raw_text(self, Span name, Tag tag) except -1:
-        """Reads an element whose content is not markup, up to its end tag. Returns 0 to give up."""
-        cdef Py_ssize_t length = name.end - name.start
-        cdef unsigned long long code = name_code(name.start, length, self.end)
-        cdef Cursor stop = find(self.at, self.end, c"<")
-        cdef bint in_comment = False
-        while stop < self.end:
-            if self.end - stop > length + 2:
-                if stop[1] == c"/" and name_code(stop + 2, length, self.end) == code:
-                    if stop[2 + length] == c"<":
-                        return 0
-                    if CLASS[stop[2 + length]] & ENDS_NAME:
-                        break
-                in_comment = in_comment or memcmp(stop, b"<!--", 4) == 0
-                # Inside a comment in a script, "<script" changes where the script ends.
-                if tag == SCRIPT and in_comment and is_word(stop + 1, stop + 7, b"script"):
-                    return 0
-            if self.svgs:
-                return 0
-            stop = find(stop + 1, self.end, c"<")
-        if stop == self.end:
-            return 0
-        if tag == TITLE or tag == TEXTAREA:
-            self.copy_text(stop)
-            while self.at < stop:
-                self.copy_less_than()
-                self.copy_text(stop)
-        self.at = stop + 2 + length
-        self.end_word()
-        return self.read_attributes(False)
-
-    cdef inline void copy_less_than(self) noexcept:
-        self.end_word()
-        self.out[0] = c"<"
-        self.out += 1
-        self.at += 1
-
-    cdef int start_tag(self, Tag tag, Span name) except -1:
-        """Returns 0 if the page needs the DOM parser."""
-        if tag == UNSUPPORTED or (self.in_select and tag != OPTION):
-            return 0
-        if self.svgs and tag != SHAPE and tag != SVG:
-            if (tag != TITLE and tag != STYLE) or self.self_closing:
-                return 0
-        if self.between_cells() and (A <= tag <= IFRAME or tag in (TITLE, TEXTAREA, TABLE)):
-            return 0
-        if tag == A:
-            self.end_anchor()
-            self.add_link(HREF, True)
-        elif tag == AREA:
-            self.add_link(HREF, False)
-        elif tag == BASE:
-            if self.base is None and self.attributes[<int>HREF].start != NULL:
-                self.base = value_of(self.attributes[<int>HREF])
-        elif tag == META:
-            self.add_meta()
-        elif LINK <= tag <= OBJECT:
-            return self.hold(tag, name.end)
-        elif IFRAME <= tag <= TEXTAREA:
-            if tag == IFRAME:
-                self.add_link(SRC, False)
-                if self.attributes[<int>SRCDOC].start != NULL and not self.hold(tag, name.end):
-                    return 0
-            return self.read_raw_text(name, tag)
-        elif tag == TABLE:
-            if self.tables == DEEPEST_TABLE:
-                return 0
-            self.cells[self.tables] = OTHER
-            self.tables += 1
-        elif TD <= tag <= TABLE_PART and self.tables:
-            self.cells[self.tables - 1] = OTHER if tag == TABLE_PART else tag
-        elif tag == SELECT:
-            self.in_select = True
-        elif tag == SVG:
-            self.svgs += not self.self_closing
-        return 1
-
-    cdef int end_tag(self, Tag tag) except -1:
-        """Returns 0 if the page needs the DOM parser."""
-        if self.svgs:
-            self.svgs -= tag == SVG
-            return tag == SVG or tag == SHAPE
-        if self.in_select:
-            self.in_select = tag != SELECT
-            return tag == SELECT or tag == OPTION
-        if tag == A:
-            self.end_anchor()
-        elif self.tables and tag == TABLE:
-            self.tables -= 1
-        elif self.tables and TD <= tag <= TABLE_PART:
-            # The builder may ignore this tag. Taking the cell as closed only makes us give up.
-            self.cells[self.tables - 1] = OTHER
-        return 1
-
-    cdef int read_tag(self) except -1:
-        """Reads whatever starts at a "<". Returns 0 to give up."""
-        cdef bint closes = self.at[1] == c"/"
-        cdef Span name
-        cdef Tag tag
-        self.end_word()
-        name.start = name.end = self.at + 1 + closes
-        if CLASS[name.start[0]] & (LOWER | UPPER):
-            name.end = skip_name(name.start, self.end)
-            while not CLASS[name.end[0]] & ENDS_NAME:
-                name.end += 1
-            tag = TAG_KINDS[slot_of(name_code(name.start, name.end - name.start, self.end))]
-            if name.end - name.start > 8:
-                if is_word(name.start, name.end, b"plaintext"):
-                    tag = UNSUPPORTED
-                elif self.svgs and is_word(name.start + 6, name.end, b"gradient"):
-                    tag = SHAPE
-            self.at = name.end
-            if tag == OTHER and not (self.svgs or self.in_select) and self.skip_plain_tag():
-                return 1
-            if not self.read_attributes(A <= tag <= IFRAME and not closes):
-                return 0
-            return self.end_tag(tag) if closes else self.start_tag(tag, name)
-        if self.at[1] == c"!" and self.at[2] == c"-" and self.at[3] == c"-":
-            self.skip_comment()
-        elif closes or self.at[1] == c"!" or self.at[1] == c"?":
-            self.at = find(self.at, self.end, c">")
-            if self.svgs or self.at == self.end:
-                return 0
-            self.at += 1
-        elif self.between_cells():
-            return 0
-        else:
-            self.copy_less_than()
-        return 1
-
-    cdef int run(self) except -1:
-        cdef unsigned char* before
-        while True:
-            before = self.out
-            if self.at[0] == c"\n":
-                self.end_word()
-                before = self.out
-                self.at = skip_indent(self.at + 1, self.end)
-            if self.at[0] != c"<":
-                self.copy_text(self.end)
-            # The builder moves text that stands between a table's cells.
-            if self.out != before and self.between_cells():
-                return 0
-            if self.at >= self.end:
-                self.end_word()
+        while self.top > parent:
+            if self.anchor_parent == self.top:
                 self.end_anchor()
-                return 1
-            if not self.read_tag():
-                return 0
+            if self.top.is_hidden:
+                self.tokens.drop_text_from(self.top.text)
+            self.top -= 1
+        if self.top.content != FOREIGN:
+            self.may_have_left_foreign = False
+        return True
+
+    # Anchors. The builder reopens one that another end tag has closed, so its text goes on.
+
+    cdef bint is_in_anchor(self) except -1:
+        cdef Element* element = self.top
+        if self.anchor_href is not None and self.tokens.out - self.anchor_text > ANCHOR_BYTES:
+            while element > self.anchor_parent and not element.is_hidden:
+                element -= 1
+            if element == self.anchor_parent:
+                self.end_anchor()
+        return self.anchor_href is not None
+
+    cdef inline int end_anchor(self) except -1:
+        cdef Py_ssize_t size
+        if self.anchor_href is not None:
+            size = min(<Py_ssize_t>ANCHOR_BYTES, self.tokens.out - self.anchor_text - 1)
+            if size > 0:
+                self.found.links[self.anchor_href] = self.anchor_text[:size]
+            self.anchor_href = None
+        return 0
+
+    cdef bint close_anchor(self, Element* parent) except -1:
+        if parent.has_open_anchor and self.tokens.out == parent.stray_text:
+            parent.has_open_anchor = False
+        if self.anchor_parent == parent:
+            if self.anchor_nesting >= DEEPEST_IN_ANCHOR and self.is_in_anchor():
+                return False
+            self.end_anchor()
+        return True
+
+    cdef bint start_anchor(self) except -1:
+        cdef Attribute source = HREF
+        cdef Element* element = self.top
+        if self.is_in_anchor():
+            return False
+        while element.content != HTML and not self.tokens.has(HREF):
+            if element.tag == SVG:
+                source = XLINK_HREF
+            element -= 1
+        self.anchor_href = self.found.add_link(source)
+        self.anchor_text, self.anchor_parent, self.anchor_nesting = self.tokens.out, self.top, 0
+        return True
+
+    # Tables. The builder moves what stands between the cells to just before the table.
+
+    cdef inline Element* cell_of(self, Element* table) noexcept:
+        if table < self.top and table[1].content == HTML and TD <= table[1].tag <= CAPTION:
+            return table + 1
+        return NULL
+
+    cdef bint return_to(self, Element* table) except -1:
+        """Closes the cell, or moves the text that came since the last one."""
+        cdef bint was_in_cell = self.cell_of(table) != NULL
+        cdef Py_ssize_t size, inside = table.stray_text - table.text
+        if not was_in_cell and self.top > table and table[1].content == HTML and self.is_in_anchor():
+            return False
+        if not self.pop_to(table):
+            return False
+        size = 0 if was_in_cell else self.tokens.out - table.stray_text
+        if size and table.has_open_anchor:
+            return False
+        if self.is_in_anchor():
+            table.has_open_anchor = True
+            self.end_anchor()
+        if size:
+            self.movable -= inside
+            stray = table.stray_text[:size]
+            memmove(table.text + size, table.text, inside)
+            memcpy(table.text, <char*>stray, size)
+            table.text += size
+        table.stray_text = self.tokens.out
+        return self.movable >= 0
+
+    cdef bint close_table(self, Element* table) except -1:
+        return self.return_to(table) and not table.has_open_anchor and self.pop_to(table - 1)
+
+    cdef bint start_table_tag(self, Kind kind, Span name) except -1:
+        cdef Element* table = self.stack + self.top.table
+        if table.tag == TEMPLATE:  # whose text is hidden, so that its order does not matter
+            # If "col" comes first, the builder drops all that follows it.
+            is_dropping = is_word(name, b"col") and not table.section
+            table.section = kind.code
+            return self.top == table and not is_dropping and not self.is_in_anchor()
+        if kind.tag == TABLE:
+            if table.tag == TABLE and not self.cell_of(table) and not self.close_table(table):
+                return False
+            return not self.is_in_anchor() and self.push(kind, name, HTML)
+        if table.tag != TABLE:
+            return True
+        if kind.tag == SECTION:
+            table.section = kind.code
+        elif kind.tag == CAPTION or kind.tag == COL:
+            table.section = 0
+        elif not table.section:
+            table.section = TBODY
+        return self.return_to(table) and (kind.tag > CAPTION or self.push(kind, name, HTML))
+
+    cdef bint end_table_tag(self, Kind kind) except -1:
+        cdef Element* table = self.stack + self.top.table
+        cdef Element* cell = self.cell_of(table)
+        if table.tag != TABLE:
+            return table.tag != TEMPLATE or (self.top == table and not self.is_in_anchor())
+        if kind.tag == TABLE:
+            return self.close_table(table)
+        if kind.tag == SECTION and kind.code == table.section:
+            table.section = 0
+            return self.return_to(table)
+        if not cell:
+            return self.top == table and not self.is_in_anchor()
+        if kind.tag == cell.tag or (kind.tag == TR and cell.tag != CAPTION):
+            return self.return_to(table)
+        return True
+
+    cdef bint collect(self, Tag tag, Span name) except -1:
+        cdef Element* table = self.stack + self.top.table
+        cdef int before = self.found.ordered
+        if not self.found.add(tag, name.end):
+            return False
+        if self.found.ordered == before or table.tag != TABLE or self.cell_of(table):
+            return True
+        # The tag is moved, and must not pass one that is in a cell.
+        table.ordered += self.found.ordered - before
+        return table.ordered == self.found.ordered
+
+    # SVG and MathML. All their elements are on the stack, and so is any HTML inside them.
+
+    cdef bint leave_foreign(self) except -1:
+        cdef Element* parent = self.top
+        while parent.content == FOREIGN:
+            parent -= 1
+        return self.pop_to(parent)
+
+    cdef bint start_foreign_tag(self, Kind kind, Span name, bint is_math) except -1:
+        cdef Content content = FOREIGN
+        if self.may_have_left_foreign and (kind.tag != OTHER or kind.traits & ~VOID):
+            return False
+        if AREA <= kind.tag <= IFRAME and not self.collect(kind.tag, name):
+            return False
+        if kind.traits & (HOLDS_HTML_IN_MATH if is_math else HOLDS_HTML_IN_SVG):
+            content = INTEGRATION_POINT
+        elif is_math and is_word(name, b"annotation-xml"):
+            encoding = self.tokens.attributes_at(name.end).get("encoding", "").lower()
+            if encoding in ("text/html", "application/xhtml+xml"):
+                content = INTEGRATION_POINT
+        if not self.push(kind, name, content):
+            return False
+        self.top.is_math = is_math
+        if kind.tag == A and not self.start_anchor():
+            return False
+        return not self.tokens.self_closing or self.pop_to(self.top - 1)
+
+    cdef bint end_foreign_tag(self, Kind kind, Span name) except -1:
+        cdef Element* element = self.top
+        cdef bint matters = False
+        while element.content >= INTEGRATION_POINT:
+            if is_same_name(element.name, name):
+                return self.pop_to(element - 1)
+            matters |= element.content != FOREIGN or element.is_hidden or element.tag == A
+            element -= 1
+        if matters or element.content != HTML:
+            return False
+        self.may_have_left_foreign = True
+        return self.end_html_tag(kind, name, element)
+
+    cdef bint start_embedded_tag(self, Kind kind, Span name) except -1:
+        """Such HTML must be closed in order, and by tags that no foreign element could take."""
+        cdef Element* element = self.top
+        while element.content != HTML:
+            if element.content != EMBEDDED_HTML and is_same_name(element.name, name):
+                return False
+            element -= 1
+        if kind.tag != OTHER and kind.tag != A:
+            return False
+        return self.push(kind, name, EMBEDDED_HTML) and (kind.tag != A or self.start_anchor())
+
+    # Tags in general.
+
+    cdef bint start_tag(self, Kind kind, Span name) except -1:
+        cdef Tag tag = kind.tag
+        if tag == UNSUPPORTED:
+            return False
+        if self.top.content == FOREIGN:
+            if not kind.traits & LEAVES_FOREIGN and not (
+                is_word(name, b"font")
+                and self.tokens.attributes_at(name.end).keys() & {"color", "face", "size"}
+            ):
+                return self.start_foreign_tag(kind, name, self.top.is_math and not (
+                    tag == SVG and is_word(self.top.name, b"annotation-xml")
+                ))
+            if not self.leave_foreign():
+                return False
+        if tag == SVG or tag == MATH:
+            return self.start_foreign_tag(kind, name, tag == MATH)
+        if AREA <= tag <= IFRAME and not self.collect(tag, name):
+            return False
+        if IFRAME <= tag <= XMP:
+            return self.tokens.read_raw_text(name, tag)
+        if kind.traits & VOID:
+            return True
+        if self.top.content != HTML:
+            return self.start_embedded_tag(kind, name)
+        if tag == A:
+            return self.close_anchor(self.top) and self.start_anchor()
+        if TABLE <= tag <= COL:
+            return self.start_table_tag(kind, name)
+        if tag == SELECT:  # inside which the end tags of these are ignored
+            return self.top.tag != OBJECT and self.top.tag != MARQUEE and not self.is_in_anchor()
+        return tag == OTHER or self.push(kind, name, HTML)
+
+    cdef bint end_tag(self, Kind kind, Span name) except -1:
+        if self.top.content == FOREIGN and (is_word(name, b"p") or is_word(name, b"br")):
+            if not self.leave_foreign():
+                return False
+        if self.top.content == HTML:
+            return self.end_html_tag(kind, name, self.top)
+        if self.top.content == EMBEDDED_HTML:
+            return is_same_name(self.top.name, name) and self.pop_to(self.top - 1)
+        return self.end_foreign_tag(kind, name)
+
+    cdef bint end_html_tag(self, Kind kind, Span name, Element* parent) except -1:
+        """`parent` is the innermost HTML element on the stack."""
+        if kind.tag == A:
+            return self.close_anchor(parent)
+        if TABLE <= kind.tag <= COL:
+            return self.end_table_tag(kind)
+        if kind.tag == TEMPLATE:
+            while parent > self.stack and parent.tag != TEMPLATE:
+                parent -= 1
+        elif kind.tag != OBJECT and kind.tag != MARQUEE:
+            return True
+        return not is_same_name(parent.name, name) or self.pop_to(parent - 1)
+
+    cdef inline bint read_tag(self, bint closes) except -1:
+        cdef Span name
+        cdef Kind kind
+        cdef bint keep
+        name.start = self.tokens.at + 1 + closes
+        name.end = skip_name(name.start, self.tokens.end)
+        while not CLASS[name.end[0]] & ENDS_NAME:
+            name.end += 1
+        kind, self.tokens.at = kind_of(name, self.tokens.end), name.end
+        if kind.tag == OTHER and not kind.traits & VOID:
+            self.anchor_nesting = max(0, self.anchor_nesting + 1 - 2 * closes)
+        keep = A <= kind.tag <= IFRAME and not closes
+        if keep or self.top.content != HTML or kind.tag >= SVG or not self.tokens.skip_plain_tag():
+            if not self.tokens.read_attributes(keep):
+                return self.tokens.at == self.tokens.end  # a tag that is cut off is dropped
+        elif kind.tag == OTHER:
+            return True
+        return self.end_tag(kind, name) if closes else self.start_tag(kind, name)
+
+    cdef bint read_other_markup(self) noexcept:
+        cdef Cursor at = self.tokens.at
+        if starts_with(at, b"<!--"):
+            self.tokens.skip_comment()
+        elif self.top.content != HTML and self.tokens.end - at >= 9 and not memcmp(at, b"<![CDATA[", 9):
+            if self.may_have_left_foreign or self.top.content == EMBEDDED_HTML:
+                return False
+            return self.tokens.read_cdata()
+        elif at[1] == c"!" or at[1] == c"?" or (at[1] == c"/" and at + 2 < self.tokens.end):
+            self.tokens.move_past(find(at, self.tokens.end, c">"))
+        else:
+            self.tokens.copy_verbatim(at + 1)
+        return True
+
+    cdef bint run(self) except -1:
+        cdef Tokenizer tokens = self.tokens
+        cdef Cursor at
+        cdef bint closes
+        while True:
+            at = tokens.at
+            if at[0] != c"<":
+                tokens.copy_text(self.top.content != FOREIGN)
+                if self.may_have_left_foreign and find(at, tokens.at, 0) != tokens.at:
+                    return False
+                at = tokens.at
+            tokens.end_word()
+            if at == tokens.end:
+                return self.finish()
+            closes = at[1] == c"/"
+            if CLASS[at[1 + closes]] & (LOWER | UPPER):
+                if not self.read_tag(closes):
+                    return False
+            elif not self.read_other_markup():
+                return False
+
+    cdef bint finish(self) except -1:
+        while self.top > self.stack:
+            if self.top.tag == TABLE and not self.return_to(self.top):
+                return False
+            if TD <= self.top.tag <= CAPTION and self.top.content == HTML:
+                self.return_to(self.top - 1)
+            self.pop_to(self.top - 1)
+        self.end_anchor()
+        return True
 
 
 def scan(bytes body not None):
-    """Returns links, nofollow hrefs, base, metas, text, meta charsets and held elements; or None."""
+    """Returns what _scan.pyi lists, or None. Its text is None if the page needs to be decoded."""
     cdef Held held[MOST_HELD]
+    cdef Element stack[DEEPEST]
     cdef Scanner scanner = Scanner()
-    cdef Py_ssize_t size = len(body)
-    scanner.held = held
-    scanner.at = body
-    scanner.end = scanner.at + size
-    if not is_plain_utf8(scanner.at, scanner.end):
-        return None
-    if body.startswith(b"\xef\xbb\xbf"):
-        scanner.at += 3
-    # Text at most doubles: each "<" may gain a space, and an entity grows by less.
-    scanner.buffer = <unsigned char*>PyMem_Malloc(2 * size + 32)
-    if scanner.buffer == NULL:
-        raise MemoryError
-    scanner.buffer[0] = c" "
-    scanner.out = scanner.buffer + 1
-    scanner.links, scanner.nofollow_hrefs, scanner.metas, scanner.labels = {}, set(), [], []
+    cdef Tokenizer tokens = Tokenizer(body)
+    cdef Collector found = Collector(tokens)
+    memset(stack, 0, sizeof(Element))
+    scanner.tokens, scanner.found, found.held = tokens, found, held
+    scanner.stack = scanner.top = stack
+    scanner.movable = 64 * len(body)
     if not scanner.run():
         return None
-    size = max(0, scanner.out - scanner.buffer - 2)
-    text = PyBytes_FromStringAndSize(<char*>scanner.buffer + 1, size)
+    text = tokens.finish_text()
     return (
-        scanner.links, scanner.nofollow_hrefs, scanner.base, scanner.metas, text, scanner.labels,
-        scanner.finish_held(),
+        found.links, found.nofollow_hrefs, found.base, found.metas,
+        text if tokens.is_utf8 else None, found.declarations, found.finish_held(),
     )
+
+
+def is_utf8(bytes data not None):
+    return is_utf8_until(data, <Cursor>data + len(data))

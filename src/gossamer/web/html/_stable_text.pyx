@@ -1,5 +1,11 @@
 # cython: language_level=3, boundscheck=False
-"""A compiled version of fingerprint.stable_text. It calls `is_volatile` only for likely words."""
+"""A compiled version of fingerprint.stable_text.
+
+Reads stop at the space after a word, or at the NUL that ends each Python bytes object.
+"""
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.string cimport memcpy
 
 ctypedef const unsigned char* Cursor
 
@@ -27,34 +33,81 @@ for members, bits in (
         CLASS[member] |= bits
 
 
-cdef inline bint may_be_volatile(Cursor word, Cursor end) noexcept:
-    cdef Cursor at = word
-    cdef int digits = 0, hex_run = 0, token_run = 0
-    cdef unsigned char classes = 0
+cdef inline Py_ssize_t run_of(Cursor at, int kind) noexcept:
+    cdef Cursor start = at
+    while CLASS[at[0]] & kind:
+        at += 1
+    return at - start
+
+
+cdef inline bint has_clock_time(Cursor at, Cursor end) noexcept:
+    cdef Py_ssize_t digits = 0
     while at < end:
-        digits += CLASS[at[0]] & DIGIT
-        hex_run = hex_run + 1 if CLASS[at[0]] & HEX else 0
-        token_run = token_run + 1 if CLASS[at[0]] & TOKEN else 0
-        classes = classes | CLASS[at[0]] if token_run else 0
-        if hex_run >= 16 or (hex_run >= 8 and at[1] == c"-"):
+        if at[0] == c":" and 1 <= digits <= 2 and at[1] <= c"5" and run_of(at + 1, DIGIT) == 2:
             return True
-        if token_run >= 20 and digits >= 2 and classes & UPPER and classes & LOWER:
+        digits = digits + 1 if CLASS[at[0]] & DIGIT else 0
+        at += 1
+    return False
+
+
+cdef inline bint is_uuid_group(Cursor at) noexcept:
+    return at[0] == c"-" and run_of(at + 1, HEX) == 4 and at[5] == c"-"
+
+
+cdef bint has_hex_token(Cursor at, Cursor end) noexcept:
+    cdef Py_ssize_t length
+    while at < end:
+        length = run_of(at, HEX)
+        if length >= 16 and run_of(at, DIGIT) < length:
             return True
-        if at[0] == c":" and at > word and CLASS[at[-1]] & CLASS[at[1]] & DIGIT:
+        if length >= 8 and is_uuid_group(at + length) and is_uuid_group(at + length + 5):
+            return True
+        at += length + 1
+    return False
+
+
+cdef bint is_unix_time(Cursor at, Cursor end) noexcept:
+    cdef Py_ssize_t digits
+    at += at[0] == c"("
+    end -= end[-1] in b").,"
+    digits = run_of(at, DIGIT)
+    if at[0] != c"1":
+        return False
+    if digits == 10 and at[10] == c".":
+        return end - at >= 14 and at + 11 + run_of(at + 11, DIGIT) == end
+    return digits == 13 and at + 13 == end
+
+
+cdef bint has_mixed_token(Cursor at, Cursor end) noexcept:
+    cdef Cursor start
+    cdef int classes, numbers
+    while at < end:
+        start, classes, numbers = at, 0, 0
+        while CLASS[at[0]] & TOKEN:
+            classes |= CLASS[at[0]]
+            numbers += CLASS[at[0]] & ~CLASS[at[1]] & DIGIT
+            at += 1
+        if at - start >= 20 and numbers >= 2 and classes & UPPER and classes & LOWER:
             return True
         at += 1
-    return digits >= 13 and end - word <= digits + 3
+    return False
 
 
-def stable_text(bytes text not None, is_volatile):
-    """Reads stop at the NUL that ends each Python bytes object."""
+cdef inline bint is_volatile(Cursor word, Cursor end) noexcept:
+    return end - word >= 4 and has_clock_time(word, end) or end - word >= 13 and (
+        has_hex_token(word, end) or is_unix_time(word, end) or has_mixed_token(word, end)
+    )
+
+
+def stable_text(bytes text not None):
     cdef Cursor start = text
     cdef Cursor end = start + len(text)
     cdef Cursor at = start
     cdef Cursor kept = start
     cdef Cursor word
     cdef bint dropped
-    pieces = []
+    cdef bytes room = None
+    cdef char* out = NULL
     while at < end:
         at = skip_prose(at, end)
         while not CLASS[at[0]] & CANDIDATE:
@@ -65,7 +118,7 @@ def stable_text(bytes text not None, is_volatile):
                 word -= 1
             while at < end and at[0] != c" ":
                 at += 1
-            dropped = may_be_volatile(word, at) and is_volatile(word[:at - word])
+            dropped = is_volatile(word, at)
         else:
             at += 1
             if at > end or word == start or (at < end and at[0] != c" "):
@@ -75,11 +128,14 @@ def stable_text(bytes text not None, is_volatile):
                 word[1] == c"M" and word[0] in b"AP" or word[1] == c"m" and word[0] in b"ap"
             )
         if dropped:
-            if word > kept:
-                pieces.append(kept[:word - 1 - kept])
+            if room is None:
+                out = room = PyBytes_FromStringAndSize(NULL, len(text))
+            memcpy(out, kept, word - kept)
+            out += word - kept
             kept = at + 1
-    if kept == start:
+    if room is None:
         return text
-    if kept <= end:
-        pieces.append(kept[:end - kept])
-    return b" ".join(pieces)
+    if kept > end:  # the last word was dropped, so the space before it goes too
+        return room[:max(0, out - <char*>room - 1)]
+    memcpy(out, kept, end - kept)
+    return room[:out - <char*>room + end - kept]

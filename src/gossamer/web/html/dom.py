@@ -1,25 +1,28 @@
 """HTML as a browser builds it."""
 
 from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 
 import turbohtml
 
 ANCHORS = r"a[href], svg a[xlink\:href], area[href], frame[src], iframe[src]"
+_POSITION = attrgetter("position")
 _ATTRIBUTES = ("href", "src", "data", "srcdoc", "rel", "type", "media", "hreflang")
 
 
-def parse_html(body: bytes, charset: str | None) -> turbohtml.Document:
+def parse_html(body: bytes, charset: str | None, *, positions: bool = False) -> turbohtml.Document:
     try:
         return turbohtml.parse(
             body,
             encoding=charset,
             detect_encoding=True,
-            positions=False,
+            positions=positions,
             allow_declarative_shadow_roots=False,
         )
     except LookupError:
         # Browsers pass over a label that they do not know.
-        return parse_html(body, None)
+        return parse_html(body, None, positions=positions)
 
 
 def decode_text(body: bytes, charset: str | None) -> str:
@@ -31,6 +34,15 @@ def decode_text(body: bytes, charset: str | None) -> str:
     return body.decode(f"whatwg-{encoding}").removeprefix("\ufeff")
 
 
+def anchors(document: turbohtml.Document) -> list[list[turbohtml.Element]]:
+    """The elements of each tag that ANCHORS selects, in the order of the source.
+
+    One tag gives several elements if it is misnested, as the tree builder then reopens it.
+    """
+    elements = sorted(document.select(ANCHORS), key=_POSITION)
+    return [list(copies) for _, copies in groupby(elements, _POSITION)]
+
+
 def href_of(anchor: turbohtml.Element) -> str:
     """The target of an element that ANCHORS selects."""
     href = anchor.attr("src" if "frame" in anchor.tag else "href")
@@ -39,6 +51,7 @@ def href_of(anchor: turbohtml.Element) -> str:
 
 def referring_elements(document: turbohtml.Document) -> Iterator[tuple[str, dict[str, str]]]:
     """The name and attributes of each element, other than an anchor, that may lead to a page."""
-    for element in document.select("link[rel][href], embed[src], object[data], iframe[srcdoc]"):
+    elements = document.select("link[rel][href], embed[src], object[data], iframe[srcdoc]")
+    for element in sorted(elements, key=lambda element: element.position or (0, 0)):
         values = {name: element.attr(name) for name in _ATTRIBUTES}
         yield element.tag, {name: value for name, value in values.items() if value is not None}

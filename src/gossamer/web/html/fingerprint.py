@@ -5,11 +5,10 @@ words that change on every load. _stable_text.pyx holds a compiled version of `s
 """
 
 import re
-from collections.abc import Callable
 
 from gossamer.web.urls.keys import hash64
 
-# Tried on words with a digit. A new pattern must also pass `may_be_volatile` in _stable_text.pyx.
+# Tried on words with a digit. _stable_text.pyx has the same patterns as code.
 _VOLATILE = re.compile(
     rb"(?<![0-9])[0-9][0-9]?:[0-5][0-9](?![0-9])"  # a clock time, alone or in a timestamp
     rb"|(?<![0-9a-f])(?=[0-9]*[a-f])[0-9a-f]{16}"  # a hexadecimal token
@@ -31,7 +30,7 @@ def is_volatile(word: bytes) -> bool:
     )
 
 
-def stable_text(text: bytes, is_volatile: Callable[[bytes], bool]) -> bytes:
+def stable_text(text: bytes) -> bytes:
     return b" ".join(
         word
         for word in text.split(b" ")
@@ -46,7 +45,7 @@ except ImportError:
 
 
 def stable(text: bytes) -> bytes:
-    return _stable_text(text, is_volatile)
+    return _stable_text(text)
 
 
 def fingerprint(text: bytes) -> int:

@@ -1,6 +1,8 @@
 """What the crawl needs from an HTML page: links, base, meta tags and visible text."""
 
 import re
+from codecs import BOM_UTF8
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -8,12 +10,13 @@ from urllib.parse import urljoin
 
 import msgspec
 
+from gossamer.web.html import charsets
 from gossamer.web.html.fingerprint import words_of
 from gossamer.web.relations import document_href
 from gossamer.web.rules import limits
 
 try:
-    from gossamer.web.html._scan import scan
+    from gossamer.web.html._scan import is_utf8, scan
 except ImportError:
     SCANNER_COMPILED = False
 else:
@@ -21,10 +24,8 @@ else:
 
 ANCHOR_BYTES = 100
 SRCDOC_NESTING = 5
-_UTF8_LABELS = frozenset(("utf-8", "utf8"))
-_ASCII_SUPERSET = re.compile(r"iso-8859-\d+|windows-125\d|us-ascii|latin1")
-_NOFOLLOW_REL = re.compile("nofollow|ugc|sponsored", re.I)
-_DECLARED_CHARSET = re.compile(r"""charset\s*=\s*["']?([^\s;"']*)""", re.I)
+_NOT_ASCII_BASED = ("utf-16", "iso-2022", "replacement")
+_NOFOLLOW_REL = re.compile("nofollow|ugc|sponsored", re.I | re.A)
 _ROOTED = re.compile(r"/|[a-z][a-z0-9+.-]*:", re.I)
 _REFRESH = re.compile(
     r"""\s*(?=[\d.])(\d*+)[\d.]*+(?:\s*[;,]\s*|\s+|$)(?:url\s*=\s*)?(["']?)(.*)""", re.I | re.S
@@ -40,6 +41,7 @@ class ParsedHtml(msgspec.Struct, gc=False):
     metas: list[tuple[str, str]]  # name or http-equiv, in lower case, and content
     text: bytes
     encoding: str
+    fell_back: bool = False  # whether the DOM parser read it
 
 
 class Refresh(NamedTuple):
@@ -65,49 +67,45 @@ def read_page(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtml:
 
 def read_with_scanner(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtml | None:
     """None for a page that the scanner cannot read exactly as the DOM would."""
-    if (scanned := scan(body)) is None:
+    encoding, scanned = charsets.given_encoding(body, charset), None
+    if encoding is None:
+        # Markup is ASCII in every encoding that a meta tag can name, so the tag can be read as it is.
+        if (scanned := scan(body)) is None:
+            return None
+        encoding = charsets.declared_encoding(scanned[5]) or charsets.detected_encoding(body, is_utf8)
+    if encoding.startswith(_NOT_ASCII_BASED):
         return None
-    links, nofollow_hrefs, base, metas, text, labels, elements = scanned
-    for name, content in metas:
-        if name == "content-type":
-            labels += _DECLARED_CHARSET.findall(content)
-    declared = {label.strip().lower() for label in ([charset] if charset else labels)}
-    if declared <= _UTF8_LABELS:
-        # With no label at all, only bytes past ASCII show that a page is UTF-8.
-        encoding_matters = not declared and body.isascii()
-    elif body.isascii() and all(map(_ASCII_SUPERSET.fullmatch, declared)):
-        encoding_matters = True
+    if encoding == "utf-8" or body.isascii():
+        scanned = scanned or scan(body.removeprefix(BOM_UTF8))
     else:
+        scanned = scan(charsets.as_utf8(body, encoding))
+    if scanned and scanned[4] is None:
+        scanned = scan(charsets.as_utf8(body.removeprefix(BOM_UTF8), encoding))
+    if scanned is None:
         return None
+    links, nofollow_hrefs, base, metas, text, _, elements = scanned
+    assert text is not None
     if elements:
         _add_other_links(links, nofollow_hrefs, elements, depth)
-    if encoding_matters and not "".join(links).isascii():
-        return None
     return ParsedHtml(
         links=links,
         nofollow_hrefs=nofollow_hrefs,
         base=base,
         metas=metas,
         text=text,
-        encoding="utf-8",
+        encoding=encoding,
     )
 
 
 def read_with_dom(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtml:
-    from gossamer.web.html.dom import ANCHORS, href_of, parse_html, referring_elements
+    from gossamer.web.html import dom
 
-    document = parse_html(body, charset)
+    document = dom.parse_html(body, charset, positions=True)
     encoding = (document.encoding or "utf-8").lower()
-    links: dict[str, bytes] = {}
-    nofollow_hrefs = set()
-    for element in document.select(ANCHORS):
-        href = href_of(element).partition("#")[0]
-        if href not in links:
-            anchor = element.text if element.tag == "a" else ""
-            links[href] = words_of(anchor[: 4 * ANCHOR_BYTES].encode())[:ANCHOR_BYTES]
-            if _NOFOLLOW_REL.search(element.attr("rel") or ""):
-                nofollow_hrefs.add(href)
-    _add_other_links(links, nofollow_hrefs, referring_elements(document), depth)
+    tags = [
+        (dom.href_of(first), first.attr("rel") or "") for first, *_ in dom.anchors(document)
+    ]
+    referring = list(dom.referring_elements(document))
     base = document.select_one("base[href]")
     metas = [
         (name.strip().lower(), meta.attr("content") or "")
@@ -115,12 +113,26 @@ def read_with_dom(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtm
         if (name := meta.attr("http-equiv") or meta.attr("name"))
     ]
     base_href = base.attr("href") if base is not None else None
-    if not encoding.startswith(("utf-16", "iso-2022")):
+    if not encoding.startswith(_NOT_ASCII_BASED):
         # Every tag ends a word, also one that the tree builder ignores. A streaming pass can
         # then find the same words without building the tree.
         del document, base
-        document = parse_html(body.replace(b"<", b" <"), encoding)
+        document = dom.parse_html(body.replace(b"<", b" <"), encoding, positions=True)
+    # The spaces may have changed an href, and in broken markup even the number of anchors.
+    anchors = defaultdict(list)
+    for elements in reversed(dom.anchors(document)):
+        anchors[dom.href_of(elements[0]).replace(" ", "")].append(elements)
     document.remove("script, style, template, iframe, noembed, noframes")
+    links: dict[str, bytes] = {}
+    nofollow_hrefs = set()
+    for href, rel in tags:
+        elements = same.pop() if (same := anchors[href.replace(" ", "")]) else []
+        if (href := href.partition("#")[0]) not in links:
+            anchor = " ".join(element.text for element in elements if element.tag == "a")
+            links[href] = b" ".join(anchor.encode().split(None, ANCHOR_BYTES))[:ANCHOR_BYTES]
+            if _NOFOLLOW_REL.search(rel):
+                nofollow_hrefs.add(href)
+    _add_other_links(links, nofollow_hrefs, referring, depth)
     return ParsedHtml(
         links=links,
         nofollow_hrefs=nofollow_hrefs,
@@ -128,6 +140,7 @@ def read_with_dom(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtm
         metas=metas,
         text=words_of(document.text.encode()),
         encoding=encoding,
+        fell_back=True,
     )
 
 
