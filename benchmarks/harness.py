@@ -22,6 +22,7 @@ class Usage(NamedTuple):
     wall: float
     cpu: float  # of the command and every descendant that it waited for, start-up included
     peak_mb: int  # of the largest one
+    written: int  # bytes that went to disk
 
 
 def isolate() -> None:
@@ -52,7 +53,8 @@ def measure(
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in ok:
         sys.exit(f"{command} exited with {process.returncode}")
-    return Usage(time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024)
+    wall, cpu = time.monotonic() - began, usage.ru_utime + usage.ru_stime
+    return Usage(wall, cpu, usage.ru_maxrss // 1024, usage.ru_oublock * 512)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

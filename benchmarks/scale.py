@@ -64,12 +64,19 @@ def fetch(folder: Path, pages: int) -> Usage:
     return timed(folder, "crawl", "--quiet", "--max-pages", status_of(folder)["pages"] + pages)
 
 
+def archive_size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.glob("warc/*"))
+
+
 def figures(web: Endless, folder: Path, url: str) -> dict[str, float]:
     status = status_of(folder)
     web.fresh, web.known = 3, max(status["waiting"] + status["fetched"], 100)
+    archived = archive_size(folder)
     run = fetch(folder, PAGES)
+    written = run.written - (archive_size(folder) - archived)
     return {
         "pages a CPU-second": PAGES / run.cpu,
+        "kB written to the table for a page": written / PAGES / 1000,
         "peak MB": run.peak_mb,
         "table bytes a URL": (folder / "table.sqlite").stat().st_size
         / max(web.known, status["sites"]),

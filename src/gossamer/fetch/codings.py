@@ -45,6 +45,11 @@ def decode(head: Head, body: bytes, limit: int = limits.DECODED_BYTES) -> Decode
     return result
 
 
+def stated_size(body: bytes) -> int:
+    """What a gzip member's trailer says of its size when inflated, which may be false."""
+    return int.from_bytes(body[-4:], "little") if body.startswith(GZIP_MAGIC) else 0
+
+
 def _one_whole_member(body: bytes, limit: int) -> bytes | None:
     """libdeflate is the fastest, but it must be told the size, and ignores a second member."""
     size = int.from_bytes(trailer := body[-4:], "little")

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import ssl
+from contextlib import suppress
 from functools import cached_property
 
 from gossamer import platform
@@ -94,11 +95,20 @@ def _configure(context: ssl.SSLContext, suites: str) -> None:
 def _verifying_context(ca_file: str) -> ssl.SSLContext:
     import truststore
 
-    system = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    roots = ssl.get_default_verify_paths()
+    has_plain_roots = roots.cafile and ":" not in os.environ.get("SSL_CERT_DIR", "")
+    is_direct = platform.ROOTS_ARE_FILES and has_plain_roots
+    system = (ssl.SSLContext if is_direct else truststore.SSLContext)(ssl.PROTOCOL_TLS_CLIENT)
     _configure(system, _VERIFIED_SUITES)
     system.minimum_version = ssl.TLSVersion.TLSv1_2
     if ca_file:
         system.load_verify_locations(ca_file)
+    if is_direct:
+        # With its default paths, OpenSSL 3 would also list the folder for each intermediate.
+        with suppress(ssl.SSLError):  # as there, a file without certificates adds no roots
+            system.load_verify_locations(roots.cafile)
+        if roots.capath:
+            system.load_verify_locations(capath=roots.capath)
     # truststore works through an ordinary context, which it prepares anew for each connection.
     inner = system.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_hostname="localhost").context
     if platform.ROOTS_ARE_FILES:

@@ -14,6 +14,7 @@ from gossamer.web.rules import limits
 from gossamer.web.urls.resolve import resolve
 
 _KINDS = {"urlset": "urlset", "sitemapindex": "index", "rss": "rss", "rdf": "rss", "feed": "atom"}
+_ROOT = re.compile(rf"<(?:[^\s<>:]*+:)?+(?i:{'|'.join(_KINDS)})")
 _MOST_TAGS_BEFORE_ROOT = 500
 # Other formats have roots of these names too.
 _SIGNS = {"rdf": re.compile(r"/rss/|[<:]channel\b"), "feed": re.compile(r"(?i)/atom|[<:]entry\b")}
@@ -65,6 +66,8 @@ def read_sitemap(body: bytes, url: str) -> Sitemap | None:
 
 
 def _kind_of_xml(start: str) -> str | None:
+    if not _ROOT.search(start):
+        return None
     depth = 0
     for tag in islice(xml.MARKUP.finditer(start), _MOST_TAGS_BEFORE_ROOT):
         name = (tag["name"] or "").lower()

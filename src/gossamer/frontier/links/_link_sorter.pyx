@@ -25,6 +25,7 @@ cdef extern from *:
     }
     """
     uint64_t mix(uint64_t a, uint64_t b) noexcept
+    void __builtin_prefetch(const void* address) noexcept
 
 cdef enum:
     SHORT_ANCHOR = 12
@@ -55,8 +56,10 @@ cdef bint may_be_ignored(const char* url, Py_ssize_t size) noexcept:
     """False only if the URL is its own `seen_form`."""
     cdef Py_ssize_t at
     for at in range(size):
-        if url[at] in b"%;(#":
+        if url[at] in b";(#":
             return True
+        if url[at] == c"%" and not (url[at + 1] in b"89ABCDEF" and url[at + 2] in b"0123456789ABCDEF"):
+            return True  # an escape that is not past ASCII and in capitals may have another spelling
         if url[at] in b"?&":
             if at + 2 >= size or IGNORED_STARTS[url[at + 1] & 31][url[at + 2] & 31]:
                 return True
@@ -129,18 +132,27 @@ cdef class LinkSorter:
         cdef bytes url, form
         cdef uint64_t name, cache_id = hash(on.cache_id)
         cdef int64_t key
+        cdef Py_ssize_t at
         if not read_base(base_bytes, &parts):
             raise ValueError(f"{base} is not a resolved URL")
         cdef uint64_t at_origin = hash_of(base_bytes, parts.origin, cache_id, self.seed)
         cdef uint64_t in_directory = hash_of(base_bytes, parts.directory, cache_id, self.seed)
         seen, loaded, watched, adjust = on.seen, on.loaded, on.watched, on.adjust
 
-        for href, anchor in links.items():
+        # The table is larger than the processor's cache, so all slots are asked for at once.
+        cdef list hrefs = list(links), anchors = list(links.values())
+        cdef bytes room = PyBytes_FromStringAndSize(NULL, len(hrefs) * sizeof(uint64_t))
+        cdef uint64_t* names = <uint64_t*><char*>room
+        for at, href in enumerate(hrefs):
             if href is None:
                 raise TypeError("an href must be a string")
+            names[at] = self.name_of(href, at_origin, in_directory)
+            __builtin_prefetch(self.keys.slots + (names[at] & self.keys.mask))
+
+        for at, href in enumerate(hrefs):
             if self.keys.count >= self.capacity:
                 self.keys.clear()
-            name = self.name_of(href, at_origin, in_directory)
+            name = names[at]
             slot = self.keys.find(name)
             if name and slot.name:
                 if slot.key != DONE:
@@ -169,8 +181,8 @@ cdef class LinkSorter:
                         append_key(keys, key)
                         lines.append(url)
                         lines.append(b" 1" if href in nofollow else b" 0")
-                        if len(anchor) < SHORT_ANCHOR:
-                            lines.append(anchor)
+                        if len(anchors[at]) < SHORT_ANCHOR:
+                            lines.append(anchors[at])
                         lines.append(b"\n")
                     key = DONE
             if name:

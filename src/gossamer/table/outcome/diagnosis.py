@@ -62,11 +62,12 @@ def keep(db: Database, storage: CrawlStorage) -> None:
 
 def _doubts(sites: list[SiteSample]) -> list[Advice]:
     """Any of a few sites can put a crawl in doubt. A long list always has some that are closed."""
-    found = [
-        advice for site in sites if (advice := barrier_of(site) or rule_of(site) or _no_page(site))
-    ]
-    if len(sites) >= SITES and 2 * len(found) < len(sites):
-        return []
+    found = []
+    for number, site in enumerate(sites, 1):
+        if advice := barrier_of(site) or rule_of(site) or _no_page(site):
+            found.append(advice)
+        elif len(sites) >= SITES and 2 * (number - len(found)) > len(sites):
+            return []
     counts: Counter[tuple[str, str | None]] = Counter()
     for advice in found:
         counts[advice.cause, advice.flag] += advice.count

@@ -1,6 +1,9 @@
 """Which site a host belongs to. A site is a registered domain, or an IP literal."""
 
 import zlib
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -27,15 +30,25 @@ class Sites:
     def __init__(self, suffix_list: bytes) -> None:
         self._suffix_list = suffix_list
         self.site_of = lru_cache(maxsize=20_000)(self._site_of)
+        self._rules_for = lru_cache(maxsize=2000)(self._load_rules)
 
     @cached_property
-    def _suffixes(self) -> Any:
+    def _rules_by_last_label(self) -> Mapping[str, list[str]]:
+        groups = defaultdict(list)
+        for rule in zlib.decompress(self._suffix_list).decode().split():
+            groups[rule.rpartition(".")[2]].append(rule)
+        return groups
+
+    def _load_rules(self, last_label: str) -> Any:
+        """Loading the whole list would take as long as crawling a hundred pages."""
         from publicsuffixlist import PublicSuffixList
 
-        rules = zlib.decompress(self._suffix_list).decode().split()
-        # The library would encode every rule, which is most of the time that it takes to load.
-        rules += [rule.encode("idna").decode() for rule in rules if not rule.isascii()]
-        return PublicSuffixList(rules, accept_encoded_idn=False)
+        if last_label.startswith("xn--"):
+            with suppress(UnicodeError):
+                last_label = last_label[4:].encode().decode("punycode")
+        rules = self._rules_by_last_label.get(last_label, [])
+        encoded = [rule.encode("idna").decode() for rule in rules if not rule.isascii()]
+        return PublicSuffixList([*rules, *encoded], accept_encoded_idn=False)
 
     def _site_of(self, hostname: str) -> str:
         """A host with no registered domain, such as `localhost`, is its own site."""
@@ -47,7 +60,8 @@ class Sites:
         return self.site_of(hostname_of(url))
 
     def registered_domain(self, hostname: str) -> str | None:
-        domain: str | None = self._suffixes.privatesuffix(hostname)
+        last_label = hostname.removesuffix(".").rpartition(".")[2].lower()
+        domain: str | None = self._rules_for(last_label).privatesuffix(hostname)
         return domain
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from gossamer.fetch.codings import Decoded, decode, gunzip_all
+from gossamer.fetch.codings import stated_size, Decoded, decode, gunzip_all
 from gossamer.fetch.head import escape_raw_bytes
 from gossamer.fetch.response import Response
 from gossamer.model.reasons import Reason, Verdict
@@ -112,7 +112,10 @@ class ContentReader:
             or (self._with_assets and _has_imports(mime))
         )
         if 200 <= head.status < 300 and is_read and link.kind != Kind.ROBOTS:
-            decoded = decode(head, response.body.start(limit + 1), limit)
+            sent = response.body.start(limit + 1)
+            if limit < limits.DECODED_BYTES and stated_size(sent) > limit:
+                raise TooLargeForTheLoop
+            decoded = decode(head, sent, limit)
             if (may_be_sitemap or may_list) and not decoded.too_large:
                 unzipped = gunzip_all(decoded.data, limit)
                 decoded = Decoded(*unzipped[:2], decoded.damaged or unzipped.damaged)
