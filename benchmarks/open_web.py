@@ -47,7 +47,9 @@ _LEADS_AWAY = re.compile(rb"<base\b[^>]*>|<meta\b[^>]*(?:robots|refresh)[^>]*>",
 def write_stories(pages: list[articles.Article], root: Path) -> None:
     menu = b"".join(b'<a href="/story/%d.html">Story %d</a>' % (n, n) for n in range(STORIES))
     for number, page in enumerate(pages):
-        own = rb"(?:(?:https?:)?//%b/|/(?=story/)|(?=\?))(?:story/)?" % re.escape(page.host.encode())
+        own = rb"(?:(?:https?:)?//%b/|/(?=story/)|(?=\?))(?:story/)?" % re.escape(
+            page.host.encode()
+        )
         html = re.sub(rb"(href=[\"'])" + own, rb"\1/", _LEADS_AWAY.sub(b"", page.html))
         html = re.sub(rb"(?i)<body\b[^>]*>", lambda tag: tag[0] + menu, html)
         html += menu * (menu not in html)
@@ -106,7 +108,9 @@ def main(pages: list[articles.Article], runs: int) -> None:
         seeds = (f"https://{host}:{manuals.PORT}/story/0.html\n" for host in hosts)
         (work / "seeds.txt").write_text("".join(seeds))
         config = _CONFIG.format(work=work, servers=servers)
-        rounds = [[run(command, work, config) for command in COMMANDS.values()] for _ in range(runs)]
+        rounds = [
+            [run(command, work, config) for command in COMMANDS.values()] for _ in range(runs)
+        ]
     rows = []
     for name, results in zip(COMMANDS, zip(*rounds, strict=True), strict=True):
         speeds, peaks, repeats = zip(*results, strict=True)

@@ -52,14 +52,23 @@ cdef uint64_t hash_of(const char* at, Py_ssize_t size, uint64_t state, uint64_t 
     return mix(state, length ^ seed) or 1
 
 
+cdef bint is_normal_escape(const char* digits) noexcept:
+    """Whether it is in capitals, and stands for no letter, digit or one of "-._~"."""
+    if digits[0] not in b"0123456789ABCDEF" or digits[1] not in b"0123456789ABCDEF":
+        return False
+    if digits[0] == c"2":
+        return digits[1] not in b"DE"
+    return digits[1] > c"9" if digits[0] == c"3" else digits[0] not in b"4567"
+
+
 cdef bint may_be_ignored(const char* url, Py_ssize_t size) noexcept:
     """False only if the URL is its own `seen_form`."""
     cdef Py_ssize_t at
     for at in range(size):
         if url[at] in b";(#":
             return True
-        if url[at] == c"%" and not (url[at + 1] in b"89ABCDEF" and url[at + 2] in b"0123456789ABCDEF"):
-            return True  # an escape that is not past ASCII and in capitals may have another spelling
+        if url[at] == c"%" and not is_normal_escape(url + at + 1):
+            return True
         if url[at] in b"?&":
             if at + 2 >= size or IGNORED_STARTS[url[at + 1] & 31][url[at + 2] & 31]:
                 return True

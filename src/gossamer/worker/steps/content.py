@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from gossamer.fetch.codings import stated_size, Decoded, decode, gunzip_all
+from gossamer.fetch.codings import Decoded, decode, gunzip_all, stated_size
 from gossamer.fetch.head import escape_raw_bytes
 from gossamer.fetch.response import Response
 from gossamer.model.reasons import Reason, Verdict
