@@ -86,7 +86,7 @@ def test_a_srcdoc_has_its_own_base_and_nests_only_so_deep():
 def test_scanner_and_dom_agree_on_other_links(html):
     if page := read_with_scanner(html.encode(), "utf-8"):
         dom = read_with_dom(html.encode(), "utf-8")
-        assert set(page.links) == set(dom.links)
+        assert list(page.links.items()) == list(dom.links.items())
         assert (page.nofollow_hrefs, page.text) == (dom.nofollow_hrefs, dom.text)
 
 

@@ -1,6 +1,8 @@
 import codecs
+import gzip
 import re
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,6 +19,7 @@ from gossamer.web.html.parse import (
 
 compiled = pytest.mark.skipif(not SCANNER_COMPILED, reason="built without a compiler")
 TAGS = "a p b div table tr td caption select option svg text title script style textarea iframe head body form noscript"
+TAGS += " template math mi foreignObject desc g object tbody th col xmp br"
 PIECES = [
     *(f"<{slash}{tag}>" for tag in TAGS.split() for slash in ("", "/")),
     *(
@@ -58,12 +61,24 @@ PIECES = [
         "/>",
         "<a ",
         "=",
+        "\0",
+        "<![CDATA[<c]]>",
+        "<a xlink:href=s>",
+        "<a href=t>",
+        "<meta charset=koi8-r>",
     ),
 ]
 
 
 def essentials(page):
-    return set(page.links), page.nofollow_hrefs, page.base, sorted(page.metas), page.text
+    return list(page.links), msgspec.structs.replace(page, fell_back=False)
+
+
+def scanned(body, charset="utf-8"):
+    """The page as the scanner reads it, which must be as the DOM does."""
+    page = read_with_scanner(body, charset)
+    assert page and essentials(page) == essentials(read_with_dom(body, charset)), body[:300]
+    return page
 
 
 def test_encodings_are_detected_as_browsers_do():
@@ -73,6 +88,7 @@ def test_encodings_are_detected_as_browsers_do():
             assert codecs.lookup(read_with_dom(data, None).encoding) == codecs.lookup(
                 label.decode()
             ), data
+            assert read_page(data, None).encoding == read_with_dom(data, None).encoding, data
             checked += 1
     assert checked == 82
 
@@ -80,19 +96,79 @@ def test_encodings_are_detected_as_browsers_do():
 @compiled
 @pytest.mark.parametrize("name", MANUALS)
 def test_scanner_and_dom_agree_on_every_page_of_a_manual(name):
-    bodies = [path.read_bytes() for path in manual(name).rglob("*.html")]
-    scanned = [(body, page) for body in bodies if (page := read_with_scanner(body, None))]
-    assert len(scanned) > 0.95 * len(bodies)
-    for body, page in scanned:
-        assert essentials(page) == essentials(read_with_dom(body, None))
+    for path in manual(name).rglob("*.html"):
+        scanned(path.read_bytes(), None)
+
+
+@compiled
+def test_scanner_and_dom_agree_on_every_news_article():
+    bodies = [
+        gzip.decompress(path.read_bytes()) for path in conformance_set("articles").glob("*.gz")
+    ]
+    assert len(bodies) > 100
+    for body in bodies:
+        assert scanned(body, None) == read_with_scanner(body, "utf-8")
+
+
+@compiled
+def test_the_scanner_reads_markup_that_hides_or_moves_text():
+    for html, text, links in [
+        ("a<template></template><template>b<tr><td><a href=x>c</a></template>d", "a d", {"x": "c"}),
+        ("<math><mi>x</mi><annotation-xml encoding=text/html><p>y</p></annotation-xml></math>", "x y", {}),
+        ("<svg><desc>a</desc><style><![CDATA[<b>]]></style><a xlink:href=x>b</a></svg>", "a b", {"x": "b"}),
+        ("<svg><foreignObject><p><a href=x>a</a></p></foreignObject><title/></svg>b", "a b", {"x": "a"}),
+        ("<svg><g><p>a<style><b>b</style>", "a", {}),
+        ("<div><svg><path></div><p>a<script>b</script>", "a", {}),
+        ("<select><div><option>a<a href=x>b</a></div></select>", "a b", {"x": "b"}),
+        ("<table>a<tr><td>b</td><a href=x>c</a></table>d", "a c b d", {"x": "c"}),
+        ("<script><!-- w('<script></script>') --></script>a", "a", {}),
+        ("a\0b<title>c\0</title><a href='\0'>", "ab c\ufffd", {"\ufffd": ""}),
+        ('<p id="a"<b>a<script>cut off', "a", {}),
+        ("<a href=x>a<b>b</b><script>c</script><template>d</template></a>e", "a b e", {"x": "a b"}),
+        ("<p><a href=x>a<div>b</div></a>c", "a b c", {"x": "a b"}),
+        ("<table><td><a href=x>a<td>b</table>", "a b", {"x": "a"}),
+    ]:  # fmt: skip
+        page = scanned(html.encode())
+        assert page.text.decode() == text
+        assert {href: anchor.decode() for href, anchor in page.links.items()} == links
+
+
+def test_pages_that_need_the_tree_fall_back():
+    for html, links in [
+        (b"<frameset><frame src=x>", {"x": b""}),
+        (b"<table><a href=x><tbody>a", {"x": b"a"}),
+        (b"<table>a<td>b<tr><a href=x>c", {"x": b"c"}),
+        (b"<a href=x>a<table><td>b</table></a>c", {"x": b"a b"}),
+    ]:
+        page = read_page(html, None)
+        assert page.fell_back and page.links == links, html
+
+
+@compiled
+def test_the_scanner_reads_legacy_encodings_however_they_are_named():
+    for word, encoding in [
+        ("Это русский текст", "windows-1251"),
+        ("日本語の表示です", "shift_jis"),
+    ]:
+        html, late = f"<a href='?{word}'>{word}</a>", f"<!--{' ' * 1024}-->"
+        for start, charset in [
+            ("<meta charset=utf-8>", encoding),
+            (f"<meta charset={encoding}>", "unknown"),
+            (f"{late}<meta http-equiv=Content-Type content='text/html; charset={encoding}'>", None),
+            (f"<p>{word * 20}", None),
+        ]:
+            page = scanned((start + html).encode(encoding), charset)
+            assert (page.links, page.encoding) == ({f"?{word}": word.encode()}, encoding)
+    assert scanned("\ufeffé".encode(), "latin1").text.decode() == "é"
+    assert read_page("\ufeffé".encode("utf-16-le"), None).fell_back
 
 
 @compiled
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 @settings(max_examples=1500)
 def test_scanner_and_dom_agree_on_generated_pages(html):
-    if page := read_with_scanner(html.encode(), "utf-8"):
-        assert essentials(page) == essentials(read_with_dom(html.encode(), "utf-8"))
+    if page := read_with_scanner(html.encode(), None):
+        assert essentials(page) == essentials(read_with_dom(html.encode(), None))
 
 
 @compiled
@@ -116,7 +192,7 @@ def test_scanner_and_dom_agree_on_generated_pages(html):
 @settings(max_examples=1500)
 def test_both_forms_of_the_fingerprint_agree(pieces):
     text = fingerprint.words_of("".join(pieces).encode())
-    assert fingerprint.stable(text) == fingerprint.stable_text(text, fingerprint.is_volatile)
+    assert fingerprint.stable(text) == fingerprint.stable_text(text)
 
 
 def test_a_clock_or_a_token_is_no_change_but_a_price_is():
@@ -144,8 +220,7 @@ def test_refresh_in_its_spellings(value):
     ).map(bytes)
 )
 @settings(max_examples=1000)
-def test_the_scanner_takes_just_what_is_utf8(tail):
-    body = b"a" * 14 + tail
-    assert (read_with_scanner(body, "utf-8") is not None) == (
-        "\ufffd" not in body.decode(errors="replace")
-    )
+def test_the_scanner_replaces_invalid_utf8(tail):
+    word = b"a" * 14 + tail
+    repaired = word.decode(errors="replace")
+    assert scanned(b"<a href='%b'>%b" % (word, word)).links == {repaired: repaired.encode()}

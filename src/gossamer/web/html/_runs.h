@@ -18,12 +18,24 @@ typedef const unsigned char *Cursor;
         int found = MASK(matches); \
         if (found) return at + __builtin_ctz(found); \
     }
+/* The same for longer runs. A loop that mostly ends in its first round is rarely mispredicted. */
+#define SKIP_FAR_UNTIL(matches) \
+    while (end - at >= 66) { \
+        uint64_t found = 0; \
+        for (int shift = 0; shift < 64; shift += 16, at += 16) { \
+            __m128i bytes = LOAD(at); \
+            found |= (uint64_t)MASK(matches) << shift; \
+        } \
+        if (found) return at - 64 + __builtin_ctzll(found); \
+    } \
+    SKIP_UNTIL(matches)
 #else
 #define SKIP_UNTIL(matches)
+#define SKIP_FAR_UNTIL(matches)
 #endif
 
 static inline Cursor skip_ascii(Cursor at, Cursor end) {
-    SKIP_UNTIL(bytes)
+    SKIP_FAR_UNTIL(bytes)
     return at;
 }
 
@@ -37,8 +49,20 @@ static inline Cursor skip_attribute_name(Cursor at, Cursor end) {
     return at;
 }
 
+/* Skips to "<", ">" or a single quote. */
 static inline Cursor skip_attributes(Cursor at, Cursor end) {
-    SKIP_UNTIL(IS(bytes, '>') | IS(bytes, '<') | IS(bytes, '\''))
+    SKIP_FAR_UNTIL(IS(bytes | _mm_set1_epi8('<' ^ '>'), '>') | IS(bytes, '\''))
+    return at;
+}
+
+static inline Cursor skip_to(Cursor at, Cursor end, char byte) {
+    SKIP_FAR_UNTIL(IS(bytes, byte))
+    return at;
+}
+
+/* Skips to "</" or "<!", as scripts are full of other uses of "<". */
+static inline Cursor skip_raw_text(Cursor at, Cursor end) {
+    SKIP_FAR_UNTIL(IS(bytes, '<') & (IS(LOAD(at + 1), '/') | IS(LOAD(at + 1), '!')))
     return at;
 }
 
@@ -50,13 +74,13 @@ static inline Cursor skip_indent(Cursor at, Cursor end) {
 /* Skips ASCII that stands for itself in a value, up to any "#". It stops near `stop`. */
 static inline Cursor skip_plain_value(Cursor at, Cursor stop, Cursor end) {
     if (end - stop > 18) end = stop + 18;
-    SKIP_UNTIL(bytes | UP_TO(bytes, '\r') | IS(bytes, '&') | IS(bytes, '#') | IS(bytes, '"'))
+    SKIP_UNTIL(bytes | UP_TO(bytes, '\r') | IS(bytes, '&') | IS(bytes, '#'))
     return at;
 }
 
 /* Skips to a digit, or to an "m" that ends a word. */
 static inline Cursor skip_prose(Cursor at, Cursor end) {
-    SKIP_UNTIL((UP_TO(bytes, '9') ^ UP_TO(bytes, '/')) | ((IS(bytes, 'm') | IS(bytes, 'M')) & IS(LOAD(at + 1), ' ')))
+    SKIP_FAR_UNTIL((UP_TO(bytes, '9') ^ UP_TO(bytes, '/')) | ((IS(bytes, 'm') | IS(bytes, 'M')) & IS(LOAD(at + 1), ' ')))
     return at;
 }
 
@@ -92,7 +116,7 @@ static inline int is_utf8_until(Cursor at, Cursor end) {
     while (at < end) {
         unsigned char lead = at[0];
         if (lead < 128) {
-            at = skip_ascii(at + 1, end);
+            at = at[1] < 128 ? skip_ascii(at + 1, end) : at + 1;
             continue;
         }
         int more = lead < 0xE0 ? 1 : lead < 0xF0 ? 2 : 3;

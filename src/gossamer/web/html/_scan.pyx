@@ -321,13 +321,14 @@ cdef class Scanner:
         cdef Span name
         cdef Kind kind
         cdef bint keep
+        cdef int step
         name.start = self.tokens.at + 1 + closes
         name.end = skip_name(name.start, self.tokens.end)
         while not CLASS[name.end[0]] & ENDS_NAME:
             name.end += 1
         kind, self.tokens.at = kind_of(name, self.tokens.end), name.end
-        if kind.tag == OTHER and not kind.traits & VOID:
-            self.anchor_nesting = max(0, self.anchor_nesting + 1 - 2 * closes)
+        step = (1 - 2 * closes) * ((kind.tag | kind.traits & VOID) == OTHER)  # with no branch
+        self.anchor_nesting = max(0, self.anchor_nesting + step)
         keep = A <= kind.tag <= IFRAME and not closes
         if keep or self.top.content != HTML or kind.tag >= SVG or not self.tokens.skip_plain_tag():
             if not self.tokens.read_attributes(keep):
@@ -373,10 +374,12 @@ cdef class Scanner:
 
     cdef bint finish(self) except -1:
         while self.top > self.stack:
-            if self.top.tag == TABLE and not self.return_to(self.top):
-                return False
             if TD <= self.top.tag <= CAPTION and self.top.content == HTML:
-                self.return_to(self.top - 1)
+                self.top[-1].stray_text = self.tokens.out
+            elif self.top.tag == TABLE and self.top.stray_text < self.tokens.out:
+                # No tag ends the last word, so it may join the first of the table.
+                if self.top.text < self.top.stray_text or self.top.has_open_anchor:
+                    return False
             self.pop_to(self.top - 1)
         self.end_anchor()
         return True

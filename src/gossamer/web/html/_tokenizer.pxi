@@ -206,7 +206,9 @@ cdef class Tokenizer:
                     at += 1
                 if at[0] == c'"' or at[0] == c"'":
                     value.start = at + 1
-                    value.end = find(at + 1, self.end, at[0])
+                    value.end = skip_to(at + 1, self.end, at[0])
+                    if value.end[0] != at[0]:
+                        value.end = find(value.end, self.end, at[0])
                     at = value.end + (value.end < self.end)
                 else:
                     value.start = at
@@ -253,7 +255,7 @@ cdef class Tokenizer:
                     return NULL
             else:
                 at += 1
-            at = find(at, self.end, c"<")
+            at = find(skip_raw_text(at, self.end), self.end, c"<")
         return at
 
     cdef Cursor end_of_script_comment(self, Cursor at, Span name) noexcept:

@@ -15,6 +15,8 @@ cdef extern from "_runs.h":
     Cursor skip_name(Cursor at, Cursor end) noexcept
     Cursor skip_attribute_name(Cursor at, Cursor end) noexcept
     Cursor skip_attributes(Cursor at, Cursor end) noexcept
+    Cursor skip_to(Cursor at, Cursor end, char byte) noexcept
+    Cursor skip_raw_text(Cursor at, Cursor end) noexcept
     Cursor skip_indent(Cursor at, Cursor end) noexcept
     Cursor skip_plain_value(Cursor at, Cursor stop, Cursor end) noexcept
     size_t copy_words(Cursor at, Cursor end, Output out) noexcept

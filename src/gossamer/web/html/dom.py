@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from operator import attrgetter
 
 import turbohtml
 
 ANCHORS = r"a[href], svg a[xlink\:href], area[href], frame[src], iframe[src]"
-_POSITION = attrgetter("position")
 _ATTRIBUTES = ("href", "src", "data", "srcdoc", "rel", "type", "media", "hreflang")
 
 
@@ -34,13 +32,17 @@ def decode_text(body: bytes, charset: str | None) -> str:
     return body.decode(f"whatwg-{encoding}").removeprefix("\ufeff")
 
 
+def _position(element: turbohtml.Element) -> tuple[int, int]:
+    return element.position or (0, 0)
+
+
 def anchors(document: turbohtml.Document) -> list[list[turbohtml.Element]]:
     """The elements of each tag that ANCHORS selects, in the order of the source.
 
     One tag gives several elements if it is misnested, as the tree builder then reopens it.
     """
-    elements = sorted(document.select(ANCHORS), key=_POSITION)
-    return [list(copies) for _, copies in groupby(elements, _POSITION)]
+    elements = sorted(document.select(ANCHORS), key=_position)
+    return [list(copies) for _, copies in groupby(elements, _position)]
 
 
 def href_of(anchor: turbohtml.Element) -> str:
@@ -52,6 +54,6 @@ def href_of(anchor: turbohtml.Element) -> str:
 def referring_elements(document: turbohtml.Document) -> Iterator[tuple[str, dict[str, str]]]:
     """The name and attributes of each element, other than an anchor, that may lead to a page."""
     elements = document.select("link[rel][href], embed[src], object[data], iframe[srcdoc]")
-    for element in sorted(elements, key=lambda element: element.position or (0, 0)):
+    for element in sorted(elements, key=_position):
         values = {name: element.attr(name) for name in _ATTRIBUTES}
         yield element.tag, {name: value for name, value in values.items() if value is not None}

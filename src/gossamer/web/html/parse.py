@@ -72,7 +72,9 @@ def read_with_scanner(body: bytes, charset: str | None, depth: int = 0) -> Parse
         # Markup is ASCII in every encoding that a meta tag can name, so the tag can be read as it is.
         if (scanned := scan(body)) is None:
             return None
-        encoding = charsets.declared_encoding(scanned[5]) or charsets.detected_encoding(body, is_utf8)
+        encoding = charsets.declared_encoding(scanned[5]) or charsets.detected_encoding(
+            body, is_utf8
+        )
     if encoding.startswith(_NOT_ASCII_BASED):
         return None
     if encoding == "utf-8" or body.isascii():
@@ -102,9 +104,7 @@ def read_with_dom(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtm
 
     document = dom.parse_html(body, charset, positions=True)
     encoding = (document.encoding or "utf-8").lower()
-    tags = [
-        (dom.href_of(first), first.attr("rel") or "") for first, *_ in dom.anchors(document)
-    ]
+    tags = [(dom.href_of(first), first.attr("rel") or "") for first, *_ in dom.anchors(document)]
     referring = list(dom.referring_elements(document))
     base = document.select_one("base[href]")
     metas = [
