@@ -1,5 +1,6 @@
 import http.client
 import json
+import re
 from urllib.parse import urlsplit
 
 import pytest
@@ -8,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from support.living import Living
 from support.outside import program
 from support.program import wait_for
-from support.server import links, star
+from support.server import links, reply, star
 
 HOSTILE = "<script>window.owned = 1</script><img src=x onerror=window.owned=1>"
 
@@ -87,7 +88,9 @@ def test_a_running_crawl_is_watched_and_steered_from_a_browser(gossamer, serve, 
 
 
 def test_metrics_and_lists_come_from_either_table(gossamer, serve, on_either_table):
-    site = serve(star(400))
+    routes = star(400)
+    routes["/"] = reply(links(*routes) + b"<plaintext>")  # which the scanner leaves to the DOM
+    site = serve(routes)
     url = url_of(gossamer.start("crawl", site.url(), "--dashboard", "--port", 0, "--delay", 0.2))
     wait_for(lambda: 'captures_total{status="200"}' in ask(url, "/metrics")[1])
     families = {
@@ -95,6 +98,8 @@ def test_metrics_and_lists_come_from_either_table(gossamer, serve, on_either_tab
     }
     assert all(name.startswith("gossamer_") for name in families)
     assert families["gossamer_workers"].samples[0].value == 1
+    counted = re.compile(r"^gossamer_worker_dom_pages_total\{.*\} [1-9]", re.M)
+    wait_for(lambda: counted.search(ask(url, "/metrics")[1]))
     [listed] = json.loads(ask(url, "/api/sites?search=127&sort=site")[1])["sites"]
     assert listed["site"] == site.address and listed["predicted"] >= 401
     for path in ("/api/sites?sort=1;drop", "/api/sites?page=x", "/api/url?url=%00", "/api/url"):

@@ -73,6 +73,11 @@ class _Figures(Collector):
             ("sites", "sites", "A worker's sites that have work."),
             ("cpu_ratio", "cpu", "A worker's use of its core."),
             ("lag_seconds", "lag", "The lag of a worker's event loop."),
+            (
+                "dom_pages_total",
+                "dom_pages",
+                "Pages that a worker read with the slower DOM parser.",
+            ),
         ):
             yield _family(
                 f"worker_{name}",

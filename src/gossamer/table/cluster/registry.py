@@ -36,6 +36,7 @@ class Heartbeat(msgspec.Struct):
     statuses: dict[int, int] = {}  # captures since it began
     error: str = ""
     round_trip: float = 0.0  # of a poll, in seconds
+    dom_pages: int = 0  # pages that the scanner left to the DOM parser
 
 
 class RegisteredWorker(NamedTuple):

@@ -29,6 +29,7 @@ class WorkerStatus(msgspec.Struct):
     trouble: str  # why the worker is paused, or that its lease has expired
     shard: int = 1
     table_seconds: float = 0.0  # how long its polls of the table take
+    dom_pages: int = 0  # pages that its scanner left to the DOM parser
 
 
 class RegionStatus(msgspec.Struct):
@@ -74,6 +75,7 @@ def cluster(db: Database) -> Cluster:
                     trouble="its lease has expired" if expired else heartbeat.error,
                     shard=shard,
                     table_seconds=heartbeat.round_trip,
+                    dom_pages=heartbeat.dom_pages,
                 )
             )
         return Cluster(

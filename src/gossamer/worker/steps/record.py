@@ -20,6 +20,7 @@ class Recorder:
         self.uncommitted_captures = 0
         self.uncommitted_bytes = 0  # as downloaded
         self.statuses: Counter[int] = Counter()
+        self.dom_pages = 0  # pages that the scanner left to the DOM parser
         self._journal = journal
 
     def record(self, site: Site, link: Link, parsed: Parsed) -> Capture:
@@ -57,4 +58,6 @@ class Recorder:
         self.uncommitted_captures += 1
         self.uncommitted_bytes += size
         self.statuses[capture.status] += 1
+        if found.page and found.page.fell_back:
+            self.dom_pages += 1
         return capture

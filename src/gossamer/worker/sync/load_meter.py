@@ -67,6 +67,7 @@ class LoadMeter:
             links=self._steps.page_links.links_found,
             links_sent=self._steps.router.links_sent,
             statuses=dict(self._steps.recorder.statuses),
+            dom_pages=self._steps.recorder.dom_pages,
             error=error,
         )
         return heartbeat, [self._with_details(s, site_loads[s]) for s in largest if with_site_loads]
