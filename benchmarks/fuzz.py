@@ -1,188 +1,119 @@
-"""Fuzzes the link scanner or the HTTP reader under AddressSanitizer. It needs gcc.
+"""Fuzzes the compiled modules and the HTTP reader, guided by coverage, under ASan and UBSan.
 
-    uv run --with cython --with setuptools benchmarks/fuzz.py scanner|reader [SECONDS]
+    uv run --with atheris --with cython benchmarks/fuzz.py SECONDS [TARGET...]
 
-Inputs are seeded mutations, not guided by coverage. The scanner must agree with the DOM, and the
-reader with itself at any split of the bytes. What fails is saved in the current folder.
+It needs clang. Each target in fuzz_targets.py runs for SECONDS, on a copy of the package in which
+every extension module of pyproject.toml is built with the sanitizers. Inputs that fail are saved
+in the current folder.
 """
 
-import gzip
+import argparse
 import os
-import random
+import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
-import time
-import zlib
-from collections.abc import Callable
+import tomllib
+import traceback
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import brotli
+import atheris
 
-import gossamer
-from gossamer.fetch.codings import decode
-from gossamer.fetch.http1.reader import ResponseReader
-from gossamer.model.reasons import FetchError
-from gossamer.web.html import fingerprint
-from gossamer.web.html.parse import read_with_dom, read_with_scanner
-
-TAGS = "a area base meta p b div table tr td th caption select option svg text path title script style textarea iframe noembed head body form noscript template linearGradient"
-MARKUP = [
-    *(
-        f"<{slash}{tag}{end}".encode()
-        for tag in TAGS.split()
-        for slash in ("", "/")
-        for end in (">", " ")
-    ),
-    *b"href= src= rel=nofollow name=robots content= <!-- --> --!> <! <? <![CDATA[ ]]> &amp; &amp &#x41; &#0; &#150 &notit; &# # /> = ' \" < > & / 12:30 pm deadbeefdeadbeef".split(),
-    *(b" ", b"\n", b"\r\n", b"\v", b"\f", b"\x01", b"\x7f", "é日😀".encode(), b"<a href=x>"),
-]
-HTTP = [
-    *(
-        b"\r\n",
-        b"\n",
-        b"\r\n\r\n",
-        b" ",
-        b":",
-        b";",
-        b"0",
-        b"ffffffff",
-        b"-1",
-        b"\xb2",
-        b"HTTP/1.1 100 Continue\r\n\r\n",
-    ),
-    *(
-        b"Content-Length: 5\r\n",
-        b"Transfer-Encoding: chunked\r\n",
-        b"Content-Encoding: gzip, br\r\n",
-        b"Connection: close\r\n",
-    ),
-]
+ROOT = Path(__file__).resolve().parents[1]
+FLAGS = "-O1 -g -shared -fPIC -fwrapv -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
+SAVED_FAILURES = 20
+IN_CHILD = "FUZZ_WORK"  # names the temporary folder, in the process that runs a target
 
 
-def mutate(rng: random.Random, data: bytes, words: list[bytes]) -> bytes:
-    for _ in range(rng.randrange(1, 12)):
-        at = rng.randrange(len(data) + 1)
-        insert = rng.choices(
-            [rng.choice(words), b"", rng.randbytes(1), data[rng.randrange(at + 1) : at][:60]],
-            [20, 4, 1, 3],
-        )[0]
-        data = data[:at] + insert + data[at + rng.choice((0, 0, 0, 1, 8)) :]
-    return data
+def build(work: Path) -> None:
+    shutil.copytree(ROOT / "src", work / "src", ignore=shutil.ignore_patterns("*.so"))
+
+    def build_module(module: dict) -> None:
+        source, *others = (work / name for name in module["sources"])
+        generated = source.with_suffix(".c")
+        if source != generated:
+            subprocess.run([sys.executable, "-m", "cython", source, "-o", generated], check=True)
+        built = work / "src" / f"{module['name'].replace('.', '/')}.so"
+        includes = [sysconfig.get_path("include"), *module.get("include-dirs", ())]
+        options = [*FLAGS.split(), *(f"-I{folder}" for folder in includes)]
+        options += [f"-l{name}" for name in module.get("libraries", ())]
+        subprocess.run(["clang", generated, *others, *options, "-o", built], check=True, cwd=work)
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(build_module, project["tool"]["setuptools"]["ext-modules"]))
 
 
-def scanner_trial(rng: random.Random) -> Callable[[], bytes | None]:
-    pages = [
-        path.read_bytes()
-        for path in rng.sample(sorted(Path("/usr/share/doc").rglob("*.html")), 300)
-    ]
+def fuzz(work: Path, name: str, seconds: int) -> None:
+    """Runs one target in this process, and never returns."""
+    # The HTTP reader is Python. Tracing the other Python code would only slow the native targets.
+    with atheris.instrument_imports(include=["gossamer.fetch"]):
+        from fuzz_targets import TARGETS
+    target, failures = TARGETS[name], 0
+    (corpus := work / name).mkdir()
+    for number, seed in enumerate(target.seeds):
+        (corpus / str(number)).write_bytes(seed)
+    escaped = ("".join(f"\\x{byte:02x}" for byte in word) for word in target.words)
+    (words := work / f"{name}.dict").write_text("".join(f'"{word}"\n' for word in escaped))
 
-    def trial() -> bytes | None:
-        at = rng.randrange(len(page := rng.choice(pages)) + 1)
-        data = mutate(rng, page[at : at + rng.choice((0, 0, 40, 400))], MARKUP)
-        if (ours := read_with_scanner(data, "utf-8")) is None:
-            return None
-        found = [
-            (set(p.links), p.nofollow_hrefs, p.base, sorted(p.metas), p.text)
-            for p in (ours, read_with_dom(data, "utf-8"))
-        ]
-        is_stable = fingerprint.stable(ours.text) == fingerprint.stable_text(
-            ours.text, fingerprint.is_volatile
-        )
-        return None if found[0] == found[1] and is_stable else data
-
-    return trial
-
-
-def read(pieces: list[bytes]) -> object:
-    reader = ResponseReader(5000)
-    try:
-        if not any(reader.feed(piece) for piece in pieces):
-            reader.close()
-    except FetchError as error:
-        return error.verdict
-    return reader.head, reader.truncation, decode(reader.head, reader.body.start(5000), 100_000)
-
-
-def reader_trial(rng: random.Random) -> Callable[[], bytes | None]:
-    text = b"<p>Some words. " * 40
-    bodies = {
-        b"gzip": gzip.compress(text),
-        b"br": brotli.compress(text),
-        b"deflate": zlib.compress(text),
-        b"zstd": b"\x28\xb5\x2f\xfd\x20\x02\x11\0\0ab",
-        b"identity": text[:30],
-    }
-    answers = [
-        b"HTTP/1.1 200 OK\r\nContent-Encoding: %b\r\n" % name + framing % (len(body), body)
-        for name, body in bodies.items()
-        for framing in (
-            b"Content-Length: %d\r\n\r\n%b",
-            b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n",
-        )
-    ]
-
-    def trial() -> bytes | None:
-        data, step = mutate(rng, rng.choice(answers), HTTP), rng.randrange(1, 30)
+    def check(data: bytes) -> None:
+        nonlocal failures
         try:
-            return (
-                None
-                if read([data]) == read([data[at : at + step] for at in range(0, len(data), step)])
-                else data
-            )
+            target.check(data)
         except Exception:
-            return data
+            failures += 1
+            print("FAILED", file=sys.stderr, flush=True)
+            if failures <= SAVED_FAILURES:
+                Path(f"{name}-{failures}.bin").write_bytes(data)
+                print(f"{name}-{failures}.bin: {traceback.format_exc(-1):.600}", flush=True)
 
-    return trial
+    options = f"-max_total_time={seconds} -max_len=1200 -timeout=10 -artifact_prefix={name}-"
+    atheris.Setup([name, str(corpus), f"-dict={words}", *options.split()], check)
+    atheris.Fuzz()
 
 
-def under_sanitizer() -> int:
+def run(work: Path, name: str, seconds: int) -> bool:
+    """Runs one target under the sanitizers, prints its figures, and returns whether it passed."""
+    environment = os.environ | {
+        IN_CHILD: str(work),
+        "LD_PRELOAD": str(Path(atheris.path(), "asan_with_fuzzer.so")),
+        "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=2:quarantine_size_mb=16",
+        "PYTHONMALLOC": "malloc",  # so that ASan sees the bounds of each object
+        "PYTHONPATH": str(work / "src"),
+    }
+    command = [sys.executable, __file__, str(seconds), name]
+    child = subprocess.run(command, env=environment, stderr=subprocess.PIPE, errors="replace")
+    done = re.search(r"#(\d+)\s+DONE\s+cov: (\d+)", child.stderr)
+    if child.returncode or not done:
+        print(f"{child.stderr[-8000:]}\n{name}: crashed")
+        return False
+    failures = child.stderr.splitlines().count("FAILED")
+    print(
+        f"{name}: {int(done[1]):,} runs, {int(done[2]):,} edges covered, {failures:,} failures",
+        flush=True,
+    )
+    return not failures
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("seconds", type=int, help="for each target")
+    parser.add_argument("targets", nargs="*", help="by default, all")
+    arguments = parser.parse_args()
+    if IN_CHILD in os.environ:
+        fuzz(Path(os.environ[IN_CHILD]), arguments.targets[0], arguments.seconds)
+    from fuzz_targets import TARGETS
+
+    if arguments.seconds < 1 or not set(arguments.targets) <= set(TARGETS):
+        parser.error(f"give at least 1 second, and any of these targets: {', '.join(TARGETS)}")
     with tempfile.TemporaryDirectory() as work:
-        copy = shutil.copytree(
-            Path(gossamer.__file__).parent,
-            Path(work, "gossamer"),
-            ignore=shutil.ignore_patterns("*.so", "*.c"),
-        )
-        flags = {"CFLAGS": "-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"}
-        subprocess.run(
-            [
-                sys.executable,
-                "-m",
-                "Cython.Build.Cythonize",
-                "-q",
-                "-i",
-                *copy.glob("web/html/*.pyx"),
-            ],
-            env=os.environ | flags,
-            check=True,
-            cwd=work,
-        )
-        runtime = [
-            subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
-            for name in ("libasan.so", "libstdc++.so")
-        ]
-        checked = {
-            "LD_PRELOAD": " ".join(runtime),
-            "ASAN_OPTIONS": "detect_leaks=0",
-            "PYTHONMALLOC": "malloc",
-            "PYTHONPATH": work,
-        }
-        return subprocess.run([sys.executable, *sys.argv], env=os.environ | checked).returncode
+        build(Path(work))
+        passed = [run(Path(work), name, arguments.seconds) for name in arguments.targets or TARGETS]
+    return not all(passed)
 
 
 if __name__ == "__main__":
-    if "ASAN_OPTIONS" not in os.environ:
-        sys.exit(under_sanitizer())
-    target, end = sys.argv[1], time.monotonic() + float((*sys.argv, 600)[2])
-    attempt, trials, failures = (
-        {"scanner": scanner_trial, "reader": reader_trial}[target](random.Random(1)),
-        0,
-        0,
-    )
-    while time.monotonic() < end:
-        trials += 1
-        if (failing := attempt()) is not None and (failures := failures + 1) <= 50:
-            Path(f"{target}-{failures}.bin").write_bytes(failing)
-    print(f"{target}: {trials:,} inputs, {failures:,} failures, with {gossamer.__file__}")
-    sys.exit(bool(failures))
+    sys.exit(main())
