@@ -123,7 +123,7 @@ def _in_place(site: SiteSample) -> Advice | None:
     for url in urls[:_PAGES_READ]:
         page = read[url.url] = site.read(url.url)
         ordinary += not (page and (page.barrier or page.asks_for_password))
-        if ordinary > _PAGES_READ // 3:
+        if ordinary > min(len(urls), _PAGES_READ) // 3:
             return None
     forms = Counter(page.content for page in read.values() if page and page.asks_for_password)
     found = defaultdict(list)
