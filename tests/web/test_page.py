@@ -137,6 +137,8 @@ def test_pages_that_need_the_tree_fall_back():
     for html, links in [
         (b"<frameset><frame src=x>", {"x": b""}),
         (b"<table><a href=x><tbody>a", {"x": b"a"}),
+        (b"<table><a href=x><td></td><select><a>a", {"x": b"a"}),
+        (b"<a href=x><math><annotation-xml></a>a", {"x": b"a"}),
         (b"<table>a<td>b<tr><a href=x>c", {"x": b"c"}),
         (b"<a href=x>a<table><td>b</table></a>c", {"x": b"a b"}),
     ]:

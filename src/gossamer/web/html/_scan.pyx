@@ -243,6 +243,7 @@ cdef class Scanner:
             if is_same_name(element.name, name):
                 return self.pop_to(element - 1)
             matters |= element.content != FOREIGN or element.is_hidden or element.tag == A
+            matters |= is_word(element.name, b"annotation-xml")  # which bounds HTML's end tags
             element -= 1
         if matters or element.content != HTML:
             return False
@@ -291,7 +292,9 @@ cdef class Scanner:
         if TABLE <= tag <= COL:
             return self.start_table_tag(kind, name)
         if tag == SELECT:  # inside which the end tags of these are ignored
-            return self.top.tag != OBJECT and self.top.tag != MARQUEE and not self.is_in_anchor()
+            return not (
+                self.top.tag in (OBJECT, MARQUEE) or self.top.has_open_anchor or self.is_in_anchor()
+            )
         return tag == OTHER or self.push(kind, name, HTML)
 
     cdef bint end_tag(self, Kind kind, Span name) except -1:
