@@ -2,7 +2,7 @@
 
     uv run --with atheris --with cython benchmarks/fuzz.py SECONDS [TARGET...]
 
-It needs clang. Each target in fuzz_targets.py runs for SECONDS, on a copy of the package in which
+It needs clang. Each named target of fuzz_targets.py runs for SECONDS, on a copy of the package in which
 every extension module of pyproject.toml is built with the sanitizers. Inputs that fail are saved
 in the current folder.
 """
@@ -35,7 +35,10 @@ def build(work: Path) -> None:
         source, *others = (work / name for name in module["sources"])
         generated = source.with_suffix(".c")
         if source != generated:
-            subprocess.run([sys.executable, "-m", "cython", source, "-o", generated], check=True)
+            subprocess.run(
+                [sys.executable, "-m", "cython", "-I", work / "src", source, "-o", generated],
+                check=True,
+            )
         built = work / "src" / f"{module['name'].replace('.', '/')}.so"
         includes = [sysconfig.get_path("include"), *module.get("include-dirs", ())]
         options = [*FLAGS.split(), *(f"-I{folder}" for folder in includes)]
@@ -101,7 +104,9 @@ def run(work: Path, name: str, seconds: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("seconds", type=int, help="for each target")
-    parser.add_argument("targets", nargs="*", help="by default, all")
+    parser.add_argument(
+        "targets", nargs="*", help='by default "all", which gives each input to every other'
+    )
     arguments = parser.parse_args()
     if IN_CHILD in os.environ:
         fuzz(Path(os.environ[IN_CHILD]), arguments.targets[0], arguments.seconds)
@@ -111,7 +116,7 @@ def main() -> int:
         parser.error(f"give at least 1 second, and any of these targets: {', '.join(TARGETS)}")
     with tempfile.TemporaryDirectory() as work:
         build(Path(work))
-        passed = [run(Path(work), name, arguments.seconds) for name in arguments.targets or TARGETS]
+        passed = [run(Path(work), name, arguments.seconds) for name in arguments.targets or ["all"]]
     return not all(passed)
 
 

@@ -12,15 +12,19 @@ from typing import NamedTuple
 
 import brotli
 import msgspec
+from ada_url import join_url
 
 from gossamer.fetch import fields
 from gossamer.fetch.codings import decode
 from gossamer.fetch.http1.reader import ResponseReader
+from gossamer.frontier.links import _link_sorter
+from gossamer.frontier.links.link_sorter import LinkSorter, PageContext
 from gossamer.model.reasons import FetchError
 from gossamer.storage import framing
 from gossamer.web.html import _stable_text, fingerprint
 from gossamer.web.html.parse import read_with_dom, read_with_scanner
-from gossamer.web.urls import parts
+from gossamer.web.urls import _join, parts
+from gossamer.web.urls.resolve import resolve
 
 
 class Target(NamedTuple):
@@ -63,11 +67,29 @@ def check_fingerprint(data: bytes) -> None:
 
 
 def check_url_parts(data: bytes) -> None:
-    url, _, href = data.decode(errors="replace").partition(" ")
-    assert_as_source(parts, "join_plain", url, href)
+    url = data.decode(errors="replace")
     for name, function in source_of(parts).items():
         if callable(function) and name[0] != "_" and function.__code__.co_argcount == 1:
             assert_as_source(parts, name, url)
+
+
+def check_links(data: bytes) -> None:
+    """The first line leads to the page, and the others are its hrefs."""
+    first, *hrefs = data.decode(errors="replace").split("\n")
+    base, flags = resolve("https://e.org/a/b", first) or "http://e/", zlib.crc32(data)
+    for href in hrefs:
+        if joined := _join.join_plain(base, href):
+            assert_equal(joined, join_url(base, href))
+    origin, loaded = parts.origin_of(base), set()
+    context = PageContext(base, "utf-8", bool(flags & 1), 0, (), loaded, (), bool(flags & 2))
+    context.origin, context.prefixes = f"{origin}/", [f"{origin}/a/"]
+    capacity = 3 if flags & 4 else 100
+    sorters = LinkSorter(capacity), _link_sorter.LinkSorter(capacity)
+    links = {href: href[:15].encode().replace(b"\n", b"") for href in hrefs}
+    for _ in range(3):
+        plain, native = (sorter.sort(links, set(hrefs[::2]), context) for sorter in sorters)
+        assert_equal(native, plain)
+        loaded.update(key for _, key, _ in plain[1][::2])
 
 
 def check_records(data: bytes) -> None:
@@ -116,6 +138,12 @@ PAGES = [
 ]
 VOLATILE = b"9:15 AM pm 0a1b2c3d4e5f6a7b8c 123e4567-e89b-12d3-a456 (1700000000.123) 1700000000123, aB1cD2eF3gH4iJ5kL6mN7"
 URLS = [b"https://a.example:8080/b/c.html?d=1&e#f ../g", b"http://[::1]/a/ https://b.example/c?d"]
+HREFS = [
+    b"/a/c\n../d\n./e?f=1&utm_x=2\n//b.example\nmailto:a\n/a\n/%C3%A9;x\nhttps://e.org/g\n\n?h"
+]
+HREF_PARTS = (
+    b"\n http:// https:// // ../ ./ xn-- %2e %41 %2F ?s= &gclid=1 ;jsessionid=1 :81 #".split(b" ")
+)
 TEXT = b"<p>Some words. " * 40
 RESPONSES = [
     b"HTTP/1.1 200 OK\r\nContent-Encoding: %b\r\n" % coding + frame % (len(body), body)
@@ -137,6 +165,20 @@ TARGETS = {
     "scanner": Target(check_scanner, PAGES, MARKUP),
     "fingerprint": Target(check_fingerprint, [VOLATILE], VOLATILE.split()),
     "url-parts": Target(check_url_parts, URLS, [b"http://", b"/../", b"xn--", b"%2e"]),
+    "links": Target(check_links, HREFS, HREF_PARTS),
     "records": Target(check_records, RESPONSES, HTTP),
     "reader": Target(check_reader, RESPONSES, HTTP),
 }
+
+
+def check_all(data: bytes) -> None:
+    for target in EACH:
+        target.check(data)
+
+
+EACH = list(TARGETS.values())
+TARGETS["all"] = Target(
+    check_all,
+    [seed for target in EACH for seed in target.seeds],
+    [word for target in EACH for word in target.words],
+)

@@ -1,5 +1,7 @@
 """The `gossamer` command."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +13,9 @@ from gossamer.log import say
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Collecting garbage among freshly imported modules, and again at the exit, finds none.
+    gc.set_threshold(20_000, 5, 5)
+    atexit.register(gc.freeze)
     try:
         options = build_parser().parse(arguments)
         # Each command's module is imported only when it runs, so that all start quickly.

@@ -7,6 +7,8 @@ from gossamer.frontier.links import deferred
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Flag, Link, State, Url
 
+_SMALL_RISE = 1.5
+
 
 class WatchedUrl(msgspec.Struct, gc=False):
     """A URL that is not in memory, because it waits in the table or belongs to another worker."""
@@ -53,18 +55,17 @@ class ScoreIncrements:
             self.requeue(site, url)
 
     def _can_wait(self, site: Site, url: Url, increment: float) -> bool:
-        """In a large site, a write is not worth it while the URL stays far back in its queue."""
+        """In a large site, a write is not worth it for a small rise, or far back in the queue."""
         if site.counters.known < deferred.LARGE_SITE or url.flags or not url.link_score:
             return False
         queue, score = site.hosts.of(url).queue, self._frontier.score(url)
-        if not (score > 0 and queue.is_far_back(score * (1 + increment / url.link_score))):
+        rise = 1 + increment / url.link_score
+        if score <= 0 or not (rise < _SMALL_RISE or queue.is_far_back(score * rise)):
             return False
         self.watch(site.name, url)
         watched = self.watched[url.key]
-        watched.known_score, watched.unsent = (
-            url.link_score * queue.table_score / score / 2,
-            increment,
-        )
+        watched.known_score *= max(queue.table_score / score / 2, 1)
+        watched.unsent = increment
         return True
 
     def requeue(self, site: Site, url: Url) -> None:

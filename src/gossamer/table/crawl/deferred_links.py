@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from isal import isal_zlib
+
 from gossamer.frontier.journal import SiteChange
 from gossamer.frontier.links.deferred import bucket_of
 from gossamer.model.urls import Link
@@ -16,12 +18,20 @@ def write(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -> None:
         for bucket, last_id in change.merged.items():
             sql = "DELETE FROM deferred_links WHERE site = ? AND bucket = ? AND id <= ?"
             db.run(sql, site, bucket, last_id)
-        rows += [(site, n, len(links), encode(links)) for n, links in change.added.items()]
+        rows += [(site, n, len(links), _packed(links)) for n, links in change.added.items()]
     numbered = zip(db.new_ids("last_batch", len(rows)), rows, strict=True)
     db.insert(
         "deferred_links (id, site, bucket, size, links, checkpoint)",
         [(number, *row, checkpoint) for number, row in numbered],
     )
+
+
+def _packed(links: Sequence[Link]) -> bytes:
+    return isal_zlib.compress(encode(links), 1)
+
+
+def links_in(stored: bytes) -> list[Link]:
+    return decode_links(isal_zlib.decompress(stored))
 
 
 def sizes(db: Database, sites: Sequence[int]) -> Mapping[int, Mapping[int, int]]:
@@ -39,9 +49,7 @@ def read(db: Database, site: int, bucket: int, after: int) -> tuple[list[Link], 
         "SELECT id, links FROM deferred_links WHERE site = ? AND bucket = ? AND id > ? ORDER BY id"
     )
     rows = db.rows(sql, site, bucket, after)
-    return [link for _, links in rows for link in decode_links(links)], rows[-1][
-        0
-    ] if rows else None
+    return [link for _, links in rows for link in links_in(links)], rows[-1][0] if rows else None
 
 
 def find(db: Database, site: int, keys: set[int]) -> Iterator[Link]:

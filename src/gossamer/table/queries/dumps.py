@@ -5,7 +5,7 @@ Reads are short, so that SQLite can truncate its write-ahead log while a crawl r
 
 from collections.abc import Iterator, Sequence
 
-from gossamer.table.crawl import out_of_scope
+from gossamer.table.crawl import deferred_links, out_of_scope
 from gossamer.table.crawl.deliveries import decode_delivery
 from gossamer.table.db import meta
 from gossamer.table.db.conditions import NOT_ABSENT
@@ -92,13 +92,16 @@ def _loose_links(db: Database, moment: PointInTime) -> Batches:
             for site, _, keys, pages in rows
             for link in out_of_scope.links_in(site, keys, pages)
         ]
-    for table, key in (("inbox", "site, id"), ("deferred_links", "site, bucket, id")):
+    for table, key, links_in in (
+        ("inbox", "site, id", decode_links),
+        ("deferred_links", "site, bucket, id", deferred_links.links_in),
+    ):
         columns, keys = f"{key}, links", key.count(",") + 1
         for rows in _scan(db, moment.rows(table, columns), columns, keys, size=_PACKED_BATCH):
             yield [
                 (site_of(link.url), link.key, link.url, "waiting", None, None, link.depth)
                 for row in rows
-                for link in decode_links(row[-1])
+                for link in links_in(row[-1])
                 if link.url
             ]
     for rows in _scan(db, moment.rows("outbox", "target, id, batch"), "target, id, batch", 2):
