@@ -1,9 +1,11 @@
+import gc
 import os
+import subprocess
 from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import servers
+from support import fork_server, servers
 from support.names import Names
 from support.program import Gossamer
 from support.server import Site
@@ -23,6 +25,12 @@ def gossamer(tmp_path, request):
     program = Gossamer(tmp_path, may_fork=not request.node.get_closest_marker("cold_start"))
     yield program
     program.end_all()
+
+
+@pytest.fixture(autouse=True)
+def forked_workers(request, monkeypatch):
+    if not request.node.get_closest_marker("cold_start"):
+        monkeypatch.setattr(subprocess, "Popen", fork_server.WorkerPopen)
 
 
 @pytest.fixture
@@ -78,6 +86,12 @@ def on_either_table(request, gossamer):
 def pytest_collection_modifyitems(items):
     """The tests that need a longer timeout start first, so that none runs alone at the end."""
     items.sort(key=lambda item: not item.get_closest_marker("timeout"))
+
+
+def pytest_collection_finish():
+    """The garbage collector need not keep visiting what the imports have made."""
+    gc.freeze()
+    gc.set_threshold(20_000, 5, 5)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -6,7 +6,6 @@ import json
 import re
 import shutil
 import subprocess
-import tarfile
 import time
 import zipfile
 
@@ -130,8 +129,7 @@ def test_a_repair_takes_in_revisits_as_they_were_fetched(gossamer, serve):
 
 def test_revisits_of_format_1_are_corrected_in_exports(gossamer):
     """The fixture is the folder that `refreshed` left with that release, at its fixtures' address."""
-    with tarfile.open(released.FIXTURES / "format-1/refreshed.tar.xz") as archive:
-        archive.extractall(gossamer.dir, filter="data")
+    released.extract(released.FIXTURES / "format-1/refreshed.tar.xz", gossamer.dir)
     export_collections(gossamer)
     urls = {released.ORIGIN + path: body for path, body in BODIES.items()}
     with pywb(gossamer.home) as latest:

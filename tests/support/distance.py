@@ -69,7 +69,7 @@ class _Side(asyncio.Protocol):
         self.transport = transport
         if self.is_client:
             self.proxy.clients.add(self)
-            transport.pause_reading()
+            self._loop.call_soon(transport.pause_reading)  # Python 3.11.2 would ignore it here
             self._connecting = self._loop.create_task(self._connect())
 
     async def _connect(self):

@@ -19,8 +19,12 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from pathlib import Path
+
+from gossamer.platform import WORKER_ENVIRONMENT
 
 _IMPORTED = """
     gossamer.cli.main gossamer.cli.crawl gossamer.cli.inspect gossamer.cli.history gossamer.cli.data
@@ -30,7 +34,12 @@ _IMPORTED = """
     gossamer.extract.language gossamer.web.html.dom aiodns cloudpickle importlib.metadata
     publicsuffixlist pyarrow.parquet rich.cells truststore urllib.request uvloop
 """
-_MODULES = ("gossamer", "gossamer.worker", "gossamer.jobs")
+_WORKERS = ("gossamer.worker", "gossamer.jobs")
+# These commands get no server of their own. Should one start a process, it would be a cold one.
+_WITHOUT_WORKERS = """
+    add changes check cluster copy diff failures get history ls prune rollback shard site snapshot
+    status why
+"""
 _READ_AT_START = ("PYTHON", "LD_")  # variables that a running interpreter no longer looks at
 _PR_SET_CHILD_SUBREAPER = 36
 _START = inspect.signature(subprocess.Popen._execute_child)
@@ -40,14 +49,18 @@ _own_server = None
 class Popen(subprocess.Popen):
     """Forks what it can, and starts any other command in the usual way."""
 
+    modules = ("gossamer", *_WORKERS)
     has_server = False  # its first child is a fork server, and not a worker
 
     def _execute_child(self, *arguments):
         given = _START.bind(self, *arguments).arguments
         env = dict(given["env"] or os.environ)
-        match [word for word in given["args"] if word != "-P"]:
-            case [sys.executable, "-m", module, *words] if module in _MODULES and _can_fork(env):
-                self.has_server = module == "gossamer"
+        words = given["args"] if isinstance(given["args"], list) else []
+        match [word for word in words if word != "-P"]:
+            case [sys.executable, "-m", module, *words] if module in self.modules and _can_fork(
+                env
+            ):
+                self.has_server = module == "gossamer" and _may_start_workers(words)
             case _:
                 return super()._execute_child(*arguments)
         standard = enumerate(given[name] for name in ("p2cread", "c2pwrite", "errwrite"))
@@ -56,7 +69,8 @@ class Popen(subprocess.Popen):
         request = {
             "module": module,
             "words": words,
-            "cwd": str(given["cwd"] or "."),
+            "has_server": self.has_server,
+            "cwd": str(Path(given["cwd"] or ".").absolute()),
             "env": env,
             "numbers": list(files),
             "blocked": list(signal.pthread_sigmask(signal.SIG_BLOCK, [])),
@@ -71,6 +85,16 @@ class Popen(subprocess.Popen):
             self.pid, self._child_created = int(answer.readline()), True
         pipes = ("p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite")
         return self._close_pipe_fds(*(given[name] for name in pipes))
+
+
+class WorkerPopen(Popen):
+    """Forks the workers of a test that calls the Python API itself."""
+
+    modules = _WORKERS
+
+
+def _may_start_workers(words):
+    return bool(words) and words[0] not in _WITHOUT_WORKERS.split()
 
 
 def _can_fork(env):
@@ -92,7 +116,7 @@ def _server(libraries):
     _adopt_orphans()
     ours, theirs = socket.socketpair()
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    env["LD_PRELOAD"] = libraries
+    env |= WORKER_ENVIRONMENT | {"LD_PRELOAD": libraries}  # a fork would not read them
     with theirs:
         subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, stdout=theirs, env=env)
     return ours
@@ -126,8 +150,9 @@ def _become(channel, *files):
     os.environ.clear()
     os.environ.update(request["env"])
     tempfile.tempdir, sys.argv[1:] = None, request["words"]
-    if request["module"] == "gossamer":
+    if request["has_server"]:
         _fork_own_server()
+    if request["module"] == "gossamer":
         sys.path.insert(0, request["cwd"])
     signal.pthread_sigmask(signal.SIG_SETMASK, request["blocked"])
     _run(request["module"])
@@ -148,13 +173,21 @@ def _fork_own_server():
     global _own_server
     _adopt_orphans()
     _own_server, theirs = socket.socketpair()
-    if not os.fork():
+    if not (server := os.fork()):
         _own_server.close()
         for number in range(3):
             os.dup2(theirs.fileno(), number)  # the command's pipes must close when it ends
         _serve(theirs)
     theirs.close()
     subprocess.Popen = Popen
+    atexit.register(_end, server)
+
+
+def _end(server):
+    """It would stay as a zombie of the test process, and slow down every listing of processes."""
+    with suppress(ProcessLookupError, ChildProcessError):
+        os.kill(server, signal.SIGKILL)
+        os.waitpid(server, 0)
 
 
 def _run(module):
@@ -172,8 +205,27 @@ def _run(module):
     os._exit(status)
 
 
-if __name__ == "__main__":
+def _warm_up():
+    """Does once what each process would do, as far as no file or variable has a part in it."""
     for name in _IMPORTED.split():
         import_module(name)
+    import duckdb
+    import msgspec
+
+    from gossamer.cli import main
+    from gossamer.web.urls.sites import Sites, installed_suffix_list
+
+    main.build_parser = cache(main.build_parser)
+    main.build_parser()
+    Sites(installed_suffix_list()).site_of("example.org")
+    for record in msgspec.Struct.__subclasses__():
+        with suppress(TypeError, NameError):  # not every record can be decoded
+            msgspec.msgpack.Decoder(record)
+    with duckdb.connect() as connection:  # its threads end with it
+        connection.sql("SELECT 1").fetchall()
+
+
+if __name__ == "__main__":
+    _warm_up()
     gc.freeze()
     _serve(socket.socket(fileno=os.dup(0)))

@@ -11,6 +11,9 @@ from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 import psutil
+import pytest
+from fastwarc import cli as fastwarc_cli
+from warcio import cli as warcio_cli
 from warcio.archiveiterator import ArchiveIterator
 
 from support import fork_server
@@ -23,11 +26,13 @@ def wait_for(condition, process=None, *, seconds=120):
     deadline = time.monotonic() + seconds
     while True:
         has_exited = process is not None and process.poll() is not None
+        began = time.monotonic()
         if result := condition():
             return result
         assert not has_exited, f"the process exited with {process.returncode}{_errors_of(process)}"
         assert time.monotonic() < deadline, f"it never happened{_errors_of(process)}"
-        time.sleep(0.01)
+        # A condition that runs a command must leave the CPU to what it waits for.
+        time.sleep(min(max(0.01, 3 * (time.monotonic() - began)), 0.2))
 
 
 def _errors_of(process):
@@ -142,12 +147,12 @@ class Gossamer:
     def assert_archive_is_sound(self, *, crlf_heads=True):
         """fastwarc finds a payload only after a head whose lines end in CRLF; warcio after any."""
         self.run("check")
-        tools = Path(sys.executable).parent
-        subprocess.run([tools / "warcio", "check", *self.warcs], check=True)
+        with pytest.raises(SystemExit) as warcio:
+            warcio_cli.main(["check", *map(str, self.warcs)])
+        assert warcio.value.code == 0
         for path in self.warcs:
-            subprocess.run(
-                [tools / "fastwarc", "check", *["-p"] * crlf_heads, "-q", path], check=True
-            )
+            words = ["check", *["-p"] * crlf_heads, "-q", str(path)]
+            assert not fastwarc_cli.main(words, standalone_mode=False), path
 
     def end_all(self):
         """What they wrote to stderr is printed, for the report of a test that fails."""

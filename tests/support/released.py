@@ -69,11 +69,16 @@ def without_new_fields(now, then):
     return now
 
 
+def extract(path, folder):
+    with tarfile.open(path) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        archive.extractall(folder)
+
+
 def unpack(format_number, folder):
     """Puts a release's crawl into `folder`, and returns the answers that the release gave."""
     fixture = FIXTURES / f"format-{format_number}"
-    with tarfile.open(fixture / "crawl.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    extract(fixture / "crawl.tar.xz", folder)
     return json.loads((fixture / "answers.json").read_text())
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import fcntl
+import hashlib
+import hmac
 import os
 import pickle
 import pwd
@@ -12,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from base64 import b64encode
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -26,6 +29,15 @@ from support.server import free_port, listens
 PASSWORD, S3_SECRET = "pg-secret-3141", "s3-secret-2718"
 
 
+def _quick_verifier(password):
+    """A SCRAM verifier of one round. The usual 4,096 would be most of a connection's cost."""
+    salt = secrets.token_bytes(16)
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1)
+    client, server = (hmac.digest(salted, key, "sha256") for key in (b"Client Key", b"Server Key"))
+    parts = (salt, hashlib.sha256(client).digest(), server)
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*(b64encode(part).decode() for part in parts))
+
+
 class Postgres:
     def __init__(self, *settings):
         """Each of `settings` is a NAME=VALUE of the server's."""
@@ -38,7 +50,7 @@ class Postgres:
             key := self.folder / "key.pem"
         )
         key.chmod(0o600)
-        (self.folder / "password").write_text(PASSWORD)
+        (self.folder / "password").write_text(_quick_verifier(PASSWORD))
         # It refuses to run as root.
         self._as = {"cwd": self.folder}
         if os.getuid() == 0:

@@ -6,6 +6,7 @@ import random
 import shutil
 import sqlite3
 import tempfile
+import zlib
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -72,7 +73,8 @@ def _environment(folder):
 def _built(articles):
     """The installed and filled wiki, which is kept for later runs."""
     scripts = installed(_CODE) / "maintenance"
-    folder = Path(tempfile.gettempdir(), f"gossamer-mediawiki-{articles}")
+    version = zlib.crc32((_SETTINGS + _dump(articles)).encode())  # each Python has its own prose
+    folder = Path(tempfile.gettempdir(), f"gossamer-mediawiki-{version:x}")
     with Path(f"{folder}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if (folder / "complete").exists():
