@@ -148,7 +148,13 @@ class Replayer:
         self._changes_since, self._reported = result.checkpoint, self.committed
         self.polls += 1
         if cursors := {site: self._inboxes[site] for site in map(site_id, result.changed_sites)}:
-            for site, read in zip(cursors, loading.read_inboxes(self.db, cursors), strict=True):
+            for site, read in zip(
+                cursors,
+                loading.read_inboxes(
+                    self.db, [loading.InboxQuery(*asked) for asked in cursors.items()]
+                ),
+                strict=True,
+            ):
                 self._inboxes[site] = read.last_batch
 
     def run(self, slowdown: float, stop: threading.Event, *, commits: bool) -> None:

@@ -35,5 +35,11 @@ def say(message: str = "", event: str = "message", **fields: Any) -> None:
     sys.stderr.flush()
 
 
+def event(name: str, **fields: Any) -> None:
+    """Reports what only a program would want to know."""
+    if is_json():
+        say("", name, **fields)
+
+
 def warn(message: str) -> None:
     say(message, "warning")

@@ -226,3 +226,8 @@ def test_the_scanner_replaces_invalid_utf8(tail):
     word = b"a" * 14 + tail
     repaired = word.decode(errors="replace")
     assert scanned(b"<a href='%b'>%b" % (word, word)).links == {repaired: repaired.encode()}
+
+
+@pytest.mark.parametrize("tag", [b"title", b"script", b"template"])
+def test_a_nul_does_not_end_the_name_of_a_tag(tag):
+    assert read_page(b'<%b\0a="b"><p>words' % tag, "utf-8").text == b"words"

@@ -81,6 +81,8 @@ class LocalEngine:
         demands = demand.by_shard(db, self._settings) if is_sharded and wanted > 0 else []
         # All leases exist before any worker starts, so the first takes only its share.
         opened = []
+        if not self._only_supervises:
+            config = replace(config, location=replace(config.location, launcher_size=most))
         for _ in range(wanted):
             region = config.location.region
             shard = choose_shard(region, demands, demand.workers(db)) if demands else FIRST_SHARD

@@ -119,7 +119,9 @@ class RayEngine:
             )
             config = replace(
                 self._config,
-                location=WorkerLocation(region=node.region, rack=node.rack, node=node.id),
+                location=WorkerLocation(
+                    region=node.region, rack=node.rack, node=node.id, launcher_size=most
+                ),
             )
             self._running[actor.run.remote(config, ray_nodes.credentials())] = _Running(
                 actor, node.id

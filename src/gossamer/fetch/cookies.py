@@ -50,6 +50,22 @@ class CookieJar:
     def reset(self, cookies: Iterable[Cookie]) -> None:
         self._cookies = _by_identity(cookies)
 
+    def adopt(self, before: Iterable[Cookie], after: Iterable[Cookie]) -> None:
+        """Repeats the changes of another jar, except to cookies that are newer here."""
+        old, new = _by_identity(before), _by_identity(after)
+        for identity, cookie in (old | new).items():
+            own = self._cookies.get(identity)
+            if old.get(identity) == new.get(identity) or (
+                own and (own.set_at or 0) > (cookie.set_at or 0)
+            ):
+                continue
+            if identity in new:
+                self._cookies[identity] = cookie
+            else:
+                self._cookies.pop(identity, None)
+        if len(self._cookies) > _MOST_COOKIES:
+            self._evict(0.0)
+
     def header_for(self, url: str, now: float) -> str:
         if not self._cookies:
             return ""

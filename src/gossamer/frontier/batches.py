@@ -35,7 +35,7 @@ def take_batch(router: Router, now: float) -> TakenBatch | None:
     # The pages that hold these links are about to count as done, so the links must be stored too.
     for site, links in router.seen.take_pending().items():
         for link in links:
-            journal.send_to_inbox(site.name, link)
+            journal.send_to_inbox(site.lease_name, link)
     changed, released = {}, set()
     for site in frontier.sites.values():
         progress, activity = _progress_of(frontier, site), site.activity
@@ -50,6 +50,8 @@ def take_batch(router: Router, now: float) -> TakenBatch | None:
     batch = journal.take(changed, released, frontier.score)
     for site in released:
         frontier.remove_site(site)
+        if site.partition:
+            router.increments.watched.clear()  # they name partitions, which may soon be gone
     changes = zip(changed, batch.sites, strict=True)
     deferred = {site: own.deferred for site, own in changes if own.deferred and site in urls}
     return TakenBatch(batch, urls, released, deferred)
@@ -73,14 +75,17 @@ def free_committed(router: Router, taken: TakenBatch) -> None:
                 site.urls.unload(url)
         for host in {site.hosts.of(url) for url in urls if url.active}:
             for url in frontier.spill(host):
-                router.increments.watch(site.name, url)
+                router.increments.watch(site.lease_name, url)
 
 
 def _progress_of(frontier: Frontier, site: Site) -> SiteProgress:
     # A site that leaves because its policy changed may have work under the new one.
     busy = site.activity.leaving or frontier.is_busy(site)
     return SiteProgress(
-        busy, None if busy else frontier.budget.needed_multiplier(site), site.inbox.reads
+        busy,
+        None if busy else frontier.budget.needed_multiplier(site),
+        site.inbox.reads,
+        bool(site.partition and site.partition.is_merging),
     )
 
 
@@ -89,4 +94,4 @@ def _may_release(site: Site, now: float) -> bool:
     is_finished = activity.idle_since is not None and (
         is_at_own_limit(site, site.counters.pages) or now - activity.idle_since > _LINGER_SECONDS
     )
-    return (activity.leaving or is_finished) and not activity.in_flight
+    return (activity.leaving or (is_finished and not site.partition)) and not activity.in_flight

@@ -24,7 +24,7 @@ from gossamer.units import format_duration, format_time
 from gossamer.web.rules import limits
 from gossamer.web.rules.robots import Robots, product_token
 
-_SHORTEST_HEAD, _LONGEST_HEAD = 20, 20_000
+_SHORT_HEAD, _LONGEST_HEAD = 20, 20_000
 _PARKED_SECONDS = 1800.0
 _POLL_LAG_SECONDS = 1.0  # polling alone makes a revisit this late, even with fetches to spare
 
@@ -46,7 +46,7 @@ class Frontier:
         self.settings, self.run, self.memory = settings, run, MemoryBudget.of(settings)
         self.clock, self.wall_clock = clock, wall_clock
         self.robots_token = product_token(settings.agent)
-        self.sites: dict[str, Site] = {}
+        self.sites: dict[str, Site] = {}  # by `lease_name`
         self.scheduler: Scheduler[Host] = Scheduler()
         self.journal = Journal()
         self.budget = PageBudget(settings)
@@ -66,7 +66,8 @@ class Frontier:
 
     def add_site(self, stored: StoredSite) -> Site:
         now = self.clock()
-        site = self.sites[stored.name] = Site(stored, self.settings, now)
+        site = Site(stored, self.settings, now)
+        self.sites[site.lease_name] = site
         self.journal.track(site)
         if stored.has_pages_to_reparse:
             self.sites_to_reparse.add(site)
@@ -90,7 +91,7 @@ class Frontier:
         return site
 
     def remove_site(self, site: Site) -> None:
-        del self.sites[site.name]
+        del self.sites[site.lease_name]
         site.activity.leaving = True
         self._host_count -= len(site.hosts)
         self.hosts_to_refill.difference_update(site.hosts)
@@ -99,6 +100,14 @@ class Frontier:
         self.sites_with_undone_rules.discard(site)
         self.sites_to_review.discard(site)
         self.budget.blocked_hosts.difference_update(site.hosts)
+
+    def site_named(self, name: str, near: Site) -> Site | None:
+        """A partition stands for its whole site to the pages that it has fetched."""
+        return near if name == near.name and near.partition else self.sites.get(name)
+
+    @property
+    def has_room_for_hosts(self) -> bool:
+        return self._host_count < self.memory.hosts
 
     def add_host(self, site: Site, state: HostState) -> Host:
         self._host_count += 1
@@ -109,6 +118,14 @@ class Frontier:
             # An endless crawl has no next run, so it tries the host again after a while.
             again = self.wall_clock() + min(_PARKED_SECONDS, self.settings.revisit_max)
             state = state._replace(not_before=max(state.not_before, again))
+        part, before = host.site.partition, host.state
+        needs_whole_site = (state.not_before, state.parked, state.delay) != (
+            before.not_before,
+            before.parked,
+            before.delay,
+        )
+        if part and needs_whole_site and part.owner_of_host(host.origin) is None:
+            part.is_merging = self.journal.is_urgent = True  # the others must stop too
         host.state = state
         self.journal.save_host(host)
 
@@ -142,10 +159,14 @@ class Frontier:
         activity = site.activity
         if activity.in_flight or activity.retries or activity.seen_checks or site.inbox.has_unread:
             return True
+        if site.partition and site.partition.is_merging:
+            return True
         if site.rules.to_requeue or site in self.sites_to_review or site.deferred.is_wanted_whole:
             return True
         may_go_on = site.policy.hold in (None, Hold.AWAITED)
-        return may_go_on and (site.reparse.has_work or any(map(self._has_work, site.hosts)))
+        return may_go_on and (
+            site.reparse.has_work or any(map(self._has_work, site.hosts.queued()))
+        )
 
     # Queues
 
@@ -153,7 +174,7 @@ class Frontier:
     def head_length(self) -> int:
         """How many of a host's waiting URLs are kept in memory."""
         share = self.memory.queued_urls // (self._host_count or 1)
-        return max(_SHORTEST_HEAD, min(_LONGEST_HEAD, share))
+        return max(min(_SHORT_HEAD, 2 * share + 2), min(_LONGEST_HEAD, share))
 
     def score(self, url: Link) -> float:
         return score_of(url, self._breadth_first)
@@ -161,6 +182,7 @@ class Frontier:
     def enqueue(self, host: Host, url: Url) -> None:
         host.site.urls.load(url)
         host.queue.push(url, score_of(url, self._breadth_first))
+        host.site.hosts.note_queued(host)
         self.schedule(host)
 
     def enqueue_later(self, host: Host, url: Url, wait: float) -> None:
@@ -174,11 +196,12 @@ class Frontier:
             self.scheduler.schedule(host, self.clock())
 
     def schedule_site(self, site: Site) -> None:
-        for host in site.hosts:
+        for host in list(site.hosts.queued()):
             self.schedule(host)
 
     def request_refill(self, host: Host) -> None:
         host.queue.has_more_in_table = host.queue.has_better_in_table = True
+        host.site.hosts.note_queued(host)
         self.hosts_to_refill.add(host)
 
     def refill(self, host: Host, urls: Sequence[Url], *, has_more: bool) -> None:
@@ -241,7 +264,7 @@ class Frontier:
         while due := self.scheduler.pop_due(now):
             if due.preparing or due.awaits_browser:
                 continue
-            if due.site.activity.leaving or not self._may_start(due):
+            if due.site.is_stopping or not self._may_start(due):
                 continue
             if due.is_admitted or (new := due.site.hosts.new) is None or new.admit(due, now):
                 return due

@@ -15,6 +15,7 @@ from gossamer.frontier.site import Site
 from gossamer.frontier.stored import SavedState
 from gossamer.model.captures import Capture, Change
 from gossamer.model.counters import Counters
+from gossamer.model.partitions import Split
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Link, Refusal, Url
 from gossamer.web.rules.scope import Root
@@ -42,6 +43,17 @@ class SiteProgress(NamedTuple):
     busy: bool
     needed_multiplier: float | None
     inbox_reads: int  # each read follows a write to the site's row, which we must answer
+    is_merging: bool = False
+
+
+class PartitionChange(NamedTuple):
+    """Which part of a split site a change is of, and how far a merge has come."""
+
+    name: str
+    split: Split
+    number: int
+    is_merging: bool
+    ends_split: bool
 
 
 class SiteChange(NamedTuple):
@@ -62,6 +74,13 @@ class SiteChange(NamedTuple):
     out_of_scope: Sequence[OutOfScopeLinks] = ()
     refused_before_roots: int = 0  # how many of those came before the last of the new roots
     deferred: DeferredChange | None = None
+    partition: PartitionChange | None = None
+    new_split: Split | None = None
+
+    @property
+    def has_sites_row(self) -> bool:
+        """A further partition is leased through a row of its own, and may not write the site's."""
+        return not (self.partition and self.partition.number)
 
 
 @dataclass
@@ -171,7 +190,8 @@ class Journal:
         batch, self._batch = self._batch, Batch()
         self.routed_links, self.is_urgent = 0, False
         for site, progress in changed.items():
-            site.counters.unseen = site.stats.unseen_urls(site.limits.max_pages) * progress.busy
+            if not (part := site.partition) or not part.number:
+                site.counters.unseen = site.stats.unseen_urls(site.limits.max_pages) * progress.busy
             urls = self._urls.pop(site, {}).values()
             change = SiteChange(
                 site=site.id,
@@ -189,8 +209,17 @@ class Journal:
                 out_of_scope=self._out_of_scope.pop(site, ()),
                 refused_before_roots=self._refused_before_roots.pop(site, 0),
                 deferred=site.deferred.take_change(),
+                partition=_partition_change(site, is_released=site in released),
+                new_split=site.planned_split if site in released else None,
             )
             batch.sites.append(change)
             if site not in released:
                 self._saved[site] = (copy(site.counters), progress)
         return batch
+
+
+def _partition_change(site: Site, *, is_released: bool) -> PartitionChange | None:
+    if not (part := site.partition):
+        return None
+    ends_split = part.ends_split and is_released
+    return PartitionChange(site.lease_name, part.split, part.number, part.is_merging, ends_split)

@@ -8,12 +8,15 @@ import msgspec
 from gossamer.fetch.cookies import CookieJar
 from gossamer.frontier.links.deferred import DeferredLinks
 from gossamer.frontier.links.learned_rules import LearnedRules
+from gossamer.frontier.partition import HeldPartition
 from gossamer.frontier.queues.reparse_cursor import ReparseCursor
 from gossamer.frontier.queues.site_hosts import SiteHosts
 from gossamer.frontier.queues.site_urls import SiteUrls
 from gossamer.frontier.recrawl.policy import RecrawlPolicy
 from gossamer.frontier.site_stats import SiteStats
 from gossamer.frontier.stored import SavedState, StoredSite
+from gossamer.model.partitions import Split, partition_name
+from gossamer.model.urls import Link
 from gossamer.settings import Settings
 from gossamer.web.rules.scope import SeedHosts, SiteScope
 from gossamer.web.rules.traps import Traps
@@ -73,6 +76,15 @@ class Site:
         self.id = site_id(stored.name)
         self.policy = stored.policy
         self.limits = SiteLimits.of(stored, settings)
+        self.partition: HeldPartition | None = None
+        self.planned_split: Split | None = None  # it takes effect when the site is released
+        self.lease_name = self.name  # that of the row which the worker has leased
+        if stored.partition:
+            self.partition = HeldPartition(
+                self.name, stored.partition, saved, stored.counters.pages
+            )
+            self.lease_name = partition_name(self.name, self.partition.number)
+            self.limits = msgspec.structs.replace(self.limits, max_pages=self.partition.max_pages)
         self.counters = copy(stored.counters)  # includes what is not committed yet
         self.seed_hosts = SeedHosts(stored.seed_origins)
         self.scope = SiteScope(settings.scope, stored.roots)
@@ -88,7 +100,8 @@ class Site:
             settings.revisit_min, settings.revisit_max, saved.revisit_price
         )
         self.stats = SiteStats(saved, self.counters, now)
-        self.hosts = SiteHosts(self, None if stored.idle_for is None else now - stored.idle_for)
+        released_at = None if stored.idle_for is None else now - stored.idle_for
+        self.hosts = SiteHosts(self, released_at, stored.last_host_number, renders=settings.renders)
         self.urls = SiteUrls(self.hosts, stored.keys, stored.crash_keys)
         self.linked_sites: Counter[str] = Counter()  # links from this site, by target site
         self.inbox = InboxCursor()
@@ -96,7 +109,16 @@ class Site:
         self.reparse = ReparseCursor(has_more=stored.has_pages_to_reparse)
         self.activity = Activity()
 
+    @property
+    def is_stopping(self) -> bool:
+        """It starts nothing more, as it is about to be released or merged."""
+        return self.activity.leaving or bool(self.partition and self.partition.is_merging)
+
+    def owns(self, link: Link) -> bool:
+        return not (self.partition and self.partition.other_owner(link))
+
     def saved_state(self) -> SavedState:
+        part = self.partition if self.partition and not self.partition.ends_split else None
         return SavedState(
             cookies=self.cookies.cookies(),
             traps=sorted(self.traps.exhausted),
@@ -106,6 +128,8 @@ class Site:
             latency=dict(self.stats.latency),
             rules=self.rules.saved(),
             rendering=self.rendering.saved() if self.rendering else self._saved_rendering,
+            pages_in_partition=part.own_pages(self.counters.pages) if part else 0,
+            site_links=list(part.site_links) if part else [],
         )
 
     def free_memory(self) -> None:

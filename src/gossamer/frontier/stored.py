@@ -8,6 +8,7 @@ import msgspec
 from gossamer.fetch.cookies import Cookie
 from gossamer.frontier.links.learned_rules import SavedRules
 from gossamer.model.counters import Counters
+from gossamer.model.partitions import Partition
 from gossamer.model.sites import HostState, SitePolicy
 from gossamer.placement.sizes import Growth
 from gossamer.web.rules.scope import Root
@@ -24,6 +25,9 @@ class SavedState(msgspec.Struct, omit_defaults=True):
     latency: dict[str, float] = {}  # by region
     rules: SavedRules = msgspec.field(default_factory=SavedRules)
     rendering: bytes = b""  # as RenderLearner saves it
+    # These two are empty unless the site is split.
+    pages_in_partition: int = 0
+    site_links: list[int] = []
 
 
 class StoredSite(NamedTuple):
@@ -42,3 +46,5 @@ class StoredSite(NamedTuple):
     has_pages_to_reparse: bool = False
     seed_origins: tuple[str, ...] = ()  # loaded only for --ignore
     deferred_links: Mapping[int, int] = {}  # how many each bucket has
+    partition: Partition | None = None  # then `hosts` has only those of the partition
+    last_host_number: int = -1

@@ -6,6 +6,7 @@ from gossamer.settings import Settings
 
 _PROGRAM = 60 << 20  # the interpreter and its libraries
 _USUAL_MEMORY, _PER_CONNECTION = 200 << 20, 200 << 10
+_MEMORY_FOR_HOSTS, _PER_HOST = 2 << 30, 2 << 10
 
 
 class MemoryBudget(NamedTuple):
@@ -16,6 +17,7 @@ class MemoryBudget(NamedTuple):
     watched_urls: int
     cached_hrefs: int
     recent_refusals: int
+    hosts: int  # of the sites and partitions that it holds; links to further ones are refused
     requests_in_flight: int
     idle_connections: int
     body_bytes: int  # of responses that are being read; the rest go to temporary files
@@ -40,6 +42,7 @@ class MemoryBudget(NamedTuple):
             watched_urls=share(8, 150),
             cached_hrefs=share(10, 128),
             recent_refusals=share(3, 70),
+            hosts=(memory or _MEMORY_FOR_HOSTS) // _PER_HOST,
             requests_in_flight=min(connections, for_requests // _PER_CONNECTION),
             idle_connections=share(15, 24 << 10) + (0 if memory else connections),
             body_bytes=for_requests * 2 // 3,

@@ -3,7 +3,7 @@
 Every worker computes the same assignment, and claims only its own part.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from heapq import heapify, heappop, heappush
 
 from gossamer.placement.loads import HORIZON, USUAL_RESPONSE, FreeSite, WorkerLoad
@@ -12,10 +12,30 @@ _SITES_PER_CONNECTION = 4  # a site spends most of its time in the politeness de
 FEWEST_SITES = 256  # a site's size is known only after it is started, so start many
 _UNKNOWN_PAGES = 20
 _EQUAL = 1.1
+_WAIT_FOR_IDLE_WORKER, _WAIT_FOR_OTHER_WORKER = 1.0, 8.0  # seconds
 
 
 def most_sites(connections: int) -> int:
     return max(_SITES_PER_CONNECTION * connections, FEWEST_SITES)
+
+
+def partition_claims(
+    free: Sequence[FreeSite], held: Collection[int], *, is_idle: bool
+) -> list[int]:
+    """A partition is left for a while to idle workers, and longer to those with no part of its site."""
+    own, sites = [], set(held)
+    for site in free:
+        wait = (
+            _WAIT_FOR_OTHER_WORKER
+            if site.parent in sites
+            else 0
+            if is_idle
+            else _WAIT_FOR_IDLE_WORKER
+        )
+        if site.parent is not None and max(site.free_for or 0, 0) >= wait:
+            own.append(site.site)
+            sites.add(site.parent)
+    return own
 
 
 def claims(

@@ -22,6 +22,7 @@ class Load(msgspec.Struct):
     cpu: float = 0.0  # CPU and memory use are shares, from 0 to 1
     memory: float = 0.0
     lag: float = 0.0  # of its event loop
+    busy: float = 0.0  # the share in use of whatever limits it most, lately
 
     @property
     def slowdown(self) -> float:
@@ -74,6 +75,8 @@ class FreeSite(NamedTuple):
     region: str | None
     found_by: int | None
     needs_browser: bool = False  # a worker without one has had to give it up
+    parent: int | None = None  # the site, if this is a further partition
+    free_for: float | None = None
 
 
 class Move(NamedTuple):

@@ -180,6 +180,7 @@ class Worker:
         sync.ip_locks.update(poll.ip_locks)
         apply_site_changes(self._frontier, poll)
         await sync.leased_sites.claim_free_sites(poll)
+        await sync.partitioning.update()
         await sync.move_planner.plan_if_oldest(poll)
         await sync.leases.end_expired(poll)
         sync.shard_tasks.update(poll)

@@ -13,7 +13,7 @@ _SMALL_RISE = 1.5
 class WatchedUrl(msgspec.Struct, gc=False):
     """A URL that is not in memory, because it waits in the table or belongs to another worker."""
 
-    site: str
+    site: str  # or partition
     known_score: float  # the link score that it has at least
     depth: int
     unsent: float = 0.0
@@ -62,7 +62,7 @@ class ScoreIncrements:
         rise = 1 + increment / url.link_score
         if score <= 0 or not (rise < _SMALL_RISE or queue.is_far_back(score * rise)):
             return False
-        self.watch(site.name, url)
+        self.watch(site.lease_name, url)
         watched = self.watched[url.key]
         watched.known_score *= max(queue.table_score / score / 2, 1)
         watched.unsent = increment

@@ -133,7 +133,7 @@ class PageLinks:
                     continue
             elif sent := watched.get(key):
                 if only_adds_score and passes_rank:
-                    router.note_site_link(site, sent.site)
+                    router.note_site_link(site, sent.site.partition("#")[0])
                     self._increments.add_to_watched(key, share)
                     continue
             elif key in urls.seen and not (

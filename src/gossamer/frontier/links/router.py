@@ -42,7 +42,7 @@ class Router:
         frontier = self.frontier
         frontier.journal.routed_links += 1
         name = self.sites.site_of_url(link.url)
-        site = frontier.sites.get(name)
+        site = frontier.site_named(name, source)
         if site is not source and passes_rank and not link.flags & Flag.NOFOLLOW:
             self.note_site_link(source, name)
         if link.referer is not self._referer:
@@ -56,7 +56,7 @@ class Router:
             verdict: Verdict | None = _NOFOLLOW
         elif link.hops > limits.REDIRECTS:
             verdict = _TOO_MANY_HOPS
-        elif site is not None and not site.activity.leaving:
+        elif site is not None and not site.is_stopping:
             self.seen.accept(site, link, source)
             return
         else:
@@ -80,7 +80,10 @@ class Router:
         if target not in source.linked_sites:
             if target == source.name:
                 return
-            self.frontier.journal.add_site_link(source.id, site_id(target))
+            if source.partition and source.partition.number:
+                source.partition.note_site_link(site_id(target))
+            else:
+                self.frontier.journal.add_site_link(source.id, site_id(target))
             if len(source.linked_sites) >= _REMEMBERED_SITE_LINKS:
                 source.linked_sites = Counter(dict(source.linked_sites.most_common(20)))
         source.linked_sites[target] += 1

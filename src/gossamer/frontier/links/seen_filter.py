@@ -17,11 +17,11 @@ from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Flag, Kind, Link, State, Url
-from gossamer.web.rules import limits
 from gossamer.web.rules.scope import Root
 from gossamer.web.urls.parts import origin_of
 
-_TOO_MANY_HOSTS = Verdict(Reason.LIMIT, f"its site has over {limits.HOSTS_PER_SITE:,} hosts")
+_TOO_MANY_HOSTS = Verdict(Reason.LIMIT, "its site has more hosts than fit in a worker's --memory")
+_MANY_HOSTS = 20_000  # any site may have these
 _NEEDS_STORED_URL = Flag.UPDATES_KNOWN | Flag.SCORE_ONLY | Flag.FOCUSED
 _KEPT_FLAGS = ~(Flag.RETRY | Flag.IN_LOOP | Flag.REPARSE | Flag.CAPTURED)
 _MERGED_FLAGS = Flag.SEED | Flag.TRUSTED | Flag.IN_SITEMAP | Flag.FOCUSED
@@ -47,6 +47,9 @@ class SeenFilter:
         self._limits_depth = frontier.settings.max_depth is not None
 
     def accept(self, site: Site, link: Link, source: Site | None = None) -> None:
+        if site.partition and link.url and (owner := site.partition.other_owner(link)):
+            self._forward(owner, link)
+            return
         if link.flags & Flag.SEED and not link.hops:
             self.add_root(site, link.url)
             site.seed_hosts.add(link.url)
@@ -72,11 +75,24 @@ class SeenFilter:
         else:
             self._increments.add_to_watched(link.key, link.link_score)
 
+    def _forward(self, partition: str, link: Link) -> None:
+        """Sends a link to another partition of its site, or only its score if it was sent before."""
+        sent = self._increments.watched.get(link.key)
+        if sent and not link.flags and not (self._limits_depth and link.depth < sent.depth):
+            self._increments.add_to_watched(link.key, link.link_score)
+            return
+        # A later link from a page that is no near-duplicate must still arrive.
+        if not link.flags & Flag.FROM_DUPLICATE:
+            self._increments.watch(partition, link)
+        self._frontier.journal.send_to_inbox(partition, link)
+
     def _defer(self, site: Site, link: Link) -> bool:
         """Puts a link off if its site is large, and its URL would be far back in the queue."""
         known = site.counters.known
         if known < deferred.LARGE_SITE or link.flags or link.kind or self._limits_depth:
             return False
+        if site.partition and site.partition.number:
+            return False  # the log has one reader and one writer
         host = site.hosts.get(origin_of(link.url))
         if not (host and host.queue.is_far_back(self._frontier.score(link))):
             return False
@@ -102,7 +118,7 @@ class SeenFilter:
         for link in links:
             if (url := site.urls.loaded.get(link.key) or stored.get(link.key)) is None:
                 self._add(site, link)
-            else:
+            elif site.owns(url):  # a score increment has no URL, so it may have come here in error
                 self._mark_seen(site, link.key)
                 self._merge(site, url, link)
 
@@ -111,6 +127,8 @@ class SeenFilter:
         root = Root.of(url)
         if not site.scope.has(root):
             self._frontier.journal.add_root(site, root)
+            if site.partition and site.partition.owner_of_host(url) is None:
+                site.partition.is_merging = True  # all that have this host must know its scope
         if has_grown := site.scope.add(root):
             site.urls.forget_hrefs()
         return has_grown
@@ -134,9 +152,9 @@ class SeenFilter:
     def _host_for(self, site: Site, link: Link) -> Host | None:
         frontier, origin = self._frontier, origin_of(link.url)
         if (host := site.hosts.get(origin)) is None:
-            if len(site.hosts) >= limits.HOSTS_PER_SITE:
+            if len(site.hosts) >= _MANY_HOSTS and not frontier.has_room_for_hosts:
                 return None
-            state = HostState(len(site.hosts), origin, delay=site.limits.delay)
+            state = HostState(site.hosts.next_number(), origin, delay=site.limits.delay)
             frontier.update_host(host := frontier.add_host(site, state), state)
             frontier.park_if_paused_for_long(host)
         if link.flags & Flag.TRUSTED and not host.state.trusted:

@@ -46,6 +46,8 @@ class PageBudget:
         pages = site.counters.pages
         if self.multiplier is None or site.policy.hold or is_at_own_limit(site, pages):
             return None
+        if site.partition:
+            return None  # it is merged when it has no more to do
         has_more = any(host.queue.length and not host.state.parked for host in site.hosts)
         share = _share_of(site)
         return pages / share if has_more and pages >= self.multiplier * share else None
@@ -53,6 +55,15 @@ class PageBudget:
 
 def is_at_own_limit(site: Site, pages: int) -> bool:
     return site.limits.max_pages is not None and pages >= site.limits.max_pages
+
+
+def pages_left(site: Site, multiplier: float | None) -> int | None:
+    """Under the site's own limit and its budget, if it has either."""
+    limits = [
+        site.limits.max_pages,
+        None if multiplier is None else int(multiplier * _share_of(site)),
+    ]
+    return min((limit - site.counters.pages for limit in limits if limit is not None), default=None)
 
 
 def _share_of(site: Site) -> float:

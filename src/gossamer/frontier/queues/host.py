@@ -26,7 +26,7 @@ class HostAddress:
     def __init__(self) -> None:
         self.current = ""  # stays empty if a proxy resolves the name
         self.candidates: tuple[str, ...] = ()
-        self.unreachable: set[str] = set()
+        self.unreachable: tuple[str, ...] = ()
         self.expires = 0.0
         self.is_unused = False
         self.refusal: Verdict | None = None  # set if the address is private and not allowed
@@ -43,6 +43,22 @@ class HostAddress:
 
 class Host(Schedulable):
     """One origin of a site. It is what the scheduler hands out when a request may be sent."""
+
+    __slots__ = (
+        "__weakref__",
+        "address",
+        "awaits_browser",
+        "has_broken_urls",
+        "has_started",
+        "is_admitted",
+        "origin",
+        "preparing",
+        "queue",
+        "robots",
+        "site",
+        "state",
+        "streak",
+    )
 
     def __init__(self, site: "Site", state: HostState, limiter: HostLimiter) -> None:
         super().__init__(limiter)

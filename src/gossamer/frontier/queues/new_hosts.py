@@ -9,6 +9,7 @@ from collections import deque
 from gossamer.frontier.queues.host import Host
 
 AT_ONCE = 4  # enough to use every slot of the default --domain-delay
+_MANY, _MOST_AT_ONCE = 32, 1000
 _SLOW_SECONDS = 2.0
 _POLL_SECONDS = 0.02
 
@@ -21,7 +22,7 @@ class NewHosts:
         self.waiting: deque[Host] = deque()
         self._site_gap = site_gap
         self._started: dict[Host, float] = {}
-        self._admitted = 0
+        self._admitted, self._checked_at = 0, 0.0
 
     def admit(self, host: Host, now: float) -> bool:
         """Returns whether a due host may start. If not, it waits here and not in the scheduler."""
@@ -41,9 +42,11 @@ class NewHosts:
         return released
 
     def _room(self, now: float) -> int:
-        self._started = {h: at for h, at in self._started.items() if _is_on_its_way(h, at, now)}
+        if len(self._started) < _MANY or now - self._checked_at > _POLL_SECONDS:
+            self._started = {h: at for h, at in self._started.items() if _is_on_its_way(h, at, now)}
+            self._checked_at = now
         # With no limit for the site, many hosts can be fetched side by side.
-        most = AT_ONCE if self._site_gap else AT_ONCE + self._admitted // 16
+        most = AT_ONCE if self._site_gap else min(AT_ONCE + self._admitted // 16, _MOST_AT_ONCE)
         return most - len(self._started)
 
 

@@ -1,6 +1,7 @@
 """The hosts of one site, and the rate limiters that they share."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from gossamer.frontier.politeness.limiters import NEVER, HostLimiter, RateLimiter
@@ -14,12 +15,18 @@ from gossamer.web.urls.parts import authority_of, hostname_of, origin_of
 if TYPE_CHECKING:
     from gossamer.frontier.site import Site
 
+_SAMPLE = 500
+
 
 class SiteHosts:
     """Finds a site's hosts by origin, and owns the site's and the host names' rate limiters."""
 
-    def __init__(self, site: "Site", released_at: float | None) -> None:
-        self._site = site
+    def __init__(
+        self, site: "Site", released_at: float | None, last_number: int, *, renders: bool
+    ) -> None:
+        self._site, self._last_number, self._renders = site, last_number, renders
+        # A site may have very many hosts, so what is done often looks only at these.
+        self._maybe_queued: dict[Host, None] = {}
         # The previous worker may have sent a request just as it released the site.
         self._last_sent = NEVER if released_at is None else released_at
         self.site_limiter = RateLimiter(site.limits.domain_delay, self._last_sent)
@@ -44,15 +51,46 @@ class SiteHosts:
     def add(self, state: HostState) -> Host:
         host = Host(self._site, state, self.limiter_for(state.origin))
         self._by_origin[state.origin] = host
+        self._last_number = max(self._last_number, state.number)
         if self.new is None and len(self._by_origin) > AT_ONCE:
             self.new = NewHosts(self.site_limiter.gap)
         return host
+
+    def next_number(self) -> int:
+        """Each partition draws from numbers of its own."""
+        number, part = self._last_number + 1, self._site.partition
+        return number + (part.number - number) % part.split.count if part else number
+
+    def note_queued(self, host: Host) -> None:
+        self._maybe_queued[host] = None
+
+    def queued(self) -> Iterator[Host]:
+        """Yields the hosts that have URLs to fetch. Add none meanwhile."""
+        empty = []
+        try:
+            for host in self._maybe_queued:
+                queue = host.queue
+                if queue.length or queue.revisits or queue.has_more_in_table:
+                    yield host
+                else:
+                    empty.append(host)
+        finally:
+            for host in empty:
+                del self._maybe_queued[host]
+
+    def sample(self) -> list[Host]:
+        """The hosts that have URLs to fetch, or as many as an estimate needs."""
+        return list(islice(self.queued(), _SAMPLE))
 
     def limiter_for(self, url: str) -> HostLimiter:
         """Every scheme and port of a host name shares one limiter."""
         hostname, limits = hostname_of(url), self._site.limits
         if hostname not in self._limiters:
-            self._limiters[hostname] = HostLimiter(limits.delay, limits.per_host, self._last_sent)
+            in_flight, part = limits.per_host, self._site.partition
+            # A rendered page may ask for something on any of the site's hosts.
+            if part and (self._renders or part.owner_of_host(url) is None):
+                in_flight = max(part.split.share_of(in_flight, part.number), 1)
+            self._limiters[hostname] = HostLimiter(limits.delay, in_flight, self._last_sent)
         return self._limiters[hostname]
 
     def recompute_gap(self, limiter: HostLimiter) -> None:
@@ -63,7 +101,7 @@ class SiteHosts:
         limiter.gap = max([self._site.limits.delay, *(s for s in asked if s <= LONGEST_WAIT)])
 
     def with_longest_queue(self) -> Host | None:
-        return max(self, key=lambda host: host.queue.length, default=None)
+        return max(self.sample(), key=lambda host: host.queue.length, default=None)
 
     def trusts(self, url: str) -> bool:
         """Whether the user named this URL's host, with either scheme."""
@@ -72,6 +110,7 @@ class SiteHosts:
         return any(host.state.trusted for host in hosts if host)
 
     def clear_queues(self) -> None:
+        self._maybe_queued = {}
         for host in self:
             host.queue.clear()
             host.robots = None

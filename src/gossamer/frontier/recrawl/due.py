@@ -26,4 +26,5 @@ def add_revisits(frontier: Frontier, host: Host, due: Iterable[Url]) -> None:
         if url.key not in host.site.urls.loaded:
             host.site.urls.load(url)
             host.queue.add_revisit(url)
+            host.site.hosts.note_queued(host)
     frontier.schedule(host)

@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 
-from gossamer.frontier.stored import StoredSite
+from msgspec.structs import replace
+
+from gossamer.frontier.stored import SavedState, StoredSite
+from gossamer.model.partitions import Partition, Split, host_group, parse_partition_name
 from gossamer.placement.loads import FreeSite
-from gossamer.table.cluster import leases
+from gossamer.table.cluster import leases, partitions
+from gossamer.table.cluster.partitions import SplitState
 from gossamer.table.crawl import loading
 from gossamer.table.db.database import Database
 from gossamer.table.db.sealing import HAS_UNSEALED_SITES
+from gossamer.web.urls.parts import hostname_of
 
 BUSY_SITES = "(SELECT count(*) FROM sites WHERE lease = leases.id AND ready = 1)"
 HAS_FREE_SITE = "EXISTS (SELECT 1 FROM sites WHERE ready = 1 AND lease IS NULL)"
@@ -26,20 +31,21 @@ class FreeSites:
         self, db: Database, limit: int, region: str, *, due: bool, lacks_browser: bool = False
     ) -> None:
         select = (
-            "SELECT id, waiting + unseen, region, found_by, needs_browser FROM sites WHERE lease IS NULL AND next_owner IS NULL"
+            "SELECT id, waiting + unseen, region, found_by, needs_browser, parent, ? - released_at FROM sites WHERE lease IS NULL AND next_owner IS NULL"
             f" AND ({'needs_browser = 0 AND' if lacks_browser else 'needs_browser = 1 OR'}"
             " coalesce(region, ?) NOT IN (SELECT region FROM leases WHERE ended = 0 AND region <> ?"
             f" AND shard = {db.shard_number}))"
         )
         order, self._limit = "priority DESC, rank DESC, waiting DESC, change_seq", limit
         sql = f"{select} AND ready = 1 ORDER BY {order} LIMIT ?"
-        self._ready = db.rows(sql, region, region, limit) if limit else []
+        self._ready = db.rows(sql, db.now(), region, region, limit) if limit else []
         sql = f"{select} AND due <= ? ORDER BY due LIMIT ?"
-        self._due = db.rows(sql, region, region, db.now(), limit) if limit and due else []
+        self._due = db.rows(sql, db.now(), region, region, db.now(), limit) if limit and due else []
 
     def found(self) -> list[FreeSite]:
-        in_turn = dict.fromkeys(chain.from_iterable(zip_longest(self._due, self._ready)))
-        return [FreeSite(*row) for row in in_turn if row][: self._limit]
+        in_turn = chain.from_iterable(zip_longest(self._due, self._ready))
+        by_id = {row[0]: FreeSite(*row) for row in in_turn if row}
+        return list(by_id.values())[: self._limit]
 
 
 def busy_sites(db: Database) -> dict[int, int]:
@@ -89,5 +95,43 @@ def claim_sites(
             sites,
             *(lease, shard_region, region, lease, lease),
         )
-        claimed = db.among("SELECT id FROM sites WHERE lease = ? AND id IN", sites, lease)
-    return loading.load_sites(db, [row[0] for row in claimed], with_seeds=with_seeds)
+        claimed = db.among(
+            "SELECT coalesce(parent, id), name, released_at, parent IS NOT NULL OR split IS NOT NULL"
+            " FROM sites WHERE lease = ? AND id IN",
+            sites,
+            lease,
+        )
+    loaded = loading.load_sites(db, list({row[0] for row in claimed}), with_seeds=with_seeds)
+    if not (split_sites := list({row[0] for row in claimed if row[3]})):
+        return loaded
+    whole, states = {stored.name: stored for stored in loaded}, partitions.states(db, split_sites)
+    return [
+        _as_partition(db, whole[name.partition("#")[0]], name, released_at, states.get(site))
+        if is_split
+        else whole[name]
+        for site, name, released_at, is_split in claimed
+    ]
+
+
+def _as_partition(
+    db: Database, whole: StoredSite, name: str, released_at: float, state: SplitState | None
+) -> StoredSite:
+    """Without a `state`, the split ended just as this partition was claimed."""
+    number = parse_partition_name(name)[1]
+    split = state.split if state else Split(count=number + 1)
+    split = replace(split, is_merging=not state or state.needs_merge)
+    hosts = [
+        host
+        for host in whole.hosts
+        if not split.is_merging
+        and split.owner_of_host(host_group(hostname_of(host.origin))) in (None, number)
+    ]
+    stored = whole._replace(partition=Partition(split, number), hosts=hosts)
+    if not number:
+        return stored
+    return stored._replace(
+        policy=whole.policy._replace(next_owner=None),
+        saved_state=state.saved_states.get(number, SavedState()) if state else SavedState(),
+        idle_for=max(0.0, db.now() - released_at),
+        deferred_links={},
+    )

@@ -22,6 +22,7 @@ class WorkerLocation(msgspec.Struct, frozen=True):
     memory: int | None = None  # likewise
     bind: str = ""
     lacks_browser: bool = False  # in a crawl that renders
+    launcher_size: int = 0  # the most workers that its launcher starts, if that does so on demand
 
 
 class Heartbeat(msgspec.Struct):

@@ -84,10 +84,14 @@ def _try_commit(
 ) -> None:
     lease, location, store, settings, routes = committer
     held = {change.site for change in batch.sites}
+    ranked = {change.site for change in batch.sites if change.has_sites_row}
     targets = {*map(site_id, batch.outgoing), *(target for _, target in batch.site_links)}
     with db.one_round_trip(), db.transaction(write=False):
         state = db.rows("SELECT commits FROM leases WHERE id = ? AND ended = 0", lease)
-        own_sites, ranks = OwnSites(db, batch.sites), RankUpdate(db, batch.site_links, held)
+        own_sites, ranks = (
+            OwnSites(db, lease, batch.sites),
+            RankUpdate(db, batch.site_links, ranked),
+        )
         deliveries = Deliveries(db, routes, targets, unseeded_site_verdict(settings))
     if not state:
         raise leases.LeaseLost
@@ -131,7 +135,7 @@ def _write_pauses(db: Database, checkpoint: int, hosts: Sequence[tuple[int, Host
     # Their robots.txt is left out, as the sitemaps that it names are not committed yet.
     bare = [
         (site, *host_row(host._replace(robots=None, parked=None)), checkpoint)
-        for site, host in hosts
+        for site, host in {(site, host.number): (site, host) for site, host in hosts}.values()
     ]
     pause = overwrite("site, number", "not_before, checkpoint")
     db.insert(f"hosts (site, {HOST}, checkpoint)", bare, pause)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from gossamer.model.partitions import parse_partition_name
 from gossamer.model.reasons import Verdict
 from gossamer.model.urls import Flag, Kind, Link, Refusal
 from gossamer.table.crawl import inbox
@@ -78,7 +79,7 @@ class Deliveries:
         self.refused_as_unseeded = 0
         self._work: dict[int, int] = {}  # for each site of the crawl, whether it has any
         self._elsewhere: dict[int, int] = {}
-        self._links: dict[int, list[Link]] = defaultdict(list)
+        self._links: dict[tuple[int, int], list[Link]] = defaultdict(list)
         self._refusals: list[Refusal] = []
         self._absent: list[int] = []
         self._updates: list[Row] = []
@@ -122,6 +123,11 @@ class Deliveries:
 
     def _add_links(self, outgoing: Mapping[str, Sequence[Link]], found_by: FoundBy) -> None:
         for name, links in outgoing.items():
+            whole, number = parse_partition_name(name)
+            if number:  # it comes from another partition, so from the site's own shard
+                self._updates.append((site_id(name), "", "", 1, 0, None, None, 0.0, 0))
+                self._links[site_id(whole), number] += links
+                continue
             if shard := self._elsewhere.get(site := site_id(name)):
                 self._outbox[shard].links.setdefault(name, []).extend(links)
                 continue
@@ -139,7 +145,7 @@ class Deliveries:
                 row = (site, name, sort_name(name), 1, int(is_seeded), *found_by, 0.0, 0)
                 self._updates.append(row)
             self._work[site] = 1
-            self._links[site] += links
+            self._links[site, 0] += links
 
     def _refuse(self, site: int, links: Sequence[Link], verdict: Verdict) -> None:
         self._absent.append(site)

@@ -15,20 +15,31 @@ def deliver(
     db: Database, checkpoint: int, links_by_site: Mapping[int, Sequence[Link]], woken: Sequence[int]
 ) -> None:
     """For a checkpoint that runs alone, or holds the sites. `woken` names those that existed before."""
-    add_batches(db, checkpoint, links_by_site)
+    add_batches(db, checkpoint, {(site, 0): links for site, links in links_by_site.items()})
     wake = "UPDATE sites SET ready = 1, change_seq = ?, checkpoint = ? WHERE id IN"
     db.among(wake, woken, checkpoint, checkpoint)
 
 
-def add_batches(db: Database, checkpoint: int, links_by_site: Mapping[int, Sequence[Link]]) -> None:
+def wake_later(db: Database, checkpoint: int, sites: Sequence[int]) -> None:
+    """Has the sites woken when the checkpoint is sealed, as another worker may hold their rows."""
+    db.insert(
+        "site_updates (site, name, sort_name, has_links, seeded, rank, linked_by, checkpoint)",
+        [(site, "", "", 1, 0, 0.0, 0, checkpoint) for site in sites],
+    )
+
+
+def add_batches(
+    db: Database, checkpoint: int, links_by_inbox: Mapping[tuple[int, int], Sequence[Link]]
+) -> None:
+    """An inbox is named by its site and its partition."""
     batches = [
-        (site, encode(links[start : start + BATCH_LINKS]))
-        for site, links in links_by_site.items()
+        (*inbox, encode(links[start : start + BATCH_LINKS]))
+        for inbox, links in links_by_inbox.items()
         for start in range(0, len(links), BATCH_LINKS)
     ]
     numbered = zip(db.new_ids("last_batch", len(batches)), batches, strict=True)
-    rows = [(site, number, links, checkpoint) for number, (site, links) in numbered]
-    db.insert("inbox (site, id, links, checkpoint)", rows)
+    rows = [(number, *batch, checkpoint) for number, batch in numbered]
+    db.insert("inbox (id, site, part, links, checkpoint)", rows)
 
 
 def keep_refusals(db: Database, checkpoint: int, refusals: Iterable[Refusal]) -> None:

@@ -8,6 +8,7 @@ import msgspec
 
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.counters import Counters
+from gossamer.model.partitions import KEY_SLOTS
 from gossamer.model.reasons import Reason
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Flag, Link, Url
@@ -51,6 +52,15 @@ class QueueHead(NamedTuple):
     site: int
     host: HostState
     limit: int
+    slots: range | None = None  # of the keys that are wanted, if the host is spread over partitions
+
+
+class InboxQuery(NamedTuple):
+    """Asks for the batches of an inbox after the last one that was read."""
+
+    site: int
+    after: tuple[int, int]
+    condition: str = "1 = 1"
 
 
 def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) -> list[StoredSite]:
@@ -93,6 +103,7 @@ def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) ->
             has_pages_to_reparse=bool(must_reparse),
             seed_origins=tuple(origins.get(site, ())),
             deferred_links=deferred.get(site, {}),
+            last_host_number=max((row[1] for row in hosts[site]), default=-1),
         )
         for site, name, released_at, saved_state, must_reparse, *rest in site_rows
     ]
@@ -124,9 +135,13 @@ def due_again(db: Database, heads: Sequence[QueueHead], now: float) -> list[list
 def _of_hosts(
     db: Database, heads: Sequence[QueueHead], rest: str, *values: float
 ) -> list[list[Url]]:
-    sql = f"SELECT {_REFERER}, {URL} FROM urls WHERE site = ? AND host = ? AND {rest} LIMIT ?"
+    def query(head: QueueHead) -> list[Row]:
+        own = f"(key & {KEY_SLOTS - 1}) BETWEEN {s[0]} AND {s[-1]} AND" if (s := head.slots) else ""
+        sql = f"SELECT {_REFERER}, {URL} FROM urls WHERE site = ? AND host = ? AND {own} {rest} LIMIT ?"
+        return db.rows(sql, head.site, head.host.number, *values, head.limit)
+
     with db.one_round_trip():
-        found = [db.rows(sql, site, host.number, *values, limit) for site, host, limit in heads]
+        found = [query(head) for head in heads]
     return [
         [_with_referer(head.site, head.host.origin, row) for row in rows]
         for head, rows in zip(heads, found, strict=True)
@@ -178,19 +193,21 @@ def passed_over(db: Database, site: int, after: int | None, limit: int) -> list[
     return [url_from(site, row[0], row[1:]) for row in rows]
 
 
-def read_inboxes(db: Database, cursors: Mapping[int, tuple[int, int]]) -> list[InboxRead]:
+def read_inboxes(db: Database, queries: Sequence[InboxQuery]) -> list[InboxRead]:
     """Reads only sealed batches, as an earlier one could still appear before any other."""
     sql = (
         "SELECT checkpoint, id, links FROM inbox WHERE site = ? AND (checkpoint, id) > (?, ?)"
-        " AND checkpoint <= (SELECT checkpoint FROM crawl) ORDER BY checkpoint, id LIMIT ?"
+        " AND checkpoint <= (SELECT checkpoint FROM crawl) AND {} ORDER BY checkpoint, id LIMIT ?"
     )
     with db.one_round_trip():
-        found = [db.rows(sql, site, *after, _BATCHES_AT_ONCE) for site, after in cursors.items()]
+        found = [
+            db.rows(sql.format(own), site, *after, _BATCHES_AT_ONCE) for site, after, own in queries
+        ]
     return [
         InboxRead(
             links=[link for row in rows for link in decode_links(row[2])],
             last_batch=rows[-1][:2] if rows else after,
             more=len(rows) == _BATCHES_AT_ONCE,
         )
-        for after, rows in zip(cursors.values(), found, strict=True)
+        for (_, after, _), rows in zip(queries, found, strict=True)
     ]

@@ -1,6 +1,6 @@
 """What a checkpoint writes for the sites that its worker holds."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -8,11 +8,13 @@ from gossamer.frontier.journal import SiteChange
 from gossamer.frontier.links.out_of_scope import unpack_keys
 from gossamer.frontier.stored import SavedState
 from gossamer.model.counters import Counters
+from gossamer.model.partitions import host_group
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Link, Refusal
 from gossamer.settings import Settings
+from gossamer.table.cluster import partitions
 from gossamer.table.crawl import deferred_links, inbox, out_of_scope
-from gossamer.table.db.database import Database, overwrite
+from gossamer.table.db.database import Database, Row, overwrite
 from gossamer.table.db.rows import (
     COUNTERS,
     HOST,
@@ -25,20 +27,27 @@ from gossamer.table.db.rows import (
 )
 from gossamer.web.rules.scope import SiteScope
 from gossamer.web.urls.keys import hash64
+from gossamer.web.urls.parts import hostname_of
 
 _CHANGING_URL_COLUMNS = URL.replace(" key,", "") + ", score, checkpoint"
+# Several partitions write the row of a spread host, and none may undo another's pause.
+_KEEPING_PAUSES = (
+    overwrite("site, number", "trusted, robots, robots_at, delay, answered_in_run, checkpoint")
+    + ", reason = coalesce(hosts.reason, excluded.reason), detail = coalesce(hosts.detail, excluded.detail),"
+    " not_before = CASE WHEN hosts.not_before > excluded.not_before THEN hosts.not_before ELSE excluded.not_before END"
+)
 _SUMS = ", ".join(f"{name} = sites.{name} + excluded.{name}" for name in Counters.__struct_fields__)
 
 
 class OwnSites:
     """Writes sites' changes with a few statements. Make it in one round trip, and `write` it in the next."""
 
-    def __init__(self, db: Database, changes: Sequence[SiteChange]) -> None:
-        self._db, self._changes = db, changes
+    def __init__(self, db: Database, lease: int, changes: Sequence[SiteChange]) -> None:
+        self._db, self._lease, self._changes = db, lease, changes
         self._sealed = db.rows("SELECT checkpoint FROM crawl")
         self._batches = db.among(
             "SELECT site, checkpoint, id FROM inbox WHERE checkpoint <= (SELECT checkpoint FROM crawl) AND site IN",
-            [change.site for change in changes],
+            [change.site for change in changes if not change.partition],
         )
         widened = [change.site for change in changes if change.roots]
         self._refused = db.among(
@@ -54,10 +63,11 @@ class OwnSites:
         deferred_links.write(self._db, checkpoint, self._changes)
         self._delete_read_batches()
         self._write_sites(checkpoint)
+        self._write_partitions(checkpoint)
         if settings.forever:
-            sites = [change.site for change in self._changes]
+            sites = [change.site for change in self._changes if change.has_sites_row]
             self._db.among(f"UPDATE sites SET due = {NEXT_DUE} WHERE id IN", sites)
-        if widened := {change.site: change for change in self._changes if change.roots}:
+        if widened := [change for change in self._changes if change.roots]:
             self._requeue_in_scope(checkpoint, widened, refusals, settings.scope)
 
     def _write_frontier(self, checkpoint: int) -> None:
@@ -71,19 +81,31 @@ class OwnSites:
             ],
             overwrite("site, key", _CHANGING_URL_COLUMNS),
         )
-        db.insert(
+        self._write_hosts(checkpoint)
+        roots = {
+            (change.site, hash64("".join(root).encode()), *root, checkpoint)
+            for change in changes
+            for root in change.roots
+        }
+        db.insert("roots (site, key, authority, directory, checkpoint)", sorted(roots))
+
+    def _write_hosts(self, checkpoint: int) -> None:
+        own: dict[tuple[int, int], Row] = {}
+        shared: list[Row] = []
+        for change in self._changes:
+            for host in change.hosts:
+                row, part = (change.site, *host_row(host), checkpoint), change.partition
+                if part and host_group(hostname_of(host.origin)) in part.split.spread:
+                    shared.append(row)
+                else:
+                    own[change.site, host.number] = row
+        into, changing = (
             f"hosts (site, {HOST}, checkpoint)",
-            [(c.site, *host_row(host), checkpoint) for c in changes for host in c.hosts],
-            overwrite("site, number", f"{HOST.removeprefix('number, origin,')}, checkpoint"),
+            f"{HOST.removeprefix('number, origin,')}, checkpoint",
         )
-        db.insert(
-            "roots (site, key, authority, directory, checkpoint)",
-            [
-                (change.site, hash64("".join(root).encode()), *root, checkpoint)
-                for change in changes
-                for root in change.roots
-            ],
-        )
+        self._db.insert(into, list(own.values()), overwrite("site, number", changing))
+        for row in sorted(shared, key=lambda row: row[:2]):  # in order, so that none deadlocks
+            self._db.insert(into, [row], _KEEPING_PAUSES)
 
     def _delete_read_batches(self) -> None:
         read = {change.site: change.last_inbox_batch for change in self._changes}
@@ -94,9 +116,24 @@ class OwnSites:
         for site in taken & unread:
             sql = "DELETE FROM inbox WHERE site = ? AND (checkpoint, id) <= (?, ?)"
             self._db.run(sql, site, *read[site])
+        for change in self._changes:
+            if part := change.partition:
+                own = partitions.inbox_condition(part.split, part.number)
+                sql = f"DELETE FROM inbox WHERE site = ? AND (checkpoint, id) <= (?, ?) AND {own}"
+                self._db.run(sql, change.site, *change.last_inbox_batch)
+
+    def _write_partitions(self, checkpoint: int) -> None:
+        db, lease = self._db, self._lease
+        for change in self._changes:
+            if change.new_split:
+                partitions.write_split(db, checkpoint, lease, change.site, change.new_split)
+            elif (part := change.partition) and part.number:
+                partitions.write_other(db, checkpoint, lease, change, part)
+            elif part:
+                partitions.write_first(db, change, part)
 
     def _write_sites(self, checkpoint: int) -> None:
-        db, changes = self._db, self._changes
+        db, changes = self._db, [change for change in self._changes if change.has_sites_row]
         rows = [
             (
                 *(change.site, "", "", 0, *change.gained.values()),
@@ -116,7 +153,7 @@ class OwnSites:
         # The rows are locked now. A batch that this misses is sealed later, which wakes its site.
         db.among(
             "UPDATE sites SET ready = 1 WHERE (SELECT min(id) FROM inbox WHERE site = sites.id) IS NOT NULL AND id IN",
-            [change.site for change in changes if not change.busy],
+            [change.site for change in changes if not (change.busy or change.partition)],
         )
         released = [change.site for change in changes if change.released]
         db.among("UPDATE sites SET lease = NULL, released_at = ? WHERE id IN", released, db.now())
@@ -129,32 +166,35 @@ class OwnSites:
     def _requeue_in_scope(
         self,
         checkpoint: int,
-        widened: Mapping[int, SiteChange],
+        widened: Sequence[SiteChange],
         refusals: Iterable[Refusal],
         scope: str,
     ) -> None:
         """Sends the refused links that the new roots bring into scope back to their sites' inboxes."""
-        scopes = {site: SiteScope(scope, change.roots) for site, change in widened.items()}
-        found: dict[int, dict[int, Link]] = {site: {} for site in widened}
+        scopes = {change.site: SiteScope(scope) for change in widened}
+        for change in widened:
+            for root in change.roots:
+                scopes[change.site].add(root)
+        found: dict[int, dict[int, Link]] = {site: {} for site in scopes}
         for site, link in self._refused_links(widened, refusals):
-            if scopes[site].contains(link.url):
+            if site in scopes and scopes[site].contains(link.url):
                 found[site].setdefault(link.key, link)
-        for site, by_key in found.items():
-            for _, url, _ in widened[site].urls if by_key else ():
-                by_key.pop(url.key, None)
+        for change in widened:
+            for _, url, _ in change.urls if found[change.site] else ():
+                found[change.site].pop(url.key, None)
         links = {site: list(by_key.values()) for site, by_key in found.items() if by_key}
-        inbox.deliver(self._db, checkpoint, links, list(links))
+        inbox.add_batches(self._db, checkpoint, {(site, 0): own for site, own in links.items()})
+        inbox.wake_later(self._db, checkpoint, list(links))
 
     def _refused_links(
-        self, widened: Mapping[int, SiteChange], refusals: Iterable[Refusal]
+        self, widened: Sequence[SiteChange], refusals: Iterable[Refusal]
     ) -> Iterator[tuple[int, Link]]:
         for site, key, url, stored in self._refused:
             yield site, replace(decode_link(stored), url=url, key=key)
         for site, keys, pages in self._packed:
             yield from ((site, link) for link in out_of_scope.links_in(site, keys, pages))
-        for site, link, verdict in refusals:
-            if site in widened and verdict.reason == Reason.SCOPE:
-                yield site, link
-        for site, change in widened.items():
+        yield from ((site, link) for site, link, why in refusals if why.reason == Reason.SCOPE)
+        for change in widened:
             for page in change.out_of_scope[: change.refused_before_roots]:
-                yield from ((site, link) for link in page.links(site, unpack_keys(page.keys)))
+                links = page.links(change.site, unpack_keys(page.keys))
+                yield from ((change.site, link) for link in links)

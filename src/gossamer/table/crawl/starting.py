@@ -11,6 +11,7 @@ import msgspec
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Link
 from gossamer.settings import Settings
+from gossamer.table.cluster import partitions
 from gossamer.table.crawl import inbox, reparsing
 from gossamer.table.crawl.changed_settings import follow_changes, follow_new_seed_hosts
 from gossamer.table.crawl.requeue import in_checkpoints, requeue
@@ -214,6 +215,7 @@ def _wake_sites(db: Database, budget: int) -> None:
             checkpoint,
             budget,
         )
+        partitions.merge_all(db, checkpoint)
         sql = (
             "UPDATE hosts SET reason = NULL, detail = NULL, checkpoint = ? WHERE reason IS NOT NULL"
         )

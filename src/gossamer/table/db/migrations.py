@@ -79,7 +79,11 @@ def _change_columns_for_format_2(db: Database) -> None:
     site_state = {"price": "revisit_price", "response": "response_time", "nearness": "latency"}
     for name in _with_old_rows(db, "sites"):
         db.run(f"ALTER TABLE {name} ADD COLUMN needs_browser {db.types['int']} NOT NULL DEFAULT 0")
+        db.run(f"ALTER TABLE {name} ADD COLUMN parent {db.types['int']}")
+        db.run(f"ALTER TABLE {name} ADD COLUMN split {db.types['blob']}")
         _rename_fields(db, name, "id", "saved_state", site_state)
+    for name in _with_old_rows(db, "inbox"):
+        db.run(f"ALTER TABLE {name} ADD COLUMN part {db.types['int']} NOT NULL DEFAULT 0")
     snapshot_state = {"tally": "counters", "level": "budget_multiplier"}
     _rename_fields(db, "snapshots", "checkpoint", "state", snapshot_state)
     if has_history:
@@ -108,12 +112,17 @@ def _rename_fields(
 
 
 _COUNTERS_IN_2 = "waiting fetched failed refused pages captures bytes refused_links unseen"
+_COUNTER_COLUMNS_IN_2 = "".join(
+    f", {name} {{int}} NOT NULL DEFAULT 0" for name in _COUNTERS_IN_2.split()
+)
 
 _TO_FORMAT_2: Step = (
     """CREATE TABLE site_updates (
         site {int} NOT NULL, name {text} NOT NULL, sort_name {text} NOT NULL,
         has_links {int} NOT NULL, seeded {int} NOT NULL, found_by {int}, region {text},
-        rank {real} NOT NULL, linked_by {int} NOT NULL, checkpoint {int} NOT NULL)""",
+        rank {real} NOT NULL, linked_by {int} NOT NULL, checkpoint {int} NOT NULL"""
+    + _COUNTER_COLUMNS_IN_2
+    + ")",
     "CREATE INDEX site_updates_in_order ON site_updates (checkpoint)",
     """CREATE TABLE series_updates (
         second {int} NOT NULL, status {int} NOT NULL, captures {int} NOT NULL, bytes {int} NOT NULL)""",
@@ -148,13 +157,14 @@ _TO_FORMAT_2: Step = (
         store {text} NOT NULL, location {blob} NOT NULL, heartbeat {blob}, site_loads {blob},
         region {text} NOT NULL DEFAULT '', shard {int} NOT NULL DEFAULT 1,
         is_busy {int} NOT NULL DEFAULT 1, is_reassigned {int} NOT NULL DEFAULT 0"""
-    + "".join(f", {name} {{int}} NOT NULL DEFAULT 0" for name in _COUNTERS_IN_2.split())
+    + _COUNTER_COLUMNS_IN_2
     + ")",
     "INSERT INTO leases (id, expires, ended, store, location) SELECT * FROM stopped",
     "DROP TABLE stopped",
     install_sealing,
     "DROP INDEX turns_by_lease",
     "CREATE INDEX ip_locks_by_lease ON ip_locks (lease)",
+    "CREATE INDEX sites_partitions ON sites (parent) WHERE parent IS NOT NULL",
     "DROP INDEX urls_troubled",
     "CREATE INDEX urls_failed_or_refused ON urls (site, state, reason, status) WHERE state >= 2",
     "CREATE INDEX urls_to_reparse ON urls (site, key) WHERE (flags & 8192) > 0",

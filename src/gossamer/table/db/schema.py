@@ -41,7 +41,8 @@ _LAYOUT = (
     """CREATE TABLE site_updates (
         site {int} NOT NULL, name {text} NOT NULL, sort_name {text} NOT NULL,
         has_links {int} NOT NULL, seeded {int} NOT NULL, found_by {int}, region {text},
-        rank {real} NOT NULL, linked_by {int} NOT NULL, checkpoint {int} NOT NULL)""",
+        rank {real} NOT NULL, linked_by {int} NOT NULL, checkpoint {int} NOT NULL,"""
+    + f"{_COUNTERS})",
     "CREATE INDEX site_updates_in_order ON site_updates (checkpoint)",
     """CREATE TABLE series_updates (
         second {int} NOT NULL, status {int} NOT NULL, captures {int} NOT NULL, bytes {int} NOT NULL)""",
@@ -63,11 +64,12 @@ _LAYOUT = (
         linked_by {{int}} NOT NULL DEFAULT 0, links_to {{int}} NOT NULL DEFAULT 0,
         rank_per_link {{real}} NOT NULL DEFAULT 0, needed_multiplier {{real}}, due {{real}},
         region {{text}}, next_owner {{int}}, found_by {{int}},
-        needs_browser {{int}} NOT NULL DEFAULT 0,
+        needs_browser {{int}} NOT NULL DEFAULT 0, parent {{int}}, split {{blob}},
         {_COUNTERS}, checkpoint {{int}} NOT NULL)""",
     "CREATE INDEX sites_deferred ON sites (needed_multiplier) WHERE needed_multiplier IS NOT NULL",
     "CREATE INDEX sites_due ON sites (due) WHERE due IS NOT NULL AND lease IS NULL",
     "CREATE INDEX sites_moving ON sites (next_owner) WHERE next_owner IS NOT NULL",
+    "CREATE INDEX sites_partitions ON sites (parent) WHERE parent IS NOT NULL",
     "CREATE INDEX sites_held ON sites (hold) WHERE hold IS NOT NULL",
     """CREATE TABLE site_links (
         site {int} NOT NULL, target {int} NOT NULL, checkpoint {int} NOT NULL,
@@ -110,7 +112,7 @@ _LAYOUT = (
         checkpoint {int} NOT NULL, links {blob} NOT NULL, PRIMARY KEY (site, bucket, id))""",
     """CREATE TABLE inbox (
         site {int} NOT NULL, id {int} NOT NULL, links {blob} NOT NULL, checkpoint {int} NOT NULL,
-        PRIMARY KEY (site, id))""",
+        part {int} NOT NULL DEFAULT 0, PRIMARY KEY (site, id))""",
     """CREATE TABLE captures (
         id {int} PRIMARY KEY, site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL,
         kind {int} NOT NULL, time {real} NOT NULL, status {int} NOT NULL, mime {text} NOT NULL,

@@ -8,20 +8,23 @@ Readers stop at those counters, so they miss nothing although ids are not drawn 
 SQLite has one writer, which seals its own checkpoint. postgres_functions.py has the other form.
 """
 
+from gossamer.model.counters import Counters
 from gossamer.table.db.database import Database
 
 KEPT_SECONDS = 3600  # of the time series
+_COUNTERS = Counters.__struct_fields__  # what the partitions of a split site have added
 
 # Only an update with a name may create its site.
-APPLY_SITE_UPDATES = """
+APPLY_SITE_UPDATES = f"""
     INSERT INTO sites (id, name, sort_name, change_seq, checkpoint, ready, seeded, found_by, region,
-        rank, linked_by)
-    SELECT site, max(name), max(sort_name), {number}, {number}, max(has_links), max(seeded),
-        min(found_by), min(region), sum(rank), sum(linked_by)
-    FROM {updates} u GROUP BY site
+        rank, linked_by, {", ".join(_COUNTERS)})
+    SELECT site, max(name), max(sort_name), {{number}}, {{number}}, max(has_links), max(seeded),
+        min(found_by), min(region), sum(rank), sum(linked_by), {", ".join(map("sum({})".format, _COUNTERS))}
+    FROM {{updates}} u GROUP BY site
     HAVING max(name) > '' OR (SELECT id FROM sites WHERE id = u.site) IS NOT NULL ORDER BY site
     ON CONFLICT (id) DO UPDATE SET change_seq = excluded.change_seq, checkpoint = excluded.checkpoint,
         rank = sites.rank + excluded.rank, linked_by = sites.linked_by + excluded.linked_by,
+        {", ".join(map("{0} = sites.{0} + excluded.{0}".format, _COUNTERS))},
         ready = CASE WHEN excluded.ready = 1 OR (excluded.rank > 0 AND sites.needed_multiplier IS NOT NULL)
             THEN 1 ELSE sites.ready END"""
 APPLY_SERIES_UPDATES = """

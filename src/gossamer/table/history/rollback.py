@@ -68,7 +68,7 @@ def _restore_rows(db: Database, target: Snapshot, checkpoint: int) -> None:
         db.now(),
         checkpoint,
     )
-    sql = "UPDATE crawl SET sites = (SELECT count(*) FROM sites), budget_multiplier = ?"
+    sql = "UPDATE crawl SET sites = (SELECT count(*) FROM sites WHERE parent IS NULL), budget_multiplier = ?"
     state = target.state
     db.run(sql, state.multipliers_by_shard.get(db.shard_number, state.budget_multiplier))
 

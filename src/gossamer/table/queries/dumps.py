@@ -16,6 +16,7 @@ from gossamer.web.rules.scope import LinkRules
 from gossamer.web.urls.keys import key_of
 
 _BATCH, _PACKED_BATCH = 20_000, 200  # rows; some hold many links
+_WANTED = {"urls": NOT_ABSENT, "sites": "name NOT LIKE '%#%'"}  # a partition is no site
 _LEAST = -(1 << 63)
 Batches = Iterator[Sequence[Row]]
 
@@ -72,7 +73,7 @@ def dump(db: Database, name: str, moment: PointInTime) -> Batches:
     elif name == "map_errors":
         yield db.rows("SELECT name, url, error FROM job_errors JOIN jobs ON jobs.id = job")
     else:
-        keys, where = 1 if name == "sites" else 2, NOT_ABSENT if name == "urls" else "1 = 1"
+        keys, where = 1 if name == "sites" else 2, _WANTED.get(name, "1 = 1")
         yield from _scan(db, moment.rows(name, columns), columns, keys, where)
 
 

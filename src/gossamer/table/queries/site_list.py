@@ -41,11 +41,11 @@ def list_sites(db: Database, search: str, order: str, *, descending: bool, page:
         + "".join(f"!{c}" if c in "%_!" else c for c in search.strip().lower() if c.isprintable())
         + "%"
     )
-    where, values = ("WHERE name LIKE ? ESCAPE '!'", [pattern]) if search else ("", [])
+    where, values = ("AND name LIKE ? ESCAPE '!'", [pattern]) if search else ("", [])
     with db.reachable_shards():
         skipped = page * PAGE if len(db.shards()) == 1 else 0  # any one shard may have the page
         ranked = db.everywhere(
-            f"SELECT id, {ORDERS[order]} FROM sites {where} ORDER BY 2 {'DESC' * descending}, id LIMIT ? OFFSET ?",
+            f"SELECT id, {ORDERS[order]} FROM sites WHERE parent IS NULL {where} ORDER BY 2 {'DESC' * descending}, id LIMIT ? OFFSET ?",
             *(*values, (page + 1) * PAGE + 1 - skipped, skipped),
         )
         in_order = sorted(sorted(ranked), key=lambda row: row[1], reverse=descending)

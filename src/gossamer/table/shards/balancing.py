@@ -39,7 +39,7 @@ def _buckets_of(shard: Database, regions: set[str]) -> list[Bucket]:
         " ELSE 1 END AS scale FROM latest),"
         " recent AS (SELECT site, count(*) * (SELECT scale FROM span) AS made FROM latest WHERE time > ? GROUP BY site)"
         f" SELECT coalesce(region, ''), id >> {BUCKET_SHIFT}, count(*), sum(waiting + fetched + failed + refused)::bigint,"
-        " sum(captures)::bigint, coalesce(sum(made), 0)::bigint FROM sites LEFT JOIN recent ON site = id GROUP BY 1, 2",
+        " sum(captures)::bigint, coalesce(sum(made), 0)::bigint FROM sites LEFT JOIN recent ON site = id WHERE parent IS NULL GROUP BY 1, 2",
         *(_RECENT_CAPTURES, _RECENT_CAPTURES, _RECENT_SECONDS, shard.now() - _RECENT_SECONDS),
     )
     return [
@@ -75,7 +75,7 @@ def move_by_hand(db: WholeTable, group: Group, target: int, site: int | None = N
 def _gather_regions(db: WholeTable) -> Iterator[Moved]:
     """Puts each site that placement has given to a region into a group of that region."""
     numbers = [shard.shard_number for shard in db.shards()]
-    sql = "SELECT id, region FROM sites WHERE id >= ? AND region = ANY(string_to_array(?, ' ')) ORDER BY id LIMIT ?"
+    sql = "SELECT id, region FROM sites WHERE id >= ? AND parent IS NULL AND region = ANY(string_to_array(?, ' ')) ORDER BY id LIMIT ?"
     for number in numbers if db.routes.map.regions else ():
         start = LOWEST_SITE
         while True:

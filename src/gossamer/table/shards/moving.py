@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 SHARDED_COUNTERS = (*SEALED_COUNTERS, "last_batch")
 _VERSIONED = [table for table in row_history.KEYS if not table.startswith("outbox")]
 _RELEASE_POLL_SECONDS = 0.05
+_SITE = "coalesce(parent, id)"  # a partition's row moves with its site
 
 
 def save_map(db: "WholeTable", changed: ShardMap, regional_sites: Sequence[Row] = ()) -> None:
@@ -112,7 +113,7 @@ def _wait_for_release(source: Postgres, move: GroupMove, members: str) -> None:
             move.number,
         )
         source.run(
-            f"UPDATE sites SET next_owner = {leases.ANOTHER_SHARD}, change_seq = ? WHERE {members.format('id')}",
+            f"UPDATE sites SET next_owner = {leases.ANOTHER_SHARD}, change_seq = ? WHERE {members.format(_SITE)}",
             checkpoint,
         )
     held = f"SELECT 1 FROM sites WHERE next_owner = {leases.ANOTHER_SHARD} AND lease IS NOT NULL LIMIT 1"
@@ -140,7 +141,7 @@ def _move_rows(source: Postgres, target: Postgres, move: GroupMove, members: str
                 sites = _take_rows(source, target, members)
                 # Its clock is another, and its workers must wait out each site's delay.
                 target.run(
-                    f"UPDATE sites SET next_owner = NULL, found_by = NULL, released_at = ? WHERE {members.format('id')}",
+                    f"UPDATE sites SET next_owner = NULL, found_by = NULL, released_at = ? WHERE {members.format(_SITE)}",
                     target.now(),
                 )
                 _mark_done(target, move, sites)
@@ -162,7 +163,7 @@ def _take_rows(source: Postgres, target: Postgres | None, members: str) -> int:
     """Deletes the sites' rows, and copies them if there is a target. Returns the number of sites."""
 
     def of_members(table: str) -> str:
-        return members.format("id" if table.endswith("sites") else "site")
+        return members.format(_SITE if table.endswith("sites") else "site")
 
     def take(table: str, where: str, to: Postgres | None) -> None:
         if to:
@@ -172,7 +173,9 @@ def _take_rows(source: Postgres, target: Postgres | None, members: str) -> int:
         else:
             source.run(f"DELETE FROM {table} WHERE {where}")
 
-    sites: int = source.value(f"SELECT count(*) FROM sites WHERE {of_members('sites')}")
+    sites: int = source.value(
+        f"SELECT count(*) FROM sites WHERE parent IS NULL AND {of_members('sites')}"
+    )
     history = [f"old_{table}" for table in _VERSIONED] * row_history.is_kept(source)
     take("extracts", f"capture IN (SELECT id FROM captures WHERE {of_members('captures')})", target)
     # If only the source keeps old rows, the first snapshot was interrupted, and nothing needs them.

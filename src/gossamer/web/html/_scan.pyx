@@ -323,7 +323,7 @@ cdef class Scanner:
     cdef inline bint read_tag(self, bint closes) except -1:
         cdef Span name
         cdef Kind kind
-        cdef bint keep
+        cdef bint keep, is_plain
         cdef int step
         name.start = self.tokens.at + 1 + closes
         name.end = skip_name(name.start, self.tokens.end)
@@ -333,7 +333,9 @@ cdef class Scanner:
         step = (1 - 2 * closes) * ((kind.tag | kind.traits & VOID) == OTHER)  # with no branch
         self.anchor_nesting = max(0, self.anchor_nesting + step)
         keep = A <= kind.tag <= IFRAME and not closes
-        if keep or self.top.content != HTML or kind.tag >= SVG or not self.tokens.skip_plain_tag():
+        # A name that seems to end at a NUL goes on, and so is another name.
+        is_plain = not keep and self.top.content == HTML and kind.tag < SVG and name.end[0] != 0
+        if not (is_plain and self.tokens.skip_plain_tag()):
             if not self.tokens.read_attributes(keep):
                 return self.tokens.at == self.tokens.end  # a tag that is cut off is dropped
         elif kind.tag == OTHER:

@@ -11,7 +11,6 @@ ROBOTS_REDIRECTS = 5
 ROBOTS_BYTES = 1 << 20
 SITEMAP_URLS = 200_000
 SITEMAP_NESTING = 5
-HOSTS_PER_SITE = 20_000
 REFUSALS_PER_SITE = 1_000_000
 REFUSALS = 50_000_000  # past this, links to sites outside the crawl are no longer kept
 RETRIES = 3

@@ -67,15 +67,22 @@ class Traps:
     """The trap detector of one site."""
 
     def __init__(self, exhausted: Iterable[str] = ()) -> None:
-        self._stats = {
-            pattern: _PatternStats(
-                duplicate_run=HOST_DUPLICATE_RUN, until_check=0, extra_checks=_EXTRA_CHECKS
-            )
-            for pattern in exhausted
-        }
-        self.exhausted = set(self._stats)
+        self._stats: dict[str, _PatternStats] = {}
+        self.exhausted: set[str] = set()
+        self.adopt(set(), set(exhausted))
         self._fingerprints: dict[int, None] = {}
         self._judge = NoveltyJudge()
+
+    def adopt(self, before: set[str], after: set[str]) -> None:
+        """Repeats a change in another detector's exhausted patterns."""
+        for pattern in after - before - self.exhausted:
+            self._stats[pattern] = _PatternStats(
+                duplicate_run=HOST_DUPLICATE_RUN, until_check=0, extra_checks=_EXTRA_CHECKS
+            )
+            self.exhausted.add(pattern)
+        for pattern in (before - after) & self.exhausted:
+            self._stats_of(pattern).duplicate_run = 0
+            self.exhausted.discard(pattern)
 
     def observe(self, page: FetchedPage) -> bool:
         """Records a fetched page, and returns whether it is a near-duplicate."""

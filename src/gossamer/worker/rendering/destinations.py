@@ -16,7 +16,6 @@ from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Verdict
 from gossamer.settings import SiteSettings
-from gossamer.web.rules import limits
 from gossamer.web.urls.parts import hostname_of, origin_of
 from gossamer.worker.steps.addresses import Addresses
 
@@ -59,7 +58,7 @@ class Destinations:
     async def find(self, page: Host, url: str) -> Destination:
         """Raises FetchError for a name that does not resolve, or a private address."""
         name = self._site_of(url)
-        site = self._frontier.sites.get(name)
+        site = self._frontier.site_named(name, page.site)
         host = site.hosts.get(origin_of(url)) if site else None
         if host is page:
             addresses = tuple(dict.fromkeys((page.address.current, *page.address.candidates)))
@@ -67,7 +66,7 @@ class Destinations:
             # A page must not reach another site's private host, even one that the user has named.
             trusted = page.site.hosts.trusts(url)
             addresses = (await self._addresses.allowed_addresses(url, trusted=trusted)).addresses
-        if site and (host or len(site.hosts) < limits.HOSTS_PER_SITE):
+        if site and (host or self._frontier.has_room_for_hosts):
             limiter = site.hosts.limiter_for(url)
         else:
             limiter = recent(self._limiters, hostname_of(url), lambda: self._new_limiter(name))
@@ -97,7 +96,7 @@ class Destinations:
                 self._wake()
 
     def pause(self, to: Destination, seconds: float, verdict: Verdict) -> None:
-        if to.host and self._frontier.sites.get(to.host.site.name) is to.host.site:
+        if to.host and self._frontier.sites.get(to.host.site.lease_name) is to.host.site:
             retries.pause_host(self._frontier, to.host, seconds, verdict)
         else:
             to.limiter.pause(time.monotonic() + seconds)

@@ -69,10 +69,10 @@ class Addresses:
         if not isinstance(error, Unreachable):
             return False
         address = host.address
-        address.unreachable.add(error.address)
+        address.unreachable += (error.address,)
         untried = [other for other in address.candidates if other not in address.unreachable]
         if not untried:
-            address.unreachable.clear()
+            address.unreachable = ()
         self._use(host, (untried or address.candidates)[0])
         return bool(untried)
 

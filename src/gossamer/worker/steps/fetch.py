@@ -113,7 +113,7 @@ class Fetcher:
         fetched = await self.fetch(
             url.url, Route.to(host), validators(url.version), check_head, referer=referer
         )
-        host.address.unreachable.clear()
+        host.address.unreachable = ()
         if url.flags & Flag.GUESSED and fetched.response.head.status in _ABSENT_STATUSES:
             # Nobody asked for this URL, so the answer is not worth a capture.
             url.status = fetched.response.head.status

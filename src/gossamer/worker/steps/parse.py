@@ -5,6 +5,7 @@ a thread.
 """
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -56,6 +57,7 @@ class Parser:
         self._reader, self._hooks, self._crash_marker = reader, hooks, crash_marker
         # One thread, so that only one huge page is in memory at a time.
         self._thread = ThreadPoolExecutor(1)
+        self.thread_seconds = 0.0  # for which that has been at work, or in a hook that waits
 
     async def parse(
         self, site: Site, link: Link, fetched: Fetched, before: Version | None = None
@@ -67,8 +69,16 @@ class Parser:
             except TooLargeForTheLoop:
                 pass
         return await asyncio.get_running_loop().run_in_executor(
-            self._thread, self._parse, site, link, fetched, before, limits.DECODED_BYTES, ON_THREAD
+            self._thread, self._parse_on_thread, site, link, fetched, before
         )
+
+    def _parse_on_thread(
+        self, site: Site, link: Link, fetched: Fetched, before: Version | None
+    ) -> Parsed:
+        began = time.monotonic()
+        parsed = self._parse(site, link, fetched, before, limits.DECODED_BYTES, ON_THREAD)
+        self.thread_seconds += time.monotonic() - began
+        return parsed
 
     async def reparse(
         self, site: Site, link: Link, response: Response, rendering: Rendering | None

@@ -107,7 +107,7 @@ class RobotsFetcher:
 
     async def _request_at(self, host: Host, url: str, address: str) -> Fetched:
         """Keeps to the rate limits of the target's host, if this worker holds that site."""
-        if site := self._frontier.sites.get(self._router.sites.site_of_url(url)):
+        if site := self._frontier.site_named(self._router.sites.site_of_url(url), host.site):
             limiter, cookies = site.hosts.limiter_for(url), site.cookies
         else:
             limiter, cookies = (

@@ -11,6 +11,7 @@ from gossamer.worker.sync.lease import Leases
 from gossamer.worker.sync.leased_sites import LeasedSites
 from gossamer.worker.sync.load_meter import LoadMeter
 from gossamer.worker.sync.loader import Loader
+from gossamer.worker.sync.partitioning import Partitioning
 from gossamer.worker.sync.placement import MovePlanner
 from gossamer.worker.sync.poller import Poller
 from gossamer.worker.sync.quota import Quota
@@ -29,6 +30,7 @@ class Sync(NamedTuple):
     ip_locks: IpLocks
     leased_sites: LeasedSites
     move_planner: MovePlanner
+    partitioning: Partitioning
     leases: Leases
     site_budgets: SiteBudgets
     load_meter: LoadMeter
@@ -52,6 +54,7 @@ def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
         ip_locks=ip_locks,
         leased_sites=leased_sites,
         move_planner=MovePlanner(table, frontier.settings),
+        partitioning=Partitioning(table, frontier, load_meter, config.location),
         leases=Leases(table, config.storage),
         site_budgets=SiteBudgets(table, frontier),
         load_meter=load_meter,

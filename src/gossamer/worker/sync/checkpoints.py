@@ -98,7 +98,7 @@ class Checkpoints:
         if (age := now - self._made_at) >= self._interval or self.is_needed_early(idle=idle):
             return True
         # A site that is moving to another worker does not wait for a segment to fill.
-        leaving = [s.activity for s in self._frontier.sites.values() if s.activity.leaving]
+        leaving = [s.activity for s in self._frontier.sites.values() if s.is_stopping]
         is_draining = any(activity.in_flight for activity in leaving)
         return bool(leaving) and age > (CHECKPOINT_SECONDS if is_draining else 0.05)
 

@@ -60,9 +60,14 @@ class LeasedSites:
             return
         workers = poll.responsive_workers()
         with_browser = {lease: w for lease, w in workers.items() if not w.location.lacks_browser}
-        to_render = {site.site: site for site in poll.free_sites if site.needs_browser}
+        free = [site for site in poll.free_sites if site.parent is None]
+        to_render = {site.site: site for site in free if site.needs_browser}
         share = self._share_of(poll, with_browser, list(to_render.values()))
-        share += self._share_of(poll, workers, [s for s in poll.free_sites if not s.needs_browser])
+        share += self._share_of(poll, workers, [site for site in free if not site.needs_browser])
+        if len(free) < len(poll.free_sites):
+            held = {site.id for site in self._frontier.sites.values()}.union(poll.moved_here, share)
+            is_idle = not poll.busy_sites.get(poll.lease)
+            share += claims.partition_claims(poll.free_sites, held, is_idle=is_idle)
         if not (wanted := poll.moved_here + share[:_CLAIMED_AT_ONCE]):
             return
         shard_region = self._table.routes.map.region_of(self._table.shard)
@@ -73,11 +78,13 @@ class LeasedSites:
             )
         ):
             site = self._frontier.add_site(stored)
+            if site.partition and site.partition.number and site.partition.is_merging:
+                site.activity.leaving = True
             able = with_browser if site.id in to_render else workers
             if (pin := site.limits.region) and pin != self.region:
-                site.activity.leaving = any(w.location.region == pin for w in able.values())
+                site.activity.leaving |= any(w.location.region == pin for w in able.values())
             self._router.seen.count_cached_keys(len(stored.keys or ()))
-            if stored.has_pages_to_reparse or not site.counters.fetched:
+            if not site.partition and (stored.has_pages_to_reparse or not site.counters.fetched):
                 # The settings may have changed since the stored robots.txt files were read.
                 for host in list(site.hosts):
                     follow_robots_sitemaps(self._router, host)

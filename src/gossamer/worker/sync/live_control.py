@@ -14,5 +14,6 @@ def apply_site_changes(frontier: Frontier, poll: PollResult) -> None:
         # A site's limits are fixed when it is leased, so it is released and then leased again.
         is_steered = (new.overrides, new.hold) != (site.policy.overrides, site.policy.hold)
         site.activity.leaving |= is_steered or new.next_owner not in (None, poll.lease)
+        if new != site.policy:
+            frontier.schedule_site(site)
         site.policy, site.inbox.has_unread = new, True
-        frontier.schedule_site(site)

@@ -34,11 +34,20 @@ class LoadMeter:
         settings = steps.frontier.settings
         self._hint_for = open_hints(settings.geoip)
         self._load = Load(settings.connections)
-        self._last = (time.monotonic(), time.process_time(), 0)
+        self._last = (time.monotonic(), time.process_time(), 0, 0.0)
+        self._captures_asked = 0
         self._rate = 0.0
         self._runs_to_the_end = not (
             settings.max_pages or settings.max_bytes or settings.max_time or settings.forever
         )
+
+    @property
+    def busy(self) -> float:
+        return self._load.busy
+
+    def captures_since_last_asked(self) -> int:
+        before, self._captures_asked = self._captures_asked, self._steps.recorder.statuses.total()
+        return self._captures_asked - before
 
     def note_lag(self, lag: float) -> None:
         self._load.lag += 0.1 * (min(lag, 1.0) - self._load.lag)
@@ -47,7 +56,7 @@ class LoadMeter:
         self, in_flight: int, error: str, *, with_site_loads: bool
     ) -> tuple[Heartbeat, list[SiteLoad]]:
         frontier, now = self._frontier, time.monotonic()
-        self._measure_process(now)
+        self._measure_process(now, in_flight)
         site_loads = {
             site: self._load_of(site, now)
             for site in frontier.sites.values()
@@ -72,12 +81,20 @@ class LoadMeter:
         )
         return heartbeat, [self._with_details(s, site_loads[s]) for s in largest if with_site_loads]
 
-    def _measure_process(self, now: float) -> None:
-        load, latest = self._load, (now, time.process_time(), self._steps.recorder.statuses.total())
-        elapsed, cpu, pages = (a - b for a, b in zip(latest, self._last, strict=True))
+    def _measure_process(self, now: float, in_flight: int) -> None:
+        load, steps = self._load, self._steps
+        latest = (
+            now,
+            time.process_time(),
+            steps.recorder.statuses.total(),
+            steps.parser.thread_seconds,
+        )
+        elapsed, cpu, pages, parsing = (a - b for a, b in zip(latest, self._last, strict=True))
         if elapsed < 0.9:
             return
         self._last = latest
+        is_full = in_flight >= steps.most_in_flight or (steps.renderer and steps.renderer.is_full)
+        load.busy = 1.0 if is_full else min(max(cpu, parsing) / elapsed, 1.0)
         self._rate += 0.5 * (pages / elapsed - self._rate)
         load.cpu += _SMOOTHING * (min(cpu / elapsed, 1.0) - load.cpu)
         if pages > 20 and cpu / elapsed > _BUSY_CPU:
@@ -95,7 +112,7 @@ class LoadMeter:
             head_start = head_start_for_priority(site.limits.priority) or (
                 head_start_for_size(own, load) if self._runs_to_the_end else 0.0
             )
-            for host in site.hosts:
+            for host in site.hosts.sample():
                 host.head_start = head_start
 
     def _load_of(self, site: Site, now: float) -> SiteLoad:
@@ -103,13 +120,15 @@ class LoadMeter:
         left = max(site.counters.waiting + site.stats.unseen_urls(max_pages), 1) * (
             not site.policy.hold
         )
+        if site.partition:
+            left = max(left // site.partition.split.count, 1)
         if max_pages is not None:
             left = min(left, max(max_pages - site.counters.pages, 1))
         site.stats.update_latency(self._region)
         response = site.stats.response_time or USUAL_RESPONSE
         period = max(_seconds_between_fetches(site, response), 1e-6)
         return SiteLoad(
-            site=site.id,
+            site=site_id(site.lease_name),
             pages=min(left, HORIZON / period),
             response=response,
             seconds_left=left * period,
@@ -131,6 +150,6 @@ def _seconds_between_fetches(site: Site, response: float) -> float:
     host = site.hosts.with_longest_queue()
     gap, share = host.limiter.gap if host else site.limits.delay, 1.0
     if host and host.queue.length:
-        share = host.queue.length / sum(other.queue.length for other in site.hosts)
+        share = host.queue.length / sum(other.queue.length for other in site.hosts.sample())
     at_host = max(gap, response * (2 if gap else 1) / site.limits.per_host)
     return max(share * at_host, site.limits.domain_delay)

@@ -1,17 +1,20 @@
 """Reads from the table the URLs and links that the frontier needs."""
 
 import time
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection
 from itertools import islice
 
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.politeness import resuming
+from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl import due
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, State
+from gossamer.table.cluster import partitions
 from gossamer.table.crawl import deferred_links, loading, reparsing
-from gossamer.table.crawl.loading import QueueHead
+from gossamer.table.crawl.loading import InboxQuery, QueueHead
 from gossamer.worker.steps.reparse import Reparser, StoredPage
 from gossamer.worker.sync.table_client import TableClient
 
@@ -40,10 +43,7 @@ class Loader:
         if not (site := next(iter(sites := self._frontier.sites_to_merge), None)):
             return
         deferred = site.deferred
-        if (
-            site.activity.leaving
-            or (bucket := deferred.bucket_to_merge(site.counters.known)) is None
-        ):
+        if site.is_stopping or (bucket := deferred.bucket_to_merge(site.counters.known)) is None:
             sites.discard(site)
             return
         after = deferred.read_up_to.get(bucket, 0)
@@ -59,7 +59,10 @@ class Loader:
         """Looks up the links for which memory could not tell whether they are new."""
         if not (pending := self._seen.take_pending()):
             return
-        keys = {site.id: sorted({link.key for link in links}) for site, links in pending.items()}
+        wanted = defaultdict[int, set[int]](set)  # a worker may hold two partitions of one site
+        for site, links in pending.items():
+            wanted[site.id].update(link.key for link in links)
+        keys = {site: sorted(own) for site, own in wanted.items()}
         found = await self._table.call(lambda db: loading.look_up_many(db, keys))
         for site, links in pending.items():
             self._seen.resolve(site, links, found[site.id])
@@ -73,7 +76,7 @@ class Loader:
             host: frontier.head_length + host.queue.loaded_urls
             for host in islice(frontier.hosts_to_refill, _SITES_AT_ONCE)
         }
-        heads = [QueueHead(host.site.id, host.state, limit) for host, limit in limits.items()]
+        heads = [_head_of(host, limit) for host, limit in limits.items()]
         found = await self._table.call(lambda db: loading.best_waiting(db, heads))
         for (host, limit), urls in zip(limits.items(), found, strict=True):
             frontier.refill(host, urls, has_more=len(urls) == limit)
@@ -85,9 +88,9 @@ class Loader:
             # Each site takes round trips of its own, and the lease must be renewed in between.
             if len(self._to_reparse) >= _PAGES_AT_ONCE or time.monotonic() - began > 0.5:
                 return
-            if not (site.policy.hold or site.activity.leaving):
+            if not (site.policy.hold or site.is_stopping):
                 await self._load_flagged(site)
-            if site.policy.hold or site.activity.leaving or not site.reparse.has_more:
+            if site.policy.hold or site.is_stopping or not site.reparse.has_more:
                 sites.discard(site)
 
     async def _load_flagged(self, site: Site) -> None:
@@ -99,7 +102,7 @@ class Loader:
         for row, stored in flagged:
             cursor.after, url = row.key, site.urls.loaded.get(row.key, row)
             is_ready = url.state != State.WAITING and cursor.is_committed(url.key)
-            if url.flags & Flag.REPARSE and is_ready and not url.active:
+            if url.flags & Flag.REPARSE and is_ready and not url.active and site.owns(url):
                 site.urls.load(url)
                 url.active = True
                 cursor.loaded += 1
@@ -133,7 +136,7 @@ class Loader:
         frontier = self._frontier
         if not (site := next(iter(frontier.sites_to_review), None)):
             return
-        if not (site.rendering and (patterns := site.rendering.to_review)):
+        if site.is_stopping or not (site.rendering and (patterns := site.rendering.to_review)):
             frontier.sites_to_review.discard(site)
             return
         pattern, after = next(iter(patterns.items()))
@@ -145,7 +148,11 @@ class Loader:
         loaded = site.urls.loaded
         in_memory = list(loaded.values()) if after is None else []
         for url in (*in_memory, *(loaded.get(row.key, row) for row in stored)):
-            if url.flags & Flag.PASSED_OVER and site.rendering.has_pattern(url.url, pattern):
+            if (
+                url.flags & Flag.PASSED_OVER
+                and site.owns(url)
+                and site.rendering.has_pattern(url.url, pattern)
+            ):
                 frontier.request_reparse(site, url)
         if len(stored) == _SKIPPED_AT_ONCE:
             patterns[pattern] = stored[-1].key
@@ -155,10 +162,10 @@ class Loader:
     async def read_inboxes(self) -> bool:
         """Takes in seeds, and links from other workers. Returns whether it read any inbox."""
         unread = (site for site in self._frontier.sites.values() if site.inbox.has_unread)
-        if not (sites := [site for site in unread if not site.activity.leaving][:_SITES_AT_ONCE]):
+        if not (sites := [site for site in unread if not site.is_stopping][:_SITES_AT_ONCE]):
             return False
-        cursors = {site.id: site.inbox.last_batch for site in sites}
-        found = await self._table.call(lambda db: loading.read_inboxes(db, cursors))
+        queries = [InboxQuery(s.id, s.inbox.last_batch, _inbox_condition(s)) for s in sites]
+        found = await self._table.call(lambda db: loading.read_inboxes(db, queries))
         for site, read in zip(sites, found, strict=True):
             site.inbox.last_batch, site.inbox.has_unread = read.last_batch, read.more
             site.inbox.reads += 1
@@ -169,15 +176,30 @@ class Loader:
                     self._seen.accept(site, link)
         return True
 
-    async def load_revisits(self, site_names: Iterable[str]) -> None:
+    async def load_revisits(self, site_names: Collection[str]) -> None:
         frontier, now, hosts = self._frontier, time.time(), []
+        if frontier.settings.forever:  # only a site's own row says when it has revisits
+            split = (name for name, site in frontier.sites.items() if site.partition)
+            site_names = {*site_names, *split}
         for name in site_names:
-            if (site := frontier.sites.get(name)) and not site.activity.leaving:
+            if (site := frontier.sites.get(name)) and not site.is_stopping:
                 due.unpark_due_hosts(frontier, site)
                 hosts += [host for host in site.hosts if due.has_room_for_revisits(host)]
         if not hosts:
             return
-        heads = [QueueHead(host.site.id, host.state, due.LOADED_AT_ONCE) for host in hosts]
+        heads = [_head_of(host, due.LOADED_AT_ONCE) for host in hosts]
         found = await self._table.call(lambda db: loading.due_again(db, heads, now))
         for host, urls in zip(hosts, found, strict=True):
             due.add_revisits(frontier, host, urls)
+
+
+def _head_of(host: Host, limit: int) -> QueueHead:
+    part, slots = host.site.partition, None
+    if part and part.owner_of_host(host.origin) is None:
+        slots = part.split.slots_of(part.number)
+    return QueueHead(host.site.id, host.state, limit, slots)
+
+
+def _inbox_condition(site: Site) -> str:
+    part = site.partition
+    return partitions.inbox_condition(part.split, part.number) if part else "1 = 1"

@@ -1,0 +1,70 @@
+"""A worker's part of a split site: which URLs are its own, and what it shares with the other parts."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from gossamer.frontier.stored import SavedState
+from gossamer.model.partitions import Partition, host_group, partition_name
+from gossamer.model.urls import Link
+from gossamer.web.urls.parts import hostname_of
+
+if TYPE_CHECKING:
+    from gossamer.frontier.site import Site
+
+_KEPT_SITE_LINKS = 1000
+
+
+class HeldPartition:
+    """One leased partition. While `is_merging`, it starts no request."""
+
+    def __init__(self, site: str, stored: Partition, saved: SavedState, site_pages: int) -> None:
+        self.split, self.number = stored
+        self.is_merging = self.split.is_merging
+        self.ends_split = False  # all others have been released, so the site becomes whole
+        # Only partition 0 writes the links between sites, so the others leave theirs for it.
+        self.site_links = dict.fromkeys(saved.site_links)
+        self._site = site
+        self._pages_of_others = site_pages - saved.pages_in_partition
+        self._states_seen: dict[int, SavedState] = {}
+
+    @property
+    def max_pages(self) -> int | None:
+        """The count of the site's pages, as this worker sees it, at which its share is used up."""
+        each = self.split.pages_each
+        return None if each is None else self._pages_of_others + each
+
+    def own_pages(self, site_pages: int) -> int:
+        return site_pages - self._pages_of_others
+
+    def owner_of_host(self, url: str) -> int | None:
+        """Takes a URL or an origin. None if the host's URLs are spread over all partitions."""
+        return self.split.owner_of_host(host_group(hostname_of(url)))
+
+    def has_host(self, url: str) -> bool:
+        return self.owner_of_host(url) in (None, self.number)
+
+    def other_owner(self, link: Link) -> str | None:
+        """The name of the partition that the link's URL belongs to, unless that is this one."""
+        if (owner := self.owner_of_host(link.url)) is None:
+            owner = self.split.owner_of_key(link.key)
+        return None if owner == self.number else partition_name(self._site, owner)
+
+    def note_site_link(self, target: int) -> None:
+        self.site_links[target] = None
+        if len(self.site_links) > _KEPT_SITE_LINKS:
+            del self.site_links[next(iter(self.site_links))]
+
+    def adopt(self, site: "Site", states: Mapping[int, SavedState]) -> set[int]:
+        """Takes over the cookies and traps that other partitions have changed since last time.
+
+        Returns the sites that they have newly linked to.
+        """
+        linked: set[int] = set()
+        for number, state in states.items():
+            before = self._states_seen.get(number) or SavedState()
+            if number != self.number and state != before:
+                site.cookies.adopt(before.cookies, state.cookies)
+                site.traps.adopt(set(before.traps), set(state.traps))
+                linked |= set(state.site_links).difference(before.site_links)
+                self._states_seen[number] = state
+        return linked
