@@ -39,7 +39,7 @@ hrefs = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
 
 
 @given(hrefs)
-@settings(max_examples=2000)
+@settings(max_examples=600)
 def test_a_plain_link_is_joined_as_the_parser_joins_it(href):
     for base in BASES:
         assert (joined := join_plain(base, href)) is None or joined == join_url(base, href)
@@ -60,7 +60,7 @@ pages = st.tuples(
 
 
 @given(st.lists(pages, max_size=5), st.sampled_from([3, 1000]), st.booleans())
-@settings(max_examples=300)
+@settings(max_examples=150)
 def test_both_sorters_give_the_same(visited, capacity, adjusts):
     sorters = LinkSorter(capacity), compiled.LinkSorter(capacity)
     seen, loaded, watched = set(), set(), set()

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from support.frontier import OfflineWorker
 
 from gossamer.frontier.links.out_of_scope import unpack_keys
+from gossamer.model.partitions import Partition, Split
 from gossamer.model.urls import Flag, State, Url
 from gossamer.web.html.parse import read_page
 from gossamer.web.urls.keys import key_of
@@ -148,3 +149,13 @@ def test_a_packed_refusal_keeps_every_field_of_its_link():
     unpacked = [replace(link, referer=A) for link in page.links(site.id, unpack_keys(page.keys))]
     assert unpacked == [refusal.link for refusal in batches[1].refusals]
     assert len(unpacked) == batches[0].sites[0].gained.refused_links == 2
+
+
+def test_a_link_found_while_its_site_was_being_split_reaches_its_partition():
+    worker, split = OfflineWorker(scope="domain"), Split(2, "a.org", {"a.org": 0, "b.a.org": 1})
+    site = worker.lease(A)
+    started, site.activity.leaving = worker.start(), True
+    worker.answer(started, "http://b.a.org/")
+    [link] = worker.checkpoint().outgoing["a.org"]
+    worker.router.seen.accept(worker.lease(A, partition=Partition(split, 0)), link)
+    assert worker.checkpoint().outgoing == {"a.org#1": [link]}

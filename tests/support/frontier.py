@@ -28,7 +28,7 @@ class OfflineWorker:
     def _clock(self):
         return self.now
 
-    def lease(self, seed, *, knows_all_keys=True):
+    def lease(self, seed, *, knows_all_keys=True, partition=None):
         stored = StoredSite(
             name=_SITES.site_of_url(seed),
             counters=Counters(),
@@ -40,6 +40,7 @@ class OfflineWorker:
             hosts_with_waiting_urls=set(),
             keys=[] if knows_all_keys else None,
             crash_keys=set(),
+            partition=partition,
         )
         site = self.frontier.add_site(stored)
         site.inbox.has_unread = False

@@ -78,7 +78,9 @@ class SeenFilter:
     def _forward(self, partition: str, link: Link) -> None:
         """Sends a link to another partition of its site, or only its score if it was sent before."""
         sent = self._increments.watched.get(link.key)
-        if sent and not link.flags and not (self._limits_depth and link.depth < sent.depth):
+        # A link that this worker sent to the whole site's inbox has still to reach its partition.
+        is_repeat = sent and sent.site == partition and not link.flags
+        if sent and is_repeat and not (self._limits_depth and link.depth < sent.depth):
             self._increments.add_to_watched(link.key, link.link_score)
             return
         # A later link from a page that is no near-duplicate must still arrive.

@@ -1,0 +1,38 @@
+"""A large site's links that wait in a log, and are merged into the table in batches."""
+
+import sqlite3
+from contextlib import closing
+
+from support.large_site import LargeSite
+
+# With these, a site of a few thousand pages counts as large.
+SMALL = """
+from gossamer.frontier import frontier
+from gossamer.frontier.links import deferred
+from gossamer.model.memory import MemoryBudget
+deferred.LARGE_SITE, deferred._SHARE_OF_KNOWN = 100, 0.5
+MemoryBudget.of = lambda settings, of=MemoryBudget.of: of(settings)._replace(queued_urls=20, seen_keys=50)
+"""
+
+
+def deferred_links(gossamer):
+    with closing(sqlite3.connect(gossamer.dir / "table.sqlite")) as db:
+        return db.execute("SELECT coalesce(sum(size), 0) FROM deferred_links").fetchone()[0]
+
+
+def test_deferred_links_are_explained_survive_a_stop_and_are_all_fetched(gossamer):
+    (gossamer.home / "sitecustomize.py").write_text(SMALL)
+    gossamer.env["PYTHONPATH"] = str(gossamer.home)
+    with LargeSite(pages=4000, branches=200) as site:
+        gossamer.crawl(site.url(), "--per-host", 4, "--workers", 1, "--max-pages", 2)
+        gossamer.crawl("--max-pages", 150)
+        assert deferred_links(gossamer) > 0
+        listed = gossamer.sql("select url from urls where state = 'waiting' and score is null")
+        assert listed and gossamer.why(listed[0][0])["state"] == "waiting"
+        gossamer.run("snapshot", "early")
+        gossamer.crawl("--max-pages", "none")
+        assert len(site.fetches) == site.fetches.total() == site.pages
+        assert deferred_links(gossamer) == 0
+        gossamer.run("rollback", "early")
+        gossamer.crawl("--max-pages", "none")
+    assert gossamer.json("status")["pages"] == site.pages
