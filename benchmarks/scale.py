@@ -3,7 +3,7 @@
     uv run benchmarks/scale.py urls|sites [RUNS [FOLDER]]
 
 Both shapes are grown by real crawls. Then the same number of ordinary pages is fetched at each size.
-Growing to ten million URLs takes half an hour, so a FOLDER keeps those crawls for the next time.
+Growing to ten million URLs takes a quarter of an hour, so a FOLDER keeps those crawls for the next time.
 """
 
 import json
@@ -94,6 +94,9 @@ def urls(web: Endless, work: Path, size: int) -> dict[str, float]:
             folder, "crawl", f"http://127.0.0.1:{PORT}/", "--max-pages", size // 500, *flags
         )
         print(f"Growing to {size:,} URLs took {growing.wall:.0f} s and {growing.peak_mb} MB.")
+        # Until the log of deferred links is full, pages would seem to cost less than they do.
+        web.fresh = 3
+        fetch(folder, size // 200)
     return figures(
         web, folder, f"http://127.0.0.1:{PORT}/articles/{size // 2 % 997}/{size // 2}.html"
     )

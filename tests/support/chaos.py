@@ -11,9 +11,12 @@ from contextlib import ExitStack, closing
 from itertools import pairwise
 from typing import NamedTuple
 
+import psycopg
+
 from gossamer.synthetic import SyntheticWeb
 from support import servers
 from support.distance import Distance
+from support.large_site import LargeSite
 from support.program import wait_for
 from support.shards import shards_of, state_of
 
@@ -57,7 +60,10 @@ class FeedReader:
 
 
 def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.002):
-    """One worker is on Ray, and two are on their own. The second shard has a server of its own."""
+    """One worker is on Ray, and two are on their own. The second shard has a server of its own.
+
+    One more site has no delay and answers slowly, so it fills a worker's connections and is split.
+    """
     rng = random.Random(seed)
     with ExitStack() as stack:
         postgres = stack.enter_context(closing(servers.Postgres()))
@@ -71,13 +77,15 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.0
         web = stack.enter_context(
             SyntheticWeb(sites, pages, skew=0.2, page_size=2000, own_addresses=True, seed=seed)
         )
+        large = stack.enter_context(LargeSite(pages=pages // 4, latency=0.4))
         stack.callback(gossamer.end_all)
+        tables = [postgres.new_database(), second.new_database(), postgres.new_database()]
         gossamer.env |= (
             s3.env
             | ray.env
             | {
                 "AWS_ENDPOINT_URL": f"http://127.0.0.1:{relay.port}",
-                "GOSSAMER_TABLE": far.url(postgres.new_database()),
+                "GOSSAMER_TABLE": far.url(tables[0]),
                 "GOSSAMER_ARCHIVE": s3.new_prefix(),
             }
         )
@@ -93,12 +101,15 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.0
             "--quiet",
         ]
         stack.push(lambda failure, *_: failure and _show_state(gossamer, web))
-        gossamer.run("crawl", *web.seeds, "--engine", "none")
-        gossamer.run("shard", "add", second_far.url(second.new_database()))
+        limits = ["--connections", 8, "--ip-delay", 0]
+        gossamer.run("crawl", *web.seeds, large.url(), *limits, "--engine", "none")
+        gossamer.run("site", "set", large.address, "--delay", 0, "--per-host", 16)
         launcher = gossamer.start("crawl", *flags)
         reader = stack.enter_context(closing(FeedReader(gossamer)))
         wait_for(lambda: web.log, launcher)
         workers = [gossamer.start("worker") for _ in range(2)]
+        wait_for(lambda: _partitions(tables[:1]), launcher)
+        gossamer.run("shard", "add", second_far.url(tables[1]))
 
         def kill_worker():
             os.killpg(workers.pop(rng.randrange(2)).pid, signal.SIGKILL)
@@ -126,7 +137,7 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.0
 
         def add_shard():
             began = time.monotonic()
-            gossamer.run("shard", "add", far.url(postgres.new_database()))
+            gossamer.run("shard", "add", far.url(tables[2]))
             added.extend([shards_of(gossamer)[2]["share"], time.monotonic() - began])
 
         def move_group():
@@ -160,7 +171,9 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.0
             assert process.returncode == 0 and "Traceback" not in errors, errors
 
         every_page = Counter(web.url(s, p) for s in range(sites) for p in range(web.sizes[s]))
+        every_page.update(large.url(page=page) for page in range(large.pages))
         assert _recorded(gossamer) == every_page
+        assert not _partitions(tables), "the large site has not been merged"
         gossamer.run("check")
         times = defaultdict(list)
         for hit in web.log:
@@ -174,7 +187,7 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.0
         assert reader.entries == feed
         assert not any("Traceback" in errors for errors in reader.errors), reader.errors
 
-        assert 0 < len(middle[1]) < pages
+        assert 0 < len(middle[1]) < len(every_page)
         assert state_of(gossamer, "--at", "middle") == middle
         gossamer.run("rollback", "middle")
         assert state_of(gossamer) == middle
@@ -188,6 +201,14 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.0
             feed_entries=len(feed),
             reader_starts=len(reader.errors),
         )
+
+
+def _partitions(tables):
+    found = []
+    for table in tables:
+        with psycopg.connect(table) as connection:
+            found += connection.execute("SELECT name FROM sites WHERE parent IS NOT NULL")
+    return found
 
 
 def _show_state(gossamer, web):
