@@ -33,6 +33,14 @@ EXPORT_FORMATS = (
     "chunks",
     "files",
 )
+# The settings that `check-links` takes, and the defaults that it has of its own.
+LINK_CHECK_SETTINGS = (
+    "scope include exclude drop_param ignore not_a_trap safe_link sitemaps max_pages max_depth"  # noqa: SIM905
+    " max_pages_per_site max_time max_bytes max_bandwidth timeout max_fetch_time max_outage delay"
+    " per_host domain_delay ip_delay connections workers user_agent contact allow_private ca_file"
+    " insecure http2 dns".split()
+)
+LINK_CHECK_DEFAULTS: dict[str, Any] = {"timeout": 10.0, "max_fetch_time": 60.0, "max_outage": 10.0}
 CHUNK_SIZE, SMALLEST_CHUNK_SIZE = 2000, 20  # characters
 
 
@@ -301,6 +309,8 @@ class Settings(msgspec.Struct, frozen=True):
     refreshing: bool = False  # a --refresh has begun, and not ended
     ever_ignored: tuple[str, ...] = ()  # by any run, for files that mix the records of all runs
     reparsing: bool = False  # this run began with stored pages to reparse
+    checks_links: bool = False  # the crawl is that of `check-links`, which queues assets itself
+    folder_sites: tuple[str, ...] = ()  # under these names, `check-links` serves local folders
     sites: dict[str, SiteSettings] = {}
 
     @property

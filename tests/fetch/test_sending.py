@@ -36,6 +36,7 @@ def test_a_stall_around_a_write_does_not_shorten_the_next_gap(serve, monkeypatch
             RequestBuilder(Settings()),
             Access(),
             Connectivity(Settings(), {}),
+            Settings(),
         )
         fetcher.send_deadline, limiter = float("inf"), HostLimiter(0.2, 2)
         route = Route(CookieJar([]), site.address, limiter, [limiter])

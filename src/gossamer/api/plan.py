@@ -131,7 +131,7 @@ def plan_run(
             "this crawl's proxy needs a password, which is never stored; give --proxy again"
         )
     proxy = run_options.proxy or before.proxy
-    access.proxies = logins.proxies_from(proxy)
+    access.proxies = logins.proxies_from(proxy, direct=settings.folder_sites)
     without_password = proxy and re.sub(r"[^/]*@", "", proxy)
     return Plan(
         settings, access, StoredAccess(access.needs(), without_password, without_password != proxy)

@@ -48,6 +48,10 @@ class Watcher:
     def tick(self, db: Database) -> None:
         pass
 
+    def add_work(self, db: Database) -> bool:
+        """Is called when local workers have nothing left to do. Returns whether it queued more."""
+        return False
+
 
 class Run(NamedTuple):
     """The result of one run of a crawl."""
@@ -108,7 +112,9 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
 
             RayEngine(config, db, watcher.say).run(goes_on)
         elif storage.engine == "local":
-            LocalEngine(config, db, lock, watcher.say).run(goes_on)
+            (engine := LocalEngine(config, db, lock, watcher.say)).run(goes_on)
+            while not watcher.stop and time.monotonic() < deadline and watcher.add_work(db):
+                engine.run(goes_on)
         timed_out = time.monotonic() >= deadline
         return patiently(
             lambda: _end_run(storage, db, plan.settings, run_options, start, timed_out=timed_out),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from gossamer import log
-from gossamer.cli.arguments import cluster, crawl, data, history, inspect, steering
+from gossamer.cli.arguments import cluster, crawl, data, history, inspect, links, steering
 from gossamer.cli.arguments.types import port
 from gossamer.cli.output import show
 from gossamer.log import say
@@ -46,6 +46,8 @@ class Parser(argparse.ArgumentParser):
             parser.error(f"unexpected argument {rest[0]}")
         if rest:
             options.urls += rest
+        if not hasattr(options, "dir"):
+            return options
         from gossamer.api.handle import Crawl
         from gossamer.table.crawl_storage import CrawlStorage
 
@@ -73,6 +75,16 @@ class _Version(argparse.Action):
         raise SystemExit(0)
 
 
+def _add_location_flags(parser: Parser) -> None:
+    parser.add_argument("--dir", help="the crawl's folder (default: ./crawl, or $GOSSAMER_DIR)")
+    parser.add_argument(
+        "--table", metavar="URL", help="a cluster's PostgreSQL (or $GOSSAMER_TABLE)"
+    )
+    parser.add_argument(
+        "--archive", metavar="URL", help="its s3:// prefix or shared folder (or $GOSSAMER_ARCHIVE)"
+    )
+
+
 def build_parser() -> Parser:
     root = Parser(
         prog="gossamer",
@@ -90,19 +102,12 @@ def build_parser() -> Parser:
             epilog=f"example:\n  gossamer {name} {example}",
         )
         parser.set_defaults(handler=handler)
-        parser.add_argument("--dir", help="the crawl's folder (default: ./crawl, or $GOSSAMER_DIR)")
-        parser.add_argument(
-            "--table", metavar="URL", help="a cluster's PostgreSQL (or $GOSSAMER_TABLE)"
-        )
-        parser.add_argument(
-            "--archive",
-            metavar="URL",
-            help="its s3:// prefix or shared folder (or $GOSSAMER_ARCHIVE)",
-        )
+        if name != links.COMMAND:  # its crawl is a temporary one
+            _add_location_flags(parser)
         parser.add_argument("--json", action="store_true", help="print JSON")
         return parser
 
-    for module in (crawl, inspect, data, history, steering, cluster):
+    for module in (crawl, links, inspect, data, history, steering, cluster):
         module.add_commands(add)
     for name in ("crawl", "map", "sql", "export"):
         root.commands[name].add_argument(

@@ -51,9 +51,12 @@ class Display(Watcher):
     def say(self, message: str) -> None:
         say(message, "warning")
 
-    def started(self, db: Database, settings: Settings, *, resumed: bool) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
+    def stop_on(self, *signals: signal.Signals) -> None:
+        for number in signals:
             self._exits.callback(signal.signal, number, signal.signal(number, self._interrupt))
+
+    def started(self, db: Database, settings: Settings, *, resumed: bool) -> None:
+        self.stop_on(signal.SIGINT, signal.SIGTERM)
         if self._quiet:
             return
         self._announce(db, settings, resumed)

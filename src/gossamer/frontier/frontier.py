@@ -146,7 +146,7 @@ class Frontier:
         if had_longer_delay:
             host.site.hosts.recompute_gap(host.limiter)
         state = host.state._replace(delay=max(host.site.limits.delay, robots.crawl_delay))
-        if robots.crawl_delay <= limits.LONGEST_WAIT:
+        if robots.crawl_delay <= limits.longest_wait(self.settings):
             host.limiter.widen(robots.crawl_delay)
         elif self.wall_clock() - state.robots_at <= ROBOTS_LIFETIME:
             asked = f"robots.txt asks for a Crawl-delay of {format_duration(robots.crawl_delay)}"

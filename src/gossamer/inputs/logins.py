@@ -153,8 +153,8 @@ def origin_for_form(form: FormLogin, named: str | None, candidates: Iterable[str
     return own if own in origins else min(origins)
 
 
-def proxies_from(given: str | None) -> dict[str, str]:
-    """Returns the proxy for each scheme.
+def proxies_from(given: str | None, direct: Sequence[str] = ()) -> dict[str, str]:
+    """Returns the proxy for each scheme. The hosts in `direct` are reached without one.
 
     Without --proxy, the usual environment variables apply; `none` turns them off.
     """
@@ -170,4 +170,6 @@ def proxies_from(given: str | None) -> dict[str, str]:
         except ValueError:
             source = "--proxy" if given else f"${scheme}_proxy"
             raise UsageError(f"{source}: expected http://HOST:PORT or socks5://HOST:PORT") from None
+    if direct and proxies.get("no") != "*":
+        proxies["no"] = ",".join([*direct, proxies.get("no", "")])
     return proxies if proxies.keys() - {"no"} else {}

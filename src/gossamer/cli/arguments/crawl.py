@@ -1,9 +1,10 @@
-"""The arguments of `crawl`, some of which `worker` shares."""
+"""The arguments of `crawl`, some of which `worker` and `check-links` share."""
 
 from argparse import ArgumentParser, BooleanOptionalAction
+from collections.abc import Mapping
 
 from gossamer.cli.arguments.types import Add
-from gossamer.settings import Settings, flag, options_of
+from gossamer.settings import Option, Settings, flag, options_of
 from gossamer.units import format_duration, format_size
 
 
@@ -36,8 +37,15 @@ def _add_flags(parser: ArgumentParser) -> None:
         "--config", metavar="FILE", help="seeds and settings in TOML, which flags override"
     )
     parser.add_argument("--quiet", action="store_true", help="print only errors")
-    settings, defaults = parser.add_argument_group("settings, kept for the next run"), Settings()
-    for name, option in options_of(Settings).items():
+    add_settings(parser, "settings, kept for the next run", options_of(Settings), Settings())
+    add_worker_flags(parser)
+
+
+def add_settings(
+    parser: ArgumentParser, title: str, options: Mapping[str, Option], defaults: Settings
+) -> None:
+    settings = parser.add_argument_group(title)
+    for name, option in options.items():
         default = getattr(defaults, name)
         if default and option.metavar in ("TIME", "SIZE"):
             default = (format_duration if option.metavar == "TIME" else format_size)(default)
@@ -49,7 +57,6 @@ def _add_flags(parser: ArgumentParser) -> None:
         else:
             action = "append" if option.repeats else "store"
             settings.add_argument(flag(name), action=action, metavar=option.metavar, help=text)
-    add_worker_flags(parser)
 
 
 def add_worker_flags(parser: ArgumentParser) -> None:
@@ -68,6 +75,10 @@ def add_worker_flags(parser: ArgumentParser) -> None:
         action="store_true",
         help="write messages, progress and each fetch to stderr as JSON",
     )
+    add_access_flags(parser)
+
+
+def add_access_flags(parser: ArgumentParser) -> None:
     access = parser.add_argument_group("access; credentials are never stored")
     access.add_argument(
         "--header", action="append", dest="headers", metavar="LINE", help='send "Name: value"'

@@ -87,9 +87,9 @@ def with_body(db: Database, stored: StoredCapture) -> StoredCapture:
     return _stored(rows[0])
 
 
-def every(db: Database) -> Iterator[StoredCapture]:
+def every(db: Database, after: int = 0) -> Iterator[StoredCapture]:
     """Yields all captures in short reads, so that SQLite can still truncate its write-ahead log."""
-    after, last = 0, db.last("last_capture")
+    last = db.last("last_capture")
     sql = f"{_SELECT} WHERE id > ? AND id <= ? ORDER BY id"
     while rows := db.first_rows(sql, after, last, limit=2000):
         yield from map(_stored, rows)

@@ -129,3 +129,18 @@ def has_answer_after(db: Database, capture: int) -> bool:
         " AND status < 500 AND status NOT IN (408, 425, 429) LIMIT 1"
     )
     return bool(db.everywhere(sql, capture))
+
+
+def parked_hosts(db: Database) -> dict[str, Verdict]:
+    """Why each was given up, by origin."""
+    rows = db.everywhere(f"SELECT origin, reason, detail {_PARKED}")
+    return {origin: Verdict(Reason(reason), detail) for origin, reason, detail in rows}
+
+
+def answering_hosts(db: Database) -> list[str]:
+    """The origins whose server has answered, if only for robots.txt."""
+    return [origin for (origin,) in db.everywhere("SELECT origin FROM hosts WHERE robots_at > 0")]
+
+
+def is_no_such_name(verdict: Verdict) -> bool:
+    return verdict.reason == Reason.DNS and verdict.detail.endswith(_NO_SUCH_NAME)

@@ -1,5 +1,7 @@
 """Fixed limits, each far above what real sites need. docs/scope.md lists them for users."""
 
+from gossamer.settings import Settings
+
 URL_LENGTH = 8192
 HEAD_BYTES = 1 << 20
 DECODED_BYTES = 64 << 20
@@ -18,3 +20,8 @@ SHORT_OUTAGE = 30.0  # takes the place of --max-outage for a host that has not w
 PAUSE_KEPT_ON_RESUME = 30.0  # `site resume` ends only a pause that is longer than any backoff
 WORKER_DEATHS = 3
 LONGEST_WAIT = 3600.0  # a longer Crawl-delay or Retry-After parks the host, so the crawl can end
+
+
+def longest_wait(settings: Settings) -> float:
+    """A link check would rather leave a host unchecked than keep its user waiting."""
+    return max(SHORT_OUTAGE, settings.max_outage) if settings.checks_links else LONGEST_WAIT

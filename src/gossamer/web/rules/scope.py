@@ -11,7 +11,7 @@ from gossamer.web.media import has_bulky_extension
 from gossamer.web.rules import limits
 from gossamer.web.urls.file_names import is_named_as_sitemap, may_be_page_about_file
 from gossamer.web.urls.keys import seen_form
-from gossamer.web.urls.parts import authority_of, directory_of, path_of
+from gossamer.web.urls.parts import authority_of, directory_of, hostname_of, path_of
 
 _MOST_PREFIXES = 50
 
@@ -118,12 +118,15 @@ class LinkRules:
             return Verdict(Reason.LIMIT, f"longer than {limits.URL_LENGTH} characters")
         if seed:
             return None
+        text = url
+        if self._settings.folder_sites and hostname_of(url) in self._settings.folder_sites:
+            text = path_of(url)  # the user has never seen the rest
         for pattern in self._exclude:
-            if pattern.search(url):
+            if pattern.search(text):
                 return Verdict(Reason.PATTERN, f"matches --exclude {pattern.pattern}")
         if kind != Kind.PAGE:
             return None
-        if self._include and not any(pattern.search(url) for pattern in self._include):
+        if self._include and not any(pattern.search(text) for pattern in self._include):
             return Verdict(Reason.PATTERN, "matches no --include")
         deepest = self._settings.max_depth
         if deepest is not None and depth > deepest:

@@ -80,7 +80,8 @@ class Addresses:
         """All the limiters that a request to this host, site and address must pass."""
         of_site = site.hosts.site_limiter
         limiters: list[RateLimiter] = [own, of_site] if of_site.gap else [own]
-        if address and (gap := self._frontier.settings.ip_gap):
+        settings = self._frontier.settings
+        if address and (gap := settings.ip_gap) and site.name not in settings.folder_sites:
             if (of_address := self.ip_limiters.get(address)) is None:
                 of_address = self.ip_limiters[address] = RateLimiter(gap, ours=False)
                 of_address.wanted_at, self.has_new_limiters = self._frontier.clock(), True

@@ -75,7 +75,7 @@ def build_steps(
         settings, hooks.change_request if hooks.has("change_request") else None
     )
     connectivity = Connectivity(settings, proxies)
-    fetcher = Fetcher(transport, requests, config.access, connectivity, media=settings.media)
+    fetcher = Fetcher(transport, requests, config.access, connectivity, settings)
 
     accept_hook = hooks.accept_url if hooks.has("accept_url") else None
     frontier = Frontier(settings, time.monotonic, time.time, accept_hook, meta.run(db))
@@ -91,7 +91,8 @@ def build_steps(
         ignored=settings.ignore,
     )
     recorder = Recorder(frontier.journal, writer)
-    reader = ContentReader(frontier.robots_token, with_assets=settings.assets)
+    finds_assets = settings.assets and not settings.checks_links
+    reader = ContentReader(frontier.robots_token, with_assets=finds_assets)
     parser, addresses = (
         Parser(reader, hooks, crash_marker, settings),
         Addresses(frontier, proxies, connectivity),

@@ -30,12 +30,14 @@ from gossamer.frontier.site import Site
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.model.urls import Flag, Kind, Url
+from gossamer.settings import Settings
 from gossamer.web.media import HTML_TYPES, has_bulky_extension, is_bulky_type, parse_content_type
 from gossamer.web.rules import limits
 from gossamer.web.rules.referer import referer_for
 from gossamer.web.rules.scope import BULKY
 from gossamer.web.urls.file_names import is_named_as_sitemap
 from gossamer.web.urls.parts import origin_of
+from gossamer.worker.steps import link_check
 
 _ABSENT_STATUSES = (400, 401, 403, 404, 405, 410)
 
@@ -85,13 +87,13 @@ class Fetcher:
         requests: RequestBuilder,
         access: Access,
         connectivity: Connectivity,
-        *,
-        media: bool = False,
+        settings: Settings,
     ) -> None:
         self.transport, self._connectivity = transport, connectivity
         # Nothing is sent after this time, as another worker may by then hold our sites.
         self.send_deadline = NEVER
-        self._requests, self._logins, self._takes_media = requests, dict(access.logins), media
+        self._requests, self._logins = requests, dict(access.logins)
+        self._takes_media, self._checks_links = settings.media, settings.checks_links
         # Cookies set in reply to a credential are credentials too, so these jars are never stored.
         self.secret_jars = {
             origin: CookieJar(login.cookies) for origin, login in self._logins.items()
@@ -105,13 +107,15 @@ class Fetcher:
             may_name_source=bool(url.flags & Flag.PUBLIC_PARENT)
             or (not url.referer.startswith(host.origin) and host.address.is_private),
         )
-        check_head = None
-        if not (self._takes_media or url.kind == Kind.SITEMAP or url.flags & Flag.SEED):
+        check_head, max_body = None, None
+        if self._checks_links and url.kind != Kind.SITEMAP:
+            check_head, max_body = link_check.limits_for(url)
+        elif not (self._takes_media or url.kind == Kind.SITEMAP or url.flags & Flag.SEED):
             check_head = refuse_media
             if url.kind == Kind.PAGE and has_bulky_extension(url.url):
                 check_head = None if is_named_as_sitemap(url.url) else _refuse_all_but_html
         fetched = await self.fetch(
-            url.url, Route.to(host), validators(url.version), check_head, referer=referer
+            url.url, Route.to(host), validators(url.version), check_head, max_body, referer
         )
         host.address.unreachable = ()
         if url.flags & Flag.GUESSED and fetched.response.head.status in _ABSENT_STATUSES:

@@ -1,0 +1,1 @@
+"""`check-links`: a temporary crawl, and what it shows about each link."""

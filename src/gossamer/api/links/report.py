@@ -1,0 +1,81 @@
+"""Groups the links that do not work by their target."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from gossamer.api.links.folders import ServedFolder
+from gossamer.api.links.pages import StoredPages
+from gossamer.api.links.targets import Route, Targets
+from gossamer.api.links.verdicts import Judge, Problem, Result
+
+_INVALID = Problem("broken", "invalid", "not a valid URL")
+
+
+class Use(msgspec.Struct, frozen=True, order=True):
+    """One place that links to a target."""
+
+    source: str
+    anchor: str
+    href: str  # as it is written there
+
+
+class Finding(msgspec.Struct):
+    """A target that is broken or could not be checked, as `check-links --json` prints it."""
+
+    url: str  # with the fragment, if that is what is missing
+    result: Result
+    reason: str
+    detail: str
+    status: int | None
+    redirects_to: str | None
+    links: list[Use]  # none for a seed that no page links to
+
+
+class Findings:
+    """Collects the findings. What lies in a folder is named by its path."""
+
+    def __init__(
+        self, pages: StoredPages, targets: Targets, judge: Judge, folders: Sequence[ServedFolder]
+    ) -> None:
+        self._pages, self._targets, self._judge, self._folders = pages, targets, judge, folders
+        self._by_name: dict[str, Finding] = {}
+
+    def collect(self, others: Iterable[tuple[str, str | None]]) -> list[Finding]:
+        """`others` are URLs that no page may link to, each with the file that lists it, if any."""
+        found = {
+            (target, fragment): finding
+            for target, fragments in self._pages.fragments.items()
+            for fragment, finding in self._of_target(target, fragments)
+        }
+        for source, link in self._pages.references():
+            if not link.target:
+                finding: Finding | None = self._add(link.href, _INVALID, None)
+            else:
+                finding = found.get((link.target, link.fragment))
+            if finding:
+                finding.links.append(Use(self._name_of(source), link.anchor, link.href))
+        for target, listing in others:
+            if target not in self._pages.fragments:
+                for _, finding in self._of_target(target, {""}):
+                    finding.links += [Use(self._name_of(listing), "", target)] if listing else []
+        for finding in self._by_name.values():
+            finding.links = sorted(set(finding.links))
+        return sorted(self._by_name.values(), key=lambda finding: (finding.result, finding.url))
+
+    def _of_target(self, target: str, fragments: set[str]) -> Iterator[tuple[str, Finding]]:
+        route = self._targets.route(target)
+        if problem := self._judge.of_route(route):
+            finding = self._add(self._name_of(target), problem, route)
+            yield from ((fragment, finding) for fragment in fragments)
+            return
+        for fragment, problem in self._judge.of_fragments(route, fragments):
+            yield fragment, self._add(f"{self._name_of(target)}#{fragment}", problem, route)
+
+    def _add(self, name: str, problem: Problem, route: Route | None) -> Finding:
+        end = self._name_of(route.address) if route and route.redirects else None
+        end = None if end == name.partition("#")[0] else end
+        return self._by_name.setdefault(name, Finding(name, *problem, end, []))
+
+    def _name_of(self, url: str) -> str:
+        return next((folder.name_of(url) for folder in self._folders if folder.holds(url)), url)
