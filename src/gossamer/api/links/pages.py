@@ -46,7 +46,7 @@ class StoredPages:
     """
 
     def __init__(self, storage: CrawlStorage, db: Database) -> None:
-        self.count = 0  # of the pages whose links were read
+        self.own_pages: set[str] = set()  # those whose links were read
         self.fragments: dict[str, set[str]] = defaultdict(set)  # of each target
         self.own_origins: set[str] = set()
         self._own_sites: set[int] = set()  # a site's styles are often on another of its hosts
@@ -95,7 +95,7 @@ class StoredPages:
         if not capture.is_success:
             return []
         if capture.kind == Kind.PAGE and capture.mime in media.HTML_TYPES:
-            self.count += 1
+            self.own_pages.add(capture.url)
             self.own_origins.add(origin_of(capture.url))
             self._own_sites.add(capture.site)
             return references.references_of_page(self._parse(stored), capture.url)

@@ -54,11 +54,11 @@ class Findings:
             else:
                 finding = found.get((link.target, link.fragment))
             if finding:
-                finding.links.append(Use(self._name_of(source), link.anchor, link.href))
+                finding.links.append(Use(self.name_of(source), link.anchor, link.href))
         for target, listing in others:
             if target not in self._pages.fragments:
                 for _, finding in self._of_target(target, {""}):
-                    finding.links += [Use(self._name_of(listing), "", target)] if listing else []
+                    finding.links += [Use(self.name_of(listing), "", target)] if listing else []
         for finding in self._by_name.values():
             finding.links = sorted(set(finding.links))
         return sorted(self._by_name.values(), key=lambda finding: (finding.result, finding.url))
@@ -66,16 +66,16 @@ class Findings:
     def _of_target(self, target: str, fragments: set[str]) -> Iterator[tuple[str, Finding]]:
         route = self._targets.route(target)
         if problem := self._judge.of_route(route):
-            finding = self._add(self._name_of(target), problem, route)
+            finding = self._add(self.name_of(target), problem, route)
             yield from ((fragment, finding) for fragment in fragments)
             return
         for fragment, problem in self._judge.of_fragments(route, fragments):
-            yield fragment, self._add(f"{self._name_of(target)}#{fragment}", problem, route)
+            yield fragment, self._add(f"{self.name_of(target)}#{fragment}", problem, route)
 
     def _add(self, name: str, problem: Problem, route: Route | None) -> Finding:
-        end = self._name_of(route.address) if route and route.redirects else None
+        end = self.name_of(route.address) if route and route.redirects else None
         end = None if end == name.partition("#")[0] else end
         return self._by_name.setdefault(name, Finding(name, *problem, end, []))
 
-    def _name_of(self, url: str) -> str:
+    def name_of(self, url: str) -> str:
         return next((folder.name_of(url) for folder in self._folders if folder.holds(url)), url)

@@ -89,10 +89,11 @@ def check_links(places: Sequence[str], run_options: RunOptions, watcher: Watcher
         db, pages, targets = check.db, check.pages, check.targets
         limit = "--max-time is over" if meta.get(db, "timed_out", False) else limit_reached(db)
         judge = Judge(db, pages, folders, _STOPPED if watcher.stop else limit)
-        findings = Findings(pages, targets, judge, folders).collect(_unlinked(db, seeds, targets))
+        collector = Findings(pages, targets, judge, folders)
+        findings = collector.collect(_unlinked(db, seeds, targets))
         return LinkReport(
             findings=[finding for finding in findings if finding.detail != _STOPPED],
-            pages=pages.count,
+            pages=len(set(map(collector.name_of, pages.own_pages))),
             targets=len(pages.fragments),
             advice=run.status.advice,
         )
