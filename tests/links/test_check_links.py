@@ -45,7 +45,7 @@ def test_finds_each_fault_of_a_site_and_nothing_else(gossamer, serve, temporary)
     fine += "a#/route", "a#!route", "moved#id", "anchored#old", "x.pdf#page=2", "stub#id", "slides"
     fine += "mailto:a@b.c", "javascript:go()", "tel:1", "/outside#there", "skipped", "closed"
     faults = "gone", "gone#part", "a#no", "#no", "moved#no", "loop", "to-gone", "stub-to-gone"
-    faults += "/outside-gone", "/outside#no", "to-outside", "http://bad host/", "6.zip"
+    faults += "/outside-gone", "/outside#no", "to-outside", "http://bad host/", "6.zip", "nowhere"
     downloads = [f"/d/File:{number}.ogg" for number in range(7)]
     head = """<link rel=stylesheet href=s.css><script src=no.js></script>
         <img src=ok.png srcset="ok.png 1x, no-2x.png 2x"><img src=no.png alt="A cat">
@@ -68,6 +68,7 @@ def test_finds_each_fault_of_a_site_and_nothing_else(gossamer, serve, temporary)
             "/d/slides": reply(refresh("5; url=slides2")),
             "/d/slides2": reply(refresh("5; url=slides")),
             "/d/loop": redirect("loop2"),
+            "/d/nowhere": reply("", 302),
             "/d/loop2": redirect("loop"),
             "/d/to-gone": redirect("gone"),
             "/d/to-outside": redirect("/elsewhere-gone"),
@@ -89,7 +90,7 @@ def test_finds_each_fault_of_a_site_and_nothing_else(gossamer, serve, temporary)
             ("/d/a#no", "/d/#no", "/d/moved#no", "/outside#no"), ("broken", "fragment")
         ),
         "/outside-gone": ("broken", "http"),
-        "/d/loop": ("broken", "redirect"),
+        **dict.fromkeys(("/d/loop", "/d/nowhere"), ("broken", "redirect")),
         "http://bad host/": ("broken", "invalid"),
     }
     assert found[site.url("/d/gone")]["status"] == 404

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from gossamer.api.links.folders import ServedFolder
 from gossamer.api.links.pages import Outline, StoredPages
 from gossamer.api.links.targets import Route
+from gossamer.fetch.head import REDIRECT_STATUSES
 from gossamer.model.outcomes import Cause
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Kind, State, Url
@@ -115,6 +116,8 @@ class Judge:
                 return None
             detail = f"it answers, but not all of its links were read: {url.detail}"
             return Problem("unchecked", str(url.reason), detail, url.status)
+        if url.status in REDIRECT_STATUSES and url.reason == Reason.HTTP:
+            return Problem("broken", Reason.REDIRECT, url.detail or "", url.status)
         if url.status and url.reason == Reason.HTTP:
             return _in_folder(folder, url) if folder else _of_status(url.status)
         verdict = Verdict(url.reason, url.detail or "") if url.reason else None
