@@ -78,7 +78,7 @@ def _run(storage: CrawlStorage, run_options: RunOptions, options: Namespace) -> 
         if options.dashboard or options.port is not None:
             from gossamer.cli.dashboard import served
 
-            stack.enter_context(served(storage, options))
+            stack.enter_context(served(storage, options, ends_with_crawl=True))
         display = stack.enter_context(Display(quiet=options.quiet))
         run = run_crawl(storage, run_options, display)
     with closing(storage.open_table()) as db:

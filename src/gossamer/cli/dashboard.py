@@ -14,10 +14,10 @@ from gossamer.table.crawl_storage import CrawlStorage
 
 
 @contextmanager
-def served(storage: CrawlStorage, options: Namespace) -> Iterator[None]:
+def served(storage: CrawlStorage, options: Namespace, *, ends_with_crawl: bool) -> Iterator[None]:
     port = DASHBOARD_PORT if options.port is None else options.port
     token = options.token or os.environ.get("GOSSAMER_TOKEN", "")
-    with serving(storage, options.host, port, token) as url:
+    with serving(storage, options.host, port, token, ends_with_crawl=ends_with_crawl) as url:
         say(f"Dashboard: {url}", "dashboard", url=url)
         yield
 
@@ -25,5 +25,5 @@ def served(storage: CrawlStorage, options: Namespace) -> Iterator[None]:
 def dashboard(options: Namespace) -> None:
     stopped = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopped.set())
-    with served(options.storage, options):
+    with served(options.storage, options, ends_with_crawl=False):
         stopped.wait()

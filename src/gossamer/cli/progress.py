@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import asdict
 
+from gossamer.api.cached import Cached
 from gossamer.api.run import Watcher
 from gossamer.cli.summary import outlook
 from gossamer.log import is_json, say
@@ -16,6 +17,7 @@ from gossamer.settings import Settings
 from gossamer.table.crawl import starting
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
+from gossamer.table.queries import untaken_seeds
 from gossamer.table.queries.status import Progress, progress, scope_of
 from gossamer.text import printable
 from gossamer.units import format_duration, format_size
@@ -56,6 +58,7 @@ class Display(Watcher):
             self._exits.callback(signal.signal, number, signal.signal(number, self._interrupt))
         if self._quiet:
             return
+        self._seed_counts = Cached(lambda: untaken_seeds.count(db))
         self._announce(db, settings, resumed)
         if sys.stderr.isatty() and not is_json():
             from rich.console import Console
@@ -68,7 +71,7 @@ class Display(Watcher):
         now = time.monotonic()
         if self._quiet or (self._samples and now - self._samples[-1][0] < 0.45):
             return
-        state = progress(db)
+        state = progress(db, lambda _: self._seed_counts())
         self._samples.append((now, state.fetched))
         if self._live:
             self._live.update(self._panel(state), refresh=True)

@@ -10,6 +10,10 @@ from gossamer.units import format_duration, format_size, plural
 
 def headline(status: Status) -> str:
     done = f"{plural(status.pages, 'page')} from {plural(status.sites, 'site')}, {format_size(status.bytes)}"
+    if blocked := status.refused_by_rule.get("blocked"):
+        done += f", without {plural(blocked, 'URL')} of blocked sites"
+    if status.running and 0 < status.paused == status.waiting:
+        return f"Running, but every site with work is paused: {done}."
     if status.running:
         return (
             f"Running: {done}; {plural(status.workers, 'worker')}, {status.in_flight:,} in flight."
@@ -73,4 +77,5 @@ def _counts(counts: Mapping[str, int]) -> str:
 
 def outlook(state: Progress) -> str:
     time = f", {format_duration(round(state.seconds_left))} left" if state.seconds_left else ""
-    return f"about {state.predicted:,} in all{time}"
+    paused = f"{state.paused:,} on paused sites; " if state.paused else ""
+    return f"{paused}about {state.predicted:,} in all{time}"

@@ -1,8 +1,10 @@
 """Access control for the dashboard, to which any page in the user's browser can send requests."""
 
 import hmac
+import re
 from contextlib import suppress
 from ipaddress import ip_address
+from urllib.parse import unquote
 from zlib import crc32
 
 from aiohttp import web
@@ -22,6 +24,14 @@ def is_loopback(host: str) -> bool:
     return host.lower() == "localhost"
 
 
+def _typed_tokens(request: web.Request) -> list[str]:
+    """A token may be pasted into the address as it is, so a + or a % can stand for itself."""
+    if request.query.get("token") and (raw := re.search(r"[?&]token=([^&]*)", request.raw_path)):
+        return [request.query["token"], unquote(raw[1]), raw[1]]
+    bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    return [bearer] if bearer else []
+
+
 def guard(token: str) -> Middleware:
     """Returns middleware that checks each request's Host, Origin and token.
 
@@ -35,27 +45,26 @@ def guard(token: str) -> Middleware:
         host = request.headers.get("Host", "")
         if not token and not is_loopback(host if host.endswith("]") else host.rsplit(":", 1)[0]):
             raise web.HTTPForbidden(text="The Host header names another machine.")
-        origin = request.headers.get("Origin")
-        if origin is not None and origin not in (f"http://{host}", f"https://{host}"):
+        origin, relation = request.headers.get("Origin"), request.headers.get("Sec-Fetch-Site")
+        # A proxy may have replaced the Host header, but no page can forge Sec-Fetch-Site.
+        if relation != "same-origin" and origin not in (None, f"http://{host}", f"https://{host}"):
             raise web.HTTPForbidden(text="The request comes from another origin.")
-        if request.path != "/" and request.headers.get("Sec-Fetch-Site") in (
-            "cross-site",
-            "same-site",
-        ):
+        if request.path != "/" and relation in ("cross-site", "same-site"):
             raise web.HTTPForbidden(text="The request comes from another site.")
         # Browsers share cookies between ports, so the cookie's name depends on the host and port.
         cookie = f"gossamer_{crc32(host.encode(errors='replace')):x}"
-        typed = request.query.get("token") or request.headers.get("Authorization", "").removeprefix(
-            "Bearer "
-        )
-        given = typed.encode(errors="replace").hex() or request.cookies.get(cookie, "")
-        if token and not hmac.compare_digest(given.encode(errors="replace"), expected.encode()):
+        typed = [text.encode(errors="replace").hex() for text in _typed_tokens(request)]
+        given = [
+            text.encode(errors="replace") for text in (*typed, request.cookies.get(cookie, ""))
+        ]
+        if token and not any(hmac.compare_digest(one, expected.encode()) for one in given):
             raise web.HTTPUnauthorized(
                 text="Add ?token=... to the address, or send it as a bearer token."
             )
         response = await handler(request)
         if token and typed and request.path == "/":
-            response.set_cookie(cookie, expected, httponly=True, samesite="Strict")
+            # Without a path, the browser keeps it to the folder under which a proxy serves us.
+            response.set_cookie(cookie, expected, path="", httponly=True, samesite="Strict")
         response.headers.update(_HEADERS)
         return response
 

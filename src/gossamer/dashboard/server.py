@@ -15,21 +15,24 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from gossamer.api.cached import Cached
 from gossamer.api.handle import Crawl
+from gossamer.api.steering import site_named
 from gossamer.dashboard import views
 from gossamer.dashboard.guard import guard, is_loopback
 from gossamer.dashboard.metrics import metrics
+from gossamer.dashboard.open_pages import OpenPages
 from gossamer.errors import GossamerError, UsageError, describe
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.queries import site_list
+from gossamer.table.db import meta
+from gossamer.table.queries import site_list, url_list
 from gossamer.text import json_text
+from gossamer.web.urls.sites import site_id
 
-_STATIC = {
-    "/": ("index.html", "text/html"),
-    "/app.js": ("app.js", "text/javascript"),
-    "/style.css": ("style.css", "text/css"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
-}
+_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+_LARGEST_REQUEST = 16 << 20
+
+_Overview = Cached[views.Overview | None]
 
 
 class _Sites(msgspec.Struct):
@@ -39,6 +42,16 @@ class _Sites(msgspec.Struct):
     sort: str = "waiting"
     order: Literal["asc", "desc"] = "desc"
     page: int = 0
+    only: str = ""  # the names of sites, with spaces between them, in place of a search
+
+
+class _Urls(msgspec.Struct):
+    """The query parameters of GET /api/urls."""
+
+    state: url_list.Count
+    cause: str = ""
+    site: str = ""
+    after: str = ""
 
 
 class _Url(msgspec.Struct):
@@ -57,7 +70,12 @@ class _Hold(msgspec.Struct):
 class _Seeds(msgspec.Struct):
     """The body of POST /api/seeds."""
 
-    urls: list[str]
+    urls: list[str] | None = None
+    text: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.urls is None and self.text is None:
+            raise ValueError("send `urls`, which is a list, or `text`")
 
 
 def _json(kind: type[Any], work: Callable[[Any], Any]) -> Handler:
@@ -79,13 +97,22 @@ def _json(kind: type[Any], work: Callable[[Any], Any]) -> Handler:
     return handle
 
 
-async def _static(name: str, kind: str, _: web.Request) -> web.Response:
-    text = files(__package__).joinpath("static", name).read_text("utf-8")
-    return web.Response(text=text, content_type=kind)
+def _static_routes() -> Iterator[web.RouteDef]:
+    async def send(text: str, kind: str, _: web.Request) -> web.Response:
+        return web.Response(text=text, content_type=kind)
+
+    for file in files(__package__).joinpath("static").iterdir():
+        if kind := _TYPES.get(file.name.rpartition(".")[2]):
+            path = f"/{file.name.removesuffix('index.html')}"
+            yield web.get(path, partial(send, file.read_text("utf-8"), kind))
 
 
-def _routes(storage: CrawlStorage) -> list[web.RouteDef]:
-    crawl, overview = Crawl(storage), views.Cached(partial(views.overview, storage))
+def _routes(storage: CrawlStorage, overview: _Overview, pages: OpenPages) -> list[web.RouteDef]:
+    crawl = Crawl(storage)
+
+    def dated_overview(_: object) -> views.Overview | None:
+        found = overview()
+        return found and msgspec.structs.replace(found, age=overview.age)
 
     def sites(asked: _Sites) -> site_list.SiteList:
         if asked.sort not in site_list.ORDERS or not 0 <= asked.page < 1 << 31:
@@ -93,6 +120,8 @@ def _routes(storage: CrawlStorage) -> list[web.RouteDef]:
                 f"sort is one of {', '.join(site_list.ORDERS)}, and page counts from 0"
             )
         with closing(storage.open_table()) as db:
+            if names := asked.only.split()[: site_list.PAGE]:
+                return site_list.SiteList(site_list.site_rows(db, list(map(site_id, names))), False)
             return site_list.list_sites(
                 db,
                 asked.search[:300],
@@ -101,9 +130,25 @@ def _routes(storage: CrawlStorage) -> list[web.RouteDef]:
                 page=asked.page,
             )
 
+    def urls(asked: _Urls) -> url_list.UrlList:
+        with closing(storage.open_table()) as db:
+            site = site_id(site_named(meta.sites(db), asked.site)) if asked.site else None
+            return url_list.list_urls(db, asked.state, asked.cause, site, asked.after)
+
     def hold(asked: _Hold) -> Mapping[str, str]:
         getattr(crawl, asked.action)(asked.site)
+        overview.expire()
         return {"site": asked.site, "action": asked.action}
+
+    def add_seeds(asked: _Seeds) -> views.AddedSeeds:
+        added = views.add_seeds(storage, asked.urls or [], asked.text or "")
+        overview.expire()
+        return added
+
+    async def heartbeat(request: web.Request) -> web.Response:
+        """It needs no thread, so it is answered even while all of them wait for the table."""
+        page, done = request.query.get("page", "")[:40], "done" in request.query
+        return web.json_response({"closing": pages.heartbeat(page, done=done)})
 
     async def scrape(_: web.Request) -> web.Response:
         try:
@@ -115,18 +160,22 @@ def _routes(storage: CrawlStorage) -> list[web.RouteDef]:
         )
 
     return [
-        *(web.get(path, partial(_static, *file)) for path, file in _STATIC.items()),
+        *_static_routes(),
         web.get("/metrics", scrape),
-        web.get("/api/overview", _json(dict, lambda _: overview())),
+        web.get("/api/overview", _json(dict, dated_overview)),
+        web.get("/api/heartbeat", heartbeat),
         web.get("/api/sites", _json(_Sites, sites)),
+        web.get("/api/urls", _json(_Urls, urls)),
         web.get("/api/url", _json(_Url, lambda asked: views.inspect(crawl, asked.url))),
         web.post("/api/site", _json(_Hold, hold)),
-        web.post("/api/seeds", _json(_Seeds, lambda asked: {"added": crawl.add(asked.urls)})),
+        web.post("/api/seeds", _json(_Seeds, add_seeds)),
     ]
 
 
 @contextmanager
-def serving(storage: CrawlStorage, host: str, port: int, token: str) -> Iterator[str]:
+def serving(
+    storage: CrawlStorage, host: str, port: int, token: str, *, ends_with_crawl: bool
+) -> Iterator[str]:
     """Serves the dashboard and yields its URL. The URL has the token only if we generated it."""
     host = host.strip("[]")
     try:
@@ -139,8 +188,11 @@ def serving(storage: CrawlStorage, host: str, port: int, token: str) -> Iterator
             f"the dashboard cannot listen on {host} port {port}: {cause}; see --host and --port"
         ) from None
     generated_token = "" if token or is_loopback(host) else secrets.token_urlsafe(18)
-    app = web.Application(middlewares=[guard(token or generated_token)])
-    app.add_routes(_routes(storage))
+    app = web.Application(
+        middlewares=[guard(token or generated_token)], client_max_size=_LARGEST_REQUEST
+    )
+    overview, pages = Cached(partial(views.overview, storage)), OpenPages()
+    app.add_routes(_routes(storage, overview, pages))
     loop, runner = (
         asyncio.new_event_loop(),
         web.AppRunner(app, access_log=None, shutdown_timeout=0.2),
@@ -157,6 +209,9 @@ def serving(storage: CrawlStorage, host: str, port: int, token: str) -> Iterator
     )
     try:
         yield f"http://{name}:{listener.getsockname()[1]}/{generated_token and f'?token={quote(generated_token)}'}"
+        if ends_with_crawl:
+            overview.expire()
+            pages.close()
     finally:
         asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
         loop.call_soon_threadsafe(loop.stop)

@@ -1,24 +1,21 @@
 """What the dashboard shows."""
 
-import threading
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import Generic, TypeVar
 
 import msgspec
 
-from gossamer.api.advice import in_words
+from gossamer.api import steering
+from gossamer.api.advice import MEANINGS, in_words
 from gossamer.api.handle import Crawl
 from gossamer.api.history import Visit
 from gossamer.errors import GossamerError
+from gossamer.inputs.seeds import seeds_from_arguments, seeds_from_pasted_text
 from gossamer.table.crawl import time_series
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.queries.cluster import Cluster, cluster
 from gossamer.table.queries.status import Status, status
 from gossamer.table.queries.why import Why
-
-Value = TypeVar("Value")
 
 _SHOWN_VISITS, _SHOWN_DIFF, _SHOWN_TEXT = 50, 100_000, 600
 
@@ -32,6 +29,8 @@ class Overview(msgspec.Struct):
     cluster: Cluster
     timeline: time_series.Timeline
     totals: dict[int, tuple[int, int]]
+    meaning: str  # of an outcome that is not to be trusted
+    age: float = 0.0  # seconds since all this was read
 
 
 class Inspection(msgspec.Struct):
@@ -42,6 +41,15 @@ class Inspection(msgspec.Struct):
     title: str = ""
     text: str = ""
     diff: str = ""
+
+
+class AddedSeeds(msgspec.Struct):
+    """What became of the seeds that the user sent."""
+
+    added: int
+    known: int
+    retried: int
+    skipped: list[str]  # what is wrong with each
 
 
 def overview(storage: CrawlStorage) -> Overview | None:
@@ -57,6 +65,7 @@ def overview(storage: CrawlStorage) -> Overview | None:
             cluster=cluster(db),
             timeline=line,
             totals=time_series.totals(db),
+            meaning=MEANINGS.get(state.outcome, ""),
         )
 
 
@@ -66,20 +75,14 @@ def inspect(crawl: Crawl, url: str) -> Inspection:
         found.history = crawl.history(url)[-_SHOWN_VISITS:]
         page = crawl.get(url)
         found.title, found.text = page.title[:_SHOWN_TEXT], page.text[:_SHOWN_TEXT]
+    with suppress(GossamerError):
         found.diff = crawl.diff(url)[:_SHOWN_DIFF]
     return found
 
 
-class Cached(Generic[Value]):
-    """Caches a costly value, so that reading it takes at most 10% of the time."""
-
-    def __init__(self, read: Callable[[], Value]) -> None:
-        self._read, self._lock = read, threading.Lock()
-        self._good_until = 0.0
-
-    def __call__(self) -> Value:
-        with self._lock:
-            if (began := time.monotonic()) >= self._good_until:
-                self._value = self._read()
-                self._good_until = began + 10 * (time.monotonic() - began)
-            return self._value
+def add_seeds(storage: CrawlStorage, urls: list[str], text: str) -> AddedSeeds:
+    skipped: list[str] = []
+    seeds = [*seeds_from_arguments(urls), *seeds_from_pasted_text(text, skipped.append)]
+    with closing(storage.open_table()) as db:
+        added, retried = steering.add(db, seeds)
+    return AddedSeeds(added=added, known=len(seeds) - added, retried=retried, skipped=skipped)

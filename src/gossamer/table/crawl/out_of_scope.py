@@ -47,6 +47,26 @@ def links_of(db: Database, site: int) -> Iterator[Link]:
             yield from links_in(site, keys, pages)
 
 
+def distinct_links(db: Database, site: int, after: int | None) -> Iterator[Link]:
+    """Yields each link once, from the one after that key. Earlier rows are not unpacked."""
+    seen: set[int] = set()
+    sql, last = "SELECT id, keys FROM out_of_scope WHERE site = ? AND id > ?", 0
+    while rows := db.rows(f"{sql} ORDER BY id LIMIT 100", site, last):
+        for last, keys in rows:
+            new = [key for key in dict.fromkeys(unpack_keys(keys)) if key not in seen]
+            seen.update(new)
+            if after is not None:
+                if after not in seen:
+                    continue
+                new, after = new[new.index(after) + 1 :], None
+            if wanted := set(new):
+                select = "SELECT pages FROM out_of_scope WHERE site = ? AND id = ?"
+                for link in links_in(site, keys, db.value(select, site, last)):
+                    if link.key in wanted:
+                        wanted.remove(link.key)
+                        yield link
+
+
 def find(db: Database, site: int, wanted: set[int]) -> dict[int, Link]:
     """Returns the first link that was refused for each of these keys, if there is one."""
     found: dict[int, Link] = {}

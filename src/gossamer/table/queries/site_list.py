@@ -1,16 +1,25 @@
 """A page of sites, searched and sorted."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from gossamer.table.cluster import registry
+from gossamer.table.db import meta
+from gossamer.table.db.conditions import ABSENT
 from gossamer.table.db.database import Database
+from gossamer.table.queries import untaken_seeds
+from gossamer.web.urls.resolve import parse_typed
+from gossamer.web.urls.sites import site_id
 
 PAGE = 25
-_PREDICTED = "fetched + failed + waiting + unseen"
+_UNLESS_BLOCKED = "CASE WHEN hold = 'blocked' THEN 0 ELSE {} END".format
 ORDERS = {
     "site": "name",
-    "predicted": _PREDICTED,
-    **{name: name for name in ("fetched", "waiting", "failed", "bytes")},
+    "waiting": _UNLESS_BLOCKED("waiting"),
+    "refused": "refused + CASE WHEN hold = 'blocked' THEN waiting ELSE 0 END",
+    "predicted": f"fetched + failed + {_UNLESS_BLOCKED('waiting + unseen')}",
+    **{name: name for name in ("fetched", "failed", "bytes")},
 }
 
 
@@ -21,6 +30,7 @@ class SiteRow(msgspec.Struct):
     fetched: int
     waiting: int
     failed: int
+    refused: int
     bytes: int
     predicted: int
     hold: str | None
@@ -36,12 +46,7 @@ class SiteList(msgspec.Struct):
 
 def list_sites(db: Database, search: str, order: str, *, descending: bool, page: int) -> SiteList:
     """Scans all sites once, because indexes for these sort orders would slow every checkpoint."""
-    pattern = (
-        "%"
-        + "".join(f"!{c}" if c in "%_!" else c for c in search.strip().lower() if c.isprintable())
-        + "%"
-    )
-    where, values = ("WHERE name LIKE ? ESCAPE '!'", [pattern]) if search else ("", [])
+    where, values = _matching(db, search) if search else ("", [])
     with db.reachable_shards():
         skipped = page * PAGE if len(db.shards()) == 1 else 0  # any one shard may have the page
         ranked = db.everywhere(
@@ -50,14 +55,41 @@ def list_sites(db: Database, search: str, order: str, *, descending: bool, page:
         )
         in_order = sorted(sorted(ranked), key=lambda row: row[1], reverse=descending)
         ids = [row[0] for row in in_order[page * PAGE - skipped :]]
-        parked = "(SELECT max(detail) FROM hosts WHERE site = sites.id AND reason IS NOT NULL)"
-        sql = f"SELECT id, name, fetched, waiting, failed, bytes, {_PREDICTED}, hold, ready, lease, {parked} FROM sites WHERE id IN"
-        found = {row[0]: row[1:] for row in db.among_everywhere(sql, ids[:PAGE])}
-        heartbeats = registry.heartbeats(db)
+        return SiteList(site_rows(db, ids[:PAGE]), len(ids) > PAGE)
+
+
+def _matching(db: Database, search: str) -> tuple[str, list[str | int]]:
+    """A part of a name matches, and so does the site of a URL or a host."""
+    text = "".join(filter(str.isprintable, search.strip()))
+    escaped = "".join(f"!{c}" if c in "%_!" else c for c in text.lower())
+    where = "WHERE (name LIKE ? ESCAPE '!'"
+    if url := parse_typed(text):
+        return f"{where} OR id = ?)", [
+            f"%{escaped}%",
+            site_id(meta.sites(db).site_of(url.hostname)),
+        ]
+    return f"{where})", [f"%{escaped}%"]
+
+
+def site_rows(db: Database, ids: Sequence[int]) -> list[SiteRow]:
+    """Returns those of the sites that the crawl has, in the same order."""
+    parked = "(SELECT max(detail) FROM hosts WHERE site = sites.id AND reason IS NOT NULL)"
+    absent = f"(SELECT count(*) FROM urls WHERE site = sites.id AND {ABSENT})"
+    sql = (
+        f"SELECT id, name, fetched, waiting, failed, refused - {absent}, bytes, unseen, hold, ready,"
+        f" lease, {parked} FROM sites WHERE id IN"
+    )
+    with db.reachable_shards():
+        found = {row[0]: row for row in db.among_everywhere(sql, ids)}
+        seeds, heartbeats = untaken_seeds.by_site(db, ids), registry.heartbeats(db)
     sites = []
-    for name, fetched, waiting, failed, size, predicted, hold, ready, lease, parked in map(
-        found.__getitem__, ids[:PAGE]
-    ):
+    for row in filter(None, map(found.get, ids)):
+        site, name, fetched, waiting, failed, refused, size, unseen, hold, ready, lease, parked = (
+            row
+        )
+        waiting += seeds[site]
+        if hold == "blocked":  # as in the crawl's own counts
+            waiting, refused, unseen = 0, refused + waiting, 0
         hold = hold and hold.replace("awaited", "paused")
         if hold or not (waiting or ready):
             wait = ""
@@ -73,10 +105,11 @@ def list_sites(db: Database, search: str, order: str, *, descending: bool, page:
                 fetched=fetched,
                 waiting=waiting,
                 failed=failed,
+                refused=refused,
                 bytes=size,
-                predicted=predicted,
+                predicted=fetched + failed + waiting + unseen,
                 hold=hold,
                 waiting_for=wait,
             )
         )
-    return SiteList(sites, len(ids) > PAGE)
+    return sites

@@ -1,10 +1,13 @@
 """A crawl's progress and status."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from heapq import nlargest
+from typing import NamedTuple
 
 import msgspec
 
+from gossamer.model.counters import Counters
 from gossamer.model.outcomes import Advice, Outcome
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import State
@@ -20,11 +23,14 @@ from gossamer.table.db.conditions import (
 )
 from gossamer.table.db.database import Database
 from gossamer.table.outcome.diagnosis import diagnosis
+from gossamer.table.queries import untaken_seeds
 from gossamer.table.queries.failures import failure_name
+from gossamer.table.queries.untaken_seeds import UNTAKEN, SeedCounts
 from gossamer.units import format_duration, format_size, plural
 from gossamer.web.rules.scope import Root, describe
 
 _LISTED = 20
+_SEEDS_TO_JUDGE_BY = 100
 
 
 class SiteStatus(msgspec.Struct):
@@ -61,7 +67,7 @@ class TrapCut(msgspec.Struct):
 
 
 class Progress(msgspec.Struct):
-    """The part of a status that is quick to read at any size."""
+    """The part of a status that is quick to read."""
 
     running: bool
     pages: int
@@ -79,6 +85,7 @@ class Progress(msgspec.Struct):
     seconds_left: float | None
     pages_per_second: float
     troubles: list[str]  # why workers are paused
+    paused: int  # the waiting URLs whose sites the user has paused
 
 
 class Status(Progress):
@@ -98,36 +105,74 @@ class Status(Progress):
     learned_rules: list[TrapCut]  # by which --lean has skipped URLs
 
 
-def _waiting_on(db: Database, hold: str) -> int:
-    return db.total("SELECT sum(waiting) FROM sites WHERE hold = ?", hold)
+class _Held(NamedTuple):
+    """The work on the sites that the user has paused, or blocked."""
+
+    waiting: int  # with the seeds
+    seeds: int  # that no worker has taken in
+    unseen: int
 
 
-def progress(db: Database) -> Progress:
+def _held(db: Database, *holds: str) -> _Held:
+    sites = f"FROM sites WHERE hold IN ({', '.join('?' * len(holds))})"
+    rows = db.everywhere(f"SELECT sum(waiting), sum(unseen) {sites}", *holds)
+    waiting, unseen = (int(sum(row[column] or 0 for row in rows)) for column in (0, 1))
+    with_inbox = f"SELECT id {sites} AND EXISTS (SELECT 1 FROM inbox WHERE site = sites.id)"
+    sql = f"SELECT count(*) FROM seeds WHERE site IN ({with_inbox}) AND {UNTAKEN}"
+    seeds = db.total(sql, *holds)
+    return _Held(waiting=waiting + seeds, seeds=seeds, unseen=unseen)
+
+
+def _unseen_per_seed(counters: Counters, seeds: SeedCounts) -> float:
+    """A seed that still waits is expected to lead to as many URLs as the others have on average."""
+    if seeds.taken < _SEEDS_TO_JUDGE_BY:
+        return 0.0
+    expected = counters.fetched + counters.failed + counters.waiting + counters.unseen
+    return max(expected / seeds.taken - 1, 0.0)
+
+
+def progress(
+    db: Database, count_seeds: Callable[[Database], SeedCounts] = untaken_seeds.count
+) -> Progress:
+    """Only counting the seeds takes longer in a larger crawl, so a caller may cache that."""
     with db.reachable_shards() as outages:
         counters, heartbeats = meta.counters(db), registry.heartbeats(db).values()
-        blocked = _waiting_on(db, "blocked")
-        counters.waiting, counters.refused = counters.waiting - blocked, counters.refused + blocked
+        seeds, blocked = count_seeds(db), _held(db, "blocked")
+        paused = _held(db, "paused", "awaited")
+        behind_seeds = _unseen_per_seed(counters, seeds) * max(
+            seeds.untaken - blocked.seeds - paused.seeds, 0
+        )
+        counters.waiting += seeds.untaken - blocked.waiting
+        counters.refused += blocked.waiting
+        counters.unseen += round(behind_seeds) - blocked.unseen
         waits = {site: wait for heartbeat in heartbeats for site, wait in heartbeat.waits.items()}
         held = "lease IS NOT NULL AND ready = 1" if heartbeats else "waiting > 0"
-        sql = f"SELECT name, fetched, waiting, fetched + failed + waiting + unseen FROM sites WHERE {held} ORDER BY waiting DESC LIMIT 5"
+        sql = (
+            "SELECT name, fetched, waiting, fetched + failed + waiting + unseen, hold FROM sites"
+            f" WHERE {held} AND coalesce(hold, '') <> 'blocked' ORDER BY waiting DESC LIMIT 5"
+        )
         busiest = [
             SiteStatus(
                 site=site,
                 fetched=fetched,
                 waiting=waiting,
-                waiting_for=waits.get(site),
+                waiting_for="`gossamer site resume`" if hold else waits.get(site),
                 predicted=predicted,
             )
-            for site, fetched, waiting, predicted in nlargest(5, db.everywhere(sql), lambda r: r[2])
+            for site, fetched, waiting, predicted, hold in nlargest(
+                5, db.everywhere(sql), lambda r: r[2]
+            )
         ]
         settings, rate = meta.settings(db), sum(heartbeat.rate for heartbeat in heartbeats)
         left, longest = (
             counters.waiting + counters.unseen,
             max((r.load.longest for r in heartbeats), default=0.0),
         )
+        active = left - paused.waiting - paused.unseen
         if settings.max_pages and left > settings.max_pages - counters.pages:
             left, longest = max(settings.max_pages - counters.pages, 0), 0.0
-        seconds = max(left / rate, longest) if rate > 0.001 and not settings.forever else None
+        has_an_end = rate > 0.001 and not settings.forever and (active > 0 or not paused.waiting)
+        seconds = max(min(left, active) / rate, longest) if has_an_end else None
         if seconds and settings.max_time and (limit := meta.get(db, "ends_at", 0.0) - db.now()) > 0:
             seconds = min(seconds, limit)
         return Progress(
@@ -147,6 +192,7 @@ def progress(db: Database) -> Progress:
             seconds_left=seconds,
             pages_per_second=rate,
             troubles=sorted({*outages, *(r.error for r in heartbeats)} - {""}),
+            paused=paused.waiting,
         )
 
 
@@ -156,7 +202,7 @@ def status(db: Database, storage: CrawlStorage) -> Status:
         causes: Counter[str] = Counter()
         rules: Counter[str] = Counter()
         by_site: Counter[tuple[str, int]] = Counter()
-        rules += Counter(blocked=_waiting_on(db, "blocked"))
+        rules += Counter(blocked=_held(db, "blocked").waiting)
         sites_by_rule = defaultdict(set)
         rows = db.everywhere(
             f"SELECT site, state, reason, status, count(*) FROM urls WHERE {FAILED_OR_REFUSED}"

@@ -1,0 +1,71 @@
+// The table of sites, and the buttons that pause, resume and block them.
+import { $, isInUse, make, patch } from "./dom.js";
+import { capitalized, count, size } from "./format.js";
+import { newestOnly, post, reporting, sleep } from "./requests.js";
+import { go, listLink, view, watch } from "./view.js";
+
+const ask = newestOnly("sites"), body = $("#sites tbody");
+const pageNumber = () => Math.max(parseInt(view().page) || 1, 1);
+let shown = { query: "", names: [] };
+
+function siteRow(site) {
+  const cell = (className, ...content) => make("td", { className }, ...content);
+  const urls = (state) => (site[state] ? listLink(count(site[state]), { state, site: site.site }) : "0");
+  const button = (name, disabled = false) => make("button", { name, disabled, value: site.site }, capitalized(name));
+  return make("tr", {},
+    make("td", { title: site.site }, site.site),
+    cell("number", urls("fetched")), cell("number", urls("waiting")), cell("number", urls("failed")),
+    cell("number optional", urls("refused")), cell("number optional", size(site.bytes)),
+    cell("number optional", count(site.predicted), make("progress", { max: site.predicted || 1, value: site.fetched + site.failed })),
+    make("td", { className: "dim", title: site.waiting_for },
+      site.hold ? make("span", { className: `badge ${site.hold}` }, site.hold) : site.waiting_for),
+    cell("number", button(site.hold ? "resume" : "pause"), button("block", site.hold === "blocked")));
+}
+
+function showPage({ sites, more }, { sort, order, page }) {
+  patch(body, sites.length ? sites.map(siteRow)
+    : [make("tr", {}, make("td", { colSpan: 9, className: "dim" }, "No site matches."))]);
+  for (const button of document.querySelectorAll("[data-sort]")) {
+    button.parentNode.ariaSort = button.dataset.sort === sort ? `${order}ending` : null;
+  }
+  $("#pager").hidden = !more && !page;
+  $("#page").textContent = `page ${page + 1}`;
+  $("#previous").disabled = !page;
+  $("#next").disabled = !more;
+}
+
+// While the user points at the rows, they keep their places and only their figures change.
+export async function loadSites() {
+  const { search, sort, order } = view(), query = { search, sort, order, page: pageNumber() - 1 };
+  const mustStay = () => shown.query === JSON.stringify(query) && shown.names.length && isInUse(body);
+  if (mustStay()) return ask({ only: shown.names.join(" ") }, ({ sites }) => patch(body, sites.map(siteRow)));
+  await ask(query, (answer) => {
+    const names = answer.sites.map(({ site }) => site);
+    if (mustStay() && `${names}` !== `${shown.names}`) return;
+    shown = { query: JSON.stringify(query), names };
+    showPage(answer, query);
+  });
+}
+
+const showSearch = () => ($("#search").value = view().search);
+showSearch();
+addEventListener("popstate", showSearch);
+watch(["search", "sort", "order", "page"], reporting(loadSites));
+
+$("#search").oninput = async ({ target }) => {
+  const search = target.value;
+  await sleep(150);
+  if (search === target.value) go({ search, page: 1 }, { replace: true });
+};
+$("#previous").onclick = () => go({ page: pageNumber() - 1 });
+$("#next").onclick = () => go({ page: pageNumber() + 1 });
+$("#sites thead").onclick = ({ target: { dataset: { sort } } }) => {
+  const ascends = sort === view().sort ? view().order === "desc" : sort === "site";
+  if (sort) go({ sort, order: ascends ? "asc" : "desc", page: 1 });
+};
+body.onclick = reporting(async ({ target, detail: clicks }) => {
+  // The second click of a double click would undo the first.
+  if (target.tagName !== "BUTTON" || clicks > 1) return;
+  await post("site", { site: target.value, action: target.name });
+  await loadSites();
+});
