@@ -37,6 +37,7 @@ def dashboard_answers(gossamer, urls):
             return response.read().decode()
 
     paths = ["/api/sites", *(f"/api/url?url={quote(url)}" for url in urls)]
+    paths += [f"/api/urls?state={state}" for state in ("fetched", "failed", "skipped")]
     answers = [json.loads(ask(path)) for path in paths]
     answers.append(json.loads(ask("/api/overview"))["status"])
     answers.append([line for line in ask("/metrics").splitlines() if "_total" in line])

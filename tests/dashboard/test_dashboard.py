@@ -1,48 +1,19 @@
-import http.client
 import json
 import re
 from urllib.parse import urlsplit
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
+from support.dashboard import ask, url_of
 from support.living import Living
-from support.outside import program
 from support.program import wait_for
 from support.server import links, reply, star
 
 HOSTILE = "<script>window.owned = 1</script><img src=x onerror=window.owned=1>"
 
 
-def url_of(process):
-    return process.stderr.readline().removeprefix("Dashboard: ").strip()
-
-
-def ask(url, path, body=None, **headers):
-    connection = http.client.HTTPConnection("127.0.0.1", urlsplit(url).port)
-    connection.request(
-        "POST" if body else "GET",
-        path,
-        body,
-        {name.replace("_", "-"): value for name, value in headers.items()},
-    )
-    response = connection.getresponse()
-    return response.status, response.read().decode()
-
-
-@pytest.fixture
-def tab():
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=program("chromium"))
-        expect.set_options(timeout=60_000)
-        yield (tab := browser.new_page())
-        assert tab.evaluate("window.owned") is None
-        browser.close()
-
-
 def test_a_running_crawl_is_watched_and_steered_from_a_browser(gossamer, serve, tab):
-    errors, asked = [], []
-    tab.on("pageerror", errors.append)
+    asked = []
     tab.on("request", lambda request: asked.append(request.url))
     tab.goto(url := url_of(gossamer.start("dashboard", "--port", 0)))
     expect(tab.get_by_text("No crawl here yet")).to_be_visible()
@@ -62,13 +33,16 @@ def test_a_running_crawl_is_watched_and_steered_from_a_browser(gossamer, serve, 
     expect(row).to_contain_text("--delay")
 
     wait_for(lambda: len(gossamer.lines("history", web.url("/evil"))) == 2)
-    tab.get_by_label("URL").fill(web.url("/evil"))
+    tab.get_by_label("URL", exact=True).fill(web.url("/evil"))
     tab.get_by_role("button", name="Why?").click()
     expect(tab.locator("#inspection dl")).to_contain_text(HOSTILE)
     expect(tab.locator("#inspection .added").last).to_contain_text(HOSTILE)
 
     row.get_by_role("button", name="Pause").click()
     expect(row).to_contain_text("paused")
+    expect(tab.locator("#state")).to_have_text("Paused")
+    expect(tab.locator("#figures dd").last).to_have_text("–")  # the time left
+    assert "every site with work is paused" in gossamer.run("status").stdout
     assert gossamer.why(slow.url("/1999"))["reason"] == "paused"
     tab.get_by_label("Seeds").fill(late.url())
     tab.get_by_role("button", name="Add").click()
@@ -78,13 +52,38 @@ def test_a_running_crawl_is_watched_and_steered_from_a_browser(gossamer, serve, 
     tab.get_by_label("Search sites").fill("%")
     expect(tab.locator("#sites tbody")).to_have_text("No site matches.")
     tab.get_by_label("Search sites").fill("")
-    row.get_by_role("button", name="Resume").click()
+    expect(tab.locator("#sites tbody tr")).to_have_count(3)
+    orders = len([address for address in asked if address.endswith("/api/site")])
+    row.get_by_role("button", name="Resume").dblclick(delay=150)
+    expect(tab.locator("#state")).to_have_text("Running")
+    assert len([address for address in asked if address.endswith("/api/site")]) == orders + 1
+
+    # Blocking moves the site from an end of one of these orders, unless the pointer is on it.
+    tab.get_by_role("button", name="refused").click()
+    expect(tab.locator("#sites th[aria-sort]")).to_have_text("refused")
+    if slow.address in tab.locator("#sites tbody tr").first.inner_text():
+        tab.get_by_role("button", name="refused").click()
+        expect(tab.locator("#sites th[aria-sort=ascending]")).to_have_text("refused")
+    order = tab.locator("#sites td:first-child").all_inner_texts()
     row.get_by_role("button", name="Block").click()
     assert process.wait() == 0
     expect(tab.locator("#state")).to_have_text("Complete")
+    expect(tab.locator("#outlook")).to_contain_text("left out on blocked sites")
+    expect(row).to_contain_text("blocked")
+    assert tab.locator("#sites td:first-child").all_inner_texts() == order
+    tab.mouse.move(0, 0)
+    expect(tab.locator("#sites td:first-child")).not_to_have_text(order)
+
+    held = []
+    tab.route("**/api/overview*", lambda route: held.append(route), times=1)
+    expect(tab.locator("#state")).to_have_text("No answer")
+    held[0].continue_()
+    expect(tab.locator("#state")).to_have_text("Complete")
+
     tab.set_viewport_size({"width": 375, "height": 700})
+    expect(tab.get_by_role("button", name="failed")).to_be_visible()
     assert tab.evaluate("document.documentElement.scrollWidth") <= 375
-    assert not errors and all(address.startswith(url) for address in asked)
+    assert all(address.startswith(url) for address in asked)
 
 
 def test_metrics_and_lists_come_from_either_table(gossamer, serve, on_either_table):

@@ -4,7 +4,7 @@ import pytest
 from support.server import reply
 
 import gossamer as api
-from gossamer.inputs.seeds import seeds_from_file
+from gossamer.inputs.seeds import seeds_from_file, seeds_from_pasted_text
 
 A, B = CLEAN = ["https://a.org/", "https://b.org/x_(y)"]
 CSV = f"name,url\nA,{A}\nB,{B}\n"
@@ -80,3 +80,13 @@ def test_a_mistake_in_a_settings_file_is_named(tmp_path, content, message):
     (config := tmp_path / "crawl.toml").write_text(content)
     with pytest.raises(api.UsageError, match=f"crawl.toml.*{message}"):
         api.crawl(dir=tmp_path / "crawl", config=config)
+
+
+@pytest.mark.parametrize("separator", [" ", ",", ";", ", ", " ; ", "\t", "\r\n"])
+def test_pasted_seeds_may_share_a_line(separator):
+    whole = ["https://a.org/x", "https://b.org/@1.5,2.5;v=1", "https://c.org/", "https://d.org/y"]
+    pasted = [*whole[:3], "d.org/y", "e.org/", "htp://f.org", "g.org", "https://me:secret@h.org"]
+    problems = []
+    seeds = seeds_from_pasted_text(f"# Mine\n{separator.join(pasted)}\nno seed", problems.append)
+    assert [seed.url for seed in seeds] == [*whole, "https://e.org/", "https://g.org/"]
+    assert len(problems) == 3 and "htp://f.org" in problems[0] and "secret" not in problems[1]

@@ -12,7 +12,7 @@ def headline(status: Status) -> str:
     done = f"{plural(status.pages, 'page')} from {plural(status.sites, 'site')}, {format_size(status.bytes)}"
     if blocked := status.refused_by_rule.get("blocked"):
         done += f", without {plural(blocked, 'URL')} of blocked sites"
-    if status.running and 0 < status.paused == status.waiting:
+    if status.all_paused:
         return f"Running, but every site with work is paused: {done}."
     if status.running:
         return (

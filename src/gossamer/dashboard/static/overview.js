@@ -6,8 +6,7 @@ import { listLink } from "./view.js";
 
 const SKIPPING_CAUSES = ["scope", "include", "nofollow", "media"];
 
-export const stateOf = (status) =>
-  status.running && status.paused && status.paused === status.waiting ? "paused" : status.outcome;
+export const stateOf = (status) => (status.all_paused ? "paused" : status.outcome);
 
 function headline(status, meaning) {
   const done = `${plural(status.pages, "page")} from ${plural(status.sites, "site")}`;

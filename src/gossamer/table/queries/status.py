@@ -86,6 +86,7 @@ class Progress(msgspec.Struct):
     pages_per_second: float
     troubles: list[str]  # why workers are paused
     paused: int  # the waiting URLs whose sites the user has paused
+    all_paused: bool  # the run has nothing to do until one of those is resumed
 
 
 class Status(Progress):
@@ -121,6 +122,12 @@ def _held(db: Database, *holds: str) -> _Held:
     sql = f"SELECT count(*) FROM seeds WHERE site IN ({with_inbox}) AND {UNTAKEN}"
     seeds = db.total(sql, *holds)
     return _Held(waiting=waiting + seeds, seeds=seeds, unseen=unseen)
+
+
+def _has_other_work(db: Database) -> bool:
+    """Whether a site that the user has not held is ready. Leased and free sites each have an index."""
+    sql = "SELECT 1 FROM sites WHERE ready = 1 AND hold IS NULL AND lease IS {} LIMIT 1"
+    return any(db.everywhere(sql.format(lease)) for lease in ("NOT NULL", "NULL"))
 
 
 def _unseen_per_seed(counters: Counters, seeds: SeedCounts) -> float:
@@ -171,7 +178,8 @@ def progress(
         active = left - paused.waiting - paused.unseen
         if settings.max_pages and left > settings.max_pages - counters.pages:
             left, longest = max(settings.max_pages - counters.pages, 0), 0.0
-        has_an_end = rate > 0.001 and not settings.forever and (active > 0 or not paused.waiting)
+        all_paused = bool(heartbeats and paused.waiting) and not _has_other_work(db)
+        has_an_end = rate > 0.001 and not (settings.forever or all_paused)
         seconds = max(min(left, active) / rate, longest) if has_an_end else None
         if seconds and settings.max_time and (limit := meta.get(db, "ends_at", 0.0) - db.now()) > 0:
             seconds = min(seconds, limit)
@@ -193,6 +201,7 @@ def progress(
             pages_per_second=rate,
             troubles=sorted({*outages, *(r.error for r in heartbeats)} - {""}),
             paused=paused.waiting,
+            all_paused=all_paused,
         )
 
 

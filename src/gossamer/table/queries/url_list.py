@@ -32,7 +32,7 @@ _SORTED = 5000  # a site's URLs are in alphabetical order up to this many, and e
 _LEAST, _MOST = -(1 << 63), (1 << 63) - 1
 _BLOCKED = "SELECT id FROM sites WHERE hold = 'blocked'"
 _URL = "(SELECT origin FROM hosts WHERE site = urls.site AND number = urls.host) || path"
-_COLUMNS = f"{_URL}, key, reason, status, detail, parent_site, parent"
+_COLUMNS = f"{_URL}, key, reason, status, detail, coalesce(parent_site, site), parent"
 
 
 class UrlRow(msgspec.Struct):
@@ -124,9 +124,11 @@ def _sources(count: Count, cause: str) -> list[_Source]:
             return [_rows(_Filter(WAITING, sites=others)), _seeds(others, "seed")]
         case "failed":
             return [_rows(_by_cause(FAILED, cause))]
+        case "refused" if cause == "blocked":
+            return blocked
         case "refused":
             refused = [_rows(_by_cause(f"{REFUSED} AND {NOT_ABSENT}", cause))]
-            return blocked if cause == "blocked" else refused if cause else refused + blocked
+            return refused if cause else refused + blocked
         case "skipped":
             return [_refusals, _out_of_scope]
 
