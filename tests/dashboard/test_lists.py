@@ -57,7 +57,12 @@ def test_counts_lead_to_their_urls_on_shards(gossamer, serve, postgres, monkeypa
     skipped = listed(url, "skipped")
     assert urls_in(skipped) == sorted([*foreign, *(s.url(p) for s in sites for p in outside)])
     assert all("/docs/" in row["linked_from"] for row in skipped + listed(url, "failed"))
-    for query in ("state=x", "state=failed&cause=%00", "state=failed&after=1", "state=failed&site=%"):
+    for query in (
+        "state=x",
+        "state=failed&cause=%00",
+        "state=failed&after=1",
+        "state=failed&site=%",
+    ):
         assert ask(url, f"/api/urls?{query}")[0] == 400
 
     # A large site's URLs are read in another order.
@@ -70,8 +75,8 @@ def test_counts_lead_to_their_urls_on_shards(gossamer, serve, postgres, monkeypa
 
 
 def test_seeds_wait_before_any_worker_has_taken_them(gossamer, serve, tab):
-    site = serve({"/": page("/a", "/b")})
-    gossamer.crawl(site.url(), "--max-pages", 1)
+    site = serve({f"/{n}": page(f"/more/{n}") for n in range(100)})
+    gossamer.crawl(*(site.url(f"/{n}") for n in range(100)), "--scope", "host")
     url = url_of(gossamer.start("dashboard", "--port", 0))
     tab.goto(url)
     seeds = [f"http://127.6.0.{n}/a" for n in range(1, 61)]
@@ -80,11 +85,13 @@ def test_seeds_wait_before_any_worker_has_taken_them(gossamer, serve, tab):
     expect(tab.locator("#notice")).to_contain_text("Added 60 seeds")
     expect(tab.locator("#notice")).to_contain_text('line 2: "htp://x" is not an http(s) URL')
     tab.locator("#notice button").click()
-    waiting = gossamer.json("status")["waiting"]
-    assert waiting >= 62 and f"{waiting} URLs left" in gossamer.run("status").stdout
-    assert set(urls_in(listed(url, "waiting"))) >= {*seeds, site.url("/a")}
+    status = gossamer.json("status")
+    # Each of the first seeds led to one more URL, and so the new ones are expected to.
+    assert (status["waiting"], status["predicted"]) == (60, 200 + 2 * 60)
+    assert "60 URLs left" in gossamer.run("status").stdout
+    assert urls_in(listed(url, "waiting")) == sorted(seeds)
 
-    tab.locator("#figures").get_by_role("link", name=str(waiting)).click()
+    tab.locator("#figures").get_by_role("link", name="60").click()
     tab.locator("#later").click()
     tab.get_by_label("Search sites").fill("127.6.")
     tab.wait_for_url("**search=**")
@@ -92,5 +99,5 @@ def test_seeds_wait_before_any_worker_has_taken_them(gossamer, serve, tab):
     tab.reload()
     expect(tab.locator("#page")).to_have_text("page 2")
     expect(tab.get_by_label("Search sites")).to_have_value("127.6.")
-    expect(tab.locator("#url-list td:first-child")).to_have_count(waiting - 50)
+    expect(tab.locator("#url-list td:first-child")).to_have_count(10)
     expect(tab.locator("#sites tbody td:nth-child(3)")).to_have_text(["1"] * 25)

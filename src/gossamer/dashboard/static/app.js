@@ -11,6 +11,7 @@ import { loadUrls, refreshUrls } from "./urls.js";
 const LATE_SECONDS = 5, page = Math.random().toString(36).slice(2);
 const now = () => Date.now() / 1000, ask = newestOnly("overview");
 const latest = { state: "connecting", readAt: null, askedAt: null, error: "", hasCrawl: false, isFinal: false };
+let isClosing = false;
 
 // Returns the state for the badge, and a warning if the figures are not live.
 function freshness() {
@@ -46,14 +47,14 @@ async function loadOverview() {
 
 // The dashboard of `crawl --dashboard` waits for this page before it closes, even in a hidden tab.
 async function heartbeat() {
-  const { closing } = await get("heartbeat", { page });
-  if (closing && !latest.isFinal) await Promise.allSettled([loadOverview(), loadSites(), loadUrls()]);
-  latest.isFinal = closing && (latest.isFinal || !latest.error);
+  isClosing = (await get("heartbeat", { page })).closing;
+  if (isClosing && !latest.isFinal) await Promise.allSettled([loadOverview(), loadSites(), loadUrls()]);
+  latest.isFinal = isClosing && (latest.isFinal || !latest.error);
   showFreshness();
-  if (closing) await get("heartbeat", { page, done: 1 });
+  if (isClosing) await get("heartbeat", { page, done: 1 });
 }
 
-const whileLive = (load) => async () => !document.hidden && !latest.isFinal && load();
+const whileLive = (load) => async () => !document.hidden && !isClosing && load();
 const ofCrawl = (load) => whileLive(() => latest.hasCrawl && load());
 
 repeat(heartbeat, 1000);
