@@ -20,6 +20,7 @@ import gossamer as api
 from gossamer.api import check as checking
 from gossamer.fetch.body import Body
 from gossamer.jobs.extractors import version_of
+from gossamer.settings import Settings
 from gossamer.storage.folder import FolderStore
 from gossamer.storage.records import pack
 from gossamer.storage.s3 import S3Store
@@ -288,7 +289,9 @@ def test_a_table_from_before_a_prune_finds_its_pages_in_the_new_files(gossamer, 
     gossamer.crawl("--refresh")
     crawl = crawl_of(gossamer)
     with closing(storage_of(gossamer).open_table()) as db:  # a query was stopped as it began
-        tasks.plan_captures(db, tasks.open_job(db, "pages", version_of("pages"), None).id, 1)
+        tasks.plan_captures(
+            db, tasks.open_job(db, "pages", version_of("pages", Settings()), None).id, 1
+        )
     if backed_up == "during the prune":
         die_in(gossamer, "write", "prune", "--keep", "1")
         restore, files = back_up(gossamer), files_of(gossamer)

@@ -172,10 +172,15 @@ def test_a_missing_intermediate_is_named_and_the_remedy_works(
 
 @pytest.mark.parametrize("newest", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
 def test_the_roots_are_loaded_once_and_sessions_resume(serve_tls, ca_file, monkeypatch, newest):
-    loads, load = [], ssl.SSLContext.set_default_verify_paths
+    loads, load = [], ssl.SSLContext.load_verify_locations
     monkeypatch.setenv("SSL_CERT_FILE", ca_file)
-    monkeypatch.setattr(ssl.SSLContext, "set_default_verify_paths", lambda c: loads.append(load(c)))
     site = serve_tls("ALL", newest)
+
+    def counted(context, cafile=None, **others):
+        loads.extend([cafile] if cafile else [])
+        load(context, cafile, **others)
+
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", counted)
     assert get(site, times=4) == 200
     assert (len(loads), site.context.session_stats()["hits"]) == (1, 3)
 
