@@ -10,7 +10,7 @@ def test_lean_gets_every_article_of_a_wiki_in_few_requests(gossamer):
         gossamer.crawl(wiki.seed, "--lean")
         assert not wiki.missing()
         assert len(wiki.log) <= 160
-    texts = gossamer.sql("select text from pages where url ~ '.*/index.php/[^:%?]*'")
+    texts = gossamer.sql("select text from pages where regexp_matches(url, '/index.php/[^:?]*$')")
     assert len(texts) >= 40
     for (text,) in texts:
         assert len(text) > 500
