@@ -32,6 +32,7 @@ EXPORT_FORMATS = (
     "broken-links",
     "chunks",
     "files",
+    "mirror",
 )
 CHUNK_SIZE, SMALLEST_CHUNK_SIZE = 2000, 20  # characters
 

@@ -26,6 +26,7 @@ from gossamer.table.queries.why import Why
 from gossamer.units import parse_duration
 
 if TYPE_CHECKING:
+    from gossamer.api.diffs import PageDiff
     from gossamer.api.keywords import Seeds
     from gossamer.api.prune import Pruned
     from gossamer.jobs.exports import Exported
@@ -177,8 +178,18 @@ class Crawl:
 
     @checks_types
     def diff(self, url: str, *, since: When = None, at: When = None) -> str:
+        from gossamer.api import diffs
+
         with self._table() as db:
-            return history.diff(self._storage, db, url, _text(since), _text(at))
+            return diffs.of_url(self._storage, db, url, _text(since), _text(at))
+
+    @checks_types
+    def diffs(self, since: When = None) -> Iterator["PageDiff"]:
+        """Yields each page that differs from what it was before the last run, or at `since`."""
+        from gossamer.api import diffs
+
+        with self._table() as db:
+            yield from diffs.of_crawl(self._storage, db, _text(since))
 
     @checks_types
     def changes(self, since: When = None, *, follow: bool = False) -> Iterator[PageChange]:

@@ -1,24 +1,18 @@
 """Reads a crawl's history: points in time, versions and the change feed."""
 
-import difflib
 import re
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 
 import msgspec
 
 from gossamer.api import lookup
-from gossamer.errors import GossamerError, UsageError
-from gossamer.frontier.recrawl.versions import GONE_STATUSES
+from gossamer.errors import UsageError
 from gossamer.storage.records import warc_date
-from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
-from gossamer.table.history import captures, feed, points_in_time, snapshots
-from gossamer.table.history.captures import StoredCapture
+from gossamer.table.history import feed, points_in_time, snapshots
 from gossamer.table.history.feed import PageChange
 from gossamer.table.history.points_in_time import PointInTime
-from gossamer.table.history.reader import CapturePruned
 from gossamer.units import format_time, parse_time
 
 _FOLLOW_SECONDS = 0.2
@@ -85,47 +79,19 @@ def visits(db: Database, url: str) -> list[Visit]:
     ]
 
 
-def diff(
-    storage: CrawlStorage, db: Database, url: str, since: str | None = None, at: str | None = None
-) -> str:
-    """Compares a page's main text with its text at `since`, or else its last different version."""
-
-    def text_of(stored: StoredCapture) -> list[str]:
-        body = captures.with_body(db, stored)
-        return storage.page(body).text.splitlines() if body.capture.status < 300 else []
-
-    def versions(when: str | None) -> list[StoredCapture]:
-        found = lookup.captures_of(db, url, moment_at(db, when))
-        if decisive := [
-            s
-            for s in found
-            if s.capture.status in (*range(200, 300), 304, *GONE_STATUSES)
-            and not s.capture.unrendered
-        ]:
-            return decisive
-        raise GossamerError(f"{url} has not answered with a page")
-
-    *earlier, last = versions(at)
-    new = text_of(last)
-    for stored in (
-        versions(since)[-1:] if since else [s for s in reversed(earlier) if not s.capture.original]
-    ):
-        with suppress(CapturePruned):
-            if (old := text_of(stored)) != new:
-                times = (warc_date(stored.capture.time), warc_date(last.capture.time))
-                return "\n".join(difflib.unified_diff(old, new, *times, lineterm=""))
-    return ""
+def feed_position(db: Database, since: str | None) -> tuple[int, float]:
+    """The entry of the feed and the time that a snapshot, a cursor or a time stands for."""
+    if since and (snapshot := snapshots.every(db).get(since)):
+        return snapshot.last_change, 0.0
+    if since and re.fullmatch(r"c[0-9]{1,18}", since):
+        if (after := int(since[1:])) > feed.last(db):
+            raise UsageError(f"the cursor {since} is past the end of this crawl's feed")
+        return after, 0.0
+    return 0, _time(db, since, inclusive=False) if since else 0.0
 
 
 def changes(db: Database, since: str | None, *, follow: bool = False) -> Iterator[PageChange]:
-    after, earliest = 0, 0.0
-    if since and (snapshot := snapshots.every(db).get(since)):
-        after = snapshot.last_change
-    elif since and re.fullmatch(r"c[0-9]{1,18}", since):
-        if (after := int(since[1:])) > feed.last(db):
-            raise UsageError(f"the cursor {since} is past the end of this crawl's feed")
-    elif since:
-        earliest = _time(db, since, inclusive=False)
+    after, earliest = feed_position(db, since)
     while True:
         found, reached = feed.read(db, after, earliest)
         yield from found

@@ -22,7 +22,7 @@ from gossamer.table.crawl import starting, streaming
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
-from gossamer.table.history import feed, rollback
+from gossamer.table.history import comparing, feed, rollback
 from gossamer.table.outcome import diagnosis
 from gossamer.table.queries import failures
 from gossamer.table.queries.status import Status, limit_reached, status
@@ -155,12 +155,13 @@ def _begin_run(
     _tell_what_is_ignored(settings, watcher)
     if settings.reparsing:
         watcher.say("Reading stored pages again, for their links and the hooks.")
+    start = comparing.note_run_start(db, is_refresh=run_options.refresh)
     return plan, _Start(
         time=began,
         resumed=resumed,
         captures=meta.counters(db).captures,
-        last_change=feed.last(db),
-        last_capture=streaming.last_capture(db),
+        last_change=start.last_change,
+        last_capture=start.last_capture,
     )
 
 

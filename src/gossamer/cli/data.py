@@ -3,12 +3,14 @@
 import sys
 from argparse import Namespace
 from itertools import islice
+from pathlib import Path
 
 from gossamer.api.handle import Crawl
 from gossamer.cli.job_progress import JobDisplay
 from gossamer.cli.output import command, show, show_json, show_table
 from gossamer.errors import UsageError
 from gossamer.jobs.formats import cell_text, rows_of, write_csv, write_jsonl
+from gossamer.jobs.mirror.layout import ENTRY_PAGE
 from gossamer.jobs.session import Relation
 from gossamer.log import say
 from gossamer.units import format_size, plural
@@ -22,6 +24,7 @@ _NOUNS = {
     "broken-links": "broken link",
     "chunks": "chunk",
     "files": "file",
+    "mirror": "file",
 }
 
 
@@ -67,6 +70,8 @@ def export(options: Namespace) -> int:
         show_json(done)
     elif done.path:
         show(f"Wrote {what} to {done.path}")
+        if options.format == "mirror":
+            show(f"Open {Path(done.path, ENTRY_PAGE).absolute().as_uri()}")
     elif not options.quiet:
         say(f"{what}.")
     if done.opted_out:

@@ -30,10 +30,14 @@ def diff(options: Namespace) -> None:
     elif text:
         show(text)
     else:
-        say("Its main text has not changed.")
+        say("Its status, title and text have not changed.")
 
 
-def changes(options: Namespace) -> None:
+def changes(options: Namespace) -> int:
+    if options.diff or options.exit_code:
+        from gossamer.cli.monitor import report
+
+        return report(options)
     for change in options.crawl.changes(options.since, follow=options.follow):
         if options.json:
             show_json(change)
@@ -41,6 +45,7 @@ def changes(options: Namespace) -> None:
             show(f"{change.cursor:8} {change.time[:19]}Z {change.change:7} {change.url}")
         if options.follow:
             sys.stdout.flush()
+    return 0
 
 
 def ls(options: Namespace) -> None:

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -15,8 +15,10 @@ from gossamer.jobs import bundles
 from gossamer.jobs.broken_links import broken_links
 from gossamer.jobs.chunk_export import write_changed_chunks, write_chunks
 from gossamer.jobs.duplicates import redundant
-from gossamer.jobs.file_export import LATEST_FILES, write_files
+from gossamer.jobs.file_export import LATEST_FILES, LATEST_RENDERED_FILES, write_files
 from gossamer.jobs.formats import rows_of, write_csv, write_jsonl
+from gossamer.jobs.mirror.export import write_mirror
+from gossamer.jobs.mirror.folder import replacing
 from gossamer.jobs.session import Relation, Session, literal
 from gossamer.jobs.tree import write_tree
 from gossamer.settings import CHUNK_SIZE, EXPORT_FORMATS, SMALLEST_CHUNK_SIZE
@@ -30,8 +32,11 @@ _DEFAULT_NAMES = {
     "warc": "crawl.warc.gz",
     "wacz": "crawl.wacz",
     "files": "files",
+    "mirror": "mirror",
 }
-_FOLDER_FORMATS = ("markdown", "files")
+_FOLDER_FORMATS = ("markdown", "files", "mirror")
+# An image or a style sheet counts as a page if a link to it was found first.
+_NEEDED_BY_PAGES = "kind = 'asset' OR mime ^@ 'image/' OR mime = 'text/css' OR mime LIKE '%script'"
 
 
 class ExportFilter(NamedTuple):
@@ -73,14 +78,19 @@ def export(
         raise UsageError(f"--chunk-size must be {SMALLEST_CHUNK_SIZE} characters or more")
     if output is None and kind in _DEFAULT_NAMES:
         output = session.storage.folder / "export" / _DEFAULT_NAMES[kind]
-    elif output and output.is_dir() and (kind not in _FOLDER_FORMATS or any(output.iterdir())):
+    elif (
+        output
+        and output.is_dir()
+        and kind != "mirror"
+        and (kind not in _FOLDER_FORMATS or any(output.iterdir()))
+    ):
         raise UsageError(
             f"{output} is a folder{' with files in it' * (kind in _FOLDER_FORMATS)}; name a new one with --output"
         )
     elif output and kind in _FOLDER_FORMATS and output.exists() and not output.is_dir():
         raise UsageError(f"{output} is a file, and `export {kind}` writes a folder")
     opted_out, noun = 0, "page"
-    with _draft(output) as draft:
+    with _mirror_draft(output) if output and kind == "mirror" else _draft(output) as draft:
         if kind == "broken-links":
             links = broken_links(session, export_filter.condition)
             with _text(draft) as out:
@@ -88,8 +98,8 @@ def export(
         elif kind in ("warc", "cdxj", "wacz"):
             count = _captures(session, kind, draft, output.name if output else "", export_filter)
             noun = "capture"
-        elif draft and kind == "files":
-            count, opted_out = _files(session, draft, export_filter)
+        elif draft and kind in ("files", "mirror"):
+            count, opted_out = _files(session, kind, draft, export_filter)
             noun = "file"
         elif kind == "chunks":
             size = int(chunk_size or CHUNK_SIZE)
@@ -164,18 +174,24 @@ def _chunks(
         return write_chunks(session, chosen, size, out), opted_out
 
 
-def _files(session: Session, draft: Path, export_filter: ExportFilter) -> tuple[int, int]:
+def _files(
+    session: Session, kind: str, draft: Path, export_filter: ExportFilter
+) -> tuple[int, int]:
+    latest = LATEST_RENDERED_FILES if kind == "mirror" else LATEST_FILES
     withheld = "false" if export_filter.include_opted_out else _OPTED_OUT
     # A 304 adds to the signals of its original, and a whole response replaces them.
     opted_out = f"""id IN (
-        SELECT capture FROM ({LATEST_FILES}), (SELECT id, status, {withheld} AS is_withheld FROM captures) c
+        SELECT capture FROM ({latest}), (SELECT id, status, {withheld} AS is_withheld FROM captures) c
         WHERE c.id = latest AND (is_withheld
             OR status = 304 AND capture IN (SELECT id FROM captures WHERE {withheld})))"""
-    current = f"id IN (SELECT capture FROM ({LATEST_FILES}))"
+    current = f"id IN (SELECT capture FROM ({latest}))"
     chosen = _chosen_captures(session, export_filter, f"{current} AND NOT {opted_out}")
     left_out = _chosen_captures(session, export_filter._replace(distinct=False), opted_out)
+    if kind == "mirror":
+        chosen += f" OR ({_NEEDED_BY_PAGES}) AND {current} AND NOT {opted_out}"
     ids = session.select(f"SELECT id FROM captures WHERE {chosen} ORDER BY 1")
-    return write_files(session, ids, draft), _count(session, f"FROM captures WHERE {left_out}")
+    write = write_mirror if kind == "mirror" else write_files
+    return write(session, ids, draft), _count(session, f"FROM captures WHERE {left_out}")
 
 
 def _chosen_captures(session: Session, export_filter: ExportFilter, allowed: str = "true") -> str:
@@ -224,8 +240,7 @@ def _draft(output: Path | None) -> Iterator[Path | None]:
         yield output
         return
     output = output.resolve()
-    if is_read_only(folder := next(parent for parent in output.parents if parent.exists())):
-        raise GossamerError(f"{folder} is read-only; name another place with --output")
+    _require_writable(output.parent)
     output.parent.mkdir(parents=True, exist_ok=True)
     draft = output.with_name(f".{output.name}.{os.getpid()}.part")
     try:
@@ -235,6 +250,16 @@ def _draft(output: Path | None) -> Iterator[Path | None]:
         draft.replace(output)
     finally:
         shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+
+
+def _mirror_draft(output: Path) -> AbstractContextManager[Path | None]:
+    _require_writable(output := output.resolve())
+    return replacing(output)
+
+
+def _require_writable(folder: Path) -> None:
+    if is_read_only(nearest := next(path for path in (folder, *folder.parents) if path.exists())):
+        raise GossamerError(f"{nearest} is read-only; name another place with --output")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Pages and assets as the files that their servers sent."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from gossamer.fetch.codings import decode
@@ -9,34 +10,44 @@ from gossamer.jobs.file_names import UniquePaths, original_path
 from gossamer.jobs.session import Relation, Session
 from gossamer.log import logger
 from gossamer.model.urls import Kind
+from gossamer.table.history.reader import SoundCapture
 from gossamer.web.media import sniff
 
 _LARGEST_DECODED = 1 << 30
 # For each page or asset that is not gone: its latest good capture, and the one that has the body.
-LATEST_FILES = f"""
+_LATEST_FILES = f"""
     SELECT c.id AS latest, body.id AS capture FROM _captures c
     JOIN _captures body ON (body.site, body.key, body.time) = (c.site, c.key, coalesce(c.original, c.time))
     WHERE body.status BETWEEN 200 AND 299 AND c.id IN (
         SELECT max(id) FROM _captures WHERE kind IN ({Kind.PAGE}, {Kind.ASSET})
             AND (status BETWEEN 200 AND 299 AND status <> 206 AND truncated IS NULL
-                OR original IS NOT NULL OR status IN {GONE_STATUSES})
+                OR original IS NOT NULL OR status IN {GONE_STATUSES}) AND {{}}
         GROUP BY key)"""
+LATEST_FILES = _LATEST_FILES.format("true")
+# A response whose rendering failed does not replace the rendered page before it.
+LATEST_RENDERED_FILES = _LATEST_FILES.format("unrendered = 0")
 
 
 def write_files(session: Session, ids: Relation, folder: Path) -> int:
     paths, count = UniquePaths(), 0
     folder.mkdir()
-    for found in sound_captures(session, ids):
+    for found, body in whole_bodies(session, ids):
         capture, head = found.stored.capture, found.record.head
-        sent = found.record.body
-        body, too_large, damaged = decode(head, sent, max(len(sent), _LARGEST_DECODED))
-        if too_large or damaged:
-            reason = "is over 1 GiB when decoded" if too_large else "has a damaged content coding"
-            logger.warning("Left out %s, which %s.", capture.url, reason)
-            continue
         mime = sniff(capture.mime or "", body)
         path = folder / original_path(paths, capture.url, mime, head.first("content-disposition"))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(body)
         count += 1
     return count
+
+
+def whole_bodies(session: Session, ids: Relation) -> Iterator[tuple[SoundCapture, bytes]]:
+    """Each capture whose body can be decoded, with that body."""
+    for found in sound_captures(session, ids):
+        sent = found.record.body
+        body, too_large, damaged = decode(found.record.head, sent, max(len(sent), _LARGEST_DECODED))
+        if too_large or damaged:
+            reason = "is over 1 GiB when decoded" if too_large else "has a damaged content coding"
+            logger.warning("Left out %s, which %s.", found.stored.capture.url, reason)
+        else:
+            yield found, body

@@ -95,14 +95,21 @@ def safe_name(name: str) -> str:
     return _DEVICE.sub("_", _UNSAFE.sub("_", text)) or "_"
 
 
-def original_path(paths: UniquePaths, url: str, mime: str, disposition: str = "") -> PurePosixPath:
-    """The path for a response's body. `disposition` is its Content-Disposition header."""
+def original_path(
+    paths: UniquePaths, url: str, mime: str, disposition: str = "", unfit: tuple[str, ...] = ()
+) -> PurePosixPath:
+    """The path for a response's body. `disposition` is its Content-Disposition header.
+
+    A name with one of the `unfit` extensions gets another after it.
+    """
     folders, name, query = UrlParts.of(url)
     if suggested := _suggested_name(disposition):
         name, query = suggested, ""
     while len(folders) > 1 and len("/".join(folders)) > _LONGEST_FOLDER_PATH:
         folders.pop()
     stem, extension = _with_extension(name or "index", mime)
+    if extension.lower() in unfit:
+        stem, extension = stem + extension, _VAGUE_TYPES.get(mime, ".bin")
     return paths.claim(url, folders, safe_name(f"{stem}_{query}" if query else stem), extension)
 
 

@@ -112,6 +112,9 @@ class Session:
         """Lets queries read a table that is in memory."""
         self._sql.register(name, table)
 
+    def warn(self, message: str) -> None:
+        self._watcher.say(message)
+
     def report_left_out(self, noun: str = "page") -> None:
         if len(self.left_out) > self._reported:
             self._reported = len(self.left_out)

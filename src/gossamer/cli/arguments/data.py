@@ -16,7 +16,7 @@ def add_commands(add: Add) -> None:
     export = add(
         "export",
         "data:export",
-        "write a dataset or an archive",
+        "write a dataset, an archive or a mirror to browse offline",
         """jsonl --where "language = 'en'" > pages.jsonl""",
     )
     export.add_argument("format", choices=EXPORT_FORMATS)

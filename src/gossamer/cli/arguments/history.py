@@ -10,7 +10,7 @@ def add_commands(add: Add) -> None:
     diff = add(
         "diff",
         "history:diff",
-        "show how a page's text has changed",
+        "show how a page's status, title and text have changed",
         "https://example.org/ --since 7d",
     )
     diff.add_argument("url")
@@ -25,6 +25,14 @@ def add_commands(add: Add) -> None:
         "--since monday --follow --json",
     )
     changes.add_argument("--since", metavar="WHEN", help="a snapshot, a time or a cursor")
+    changes.add_argument(
+        "--diff", action="store_true", help="show how pages changed in the last run, or --since"
+    )
+    changes.add_argument(
+        "--exit-code",
+        action="store_true",
+        help="exit 1 if any changed in the last run, or --since; 2 on an error",
+    )
     changes.add_argument("--follow", action="store_true", help="wait for more")
     ls = add(
         "ls",

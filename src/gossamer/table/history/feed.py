@@ -49,3 +49,16 @@ def counts(db: Database, after: int) -> dict[str, int]:
     for change, count in db.everywhere(sql, after):
         found[change] += count
     return found
+
+
+def first_changes(db: Database, after: int, since: float) -> dict[int, str]:
+    """The first change of each URL, by its key, past an entry and a time."""
+    sql = "SELECT id, key, change FROM changes WHERE id > ? AND time > ?"
+    rows = sorted(db.everywhere(sql, after, since), reverse=True)
+    return {key: change for _, key, change in rows}
+
+
+def time_reached(db: Database, entry: int) -> float:
+    """The latest time among the entries up to this one."""
+    rows = db.everywhere("SELECT coalesce(max(time), 0) FROM changes WHERE id <= ?", entry)
+    return float(max(rows)[0])

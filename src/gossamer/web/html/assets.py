@@ -3,12 +3,9 @@
 import re
 from collections.abc import Iterator
 
-_CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
-_CSS_URL = re.compile(
-    r"""(?:url\(\s*|@import\s*)(?:"([^"\n]{1,8192})"|'([^'\n]{1,8192})')|url\(\s*([^\s"'()]+)""",
-    re.I,
-)
-_SRCSET_CANDIDATE = re.compile(r"[\s,]*(\S+?)(?:,+(?=\s|$)|\s[^,]*|$)")
+from gossamer.web.html.css import urls_in
+
+SRCSET_CANDIDATE = re.compile(r"[\s,]*(\S+?)(?:,+(?=\s|$)|\s[^,]*|$)")
 _MODULE_IMPORT = re.compile(r"""\b(?:import|from)\s*\(?\s*["'](\.{0,2}/[^"'\s]{1,500}\.m?js)["']""")
 _SOURCES = (
     ("img[src], script[src], input[type=image i][src], embed[src], track[src]", "src"),
@@ -17,6 +14,7 @@ _SOURCES = (
     ("object[data]", "data"),
     ("[background]", "background"),
     ("svg image[href], svg use[href]", "href"),
+    (r"svg image[xlink\:href], svg use[xlink\:href]", "xlink:href"),
     (
         "link[rel~=stylesheet i], link[rel*=icon i], link[rel*=preload i], link[rel~=manifest i]",
         "href",
@@ -34,16 +32,15 @@ def assets_of_html(body: bytes, charset: str | None) -> Iterator[str]:
                 yield href
     for attribute in ("srcset", "data-srcset", "imagesrcset"):
         for element in document.select(f"[{attribute}]"):
-            yield from _SRCSET_CANDIDATE.findall(element.attr(attribute) or "")
-    for element in document.select("style, [style*='url' i]"):
+            yield from SRCSET_CANDIDATE.findall(element.attr(attribute) or "")
+    for element in document.select("style, [style*='url' i], [style*='image-set' i]"):
         yield from assets_of_css(
             element.text if element.tag == "style" else element.attr("style") or ""
         )
 
 
 def assets_of_css(css: str) -> Iterator[str]:
-    for match in _CSS_URL.finditer(_CSS_COMMENT.sub("", css)):
-        yield match[1] or match[2] or match[3]
+    return (url.href for url in urls_in(css))
 
 
 def assets_of_script(source: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""`export mirror`: the crawl as files that a browser can open from disk."""

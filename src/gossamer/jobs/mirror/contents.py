@@ -1,0 +1,71 @@
+"""The bytes of a mirror's files. Text becomes UTF-8, as no header names its encoding on disk."""
+
+import re
+from codecs import BOM_UTF8
+from html import escape
+
+from gossamer.jobs.mirror.layout import File, Layout
+from gossamer.jobs.mirror.markup import rewrite_html, rewrite_xml
+from gossamer.jobs.mirror.references import References, relative
+from gossamer.web import media, xml
+from gossamer.web.html import charsets, css
+from gossamer.web.html.dom import parse_html
+from gossamer.web.html.parse import within_tag_limit
+
+_CHARSET_RULE = re.compile(r'\A@charset "([^"]*)";')
+
+
+def rewritten(file: File, layout: Layout, missing: set[str]) -> bytes | None:
+    """None for a file that stays as it was served."""
+    source = file.source
+    is_css, is_xml = file.path.lower().endswith(".css"), source.mime in media.XML_PAGE_TYPES
+    is_script = source.mime.endswith("script") and file.path.lower().endswith("js")
+    is_plain = source.mime == "text/plain" and source.charset
+    if not (is_css or is_xml or is_script or is_plain or source.mime == "text/html"):
+        return None
+    body = source.file.read_bytes()
+    if source.mime == "text/html":
+        encoding = (parse_html(within_tag_limit(body), source.charset).encoding or "utf-8").lower()
+        references = References(layout, file, encoding, missing)
+        return rewrite_html(_text(body, encoding), references, source.refresh).encode()
+    if is_xml:
+        body = xml.narrowed(body)
+        encoding = _encoding_of(body, xml.encoding_of(body, source.charset))
+        references = References(layout, file, encoding, missing)
+        text = _text(body, encoding)
+        # A compressed drawing is no markup.
+        return rewrite_xml(text, references).encode() if text.lstrip()[:1] == "<" else None
+    if is_css:
+        rule = _CHARSET_RULE.match(body[:100].decode("latin-1"))
+        text = _text(body, _encoding_of(body, source.charset or (rule[1] if rule else None)))
+        text = css.with_urls(text, References(layout, file, "utf-8", missing).in_css)
+        return _CHARSET_RULE.sub('@charset "utf-8";', text).encode()
+    if (encoding := _encoding_of(body, source.charset)) == "utf-8" or body.isascii():
+        return None
+    return BOM_UTF8 + _text(body, encoding).encode()
+
+
+def _encoding_of(body: bytes, charset: str | None) -> str:
+    if given := charsets.given_encoding(body, charset):
+        return given
+    return "utf-8" if _is_utf8(body) else charsets.detected_encoding(body, _is_utf8)
+
+
+def _is_utf8(body: bytes) -> bool:
+    return body.decode(errors="ignore").encode() == body
+
+
+def _text(body: bytes, encoding: str) -> str:
+    return charsets.as_utf8(body, encoding).decode().removeprefix("\ufeff")
+
+
+def entry_page(starts: list[File]) -> bytes:
+    """It lists the pages to start from, and opens the page at once if there is only one."""
+    hrefs = [escape(relative("", file.path)) for file in starts]
+    refresh = f'<meta http-equiv="refresh" content="0; url={hrefs[0]}">' if len(hrefs) == 1 else ""
+    items = "".join(
+        f'<li><a href="{href}">{escape(file.source.url)}</a></li>\n'
+        for href, file in zip(hrefs, starts, strict=True)
+    )
+    head = f'<!DOCTYPE html>\n<meta charset="utf-8">{refresh}\n<title>Mirror</title>\n'
+    return f"{head}<ul>\n{items}</ul>\n".encode()
