@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from support.mirrors import dead_ends, links_in
 from support.outside import program
 from support.server import reply
 from warcio.archiveiterator import ArchiveIterator
@@ -98,6 +99,9 @@ def test_the_rendered_page_is_in_every_view_and_export(gossamer, app):
     assert (why.rendered, why.render_reason) == (False, "no_scripts")
 
     assert (next(crawl.pages("noai")).url, next(crawl.pages("noai")).rendered) == (app.news, True)
+    crawl.export("mirror", mirror := gossamer.home / "mirror", include_opted_out=True)
+    assert any("Old news" in page.read_text() for page in mirror.glob("*/**/*.html"))
+    assert dead_ends(mirror, links_in(mirror)) == []
     crawl.export("markdown", folder := gossamer.home / "texts", include_opted_out=True)
     assert "# Old news" in next(folder.glob("*/news.md")).read_text()
 

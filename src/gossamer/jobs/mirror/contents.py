@@ -9,8 +9,7 @@ from gossamer.jobs.mirror.markup import rewrite_html, rewrite_xml
 from gossamer.jobs.mirror.references import References, relative
 from gossamer.web import media, xml
 from gossamer.web.html import charsets, css
-from gossamer.web.html.dom import parse_html
-from gossamer.web.html.parse import within_tag_limit
+from gossamer.web.html.parse import read_page, within_tag_limit
 
 _CHARSET_RULE = re.compile(r'\A@charset "([^"]*)";')
 
@@ -25,7 +24,7 @@ def rewritten(file: File, layout: Layout, missing: set[str]) -> bytes | None:
         return None
     body = source.file.read_bytes()
     if source.mime == "text/html":
-        encoding = (parse_html(within_tag_limit(body), source.charset).encoding or "utf-8").lower()
+        encoding = read_page(within_tag_limit(body), source.charset).encoding
         references = References(layout, file, encoding, missing)
         return rewrite_html(_text(body, encoding), references, source.refresh).encode()
     if is_xml:
