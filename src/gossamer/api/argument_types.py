@@ -141,6 +141,7 @@ _TYPES = {
     "warc": _or_none("a path or a list of them", _one_or_many(_is_path)),
     "checkpoint": _or_none("a string or a number of seconds", _is_scalar),
     "workers": _optional("a whole number", _is_whole),
+    "chunk_size": _or_none("a whole number", _is_whole),
     "keep": _or_none("a whole number", _is_whole),
     "keep_for": _or_none(
         'a timedelta, seconds or a span such as "30d"', _of(str, Number, timedelta)
