@@ -32,6 +32,7 @@ EXPORT_FORMATS = (
     "broken-links",
     "chunks",
     "files",
+    "mirror",
 )
 # The settings that `check-links` takes, and the defaults that it has of its own.
 LINK_CHECK_SETTINGS = (

@@ -4,19 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from gossamer.web.html.css import urls_in
+
 if TYPE_CHECKING:
     from turbohtml import Document, Element
 
-# Comments, namespaces and other strings match too, so that nothing in them passes for a URL.
-_CSS_URL = re.compile(
-    r"""(?:url\(\s*+|@import\s*+)(?:"([^"\n]{1,8192})"|'([^'\n]{1,8192})')"""
-    r"""|url\(\s*+((?:[^\s"'()\\]++|\\[0-9a-f]{1,6}\s?|\\.)++)"""
-    r"""|/\*.*?(?:\*/|\Z)|@namespace[^;]*+|\\."""
-    r"""|"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?""",
-    re.I | re.S,
-)
-_CSS_ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6})\s?|(.))", re.I)
-_SRCSET_CANDIDATE = re.compile(r"[\s,]*(\S+?)(?:,+(?=\s|$)|\s[^,]*|$)")
+SRCSET_CANDIDATE = re.compile(r"[\s,]*(\S+?)(?:,+(?=\s|$)|\s[^,]*|$)")
 _MODULE_IMPORT = re.compile(r"""\b(?:import|from)\s*\(?\s*["'](\.{0,2}/[^"'\s]{1,500}\.m?js)["']""")
 _SOURCES = (
     ("img[src], script[src], input[type=image i][src], embed[src], track[src]", "src"),
@@ -25,6 +18,7 @@ _SOURCES = (
     ("object[data]", "data"),
     (":is(body, table, thead, tbody, tfoot, tr, td, th)[background]", "background"),
     ("svg image[href], svg use[href]", "href"),
+    (r"svg image[xlink\:href], svg use[xlink\:href]", "xlink:href"),
     (
         "link[rel~=stylesheet i], link[rel*=icon i], link[rel*=preload i], link[rel~=manifest i]",
         "href",
@@ -46,23 +40,16 @@ def asset_uses(document: "Document") -> Iterator[tuple["Element", str]]:
                 yield element, href
     for attribute in ("srcset", "data-srcset", "imagesrcset"):
         for element in document.select(f"[{attribute}]"):
-            for href in _SRCSET_CANDIDATE.findall(element.attr(attribute) or ""):
+            for href in SRCSET_CANDIDATE.findall(element.attr(attribute) or ""):
                 yield element, href
-    for element in document.select("style, [style*='url' i]"):
+    for element in document.select("style, [style*='url' i], [style*='image-set' i]"):
         css = element.text if element.tag == "style" else element.attr("style") or ""
         for href in assets_of_css(css):
             yield element, href
 
 
 def assets_of_css(css: str) -> Iterator[str]:
-    for match in _CSS_URL.finditer(css):
-        if href := match[1] or match[2] or match[3]:
-            yield _CSS_ESCAPE.sub(_unescaped, href) if "\\" in href else href
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    code = int(escape[1], 16) if escape[1] else ord(escape[2])
-    return chr(code) if 0 < code < 0xD800 or 0xDFFF < code <= 0x10FFFF else "\ufffd"
+    return (url.href for url in urls_in(css))
 
 
 def assets_of_script(source: str) -> list[str]:
