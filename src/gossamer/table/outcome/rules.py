@@ -150,10 +150,13 @@ def _is_more_than_lists(site: SiteSample, outside: Sequence[Link]) -> bool:
     if 2 * sum(bool(link.flags & Flag.REDIRECT) for link in outside) > len(outside):
         return False
     pages = [page for url in site.pages[:_PAGES_READ] if (page := site.read(url.url))]
-    linked = Counter(url for page in pages for url in page.links if _is_outside(site, url))
+    linked = Counter(url for page in pages for url in page.links)
     # A link that nearly all pages have is part of a menu.
-    items = sum(count == 1 or count < 0.7 * len(pages) for count in linked.values())
+    rare = [url for url, count in linked.items() if count == 1 or count < 0.7 * len(pages)]
     text = sum(len(page.text) for page in pages)
+    if text >= len(rare) * _TEXT_PER_ITEM:
+        return True
+    items = sum(_is_outside(site, url) for url in rare)
     return not is_most(items, len(pages)) or text >= items * _TEXT_PER_ITEM
 
 

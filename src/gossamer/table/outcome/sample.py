@@ -24,6 +24,7 @@ from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.db.rows import COUNTERS, decode_link
 from gossamer.table.history import captures
+from gossamer.table.history.reader import CaptureReader
 from gossamer.web.media import may_be_html
 from gossamer.web.rules.scope import LinkRules, Root, SeedHosts, SiteScope
 from gossamer.web.urls.keys import key_of
@@ -57,7 +58,8 @@ class SiteSample:
         roots = shard.rows("SELECT authority, directory FROM roots WHERE site = ?", site)
         self.scope = SiteScope(self.settings.scope, (Root(*row) for row in roots))
         self.rules = LinkRules(self.settings)
-        self._db, self._storage, self._sites, self._site = db, storage, sites, site
+        self._db, self._sites, self._site = db, sites, site
+        self._reader = CaptureReader(storage, db=db, in_order=False)
         self._read: dict[int, PageEvidence | None] = {}
 
     @cached_property
@@ -181,7 +183,7 @@ class SiteSample:
                 with suppress(GossamerError, OSError):
                     stored = captures.with_body(self._db, captures.last_version(found))
                     if may_be_html(stored.capture.mime) and stored.capture.size <= _LARGEST_READ:
-                        self._read[key] = PageEvidence(self._storage.page(stored))
+                        self._read[key] = PageEvidence(self._reader.page(stored))
         return self._read[key]
 
 
