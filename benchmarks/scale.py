@@ -96,7 +96,7 @@ def urls(web: Endless, work: Path, size: int) -> dict[str, float]:
         print(f"Growing to {size:,} URLs took {growing.wall:.0f} s and {growing.peak_mb} MB.")
         # Until the log of deferred links is full, pages would seem to cost less than they do.
         web.fresh = 3
-        fetch(folder, size // 200)
+        fetch(folder, size // 100)
     return figures(
         web, folder, f"http://127.0.0.1:{PORT}/articles/{size // 2 % 997}/{size // 2}.html"
     )

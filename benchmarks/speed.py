@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import manuals
-from harness import CORES, Usage, isolate, measure, plot, print_table
+from harness import CORES, Usage, isolate, measure, print_table
 
 COMMANDS = {
     "gossamer": "{python} -m gossamer crawl --seeds {seeds} --dir {out} --delay 0 --quiet --workers {workers}",
@@ -64,7 +64,7 @@ def run(name: str, shape: str, copies: int, workers: int = 1) -> Result:
     return Result(usage, {request[:2] for request in requests}, len(requests) - len(set(requests)))
 
 
-def compare(names: list[str], shape: str, options: argparse.Namespace) -> dict[str, float]:
+def compare(names: list[str], shape: str, options: argparse.Namespace) -> None:
     names = [name for name in names if name not in SLOW or shape in options.slow_on]
     results: dict[str, list[Result]] = {name: [] for name in names}
     for number in range(options.runs):
@@ -98,7 +98,6 @@ def compare(names: list[str], shape: str, options: argparse.Namespace) -> dict[s
             for name, (first, *_) in results.items()
         ],
     )
-    return speeds
 
 
 def compare_workers(options: argparse.Namespace) -> None:
@@ -138,18 +137,8 @@ if __name__ == "__main__":
     chosen = parser.parse_args()
     isolate()
     names = ["gossamer", *chosen.peers]
-    found = {shape: compare(names, shape, chosen) for shape in chosen.shapes if shape != "workers"}
-    if "workers" in chosen.shapes:
-        compare_workers(chosen)
-    if len(found) == 3 and "wget2" in names:
-        with plot("speed", "", "pages a CPU-second, to wget2's") as axes:
-            crawlers = [name for name in names if name != "floor"]
-            for at, name in enumerate(crawlers):
-                ratios = [
-                    speeds.get(name, float("nan")) / speeds["wget2"] for speeds in found.values()
-                ]
-                axes.bar_label(
-                    axes.bar([n + at / 5 for n in range(3)], ratios, 0.2, label=name), fmt="%.2f"
-                )
-            axes.set_xticks([n + (len(crawlers) - 1) / 10 for n in range(3)], list(found))
-            axes.set_xlim(right=3.7)
+    for shape in chosen.shapes:
+        if shape == "workers":
+            compare_workers(chosen)
+        else:
+            compare(names, shape, chosen)

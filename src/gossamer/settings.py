@@ -112,8 +112,8 @@ def _line(text: str) -> str:
 
 
 def memory_size(text: str) -> int:
-    if not 100 << 20 <= (size := parse_size(text)) <= 1 << 40:
-        raise ValueError(f'"{text}" is not a size from 100MiB to 1TiB, such as 500MB')
+    if not 128 << 20 <= (size := parse_size(text)) <= 1 << 40:
+        raise ValueError(f'"{text}" is not a size from 128MiB to 1TiB, such as 500MB')
     return size
 
 

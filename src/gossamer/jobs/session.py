@@ -169,7 +169,9 @@ class Session:
             )
         if (job := name.removeprefix("_of_")) in extractors.SCHEMAS:
             self._sql.register(f"_no_{job}", extractors.SCHEMAS[job].empty_table())
-            rows = _reading(self._up_to_date(job).paths, "", union=False)
+            # DuckDB holds the smaller side of a join in memory, and counts rows but not their text.
+            count = 1000 * (self._last_capture + 1) if job == "pages" else None
+            rows = _reading(self._up_to_date(job).paths, "", union=False, count=count)
             return rows or f"SELECT * FROM _no_{job}"
         return self._users_view(name)
 
@@ -269,13 +271,14 @@ def _write_extracts(batch: Sequence[Row], path: Path) -> None:
     path.write_bytes(parquet_of(rows, None))
 
 
-def _reading(paths: Sequence[Path], extra: str, *, union: bool) -> str | None:
+def _reading(
+    paths: Sequence[Path], extra: str, *, union: bool, count: int | None = None
+) -> str | None:
+    """`count` takes the place of DuckDB's estimate of the rows."""
     listed = ", ".join(literal(_no_glob(path)) for path in paths)
-    return (
-        f"SELECT *{extra} FROM read_parquet([{listed}], hive_partitioning = false, union_by_name = {union})"
-        if paths
-        else None
-    )
+    options = f"hive_partitioning = false, union_by_name = {union}"
+    options += f", explicit_cardinality = {count}" if count else ""
+    return f"SELECT *{extra} FROM read_parquet([{listed}], {options})" if paths else None
 
 
 def _of_pages(rows: str | None, *, is_current: bool) -> str:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from gossamer.settings import Settings
 
-_PROGRAM = 60 << 20  # the interpreter and its libraries
-_USUAL_MEMORY, _PER_CONNECTION = 200 << 20, 200 << 10
+_PROGRAM = 88 << 20  # the interpreter, its libraries and the pages being parsed
+_FEWEST_IDLE = 300  # a worker leases at least 256 sites
+_USUAL_MEMORY, _PER_CONNECTION = 228 << 20, 200 << 10
 _MEMORY_FOR_HOSTS, _PER_HOST = 2 << 30, 2 << 10
 
 
@@ -44,7 +45,7 @@ class MemoryBudget(NamedTuple):
             recent_refusals=share(3, 70),
             hosts=(memory or _MEMORY_FOR_HOSTS) // _PER_HOST,
             requests_in_flight=min(connections, for_requests // _PER_CONNECTION),
-            idle_connections=share(15, 24 << 10) + (0 if memory else connections),
+            idle_connections=max(share(15, 24 << 10), _FEWEST_IDLE) + connections,
             body_bytes=for_requests * 2 // 3,
             unwritten_bytes=share(10),
             unwritten_links=share(8, 400),

@@ -43,5 +43,7 @@ class WorkerConfig(msgspec.Struct):
         settings = msgspec.structs.replace(
             settings, connections=connections, memory=memory, has_credentials=has_credentials
         )
-        db.limit_cache(MemoryBudget.of(settings).table_cache_bytes)
-        return db, settings
+        budget = MemoryBudget.of(settings)
+        db.limit_cache(budget.table_cache_bytes)
+        # It leases sites by its connections, and must be able to keep one open to each.
+        return db, msgspec.structs.replace(settings, connections=budget.requests_in_flight)

@@ -13,7 +13,7 @@ from gossamer.model.urls import Link
 
 LARGE_SITE = 200_000  # known URLs
 _BUCKET_BITS = 6
-_SHARE_OF_KNOWN, _MOST_DEFERRED = 1 / 32, 1_000_000
+_SHARE_OF_KNOWN, _MOST_DEFERRED = 1 / 20, 1_000_000
 
 
 class DeferredChange(NamedTuple):
@@ -41,7 +41,7 @@ class DeferredLinks:
         return bool(self._added or self._merged)
 
     def has_room(self, known: int) -> bool:
-        return not self.is_wanted_whole and self.total < 1.5 * _limit(known)
+        return not self.is_wanted_whole and self.total < 1.2 * _limit(known)
 
     def add(self, origin: str, link: Link) -> None:
         self._added[bucket_of(link.key)].append(link)
