@@ -173,10 +173,15 @@ def test_workers_keep_to_one_limit_on_a_shared_address_and_hand_over_when_stoppe
     site = serve(star(40))
     names.table = dict.fromkeys([f"s{n}.example" for n in range(6)], site.address)
     seeds = [f"http://{name}:{site.port}/" for name in names.table]
-    gossamer.crawl(
-        *seeds, "--engine", "none", "--dns", names.address, "--delay", 0.2, "--ip-delay", 0.05
-    )
+    # One page keeps the crawl open, so that both workers have joined when the sites come.
+    joined = threading.Event()
+    opener = serve({"/": lambda request: joined.wait(25) and reply()})
+    limits = ("--delay", 0.2, "--ip-delay", 0.05, "--allow-private")
+    gossamer.crawl(opener.url(), "--engine", "none", "--dns", names.address, *limits)
     first, second = gossamer.start("worker"), gossamer.start("worker")
+    wait_for(lambda: len(workers_of(gossamer)) == 2)
+    gossamer.run("add", *seeds)
+    joined.set()
     wait_for(lambda: [worker["sites"] > 0 for worker in workers_of(gossamer)] == [True, True])
     first.terminate()
     assert (first.wait(), second.wait()) == (0, 0)

@@ -128,7 +128,7 @@ def test_a_split_site_survives_killed_workers_and_a_killed_crawl(gossamer):
         assert_whole(gossamer, site)
         assert Counter(site.fetches.values())[1] > 2000
         gossamer.run("rollback", "split")
-        gossamer.crawl()
+        gossamer.crawl("--plugin", "none")
         assert_whole(gossamer, site)
 
 

@@ -38,6 +38,7 @@ def test_a_running_crawl_is_watched_and_steered_from_a_browser(gossamer, serve, 
     expect(tab.locator("#inspection dl")).to_contain_text(HOSTILE)
     expect(tab.locator("#inspection .added").last).to_contain_text(HOSTILE)
 
+    row.get_by_role("button", name="Pause").hover()
     row.get_by_role("button", name="Pause").click()
     expect(row).to_contain_text("paused")
     expect(tab.locator("#state")).to_have_text("Paused")

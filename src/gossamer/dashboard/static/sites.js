@@ -23,6 +23,11 @@ function siteRow(site) {
 }
 
 function showPage({ sites, more }, { sort, order, page }) {
+  // A row moves with its site, so that a button never comes to stand for another.
+  const rows = new Map([...body.rows].map((row) => [row.cells[0].title, row]));
+  if (`${[...rows.keys()]}` !== `${sites.map(({ site }) => site)}`) {
+    body.replaceChildren(...sites.map((site) => rows.get(site.site) ?? siteRow(site)));
+  }
   patch(body, sites.length ? sites.map(siteRow)
     : [make("tr", {}, make("td", { colSpan: 9, className: "dim" }, "No site matches."))]);
   for (const button of document.querySelectorAll("[data-sort]")) {
