@@ -14,14 +14,14 @@ import brotli
 import msgspec
 from ada_url import join_url
 
-from gossamer.fetch import fields
+from gossamer.fetch import codings, fields
 from gossamer.fetch.codings import decode
 from gossamer.fetch.http1.reader import ResponseReader
 from gossamer.frontier.links import _link_sorter
 from gossamer.frontier.links.link_sorter import LinkSorter, PageContext
 from gossamer.model.reasons import FetchError
-from gossamer.storage import framing
-from gossamer.web.html import _stable_text, fingerprint
+from gossamer.storage import record_bytes
+from gossamer.web.html import _scan, _stable_text, fingerprint
 from gossamer.web.html.parse import read_with_dom, read_with_scanner
 from gossamer.web.urls import _join, parts
 from gossamer.web.urls.resolve import resolve
@@ -55,6 +55,7 @@ def assert_as_source(module: ModuleType, name: str, *arguments: object) -> None:
 
 
 def check_scanner(data: bytes) -> None:
+    assert_equal(_scan.count_tags(data), data.count(b"<"))
     for charset in ("utf-8", None):
         if ours := read_with_scanner(data, charset):
             dom = msgspec.structs.replace(read_with_dom(data, charset), fell_back=False)
@@ -94,11 +95,14 @@ def check_links(data: bytes) -> None:
 
 def check_records(data: bytes) -> None:
     assert_as_source(fields, "read_fields", data.decode("latin-1"))
-    assert_as_source(framing, "digest_label", hashlib.sha1(data).digest())
-    block = b"WARC" + data * (
-        zlib.crc32(data) % 200
-    )  # never empty, and up to several deflate blocks
-    assert_equal(gzip.decompress(framing.stored_member(block)), block)
+    digest, checksum = hashlib.sha1(data).digest(), zlib.crc32(data)
+    assert_equal(record_bytes.digest_label(digest), record_bytes.plain_digest_label(digest))
+    assert_equal(record_bytes.warc_date(checksum / 7), record_bytes.plain_warc_date(checksum / 7))
+    # The body is up to several deflate blocks long.
+    record = data[:40].decode(errors="replace"), data, data * (checksum % 200)
+    assert_equal(record_bytes.stored_record(*record), record_bytes.plain_stored_record(*record))
+    body = data.rjust(4)
+    assert_equal(codings.may_have_second_member(body), codings.plain_may_have_second_member(body))
 
 
 def read_response(pieces: list[bytes]) -> object:

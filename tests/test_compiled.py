@@ -3,20 +3,24 @@
 import gzip
 import runpy
 from base64 import b32encode
+from datetime import datetime
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from ada_url import URL, join_url
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
+
+from gossamer.fetch import codings
+from gossamer.storage import record_bytes
 
 
 @pytest.fixture(scope="module", params=["installed", "source"])
 def code(request):
     names = {}
-    for name in ("web.urls.parts", "fetch.fields", "storage.framing"):
+    for name in ("web.urls.parts", "fetch.fields"):
         module = import_module(f"gossamer.{name}")
         source = Path(module.__file__).with_name(f"{name.rpartition('.')[2]}.py")
         names |= runpy.run_path(str(source)) if request.param == "source" else vars(module)
@@ -49,11 +53,36 @@ def test_header_lines_are_split_at_their_first_colon(code, text):
 
 
 @given(st.binary(min_size=20, max_size=20))
-def test_a_digest_is_in_base_32(code, digest):
-    assert code.digest_label(digest) == f"sha1:{b32encode(digest).decode()}"
+def test_a_digest_is_in_base_32(digest):
+    label = f"sha1:{b32encode(digest).decode()}"
+    assert record_bytes.digest_label(digest) == record_bytes.plain_digest_label(digest) == label
 
 
-@pytest.mark.parametrize("size", [1, 0xFFFF, 0x10000, 2 * 0xFFFF])
-def test_a_stored_member_is_gzip(code, size):
-    data = (bytes(range(251)) * 600)[:size]
-    assert gzip.decompress(code.stored_member(data)) == data
+@given(st.lists(st.floats(-1e9, 4e9) | st.sampled_from([0.9999996, 59.9999994, 1.000001])))
+def test_a_date_is_written_to_the_microsecond(moments):
+    for moment in moments:
+        assert (date := record_bytes.warc_date(moment)) == record_bytes.plain_warc_date(moment)
+        assert datetime.fromisoformat(date).timestamp() == pytest.approx(moment, abs=2e-6, rel=0)
+
+
+@given(st.text(max_size=5), st.binary(max_size=5), st.integers(0, 3), st.integers(-110, -80))
+def test_a_stored_record_is_gzip_wherever_its_blocks_end(fields, start, blocks, more):
+    body = (bytes(range(251)) * 800)[: max(blocks * 0xFFFF + more, 0)]
+    member = record_bytes.stored_record(fields, start, body)
+    assert member == record_bytes.plain_stored_record(fields, start, body)
+    assert gzip.decompress(member) == record_bytes.whole_record(fields, start + body)
+
+
+@given(
+    st.lists(st.sampled_from([b"\x1f\x8b\x08", b"\x1f", b"size", b"a"]), max_size=8).map(b"".join)
+)
+@example(b"size\x1f\x8b\x08size")
+@example(b"a\x1f\x8b\x08" * 2)
+def test_a_second_gzip_member_is_found_by_the_size_before_it(body):
+    body = body.rjust(4)
+    assert codings.may_have_second_member(body) == codings.plain_may_have_second_member(body)
+
+
+@given(st.binary() | st.integers(0, 2000).map(lambda count: b"<" * count))
+def test_tags_are_counted_by_their_first_byte(body):
+    assert pytest.importorskip("gossamer.web.html._scan").count_tags(body) == body.count(b"<")

@@ -18,6 +18,7 @@ from typing import IO, Any
 WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
     "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # large pages for the heap, where the system offers them
 }
 # macOS keeps its trusted roots in a keychain, and verifies certificates itself.
 ROOTS_ARE_FILES = sys.platform != "darwin"

@@ -13,7 +13,7 @@ from gossamer.errors import GossamerError
 from gossamer.extract.comparison import Reading, changed_fields, hunks
 from gossamer.frontier.recrawl.versions import GONE_STATUSES
 from gossamer.storage.reading import DamagedRecord
-from gossamer.storage.records import warc_date
+from gossamer.storage.record_bytes import warc_date
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database

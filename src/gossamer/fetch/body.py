@@ -47,7 +47,9 @@ class Body:
 
     def start(self, length: int) -> bytes:
         if self._file is None:
-            return b"".join(self._pieces)[:length]
+            if len(self._pieces) != 1:
+                self._pieces = [b"".join(self._pieces)]  # once, as the next reader needs it too
+            return self._pieces[0][:length]
         return platform.read_at(self._file, min(length, self.size), 0)
 
 

@@ -50,11 +50,21 @@ def stated_size(body: bytes) -> int:
     return int.from_bytes(body[-4:], "little") if body.startswith(GZIP_MAGIC) else 0
 
 
+def plain_may_have_second_member(body: bytes) -> bool:
+    """A member ends with its size. If the first has the size of the last, this finds its end."""
+    return body[-4:] + GZIP_MAGIC in body
+
+
+try:
+    from gossamer.fetch._members import may_have_second_member
+except ImportError:
+    may_have_second_member = plain_may_have_second_member
+
+
 def _one_whole_member(body: bytes, limit: int) -> bytes | None:
     """libdeflate is the fastest, but it must be told the size, and ignores a second member."""
-    size = int.from_bytes(trailer := body[-4:], "little")
-    # A member ends with its size. If no member starts after that, the first is the last.
-    if not 0 < size <= limit or trailer + GZIP_MAGIC in body:
+    size = int.from_bytes(body[-4:], "little")
+    if not 0 < size <= limit or may_have_second_member(body):
         return None
     try:
         data = bytes(deflate.gzip_decompress(body))

@@ -1,14 +1,16 @@
 """The interface between the crawl and a protocol: a Transport turns a Request into a Response."""
 
-import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from gossamer.fetch.head import Head
 from gossamer.fetch.request import Request
 from gossamer.fetch.response import Response
 from gossamer.model.reasons import FetchError, Reason
+
+if TYPE_CHECKING:
+    import asyncio  # which a command that only reads the archive need not load
 
 HeadCheck = Callable[[Head], None]  # raises FetchError to refuse the body
 
@@ -24,7 +26,7 @@ class Unreachable(FetchError):
 class Handover(NamedTuple):
     """A new connection that one transport has opened, and another is to use."""
 
-    transport: asyncio.Transport
+    transport: "asyncio.Transport"
     connect: float  # the time that it took
 
 

@@ -6,7 +6,7 @@ import time
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from gossamer.model.captures import Capture
-from gossamer.storage.framing import digest_label
+from gossamer.storage.record_bytes import digest_label
 from gossamer.storage.request_bodies import StoredRequest
 from gossamer.web.urls.parts import authority_of, hostname_of, path_of
 

@@ -9,8 +9,8 @@ import msgspec
 
 from gossamer.fetch.body import Body
 from gossamer.model.rendering import Rendering
-from gossamer.storage.framing import digest_label
 from gossamer.storage.reading import DamagedRecord, Record, decompress, split_record
+from gossamer.storage.record_bytes import digest_label
 from gossamer.web.urls.keys import hash64
 
 # A replay tool would serve this record in place of the response if it had the page's own URL.

@@ -9,7 +9,7 @@ from isal.igzip_lib import IsalError
 
 from gossamer.errors import GossamerError
 from gossamer.fetch.head import END_OF_HEAD, Head, parse_head
-from gossamer.storage.framing import digest_label
+from gossamer.storage.record_bytes import digest_label
 
 # The revisit record of a 304 has no block. This field holds the 304's head, percent-encoded.
 HEAD_FIELD = "Gossamer-Response-Head"

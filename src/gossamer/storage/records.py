@@ -5,7 +5,6 @@ import re
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from hashlib import sha1
 from itertools import count
 from typing import NamedTuple
@@ -18,8 +17,15 @@ from gossamer.fetch.body import IN_MEMORY, Body
 from gossamer.fetch.head import Head
 from gossamer.fetch.response import Response
 from gossamer.storage.dom_records import DOM_SCHEME
-from gossamer.storage.framing import digest_label, stored_member
 from gossamer.storage.reading import HEAD_FIELD, RENDERING_FIELD, ROUTE_FIELD, Record, decompress
+from gossamer.storage.record_bytes import (
+    END_OF_RECORD,
+    digest_label,
+    record_header,
+    stored_record,
+    warc_date,
+    whole_record,
+)
 from gossamer.version import VERSION
 
 _TRANSFER_ENCODING = re.compile(rb"^(?=transfer-encoding[ \t]*:)", re.I | re.M)
@@ -47,16 +53,6 @@ class RecordPair(msgspec.Struct, gc=False):
     dom: Body | None = None
 
 
-def warc_date(moment: float) -> str:
-    seconds, microseconds = divmod(round(moment * 1e6), 1_000_000)
-    return f"{_to_the_second(seconds)}.{microseconds:06}Z"
-
-
-@lru_cache(maxsize=64)
-def _to_the_second(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
-
-
 def digest_of(body: Body, before: bytes = b"") -> bytes:
     digest = sha1(before)
     for block in body.blocks():
@@ -68,7 +64,8 @@ def _draw_ids() -> None:
     """Each process numbers its records from a random start of its own, and so does a fork."""
     global _id_start, _id_ends
     _id_start = f"{secrets.randbits(32):08x}-{secrets.randbits(16):04x}-4{secrets.randbits(12):03x}-{0x8000 | secrets.randbits(14):04x}-"
-    _id_ends = count(secrets.randbits(46))
+    # Decimal digits are hexadecimal too, and quicker to format. There are always twelve.
+    _id_ends = count(10**11 + secrets.randbelow(8 * 10**11))
 
 
 _id_start: str
@@ -78,32 +75,26 @@ os.register_at_fork(after_in_child=_draw_ids)
 
 
 def record_id() -> str:
-    return f"<urn:uuid:{_id_start}{next(_id_ends):012x}>"
+    return f"<urn:uuid:{_id_start}{next(_id_ends)}>"
 
 
-def _header(fields: str, digest: bytes, length: int) -> bytes:
-    return f"WARC/1.1\r\n{fields}WARC-Block-Digest: {digest_label(digest)}\r\nContent-Length: {length}\r\n\r\n".encode()
-
-
-def _small_record(fields: str, block: bytes, *, compress: bool) -> bytes:
-    record = b"".join((_header(fields, sha1(block).digest(), len(block)), block, b"\r\n\r\n"))
-    return isal_zlib.compress(record, 1, 31) if compress else stored_member(record)
+def _compressed_record(fields: str, block: bytes) -> bytes:
+    return isal_zlib.compress(whole_record(fields, block), 1, 31)
 
 
 def pack(fields: str, start: bytes, body: Body | None = None, *, compress: bool = True) -> Body:
     """A record whose block is `start` and then `body`."""
     if body is None or body.size <= IN_MEMORY:
-        return Body(
-            _small_record(
-                fields, start + body.start(IN_MEMORY) if body else start, compress=compress
-            )
-        )
-    header = _header(fields, digest_of(body, start), len(start) + body.size)
+        rest = body.start(IN_MEMORY) if body else b""
+        if compress:
+            return Body(_compressed_record(fields, start + rest))
+        return Body(stored_record(fields, start, rest))
+    header = record_header(fields, digest_of(body, start), len(start) + body.size)
     packed, stream = Body(), isal_zlib.compressobj(1, wbits=31)
     packed.append(stream.compress(header + start))
     for block in body.blocks():
         packed.append(stream.compress(block))
-    packed.append(stream.compress(b"\r\n\r\n") + stream.flush())
+    packed.append(stream.compress(END_OF_RECORD) + stream.flush())
     return packed
 
 
@@ -176,7 +167,7 @@ def exchange_records(
         # Compression gains nothing on a compressed body, and little on a short request.
         compress = "content-encoding" not in response.head.headers
         record = pack(fields + _HTTP_RESPONSE, head, response.body, compress=compress)
-    records = RecordPair(_small_record(request_fields, request, compress=False), record)
+    records = RecordPair(stored_record(request_fields, request, b""), record)
     if dom:
         records.dom = _dom_record(url + route, response.time, own_id, dom)
     return records
@@ -196,7 +187,7 @@ def _revisit_record(fields: str, status: int, head: bytes) -> bytes:
     fields += f"WARC-Profile: {_REVISIT_PROFILE}"
     if status != 304:
         fields += f"identical-payload-digest\r\nWARC-Truncated: length\r\n{_HTTP_RESPONSE}"
-        return _small_record(fields, head, compress=True)
+        return _compressed_record(fields, head)
     fields += "server-not-modified\r\n"
     # The digest is optional here. Given that of an empty body, pywb would look for no original.
     fields = fields.replace(_EMPTY_PAYLOAD, "")
@@ -206,7 +197,7 @@ def _revisit_record(fields: str, status: int, head: bytes) -> bytes:
         head = head[:_LONGEST_HEAD_IN_A_FIELD].rpartition(b"\n")[0] or b"HTTP/1.1 304\r"
         head += b"\n\r\n"
     fields += f"{HEAD_FIELD}: {quote_from_bytes(head, _UNESCAPED)}\r\n"
-    return _small_record(fields, b"", compress=True)
+    return _compressed_record(fields, b"")
 
 
 def is_outdated(record: Record) -> bool:

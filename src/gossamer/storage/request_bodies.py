@@ -4,7 +4,6 @@ import json
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator
-from email import message_from_bytes, policy
 from typing import Any, NamedTuple
 from urllib.parse import unquote_plus, urlencode
 
@@ -61,6 +60,8 @@ class StoredRequest(NamedTuple):
                 pairs.append((name if counts[name] == 1 else f"{name}.{counts[name]}_", value))
             return urlencode(pairs)
         if self.content_type.startswith("multipart/"):
+            from email import message_from_bytes, policy  # slow to import, and seldom needed
+
             head = f"Content-Type: {self.content_type}\r\n\r\n".encode("latin-1")
             parts = message_from_bytes(head + self.body, policy=policy.HTTP).iter_parts()
             fields = [

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gossamer.api.links.pages import StoredPages
 from gossamer.fetch.head import REDIRECT_STATUSES
+from gossamer.frontier.links.url_filter import unsafe_links_for
 from gossamer.model.captures import Capture
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Kind, Link, Url
@@ -14,7 +15,6 @@ from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import LinkRules
-from gossamer.web.rules.unsafe_links import UnsafeLinks
 from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import origin_of
@@ -39,7 +39,7 @@ class Targets:
     def __init__(self, db: Database, pages: StoredPages) -> None:
         settings = meta.settings(db)
         self._db, self._pages, self._sites = db, pages, meta.sites(db)
-        self._rules, self._unsafe = LinkRules(settings), UnsafeLinks.of(settings)
+        self._rules, self._unsafe = LinkRules(settings), unsafe_links_for(settings)
         self._dropped_params = settings.drop_param
         self._open: dict[str, Capture] = {}  # targets that may need a request, with their source
         self._queued: set[int] = set()

@@ -6,7 +6,7 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.unicode cimport PyUnicode_DecodeASCII
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcpy, memset, strcspn, strncmp
 
 from gossamer.web.urls._join cimport *
 
@@ -46,7 +46,10 @@ cdef uint64_t hash_of(const char* at, Py_ssize_t size, uint64_t state, uint64_t 
     cdef uint64_t length = size
     while size > 0:
         words[0] = words[1] = 0
-        memcpy(words, at, min(size, 16))
+        if size >= 16:
+            memcpy(words, at, 16)  # of a fixed size, it needs no call
+        else:
+            memcpy(words, at, size)
         state = mix(words[0] ^ seed, words[1] ^ state)
         at, size = at + 16, size - 16
     return mix(state, length ^ seed) or 1
@@ -63,28 +66,26 @@ cdef bint is_normal_escape(const char* digits) noexcept:
 
 cdef bint may_be_ignored(const char* url, Py_ssize_t size) noexcept:
     """False only if the URL is its own `seen_form`."""
-    cdef Py_ssize_t at
-    for at in range(size):
-        if url[at] in b";(#":
-            return True
-        if url[at] == c"%" and not is_normal_escape(url + at + 1):
-            return True
-        if url[at] in b"?&":
-            if at + 2 >= size or IGNORED_STARTS[url[at + 1] & 31][url[at + 2] & 31]:
+    cdef Py_ssize_t at = strcspn(url, b";(#%?&")
+    while at < size:
+        if url[at] == c"%":
+            if not is_normal_escape(url + at + 1):
                 return True
+        elif url[at] not in b"?&" or at + 2 >= size:
+            return True
+        elif IGNORED_STARTS[url[at + 1] & 31][url[at + 2] & 31]:
+            return True
+        at += 1 + strcspn(url + at + 1, b";(#%?&")
     return False
 
 
-cdef bint is_inside(const char* url, Py_ssize_t size, list prefixes) except -1:
-    cdef Py_ssize_t end = 0, length
+cdef bint is_inside(const char* url, list prefixes) except -1:
+    cdef Py_ssize_t length
     cdef bytes prefix
-    while end < size and url[end] not in b"?#":
-        end += 1
     for prefix in prefixes:
         length = len(prefix) - 1  # less its slash
-        if 0 <= length <= end and memcmp(url, <char*>prefix, length) == 0:
-            if length == end or url[length] == c"/":
-                return True
+        if length >= 0 and strncmp(url, prefix, length) == 0 and url[length] in b"/?#\0":
+            return True
     return False
 
 
@@ -103,6 +104,9 @@ cdef class Table:
 
     def __dealloc__(self):
         PyMem_Free(self.slots)
+
+    cdef inline Slot* home_of(self, uint64_t name) noexcept:
+        return self.slots + (name & self.mask)
 
     cdef inline Slot* find(self, uint64_t name) noexcept:
         cdef size_t at = name & self.mask
@@ -133,8 +137,7 @@ cdef class LinkSorter:
         cdef str href, base = on.base
         cdef bytes base_bytes = base.encode("ascii"), origin = on.origin.encode("ascii")
         cdef list prefixes = [prefix.encode("ascii") for prefix in on.prefixes]
-        cdef list known = [], new = [], lines = []
-        cdef bytearray keys = bytearray()
+        cdef list known = [], new = [], outside = []
         cdef bint is_all_seen = on.is_all_seen, skips_empty = on.skips_empty
         cdef Base parts
         cdef Slot* slot
@@ -156,7 +159,7 @@ cdef class LinkSorter:
             if href is None:
                 raise TypeError("an href must be a string")
             names[at] = self.name_of(href, at_origin, in_directory)
-            __builtin_prefetch(self.keys.slots + (names[at] & self.keys.mask))
+            __builtin_prefetch(self.keys.home_of(names[at]))
 
         for at, href in enumerate(hrefs):
             if self.keys.count >= self.capacity:
@@ -180,23 +183,41 @@ cdef class LinkSorter:
                     not origin
                     or len(url) >= LONGEST_JOINED
                     or not begins(url, origin)
-                    or is_inside(form, len(form), prefixes)
+                    or is_inside(form, prefixes)
                     or number in seen
                     or number in loaded
                 ):
                     new.append((href, number, url.decode()))
                 else:
-                    if self.is_first_refusal(key):
-                        append_key(keys, key)
-                        lines.append(url)
-                        lines.append(b" 1" if href in nofollow else b" 0")
-                        if len(anchors[at]) < SHORT_ANCHOR:
-                            lines.append(anchors[at])
-                        lines.append(b"\n")
+                    # Earlier names are no longer needed, so the keys take their place.
+                    names[len(outside)] = key
+                    outside.append((href, url, anchors[at]))
+                    __builtin_prefetch(self.refused.home_of(self.name_of_key(key)))
                     key = DONE
             if name:
                 self.keys.put(name, key)
-        return known, new, bytes(keys), b"".join(lines)
+        keys, lines = self.pack_new_refusals(outside, names, nofollow)
+        return known, new, keys, lines
+
+    cdef tuple pack_new_refusals(self, list outside, const uint64_t* keys, nofollow):
+        cdef bytes url, anchor
+        cdef Py_ssize_t index, most = 0
+        cdef int shift
+        for _, url, _ in outside:
+            most += len(url) + SHORT_ANCHOR + 3
+        cdef bytes room = PyBytes_FromStringAndSize(NULL, 8 * len(outside) + most)
+        cdef char* packed_keys = room
+        cdef char* lines = packed_keys + 8 * len(outside)
+        cdef char* key_end = packed_keys
+        cdef char* out = lines
+        for index, (href, url, anchor) in enumerate(outside):
+            if self.is_first_refusal(keys[index]):
+                for shift in range(8):
+                    key_end[shift] = <char>(keys[index] >> 8 * shift)
+                key_end += 8
+                out = put(put(out, url), b" 1" if href in nofollow else b" 0")
+                out = put(put(out, anchor) if len(anchor) < SHORT_ANCHOR else out, b"\n")
+        return packed_keys[:key_end - packed_keys], lines[:out - lines]
 
     cdef uint64_t name_of(self, str href, uint64_t at_origin, uint64_t in_directory) except? 0:
         """0 for an href that depends on the whole base URL, and so is not cached."""
@@ -214,8 +235,11 @@ cdef class LinkSorter:
             return 0
         return hash_of(at, size, in_directory, self.seed)
 
-    cdef bint is_first_refusal(self, int64_t key) noexcept:
-        cdef uint64_t name = mix(key, self.seed) or 1
+    cdef inline uint64_t name_of_key(self, uint64_t key) noexcept:
+        return mix(key, self.seed) or 1
+
+    cdef bint is_first_refusal(self, uint64_t key) noexcept:
+        cdef uint64_t name = self.name_of_key(key)
         if self.refused.find(name).name:
             return False
         if self.refused.count >= self.capacity:
@@ -239,8 +263,6 @@ cdef bytes url_of(str href, const Base* base, on, adjust):
     return (url if adjust is None else adjust(href, url)).encode()
 
 
-cdef int append_key(bytearray keys, uint64_t key) except -1:
-    cdef int shift
-    for shift in range(0, 64, 8):
-        keys.append(<unsigned char>(key >> shift))
-    return 0
+cdef inline char* put(char* out, bytes data) noexcept:
+    memcpy(out, <char*>data, len(data))
+    return out + len(data)

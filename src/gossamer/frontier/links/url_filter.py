@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
@@ -11,9 +12,11 @@ from gossamer.settings import Settings
 from gossamer.web.media import has_bulky_extension
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import BULKY, LinkRules
-from gossamer.web.rules.unsafe_links import UnsafeLinks
 from gossamer.web.urls.dropped_params import params_among
 from gossamer.web.urls.parts import directory_of, path_of
+
+if TYPE_CHECKING:
+    from gossamer.web.rules.unsafe_links import UnsafeLinks
 
 AcceptHook = Callable[[str], Verdict | None]
 
@@ -30,7 +33,7 @@ class UrlFilter:
         self._settings, self._hook = settings, hook
         self._not_traps = [re.compile(pattern) for pattern in settings.not_a_trap]
         self.has_met_media = False
-        self.unsafe = UnsafeLinks.of(settings)
+        self.unsafe = unsafe_links_for(settings)
         self._media_runs: dict[str, int] = {}
 
     def check_rules(self, site: Site, link: Link) -> Verdict | None:
@@ -121,6 +124,14 @@ class UrlFilter:
             is_exempt = any(exempt.search(url.url) for exempt in self._not_traps)
             return None if is_exempt else Verdict(Reason.TRAP, pattern)
         return None
+
+
+def unsafe_links_for(settings: Settings) -> "UnsafeLinks | None":
+    if not (settings.has_credentials or settings.lean):
+        return None
+    from gossamer.web.rules.unsafe_links import UnsafeLinks  # its patterns are slow to compile
+
+    return UnsafeLinks(settings)
 
 
 def _media_group(url: str) -> str:

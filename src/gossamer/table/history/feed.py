@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import msgspec
 
 from gossamer.model.captures import Change
-from gossamer.storage.records import warc_date
+from gossamer.storage.record_bytes import warc_date
 from gossamer.table.db.database import Database
 
 

@@ -412,3 +412,13 @@ def scan(bytes body not None):
 
 def is_utf8(bytes data not None):
     return is_utf8_until(data, <Cursor>data + len(data))
+
+
+def count_tags(bytes body not None):
+    """As `body.count(b"<")`, which takes over half as long as the whole scan."""
+    cdef Cursor at = body
+    cdef Py_ssize_t index
+    cdef unsigned int tags = 0  # narrow, so that the compiler counts many bytes at once
+    for index in range(len(body)):
+        tags += at[index] == c"<"
+    return tags

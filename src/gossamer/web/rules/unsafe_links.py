@@ -223,10 +223,6 @@ class UnsafeLinks:
         self._safe = [re.compile(pattern) for pattern in settings.safe_link]
         self._anchors: dict[int, str] = {}  # those that are commands, by the key of their URL
 
-    @classmethod
-    def of(cls, settings: Settings) -> "UnsafeLinks | None":
-        return cls(settings) if settings.has_credentials or settings.lean else None
-
     def note_anchor(self, key: int, anchor: bytes) -> None:
         if len(anchor) > _LONGEST_ANCHOR:
             return

@@ -19,7 +19,8 @@ _SESSION = r"phpsessid|jsessionid|aspsessionid[a-z]*|cfid|cftoken|oscsid|zenid"
 _MAYBE_SESSION = r"(?:s|sid|sess|sessid|session|session_?id)=(?=[^&]*[a-f])[0-9a-f]{24,}"
 _IGNORED_PARAMETER = re.compile(rf"(?:{_TRACKING}|{_SESSION})(?:=.*)?|{_MAYBE_SESSION}", re.I)
 _PATH_SESSION = re.compile(rf";(?:{_SESSION}|sid)=[^/;]*|/\((?:[a-z]\(\w{{24}}\))+\)(?=/)", re.I)
-_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+# The usual escapes of punctuation and of UTF-8 are normal already.
+_ESCAPE = re.compile(r"%(?![0189A-F][0-9A-F]|2[0-9A-CF]|3[A-F])[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 
 
