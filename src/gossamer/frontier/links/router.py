@@ -77,7 +77,7 @@ class Router:
 
     def note_site_link(self, source: Site, target: str) -> None:
         """Records that one site links to another, which site ranks and placement both use."""
-        if target not in source.linked_sites:
+        if not (links := source.linked_sites.get(target, 0)):
             if target == source.name:
                 return
             if source.partition and source.partition.number:
@@ -86,7 +86,7 @@ class Router:
                 self.frontier.journal.add_site_link(source.id, site_id(target))
             if len(source.linked_sites) >= _REMEMBERED_SITE_LINKS:
                 source.linked_sites = Counter(dict(source.linked_sites.most_common(20)))
-        source.linked_sites[target] += 1
+        source.linked_sites[target] = links + 1
 
     def _is_public(self, host: Host) -> bool:
         if host.address.current:

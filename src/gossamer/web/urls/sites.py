@@ -71,6 +71,7 @@ def sort_name(site: str) -> str:
     return site if is_ip_literal(site) else ",".join(reversed(site.split(".")))[:1000]
 
 
+@lru_cache(maxsize=4096)
 def site_id(site: str) -> int:
     """A hash, so that any worker can name a site without asking the table."""
     return hash64(site.encode())
