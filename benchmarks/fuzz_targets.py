@@ -14,6 +14,7 @@ import brotli
 import msgspec
 from ada_url import join_url
 
+from gossamer.extract.content import measures
 from gossamer.fetch import codings, fields
 from gossamer.fetch.codings import decode
 from gossamer.fetch.http1.reader import ResponseReader
@@ -65,6 +66,8 @@ def check_scanner(data: bytes) -> None:
 
 def check_fingerprint(data: bytes) -> None:
     assert_equal(_stable_text.stable_text(data), fingerprint.stable_text(data))
+    text = data.decode(errors="surrogateescape")
+    assert_equal(measures.length(text), measures.plain_length(text))
 
 
 def check_url_parts(data: bytes) -> None:

@@ -13,6 +13,7 @@ from ada_url import URL, join_url
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from gossamer.extract.content import measures
 from gossamer.fetch import codings
 from gossamer.storage import record_bytes
 
@@ -86,3 +87,11 @@ def test_a_second_gzip_member_is_found_by_the_size_before_it(body):
 @given(st.binary() | st.integers(0, 2000).map(lambda count: b"<" * count))
 def test_tags_are_counted_by_their_first_byte(body):
     assert pytest.importorskip("gossamer.web.html._scan").count_tags(body) == body.count(b"<")
+
+
+@given(
+    st.text(st.characters() | st.sampled_from(" \t\r\n\xa0\x7f\x80\u07ff\u0800\ud800\udfff\uffff"))
+)
+def test_a_text_is_as_long_as_its_utf8_without_white_space(text):
+    for some in (text, text * 5000):
+        assert measures.length(some) == measures.plain_length(some)

@@ -37,7 +37,7 @@ class Body(NamedTuple):
     prose: int
 
 
-_WITH_SENTENCE = ".//*[text()[string-length(normalize-space()) > 20]]"
+_WITH_SENTENCE = ".//text()[string-length() > 20][string-length(normalize-space()) > 20]/.."
 _BLOCKS = "p, div, li, td, dd, pre, blockquote, section, article, main, body, figcaption, center"
 _PARTS_OF_TEXT = frozenset(("ul", "ol", "li", "dl", "dd", "blockquote", "tr", "tbody", "table"))
 _PHRASES = frozenset(("b", "i", "em", "strong", "span", "font", "code"))

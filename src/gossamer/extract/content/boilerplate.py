@@ -9,11 +9,11 @@ from gossamer.extract.content.measures import ANY_HEADING, link_share, linked_si
 
 _LANDMARKS = (
     "nav, footer:not(blockquote *, figure *), #header, #hd, #ft,"
-    " :is(body, body > div) > header:not(:has(h1:not(:has(a))):not(:has(nav))),"
+    " header:is(body > *, body > div > *):not(:has(h1:not(:has(a))):not(:has(nav))),"
     " aside:not([role^=doc-], [class*=footnote], [class*=admonition], [class*=topic], [role=note],"
     " [class*=callout], [class*=note], [class*=tip], [class*=warning], [class*=caution]),"
-    " [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=complementary],"
-    " [role=dialog], [role=alertdialog], [role=menu], [role=menubar], [role=toolbar]"
+    " [role]:is([role=navigation], [role=banner], [role=contentinfo], [role=search], [role=complementary],"
+    " [role=dialog], [role=alertdialog], [role=menu], [role=menubar], [role=toolbar])"
 )
 _NAMED = (
     ":is(div, ul, ol, table, header, section, form, p)[class], :is(div, ul, table)[id],"

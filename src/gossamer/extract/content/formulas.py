@@ -34,7 +34,8 @@ def rewrite_formulas(body: Element) -> None:
         else:
             element.replace_with(_math(element.text, "display" in (element.attr("type") or "")))
     text = body.text
-    if "\\(" in text or "\\[" in text or "$$" in text:
+    # A search for one character is far quicker, and most pages have neither.
+    if ("\\" in text and ("\\(" in text or "\\[" in text)) or ("$" in text and "$$" in text):
         holders = body.xpath(_WITH_DELIMITERS)
         for holder in holders if isinstance(holders, list) else ():
             if isinstance(holder, Element) and not holder.closest(_LITERAL):

@@ -1,5 +1,7 @@
 """An element's size, its share of links, and its place in the page."""
 
+from typing import cast
+
 from turbohtml import Element, Node
 
 HEADINGS = frozenset(("h1", "h2", "h3", "h4", "h5", "h6"))
@@ -7,9 +9,15 @@ ANY_HEADING = "h1, h2, h3, h4, h5, h6"
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
-def length(text: str) -> int:
+def plain_length(text: str) -> int:
     """Counts UTF-8 bytes less white space, as a script with longer codes needs fewer letters."""
     return len(text.encode(errors="ignore").translate(None, b" \t\r\n"))
+
+
+try:
+    from gossamer.extract.content._measures import length as length
+except ImportError:
+    length = plain_length
 
 
 def size(node: Node) -> int:
@@ -28,7 +36,9 @@ def link_share(element: Element) -> float:
 
 def path_to(element: Element) -> list[Element]:
     """The element and its ancestors, from the inside out."""
-    return [element, *(node for node in element.ancestors if isinstance(node, Element))]
+    path = [element, *element.ancestors]
+    # Only the root can be something else.
+    return cast("list[Element]", path if isinstance(path[-1], Element) else path[:-1])
 
 
 def common_ancestor(elements: list[Element]) -> Element:
