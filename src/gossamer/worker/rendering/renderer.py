@@ -49,6 +49,14 @@ class Renderer:
                 browser, frontier.settings.agent, TABS, frontier.settings.assets
             )
 
+    @property
+    def busy(self) -> float:
+        """The share of the tabs in use. More tabs would not help a page whose host is at its limit."""
+        pages = (
+            n for host, n in self._pages.items() if host.limiter.in_flight < host.limiter.limit
+        )
+        return 1.0 if self.is_full else min(sum(pages) / TABS, 1.0)
+
     async def render(self, host: Host, url: Url, fetched: Fetched) -> Fetched:
         """Raises FetchError if the page must be fetched again, later or by another worker."""
         if url.kind == Kind.ASSET:

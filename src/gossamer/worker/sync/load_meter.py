@@ -93,8 +93,9 @@ class LoadMeter:
         if elapsed < 0.9:
             return
         self._last = latest
-        is_full = in_flight >= steps.most_in_flight or (steps.renderer and steps.renderer.is_full)
-        load.busy = 1.0 if is_full else min(max(cpu, parsing) / elapsed, 1.0)
+        browser = steps.renderer.busy if steps.renderer else 0.0
+        is_full = in_flight >= steps.most_in_flight
+        load.busy = 1.0 if is_full else min(max(cpu / elapsed, parsing / elapsed, browser), 1.0)
         self._rate += 0.5 * (pages / elapsed - self._rate)
         load.cpu += _SMOOTHING * (min(cpu / elapsed, 1.0) - load.cpu)
         if pages > 20 and cpu / elapsed > _BUSY_CPU:
