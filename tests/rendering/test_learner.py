@@ -60,6 +60,25 @@ def test_pages_wait_for_the_first_samples_of_their_group(learner):
     assert learner.choose(group) == RenderChoice.SAMPLE
 
 
+@pytest.mark.parametrize("first_gains", [True, False])
+def test_a_gain_in_one_partition_brings_back_what_another_passed_over(first_gains):
+    gaining, passing = RenderLearner(), RenderLearner()
+    crawl(passing, pages("news", 30) + pages("shop", 5))
+    crawl(gaining, pages("news", 1, 30), gains=lambda path: True)
+    first, second = (gaining, passing) if first_gains else (passing, gaining)
+    first.adopt(second.saved())
+    assert {*first.to_review} == {"example.org/news/N", "example.org/shop/N"}
+    assert first.choose(first.group_of(f"{SITE}/news/1", THEME)) == RenderChoice.NEEDED
+
+
+def test_what_a_partition_passed_over_is_remembered_after_the_merge(learner):
+    crawl(other := RenderLearner(), pages("news", 30))
+    learner.adopt(other.saved())
+    assert not learner.to_review
+    crawl(learner, pages("news", 1, 30), gains=lambda path: True)
+    assert {*learner.to_review} == {"example.org/news/N"}
+
+
 def test_a_late_gain_brings_back_what_was_passed_over_also_after_a_resume(learner):
     crawl(learner, pages("news", 30) + pages("shop", 5))
     assert not learner.to_review

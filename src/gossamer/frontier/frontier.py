@@ -73,7 +73,7 @@ class Frontier:
             self.sites_to_reparse.add(site)
         if site.rules.to_requeue:
             self.sites_with_undone_rules.add(site)
-        if site.rendering and site.rendering.to_review:
+        if site.has_pages_to_review:
             self.sites_to_review.add(site)
         for state in stored.hosts:
             if state.not_before - self.wall_clock() > LONGEST_RETRY_AFTER + limits.LONGEST_WAIT:

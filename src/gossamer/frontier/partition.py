@@ -55,7 +55,7 @@ class HeldPartition:
             del self.site_links[next(iter(self.site_links))]
 
     def adopt(self, site: "Site", states: Mapping[int, SavedState]) -> set[int]:
-        """Takes over the cookies and traps that other partitions have changed since last time.
+        """Takes over what other partitions have learned since last time: cookies, traps, rendering.
 
         Returns the sites that they have newly linked to.
         """
@@ -65,6 +65,8 @@ class HeldPartition:
             if number != self.number and state != before:
                 site.cookies.adopt(before.cookies, state.cookies)
                 site.traps.adopt(set(before.traps), set(state.traps))
+                if site.rendering and state.rendering != before.rendering:
+                    site.rendering.adopt(state.rendering)
                 linked |= set(state.site_links).difference(before.site_links)
                 self._states_seen[number] = state
         return linked

@@ -130,6 +130,20 @@ class RenderLearner:
             self.to_review[group.pattern] = None
         group.passed_over, group.next_check = 0, _FIRST_CHECK
 
+    def adopt(self, encoded: bytes) -> None:
+        """Joins in what another partition has saved. A gain of either undoes the other's choices."""
+        other = RenderLearner(encoded)
+        for teacher, pupil in ((self, other), (other, self)):
+            for key, taught in teacher._groups.items():
+                group = pupil._groups.setdefault(key, Group(*key))
+                if taught.gains > group.gains:
+                    pupil.learn(key, has_gained=True)
+                    group.gains = taught.gains
+        for key, group in other._groups.items():
+            own = self._groups[key]
+            own.passed_over = max(own.passed_over, group.passed_over)
+        self.to_review.update(dict.fromkeys(other.to_review))
+
     def note_failure(self, key: GroupKey) -> None:
         self._groups[key].failures += 1
 

@@ -114,6 +114,11 @@ class Site:
         """It starts nothing more, as it is about to be released or merged."""
         return self.activity.leaving or bool(self.partition and self.partition.is_merging)
 
+    @property
+    def has_pages_to_review(self) -> bool:
+        """Whether pages that --render auto has passed over may need rendering after all."""
+        return bool(self.rendering and self.rendering.to_review)
+
     def owns(self, link: Link) -> bool:
         return not (self.partition and self.partition.other_owner(link))
 

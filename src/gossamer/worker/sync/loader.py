@@ -136,7 +136,8 @@ class Loader:
         frontier = self._frontier
         if not (site := next(iter(frontier.sites_to_review), None)):
             return
-        if site.is_stopping or not (site.rendering and (patterns := site.rendering.to_review)):
+        is_whole = not (site.is_stopping or site.partition)  # a split site is merged first
+        if not (is_whole and site.rendering and (patterns := site.rendering.to_review)):
             frontier.sites_to_review.discard(site)
             return
         pattern, after = next(iter(patterns.items()))
@@ -148,11 +149,7 @@ class Loader:
         loaded = site.urls.loaded
         in_memory = list(loaded.values()) if after is None else []
         for url in (*in_memory, *(loaded.get(row.key, row) for row in stored)):
-            if (
-                url.flags & Flag.PASSED_OVER
-                and site.owns(url)
-                and site.rendering.has_pattern(url.url, pattern)
-            ):
+            if url.flags & Flag.PASSED_OVER and site.rendering.has_pattern(url.url, pattern):
                 frontier.request_reparse(site, url)
         if len(stored) == _SKIPPED_AT_ONCE:
             patterns[pattern] = stored[-1].key

@@ -57,7 +57,8 @@ class Partitioning:
         for target in part.adopt(site, state.saved_states) if state else ():
             if not part.number:
                 self._frontier.journal.add_site_link(site.id, target)
-        if not state or state.needs_merge or self._has_cooled(site, now):
+        is_asked = not state or state.needs_merge
+        if is_asked or site.has_pages_to_review or self._has_cooled(site, now):
             part.is_merging = True
         if part.is_merging and part.number:
             site.activity.leaving = True
@@ -110,7 +111,8 @@ class Partitioning:
     def _may_split(self, site: Site) -> bool:
         """A login's session, and the rules by which --lean skips URLs, need one owner."""
         settings = self._frontier.settings
-        is_settled = not (site.is_stopping or site.policy.hold or site.reparse.has_work)
+        rereads_pages = site.reparse.has_work or site.has_pages_to_review
+        is_settled = not (site.is_stopping or site.policy.hold or rereads_pages)
         return is_settled and not (settings.has_credentials or settings.lean)
 
     def _spare_workers(self, workers: dict[int, RegisteredWorker]) -> int:
