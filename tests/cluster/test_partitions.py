@@ -52,11 +52,13 @@ def assert_whole(gossamer, site, pages=None):
 @pytest.mark.usefixtures("on_either_table")
 def test_a_busy_site_is_shared_within_its_limits(gossamer):
     with LargeSite(pages=2500, latency=0.005) as site:
-        run = Run(gossamer, site, "--workers", 3, "--max-pages-per-site", 2200, "--segment-time", 1)
+        limits = ["--max-pages-per-site", 2200, "--segment-time", 1]
+        run = Run(gossamer, site, "--workers", 3, "--header", "X-Token: secret", *limits)
         run.wait_until_split(gossamer)
         assert len(gossamer.sql("select site from sites")) == 1
         run.finish()
     assert site.most_in_flight <= 8
+    assert all(b"X-Token: secret" in head for head in site.heads.values())
     assert set(site.fetches.values()) == {1}
     assert_whole(gossamer, site, 2200)
 

@@ -6,7 +6,7 @@ import pytest
 import uvloop
 from support.server import reply, shortest_gap
 
-from gossamer.fetch.access import Access
+from gossamer.fetch.access import Access, FormLogin, Login
 from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.http1.connection import Connection
@@ -46,6 +46,15 @@ def test_a_stall_around_a_write_does_not_shorten_the_next_gap(serve, monkeypatch
     monkeypatch.setattr(Connection, "exchange", stalled)
     uvloop.run(fetch_two())
     assert shortest_gap(site) >= 0.199
+
+
+def test_a_token_is_no_session_until_a_cookie_answers_it():
+    form = FormLogin("https://id.org/login", {})
+    access = Access({"https://a.org": Login({"X-Token": "t"}), "https://b.org": Login(form=form)})
+    fetcher = Fetcher(None, None, access, None, Settings())
+    assert {*fetcher.urls_with_sessions()} == {"https://b.org/", form.url}
+    fetcher.jar_for(CookieJar(), "https://a.org/").receive("https://a.org/", "id=1", 0.0)
+    assert "https://a.org/" in fetcher.urls_with_sessions()
 
 
 def test_the_synthetic_web_logs_when_a_request_came_and_not_when_it_was_read():

@@ -1,7 +1,7 @@
 """Step 3: send one request through the transport, with its cookies and credentials."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -171,6 +171,14 @@ class Fetcher:
 
     def has_login(self, url: str) -> bool:
         return origin_of(url) in self._logins
+
+    def urls_with_sessions(self) -> Iterator[str]:
+        """Where requests depend on secret cookies, which no other worker can be given."""
+        for origin, login in self._logins.items():
+            if login.has_session or self.secret_jars[origin].cookies():
+                yield f"{origin}/"
+            if login.form:
+                yield login.form.url
 
     def redirect_misuses_login(self, robots_url: str, target: str) -> bool:
         """Another origin's robots.txt must not make us send credentials to a URL of its choice."""

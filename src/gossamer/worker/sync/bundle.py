@@ -54,7 +54,7 @@ def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
         ip_locks=ip_locks,
         leased_sites=leased_sites,
         move_planner=MovePlanner(table, frontier.settings),
-        partitioning=Partitioning(table, frontier, load_meter, config.location),
+        partitioning=Partitioning(table, steps, load_meter, config.location),
         leases=Leases(table, config.storage),
         site_budgets=SiteBudgets(table, frontier),
         load_meter=load_meter,

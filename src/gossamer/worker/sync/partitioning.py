@@ -6,7 +6,6 @@ from collections import Counter
 from msgspec.structs import replace
 
 from gossamer import log
-from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.budget import is_at_own_limit, pages_left
 from gossamer.frontier.site import Site
 from gossamer.model.partitions import Split, host_group
@@ -15,6 +14,7 @@ from gossamer.table.cluster import partitions, registry
 from gossamer.table.cluster.partitions import SplitState
 from gossamer.table.cluster.registry import RegisteredWorker, WorkerLocation
 from gossamer.web.urls.parts import hostname_of
+from gossamer.worker.steps.bundle import Steps
 from gossamer.worker.sync.load_meter import LoadMeter
 from gossamer.worker.sync.table_client import TableClient
 
@@ -30,9 +30,11 @@ class Partitioning:
     """Decides on splits and merges, and keeps this worker's partitions in step with the others."""
 
     def __init__(
-        self, table: TableClient, frontier: Frontier, meter: LoadMeter, location: WorkerLocation
+        self, table: TableClient, steps: Steps, meter: LoadMeter, location: WorkerLocation
     ) -> None:
-        self._table, self._frontier, self._meter, self._location = table, frontier, meter, location
+        self._table, self._meter, self._location = table, meter, location
+        self._frontier, self._fetcher = steps.frontier, steps.fetcher
+        self._site_of = steps.router.sites.site_of_url
         self._captures: dict[Site, int] = {}
         self._merged_at: dict[str, float] = {}
         self._planned_at = self._busy_at = time.monotonic()
@@ -110,10 +112,10 @@ class Partitioning:
 
     def _may_split(self, site: Site) -> bool:
         """A login's session, and the rules by which --lean skips URLs, need one owner."""
-        settings = self._frontier.settings
+        has_session = site.name in map(self._site_of, self._fetcher.urls_with_sessions())
         rereads_pages = site.reparse.has_work or site.has_pages_to_review
         is_settled = not (site.is_stopping or site.policy.hold or rereads_pages)
-        return is_settled and not (settings.has_credentials or settings.lean)
+        return is_settled and not (has_session or self._frontier.settings.lean)
 
     def _spare_workers(self, workers: dict[int, RegisteredWorker]) -> int:
         """Those that have little to do, and those that the launcher would start."""
