@@ -159,3 +159,4 @@ def test_a_link_found_while_its_site_was_being_split_reaches_its_partition():
     [link] = worker.checkpoint().outgoing["a.org"]
     worker.router.seen.accept(worker.lease(A, partition=Partition(split, 0)), link)
     assert worker.checkpoint().outgoing == {"a.org#1": [link]}
+    assert worker.router.seen.links_forwarded == 1

@@ -43,7 +43,7 @@ class SeenFilter:
         self.pending: defaultdict[Site, list[Link]] = defaultdict(list)
         self._frontier, self._increments, self._refusals = frontier, increments, refusals
         self._redirects = redirects
-        self._cached_keys = 0
+        self._cached_keys = self.links_forwarded = 0
         self._limits_depth = frontier.settings.max_depth is not None
 
     def accept(self, site: Site, link: Link, source: Site | None = None) -> None:
@@ -86,6 +86,7 @@ class SeenFilter:
         # A later link from a page that is no near-duplicate must still arrive.
         if not link.flags & Flag.FROM_DUPLICATE:
             self._increments.watch(partition, link)
+        self.links_forwarded += 1
         self._frontier.journal.send_to_inbox(partition, link)
 
     def _defer(self, site: Site, link: Link) -> bool:

@@ -34,7 +34,7 @@ class Heartbeat(msgspec.Struct):
     waits: dict[str, str] = {}  # what its largest sites are waiting for
     rate: float = 0.0  # captures a second
     links: int = 0
-    links_sent: int = 0  # to a site that it does not hold
+    links_sent: int = 0  # to a site or partition that it does not hold
     statuses: dict[int, int] = {}  # captures since it began
     error: str = ""
     round_trip: float = 0.0  # of a poll, in seconds

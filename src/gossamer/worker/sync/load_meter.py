@@ -74,7 +74,7 @@ class LoadMeter:
             waits={site.name: waiting_for(frontier, site) for site in largest[:50]},
             rate=self._rate,
             links=self._steps.page_links.links_found,
-            links_sent=self._steps.router.links_sent,
+            links_sent=self._steps.router.links_sent + self._steps.router.seen.links_forwarded,
             statuses=dict(self._steps.recorder.statuses),
             dom_pages=self._steps.recorder.dom_pages,
             error=error,
