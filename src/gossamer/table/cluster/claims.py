@@ -106,7 +106,7 @@ def claim_sites(
         return loaded
     whole, states = {stored.name: stored for stored in loaded}, partitions.states(db, split_sites)
     return [
-        _as_partition(db, whole[name.partition("#")[0]], name, released_at, states.get(site))
+        _as_partition(db, whole[parse_partition_name(name)[0]], name, released_at, states.get(site))
         if is_split
         else whole[name]
         for site, name, released_at, is_split in claimed

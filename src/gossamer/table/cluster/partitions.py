@@ -123,22 +123,11 @@ def write_other(
             *(db.now(), int(change.needs_browser), *own),
         )
     if part.is_merging or any(change.gained.values()):
-        db.insert(
-            f"site_updates (site, name, sort_name, has_links, seeded, rank, linked_by, checkpoint, {COUNTERS})",
-            [
-                (
-                    change.site,
-                    "",
-                    "",
-                    int(part.is_merging),
-                    0,
-                    0.0,
-                    0,
-                    checkpoint,
-                    *change.gained.values(),
-                )
-            ],
+        columns = (
+            f"site, name, sort_name, has_links, seeded, rank, linked_by, checkpoint, {COUNTERS}"
         )
+        update = (change.site, "", "", int(part.is_merging), 0, 0.0, 0, checkpoint)
+        db.insert(f"site_updates ({columns})", [(*update, *change.gained.values())])
 
 
 def merge_all(db: Database, checkpoint: int) -> None:

@@ -66,10 +66,8 @@ class Partitioning:
             site.activity.leaving = True
         elif state and state.may_end and not part.ends_split:
             part.ends_split = site.activity.leaving = True
-            self._merged_at = {
-                n: at for n, at in self._merged_at.items() if now - at < _REST_SECONDS
-            }
-            self._merged_at[site.name] = now
+            recent = {name: at for name, at in self._merged_at.items() if now - at < _REST_SECONDS}
+            self._merged_at = recent | {site.name: now}
             log.event("merge", site=site.name)
 
     def _has_cooled(self, site: Site, now: float) -> bool:
@@ -84,16 +82,16 @@ class Partitioning:
         self._captures = {s: s.counters.captures for s in sites if not s.limits.domain_delay}
         gained = {site: count - before.get(site, count) for site, count in self._captures.items()}
         total = self._meter.captures_since_last_asked()
-        if self._meter.busy < _BUSY or not (
-            site := max(gained, key=gained.__getitem__, default=None)
-        ):
+        if self._meter.busy < _BUSY or not gained:
             return None
+        site = max(gained, key=gained.__getitem__)
         waiting = site.counters.waiting
         left = waiting + site.stats.unseen_urls(site.limits.max_pages)
         is_hot = gained[site] > _MOST_OF_THE_WORK * total and waiting >= _FEWEST_WAITING
         return site if is_hot and left / gained[site] * elapsed > _LEAST_SECONDS_LEFT else None
 
     async def _split(self, site: Site, now: float) -> None:
+        """A site that is split already is merged instead, if it could then get more partitions."""
         part, since = site.partition, self._merged_at.get(site.name, float("-inf"))
         if part and (part.number or now - site.stats.leased_at < _REST_SECONDS):
             return
