@@ -151,6 +151,15 @@ def test_a_packed_refusal_keeps_every_field_of_its_link():
     assert len(unpacked) == batches[0].sites[0].gained.refused_links == 2
 
 
+@pytest.mark.parametrize("render", ["off", "always"])
+def test_a_pause_merges_a_site_whose_other_partitions_may_send_to_that_host(render):
+    worker, split = OfflineWorker(render=render), Split(2, "a.org", {"a.org": 0})
+    site = worker.lease(A, partition=Partition(split, 0))
+    [host] = site.hosts
+    worker.frontier.update_host(host, host.state._replace(not_before=worker.now + 5))
+    assert site.partition.is_merging == (render == "always")
+
+
 def test_a_link_found_while_its_site_was_being_split_reaches_its_partition():
     worker, split = OfflineWorker(scope="domain"), Split(2, "a.org", {"a.org": 0, "b.a.org": 1})
     site = worker.lease(A)

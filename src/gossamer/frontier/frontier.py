@@ -124,7 +124,7 @@ class Frontier:
             before.parked,
             before.delay,
         )
-        if part and needs_whole_site and part.owner_of_host(host.origin) is None:
+        if part and needs_whole_site and host.site.hosts.is_shared(host.origin):
             part.is_merging = self.journal.is_urgent = True  # the others must stop too
         host.state = state
         self.journal.save_host(host)

@@ -82,13 +82,17 @@ class SiteHosts:
         """The hosts that have URLs to fetch, or as many as an estimate needs."""
         return list(islice(self.queued(), _SAMPLE))
 
+    def is_shared(self, url: str) -> bool:
+        """Whether other partitions send to this host too. A rendered page may ask for anything."""
+        part = self._site.partition
+        return bool(part and (self._renders or part.owner_of_host(url) is None))
+
     def limiter_for(self, url: str) -> HostLimiter:
         """Every scheme and port of a host name shares one limiter."""
         hostname, limits = hostname_of(url), self._site.limits
         if hostname not in self._limiters:
             in_flight, part = limits.per_host, self._site.partition
-            # A rendered page may ask for something on any of the site's hosts.
-            if part and (self._renders or part.owner_of_host(url) is None):
+            if part and self.is_shared(url):
                 in_flight = max(part.split.share_of(in_flight, part.number), 1)
             self._limiters[hostname] = HostLimiter(limits.delay, in_flight, self._last_sent)
         return self._limiters[hostname]
