@@ -6,7 +6,6 @@ from collections import Counter
 from msgspec.structs import replace
 
 from gossamer import log
-from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.budget import is_at_own_limit, pages_left
 from gossamer.frontier.site import Site
 from gossamer.model.partitions import Split, host_group
@@ -15,6 +14,7 @@ from gossamer.table.cluster import partitions, registry
 from gossamer.table.cluster.partitions import SplitState
 from gossamer.table.cluster.registry import RegisteredWorker, WorkerLocation
 from gossamer.web.urls.parts import hostname_of
+from gossamer.worker.steps.bundle import Steps
 from gossamer.worker.sync.load_meter import LoadMeter
 from gossamer.worker.sync.table_client import TableClient
 
@@ -30,9 +30,11 @@ class Partitioning:
     """Decides on splits and merges, and keeps this worker's partitions in step with the others."""
 
     def __init__(
-        self, table: TableClient, frontier: Frontier, meter: LoadMeter, location: WorkerLocation
+        self, table: TableClient, steps: Steps, meter: LoadMeter, location: WorkerLocation
     ) -> None:
-        self._table, self._frontier, self._meter, self._location = table, frontier, meter, location
+        self._table, self._meter, self._location = table, meter, location
+        self._frontier, self._fetcher = steps.frontier, steps.fetcher
+        self._site_of = steps.router.sites.site_of_url
         self._captures: dict[Site, int] = {}
         self._merged_at: dict[str, float] = {}
         self._planned_at = self._busy_at = time.monotonic()
@@ -57,16 +59,15 @@ class Partitioning:
         for target in part.adopt(site, state.saved_states) if state else ():
             if not part.number:
                 self._frontier.journal.add_site_link(site.id, target)
-        if not state or state.needs_merge or self._has_cooled(site, now):
+        is_asked = not state or state.needs_merge
+        if is_asked or site.has_pages_to_review or self._has_cooled(site, now):
             part.is_merging = True
         if part.is_merging and part.number:
             site.activity.leaving = True
         elif state and state.may_end and not part.ends_split:
             part.ends_split = site.activity.leaving = True
-            self._merged_at = {
-                n: at for n, at in self._merged_at.items() if now - at < _REST_SECONDS
-            }
-            self._merged_at[site.name] = now
+            recent = {name: at for name, at in self._merged_at.items() if now - at < _REST_SECONDS}
+            self._merged_at = recent | {site.name: now}
             log.event("merge", site=site.name)
 
     def _has_cooled(self, site: Site, now: float) -> bool:
@@ -81,16 +82,16 @@ class Partitioning:
         self._captures = {s: s.counters.captures for s in sites if not s.limits.domain_delay}
         gained = {site: count - before.get(site, count) for site, count in self._captures.items()}
         total = self._meter.captures_since_last_asked()
-        if self._meter.busy < _BUSY or not (
-            site := max(gained, key=gained.__getitem__, default=None)
-        ):
+        if self._meter.busy < _BUSY or not gained:
             return None
+        site = max(gained, key=gained.__getitem__)
         waiting = site.counters.waiting
         left = waiting + site.stats.unseen_urls(site.limits.max_pages)
         is_hot = gained[site] > _MOST_OF_THE_WORK * total and waiting >= _FEWEST_WAITING
         return site if is_hot and left / gained[site] * elapsed > _LEAST_SECONDS_LEFT else None
 
     async def _split(self, site: Site, now: float) -> None:
+        """A site that is split already is merged instead, if it could then get more partitions."""
         part, since = site.partition, self._merged_at.get(site.name, float("-inf"))
         if part and (part.number or now - site.stats.leased_at < _REST_SECONDS):
             return
@@ -109,9 +110,10 @@ class Partitioning:
 
     def _may_split(self, site: Site) -> bool:
         """A login's session, and the rules by which --lean skips URLs, need one owner."""
-        settings = self._frontier.settings
-        is_settled = not (site.is_stopping or site.policy.hold or site.reparse.has_work)
-        return is_settled and not (settings.has_credentials or settings.lean)
+        has_session = site.name in map(self._site_of, self._fetcher.urls_with_sessions())
+        rereads_pages = site.reparse.has_work or site.has_pages_to_review
+        is_settled = not (site.is_stopping or site.policy.hold or rereads_pages)
+        return is_settled and not (has_session or self._frontier.settings.lean)
 
     def _spare_workers(self, workers: dict[int, RegisteredWorker]) -> int:
         """Those that have little to do, and those that the launcher would start."""
