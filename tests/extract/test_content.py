@@ -11,6 +11,7 @@ from gossamer.settings import Selectors
 
 HEAD = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n")
 MENU = "<nav><a href=/>Home</a> <a href=/about>About</a></nav>"
+OPEN_GRAPH = "<meta property=og:type content=article>"
 
 
 def page(html, **selectors):
@@ -50,6 +51,86 @@ def test_every_post_of_a_thread_or_listing_stays(item):
     assert "About" not in text
 
 
+@pytest.mark.parametrize(
+    ("head", "post"),
+    [
+        (OPEN_GRAPH, "<div class=post><b class=author>user{0}</b><div class=text>{1}</div></div>"),
+        (OPEN_GRAPH, "<article><aside><a href=/u>user{0}</a></aside><time>May</time><div class=text>{1}</div></article>"),
+        ("", "<div class={2}><b class=author>user{0}</b><div class=post-body>{1}</div></div>"),
+        ("<body itemtype=DiscussionForumPosting>", "<{3}>user{0} {1}</{3}>"),
+    ],
+)  # fmt: skip
+def test_short_replies_to_a_long_post_stay(head, post):
+    posts = post.format(0, prose("pump", 15), "topic", "article")
+    posts += "".join(post.format(n, f"<p>Thanks{n}", "replies", "div") for n in (1, 2))
+    text = page(f"<title>My pump</title>{head}<h1>My pump</h1>{posts}").text
+    assert all(word in text for word in ("part 14", "user1", "Thanks1", "user2", "Thanks2"))
+
+
+@pytest.mark.parametrize(
+    "card",
+    [
+        "<div class=card><h3>{0}</h3><div class=card-footer>{1}</div></div>",
+        "<article><h3>{0}</h3><footer>{1}</footer></article>",
+        "<div class=menu-item>{0} {1}</div>",
+        "<div class=advert><h3>{0}</h3>{1}</div>",
+    ],
+)
+def test_cards_keep_their_parts_whatever_these_are_called(card):
+    cards = [card.format(f"<a href=/{n}>Lamp {n}</a>", f"${n}.50") for n in range(4)]
+    text = page("<h1>Lamps</h1>" + "<div class=advert>Sponsored</div>".join(cards)).text
+    assert all(f"Lamp {n}" in text and f"${n}.50" in text for n in range(4))
+    assert "Sponsored" not in text
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        f"{OPEN_GRAPH}<p class=author>Ann Lee<p class=price>20 €",
+        "<aside><p class=price>20 €</aside>",
+        '<script type=application/ld+json>[{"@type":"Article"},{"@type":"Product"}]</script>'
+        "<form class=cart>20 €</form>",
+    ],
+)
+def test_a_long_description_does_not_hide_the_price(html):
+    description = f"<div class=entry-content>{prose('lamp', 20)}</div>"
+    assert "20 €" in page(f"<title>Oak lamp</title><h1>Oak lamp</h1>{html}{description}").text
+
+
+@pytest.mark.parametrize(
+    ("inside", "after"),
+    [
+        ("<article><time>10:00</time><p>Wanted</article>", ""),
+        ("<ul><li><label><input type=checkbox>Wanted</label></ul>", ""),
+        ("<aside><p>Wanted</aside>", ""),
+        ("", "<div><table><tr><th>Wanted<td>1</table></div>"),
+    ],
+)
+def test_an_article_keeps_updates_notes_and_tables(inside, after):
+    body = f"<div class=text>{prose('bridge', 3)}{inside}{prose('toll', 3)}</div>{after}"
+    assert "Wanted" in page(f"<meta name=date content=2020-01-01><article>{body}</article>").text
+
+
+def test_an_undated_page_keeps_its_list_of_links():
+    links = "<ul><li><a href=a.pdf>Tax form</a></ul>"
+    assert "Tax form" in page(f"{OPEN_GRAPH}<div class=entry-content>{prose('tax', 4)}{links}").text
+
+
+@pytest.mark.parametrize(("title", "is_kept"), [("Acme", True), ("Help - Good Pumps", False)])
+def test_a_heading_in_the_banner_stays_unless_it_names_the_site(title, is_kept):
+    banner = f"<header>{MENU}<h1>Good pumps</h1><p>For farms</header>"
+    text = page(f"<title>{title}</title>{banner}<main>{prose('pump', 3)}</main>").text
+    assert text.startswith("Good pumps\n\nFor farms") == is_kept
+    assert "About" not in text
+
+
+def test_a_price_is_no_repeat_and_a_heading_goes_no_sooner_than_its_section():
+    found = page(f"<h1>Lamp</h1><p>20 €<h2>Returns</h2>{prose('law')}<h2>Use</h2><pre>on()</pre>")
+    _, price, returns, paragraph, use, _ = keyed_blocks(found._blocks)
+    assert price.key == use.key == 0
+    assert returns.key and returns.is_prose and paragraph.is_prose
+
+
 def test_a_product_keeps_its_name_price_and_facts():
     text = page(f"""{MENU}<h1>Lamp</h1><span itemprop=price>20 €</span>
         <table><tr><th>Height<td>40 cm</table><div class=body-text>{prose("lamp", 20)}</div>""").text
@@ -70,6 +151,15 @@ def test_a_chapter_with_an_author_is_not_cut_down_to_one_section():
         ("<div role=tabpanel hidden>Within 30 days</div>", "Within 30 days"),
         ('<div hidden="until-found">Within 30 days</div>', "Within 30 days"),
         ("<button aria-controls=a>Why</button><div id=a hidden><p>Because</div>", "Because"),
+        (f"<h3>Why</h3><div style='display:none'>{prose('moon')}</div>", "The moon"),
+        ("<ul class=tabs><li><a href=#b>B</a></ul><div id=b hidden><p>Because</div>", "Because"),
+        ("<button class=accordion>Shipping</button><div>Free</div>", "Shipping"),
+        ("<p>Press <button>Save</button> now", "Press Save now"),
+        (
+            "<p>10<sup>3</sup> for $19<sup>99</sup> on the 2<sup>nd</sup>",
+            "10^3 for $19.99 on the 2nd",
+        ),
+        ("<div><span>Weight</span><span>2 kg</span></div>", "Weight 2 kg"),
         ("<details><summary>Why</summary>Because</details>", "Because"),
         (f"<noscript><article>{prose('moon')}</article></noscript>", "The moon"),
         ("<main><article><p>A card</article><h2>Usage</h2><p>Call it</main>", "Call it"),

@@ -9,6 +9,7 @@ from turbohtml import Element, Text
 from gossamer.extract.content import names
 from gossamer.extract.content.measures import (
     ANY_HEADING,
+    LINKED_HEADING,
     common_ancestor,
     length,
     linked_size,
@@ -42,7 +43,6 @@ _BLOCKS = "p, div, li, td, dd, pre, blockquote, section, article, main, body, fi
 _PARTS_OF_TEXT = frozenset(("ul", "ol", "li", "dl", "dd", "blockquote", "tr", "tbody", "table"))
 _PHRASES = frozenset(("b", "i", "em", "strong", "span", "font", "code"))
 _NO_PROSE = f"a[href], {ANY_HEADING}, figcaption, label"
-_LINKED_HEADING = f":is({ANY_HEADING}) a[href]:not([href^='#']), a[href] :is({ANY_HEADING})"
 _CUT_SHORT = re.compile(r"(?:\.\.\.|…)\W*(?:\w+\s+){0,2}\w*\W*\Z")
 _LONGEST_TEASER = 800
 
@@ -130,9 +130,23 @@ def _trust(
     for element in path[:3]:
         if element in around_headline or size(element) > _LONGEST_TEASER:
             break
-        if element.select_one(_LINKED_HEADING):
+        if element.select_one(LINKED_HEADING):
             return weights.teaser
     return weights.named_body if kinds & names.ARTICLE_BODY else 1
+
+
+def _has_data_after(element: Element) -> bool:
+    """Whether a table or code follows it in its article. These have too little prose to count."""
+    return (
+        isinstance(element.parent, Element)
+        and element.parent.closest("article") is not None
+        and any(
+            isinstance(node, Element)
+            and not names.kinds_of(node) & names.CLUTTER
+            and node.matches("pre, :has(pre, th)")
+            for node in element.next_siblings
+        )
+    )
 
 
 def _widened(
@@ -152,7 +166,11 @@ def _widened(
         has_first_paragraphs = scores.get(path[height], 0) > 100 and (
             _kinds_of(path[height]) & names.ARTICLE_BODY
         )
-        if added[height] > weights.beside * total or has_first_paragraphs:
+        if (
+            added[height] > weights.beside * total
+            or has_first_paragraphs
+            or _has_data_after(path[height - 1])
+        ):
             chosen, passed = height, 0
             total = sum(added[: height + 1])
         elif added[height] and (passed := passed + 1) == 2:

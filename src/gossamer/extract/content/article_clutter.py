@@ -6,12 +6,20 @@ from turbohtml import Element
 
 from gossamer.extract.content import names
 from gossamer.extract.content.article import Body, Weights
-from gossamer.extract.content.measures import ANY_HEADING, HEADINGS, linked_size, path_to, size
+from gossamer.extract.content.measures import (
+    ANY_HEADING,
+    HEADINGS,
+    LINKED_HEADING,
+    linked_size,
+    path_to,
+    size,
+)
 
 _NOT_THE_TEXT = (
-    "figcaption, form, time:not(p *, li *, td *), [itemprop~=author]:not(p *), label, article,"
+    "figcaption, form, time:not(p *, li *, td *, dd *), [itemprop~=author]:not(p *),"
+    f" label:not(li *), article:has({LINKED_HEADING}), article:not(:has(p)),"
     " [itemprop^=date]:not(p *), [aria-hidden=true]:not(p *), header:has(h1, time),"
-    " figure:not(:has(pre, table, blockquote, math))"
+    " figure:not(:has(pre, table, blockquote, math, li))"
 )
 _QUOTED = "pre, code, table, blockquote"
 _LINES = f"p, div, center, {ANY_HEADING}"

@@ -19,7 +19,18 @@ _OUTERMOST = (
     " tt, kbd, samp, s, del, strike, q, var, cite, dfn, summary) *)"
 )
 _TEXT = PlainText(layout="strict")
+_TWO_FIELDS = re.compile(r"\w[\w:]\0[\w$£€]")
 _BLANK_LINES = re.compile(r"\n(?: *\n){2,}")
+
+
+def _separate_fields(root: Element) -> None:
+    """Minified pages leave it to CSS to part a label from its value, or one link from the next."""
+    for field in root.select(":is(div, li, td, dd) > :is(span, a) + :is(span, a):not([style])"):
+        before = field.previous_sibling
+        if not isinstance(before, Element) or (first := field.text[:1]).islower():
+            continue
+        if _TWO_FIELDS.fullmatch(f"{before.text[-2:]}\0{first}") and not field.closest("pre, code"):
+            field.insert_before(Text(" "))
 
 
 class Blocks:
@@ -36,6 +47,7 @@ class Blocks:
             content.element.tag = "div"
         straighten_tables(root)
         root.strip_tags("li > p:first-child")
+        _separate_fields(root)
         if _MARK in root.text:
             for node in root.descendants:
                 if isinstance(node, Text):

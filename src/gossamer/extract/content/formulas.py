@@ -4,6 +4,8 @@ import re
 
 from turbohtml import Element, Text
 
+from gossamer.extract.content.measures import PRICE
+
 _IN_TEXT = re.compile(r"\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]|\$\$(.{1,2000}?)\$\$", re.S)
 _WITH_DELIMITERS = r".//*[text()[contains(., '\(') or contains(., '\[') or contains(., '$$')]]"
 _LITERAL = "pre, code, kbd, samp, tt, script, style, textarea, math"
@@ -18,14 +20,17 @@ _FORMS = {
     "munderover": "{}_{{{}}}^{{{}}}",
     "mroot": r"\sqrt[{1}]{{{0}}}",
 }
+_EXPONENT = re.compile(r"[-−–+(]|\d|[ikmnx](?![a-z])")  # unlike the ending of 2nd or 2e
 _DEEPEST = 50
 
 
 def rewrite_formulas(body: Element) -> None:
     for element in body.select(
-        "math:not(math *), script[type^='math/tex'], img.math[alt], .math > img[alt]"
+        "math:not(math *), script[type^='math/tex'], img.math[alt], .math > img[alt], sup"
     ):
-        if element.tag == "math":
+        if element.tag == "sup":
+            _set_apart(element)
+        elif element.tag == "math":
             annotation = element.select_one("annotation[encoding*=tex i]")
             tex = annotation.text if annotation else element.attr("alttext") or _tex_of(element, 0)
             _with_its_picture(element).replace_with(_math(tex, element.attr("display") == "block"))
@@ -39,6 +44,16 @@ def rewrite_formulas(body: Element) -> None:
         for holder in holders if isinstance(holders, list) else ():
             if isinstance(holder, Element) and not holder.closest(_LITERAL):
                 _mark_in_text(holder)
+
+
+def _set_apart(raised: Element) -> None:
+    """Without a mark, 10<sup>3</sup> would read as 103, and $19<sup>99</sup> as $1999."""
+    before = raised.previous_sibling
+    if before is None or not (number := before.text[-20:])[-1:].isdigit():
+        return
+    if _EXPONENT.match(text := raised.text):
+        is_cents = len(text) == 2 and text.isdigit() and PRICE.search(number.split()[-1])
+        raised.insert_before(Text("." if is_cents else "^"))
 
 
 def _math(tex: str, is_block: bool) -> Element:

@@ -40,6 +40,7 @@ def main_content(document: Document, selectors: Selectors, weights: Weights = _W
     if chosen:
         return Content(body, is_chosen=True)
     headline = page_kind.headline_of(body, declared.title)
+    title_block = boilerplate.title_block(body, headline, declared.title)
     boilerplate.remove_landmarks(root, headline)
     boilerplate.remove_controls(root)
     in_banner = None
@@ -47,12 +48,16 @@ def main_content(document: Document, selectors: Selectors, weights: Weights = _W
         in_banner, headline = headline, page_kind.headline_of(root, declared.title)
     prose = find_body(root, headline, weights) if page_kind.may_be_article(declared, root) else None
     if prose and page_kind.is_article(declared, prose, headline, root):
-        article = _article(prose, headline, root, weights)
+        article = _article(declared, prose, headline, root, weights)
         return article if headline else article._replace(headline=in_banner)
-    root = _only_article(root)
+    if not declared.is_thread:
+        root = _only_article(root)
     boilerplate.remove_named(root)
     if root.tag == "body":
         boilerplate.remove_masthead(root)
+    # A page's own title often stands in its banner, or above its main element.
+    if title_block and root not in title_block[0].ancestors:
+        root.insert(0, Element("div", None, title_block))
     return Content(root)
 
 
@@ -81,9 +86,17 @@ def _only_article(root: Element) -> Element:
     return article if own > 2 * beside and not root.select_one(sections) else root
 
 
-def _article(body: Body, headline: Element | None, root: Element, weights: Weights) -> Content:
+def _article(
+    declared: page_kind.Declared,
+    body: Body,
+    headline: Element | None,
+    root: Element,
+    weights: Weights,
+) -> Content:
     is_inside = headline is not None and root in headline.ancestors
-    if page_kind.is_reference(body.element):
+    # A page with no date or author is no news, and its lists of links are part of what it says.
+    is_news = declared.is_article or page_kind.has_byline(root)
+    if not is_news or page_kind.is_reference(body.element):
         top = common_ancestor([body.element, headline]) if headline and is_inside else body.element
         boilerplate.remove_named(top)
         boilerplate.remove_after_article(top, body.element)

@@ -1,9 +1,14 @@
 """An element's size, its share of links, and its place in the page."""
 
+import re
+
 from turbohtml import Element, Node
 
 HEADINGS = frozenset(("h1", "h2", "h3", "h4", "h5", "h6"))
 ANY_HEADING = "h1, h2, h3, h4, h5, h6"
+LINKED_HEADING = f":is({ANY_HEADING}) a[href]:not([href^='#']), a[href] :is({ANY_HEADING})"
+_CURRENCY = r"(?:[$£¥\u20a0-\u20bf]|\b(?:USD|EUR|GBP|CHF|kr|zł|Kč|руб)\b|[円元])"
+PRICE = re.compile(rf"{_CURRENCY}\s?\d|\d\s?{_CURRENCY}")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 

@@ -7,7 +7,14 @@ from turbohtml import Document, Element
 
 from gossamer.extract.content import names
 from gossamer.extract.content.article import Body
-from gossamer.extract.content.measures import ANY_HEADING, common_ancestor, path_to, size
+from gossamer.extract.content.measures import (
+    LINKED_HEADING,
+    PRICE,
+    common_ancestor,
+    look_of,
+    path_to,
+    size,
+)
 
 _TYPE = re.compile(r'"@type"\s*:\s*\[?\s*"([^"]{1,80})"')
 _ARTICLE = re.compile(r"(?:Article|BlogPosting)\b")
@@ -17,7 +24,8 @@ _DATED = (
     "meta:is([property$=published_time], [name$=published_time], [name=date i], [name=pubdate i]),"
     " [itemprop~=datePublished], [itemprop~=articleBody]"
 )
-_SELLS = "[itemprop=price], form:is([action*=cart i], [action*=basket i]), [class*=add-to-cart i]"
+_ORDER_FORM = "form:is([action*=cart i], [action*=basket i], [class*=cart i])"
+_SELLS = f"[itemprop=price], {_ORDER_FORM}, [class*=add-to-cart i]"
 _IN_BOOK = "link[rel~=up], a[accesskey=n], a[accesskey=p]"
 _BYLINE = "time, [rel~=author], [itemprop~=author], [itemprop^=date]"
 _WORD = re.compile(r"\w+")
@@ -32,6 +40,7 @@ class Declared(NamedTuple):
     is_article: bool
     may_be_article: bool  # many sites say this of all their pages
     is_other: bool
+    is_thread: bool
 
 
 def declared_by(document: Document) -> Declared:
@@ -40,7 +49,11 @@ def declared_by(document: Document) -> Declared:
     types = " ".join((*_TYPE.findall(scripts), *items))
     og_type = _content_of(document, "meta[property='og:type']")
     is_typed = bool(_ARTICLE.search(types))
-    is_other = not is_typed and (_OTHER.search(f"{types} {og_type}") or document.select_one(_SELLS))
+    is_thread = bool(_THREAD.search(types))
+    if is_typed:  # an article may review a product, but it has no form to buy one
+        is_other = "Product" in types and document.select_one(_ORDER_FORM)
+    else:
+        is_other = _OTHER.search(f"{types} {og_type}") or document.select_one(_SELLS)
     is_article = is_typed or document.select_one(_DATED) is not None
     is_chapter = not is_article and "article" not in og_type and document.select_one(_IN_BOOK)
     title = document.select_one("title")
@@ -50,7 +63,8 @@ def declared_by(document: Document) -> Declared:
         + _content_of(document, "meta[property$=':title']"),
         is_article=is_article,
         may_be_article="article" in og_type.lower(),
-        is_other=bool(is_other or is_chapter or _THREAD.search(types)),
+        is_other=bool(is_other or is_chapter or is_thread),
+        is_thread=is_thread,
     )
 
 
@@ -77,42 +91,58 @@ def may_be_article(declared: Declared, root: Element) -> bool:
     if declared.is_other or declared.is_article or declared.may_be_article:
         return not declared.is_other
     named = (*path_to(root), *root.select(names.MAY_BE_ARTICLE_BODY))
-    return any(names.kinds_of(element) & names.ARTICLE_BODY for element in named) or _has_byline(
+    return any(names.kinds_of(element) & names.ARTICLE_BODY for element in named) or has_byline(
         root
     )
 
 
 def is_article(declared: Declared, body: Body, headline: Element | None, root: Element) -> bool:
-    if body.prose < _SHORTEST_ARTICLE or _is_one_of_several_posts(body, headline):
+    if body.prose < _SHORTEST_ARTICLE or _are_posts(body.alike, headline):
         return False
     if declared.is_article:
         return True
     top = common_ancestor([body.element, headline]) if headline else root
+    if _has_price_beside(body, top) or _has_replies(body, headline, root):
+        return False
     signs = (
         declared.may_be_article,
         any(names.kinds_of(e) & names.ARTICLE_BODY for e in path_to(body.containers[0])),
-        _has_byline(top),
+        has_byline(top),
         body.prose >= _LONG_ARTICLE
         and (body.element.closest("article") or size(root) > 1.3 * body.prose),
     )
     return sum(map(bool, signs)) >= 2
 
 
-def _is_one_of_several_posts(body: Body, headline: Element | None) -> bool:
-    """In a thread or a listing, each container of prose has an author, date or link of its own."""
-    if len(body.alike) < 2:
+def _has_price_beside(body: Body, top: Element) -> bool:
+    """Then the prose only describes a product, or a list of them."""
+    prices = top.select("[class*=price i]")
+    return any(PRICE.search(e.text) and body.element not in e.ancestors for e in prices)
+
+
+def _has_replies(body: Body, headline: Element | None, root: Element) -> bool:
+    """A reply may be a few words, but unlike a comment it has the markup of the first post."""
+    looks = map(look_of, path_to(body.containers[0]))
+    if (look := next((look for look in looks if look[1]), None)) is None:
         return False
-    parent = common_ancestor(body.alike)
-    paths = (path_to(container) for container in body.alike if container != parent)
+    found = root.select(":is(div, article, section, td, li, blockquote)[class]")
+    return _are_posts([element for element in found if look_of(element) == look], headline)
+
+
+def _are_posts(alike: list[Element], headline: Element | None) -> bool:
+    """In a thread or a listing, each container of prose has an author, date or link of its own."""
+    if len(alike) < 2:
+        return False
+    parent = common_ancestor(alike)
+    paths = (path_to(container) for container in alike if container != parent)
     posts = {path[path.index(parent) - 1] for path in paths}
     if len(posts) < 2 or (headline and headline.tag == "h1" and posts & set(path_to(headline))):
         return False
-    linked_heading = f":is({ANY_HEADING}) a[href]:not([href^='#']), a[href] :is({ANY_HEADING})"
-    marked = sum(bool(post.select_one(linked_heading) or _has_byline(post)) for post in posts)
+    marked = sum(bool(post.select_one(LINKED_HEADING) or has_byline(post)) for post in posts)
     return marked >= max(2, 0.8 * len(posts))
 
 
-def _has_byline(element: Element) -> bool:
+def has_byline(element: Element) -> bool:
     return element.select_one(_BYLINE) is not None or any(
         names.kinds_of_class(named) & names.BYLINE for named in element.select(names.MAY_BE_BYLINE)
     )

@@ -6,8 +6,10 @@ from typing import NamedTuple
 from xxhash import xxh32_intdigest
 
 from gossamer.extract.content.blocks import SEPARATOR, Blocks
+from gossamer.extract.content.measures import PRICE
 
 _LONGEST_SHORT = 80  # bytes
+_LONGEST_PRICE = 30
 _LINK = re.compile(r"\[(?:[^\[\]]|\[[^\]]*\])*\]\([^)]*\)")
 _WORD = re.compile(r"[^\W\d_]{2}")
 _BOLD_LINE = re.compile(r"\*\*[^*\n]+\*\*")
@@ -29,7 +31,7 @@ class KeyedBlock(NamedTuple):
 def keyed_blocks(blocks: Blocks) -> list[KeyedBlock]:
     """A label's key covers what it labels, so "Parameters" stays wherever the parameters differ.
 
-    Code has the key 0, which is never dropped.
+    Code and prices have the key 0, which is never dropped.
     """
     if blocks.content.is_chosen or len(blocks.texts) != len(blocks.markdowns):
         return []
@@ -41,6 +43,7 @@ def keyed_blocks(blocks: Blocks) -> list[KeyedBlock]:
     found: list[KeyedBlock] = []
     following = 0
     sections = [0] * 7  # for each level, the hash of all up to the next heading of that level
+    ends = [0] * 7  # and where in `found` that section ends
     for number in reversed(range(len(pairs))):
         text, markdown = pairs[number]
         data = (text or markdown).encode(errors="ignore")
@@ -49,7 +52,7 @@ def keyed_blocks(blocks: Blocks) -> list[KeyedBlock]:
         is_label, is_short = bool(level), False
         if level:
             key = xxh32_intdigest(data, sections[level])
-        elif "```" in markdown:
+        elif "```" in markdown or _is_price(text):
             key = 0
         elif len(data) <= _LONGEST_SHORT and number >= first_heading and not _is_links(markdown):
             key = xxh32_intdigest(data, following)
@@ -57,7 +60,14 @@ def keyed_blocks(blocks: Blocks) -> list[KeyedBlock]:
             is_short = not is_label and not text.endswith((".", "!", "?", "。"))
         is_prose = len(data) > _LONGEST_SHORT and not is_label and not _is_links(markdown)
         following = own
+        # A label is dropped no sooner than what it labels.
+        if is_label:
+            labelled = found[ends[level] :] if level else found[-1:]
+            key *= all(block.key for block in labelled)
+            is_short = any(block.is_short for block in labelled)
+            is_prose = any(block.is_prose for block in labelled)
         if level:
+            ends[level:] = [len(found) + 1] * (7 - level)
             sections = [(31 * hashed + own) & 0xFFFFFFFF for hashed in sections[:level]] + [0] * (
                 7 - level
             )
@@ -79,6 +89,10 @@ def keyed_blocks(blocks: Blocks) -> list[KeyedBlock]:
         )
         text_end, markdown_end = text_start, markdown_start
     return found[::-1]
+
+
+def _is_price(text: str) -> bool:
+    return len(text) <= _LONGEST_PRICE and bool(PRICE.search(text))
 
 
 def _is_links(markdown: str) -> bool:
