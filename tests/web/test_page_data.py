@@ -127,6 +127,44 @@ def test_metadata_comes_from_any_source(html):
     assert (str(published.date()), str(modified.date())) == ("2020-01-02", "2021-01-02")
 
 
+@pytest.mark.parametrize(
+    ("stated", "shown", "author"),
+    [
+        ("Ann Lee, Senior Staff Writer", "", "Ann Lee"),
+        ("Ann Lee, DailyPost.com", "", "Ann Lee"),
+        ("ann@e.org (Ann Lee)", "", "Ann Lee"),
+        ("Lee, Ann", "", "Lee, Ann"),
+        ("Ann Lee, Bob Roe", "Ann Lee", "Ann Lee, Bob Roe"),
+        ("Ann Lee and Bob Roe", "Ann Lee", "Ann Lee and Bob Roe"),
+        ("Ann Lee Evening Star", "Ann Lee", "Ann Lee"),
+        ("Daily Post", "Ann Lee", "Ann Lee"),
+        ("Daily Post", "2 days ago", "Daily Post"),
+        ("", "Posted by: Ann Lee, March 4, 2021", "Ann Lee"),
+        ("", "By Ann Lee 5 min read", "Ann Lee"),
+        ("", "<b>Ann Lee</b><b class=role>Chief</b>", "Ann Lee"),
+    ],
+)
+def test_an_author_is_only_the_name(stated, shown, author):
+    page = page_of(f"""<meta property=og:site_name content="Daily Post">
+        <meta name=author content="{stated}"><p class=byline>{shown}""")
+    assert page._metadata().author == author
+
+
+@pytest.mark.parametrize(
+    ("html", "published"),
+    [
+        ("<html lang=en-US><time>03/04/2021 9:30</time>", "2021-03-04 09:30"),
+        ("<html lang=en-GB><time>03/04/2021</time>", "2021-04-03 00:00"),
+        ("<time>2021年3月4日 18:30 JST</time>", "2021-03-04 09:30"),
+        ("<time>4 mars 2021 à 10h30</time>", "2021-03-04 10:30"),
+        ("<p class=delivery-date>4 May 2021<input class=date value=2021-03-04>", None),
+    ],
+)
+def test_a_shown_date_is_read_as_its_readers_do(html, published):
+    found = page_of(html)._metadata().published
+    assert (found and f"{found:%Y-%m-%d %H:%M}") == published
+
+
 def test_a_listing_does_not_take_the_metadata_of_its_entries():
     entry = """<article itemscope itemtype=https://schema.org/BlogPosting>
         <h2 itemprop=headline><a href=/{0}>Post {0}</a></h2><b itemprop=author>Ann</b>

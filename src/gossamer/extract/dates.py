@@ -16,10 +16,14 @@ _EARLIEST, _LATEST = date(1000, 1, 1), date(2200, 1, 1)
 _WINDOW = DateExtraction(min_date=_EARLIEST, max_date=_LATEST)
 _UNIX_TIME = re.compile(r"(1\d{9})(?:\d{3})?", re.A)
 _YEAR = re.compile(r"\d{4}")
+_EAST_ASIAN_DAY = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
+# The standard library knows only the zones of North America.
+_ZONES = {"CET": "+0100", "CEST": "+0200", "EET": "+0200", "EEST": "+0300", "BST": "+0100",
+          "MSK": "+0300", "JST": "+0900", "KST": "+0900", "AEST": "+1000", "AEDT": "+1100"}  # fmt: skip
 _CLOCK = re.compile(
-    r"(?<![\d:+])(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
+    r"(?<![\d:+])(?P<hour>[01]?\d|2[0-3])[:h](?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
     r"\s*(?:(?P<half>[AaPp])\.?[Mm]\b\.?)?\s*"
-    r"(?:(?:GMT|UTC|Z)?\s*(?P<offset>[+-][01]\d:?[0-5]\d)|(?P<zone>[A-Z]{3})\b)?"
+    r"(?:(?:GMT|UTC|Z)?\s*(?P<offset>[+-][01]\d:?[0-5]\d)|(?P<zone>[A-Z]{3,4})\b)?"
 )
 
 
@@ -50,6 +54,7 @@ def moment_of(text: str) -> datetime | None:
 
 
 def _from_words(text: str) -> datetime | None:
+    text = _EAST_ASIAN_DAY.sub(r" \1-\2-\3 ", text)
     clock = _CLOCK.search(text)
     day = f"{text[: clock.start()].removesuffix('T')} {text[clock.end() :]}" if clock else text
     if not (found := dates(f"<time>{escape(day)}</time>", _WINDOW)):
@@ -67,7 +72,7 @@ def _since_midnight(clock: re.Match[str]) -> timedelta:
     if clock["half"]:
         hour = hour % 12 + 12 * (clock["half"] in "Pp")
     zone = (clock["offset"] or clock["zone"] or "UTC").replace(":", "")
-    in_zone = parsedate_tz(f"1 Jan 2000 00:00 {zone}")
+    in_zone = parsedate_tz(f"1 Jan 2000 00:00 {_ZONES.get(zone, zone)}")
     offset = (in_zone and in_zone[9]) or 0
     return timedelta(
         hours=hour, minutes=int(clock["minute"]), seconds=int(clock["second"] or 0) - offset

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 from turbohtml import Document, Element
 
+from gossamer.extract.authors import author_among, trimmed
 from gossamer.extract.dates import first_moment, moment_of
 from gossamer.extract.structured import Object, StructuredData, listed, types_of
 from gossamer.web.urls.resolve import resolve
 
 _CANDIDATES = 30  # of each source
-_LONGEST_NAME = 120
 # The types that can be a page's subject, best first. Its publisher, comments and menus are not.
 _SUBJECTS = (
     re.compile(r"Article$|Posting$|^(?:Report|Recipe|HowTo|Question|Product\w*|Dataset)$", re.I),
@@ -50,6 +50,7 @@ _BYLINES = (
     "[class*=byline i] a[href*=author i], [class*=author i] a[href*=author i]",
     ".author, .byline, [class*=byline i], [class$=-author i], [class$=_author i]",
 )
+_AFTER_BYLINE = "br, time, [class*=role i], [class*=job i], [class*=bio i], :is(h2, h3, h4) + p"
 _PUBLISHED = (
     "[itemprop~=datePublished i], time[pubdate], .published, .dt-published",
     "time",
@@ -60,6 +61,10 @@ _MODIFIED = (
     "[class*=updated i], [class*=modified i], [class*=lastmod i], [id*=lastmod i],"
     " [id*=updated i], [id*=modified i], [class*=last-edit i]",
 )
+_OTHER_DATES = (
+    "input:not([type=hidden]), [itemprop=startDate], [itemprop=endDate], [class*=deliver i], [class*=expir i],"
+    " [class*=event-date i]"
+)
 _SAYS_MODIFIED = re.compile(r"updated|modified|lastmod|edited", re.I)
 # The names and dates in these parts of a page belong to comments and to other pages.
 _ASIDE_NAME = re.compile(
@@ -67,9 +72,7 @@ _ASIDE_NAME = re.compile(
     r"|(?:^|\s)(?:sidebar|widget)(?:$|\s)",
     re.I,
 )
-_BEFORE_NAME = re.compile(r"^(?:(?:\w+ )?by|por|par):? |^\w+: ", re.I)
-_AFTER_NAME = re.compile(r" [|•·–—-] .*| (?:on|published|updated|posted)\b(?:.*\d.*| ?$)", re.I)
-_NOT_A_NAME = re.compile(r"https?:|www\.|^[/#@]|^[\W\d]*$|^(?:by|authors?|null|none):?$", re.I)
+_SLASHED_DAY = re.compile(r"\b(0?[1-9]|1[0-2])/(\d\d?)/(\d{4})\b")
 
 
 class Metadata(NamedTuple):
@@ -85,7 +88,7 @@ def metadata_of_pdf(pdf: Any) -> Metadata:
     """`pdf` is a reader of pypdf, which raises exceptions of many kinds for a bad field."""
     found: dict[str, Any] = {}
     with suppress(Exception):
-        found["author"] = _names([str(pdf.metadata.author or "")])
+        found["author"] = author_among([[str(pdf.metadata.author or "")]], ())
     for column, field in (("published", "creation_date"), ("modified", "modification_date")):
         with suppress(Exception):
             found[column] = moment_of(getattr(pdf.metadata, field).isoformat())
@@ -107,9 +110,9 @@ def metadata_of_html(document: Document, url: str, base: str, encoding: str) -> 
     )
     images = (resolve(base, href, encoding) for href in sources.images() if href.strip())
     return Metadata(
-        author=next(filter(None, map(_names, sources.authors())), None),
-        published=first_moment(published),
-        modified=first_moment(modified),
+        author=author_among(sources.authors(), sources.site_names()),
+        published=first_moment(map(sources.unambiguous, published)),
+        modified=first_moment(map(sources.unambiguous, modified)),
         image=next(filter(None, images), None),
     )
 
@@ -135,7 +138,17 @@ class _Sources:
                 else:
                     parts = element.select("[itemprop~=name]") or [element]
                 names = map(_byline_text, parts[:_CANDIDATES])
-                yield [name for name in names if not re.search(r"\d\d", _trimmed(name))]
+                yield [name for name in names if not re.search(r"\d\d", trimmed(name))]
+
+    def site_names(self) -> list[str]:
+        publishers = [n for s in self._subjects for n in self._texts(s.get("publisher"), "name")]
+        return [*self._data.metas.get("og:site_name", ()), *publishers, self._url.split("/")[2]]
+
+    def unambiguous(self, date: str) -> str:
+        """On an American page, 03/04/2021 is in March."""
+        if "/" in date and self._document.select_one("html[lang=en-US i]"):
+            return _SLASHED_DAY.sub(lambda m: f"{m[3]}-{m[1]:0>2}-{m[2]:0>2}", date)
+        return date
 
     def images(self) -> Iterator[str]:
         # OpenGraph comes first, as objects often give a logo or a thumbnail as their image.
@@ -158,6 +171,8 @@ class _Sources:
 
     def shown_dates(self, selectors: Iterable[str], *, are_changes: bool) -> Iterator[str]:
         for element in chain.from_iterable(map(self._own, selectors)):
+            if element.matches(_OTHER_DATES):
+                continue
             inner = element.select_one("time") or element
             marks = " ".join(
                 e.attr(name) or "" for e in (element, inner) for name in ("class", "id", "itemprop")
@@ -232,17 +247,9 @@ def _is_one_of_a_list(element: Element) -> bool:
 
 
 def _byline_text(element: Element) -> str:
-    """The text before any line break or date."""
-    parts = takewhile(lambda node: getattr(node, "tag", "") not in ("br", "time"), element.children)
+    """The text before any line break, date, job title or biography."""
+    parts = takewhile(
+        lambda node: not (isinstance(node, Element) and node.matches(_AFTER_BYLINE)),
+        element.children,
+    )
     return element.attr("content") or "".join(node.text for node in parts)
-
-
-def _trimmed(text: str) -> str:
-    name = " ".join(html.unescape(text[:1000]).split())
-    return _AFTER_NAME.sub("", _BEFORE_NAME.sub("", name)).strip(" ,;|")
-
-
-def _names(texts: Iterable[str]) -> str | None:
-    names = dict.fromkeys(_trimmed(text.encode(errors="replace").decode()) for text in texts)
-    sound = (name for name in names if len(name) <= _LONGEST_NAME and not _NOT_A_NAME.search(name))
-    return "; ".join(sound) or None

@@ -51,9 +51,9 @@ def declared_by(document: Document) -> Declared:
     is_typed = bool(_ARTICLE.search(types))
     is_thread = bool(_THREAD.search(types))
     if is_typed:  # an article may review a product, but it has no form to buy one
-        is_other = "Product" in types and document.select_one(_ORDER_FORM)
+        is_other = bool("Product" in types and document.select_one(_ORDER_FORM))
     else:
-        is_other = _OTHER.search(f"{types} {og_type}") or document.select_one(_SELLS)
+        is_other = bool(_OTHER.search(f"{types} {og_type}") or document.select_one(_SELLS))
     is_article = is_typed or document.select_one(_DATED) is not None
     is_chapter = not is_article and "article" not in og_type and document.select_one(_IN_BOOK)
     title = document.select_one("title")
