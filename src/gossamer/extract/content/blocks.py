@@ -18,8 +18,11 @@ _OUTERMOST = (
     f":not(:is(p, {ANY_HEADING}, ul, ol, li, dl, table, pre, blockquote, a, b, strong, i, em, code,"
     " tt, kbd, samp, s, del, strike, q, var, cite, dfn, summary) *)"
 )
+# The text of these would run into what follows, as in a card that is one link.
+_INSIDE_INLINE = f":is(p, div, {ANY_HEADING}):not(:is(div, section, article, main, li, dd, td, blockquote) > *, pre *)"
 _TEXT = PlainText(layout="strict")
 _TWO_FIELDS = re.compile(r"\w[\w:]\0[\w$£€]")
+_LINE_NUMBER = re.compile(r"line[-_]?(?:no|num)", re.I)
 _BLANK_LINES = re.compile(r"\n(?: *\n){2,}")
 
 
@@ -31,6 +34,26 @@ def _separate_fields(root: Element) -> None:
             continue
         if _TWO_FIELDS.fullmatch(f"{before.text[-2:]}\0{first}") and not field.closest("pre, code"):
             field.insert_before(Text(" "))
+
+
+def _straighten_code(root: Element) -> None:
+    """Highlighters number the lines, and may end them with elements in place of newlines."""
+    for pre in root.select("pre"):
+        for part in pre.select("br, div, :is(span, a)[class*=line]"):
+            if part.tag == "br":
+                part.replace_with(Text("\n"))
+            elif _LINE_NUMBER.search(part.attr("class") or "") and part.text.strip().isdigit():
+                part.extract()
+            elif part.tag == "div":
+                part.tag = "span"
+                after = part.next_sibling
+                if (
+                    after
+                    and after.text[:1] != "\n"
+                    and part.text[-1:] != "\n"
+                    and not part.select_one("br")
+                ):
+                    part.append(Text("\n"))
 
 
 class Blocks:
@@ -46,6 +69,7 @@ class Blocks:
         if content.element.tag in ("td", "th", "tr", "tbody", "li", "dd", "body"):
             content.element.tag = "div"
         straighten_tables(root)
+        _straighten_code(root)
         root.strip_tags("li > p:first-child")
         _separate_fields(root)
         if _MARK in root.text:
@@ -56,6 +80,8 @@ class Blocks:
             block.insert_before(Element("p", None, [Text(_MARK)]))
             if isinstance(after := block.next_sibling, Text) and not after.data.isspace():
                 block.insert_after(Element("p", None, [Text(_MARK)]))
+        for block in root.select(_INSIDE_INLINE):
+            block.insert_after(Text(" "))
         parts = _BLANK_LINES.sub(SEPARATOR, root.to_text(_TEXT)).split(_MARK)
         self.texts = ["", *(part.lstrip("\n").rstrip() for part in parts)]
 

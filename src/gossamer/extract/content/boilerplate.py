@@ -19,7 +19,7 @@ from gossamer.extract.content.measures import (
 )
 
 _LANDMARKS = (
-    "nav, footer:not(blockquote *, figure *), #header, #hd, #ft,"
+    "nav, footer:not(blockquote *, figure *, [class*=footnote], [role^=doc-]), #header, #hd, #ft,"
     " :is(body, body > div) > header:not(:has(h1:not(:has(a))):not(:has(nav))),"
     " aside:not([role^=doc-], [class*=footnote], [class*=admonition], [class*=topic], [role=note],"
     " [class*=callout], [class*=note], [class*=tip], [class*=warning], [class*=caution]),"

@@ -6,7 +6,9 @@ from turbohtml import Element, Text
 
 from gossamer.extract.content.measures import PRICE
 
-_IN_TEXT = re.compile(r"\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]|\$\$(.{1,2000}?)\$\$", re.S)
+_IN_TEXT = re.compile(
+    r"\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]|(?<!\$)\$\$([^$]{1,2000})\$\$(?!\$)", re.S
+)
 _WITH_DELIMITERS = r".//*[text()[contains(., '\(') or contains(., '\[') or contains(., '$$')]]"
 _LITERAL = "pre, code, kbd, samp, tt, script, style, textarea, math"
 _STYLE = re.compile(r"\{\\(?:display|text)style\s*(.*)\}", re.S)

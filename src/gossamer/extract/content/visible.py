@@ -8,7 +8,7 @@ from gossamer.extract.content.measures import ANY_HEADING, size
 
 NO_TEXT = (
     "script:not([type^='math/tex']), style, template, iframe, svg, canvas, select, input, textarea,"
-    " video, audio"
+    " video, audio, rt, rp"
 )
 _HIDDEN = (
     "[hidden], [style*='display:none' i], [style*='display: none' i], dialog:not([open]),"
@@ -104,6 +104,9 @@ def _is_in_sentence(element: Element) -> bool:
 def _is_panel(element: Element, controlled: set[str]) -> bool:
     if element.matches(_PANEL):
         return True
+    # A streamed page sends its slow parts last and hidden, and a script moves them into place.
+    if element.matches("body > div[hidden][id]:not([class], [role], :has(form))"):
+        return element.select_one("h1, p") is not None
     if element.tag == "dialog" or (
         element.select_one("p, pre, td") is None and element.select("a")
     ):
