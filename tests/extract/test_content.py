@@ -124,6 +124,11 @@ def test_a_heading_in_the_banner_stays_unless_it_names_the_site(title, is_kept):
     assert "About" not in text
 
 
+@pytest.mark.parametrize("mains", [1, 2])
+def test_an_unclosed_heading_may_hold_the_main_element(mains):
+    assert "The pump" in page("<h1>Good pumps" + f"<main>{prose('pump')}</main>" * mains).text
+
+
 def test_a_price_is_no_repeat_and_a_heading_goes_no_sooner_than_its_section():
     found = page(f"<h1>Lamp</h1><p>20 €<h2>Returns</h2>{prose('law')}<h2>Use</h2><pre>on()</pre>")
     _, price, returns, paragraph, use, _ = keyed_blocks(found._blocks)

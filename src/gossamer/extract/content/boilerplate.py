@@ -65,7 +65,7 @@ def _items_of(group: list[Element]) -> list[Element]:
     if len({element.text for element in group}) < 2:
         return []
     if len({element.parent for element in group}) == len(group):
-        return [e for e in group if e.tag == "aside" or link_share(e) < 0.5]
+        return [e for e in group if link_share(e) < 0.5 or e.matches(":is(article, li) aside")]
     entries = [e for e in group if e.select_one(LINKED_HEADING) and link_share(e) < 0.5]
     return entries if len(entries) > 2 else []
 

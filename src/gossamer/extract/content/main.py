@@ -56,7 +56,8 @@ def main_content(document: Document, selectors: Selectors, weights: Weights = _W
     if root.tag == "body":
         boilerplate.remove_masthead(root)
     # A page's own title often stands in its banner, or above its main element.
-    if title_block and root not in title_block[0].ancestors:
+    is_outside = bool(title_block) and root not in title_block[0].ancestors
+    if is_outside and set(title_block).isdisjoint(path_to(root)):
         root.insert(0, Element("div", None, title_block))
     return Content(root)
 
