@@ -1,6 +1,7 @@
 """An element's size, its share of links, and its place in the page."""
 
 import re
+from functools import lru_cache
 from typing import cast
 
 from turbohtml import Element, Node
@@ -59,4 +60,9 @@ def look_of(node: object) -> tuple[str, str]:
     """What is the same for the elements that one place in a template makes: tag and first class."""
     if not isinstance(node, Element):
         return "", ""
-    return node.tag, (node.attr("class") or "").strip().partition(" ")[0].translate(_NO_DIGITS)
+    return node.tag, _first_class((node.attr("class") or "")[:500])
+
+
+@lru_cache(maxsize=4096)
+def _first_class(classes: str) -> str:
+    return classes.strip().partition(" ")[0].translate(_NO_DIGITS)
