@@ -4,7 +4,8 @@ import logging
 import os
 import sys
 import time
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO
 
 from gossamer.text import json_text, printable
 
@@ -30,9 +31,18 @@ def say(message: str = "", event: str = "message", **fields: Any) -> None:
         )
     else:
         line = printable(message)
-    # In one write, so that several processes' lines do not mix.
-    sys.stderr.write(line + "\n")
-    sys.stderr.flush()
+    try:
+        # In one write, so that several processes' lines do not mix.
+        sys.stderr.write(line + "\n")
+        sys.stderr.flush()
+    except BrokenPipeError:  # a message that nobody reads must not end the work
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Drops all further output, with that in the buffer, which would fail again at the exit."""
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def event(name: str, **fields: Any) -> None:

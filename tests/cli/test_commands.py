@@ -46,6 +46,7 @@ def test_check_finds_a_damaged_and_a_missing_file(gossamer, serve):
     assert len(gossamer.json("check", status=1)["faults"]) == 1
     warc.unlink()
     assert "no such file" in gossamer.run("check", status=1).stdout
+    assert gossamer.status_without_a_reader("check") == 1
 
 
 def test_seeds_of_another_crawl_are_refused(gossamer, serve):

@@ -109,6 +109,7 @@ def test_a_monitor_heeds_selectors_and_tells_an_error_from_a_change(gossamer, se
     gossamer.crawl(site.url(), "--drop", ".ad")
     listed = gossamer.run("changes", "--exit-code", "--json", status=1).stdout
     assert json.loads(listed)["change"] == "new"
+    assert gossamer.status_without_a_reader(*MONITOR) == 1
     gossamer.crawl("--refresh")
     assert gossamer.run(*MONITOR).stdout == ""
     site.routes["/"] = reply("", 500)

@@ -212,6 +212,7 @@ def test_a_seed_that_gives_no_page_fails_the_check(gossamer, serve):
     site = serve({"/": reply("", 403)})
     done = gossamer.run("check-links", site.url(), status=1)
     assert "HTTP 403 Forbidden" in done.stdout and "no link was checked" in done.stderr
+    assert gossamer.status_without_a_reader("check-links", site.url()) == 1
 
 
 def test_bad_usage_is_explained(gossamer, serve):

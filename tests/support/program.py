@@ -80,6 +80,20 @@ class Gossamer:
         assert done.returncode == status, (done.returncode, done.stdout, done.stderr)
         return done
 
+    def status_without_a_reader(self, *words):
+        """As in `2>&1 | head`. Without a buffer, the first line already fails."""
+        reading, writing = os.pipe()
+        os.close(reading)
+        with os.fdopen(writing, "wb") as pipe:
+            return subprocess.call(
+                [*COMMAND, *map(str, words)],
+                cwd=self.home,
+                env=self.env | {"PYTHONUNBUFFERED": "1"},
+                stdout=pipe,
+                stderr=pipe,
+                timeout=150,
+            )
+
     def python(self, *words, status=0):
         """A script's output."""
         done = subprocess.run(

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from gossamer.api.check import Checked, Repaired
-from gossamer.cli.output import command, show, show_json
+from gossamer.cli.output import command, show, show_json, until_pipe_closes
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.units import plural
 
@@ -12,10 +12,11 @@ _NAMED_FILES = 5
 
 def check(options: Namespace) -> int:
     found = options.crawl.check(repair=options.repair)
-    if options.json:
-        show_json(found)
-    else:
-        _show_result(options.storage, found)
+    with until_pipe_closes():
+        if options.json:
+            show_json(found)
+        else:
+            _show_result(options.storage, found)
     return 0 if found.ok else 1
 
 

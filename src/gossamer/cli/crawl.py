@@ -14,7 +14,7 @@ from gossamer.api.lookup import first_seed
 from gossamer.api.plan import RunOptions
 from gossamer.api.run import Run, nothing_fetched, run_crawl
 from gossamer.cli import summary
-from gossamer.cli.output import command, show, show_json
+from gossamer.cli.output import command, show, show_json, until_pipe_closes
 from gossamer.cli.progress import Display
 from gossamer.errors import UsageError
 from gossamer.inputs.seeds import seeds_from_arguments
@@ -86,14 +86,15 @@ def _run(storage: CrawlStorage, run_options: RunOptions, options: Namespace) -> 
         seed = first_seed(db)
     if is_json():
         say(summary.headline(run.status), "finished", **asdict(run.status))
-    if options.json:
-        show_json(run.status)
-    elif storage.engine == "none" and not options.quiet:
-        show(
-            f"The crawl is ready. Start workers on any machine with:\n  {command(storage, 'worker')}"
-        )
-    elif not options.quiet:
-        _summarise(storage, run, seed.url)
+    with until_pipe_closes():
+        if options.json:
+            show_json(run.status)
+        elif storage.engine == "none" and not options.quiet:
+            show(
+                f"The crawl is ready. Start workers on any machine with:\n  {command(storage, 'worker')}"
+            )
+        elif not options.quiet:
+            _summarise(storage, run, seed.url)
     if display.signal:
         return 130 if display.signal == signal.SIGINT else 128 + display.signal
     if problem := storage.engine != "none" and nothing_fetched(run, seed):

@@ -14,7 +14,7 @@ from gossamer.api.advice import cause_of
 from gossamer.api.keywords import ACCESS, read_options
 from gossamer.api.links import run
 from gossamer.api.links.report import Finding, Use
-from gossamer.cli.output import show, show_json
+from gossamer.cli.output import show, show_json, until_pipe_closes
 from gossamer.cli.progress import Display
 from gossamer.log import say, warn
 from gossamer.model.outcomes import Cause
@@ -59,12 +59,13 @@ def check_links(options: Namespace) -> int:
         report = run.check_links(places, run_options, display)
     broken = [finding for finding in report.findings if finding.result == "broken"]
     unchecked = [finding for finding in report.findings if finding.result != "broken"]
-    if options.json:
-        for finding in report.findings:
-            show_json(finding)
-    else:
-        _show_broken(broken)
-        _show_unchecked(unchecked if not options.quiet or not report.pages else [])
+    with until_pipe_closes():
+        if options.json:
+            for finding in report.findings:
+                show_json(finding)
+        else:
+            _show_broken(broken)
+            _show_unchecked(unchecked if not options.quiet or not report.pages else [])
     if display.signal:
         say("The check was stopped, so there may be more.")
         return 128 + display.signal
@@ -73,11 +74,12 @@ def check_links(options: Namespace) -> int:
             hint = "; --ignore nofollow reads on" * (advice.cause == Cause.NOFOLLOW)
             warn(f"gossamer: some pages were not read. {cause_of(advice)}{hint}")
     if not options.quiet:
-        (say if options.json else show)(
-            f"{len(broken):,} broken, {len(unchecked):,} could not be checked;"
-            f" {plural(report.targets, 'URL')} linked from {plural(report.pages, 'page')},"
-            f" in {format_duration(time.monotonic() - began)}."
-        )
+        with until_pipe_closes():
+            (say if options.json else show)(
+                f"{len(broken):,} broken, {len(unchecked):,} could not be checked;"
+                f" {plural(report.targets, 'URL')} linked from {plural(report.pages, 'page')},"
+                f" in {format_duration(time.monotonic() - began)}."
+            )
     if not report.pages:
         say("gossamer: no HTML page could be read, so no link was checked", "error")
     return 1 if broken or not report.pages else 0

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gossamer.api.diffs import PageDiff
-from gossamer.cli.output import show, show_json
+from gossamer.cli.output import show, show_json, until_pipe_closes
 from gossamer.errors import GossamerError, UsageError, describe
 from gossamer.log import say
 from gossamer.units import plural
@@ -16,20 +16,20 @@ _SHOWN_LINES = {"changed": 200, "new": 15, "gone": 15}
 def report(options: Namespace) -> int:
     if options.follow:
         raise UsageError("--follow never ends, so it goes with neither --diff nor --exit-code")
+    counts: Counter[str] = Counter()
     try:
-        count = _show_changes(options)
-    except BrokenPipeError:
-        raise
+        with until_pipe_closes():
+            _show_changes(options, counts)
     except (GossamerError, OSError) as error:
         if not options.exit_code:
             raise
         say(f"gossamer: {describe(error)}", "error")
         return 2  # as in diff(1), since 1 stands for a change
-    return 1 if count and options.exit_code else 0
+    return 1 if counts and options.exit_code else 0
 
 
-def _show_changes(options: Namespace) -> int:
-    counts: Counter[str] = Counter()
+def _show_changes(options: Namespace, counts: Counter[str]) -> None:
+    """Counts each page before it is shown, as the pipe may close."""
     first_with: dict[int, str] = {}
     for page in options.crawl.diffs(options.since):
         counts[page.change] += 1
@@ -44,7 +44,6 @@ def _show_changes(options: Namespace) -> int:
             show(f"        the same change as {first}" if is_repeat else _shortened(page))
     if counts and options.diff and not options.json:
         show(", ".join(f"{counts[k]:,} {k}" for k in ("new", "changed", "gone") if counts[k]) + ".")
-    return counts.total()
 
 
 def _edits(page: PageDiff) -> Iterator[str]:

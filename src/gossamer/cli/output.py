@@ -4,15 +4,27 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
+from gossamer.log import discard
 from gossamer.settings import DEFAULT_DIR
 from gossamer.text import json_text, printable
 
 if TYPE_CHECKING:
     from gossamer.table.crawl_storage import CrawlStorage
+
+
+@contextmanager
+def until_pipe_closes() -> Iterator[None]:
+    """Skips the rest of the block if the reader has gone, so the exit status can still be given."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        discard(sys.stdout)
 
 
 def show(text: str = "") -> None:
