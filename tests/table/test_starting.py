@@ -8,6 +8,7 @@ from gossamer.table.cluster import claims
 from gossamer.table.crawl import inbox, starting
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
+from gossamer.table.queries import untaken_seeds
 from gossamer.web.urls.sites import site_id
 
 
@@ -19,6 +20,18 @@ def test_the_head_of_a_long_list_is_crawled_first(tmp_path):
         assert starting.add_seeds(db, meta.sites(db), seeds) == 0
         first = claims.FreeSites(db, 2000, "default", due=False).found()
     assert {free.site for free in first} == set(map(site_id, names[:2000]))
+
+
+@pytest.mark.parametrize("taken", [0, 1, 9])
+def test_untaken_seeds_are_counted_early_and_late_in_a_crawl(tmp_path, taken):
+    names = [f"site-{number}.org" for number in range(10)]
+    seeds = [parse_seed(f"{name}/{path}", trusted=False).link() for name in names for path in "ab"]
+    with closing(CrawlStorage(str(tmp_path)).open_table(create=True)) as db:
+        starting.add_seeds(db, meta.sites(db), seeds)
+        ids = list(map(site_id, names))
+        db.among("UPDATE sites SET released_at = 1 WHERE id IN", ids[: taken + 1])
+        db.among("DELETE FROM inbox WHERE site IN", ids[:taken])
+        assert untaken_seeds.count(db) == (2 * taken, 20 - 2 * taken)
 
 
 def test_a_site_at_its_budget_is_not_loaded_again_until_that_is_raised(gossamer, serve):

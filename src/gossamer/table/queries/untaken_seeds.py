@@ -10,6 +10,7 @@ UNTAKEN = (
     "(SELECT 1 FROM inbox WHERE site = seeds.site LIMIT 1) IS NOT NULL"
     " AND (SELECT 1 FROM urls WHERE site = seeds.site AND key = seeds.key) IS NULL"
 )
+_EVER_LEASED = "SELECT id FROM sites WHERE lease IS NOT NULL OR released_at IS NOT NULL"
 
 
 class SeedCounts(NamedTuple):
@@ -20,12 +21,22 @@ class SeedCounts(NamedTuple):
 
 
 def count(db: Database) -> SeedCounts:
-    """Reads every seed, unless all inboxes are empty. Then both counts are 0."""
-    if not db.everywhere("SELECT 1 FROM inbox LIMIT 1"):
+    """If all inboxes are empty, both counts are 0.
+
+    A look-up for each seed is slow. Early in a crawl few sites have had a worker, and later few
+    have an inbox, so only the seeds of the smaller group are looked up.
+    """
+    if not (batches := db.total("SELECT count(*) FROM inbox")):
         return SeedCounts()
-    rows = db.everywhere(f"SELECT count(*), count(CASE WHEN {UNTAKEN} THEN 1 END) FROM seeds")
-    total, untaken = map(sum, zip(*rows, strict=True))
-    return SeedCounts(taken=total - untaken, untaken=untaken)
+    is_early = 2 * batches > db.total("SELECT sites FROM crawl")
+    sites = _EVER_LEASED if is_early else "SELECT site FROM inbox"
+    rows = db.everywhere(
+        "SELECT (SELECT count(*) FROM seeds), count(*) FROM seeds"
+        f" WHERE site IN ({sites}) AND {'NOT' * is_early} ({UNTAKEN})"
+    )
+    total, found = map(sum, zip(*rows, strict=True))
+    taken = found if is_early else total - found
+    return SeedCounts(taken=taken, untaken=total - taken)
 
 
 def by_site(db: Database, sites: Sequence[int]) -> dict[int, int]:
