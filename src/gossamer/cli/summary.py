@@ -78,4 +78,5 @@ def _counts(counts: Mapping[str, int]) -> str:
 def outlook(state: Progress) -> str:
     time = f", {format_duration(round(state.seconds_left))} left" if state.seconds_left else ""
     paused = f"{state.paused:,} on paused sites; " if state.paused else ""
-    return f"{paused}about {state.predicted:,} in all{time}"
+    is_limited = state.predicted < state.fetched + state.failed + state.waiting
+    return f"{paused}about {state.predicted:,} {'within --max-pages' if is_limited else 'in all'}{time}"
