@@ -22,7 +22,7 @@ HOME = """<!DOCTYPE html>\r\n<html><head><base href="/docs/"><title>Home</title>
 <body><h1 style="border-image: url(&quot;/i/a b.png&quot;)">Home</h1><p class=masked>Text
 <picture><source srcset="/i/w,1.png 1x,/i/w2.png 2x"><img src=/i/moved.png></picture>
 <noscript><img src=/i/plain.png></noscript><template><img src=/i/later.png></template>
-<svg><use id=icon xlink:href="/sprite.svg#i"/></svg><iframe srcdoc="<img src=/i/plain.png>"></iframe>
+<svg><use id=icon xlink:href="/sprite.svg#i"/></svg><iframe srcdoc="<img src=/i/inner.png>"></iframe>
 <script>written = '<a href="guide">'</script>
 <a id=guide href="guide?utm_source=x#top">a</a><a id=moved href=/old#lost>b</a><a id=loop href=/loop>c</a>
 <a id=missing href=/missing#x>d</a><a id=outside href=//elsewhere.invalid/>e</a>
@@ -30,6 +30,7 @@ HOME = """<!DOCTYPE html>\r\n<html><head><base href="/docs/"><title>Home</title>
 STYLES = """@import url(/css/more.css); /* url(/no.png) */ @namespace x url(http://x.invalid/);
 @font-face { font-family: F; src: url('/f/a.eot?#iefix') format("eot") }
 .masked { mask-image: url(/sprite.svg); background: url(/i/\\62 g.png) }"""
+JAPANESE = "<meta charset=shift_jis><title>日本語</title><link rel=stylesheet href=jp.css>"
 ODD = [
     "/docs/guide/part",
     "/docs/Guide",
@@ -46,7 +47,7 @@ ODD = [
 def test_a_mirror_works_from_disk_without_a_network(gossamer, serve):
     cdn = serve({"/lib.js?v=1": reply(b"word = '\xe9'", type="text/javascript; charset=latin1")})
     others = ["/jp", "/refresh", "/header", "/x.xhtml", "/raw.html", "/docs/", "/docs/index.html"]
-    images = ["set", "a%20b", "w,1", "w2", "plain", "later", "bg", "real"]
+    images = ["set", "a%20b", "w,1", "w2", "plain", "later", "bg", "real", "%C3%A9", "inner"]
     xhtml = """<?xml version="1.0" encoding="iso-8859-1"?><html xmlns="http://www.w3.org/1999/xhtml">
         <head><title>\xe9</title><script src="/m.js"/></head><body><img src="/i/bg.png"/></body></html>"""
     site = serve(
@@ -54,7 +55,8 @@ def test_a_mirror_works_from_disk_without_a_network(gossamer, serve):
             "/": reply(HOME.replace("CDN", cdn.origin).encode() + links(*ODD, *others)),
             "/load.php?m=a&only=styles": reply(STYLES, type="text/css"),
             "/css/more.css": reply(
-                b'@charset "iso-8859-1"; h1::after { content: "\xe9" }', type="text/css"
+                b'@charset "iso-8859-1"; h1::after { content: "\xe9"; background: url(/i/\xe9.png) }',
+                type="text/css",
             ),
             "/m.js": reply("window.fromModule = 1", type="text/javascript"),
             "/app.webmanifest": reply("{}", type="application/manifest+json"),
@@ -68,7 +70,8 @@ def test_a_mirror_works_from_disk_without_a_network(gossamer, serve):
             "/older": redirect("/docs/guide#part", 307),
             "/loop": redirect("/loop2"),
             "/loop2": redirect("/loop"),
-            "/jp": reply("<meta charset=shift_jis><title>日本語</title>".encode("shift_jis")),
+            "/jp": reply(JAPANESE.encode("shift_jis")),
+            "/jp.css": reply('body::after { content: "画" }'.encode("shift_jis"), type="text/css"),
             "/refresh": reply("<meta http-equiv=refresh content=\"0;URL='/jp'\">"),
             "/header": reply("<p>Wait", 200, "Refresh: 0; url=/jp"),
             "/x.xhtml": reply(xhtml.encode("latin-1"), type="application/xhtml+xml"),
@@ -116,6 +119,7 @@ def test_a_mirror_works_from_disk_without_a_network(gossamer, serve):
             tab.goto(hrefs[path])
             tab.wait_for_url(hrefs["/jp"])
             assert tab.title() == "日本語"
+        assert tab.evaluate('getComputedStyle(document.body, "::after").content') == '"画"'
         assert failed == []
 
 

@@ -46,6 +46,7 @@ def test_finds_each_fault_of_a_site_and_nothing_else(gossamer, serve, temporary)
     fine += "mailto:a@b.c", "javascript:go()", "tel:1", "/outside#there", "skipped", "closed"
     faults = "gone", "gone#part", "a#no", "#no", "moved#no", "loop", "to-gone", "stub-to-gone"
     faults += "/outside-gone", "/outside#no", "to-outside", "http://bad host/", "6.zip", "nowhere"
+    faults += "header-to-gone", "header#no", "drawing.svg", "jp"
     downloads = [f"/d/File:{number}.ogg" for number in range(7)]
     head = """<link rel=stylesheet href=s.css><script src=no.js></script>
         <img src=ok.png srcset="ok.png 1x, no-2x.png 2x"><img src=no.png alt="A cat">
@@ -65,6 +66,12 @@ def test_finds_each_fault_of_a_site_and_nothing_else(gossamer, serve, temporary)
             "/d/anchored": redirect("a#id"),
             "/d/stub": reply(refresh("0; url=a")),
             "/d/stub-to-gone": reply(refresh("0; url=gone")),
+            "/d/header": reply("", 200, "Refresh: 0; url=a"),
+            "/d/header-to-gone": reply("", 200, "Refresh: 0; url=gone"),
+            "/d/drawing.svg": reply('<svg><a href="no-node"><image href="no-part.png"/></a></svg>', type="image/svg+xml"),
+            "/d/jp": reply('<meta charset=sjis><link rel=stylesheet href=jp.css>日本<iframe srcdoc="<img src=no-inner.png>">'.encode("sjis"), type="text/html"),
+            "/d/jp.css": reply("a { background: url(画.png) }".encode("sjis"), type="text/css"),
+            "/d/%E7%94%BB.png": PNG,
             "/d/slides": reply(refresh("5; url=slides2")),
             "/d/slides2": reply(refresh("5; url=slides")),
             "/d/loop": redirect("loop2"),
@@ -84,10 +91,12 @@ def test_finds_each_fault_of_a_site_and_nothing_else(gossamer, serve, temporary)
     found = check(gossamer, site.url("/d/"), "--exclude", "skipped")
     missing = "gone", "to-gone", "stub-to-gone", "to-outside", "6.zip", "no.js", "no.png", "listed"
     missing += "no-2x.png", "no.webm", "no-bg.png", "no.woff2?", "behind-gone"
+    missing += "header-to-gone", "no-node", "no-part.png", "no-inner.png"
     assert results(found, site.origin) == {
         **{f"/d/{name}": ("broken", "http") for name in missing},
         **dict.fromkeys(
-            ("/d/a#no", "/d/#no", "/d/moved#no", "/outside#no"), ("broken", "fragment")
+            ("/d/a#no", "/d/#no", "/d/moved#no", "/d/header#no", "/outside#no"),
+            ("broken", "fragment"),
         ),
         "/outside-gone": ("broken", "http"),
         **dict.fromkeys(("/d/loop", "/d/nowhere"), ("broken", "redirect")),

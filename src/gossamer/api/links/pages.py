@@ -10,6 +10,7 @@ from turbohtml import Document
 
 from gossamer.extract.barriers import PageEvidence
 from gossamer.extract.page import Page
+from gossamer.fetch.head import escape_raw_bytes
 from gossamer.model.captures import Capture
 from gossamer.model.outcomes import Cause
 from gossamer.model.urls import Kind
@@ -20,6 +21,7 @@ from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CaptureReader
 from gossamer.web import media
 from gossamer.web.html import references
+from gossamer.web.html.asset_encodings import PageEncodings, css_text
 from gossamer.web.html.dom import parse_html
 from gossamer.web.html.parse import within_tag_limit
 from gossamer.web.html.references import Reference
@@ -35,7 +37,7 @@ class Outline(NamedTuple):
 
     ids: set[str]
     has_scripts: bool
-    redirects: bool  # by a meta tag, at once
+    redirects: bool  # by a refresh, at once
     barrier: Cause | None
 
 
@@ -54,6 +56,7 @@ class StoredPages:
         self._captures: dict[int, StoredCapture] = {}
         self._references: dict[str, bytes] = {}
         self._outlines: dict[int, bytes] = {}
+        self._encodings = PageEncodings()
 
     def read_new(self, is_stopped: Callable[[], bool]) -> Iterator[tuple[Capture, Reference]]:
         """Yields the links of what was stored since the last call, with their source."""
@@ -87,7 +90,7 @@ class StoredPages:
         if not stored or stored.capture.mime not in media.HTML_TYPES:
             return None
         if key not in self._outlines:
-            self._parse(stored)
+            self._parse(key, self._reader.page(stored))
         return msgspec.msgpack.decode(zlib.decompress(self._outlines[key]), type=Outline)
 
     def _references_in(self, stored: StoredCapture) -> list[Reference]:
@@ -98,24 +101,38 @@ class StoredPages:
             self.own_pages.add(capture.url)
             self.own_origins.add(origin_of(capture.url))
             self._own_sites.add(capture.site)
-            return references.references_of_page(self._parse(stored), capture.url)
+            page = self._reader.page(stored)
+            document = self._parse(capture.key, page)
+            self._encodings.note(capture.url, page.body, (document.encoding or "utf-8").lower())
+            return references.references_of_page(document, capture.url, _refresh(page))
+        if capture.kind == Kind.PAGE and capture.mime == media.SVG_TYPE:
+            return references.references_of_page(_document(self._reader.page(stored)), capture.url)
         if capture.mime == "text/css" and capture.site in self._own_sites:
-            return references.references_of_css(self._reader.page(stored).html, capture.url)
+            page = self._reader.page(stored)
+            css = css_text(page.body, _charset(page), self._encodings.around(capture.url))
+            return references.references_of_css(css, capture.url)
         return []
 
-    def _parse(self, stored: StoredCapture) -> Document:
-        page = self._reader.page(stored)
-        document = parse_html(*as_html(within_tag_limit(page.body), _charset(page), page.mime))
+    def _parse(self, key: int, page: Page) -> Document:
+        document = _document(page)
         may_be_barrier = len(page.body) < _SMALL_PAGE or page.status >= 400
-        self._outlines[stored.capture.key] = _packed(
+        self._outlines[key] = _packed(
             Outline(
                 ids=references.ids_of(document),
                 has_scripts=scripts_of(page.body) is not None,
-                redirects=references.redirects_at_once(document),
+                redirects=references.redirects_at_once(document, _refresh(page)),
                 barrier=PageEvidence(page).barrier if may_be_barrier else None,
             )
         )
         return document
+
+
+def _document(page: Page) -> Document:
+    return parse_html(*as_html(within_tag_limit(page.body), _charset(page), page.mime))
+
+
+def _refresh(page: Page) -> str:
+    return escape_raw_bytes(page.headers.get("refresh", "").partition("\n")[0])
 
 
 def _charset(page: Page) -> str | None:

@@ -1,6 +1,5 @@
 """The bytes of a mirror's files. Text becomes UTF-8, as no header names its encoding on disk."""
 
-import re
 from codecs import BOM_UTF8
 from html import escape
 
@@ -8,14 +7,21 @@ from gossamer.jobs.mirror.layout import File, Layout
 from gossamer.jobs.mirror.markup import rewrite_html, rewrite_xml
 from gossamer.jobs.mirror.references import References, relative
 from gossamer.web import media, xml
-from gossamer.web.html import charsets, css
+from gossamer.web.html import css
+from gossamer.web.html.asset_encodings import (
+    CHARSET_RULE,
+    PageEncodings,
+    css_text,
+    encoding_of,
+    text_of,
+)
 from gossamer.web.html.parse import read_page, within_tag_limit
 
-_CHARSET_RULE = re.compile(r'\A@charset "([^"]*)";')
 
-
-def rewritten(file: File, layout: Layout, missing: set[str]) -> bytes | None:
-    """None for a file that stays as it was served."""
+def rewritten(
+    file: File, layout: Layout, missing: set[str], encodings: PageEncodings
+) -> bytes | None:
+    """None for a file that stays as it was served. Pages must come first, to fill `encodings`."""
     source = file.source
     is_css, is_xml = file.path.lower().endswith(".css"), source.mime in media.XML_PAGE_TYPES
     is_script = source.mime.endswith("script") and file.path.lower().endswith("js")
@@ -25,37 +31,24 @@ def rewritten(file: File, layout: Layout, missing: set[str]) -> bytes | None:
     body = source.file.read_bytes()
     if source.mime == "text/html":
         encoding = read_page(within_tag_limit(body), source.charset).encoding
+        encodings.note(source.url, body, encoding)
         references = References(layout, file, encoding, missing)
-        return rewrite_html(_text(body, encoding), references, source.refresh).encode()
+        return rewrite_html(text_of(body, encoding), references, source.refresh).encode()
     if is_xml:
         body = xml.narrowed(body)
-        encoding = _encoding_of(body, xml.encoding_of(body, source.charset))
+        encoding = encoding_of(body, xml.encoding_of(body, source.charset))
         references = References(layout, file, encoding, missing)
-        text = _text(body, encoding)
+        text = text_of(body, encoding)
         # A compressed drawing is no markup.
         return rewrite_xml(text, references).encode() if text.lstrip()[:1] == "<" else None
     if is_css:
-        rule = _CHARSET_RULE.match(body[:100].decode("latin-1"))
-        text = _text(body, _encoding_of(body, source.charset or (rule[1] if rule else None)))
+        text = css_text(body, source.charset, encodings.around(source.url))
         text = css.with_urls(text, References(layout, file, "utf-8", missing).in_css)
-        return _CHARSET_RULE.sub('@charset "utf-8";', text).encode()
-    if (encoding := _encoding_of(body, source.charset)) == "utf-8" or body.isascii():
+        return CHARSET_RULE.sub('@charset "utf-8";', text).encode()
+    encoding = encoding_of(body, source.charset, encodings.around(source.url))
+    if encoding == "utf-8" or body.isascii():
         return None
-    return BOM_UTF8 + _text(body, encoding).encode()
-
-
-def _encoding_of(body: bytes, charset: str | None) -> str:
-    if given := charsets.given_encoding(body, charset):
-        return given
-    return "utf-8" if _is_utf8(body) else charsets.detected_encoding(body, _is_utf8)
-
-
-def _is_utf8(body: bytes) -> bool:
-    return body.decode(errors="ignore").encode() == body
-
-
-def _text(body: bytes, encoding: str) -> str:
-    return charsets.as_utf8(body, encoding).decode().removeprefix("\ufeff")
+    return BOM_UTF8 + text_of(body, encoding).encode()
 
 
 def entry_page(starts: list[File]) -> bytes:

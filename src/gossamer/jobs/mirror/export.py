@@ -19,6 +19,7 @@ from gossamer.table.db import meta
 from gossamer.table.queries.seed_keys import seed_keys
 from gossamer.units import plural
 from gossamer.web import media
+from gossamer.web.html.asset_encodings import PageEncodings
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import authority_of
 
@@ -36,10 +37,10 @@ def write_mirror(session: Session, ids: Relation, folder: Path) -> int:
     sources = {key_of(source.url): source for source in _sources(session, ids, bodies)}
     layout = Layout(sources.values(), dict(_redirects(session)), settings.drop_param)
     missing: set[str] = set()
-    as_served = []
-    for file in layout.files:
+    as_served, encodings = [], PageEncodings()
+    for file in sorted(layout.files, key=lambda file: file.source.mime != "text/html"):
         (folder / file.path).parent.mkdir(parents=True, exist_ok=True)
-        if (content := rewritten(file, layout, missing)) is None:
+        if (content := rewritten(file, layout, missing, encodings)) is None:
             as_served.append(file)
         else:
             (folder / file.path).write_bytes(content)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gossamer.web.html.css import urls_in
+from gossamer.web.html.parse import SRCDOC_NESTING, rebased, within_tag_limit
 
 if TYPE_CHECKING:
     from turbohtml import Document, Element
@@ -32,7 +33,7 @@ def assets_of_html(body: bytes, charset: str | None) -> Iterator[str]:
     return (href for _, href in asset_uses(parse_html(body, charset)))
 
 
-def asset_uses(document: "Document") -> Iterator[tuple["Element", str]]:
+def asset_uses(document: "Document", depth: int = 0) -> Iterator[tuple["Element", str]]:
     """Each asset's href, with the element that names it."""
     for selector, attribute in _SOURCES:
         for element in document.select(selector):
@@ -46,6 +47,17 @@ def asset_uses(document: "Document") -> Iterator[tuple["Element", str]]:
         css = element.text if element.tag == "style" else element.attr("style") or ""
         for href in assets_of_css(css):
             yield element, href
+    for frame in document.select("iframe[srcdoc]") if depth < SRCDOC_NESTING else ():
+        yield from ((frame, href) for href in _assets_of_frame(frame, depth + 1))
+
+
+def _assets_of_frame(frame: "Element", depth: int) -> Iterator[str]:
+    from gossamer.web.html.dom import parse_html
+
+    document = parse_html(within_tag_limit((frame.attr("srcdoc") or "").encode()), "utf-8")
+    base = document.select_one("base[href]")
+    for _, href in asset_uses(document, depth):
+        yield href if base is None else rebased(href, base.attr("href") or "")
 
 
 def assets_of_css(css: str) -> Iterator[str]:

@@ -160,7 +160,7 @@ def other_links(
             page = read_page(within_tag_limit(attributes["srcdoc"].encode()), "utf-8", depth + 1)
             for href, anchor in page.links.items():
                 rel = "nofollow" if href in page.nofollow_hrefs else None
-                yield _rebased(href, page.base) if page.base else href, anchor, rel
+                yield rebased(href, page.base) if page.base else href, anchor, rel
 
 
 def _add_other_links(
@@ -177,7 +177,7 @@ def _add_other_links(
                 nofollow_hrefs.add(href)
 
 
-def _rebased(href: str, base: str) -> str:
+def rebased(href: str, base: str) -> str:
     """Applies a srcdoc's own base, which may itself be relative to the page around it."""
     href, base = href.strip(), base.strip()
     if not _ROOTED.match(href) and not _ROOTED.match(base):

@@ -24,11 +24,14 @@ class Reference(NamedTuple):
     anchor: str
 
 
-def references_of_page(document: Document, url: str) -> list[Reference]:
+def references_of_page(document: Document, url: str, refresh: str = "") -> list[Reference]:
+    """`refresh` is the page's Refresh header, to which no base applies."""
     encoding, base = (document.encoding or "utf-8").lower(), document.select_one("base[href]")
+    header = read_refresh(refresh)
+    in_header = _resolved([(header.href, "", True)], url, encoding) if header else []
     if base is not None:
         url = resolve(url, base.attr("href") or "", encoding) or url
-    return _resolved(_named_in(document), url, encoding)
+    return in_header + _resolved(_named_in(document), url, encoding)
 
 
 def references_of_css(css: str, url: str) -> list[Reference]:
@@ -41,8 +44,8 @@ def ids_of(document: Document) -> set[str]:
     return ids | {element.attr("name") or "" for element in document.select("a[name]")}
 
 
-def redirects_at_once(document: Document) -> bool:
-    refreshes = (read_refresh(content) for content in _refreshes(document))
+def redirects_at_once(document: Document, header: str) -> bool:
+    refreshes = map(read_refresh, [header, *_refreshes(document)])
     return any(refresh and refresh.href and not refresh.seconds for refresh in refreshes)
 
 

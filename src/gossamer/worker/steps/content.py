@@ -1,7 +1,7 @@
 """Reads what the crawl needs from a response's body: links, robots directives and a fingerprint."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -13,6 +13,7 @@ from gossamer.model.rendering import Rendering
 from gossamer.model.urls import Flag, Kind, Link
 from gossamer.web import media
 from gossamer.web.html import assets
+from gossamer.web.html.asset_encodings import css_text
 from gossamer.web.html.fingerprint import fingerprint, words_of
 from gossamer.web.html.parse import ParsedHtml, Refresh, read_page, read_refresh, within_tag_limit
 from gossamer.web.html.xhtml import as_html
@@ -175,8 +176,7 @@ class ContentReader:
         elif link.kind == Kind.SITEMAP:
             found.problem = _NO_SITEMAP
         elif self._with_assets and _has_imports(found.mime):
-            find = assets.assets_of_css if found.mime == "text/css" else assets.assets_of_script
-            found.assets = list(islice(find(body.decode(errors="replace")), limits.LINKS_PER_PAGE))
+            found.assets = list(islice(_imports(found.mime, body, charset), limits.LINKS_PER_PAGE))
 
     def _read_rendering(
         self, found: ParseResult, url: str, rendering: Rendering, limit: int
@@ -245,6 +245,12 @@ def _listing_in(url: str, mime: str, body: bytes) -> Sitemap | None:
 
 def _has_imports(mime: str) -> bool:
     return mime == "text/css" or mime.endswith("script")
+
+
+def _imports(mime: str, body: bytes, charset: str | None) -> Iterable[str]:
+    if mime == "text/css":  # its page is not at hand, and a guess at the encoding is slow
+        return assets.assets_of_css(css_text(body, charset, inherited="utf-8"))
+    return assets.assets_of_script(body.decode(errors="replace"))
 
 
 def _fingerprint_of(mime: str, body: bytes) -> int:
