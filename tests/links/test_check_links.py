@@ -217,6 +217,12 @@ def test_a_limit_leaves_pages_unchecked_but_not_the_assets_of_those_read(gossame
     }
 
 
+def test_a_site_behind_nofollow_does_not_pass_in_silence(gossamer, serve):
+    home = reply(b"<meta name=robots content=nofollow>" + links("/a", "/b", "/c"))
+    site = serve({"/": home, **dict.fromkeys(("/a", "/b", "/c"), page("/gone"))})
+    assert "--ignore nofollow" in gossamer.run("check-links", site.url(), "--delay", 0).stderr
+
+
 def test_a_seed_that_gives_no_page_fails_the_check(gossamer, serve):
     site = serve({"/": reply("", 403)})
     done = gossamer.run("check-links", site.url(), status=1)

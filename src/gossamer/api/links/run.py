@@ -22,6 +22,7 @@ from gossamer.settings import LINK_CHECK_DEFAULTS, LINK_CHECK_SETTINGS, Settings
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
+from gossamer.table.outcome.diagnosis import diagnosis
 from gossamer.table.queries import failures
 from gossamer.table.queries.status import limit_reached
 from gossamer.web.rules.scope import LinkRules
@@ -44,6 +45,7 @@ class _Check(Watcher):
 
     def __init__(self, storage: CrawlStorage, user: Watcher, exits: ExitStack) -> None:
         self._storage, self._user, self._exits = storage, user, exits
+        self.doubts: list[Advice] | None = None
 
     def say(self, message: str) -> None:
         self._user.say(message)
@@ -60,6 +62,8 @@ class _Check(Watcher):
         self.stop = self._user.stop
 
     def add_work(self, db: Database) -> bool:
+        if self.doubts is None:  # once the targets are queued, none looks left out any more
+            self.doubts, _, _ = diagnosis(self.db, self._storage)
         self.read_pages()
         return not self._user.stop and self.targets.queue_missing()
 
@@ -91,11 +95,12 @@ def check_links(places: Sequence[str], run_options: RunOptions, watcher: Watcher
         judge = Judge(db, pages, folders, _STOPPED if watcher.stop else limit)
         collector = Findings(pages, targets, judge, folders)
         findings = collector.collect(_unlinked(db, seeds, targets))
+        advice = [*(check.doubts or ()), *run.status.advice]
         return LinkReport(
             findings=[finding for finding in findings if finding.detail != _STOPPED],
             pages=len(set(map(collector.name_of, pages.own_pages))),
             targets=len(pages.fragments),
-            advice=run.status.advice,
+            advice=list({one.cause: one for one in advice}.values()),
         )
 
 
