@@ -27,6 +27,7 @@ def test_a_monitor_shows_each_kind_of_change_and_is_otherwise_silent(gossamer, s
     changing = {
         "/title": (html("Old"), html("New\x1b[2J")),
         "/text": (html(more="<p>5 euros"), html(more="<p>6 euros" + links("/fresh").decode())),
+        "/span": [html(more=f"<p>It takes {n} days. Edited {n} days ago") for n in (2, 3)],
         "/menu1": (html(), html(menu="Sale")),
         "/menu2": (html("Two"), html("Two", menu="Sale")),
         "/denied": (html(), reply("No", 403)),
@@ -41,6 +42,7 @@ def test_a_monitor_shows_each_kind_of_change_and_is_otherwise_silent(gossamer, s
     }
     quiet = {
         "/quiet": (html(more="<p>At 10:41"), html(more="<p>At 11:02<!-- new -->")),
+        "/age": [html(more=f"<p>Edited {age}.") for age in ("just now", "about 1 hour, 5 min ago")],
         "/order": (data('{"a":1,"b":2}'), data('{"b": 2, "a": 1}')),
         "/token": [redirect(f"/quiet?state={n * 32}1", 302) for n in "ab"],
         "/broken": (reply("", 404), reply("Other words", 404)),
@@ -81,7 +83,7 @@ def test_a_monitor_shows_each_kind_of_change_and_is_otherwise_silent(gossamer, s
     report = gossamer.run(*MONITOR, status=1).stdout
     assert "+6 euros" in report and "\x1b" not in report and r"New\x1b[2J" in report
     assert f"the same change as {site.url('/menu1')}" in report
-    assert report.endswith("1 new, 12 changed, 1 gone.\n")
+    assert report.endswith("1 new, 13 changed, 1 gone.\n")
 
     gossamer.crawl("--refresh")
     done = gossamer.run(*MONITOR)

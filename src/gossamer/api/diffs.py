@@ -97,7 +97,7 @@ class _Comparer:
         return Reading(page.served if as_served else page, only_main_text=any(selectors))
 
     def diff(self, old: _State | None, new: _State, *, exactly: bool) -> str:
-        """Unless `exactly`, a new clock time or token alone is no difference."""
+        """Unless `exactly`, a new clock time, age or token alone is no difference."""
         has_new_response = not old or old.response != new.response
         fields = changed_fields(old.fields if old else {}, new.fields) * has_new_response
         lines: list[str] = []

@@ -26,6 +26,11 @@ _MOST_ALIGNED_LINES = 5000  # aligning them takes quadratic time
 _LONG_LINE = 500
 _STATEMENT = re.compile(r"[^;}>]*+[;}>]++|.+")
 _HUNK_START = re.compile(r"(?<= [-+])\d+")
+_SPAN = rb"(?:\d{1,4}|an?|one|a few) ?(?:sec(?:ond)?|min(?:ute)?|hour|hr|day|week|month|mo|year|yr|[smhdwy])s?"
+_AGE = re.compile(
+    rb"\b(?:(?:(?:about|over|almost|less than) )?(?:%s,? (?:and )?){1,3}ago|just now)\b" % _SPAN,
+    re.I,
+)
 _JSON_READER = msgspec.json.Decoder(float_hook=Decimal)
 _JSON_WRITER = msgspec.json.Encoder(decimal_format="number", order="sorted")
 
@@ -78,14 +83,14 @@ class Reading:
 
     @cached_property
     def words(self) -> bytes:
-        """All that counts as a change. As in the feed, clock times and tokens in prose do not."""
+        """All that counts as a change. Clock times, ages and tokens in prose do not."""
         if not self.page:
             return b""
         if self._html and not self._only_main_text:
-            return stable(self._html.text)
+            return _lasting(self._html.text)
         text = "\n".join(self.text).encode(errors="replace")
         if self._html or self.page.mime == "text/plain":
-            return stable(words_of(f"{self.fields.get('title', '')} ".encode() + text))
+            return _lasting(words_of(f"{self.fields.get('title', '')} ".encode() + text))
         return text or self.page.body
 
     @property
@@ -128,6 +133,11 @@ class Reading:
             with suppress(UnicodeDecodeError):
                 return body.decode("utf-8-sig")
         return decode_text(body, self._charset)
+
+
+def _lasting(words: bytes) -> bytes:
+    """An age such as "3 days ago" changes by itself, and would be reported after every run."""
+    return stable(_AGE.sub(b"ago", words))
 
 
 def _unminified(line: str) -> list[str]:
