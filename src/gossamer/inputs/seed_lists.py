@@ -28,6 +28,8 @@ _COLUMNS = (
 )
 PADDING = " \t\n\xa0\u3000\u200b\u200e\u200f\u2060\ufeff\x1a"
 _QUOTED = re.compile(r"""["'“‘„«<`](.*?)["'”’“»>`]\s*[,;]?""", re.S)
+_QUOTED_CELL = re.compile(r""""[^"]*+"|'[^']*+'|`[^`]*+`|<[^<>]*+>|“[^“”]*+”""")
+_QUOTED_CELLS = re.compile(rf"(?:(?:{_QUOTED_CELL.pattern})(?:[,;\s]++|$)){{2,}}+")
 _RANK = r"\d+(?:\.0+|(?:\.\d+)?e\+?\d+)?|nan|inf(?:inity)?|n/a|#[a-z/0]+[!?]?|"
 _RANKED = re.compile(rf"""["']?(?:{_RANK})["']?\s*[,;\t][,;\s]*(.+)""", re.I)
 _NEXT_URL = re.compile(r"(?:\s*[,;]\s+|\s+|[,;](?=https?://[^/]*/?(?:$|[,;])))(?=https?://)", re.I)
@@ -214,4 +216,8 @@ def _in_line(line: str) -> list[str]:
         if urls := [word for word in words if "://" in word] or list(filter(_is_seed, words[:1])):
             return urls
     ranked = _RANKED.fullmatch(text := text.lstrip(",;"))
-    return _NEXT_URL.split((ranked[1] if ranked else text).rstrip(",;"))
+    text = (ranked[1] if ranked else text).rstrip(",;")
+    if _QUOTED_CELLS.fullmatch(text):  # several seeds, or one beside its title
+        quoted = _QUOTED_CELL.findall(text)
+        return [cell for cell in quoted if "://" in cell] or [*filter(_is_seed, quoted)] or [text]
+    return _NEXT_URL.split(text)
