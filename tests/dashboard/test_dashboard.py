@@ -83,6 +83,7 @@ def test_a_running_crawl_is_watched_and_steered_from_a_browser(gossamer, serve, 
 
     tab.set_viewport_size({"width": 375, "height": 700})
     expect(tab.get_by_role("button", name="failed")).to_be_visible()
+    tab.get_by_label("Seeds").fill("x" * 200)
     assert tab.evaluate("document.documentElement.scrollWidth") <= 375
     assert all(address.startswith(url) for address in asked)
 
