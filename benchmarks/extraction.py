@@ -6,6 +6,7 @@ describes, the speed on those is measured too.
 """
 
 import gzip
+import os
 import random
 import re
 import sys
@@ -13,6 +14,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -21,7 +23,7 @@ import articles
 import manuals
 import trafilatura
 import turbohtml
-from harness import CORES, GOSSAMER, isolate, measure, print_table
+from harness import CORES, GOSSAMER, Usage, isolate, measure, print_table
 
 import gossamer
 
@@ -89,18 +91,34 @@ def quality(folder: Path) -> None:
     )
 
 
+def trafilatura_rate(sample: list[bytes], beside: Future[Usage]) -> float:
+    """Pages a CPU-second, over whole rounds of the sample until the other has ended."""
+    os.sched_setaffinity(0, CORES[:1])
+    began, pages = time.process_time(), 0
+    while not (pages and beside.done()):
+        for html in sample:
+            trafilatura.extract(html)
+        pages += len(sample)
+    os.sched_setaffinity(0, CORES)
+    return pages / (time.process_time() - began)
+
+
 def speed(name: str, corpus: Path, folder: Path) -> tuple[object, ...]:
-    """Our time includes starting up, reading the archive, the Markdown and writing Parquet."""
-    query = "select count(title), max(length(text)), max(length(markdown)) from pages"
-    command = [*GOSSAMER, "sql", query, "--quiet", "--dir", folder]
-    first, second = measure(command, core=CORES[0]), measure(command)
-    urls = gossamer.open(folder).sql("select url from pages order by url").fetchall()
+    """Our time includes starting up, reading the archive, the Markdown and writing Parquet.
+
+    Both run at once on one core, so that a drift in the machine's speed hits them alike.
+    """
+    pages = "select url from captures where status = 200 and mime = 'text/html' order by url"
+    urls = gossamer.open(folder).sql(pages).fetchall()
     files = sorted({file_of(corpus, url) for (url,) in urls})
     sample = [file.read_bytes() for file in random.Random(1).sample(files, min(len(files), 400))]
-    began = time.process_time()
-    for html in sample:
-        trafilatura.extract(html)
-    ours, theirs = len(urls) / first.cpu, len(sample) / (time.process_time() - began)
+    query = "select count(title), max(length(text)), max(length(markdown)) from pages"
+    command = [*GOSSAMER, "sql", query, "--quiet", "--dir", folder]
+    with ThreadPoolExecutor(1) as pool:
+        building = pool.submit(measure, command, core=CORES[0])
+        theirs = trafilatura_rate(sample, building)
+    first, second = building.result(), measure(command)
+    ours = len(urls) / first.cpu
     figures = (round(ours), round(theirs), f"{ours / theirs:.1f}", first.peak_mb)
     return (name, len(urls), *figures, f"{second.wall:.2f} s")
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from email.utils import parsedate_tz
 from html import escape
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from turbohtml.extract import DateExtraction, dates
 
@@ -20,10 +21,12 @@ _EAST_ASIAN_DAY = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[�
 # The standard library knows only the zones of North America.
 _ZONES = {"CET": "+0100", "CEST": "+0200", "EET": "+0200", "EEST": "+0300", "BST": "+0100",
           "MSK": "+0300", "JST": "+0900", "KST": "+0900", "AEST": "+1000", "AEDT": "+1100"}  # fmt: skip
+# These names hold all year, so their offset depends on the day.
+_REGIONS = {"ET": "New_York", "CT": "Chicago", "MT": "Denver", "PT": "Los_Angeles"}
 _CLOCK = re.compile(
     r"(?<![\d:+])(?P<hour>[01]?\d|2[0-3])[:h](?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
     r"\s*(?:(?P<half>[AaPp])\.?[Mm]\b\.?)?\s*"
-    r"(?:(?:GMT|UTC|Z)?\s*(?P<offset>[+-][01]\d:?[0-5]\d)|(?P<zone>[A-Z]{3,4})\b)?"
+    r"(?:(?:GMT|UTC|Z)?\s*(?P<offset>[+-][01]\d:?[0-5]\d)|(?P<zone>[A-Z]{3,4}|[ECMP]T)\b)?"
 )
 
 
@@ -59,11 +62,14 @@ def _from_words(text: str) -> datetime | None:
     day = f"{text[: clock.start()].removesuffix('T')} {text[clock.end() :]}" if clock else text
     if not (found := dates(f"<time>{escape(day)}</time>", _WINDOW)):
         return None
-    with suppress(ValueError):
-        return datetime.fromisoformat(found.date) + (
-            _since_midnight(clock) if clock else timedelta()
-        )
-    return None
+    try:
+        moment = datetime.fromisoformat(found.date)
+    except ValueError:
+        return None
+    if clock and (city := _REGIONS.get(clock["zone"])):
+        with suppress(ZoneInfoNotFoundError):
+            moment = moment.replace(tzinfo=ZoneInfo(f"America/{city}"))
+    return moment + _since_midnight(clock) if clock else moment
 
 
 def _since_midnight(clock: re.Match[str]) -> timedelta:
