@@ -4,6 +4,7 @@ import pytest
 from support.frontier import OfflineWorker
 
 from gossamer.frontier.politeness import retries
+from gossamer.frontier.queues.budget import pages_left
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import Hold
 from gossamer.model.urls import State
@@ -73,6 +74,17 @@ def test_a_site_at_its_own_limit_has_no_work():
     assert worker.frontier.is_busy(site)
     assert worker.fetch_rest() == [f"{A}1"]
     assert not worker.frontier.is_busy(site)
+
+
+def test_pages_in_flight_are_not_left_for_partitions_to_share():
+    worker = OfflineWorker(max_pages_per_site=10, per_host=4)
+    site = worker.lease(A)
+    worker.fetch("1", "2", "3")
+    under_way = [worker.start(), worker.start()]
+    assert pages_left(site, None) == 7
+    for started in under_way:
+        worker.answer(started)
+    assert pages_left(site, None) == 7
 
 
 def test_a_retry_waits_twice_as_long_each_time_and_then_fails():

@@ -58,12 +58,13 @@ def is_at_own_limit(site: Site, pages: int) -> bool:
 
 
 def pages_left(site: Site, multiplier: float | None) -> int | None:
-    """Under the site's own limit and its budget, if it has either."""
+    """Under the site's own limit and its budget, if it has either. Those in flight are spent."""
     limits = [
         site.limits.max_pages,
         None if multiplier is None else int(multiplier * _share_of(site)),
     ]
-    return min((limit - site.counters.pages for limit in limits if limit is not None), default=None)
+    pages = site.counters.pages + site.activity.pages_in_flight
+    return min((limit - pages for limit in limits if limit is not None), default=None)
 
 
 def _share_of(site: Site) -> float:
