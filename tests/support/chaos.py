@@ -77,7 +77,7 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.0
         web = stack.enter_context(
             SyntheticWeb(sites, pages, skew=0.2, page_size=2000, own_addresses=True, seed=seed)
         )
-        large = stack.enter_context(LargeSite(pages=pages // 4, latency=0.4))
+        large = stack.enter_context(LargeSite(pages=min(pages // 4, 1000), latency=0.4))
         stack.callback(gossamer.end_all)
         tables = [postgres.new_database(), second.new_database(), postgres.new_database()]
         gossamer.env |= (
