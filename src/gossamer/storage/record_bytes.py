@@ -1,6 +1,6 @@
 """Turns fields and a block into the bytes of a WARC record.
 
-`plain_warc_date` and `plain_stored_record` are the definitions. _record_bytes.pyx does the same with
+The functions named `plain_` are the definitions. _record_bytes.pyx does the same with
 one copy of the body, and is used if it is built.
 """
 

@@ -16,8 +16,6 @@ from gossamer.web.urls.resolve import resolve
 _KINDS = {"urlset": "urlset", "sitemapindex": "index", "rss": "rss", "rdf": "rss", "feed": "atom"}
 _ROOT = re.compile(rf"<(?:[^\s<>:]*+:)?+(?i:{'|'.join(_KINDS)})")
 _MOST_TAGS_BEFORE_ROOT = 500
-_STARTS_AS_PAGE = re.compile(rb"\s*+(?:<!doctype html[^>]*+>\s*+)?<html[\s>]", re.I)
-_END_OF_PAGE = re.compile(rb"</[hH][tT][mM][lL]")
 # Other formats have roots of these names too.
 _SIGNS = {"rdf": re.compile(r"/rss/|[<:]channel\b"), "feed": re.compile(r"(?i)/atom|[<:]entry\b")}
 # A server's warning, printed before the document, may leave these open.
@@ -56,8 +54,6 @@ class Sitemap(NamedTuple):
 
 def read_sitemap(body: bytes, url: str) -> Sitemap | None:
     """Detects the format from the content, as content types are often wrong. None if unknown."""
-    if _STARTS_AS_PAGE.match(body) and not _END_OF_PAGE.search(body, 0, xml.PROLOG_BYTES):
-        return None  # only a short page, such as a server's warning, can come before the root
     start = xml.narrowed(body[: xml.PROLOG_BYTES]).decode(errors="replace")
     if kind := _kind_of_xml(start):
         return _XmlReader(kind, url).read(xml.without_doctype_subset(_decoded(body)))

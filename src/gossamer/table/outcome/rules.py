@@ -106,19 +106,10 @@ def _scope(site: SiteSample) -> Advice | None:
     """A folder of a manual links out of its prefix too, but it has content of its own."""
     refused, scale = site.refusals
     seeds = [seed.url for seed in site.seeds]
-    links, is_lone_page = refused[Reason.SCOPE], site.size <= len(seeds)
-    if not is_most(round(len(links) * scale), site.size):
-        return None
-    # Reading a few pages costs less than sorting out a thousand links, so it comes first.
-    has_content = not is_lone_page and _is_more_than_lists(site)
-    if has_content and not any(link.flags & Flag.REDIRECT for link in links):
-        return None
-    outside = [link for link in _wanted(site, links) if _is_outside(site, link.url)]
+    outside = [link for link in _wanted(site, refused[Reason.SCOPE]) if _is_outside(site, link.url)]
     lost = site.most_content(outside, scale, site.size)
-    are_redirects = 2 * sum(bool(link.flags & Flag.REDIRECT) for link in lost) > len(lost)
-    if not lost or (has_content and not are_redirects):
-        return None
-    if is_lone_page and _is_one_document(site, lost):
+    has_content = _is_more_than_lists if site.size > len(seeds) else _is_one_document
+    if not lost or has_content(site, lost):
         return None
     host = SiteScope("host", map(Root.of, seeds))
     on_host = [link for link in lost if host.contains(link.url)]
@@ -154,8 +145,10 @@ def _section_of(url: str, seed: str) -> str:
     return re.sub(r"\d+", "0", next((own for own, other in folders if own != other), ""))
 
 
-def _is_more_than_lists(site: SiteSample) -> bool:
-    """Whether the pages in scope are more than lists of what lies outside it."""
+def _is_more_than_lists(site: SiteSample, outside: Sequence[Link]) -> bool:
+    """Whether the pages in scope are more than lists of what lies outside it, or redirects to it."""
+    if 2 * sum(bool(link.flags & Flag.REDIRECT) for link in outside) > len(outside):
+        return False
     pages = [page for url in site.pages[:_PAGES_READ] if (page := site.read(url.url))]
     linked = Counter(url for page in pages for url in page.links)
     # A link that nearly all pages have is part of a menu.

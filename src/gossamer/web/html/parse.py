@@ -19,6 +19,9 @@ try:
     from gossamer.web.html._scan import count_tags, is_utf8, scan
 except ImportError:
     SCANNER_COMPILED = False
+
+    def count_tags(body: bytes) -> int:
+        return body.count(b"<")
 else:
     SCANNER_COMPILED = True
 
@@ -54,11 +57,7 @@ class Refresh(NamedTuple):
 def within_tag_limit(body: bytes) -> bytes:
     """Truncates a page that has too many tags, because a DOM takes about 200 bytes for each."""
     end = len(body)
-    if end <= limits.TAGS_PER_PAGE or (
-        SCANNER_COMPILED and count_tags(body) <= limits.TAGS_PER_PAGE
-    ):
-        return body
-    while end > limits.TAGS_PER_PAGE and (tags := body.count(b"<", 0, end)) > limits.TAGS_PER_PAGE:
+    while end > limits.TAGS_PER_PAGE and (tags := count_tags(body[:end])) > limits.TAGS_PER_PAGE:
         end = end * limits.TAGS_PER_PAGE // tags * 19 // 20
     return body if end == len(body) else body[: body.rindex(b"<", 0, end + 1)]
 
