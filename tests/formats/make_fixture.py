@@ -30,18 +30,26 @@ def dump_on_postgres(gossamer):
     return re.sub(r"(?m)^(?:\\|--|SET ).*\n", "", sql)
 
 
+def write_crawl(format_number, gossamer):
+    """Two runs with a snapshot between them. The second ends while URLs still wait."""
+    site = Site(released.routes(format_number, 1), released.ADDRESS, port=released.PORT)
+    gossamer.crawl(site.url("/docs/"), *(["--render", "auto"] if format_number >= 2 else []))
+    gossamer.run("snapshot", "first")
+    site.routes = released.routes(format_number, 2)
+    gossamer.crawl("--refresh", "--max-pages", gossamer.json("status")["pages"] + 2)
+    gossamer.run("site", "set", released.ADDRESS, "--priority", 2)
+    gossamer.run("add", site.url(released.LATE_PAGES[-1]))
+    if format_number >= 2:
+        gossamer.run("add", site.url(released.LATE_TALK))
+    (gossamer.home / "job.py").write_text(released.JOB)
+    gossamer.run("map", "job.py:lengths")
+
+
 if __name__ == "__main__":
+    number = int(sys.argv[1])
     with tempfile.TemporaryDirectory() as folder:
         gossamer = Gossamer(Path(folder))
-        site = Site(released.routes(1), released.ADDRESS, port=released.PORT)
-        gossamer.crawl(site.url("/docs/"))
-        gossamer.run("snapshot", "first")
-        site.routes = released.routes(2)
-        gossamer.crawl("--refresh", "--max-pages", 5)
-        gossamer.run("site", "set", released.ADDRESS, "--priority", 2)
-        gossamer.run("add", site.url(released.LATE_PAGES[-1]))
-        (gossamer.home / "job.py").write_text(released.JOB)
-        gossamer.run("map", "job.py:lengths")
-        released.pack(int(sys.argv[1]), gossamer)
-        dump = released.FIXTURES / f"format-{sys.argv[1]}" / "postgres.sql.xz"
+        write_crawl(number, gossamer)
+        released.pack(number, gossamer)
+        dump = released.FIXTURES / f"format-{number}" / "postgres.sql.xz"
         dump.write_bytes(lzma.compress(dump_on_postgres(gossamer).encode()))

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 from support import released
+from support.browser import browser_path, data
 from support.released import without_new_fields
-from support.server import Site
 
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta, schema
@@ -15,50 +15,53 @@ from gossamer.table.history import snapshots
 from gossamer.web.urls.keys import KEY_VERSION
 
 
+@pytest.fixture(params=released.FORMATS, ids="format-{}".format)
+def format_number(request):
+    return request.param
+
+
 @pytest.fixture
-def release_answers(gossamer, on_either_table):
-    """Unpacks the crawl of format 1, and gives what that release said of it."""
-    answers = released.unpack(1, gossamer.dir)
-    if table := gossamer.env.get("GOSSAMER_TABLE"):
-        (gossamer.dir / "table.sqlite").unlink()
-        released.restore(1, table, str(gossamer.dir))
-    return answers
+def then(gossamer, on_either_table, format_number):
+    """Unpacks a release's crawl, and gives what that release said of it."""
+    return released.install(format_number, gossamer)
 
 
-def test_a_crawl_of_format_1_gives_the_same_answers(gossamer, release_answers):
-    assert without_new_fields(released.answers(gossamer), release_answers) == release_answers
+def test_a_released_crawl_gives_the_same_answers(gossamer, format_number, then):
+    assert without_new_fields(released.answers(format_number, gossamer), then) == then
     gossamer.assert_archive_is_sound()
 
 
-# One test for both tables, as only one server can listen at the address in the stored URLs.
-def test_a_crawl_of_format_1_resumes_and_rolls_back(gossamer, postgres):
-    site = Site(released.routes(2), released.ADDRESS, port=released.PORT)
-    try:
-        for folder, table in (("embedded", ""), ("shared", postgres.new_database())):
-            gossamer.dir = gossamer.home / folder
-            then = released.unpack(1, gossamer.dir)
-            gossamer.env |= {"GOSSAMER_DIR": str(gossamer.dir), "GOSSAMER_TABLE": table}
-            if table:
-                released.restore(1, table, str(gossamer.dir))
-            site.log.clear()
-            resume_and_roll_back(gossamer, site, then)
-    finally:
-        site.close()
-
-
-def resume_and_roll_back(gossamer, site, then):
-    gossamer.crawl("--max-pages", "none")
-    assert sorted(site.paths) == released.LATE_PAGES[2:]
+def test_a_released_crawl_resumes_and_rolls_back(gossamer, format_number, then):
+    urls = released.QUERIES[3]
+    waiting = [row["url"] for row in then[f"sql {urls}"] if row["state"] == "waiting"]
+    with released.serve(format_number) as site:
+        # No waiting page has a script, so this test can do without a browser.
+        gossamer.crawl("--max-pages", "none", "--render", "off")
+    assert sorted(map(site.url, site.paths)) == waiting
     assert {request.header("Cookie") for request in site.log} == {"visitor=1"}
     assert gossamer.json("status")["complete"]
     news = site.url("/docs/news")
     assert gossamer.lines("history", news) == then[f"history {news}"]
     (gossamer.home / "job.py").write_text(released.JOB)
-    assert gossamer.json("map", "job.py:lengths")["pages"] == 4
-    urls = released.QUERIES[3]
+    assert gossamer.json("map", "job.py:lengths")["pages"] == len(waiting)
     assert gossamer.lines("sql", urls, "--at", "first") == then[f"sql {urls} --at first"]
     gossamer.run("rollback", "first")
     assert gossamer.lines("sql", urls) == then[f"sql {urls} --at first"]
+    gossamer.run("check")
+
+
+@pytest.mark.parametrize("format_number", [n for n in released.FORMATS if n >= 2])
+def test_a_released_crawl_keeps_its_rendered_page_and_goes_on_rendering(
+    gossamer, format_number, then
+):
+    browser_path()
+    app = released.ORIGIN + released.APP
+    with released.serve(format_number) as site:
+        site.routes["/docs/data"] = data({"text": "A later text", "link": "/docs/drawn"})
+        gossamer.crawl("--refresh", "--max-pages", "none")
+    query = f"select text, rendered from pages where url = '{app}'"
+    assert gossamer.sql(query) == [("A later text\n\nOn", True)]
+    assert gossamer.sql(query, "--at", "first") == [(f"{released.DRAWN_TEXT}\n\nOn", True)]
     gossamer.run("check")
 
 
@@ -74,7 +77,7 @@ def layout_of(storage):
         return {table: sorted(db.columns_of(table)) for table in tables}, sorted(indexes)
 
 
-def test_an_upgraded_table_has_the_layout_of_a_new_one(gossamer, release_answers, request):
+def test_an_upgraded_table_has_the_layout_of_a_new_one(gossamer, then, request):
     table, folder = gossamer.env.get("GOSSAMER_TABLE", ""), str(gossamer.dir)
     empty = table and request.getfixturevalue("postgres").new_database()
     new = layout_of(CrawlStorage(str(gossamer.home / "new"), empty, folder))

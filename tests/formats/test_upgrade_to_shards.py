@@ -1,20 +1,25 @@
-"""A cluster's crawl of format 1 is upgraded whole, and can then be split."""
+"""A cluster's crawl of a released format is upgraded whole, and can then be split."""
 
 import psycopg
+import pytest
 from support import released
 from support.released import without_new_fields
 from support.shards import shards_of, use_postgres
 
+from gossamer.table.db.migrations import STEPS
 
-def test_a_crawl_of_format_1_takes_a_shard_and_keeps_its_snapshots_and_cursors(gossamer, postgres):
+
+@pytest.mark.parametrize("format_number", released.FORMATS)
+def test_a_released_crawl_takes_a_shard_and_keeps_its_snapshots_and_cursors(
+    gossamer, postgres, format_number
+):
     use_postgres(gossamer, postgres)
-    then, second = released.unpack(1, gossamer.dir), postgres.new_database()
-    (gossamer.dir / "table.sqlite").unlink()
-    released.restore(1, first := gossamer.env["GOSSAMER_TABLE"], str(gossamer.dir))
+    then = released.install(format_number, gossamer)
+    first, second = gossamer.env["GOSSAMER_TABLE"], postgres.new_database()
     gossamer.run("shard", "add", second)
     gossamer.run("shard", "move", released.ADDRESS, 2)
     assert [shard["sites"] for shard in shards_of(gossamer)] == [0, 1]
-    assert without_new_fields(released.answers(gossamer), then) == then
+    assert without_new_fields(released.answers(format_number, gossamer), then) == then
 
     _, seen, *later = then["changes"]
     assert later and gossamer.lines("changes", "--since", seen["cursor"]) == later
@@ -24,7 +29,7 @@ def test_a_crawl_of_format_1_takes_a_shard_and_keeps_its_snapshots_and_cursors(g
     assert gossamer.lines("changes", "--since", later[-1]["cursor"])
     gossamer.run("check")
 
-    # The release reads this first, and tells its user to upgrade if it is above 1.
+    # A release reads this first, and tells its user to upgrade if it is above its own format.
     for url in (first, second):
         with psycopg.connect(url) as connection:
-            assert connection.execute("SELECT format FROM crawl").fetchall() == [(2,)]
+            assert connection.execute("SELECT format FROM crawl").fetchall() == [(len(STEPS),)]
