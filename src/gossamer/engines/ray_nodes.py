@@ -29,6 +29,19 @@ __all__ = [
 ]
 
 
+# For each service: the variables that name an identity, and those that only go with one.
+_CREDENTIAL_SETS = (
+    (
+        ("AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_"),
+        (
+            *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN", "AWS_TOKEN"),
+            *("AWS_CREDENTIAL_EXPIRATION", "AWS_ROLE_", "AWS_CONTAINER_AUTHORIZATION_"),
+        ),
+    ),
+    (("PGUSER", "PGPASSWORD", "PGPASSFILE", "PGSSLCERT"), ("PGSSLKEY", "PGSSLPASSWORD")),
+)
+
+
 class Node(NamedTuple):
     """A live Ray node, with its location labels and CPU count."""
 
@@ -81,7 +94,17 @@ def credentials() -> dict[str, str]:
 
 
 def adopt_credentials(given: dict[str, str]) -> None:
-    """Sets the launcher's variables on this node, unless the node already has them."""
+    """Sets the launcher's variables on this node, unless the node already has them.
+
+    A service's credentials come whole from one side, as a key does not work with another's token.
+    """
+    for identities, companions in _CREDENTIAL_SETS:
+        whole = identities + companions
+        if any(value and name.startswith(identities) for name, value in os.environ.items()):
+            given = {name: value for name, value in given.items() if not name.startswith(whole)}
+        elif any(name.startswith(identities) for name in given):
+            for name in [name for name in os.environ if name.startswith(whole)]:
+                del os.environ[name]
     os.environ.update(given | dict(os.environ))
 
 
