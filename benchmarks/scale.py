@@ -123,10 +123,12 @@ def sites(web: Endless, work: Path, size: int) -> dict[str, float]:
 def slowest_route(folder: Path) -> float:
     command, times = [*GOSSAMER, "dashboard", "--port", "0", "--dir", folder], []
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        url = server.stderr.readline().split()[1]
+        url, _, token = server.stderr.readline().split()[1].partition("?token=")
         for route in ("overview", "sites?sort=predicted", "sites?search=255.7&sort=site"):
             began = time.monotonic()
-            with urllib.request.urlopen(f"{url}api/{route}") as answer:
+            headers = {"Authorization": f"Bearer {token}"}
+            request = urllib.request.Request(f"{url}api/{route}", headers=headers)
+            with urllib.request.urlopen(request) as answer:
                 assert json.load(answer)
             times.append(time.monotonic() - began)
         server.terminate()

@@ -3,11 +3,10 @@
 import json
 from contextlib import closing
 from urllib.parse import quote
-from urllib.request import ProxyHandler, build_opener
 
 import psycopg
 import pytest
-from support import released, servers
+from support import dashboard, released, servers
 from support.living import Living
 from support.server import links, page, star
 from support.shards import place, shards_of, state_of, use_postgres
@@ -30,11 +29,12 @@ def three_sites(serve):
 
 def dashboard_answers(gossamer, urls):
     process = gossamer.start("dashboard", "--port", 0)
-    origin = process.stderr.readline().removeprefix("Dashboard: ").strip().rstrip("/")
+    address = dashboard.url_of(process)
 
     def ask(path):
-        with build_opener(ProxyHandler({})).open(origin + path) as response:
-            return response.read().decode()
+        status, text = dashboard.ask(address, path)
+        assert status == 200, text
+        return text
 
     paths = ["/api/sites", *(f"/api/url?url={quote(url)}" for url in urls)]
     paths += [f"/api/urls?state={state}" for state in ("fetched", "failed", "skipped")]

@@ -24,11 +24,12 @@ def test_a_crawl_is_followed_to_its_end_under_a_path(gossamer, serve, names, on_
     access = ("--dns", names.address, "--ca-file", "ca.pem", "--delay", 0.1, "--quiet")
     dashboard = ("--dashboard", "--port", 0, "--token", TOKEN)
     crawl = gossamer.start("crawl", shop.url(), library.url(), *access, *dashboard)
-    location = f"location /team/crawl/ {{ proxy_pass {url_of(crawl)}; }}"
+    forward = f"proxy_pass {url_of(crawl)}; proxy_set_header X-Forwarded-For $remote_addr;"
+    location = f"location /team/crawl/ {{ {forward} }}"
 
     with closing(Nginx(gossamer.home / "nginx", gossamer.home, authority, location)) as nginx:
         address = f"{nginx.origin}/team/crawl/"
-        assert tab.goto(address).status == 401
+        assert tab.goto(address).status == tab.goto(f"{address}metrics").status == 401
         tab.goto(f"{address}?token={TOKEN}")
         expect(tab.locator("#state")).to_have_text("Running")
         assert tab.url == address

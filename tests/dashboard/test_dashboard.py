@@ -85,7 +85,7 @@ def test_a_running_crawl_is_watched_and_steered_from_a_browser(gossamer, serve, 
     expect(tab.get_by_role("button", name="failed")).to_be_visible()
     tab.get_by_label("Seeds").fill("x" * 200)
     assert tab.evaluate("document.documentElement.scrollWidth") <= 375
-    assert all(address.startswith(url) for address in asked)
+    assert all(address.startswith(url.partition("?")[0]) for address in asked)
 
 
 def test_metrics_and_lists_come_from_either_table(gossamer, serve, on_either_table):
@@ -111,18 +111,35 @@ def test_other_sites_and_other_names_are_refused(gossamer, serve):
     gossamer.crawl((site := serve(star(1))).url())
     url = url_of(gossamer.start("dashboard", "--port", 0))
     order, kind = json.dumps({"site": site.address, "action": "block"}), "application/json"
-    assert ask(url, "/api/overview", Host="rebound.example")[0] == 403
+    bare = url.partition("?")[0]
+    assert ask(bare, "/api/overview", Host="rebound.example")[0] == 401
     assert ask(url, "/api/site", order, Content_Type=kind, Origin="http://127.0.0.1:1")[0] == 403
     assert ask(url, "/api/site", order, Content_Type="text/plain")[0] == 400
     assert gossamer.sql("select hold from sites") == [(None,)]
-    assert ask(url, "/api/site", order, Content_Type=kind, Origin=url.rstrip("/"))[0] == 200
+    assert ask(url, "/api/site", order, Content_Type=kind, Origin=bare.rstrip("/"))[0] == 200
     taken = gossamer.run("dashboard", "--port", urlsplit(url).port, status=1)
     assert "already in use" in taken.stderr
 
 
-def test_any_address_but_loopback_needs_a_token(gossamer, tab):
+def test_on_loopback_only_a_local_scrape_needs_no_token(gossamer, serve):
+    site = serve(star(2000))
+    beside = url_of(gossamer.start("crawl", site.url(), "--dashboard", "--port", 0, "--delay", 1))
+    alone = url_of(gossamer.start("dashboard", "--port", 0))
+    assert urlsplit(beside).query != urlsplit(alone).query
+    order = json.dumps({"site": site.address, "action": "block"})
+    for url in (beside, alone):
+        bare = url.partition("?")[0]
+        for path in ("/", "/app.js", "/api/overview", "/api/heartbeat", "/api/sites?token="):
+            assert ask(bare, path)[0] == 401
+        assert ask(bare, "/api/site", order, Content_Type="application/json")[0] == 401
+        assert ask(url, "/")[0] == ask(bare, "/metrics")[0] == 200
+        assert ask(bare, "/metrics", Host="rebound.example")[0] == 401
+        assert ask(bare, "/metrics", X_Forwarded_For="192.0.2.1")[0] == 401
+
+
+def test_on_any_other_address_metrics_need_the_token_too(gossamer, tab):
     url = url_of(gossamer.start("dashboard", "--port", 0, "--host", "0.0.0.0"))
-    token = url.partition("token=")[2]
+    url, _, token = url.partition("?token=")
     assert [ask(url, path)[0] for path in ("/", "/metrics", "/api/overview?token=%ff")] == [401] * 3
     assert ask(url, "/metrics", Authorization=f"Bearer {token}")[0] == 200
     tab.goto(f"http://127.0.0.1:{urlsplit(url).port}/?token={token}")

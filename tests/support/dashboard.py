@@ -2,7 +2,7 @@
 
 import http.client
 import json
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 
 def url_of(process):
@@ -10,6 +10,9 @@ def url_of(process):
 
 
 def ask(url, path, body=None, **headers):
+    """Sends the token that `url` has, if any."""
+    for token in parse_qs(urlsplit(url).query).get("token", ()):
+        headers.setdefault("Authorization", f"Bearer {token}")
     connection = http.client.HTTPConnection("127.0.0.1", urlsplit(url).port)
     connection.request(
         "POST" if body else "GET",

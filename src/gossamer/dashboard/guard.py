@@ -16,6 +16,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_FORWARDING_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
 
 
 def is_loopback(host: str) -> bool:
@@ -32,19 +33,23 @@ def _typed_tokens(request: web.Request) -> list[str]:
     return [bearer] if bearer else []
 
 
-def guard(token: str) -> Middleware:
-    """Returns middleware that checks each request's Host, Origin and token.
+def _is_local(request: web.Request) -> bool:
+    """False for a request that a proxy has passed on, or that a page has sent by DNS rebinding."""
+    host = request.headers.get("Host", "")
+    is_forwarded = any(name in request.headers for name in _FORWARDING_HEADERS)
+    return not is_forwarded and is_loopback(host if host.endswith("]") else host.rsplit(":", 1)[0])
 
-    With a token, any Host is accepted, because a page that uses DNS rebinding still lacks the
-    token.
+
+def guard(token: str, *, on_loopback: bool) -> Middleware:
+    """Returns middleware that checks each request's Origin and token.
+
+    Any Host is accepted, because a page that uses DNS rebinding still lacks the token.
     """
     expected = token.encode(errors="replace").hex()
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         host = request.headers.get("Host", "")
-        if not token and not is_loopback(host if host.endswith("]") else host.rsplit(":", 1)[0]):
-            raise web.HTTPForbidden(text="The Host header names another machine.")
         origin, relation = request.headers.get("Origin"), request.headers.get("Sec-Fetch-Site")
         # A proxy may have replaced the Host header, but no page can forge Sec-Fetch-Site.
         if relation != "same-origin" and origin not in (None, f"http://{host}", f"https://{host}"):
@@ -57,12 +62,13 @@ def guard(token: str) -> Middleware:
         given = [
             text.encode(errors="replace") for text in (*typed, request.cookies.get(cookie, ""))
         ]
-        if token and not any(hmac.compare_digest(one, expected.encode()) for one in given):
+        is_open = on_loopback and request.path == "/metrics" and _is_local(request)
+        if not is_open and not any(hmac.compare_digest(one, expected.encode()) for one in given):
             raise web.HTTPUnauthorized(
-                text="Add ?token=... to the address, or send it as a bearer token."
+                text="Open the address that Gossamer printed, with its ?token=..., or send that as a bearer token."
             )
         response = await handler(request)
-        if token and typed and request.path == "/":
+        if typed and request.path == "/":
             # Without a path, the browser keeps it to the folder under which a proxy serves us.
             response.set_cookie(cookie, expected, path="", httponly=True, samesite="Strict")
         response.headers.update(_HEADERS)

@@ -187,9 +187,10 @@ def serving(
         raise GossamerError(
             f"the dashboard cannot listen on {host} port {port}: {cause}; see --host and --port"
         ) from None
-    generated_token = "" if token or is_loopback(host) else secrets.token_urlsafe(18)
+    generated_token = "" if token else secrets.token_urlsafe(18)
     app = web.Application(
-        middlewares=[guard(token or generated_token)], client_max_size=_LARGEST_REQUEST
+        middlewares=[guard(token or generated_token, on_loopback=is_loopback(host))],
+        client_max_size=_LARGEST_REQUEST,
     )
     overview, pages = Cached(partial(views.overview, storage)), OpenPages()
     app.add_routes(_routes(storage, overview, pages))
