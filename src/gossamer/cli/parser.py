@@ -148,7 +148,7 @@ def build_parser() -> Parser:
             "--host",
             default="127.0.0.1",
             metavar="ADDRESS",
-            help="where it listens; any but loopback needs a token",
+            help="where it listens (default: 127.0.0.1)",
         )
         group.add_argument(
             "--token", metavar="TEXT", help="default: $GOSSAMER_TOKEN, or a random one"

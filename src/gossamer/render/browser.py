@@ -4,13 +4,15 @@ import asyncio
 import os
 import shutil
 import subprocess
-import tempfile
 from contextlib import AsyncExitStack, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from playwright.async_api import async_playwright
+from playwright.async_api import Browser as Chromium
+from playwright.async_api import BrowserType, Error, async_playwright
 
+from gossamer.render.confinement import SANDBOX_REMEDY, blames_sandbox, confinements, new_folder
 from gossamer.render.interface import RenderFailed
 from gossamer.render.tab import Tab
 from gossamer.render.waiting import unless
@@ -35,7 +37,7 @@ _DISABLED_FEATURES = (
     "WebRtcHideLocalIpsWithMdns",
     # The crawl checks addresses itself.
     "LocalNetworkAccessChecks",
-    # These cost CPU on each navigation, or move a frame out of its tab's process.
+    # These cost CPU on each navigation, or a process for a frame of the page's own site.
     "IsolateSandboxedIframes",
     "PaintHolding",
     "RenderDocument",
@@ -43,7 +45,7 @@ _DISABLED_FEATURES = (
 )
 _FLAGS = (
     f"--disable-features={','.join(_DISABLED_FEATURES)}",
-    "--disable-site-isolation-trials",  # a tab's session then intercepts its frames' requests too
+    "--site-per-process",  # the headless shell does not isolate sites unless it is told to
     "--disable-gpu",
     "--window-size=32,32",  # only this much is painted; a tab lays its page out for a whole screen
     "--disable-crash-reporter",
@@ -126,18 +128,11 @@ class Browser:
         await self._resources.aclose()
 
     async def _launch(self) -> None:
-        folder = tempfile.mkdtemp(prefix="gossamer-")
+        folder = new_folder()
         self._resources.callback(shutil.rmtree, folder, ignore_errors=True)
         driver = await async_playwright().start()
         self._resources.push_async_callback(driver.stop)
-        self._browser = await driver.chromium.launch(
-            executable_path=self._options.path,
-            args=[*_NO_NETWORK, *_FLAGS, *(_WITH_ASSETS if self._options.assets else _NO_ASSETS)],
-            env={**os.environ, "TMPDIR": folder},
-            chromium_sandbox=os.geteuid() != 0,  # it does not work for root
-            handle_sigint=False,
-            artifacts_dir=folder,
-        )
+        self._browser = await self._launch_confined(driver.chromium, folder)
         self._browser.on("disconnected", lambda _: self._lose())
         self._session = await self._browser.new_browser_cdp_session()
         main = psutil.Process((await self._process_ids())["browser"][0])
@@ -145,7 +140,7 @@ class Browser:
             raise ProcessLookupError("the browser's process ids are not those of this machine")
         profiles = [a.partition("=")[2] for a in main.cmdline() if a.startswith("--user-data-dir=")]
         cleaner = await asyncio.create_subprocess_exec(
-            *("sh", "-c", _CLEAN_UP, str(os.getpgid(main.pid)), folder, *profiles),
+            *("sh", "-c", _CLEAN_UP, str(os.getpgid(main.pid)), str(folder), *profiles),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -153,6 +148,25 @@ class Browser:
         )
         self._resources.push_async_callback(cleaner.communicate, b"\n")
         self._resources.callback(asyncio.create_task(self._watch()).cancel)
+
+    async def _launch_confined(self, chromium: BrowserType, folder: Path) -> Chromium:
+        flags = [*_NO_NETWORK, *_FLAGS, *(_WITH_ASSETS if self._options.assets else _NO_ASSETS)]
+        failures: list[Exception] = []
+        for confinement in confinements():
+            # No other failure is a reason to give up the sandbox.
+            if not confinement.has_sandbox and not any(map(blames_sandbox, failures)):
+                break
+            try:
+                options = confinement.launch_options(self._options.path, folder)
+                browser = await chromium.launch(
+                    args=flags, handle_sigint=False, artifacts_dir=folder, **options
+                )
+            except (Error, OSError) as error:
+                failures.append(error)
+            else:
+                confinement.warn_of_gaps()
+                return browser
+        raise failures[-1]
 
     def _lose(self) -> None:
         if not self.lost.done():
@@ -195,6 +209,6 @@ class Browser:
 
 
 def _why_not_started(path: str, error: Exception) -> str:
-    if "sandbox" in str(error).lower().replace("--no-sandbox", "").replace("sandboxediframes", ""):
-        return f"{path} cannot start its sandbox; on Debian, install chromium-sandbox, and in a container, allow user namespaces"
+    if blames_sandbox(error):
+        return f"{path} cannot start its sandbox; {SANDBOX_REMEDY}"
     return f"{path} did not start; check that it is a Chromium or Chrome that runs on this machine"

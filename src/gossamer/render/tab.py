@@ -13,6 +13,7 @@ from playwright.async_api import BrowserContext, CDPSession, Error, Frame, Page
 
 from gossamer.model.rendering import Rendering
 from gossamer.render.cookies import TabCookies
+from gossamer.render.frames import Interceptor, Session
 from gossamer.render.interface import Answer, Network, RenderFailed
 from gossamer.render.traffic import Traffic, refuse
 from gossamer.web.urls.parts import origin_of
@@ -67,21 +68,22 @@ class Tab:
         self._page, self._session, self._main_frame = page, session, main_frame
         self._cookies = TabCookies(session)
         self._traffic: Traffic | None = None
+        self._refusals: set[asyncio.Task[None]] = set()
         self._is_blank = True
         self.crashed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         page.once("crash", lambda _: self.crashed.set_result(None))
         page.context.on("page", _close_popup)
-        session.on("Fetch.requestPaused", self._take_request)
 
     @classmethod
     async def open(cls, context: BrowserContext, url: str) -> Self:
         page = await context.new_page()
         await page.add_init_script(_page_script())
         session = await context.new_cdp_session(page)
-        await session.send("Fetch.enable")
         await session.send("Emulation.setDeviceMetricsOverride", _SCREEN)
         tree = await session.send("Page.getFrameTree")
-        return cls(page, session, tree["frameTree"]["frame"]["id"], origin_of(url))
+        tab = cls(page, session, tree["frameTree"]["frame"]["id"], origin_of(url))
+        await Interceptor(tab._take_request).watch(session)
+        return tab
 
     async def close(self) -> None:
         with suppress(Error):
@@ -99,7 +101,7 @@ class Tab:
         if "#" in url:
             await self.clear()  # or the browser might only move within the last page
         await self._cookies.load(network, url, scripts_have_run=False)
-        traffic = Traffic(self._session, self._cookies, self._main_frame, url, served, network)
+        traffic = Traffic(self._cookies, self._main_frame, url, served, network)
         self._traffic, self._is_blank = traffic, False
         try:
             if problem := (await self._send("Page.navigate", url=url)).get("errorText"):
@@ -116,10 +118,12 @@ class Tab:
             redirect=traffic.redirect.result() if traffic.redirect.done() else None,
         )
 
-    def _take_request(self, paused: dict[str, Any]) -> Any:
+    def _take_request(self, session: Session, paused: dict[str, Any]) -> None:
         if self._traffic is None:
-            return refuse(self._session, paused)  # Playwright runs a coroutine that it gets back
-        return self._traffic.take(paused)
+            self._refusals.add(task := asyncio.create_task(refuse(session, paused)))
+            task.add_done_callback(self._refusals.discard)
+        else:
+            self._traffic.take(session, paused)
 
     async def _read_on(self, traffic: Traffic) -> None:
         """Lets the page settle, and reveals more of it, until nothing is left or a limit is met."""

@@ -7,9 +7,10 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 
-from playwright.async_api import CDPSession, Error
+from playwright.async_api import Error
 
 from gossamer.render.cookies import TabCookies
+from gossamer.render.frames import Session
 from gossamer.render.interface import Answer, BrowserRequest, Network, RequestKind
 from gossamer.render.messages import read_request, values_of, write_answer
 
@@ -22,7 +23,7 @@ _NUMBERS = re.compile(r"\d+")
 _ESSENTIAL = (RequestKind.DOCUMENT, RequestKind.SCRIPT)
 
 
-async def refuse(session: CDPSession, paused: dict[str, Any]) -> None:
+async def refuse(session: Session, paused: dict[str, Any]) -> None:
     # After any other error, a navigation would replace the page with an error page.
     with suppress(Error):
         await session.send(
@@ -35,14 +36,13 @@ class Traffic:
 
     def __init__(
         self,
-        session: CDPSession,
         cookies: TabCookies,
         main_frame: str,
         url: str,
         served: Answer,
         network: Network,
     ) -> None:
-        self._session, self._cookies, self._main_frame = session, cookies, main_frame
+        self._cookies, self._main_frame = cookies, main_frame
         self._url, self._served, self._network = url, served, network
         self._tasks: set[asyncio.Task[None]] = set()
         self._awaited: dict[asyncio.Task[None], float] = {}  # until when
@@ -60,7 +60,7 @@ class Traffic:
         """Whether the page has been waiting for a script since before it first settled."""
         return not self._has_acted and float("inf") in self._awaited.values()
 
-    def take(self, paused: dict[str, Any]) -> None:
+    def take(self, session: Session, paused: dict[str, Any]) -> None:
         request = read_request(paused, self._main_frame)
         self._requests += 1
         # Until the document is served, requests come from the tab's last page.
@@ -69,9 +69,9 @@ class Traffic:
             or self._requests > _MOST_REQUESTS
             or not (self.documents or request.kind is RequestKind.DOCUMENT)
         ):
-            self._tasks.add(asyncio.create_task(refuse(self._session, paused)))
+            self._tasks.add(asyncio.create_task(refuse(session, paused)))
             return
-        self._tasks.add(task := asyncio.create_task(self._answer(request, paused)))
+        self._tasks.add(task := asyncio.create_task(self._answer(session, request, paused)))
         now, key = time.monotonic(), _without_numbers(request)
         is_repeat = now > self._first_answers.get(key, now) + _POLL_AFTER
         is_polling = is_repeat and now > self.answered_at + _CHAIN_GAP
@@ -109,7 +109,9 @@ class Traffic:
         self.answered_at = time.monotonic()
         self._first_answers.setdefault(key, self.answered_at)
 
-    async def _answer(self, request: BrowserRequest, paused: dict[str, Any]) -> None:
+    async def _answer(
+        self, session: Session, request: BrowserRequest, paused: dict[str, Any]
+    ) -> None:
         with suppress(Error):  # the page has dropped the request, or the tab is gone
             if request.kind is RequestKind.DOCUMENT:
                 answer = await self._navigate(request, paused)
@@ -117,9 +119,9 @@ class Traffic:
                 answer = await self._fetch(request, paused)
             if answer is not None:
                 fields = {"requestId": paused["requestId"], **write_answer(answer, request.kind)}
-                await self._session.send("Fetch.fulfillRequest", fields)
+                await session.send("Fetch.fulfillRequest", fields)
                 return
-        await refuse(self._session, paused)
+        await refuse(session, paused)
 
     async def _fetch(self, request: BrowserRequest, paused: dict[str, Any]) -> Answer | None:
         if self._cookies.may_have_changed(paused["request"]["headers"].get("Cookie", "")):
