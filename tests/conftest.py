@@ -1,11 +1,12 @@
 import gc
 import os
 import subprocess
+from collections import defaultdict
 from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import fork_server, servers
+from support import fork_server, outside, servers
 from support.names import Names
 from support.program import Gossamer
 from support.server import Site
@@ -44,6 +45,11 @@ def serve():
     yield start
     for site in sites:
         site.close()
+
+
+@pytest.fixture
+def compiled_modules():
+    outside.require_compiled_modules()
 
 
 @pytest.fixture
@@ -92,6 +98,18 @@ def pytest_collection_finish():
     """The garbage collector need not keep visiting what the imports have made."""
     gc.freeze()
     gc.set_threshold(20_000, 5, 5)
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Gives each reason for skipping once, where -rs would repeat it for hundreds of tests."""
+    skipped = defaultdict(list)
+    for report in terminalreporter.stats.get("skipped", []):
+        skipped[report.longrepr[2].removeprefix("Skipped: ")].append(report.fspath)
+    if skipped:
+        terminalreporter.section("skipped tests")
+    for reason, paths in sorted(skipped.items()):
+        terminalreporter.line(reason, yellow=True)
+        terminalreporter.line(f"    {len(paths)} in {', '.join(sorted(set(paths)))}")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -3,6 +3,7 @@ import shlex
 import subprocess
 
 import pytest
+from support.outside import program
 from support.server import page
 
 from gossamer.cli.parser import build_parser
@@ -26,7 +27,7 @@ def test_bash_completes_commands_and_flags(gossamer):
     script = gossamer.run("completion", "bash").stdout
     script += '\nCOMP_WORDS=(gossamer crawl --max-de); COMP_CWORD=2; _shtab_gossamer gossamer --max-de crawl; echo "${COMPREPLY[@]}"'
     assert subprocess.run(
-        ["bash"], input=script, capture_output=True, text=True
+        [program("bash")], input=script, capture_output=True, text=True
     ).stdout.split() == ["--max-depth"]
 
 

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from support import released
+from support.outside import succeeds
 from support.program import wait_for
 from support.server import star
 
@@ -34,7 +35,7 @@ class Reader:
         else:
             subprocess.run(["chmod", "-R", "a-w", folder], check=True)
             prefix = ["env"] if os.getuid() else ["setpriv", "--bounding-set=-dac_override"]
-        if not shutil.which(prefix[0]) or subprocess.run([*prefix, "true"], check=False).returncode:
+        if not succeeds(*prefix, "true"):
             pytest.skip(f"{prefix[0]} cannot make a folder read-only here")
         self.temporary = gossamer.home / "tmp"
         self.temporary.mkdir(exist_ok=True)

@@ -2,10 +2,9 @@
 
 import json
 import shlex
-from pathlib import Path
 from urllib.parse import quote
 
-import pytest
+from support.outside import manual
 from support.server import folder, links, page, redirect, reply, star, text, urlset
 
 import gossamer as api
@@ -20,7 +19,6 @@ SHELL = (
 )
 CHECK = "<title>One moment</title><p>Please confirm that you are human.<script src=/c.js></script>"
 WORDLESS_CHECK = "<p>Hetkinen<script>document.cookie = 'ok=1'; location.reload()</script>"
-MANUAL = Path("/usr/share/doc/python3.11/html")
 
 
 def article(request):
@@ -226,10 +224,10 @@ def test_sound_sites_get_no_advice(gossamer, serve):
     assert told.startswith("Complete") and gossamer.json("status")["advice"] == []
 
 
-@pytest.mark.skipif(not MANUAL.is_dir(), reason="python3.11-doc is not installed")
 def test_a_folder_of_a_manual_gets_no_advice(gossamer, serve):
     parts = ("tutorial", "faq", "installing")
-    seeds = [serve(folder(MANUAL)).url(f"/{part}/index.html") for part in parts]
+    root = manual("python3.11/html")
+    seeds = [serve(folder(root)).url(f"/{part}/index.html") for part in parts]
     status = strict_crawl(gossamer, *seeds, status=0)
     assert status["outcome"] == "complete" and status["refused_links"] > 2 * status["pages"]
 

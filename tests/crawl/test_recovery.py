@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import suppress
 
 import pytest
+from support.outside import program, succeeds
 from support.program import COMMAND, children, wait_for
 from support.server import page, reply, star
 
@@ -94,7 +95,7 @@ def test_a_second_crawl_on_a_folder_in_use_says_so(gossamer, serve):
 @pytest.mark.parametrize("room", ["1500k", "5m"])
 def test_a_full_disk_stops_the_crawl_and_it_resumes(gossamer, room):
     gossamer.dir.mkdir()
-    if subprocess.run(["unshare", "-rm", "mount", "-t", "tmpfs", "none", gossamer.dir]).returncode:
+    if not succeeds("unshare", "-rm", program("mount"), "-t", "tmpfs", "none", gossamer.dir):
         pytest.skip("cannot mount a small disk here")
     script = f'mkdir small && mount -t tmpfs -o size={room} none small && "$@" --dir small; echo exit $?; cp -r small/. crawl'
     with SyntheticWeb(sites=3, pages=1500) as web:

@@ -12,6 +12,7 @@ from contextlib import closing
 
 import pytest
 from support.living import Living
+from support.outside import succeeds
 from support.program import COMMAND, wait_for
 from support.server import links, redirect, reply, text, urlset
 from warcio.archiveiterator import ArchiveIterator
@@ -384,7 +385,7 @@ def test_a_copy_keeps_the_longer_files_that_its_target_has(gossamer, web):
 def test_a_repair_drops_nothing_that_it_is_only_forbidden_to_read(gossamer, web):
     gossamer.crawl(web.url(), "--max-pages", 2)
     # In a user namespace with no mapping, even root is bound by a file's mode.
-    if subprocess.run(["unshare", "-U", "true"]).returncode:
+    if not succeeds("unshare", "-U", "true"):
         pytest.skip("cannot give up root's rights here")
     for path in (gossamer.warcs[0], gossamer.dir / "warc"):
         path.chmod(0)

@@ -1,16 +1,19 @@
 """The compiled link sorter and joiner, held equal to their definitions in Python."""
 
-import pytest
+from importlib import import_module
+
 from ada_url import join_url
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.outside import require_compiled_modules
 
 from gossamer.frontier.links.link_sorter import LinkSorter, PageContext
 from gossamer.web.urls import keys, resolve
 from gossamer.web.urls.parts import origin_of
 
-compiled = pytest.importorskip("gossamer.frontier.links._link_sorter")
-join_plain = pytest.importorskip("gossamer.web.urls._join").join_plain
+require_compiled_modules()
+compiled = import_module("gossamer.frontier.links._link_sorter")
+join_plain = import_module("gossamer.web.urls._join").join_plain
 
 BASES = ["https://e.org/", "https://e.org/docs/a", "http://e/a//b/c?d/e", "http://[::1]:81/docs/b"]
 PIECES = [

@@ -7,11 +7,9 @@ from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
+from support.browser import browser_path
 from support.program import Gossamer
 from support.server import Site, links, redirect, reply, text
-
-from gossamer.errors import GossamerError
-from gossamer.render.interface import find_browser
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -83,16 +81,9 @@ def post(request):
 post.served = set()
 
 
-def require_browser():
-    try:
-        find_browser(None)
-    except GossamerError:
-        pytest.skip("Chromium or the render extra is not installed")
-
-
 @pytest.fixture(scope="module")
 def web(tmp_path_factory):
-    require_browser()
+    browser_path()
     unnamed = site({})
     requests = f"""
     const all = [at("private"), at("excluded"), at("a"), at("b"), at("c"), "{unnamed.url("/x")}"]
@@ -209,7 +200,7 @@ def test_pages_that_were_passed_over_are_rendered_once_a_sample_gains(web):
 
 
 def test_a_crawl_follows_the_advice_to_render_and_later_takes_assets(gossamer, serve):
-    require_browser()
+    browser_path()
     shell = html(
         '<link rel=stylesheet href="/s.css"><div id=root></div><script src="/app.js"></script>',
         'ETag: "1"',
@@ -237,7 +228,7 @@ def test_a_crawl_follows_the_advice_to_render_and_later_takes_assets(gossamer, s
 
 
 def test_credentials_reach_only_their_origin_and_no_script_logs_out(gossamer, serve):
-    require_browser()
+    browser_path()
     other = serve({"/robots.txt": text("User-agent: *\nDisallow: /closed"), "*": data(1)})
     code = f"""fetch(at("logout")); fetch("{other.url("/x")}"); fetch("{other.url("/closed")}");
     fetch(at("api"), {{headers: {{"X-Token": "made" + "-by-script"}}}});"""
@@ -252,7 +243,7 @@ def test_credentials_reach_only_their_origin_and_no_script_logs_out(gossamer, se
 
 
 def test_a_login_is_not_lent_to_other_sites_and_its_tokens_are_not_archived(gossamer, serve):
-    require_browser()
+    browser_path()
     app = serve({"*": data(1)})
     allow = "Access-Control-Allow-Origin: *", "Access-Control-Allow-Headers: Authorization"
     other = serve(
@@ -273,7 +264,7 @@ def test_a_login_is_not_lent_to_other_sites_and_its_tokens_are_not_archived(goss
 
 
 def test_odd_scripts_do_not_stop_the_crawl_and_late_data_is_reported(gossamer, serve):
-    require_browser()
+    browser_path()
     code = 'document.cookie = "to=" + document.cookie.slice(5) + "€"; load("api");'
     app = serve(
         {

@@ -3,12 +3,12 @@
 import re
 
 import pytest
+from support.browser import browser_path
 from support.program import wait_for
 from support.server import page, reply
 
 import gossamer as api
 from gossamer.errors import GossamerError
-from gossamer.render.interface import find_browser
 
 SHELL = '<body><script>document.write("<a href=/" + "ok>On</a>")</script>'
 
@@ -25,7 +25,6 @@ def test_the_error_comes_before_the_crawl_and_says_how_to_get_one(gossamer, serv
 
 
 def test_a_browser_that_does_not_start_stops_the_crawl_and_its_pages_wait(gossamer, serve):
-    pytest.importorskip("playwright", reason="the render extra is not installed")
     site = serve({"/": page("/1", "/2"), "*": reply(SHELL)})
     done = gossamer.crawl(site.url(), "--render", "auto", "--browser", "true", status=1)
     assert "did not start" in done.stderr
@@ -46,10 +45,7 @@ def test_without_rendering_a_route_is_an_ordinary_fragment(gossamer, serve):
 
 @pytest.mark.timeout(400)
 def test_a_worker_leaves_a_site_that_needs_one_to_another(gossamer, serve, postgres):
-    try:
-        browser = find_browser(None)
-    except GossamerError:
-        pytest.skip("Chromium or the render extra is not installed")
+    browser = browser_path()
     app, static = serve({"/": reply(SHELL), "/ok": page()}), serve({"/": page("/a"), "/a": page()})
     table = {"GOSSAMER_TABLE": postgres.new_database(), "GOSSAMER_ARCHIVE": str(gossamer.dir)}
     gossamer.env |= table

@@ -1,6 +1,5 @@
 """Servers that speak HTTP/2: a scripted one, and nginx."""
 
-import shutil
 import socket
 import ssl
 import struct
@@ -190,7 +189,7 @@ class Nginx:
     """Serves a folder over TLS with both protocols, and in cleartext with HTTP/2 alone."""
 
     def __init__(self, home, root, authority, directives=""):
-        binary = shutil.which("nginx", path="/usr/sbin") or program("nginx")
+        binary = program("nginx")
         self._home, port, clear_port = home, free_port(), free_port()
         self.origin, self.clear_origin = (
             f"https://127.0.0.1:{port}",

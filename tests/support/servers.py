@@ -112,7 +112,7 @@ class PgBouncer:
     """
 
     def __init__(self, postgres):
-        binary = shutil.which("pgbouncer", path="/usr/sbin") or program("pgbouncer")
+        binary = program("pgbouncer")
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="gossamer-pool-")), free_port()
         self._server_port = postgres.port
         self.folder.chmod(0o755)

@@ -6,19 +6,20 @@ from pathlib import Path
 
 import pytest
 from support import released
+from support.outside import TOOLS, skip_for_lack_of
 from support.server import reply, star
 
 from gossamer.errors import GossamerError
 from gossamer.table.db.returning import run_returning
 from gossamer.table.db.sqlite import Sqlite
 
-LIBRARY = Path(__file__).parents[2] / ".tools/sqlite3.34/lib/libsqlite3.so.0"
+LIBRARY = TOOLS / "sqlite3.34/lib/libsqlite3.so.0"
 
 
 @pytest.fixture
 def on_oldest(gossamer):
     if not LIBRARY.exists():
-        pytest.skip("SQLite 3.34 is not installed; .ci/run installs it")
+        skip_for_lack_of("SQLite 3.34", "sqlite=3.34", "conda-forge")
     # Python's module may name newer functions, which we never call. The usual library has those.
     usual = {word for word in Path("/proc/self/maps").read_text().split() if "/libsqlite3" in word}
     gossamer.env["LD_PRELOAD"] = " ".join([str(LIBRARY), *usual])

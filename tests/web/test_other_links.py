@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gossamer.web.html.parse import SCANNER_COMPILED, read_page, read_with_dom, read_with_scanner
+from gossamer.web.html.parse import read_page, read_with_dom, read_with_scanner
 from gossamer.web.relations import header_links
 
 FOLLOWED = [
@@ -80,7 +80,7 @@ def test_a_srcdoc_has_its_own_base_and_nests_only_so_deep():
     assert list(read_page(html.encode(), None).links) == list("012345")
 
 
-@pytest.mark.skipif(not SCANNER_COMPILED, reason="built without a compiler")
+@pytest.mark.usefixtures("compiled_modules")
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 @settings(max_examples=1000)
 def test_scanner_and_dom_agree_on_other_links(html):

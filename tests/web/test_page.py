@@ -10,14 +10,13 @@ from support.outside import MANUALS, conformance_set, manual
 
 from gossamer.web.html import fingerprint
 from gossamer.web.html.parse import (
-    SCANNER_COMPILED,
     read_page,
     read_refresh,
     read_with_dom,
     read_with_scanner,
 )
 
-compiled = pytest.mark.skipif(not SCANNER_COMPILED, reason="built without a compiler")
+compiled = pytest.mark.usefixtures("compiled_modules")
 TAGS = "a p b div table tr td caption select option svg text title script style textarea iframe head body form noscript"
 TAGS += " template math mi foreignObject desc g object tbody th col xmp br"
 PIECES = [

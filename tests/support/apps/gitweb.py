@@ -6,13 +6,18 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.apps.serving import front, installed, prose, run
+from support.apps.serving import front, prose, run
+from support.outside import installed, program, skip_for_lack_of, succeeds
 
 
 @contextmanager
 def gitweb(commits=3):
     """The page of each commit is wanted."""
-    script = installed("/usr/share/gitweb/gitweb.cgi")
+    program("git")
+    # Debian ships the script with git, but not the module that it runs on.
+    script = installed("/usr/share/gitweb/gitweb.cgi", "gitweb")
+    if not succeeds("perl", "-MCGI", "-e", "1"):
+        skip_for_lack_of("Perl's CGI module", "libcgi-pm-perl")
     with tempfile.TemporaryDirectory(prefix="gossamer-gitweb-") as name:
         (repository := Path(name, "notes")).mkdir()
         (config := Path(name, "gitweb.conf")).write_text(f"$projectroot = '{name}';\n")
@@ -40,7 +45,9 @@ def gitweb(commits=3):
                 "QUERY_STRING": query,
                 "HTTP_HOST": headers["Host"],
             }
-            output = subprocess.run([script], env=env | request, input=body, capture_output=True)
+            output = subprocess.run(
+                ["perl", script], env=env | request, input=body, capture_output=True
+            )
             head, _, content = output.stdout.partition(b"\r\n\r\n")
             fields = dict(line.split(": ", 1) for line in head.decode().splitlines())
             return int(fields.pop("Status", "200")[:3]), fields.items(), content

@@ -10,11 +10,17 @@ import zlib
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from support.apps.serving import PASSWORD, USER, backend, front, installed, prose, run, titles
-from support.outside import program
+from support.apps.serving import PASSWORD, USER, backend, front, prose, run, titles
+from support.outside import installed, program, skip_for_lack_of, succeeds
 from support.server import free_port
 
 _CODE = "/usr/share/mediawiki"
+_PHP_EXTENSIONS = {
+    "intl": "php-intl",
+    "mbstring": "php-mbstring",
+    "pdo_sqlite": "php-sqlite3",
+    "xmlreader": "php-xml",
+}
 _CATEGORIES = ("History", "Language", "Methods", "People", "Places")
 _SETTINGS = """<?php
 require __DIR__ . '/LocalSettings.php';
@@ -39,6 +45,9 @@ $wgGroupPermissions['*']['read'] = !getenv('WIKI_IS_PRIVATE');
 def mediawiki(articles=40, *, private=False, session_requests=None):
     """`private` lets only those read who are logged in."""
     php, port = program("php"), free_port()
+    for extension, package in _PHP_EXTENSIONS.items():
+        if not succeeds("php", "--ri", extension):
+            skip_for_lack_of(f"PHP's extension {extension}", package)
     with tempfile.TemporaryDirectory(prefix="gossamer-wiki-") as name:
         shutil.copytree(_built(articles), folder := Path(name), dirs_exist_ok=True)
         env = _environment(folder) | {"WIKI_IS_PRIVATE": "1" * private}
@@ -72,7 +81,7 @@ def _environment(folder):
 
 def _built(articles):
     """The installed and filled wiki, which is kept for later runs."""
-    scripts = installed(_CODE) / "maintenance"
+    scripts = installed(f"{_CODE}/maintenance/install.php", "mediawiki").parent
     version = zlib.crc32((_SETTINGS + _dump(articles)).encode())  # each Python has its own prose
     folder = Path(tempfile.gettempdir(), f"gossamer-mediawiki-{version:x}")
     with Path(f"{folder}.lock").open("w") as lock:

@@ -9,11 +9,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from pydoc_data.topics import topics
 from typing import NamedTuple
-
-import pytest
 
 from support.program import wait_for
 from support.server import listens
@@ -51,12 +48,6 @@ class App:
     def login_flags(self):
         fields = (("--login-field", f"{name}={value}") for name, value in self.login_fields.items())
         return ["--login", self.login_url, *(word for pair in fields for word in pair)]
-
-
-def installed(path):
-    if not Path(path).exists():
-        pytest.skip(f"{path} is not installed; .ci/run installs it")
-    return Path(path)
 
 
 @contextmanager
