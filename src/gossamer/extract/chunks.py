@@ -13,6 +13,7 @@ from hashlib import sha256
 from typing import NamedTuple
 from zlib import crc32
 
+from gossamer.extract.inert import inert
 from gossamer.extract.markdown_blocks import Block, Kind, blocks_of, fences_of, outline_entry
 
 _LONGEST_HEADING = _LONGEST_LABEL = 300
@@ -67,9 +68,18 @@ def chunks_of(url: str, text: str, size: int, *, is_markdown: bool = True) -> It
     """No chunk has more than `size` characters. An id depends only on the URL and the text."""
     seen: Counter[bytes] = Counter()
     for headings, blocks in _sections(text, is_markdown):
-        for part in _packed(_pieces(blocks, size), size, headings):
+        for part in _inert_parts(_packed(_pieces(blocks, size), size, headings), size):
             seen[digest := sha256(f"{url}\n{part}".encode()).digest()] += 1
             yield Chunk(sha256(b"%b%d" % (digest, seen[digest])).hexdigest()[:32], headings, part)
+
+
+def _inert_parts(parts: Iterator[str], size: int) -> Iterator[str]:
+    """A cut can bring markup out of its code span, or part it from its backslash."""
+    for part in parts:
+        if len(escaped := inert(part)) <= size:
+            yield escaped
+        else:
+            yield from map(inert, _packed(_prose(part, size // 2), size // 2, ()))
 
 
 def _sections(text: str, is_markdown: bool) -> list[tuple[tuple[str, ...], list[Block]]]:

@@ -141,8 +141,10 @@ class Page:
 
     @cached_property
     def markdown(self) -> str:
-        """The main content, with its headings, tables, code and absolute links."""
-        return self._blocks.markdown if self._is_html else self.text
+        """The main content, with its headings, tables, code and absolute links. It has no HTML."""
+        from gossamer.extract.inert import inert
+
+        return self._blocks.markdown if self._is_html else inert(self.text)
 
     @cached_property
     def links(self) -> list[PageLink]:

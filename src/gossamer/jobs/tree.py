@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from gossamer.extract.inert import inert
 from gossamer.jobs.file_names import UniquePaths, UrlParts, safe_name
 from gossamer.text import json_text, printable
 
@@ -24,8 +25,13 @@ def write_tree(rows: Iterable[list[Any]], folder: Path) -> int:
     for url, title, time, markdown in rows:
         path = folder / markdown_path(paths, url)
         path.parent.mkdir(parents=True, exist_ok=True)
-        front = f"url: {json_text(url)}\ntitle: {json_text(title)}\nfetch_time: {json_text(time)}"
-        body = printable(markdown.replace("\r\n", "\n"))
+        front = f"url: {_yaml(url)}\ntitle: {_yaml(title)}\nfetch_time: {json_text(time)}"
+        body = inert(printable(markdown.replace("\r\n", "\n")))
         path.write_text(f"---\n{front}\n---\n\n{body}\n", "utf-8")
         count += 1
     return count
+
+
+def _yaml(text: str | None) -> str:
+    """A reader that does not know front matter takes it for Markdown, so it has no tag or link."""
+    return json_text(text).replace("<", r"\u003c").replace("[", r"\u005b")

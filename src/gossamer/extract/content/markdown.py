@@ -8,10 +8,12 @@ from turbohtml import Element, Markdown
 
 from gossamer.extract.content.measures import path_to
 
+# TeX ignores a space, whereas the backslash of an escape would change the formula.
+_TEX_LIKE_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|\](?=[(:])")
 _OPTIONS = Markdown(
     tables=Markdown.Tables(cell_blocks="text"),
     escaping=Markdown.Escaping(underscores=False),
-    converters={"math": lambda formula, _: formula.text},
+    converters={"math": lambda formula, _: _TEX_LIKE_MARKUP.sub(r"\g<0> ", formula.text)},
 )
 _LANGUAGE = re.compile(
     r"(?:(?:^|[\s-])(?:language|lang)-|(?:^|\s)(?:highlight-(?:source-)?|brush:\s*|sourceCode\s+))"

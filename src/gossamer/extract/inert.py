@@ -1,0 +1,66 @@
+"""Escapes what a Markdown reader would pass on to a browser: HTML, and links that run code."""
+
+import re
+from collections.abc import Iterator
+
+import pyromark
+
+_WEB = r"(?i:https?:|mailto:)"
+# A tag, a comment or the like, or an autolink to another scheme.
+_TAG = rf"<(?!{_WEB})(?=[/!?]|[A-Za-z][A-Za-z0-9-]*+(?:[\s/>]|\Z)|[A-Za-z][A-Za-z0-9+.-]++:)"
+# A link's target with another scheme, which an entity or a backslash may hide.
+_TARGET = rf"(?<=\])[(:](?=[\s<>\x00-\x1f]*+(?!{_WEB})[\w+.\x00-\t\v-\x1f-]*+[:&\\])"
+_LIVE = re.compile(rf"\\.|({_TAG}|{_TARGET})", re.S)
+_MAY_BE_LIVE = re.compile(r"<(?!https?:)|\](?::|\((?!https?:))")
+# A table's cells cut code spans, and not every reader knows tables.
+_DIALECTS = (pyromark.Options(0), pyromark.Options.ENABLE_TABLES)
+# Readers disagree on whether such a line opens a code block or a table.
+_FENCE_OR_HEADER = re.compile(r"^(?=.*\|)(?=.*(?:```|~~~)).*+\n[-|:> \t]++$", re.M)
+_ROUNDS = 4
+
+
+def inert(markdown: str) -> str:
+    """Adds backslashes, at most one for each character. Code stays as it is."""
+    markdown = markdown.replace("\r\n", "\n").replace("\r", "\n")
+    # An escape can change where code begins and ends, so the result is read again.
+    for _ in range(_ROUNDS):
+        if not (suspects := _suspects(markdown)):
+            return markdown
+        if _FENCE_OR_HEADER.search(markdown):
+            break
+        live = {at for dialect in _DIALECTS for at in _outside_code(markdown, suspects, dialect)}
+        if not live:
+            return markdown
+        markdown = _escaped(markdown, sorted(live))
+    return _escaped(markdown, _suspects(markdown))
+
+
+def _suspects(markdown: str) -> list[int]:
+    if not _MAY_BE_LIVE.search(markdown):
+        return []
+    return [match.start() for match in _LIVE.finditer(markdown) if match[1]]
+
+
+def _outside_code(markdown: str, places: list[int], dialect: pyromark.Options) -> Iterator[int]:
+    code = _code_ranges(markdown, dialect)
+    start = end = offset = previous = 0
+    for place in places:
+        offset += len(markdown[previous:place].encode())
+        previous = place
+        while end <= offset:
+            start, end = next(code, (offset + 1, offset + 1))
+        if offset < start:
+            yield place
+
+
+def _code_ranges(markdown: str, dialect: pyromark.Options) -> Iterator[tuple[int, int]]:
+    """The bytes of each code span and code block, in order."""
+    for event, where in pyromark.events_with_range(markdown, options=dialect, merge_text=True):
+        match event:
+            case {"Code": _} | {"Start": {"CodeBlock": _}}:
+                yield where["start"], where["end"]
+
+
+def _escaped(markdown: str, places: list[int]) -> str:
+    bounds = zip([0, *places], [*places, len(markdown)], strict=True)
+    return "\\".join(markdown[start:end] for start, end in bounds)
