@@ -14,7 +14,8 @@ from urllib.parse import unquote
 
 HANG_UP = b""
 _SO_TIMESTAMPNS = 35
-_UNLINKED = ("/robots.txt", "/sitemap.xml")  # a crawl asks for these of its own accord
+TDMREP = "/.well-known/tdmrep.json"
+_UNLINKED = ("/robots.txt", "/sitemap.xml", TDMREP)  # a crawl asks for these of its own accord
 # Each test process has its own ports, below those that the kernel gives to any socket that asks.
 _PROCESS = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 _ports = itertools.count(20_000 + 100 * _PROCESS)

@@ -80,9 +80,12 @@ class Crawl:
         with self._table() as db:
             session = self._session(db, at)
             ids = session.select(f"SELECT capture FROM {source} ORDER BY 1")
-            yield from map(
-                CaptureReader(self._storage, db=db).page_of, sound_captures(session, ids)
-            )
+            # A revisit, or the host's rules, may have changed a page's signals since its body was stored.
+            with_signals = session.select("SELECT capture, signals FROM _current WHERE signals > 0")
+            signals = dict(with_signals.fetchall())
+            reader = CaptureReader(self._storage, db=db)
+            for found in sound_captures(session, ids):
+                yield reader.page_of(found, signals.get(found.stored.id, 0))
             session.report_left_out()
 
     @checks_types

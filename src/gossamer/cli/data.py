@@ -75,8 +75,10 @@ def export(options: Namespace) -> int:
     elif not options.quiet:
         say(f"{what}.")
     if done.opted_out:
+        sources = ", ".join(f"{count:,} by {name}" for name, count in done.opted_out_by.items())
         say(
-            f"Left out {plural(done.opted_out, 'page')} that opted out of AI use; --include-opted-out keeps such pages."
+            f"Left out {plural(done.opted_out, 'page')} that opted out of AI use ({sources});"
+            " --include-opted-out keeps such pages."
         )
     return 0
 

@@ -18,6 +18,7 @@ from gossamer.model.rendering import Rendering
 from gossamer.settings import NO_SELECTORS, Selectors
 from gossamer.web import media, xml
 from gossamer.web.rules import limits
+from gossamer.web.rules.signals import Signal, declared
 from gossamer.web.urls.resolve import resolve
 from gossamer.web.urls.routes import route_of
 
@@ -52,6 +53,7 @@ class Page:
         sent: bytes,
         rendering: Rendering | None = None,
         selectors: Selectors = NO_SELECTORS,
+        signals: int = 0,
     ) -> None:
         self.url = url
         self.status = head.status
@@ -61,6 +63,7 @@ class Page:
             head.headers.get("content-type", "").replace("\n", ",")
         )
         self._rendering, self._selectors = rendering, selectors
+        self._given_signals = signals
         if rendering:
             self._declared, self._charset = "text/html", "utf-8"
 
@@ -80,7 +83,29 @@ class Page:
         """The page as the server sent it, before any script ran."""
         if not self._rendering:
             return self
-        return Page(self.url, self._time, self._head, self._sent, None, self._selectors)
+        return Page(
+            self.url, self._time, self._head, self._sent, None, self._selectors, self._signals
+        )
+
+    @property
+    def nofollow(self) -> bool:
+        return Signal.NOFOLLOW in declared(self._signals)
+
+    @property
+    def noindex(self) -> bool:
+        return Signal.NOINDEX in declared(self._signals)
+
+    @property
+    def noarchive(self) -> bool:
+        return Signal.NOARCHIVE in declared(self._signals)
+
+    @property
+    def noai(self) -> bool:
+        return Signal.NOAI in declared(self._signals)
+
+    @property
+    def tdm_reserved(self) -> bool:
+        return Signal.TDM_RESERVED in declared(self._signals)
 
     @cached_property
     def body(self) -> bytes:
@@ -218,6 +243,10 @@ class Page:
         from gossamer.extract.structured import StructuredData
 
         return list(StructuredData(self._document, self._base).rows()) if self._is_html else []
+
+    @property
+    def _signals(self) -> int:
+        return self._given_signals
 
     @property
     def _is_html(self) -> bool:

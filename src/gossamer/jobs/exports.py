@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -21,10 +22,13 @@ from gossamer.jobs.mirror.export import write_mirror
 from gossamer.jobs.mirror.folder import replacing
 from gossamer.jobs.session import Relation, Session, literal
 from gossamer.jobs.tree import write_tree
+from gossamer.jobs.views import LATEST_SIGNALS
 from gossamer.settings import CHUNK_SIZE, EXPORT_FORMATS, SMALLEST_CHUNK_SIZE
 from gossamer.table.crawl_storage import is_read_only
+from gossamer.web.rules.signals import Signal, opt_out_source, sql_for
 
 _OPTED_OUT = "(noai OR tdm_reserved)"
+_SIGNALS_OPT_OUT = f"({sql_for(Signal.NOAI)} OR {sql_for(Signal.TDM_RESERVED)})"
 # Formats that are not listed here go to stdout unless a file is named.
 _DEFAULT_NAMES = {
     "parquet": "pages.parquet",
@@ -58,6 +62,7 @@ class Exported(msgspec.Struct, frozen=True):
     written: int
     opted_out: int  # pages left out because they opted out of AI use
     left_out: int = 0  # pages or captures that cannot be read from the archive
+    opted_out_by: dict[str, int] = {}  # `opted_out`, by where the pages say so
 
 
 def export(
@@ -89,7 +94,8 @@ def export(
         )
     elif output and kind in _FOLDER_FORMATS and output.exists() and not output.is_dir():
         raise UsageError(f"{output} is a file, and `export {kind}` writes a folder")
-    opted_out, noun = 0, "page"
+    opted_out: Counter[str] = Counter()
+    noun = "page"
     with _mirror_draft(output) if output and kind == "mirror" else _draft(output) as draft:
         if kind == "broken-links":
             links = broken_links(session, export_filter.condition)
@@ -109,7 +115,13 @@ def export(
                 export_filter = _over_metadata(session, export_filter)
             count, opted_out = _pages(session, kind, draft, export_filter)
     session.report_left_out(noun)
-    return Exported(str(output) if output else None, count, opted_out, len(session.left_out))
+    return Exported(
+        path=str(output) if output else None,
+        written=count,
+        opted_out=opted_out.total(),
+        left_out=len(session.left_out),
+        opted_out_by=dict(opted_out.most_common()),
+    )
 
 
 def _chosen_pages(export_filter: ExportFilter, allowed: str) -> str:
@@ -124,17 +136,29 @@ def _count(session: Session, source: str) -> int:
     return int(next(rows_of(session.select(f"SELECT count(*) {source}")))[0])
 
 
+def _by_source(session: Session, source: str) -> Counter[str]:
+    """Counts rows that have opted out by where they say so."""
+    counts: Counter[str] = Counter()
+    sql = f"SELECT signals, count(*) {source} GROUP BY 1 ORDER BY 1"
+    for signals, count in rows_of(session.select(sql)):
+        counts[opt_out_source(signals)] += count
+    return counts
+
+
+def _opted_out_pages(session: Session, export_filter: ExportFilter) -> Counter[str]:
+    if export_filter.include_opted_out:
+        return Counter()
+    pages = f"SELECT capture FROM pages WHERE {export_filter.condition} AND {_OPTED_OUT}"
+    return _by_source(session, f"FROM _current WHERE capture IN ({pages})")
+
+
 def _pages(
     session: Session, kind: str, draft: Path | None, export_filter: ExportFilter
-) -> tuple[int, int]:
+) -> tuple[int, Counter[str]]:
     chosen = _chosen_pages(
         export_filter, "true" if export_filter.include_opted_out else f"NOT {_OPTED_OUT}"
     )
-    left_out = (
-        0
-        if export_filter.include_opted_out
-        else _count(session, f"FROM pages WHERE {export_filter.condition} AND {_OPTED_OUT}")
-    )
+    left_out = _opted_out_pages(session, export_filter)
     if draft and kind == "markdown":
         sql = f"SELECT url, title, fetch_time, markdown {chosen} AND (markdown NOTNULL) ORDER BY length(url), url"
         return write_tree(rows_of(session.select(sql)), draft), left_out
@@ -164,10 +188,10 @@ def _chunks(
     draft: Path | None,
     export_filter: ExportFilter,
     size: int,
-) -> tuple[int, int]:
+) -> tuple[int, Counter[str]]:
     withheld = "false" if export_filter.include_opted_out else _OPTED_OUT
     chosen = _chosen_pages(export_filter, f"NOT {withheld}")
-    opted_out = _count(session, f"FROM pages WHERE {export_filter.condition} AND {withheld}")
+    opted_out = _opted_out_pages(session, export_filter)
     with _text(draft) as out:
         if earlier:
             return write_changed_chunks(session, earlier, chosen, withheld, size, out), opted_out
@@ -176,14 +200,13 @@ def _chunks(
 
 def _files(
     session: Session, kind: str, draft: Path, export_filter: ExportFilter
-) -> tuple[int, int]:
+) -> tuple[int, Counter[str]]:
     latest = LATEST_RENDERED_FILES if kind == "mirror" else LATEST_FILES
-    withheld = "false" if export_filter.include_opted_out else _OPTED_OUT
-    # A 304 adds to the signals of its original, and a whole response replaces them.
-    opted_out = f"""id IN (
-        SELECT capture FROM ({latest}), (SELECT id, status, {withheld} AS is_withheld FROM captures) c
-        WHERE c.id = latest AND (is_withheld
-            OR status = 304 AND capture IN (SELECT id FROM captures WHERE {withheld})))"""
+    withheld = "false" if export_filter.include_opted_out else _SIGNALS_OPT_OUT
+    files = f"""(
+        SELECT capture, {LATEST_SIGNALS} AS signals FROM ({latest})
+        JOIN _captures c ON c.id = latest JOIN _captures body ON body.id = capture)"""
+    opted_out = f"id IN (SELECT capture FROM {files} WHERE {withheld})"
     current = f"id IN (SELECT capture FROM ({latest}))"
     chosen = _chosen_captures(session, export_filter, f"{current} AND NOT {opted_out}")
     left_out = _chosen_captures(session, export_filter._replace(distinct=False), opted_out)
@@ -191,7 +214,8 @@ def _files(
         chosen += f" OR ({_NEEDED_BY_PAGES}) AND {current} AND NOT {opted_out}"
     ids = session.select(f"SELECT id FROM captures WHERE {chosen} ORDER BY 1")
     write = write_mirror if kind == "mirror" else write_files
-    return write(session, ids, draft), _count(session, f"FROM captures WHERE {left_out}")
+    source = f"FROM {files} WHERE capture IN (SELECT id FROM captures WHERE {left_out})"
+    return write(session, ids, draft), _by_source(session, source)
 
 
 def _chosen_captures(session: Session, export_filter: ExportFilter, allowed: str = "true") -> str:

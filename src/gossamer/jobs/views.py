@@ -11,12 +11,16 @@ from gossamer.model.urls import Kind
 from gossamer.table.db.conditions import IS_PAGE, WAITING
 from gossamer.table.tasks import UNREAD
 from gossamer.web.rules import limits
-from gossamer.web.rules.signals import Signal
+from gossamer.web.rules.signals import FROM_HOST, Signal, sql_for
 
 _HOST = r"regexp_extract(url, '^https?://(\[[^\]]*\]|[^/:]*)', 1) AS host"
 _TIME = "make_timestamp(round({} * 1e6)::BIGINT)"
 _KIND = "['page', 'asset', 'sitemap', 'robots'][kind + 1] AS kind"
-_SIGNALS = ", ".join(f"signals & {s.value} > 0 AS {str(s.name).lower()}" for s in Signal)
+_SIGNALS = ", ".join(f"{sql_for(s)} AS {str(s.name).lower()}" for s in Signal)
+# Of the latest capture `c` and its `body`. A 304 adds to the page's signals, and a whole response replaces them.
+LATEST_SIGNALS = (
+    f"CASE WHEN c.status = 304 THEN (body.signals & {~FROM_HOST}) | c.signals ELSE c.signals END"
+)
 
 # These are costly, so they are stored until the table or a job's output changes.
 STORED = ("_current", "_duplicates", "_repeated_blocks")
@@ -37,7 +41,7 @@ VIEWS = {
             GROUP BY site, key)
         SELECT c.id, body.id AS capture, c.url, s.name AS site, c.key, body.status, c.time, body.mime,
             body.dom > 0 AS rendered,
-            CASE WHEN c.status = 304 THEN body.signals | c.signals ELSE c.signals END AS signals
+            {LATEST_SIGNALS} AS signals
         FROM latest JOIN _captures c USING (id)
         JOIN _captures body ON (body.site, body.key, body.time) = (c.site, c.key, coalesce(c.original, c.time))
         JOIN _sites s ON s.id = c.site

@@ -19,6 +19,8 @@ class HostState(NamedTuple):
     not_before: float = 0.0  # no request is sent before this time
     parked: Verdict | None = None  # why the host is given up for this run
     answered_in_run: int = 0  # the last run in which it gave a proper answer for one of its URLs
+    tdmrep: bytes | None = None  # None if it has no such file
+    tdmrep_at: float = 0.0
 
 
 class Hold(StrEnum):

@@ -2,18 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gossamer.errors import GossamerError, UsageError
 from gossamer.extract.page import Page
-from gossamer.fetch.head import END_OF_HEAD, parse_head
+from gossamer.fetch.codings import decode
+from gossamer.fetch.head import END_OF_HEAD, Head, parse_head
 from gossamer.fetch.http1.reader import ResponseReader
 from gossamer.model.reasons import FetchError
 from gossamer.web.rules import limits
-from gossamer.web.urls.parts import path_of
+from gossamer.web.rules.host_wishes import host_signals, robots_with_wishes
+from gossamer.web.rules.robots import Robots
+from gossamer.web.rules.signals import read_signals
+from gossamer.web.rules.tdmrep import TDMREP_PATH, TdmRep
+from gossamer.web.urls.parts import origin_of, path_of
 from gossamer.web.urls.resolve import resolve
+
+_TOKEN = "gossamer"
+_RULE_FILES = ("/robots.txt", TDMREP_PATH)
 
 
 class Span(NamedTuple):
@@ -21,6 +30,43 @@ class Span(NamedTuple):
 
     offset: int
     records: int
+
+
+class _ForeignPage(Page):
+    """No crawl has read its signals, so they come from its record and from its file's rules."""
+
+    def __init__(self, file: str, url: str, time: float, head: Head, sent: bytes) -> None:
+        super().__init__(url, time, head, sent)
+        self._file = file
+
+    @cached_property
+    def _signals(self) -> int:
+        from gossamer.web.html.parse import read_page, within_tag_limit
+        from gossamer.web.html.xhtml import as_html
+
+        metas = []
+        if self._is_html:
+            metas = read_page(*as_html(within_tag_limit(self.body), self._charset, self.mime)).metas
+        robots, tdmreps = _host_rules(self._file)
+        origin = origin_of(self.url)
+        of_host = host_signals(robots.get(origin), tdmreps.get(origin), self.url)
+        return read_signals(self.headers, metas, _TOKEN) | of_host
+
+
+@lru_cache(4)
+def _host_rules(path: str) -> tuple[dict[str, Robots | None], dict[str, TdmRep]]:
+    """Each origin's last robots.txt and tdmrep.json in a file."""
+    robots, tdmreps = {}, {}
+    with suppress(OSError, ValueError):  # `spans_of` has reported the damage
+        for record in _records(path, 0):
+            url = _url_of(record)
+            if url and path_of(url) in _RULE_FILES and (answer := _answer_in(record)):
+                body = decode(*answer, limits.ROBOTS_BYTES).data
+                if path_of(url) == TDMREP_PATH:
+                    tdmreps[origin_of(url)] = TdmRep(body)
+                else:
+                    robots[origin_of(url)] = robots_with_wishes(body, _TOKEN)
+    return robots, tdmreps
 
 
 def _records(path: str, offset: int) -> Iterator[Any]:
@@ -56,28 +102,37 @@ def pages_in(path: str, span: Span, skip: int) -> Iterator[tuple[int, Page]]:
     """Yields the span's 2xx responses, each with its record number, counted from 1."""
     try:
         for number, record in enumerate(islice(_records(path, span.offset), span.records), 1):
-            if number > skip and record.headers.get("WARC-Type") == "response":
-                with suppress(FetchError):
-                    if page := _page(record):
-                        yield number, page
+            url = _url_of(record) if number > skip else None
+            if url and path_of(url) not in _RULE_FILES and (answer := _answer_in(record)):
+                time = record.record_date.timestamp() if record.record_date else 0.0
+                yield number, _ForeignPage(path, url, time, *answer)
     except ValueError as error:
         raise GossamerError(f"{path} is damaged: {error}") from None
 
 
-def _page(record: Any) -> Page | None:
+def _url_of(record: Any) -> str | None:
+    """None for a record that is no HTTP response."""
     # WARC 1.0 writers, wget among them, put the URL in angle brackets.
     target = record.headers.get("WARC-Target-URI", "").strip("<>")
-    url = resolve("http://invalid/", target) if target.lower().startswith("http") else None
-    block = record.reader.read(limits.DECODED_BYTES)
-    if url is None or not (end := END_OF_HEAD.search(block)):
+    if record.headers.get("WARC-Type") != "response" or not target.lower().startswith("http"):
         return None
-    head, body = parse_head(block[: end.end()]), block[end.end() :]
-    if not 200 <= head.status < 300 or path_of(url) == "/robots.txt":
+    return resolve("http://invalid/", target)
+
+
+def _answer_in(record: Any) -> tuple[Head, bytes] | None:
+    """The head and body of a 2xx response."""
+    block = record.reader.read(limits.DECODED_BYTES)
+    if not (end := END_OF_HEAD.search(block)):
+        return None
+    try:
+        head, body = parse_head(block[: end.end()]), block[end.end() :]
+    except FetchError:
+        return None
+    if not 200 <= head.status < 300:
         return None
     if "chunked" in head.listed("transfer-encoding"):
         reader = ResponseReader(limits.DECODED_BYTES, None)
         with suppress(FetchError):
             reader.feed(block)
         body = reader.body.start(reader.body.size) or body
-    moment = record.record_date
-    return Page(url, moment.timestamp() if moment else 0.0, head, body)
+    return head, body

@@ -22,6 +22,7 @@ from gossamer.table.history import points_in_time, repairs
 from gossamer.table.history.repairs import Repair
 from gossamer.web.rules import limits
 from gossamer.web.rules.robots import product_token
+from gossamer.web.rules.tdmrep import TDMREP_PATH
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve
@@ -75,7 +76,7 @@ class Intake:
             return  # its rendering is lost, so the page must be fetched again
         url = self._urls.get(site, key)
         is_robots = self._robots_redirects.pop(found.url, None) or (
-            url is None and path_of(found.url) == "/robots.txt"
+            url is None and path_of(found.url) in ("/robots.txt", TDMREP_PATH)
         )
         link = Link(found.url, key, Kind.ROBOTS) if is_robots else url or self._new_url(site, found)
         original = _original_of(record, url, sound)

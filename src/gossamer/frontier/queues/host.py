@@ -10,6 +10,7 @@ from gossamer.model.reasons import Verdict
 from gossamer.model.sites import HostState
 from gossamer.placement.loads import head_start_for_priority
 from gossamer.web.rules.robots import Robots
+from gossamer.web.rules.tdmrep import TdmRep
 from gossamer.web.urls.addresses import is_private
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ class Host(Schedulable):
         "site",
         "state",
         "streak",
+        "tdmrep",
     )
 
     def __init__(self, site: "Site", state: HostState, limiter: HostLimiter) -> None:
@@ -68,8 +70,9 @@ class Host(Schedulable):
         self.origin = state.origin
         self.address = HostAddress()
         self.robots: Robots | None = None
+        self.tdmrep = TdmRep(state.tdmrep) if state.tdmrep else None
         self.queue = UrlQueue()
-        self.preparing = False  # its address or its robots.txt is being fetched
+        self.preparing = False  # its address, robots.txt or tdmrep.json is being fetched
         self.awaits_browser = False  # it has enough pages in line for a tab
         self.is_admitted = self.has_started = False  # see new_hosts.py
         self.has_broken_urls = False  # a URL has failed twice, with a good answer in between

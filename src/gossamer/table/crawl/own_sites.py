@@ -32,7 +32,10 @@ from gossamer.web.urls.parts import hostname_of
 _CHANGING_URL_COLUMNS = URL.replace(" key,", "") + ", score, checkpoint"
 # Several partitions write the row of a spread host, and none may undo another's pause.
 _KEEPING_PAUSES = (
-    overwrite("site, number", "trusted, robots, robots_at, delay, answered_in_run, checkpoint")
+    overwrite(
+        "site, number",
+        "trusted, robots, robots_at, tdmrep, tdmrep_at, delay, answered_in_run, checkpoint",
+    )
     + ", reason = coalesce(hosts.reason, excluded.reason), detail = coalesce(hosts.detail, excluded.detail),"
     " not_before = CASE WHEN hosts.not_before > excluded.not_before THEN hosts.not_before ELSE excluded.not_before END"
 )

@@ -170,5 +170,22 @@ _TO_FORMAT_2: Step = (
     "CREATE INDEX urls_to_reparse ON urls (site, key) WHERE (flags & 8192) > 0",
 )
 
+
+def _add_tdmrep_to_hosts(db: Database) -> None:
+    for name in _with_old_rows(db, "hosts"):
+        db.run(f"ALTER TABLE {name} ADD COLUMN tdmrep {db.types['blob']}")
+        db.run(f"ALTER TABLE {name} ADD COLUMN tdmrep_at {db.types['real']} NOT NULL DEFAULT 0")
+
+
+def _renew_history_triggers(db: Database) -> None:
+    """The triggers name each column, so this comes after all changes to columns."""
+    if row_history.is_kept(db):
+        for table in row_history.KEYS:
+            db.drop_on_change(table)
+        row_history.create_triggers(db)
+
+
+_TO_FORMAT_3: Step = (_add_tdmrep_to_hosts, _renew_history_triggers)
+
 # STEPS[n] upgrades format n to format n + 1. An empty database gets the present layout directly.
-STEPS: Sequence[Step] = ((), _TO_FORMAT_2)
+STEPS: Sequence[Step] = ((), _TO_FORMAT_2, _TO_FORMAT_3)

@@ -17,7 +17,8 @@ COUNTERS = ", ".join(Counters.__struct_fields__)
 ADD_COUNTERS = ", ".join(f"{name} = {name} + ?" for name in Counters.__struct_fields__)
 CAPTURE = ", ".join(Capture._fields)
 HOST = (
-    "number, origin, trusted, robots, robots_at, delay, not_before, reason, detail, answered_in_run"
+    "number, origin, trusted, robots, robots_at, delay, not_before, reason, detail, answered_in_run,"
+    " tdmrep, tdmrep_at"
 )
 URL = (
     "host, path, key, kind, flags, depth, parent_site, parent, link_score, weight, hops, modified,"
@@ -112,11 +113,14 @@ def host_row(host: HostState) -> Row:
         *host[4:7],
         *parked,
         host.answered_in_run,
+        host.tdmrep and zlib.compress(host.tdmrep, 1),
+        host.tdmrep_at,
     )
 
 
 def host_from(row: Row) -> HostState:
-    number, origin, trusted, robots, robots_at, delay, not_before, reason, detail, run = row
+    number, origin, trusted, robots, robots_at, delay, not_before, reason, detail, run = row[:10]
+    tdmrep, tdmrep_at = row[10:]
     robots = robots and zlib.decompress(robots)
     parked = Verdict(Reason(reason), detail) if reason else None
     return HostState(
@@ -129,6 +133,8 @@ def host_from(row: Row) -> HostState:
         not_before=not_before,
         parked=parked,
         answered_in_run=run,
+        tdmrep=tdmrep and zlib.decompress(tdmrep),
+        tdmrep_at=tdmrep_at,
     )
 
 

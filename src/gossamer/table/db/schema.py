@@ -87,6 +87,7 @@ _LAYOUT = (
         site {int} NOT NULL, number {int} NOT NULL, origin {text} NOT NULL, trusted {int} NOT NULL,
         robots {blob}, robots_at {real} NOT NULL, delay {real} NOT NULL, not_before {real} NOT NULL,
         reason {text}, detail {text}, answered_in_run {int} NOT NULL DEFAULT 0,
+        tdmrep {blob}, tdmrep_at {real} NOT NULL DEFAULT 0,
         checkpoint {int} NOT NULL, PRIMARY KEY (site, number))""",
     "CREATE INDEX hosts_parked ON hosts (site) WHERE reason IS NOT NULL",
     """CREATE TABLE urls (

@@ -76,10 +76,14 @@ class CaptureReader:
     def page(self, stored: StoredCapture) -> Page:
         return self.page_of(self.sound(stored))
 
-    def page_of(self, found: SoundCapture) -> Page:
+    def page_of(self, found: SoundCapture, signals: int | None = None) -> Page:
+        """`signals` replace those that the page had when it was fetched."""
         capture, record = found.stored.capture, found.record
         selectors = self._selectors.get(capture.site) or self._selectors[None]
-        return Page(capture.url, capture.time, record.head, record.body, found.rendering, selectors)
+        signals = capture.signals if signals is None else signals
+        return Page(
+            capture.url, capture.time, record.head, record.body, found.rendering, selectors, signals
+        )
 
     @cached_property
     def _selectors(self) -> dict[int | None, Selectors]:

@@ -12,6 +12,8 @@ from gossamer.table.db.conditions import NOT_ABSENT
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import decode_link, decode_links
 from gossamer.table.history.points_in_time import PointInTime
+from gossamer.table.queries.host_wishes import HOST_COLUMNS, HostWishes
+from gossamer.web.rules.robots import product_token
 from gossamer.web.rules.scope import LinkRules
 from gossamer.web.urls.keys import key_of
 
@@ -61,7 +63,7 @@ def dump(db: Database, name: str, moment: PointInTime) -> Batches:
         # A prune changes a file's name and its offsets together, so they are read together.
         of_segment = "(SELECT {} FROM segments WHERE segments.id = t.segment)".format
         columns = columns.replace("store, file", f"{of_segment('store')}, {of_segment('name')}")
-        yield from _scan(db, name, columns, 1, moment.captures)
+        yield from _with_host_wishes(db, moment, _scan(db, name, columns, 1, moment.captures))
     elif name == "redirects":
         for rows in _scan(
             db, "captures", "id, key, location", 1, f"location IS NOT NULL AND {moment.captures}"
@@ -75,6 +77,18 @@ def dump(db: Database, name: str, moment: PointInTime) -> Batches:
     else:
         keys, where = 1 if name == "sites" else 2, _WANTED.get(name, "1 = 1")
         yield from _scan(db, moment.rows(name, columns), columns, keys, where)
+
+
+def _with_host_wishes(db: Database, moment: PointInTime, captures: Batches) -> Batches:
+    if moment.time is not None and not moment.is_snapshot:
+        # The hosts' rows of a past time are not kept, but each capture has the wishes of its day.
+        yield from captures
+        return
+    hosts = _scan(db, moment.rows("hosts", HOST_COLUMNS), HOST_COLUMNS, 2, size=_PACKED_BATCH)
+    wishes = HostWishes(hosts, product_token(meta.settings(db).agent))
+    url, at = map(_names("captures").split(", ").index, ("url", "signals"))
+    for rows in captures:
+        yield [(*row[:at], wishes.updated(row[url], row[at]), *row[at + 1 :]) for row in rows]
 
 
 def _loose_links(db: Database, moment: PointInTime) -> Batches:

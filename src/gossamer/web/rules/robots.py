@@ -1,20 +1,22 @@
-"""robots.txt, by RFC 9309, with Crawl-delay and Sitemap."""
+"""robots.txt, by RFC 9309, with Crawl-delay, Sitemap, Content-Signal and Content-Usage."""
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
-from urllib.parse import quote
 
 from gossamer.web.rules import limits
-from gossamer.web.urls.keys import normalise_escapes
+from gossamer.web.rules.path_patterns import PathPatterns, pattern_from
+from gossamer.web.rules.signals import ai_preferences
 
 _FIELD = re.compile(
-    r"\s*(user[-_ ]?agent|allow|dis+al+ow|crawl[-_ ]?delay|site-?map)(?:\s*:|\s)\s*(.*)", re.I
+    r"\s*(user[-_ ]?agent|allow|dis+al+ow|crawl[-_ ]?delay|site-?map|content-(?:signal|usage))"
+    r"(?:\s*:|\s)\s*(.*)",
+    re.I,
 )
 _PRODUCT = re.compile(r"[A-Za-z0-9_-]+|\*(?=\s|$)")
 _SECONDS = re.compile(r"\d*\.?\d+")
-_LEFT_AS_WRITTEN = "!$%&()*+,/:;=?@[]|"
-_NEEDS_NORMALISING = re.compile(r"[^A-Za-z0-9._~/-]")
+_USAGE = "="  # stands for Content-Signal and Content-Usage, as "c" is Crawl-delay
 
 _Field = tuple[int, str, str]  # a line's number, the first letter of its name, and its value
 
@@ -39,57 +41,54 @@ def product_token(user_agent: str) -> str:
 
 
 class Robots:
-    """The rules, Crawl-delay and sitemaps that one robots.txt gives to our user agent."""
+    """The rules, Crawl-delay, sitemaps and opt-outs that one robots.txt gives to our user agent."""
 
     def __init__(self, body: bytes, token: str) -> None:
         self.crawl_delay = 0.0
-        self._prefixes: dict[str, Rule] = {}
-        self._wildcards: list[tuple[Rule, list[str], bool]] = []
         fields = list(_fields(_text(body)))
         self.sitemaps = [value for _, name, value in fields if name == "s"]
-        # RFC 9309 lets only a rule end a list of agents. Authors who write a Crawl-delay mean it for
-        # the agents just above it, so there any line ends the list.
-        for number, name, value in _lines_for(fields, token.lower(), ended_by="ad"):
-            if name in "ad" and value:
-                self._add(value, name == "a", number)
+        # RFC 9309 lets only a rule end a list of agents. Authors who write a Crawl-delay or a use of
+        # their content mean it for the agents just above it, so there any line ends the list.
+        self._rules = PathPatterns(
+            (pattern := pattern_from(value), Rule(len(pattern), name == "a", number, pattern))
+            for number, name, value in _lines_for(fields, token.lower(), ended_by="ad")
+            if name in "ad" and value
+        )
         for _, name, value in _lines_for(fields, token.lower(), ended_by="adcs"):
             if name == "c" and (seconds := _SECONDS.match(value.replace(",", "."))):
                 self.crawl_delay = max(self.crawl_delay, float(seconds[0][:12]))
-        self._lengths = sorted({len(prefix) for prefix in self._prefixes}, reverse=True)
-        self._wildcards.sort(reverse=True)
-
-    def _add(self, value: str, allows: bool, line: int) -> None:
-        pattern = _normalise(value if value.startswith(("/", "*")) else f"/{value}")
-        rule = Rule(length=len(pattern), allows=allows, line=line, pattern=pattern)
-        anchored = pattern.endswith("$")
-        parts = [part.replace("$", "%24") for part in pattern.removesuffix("$").split("*")]
-        if len(parts) == 1 and not anchored:
-            self._prefixes[parts[0]] = max(rule, self._prefixes.get(parts[0], rule))
-        else:
-            self._wildcards.append((rule, parts, anchored))
+        self.ai_uses = _ai_uses(fields, token.lower())
 
     def forbids(self, path: str) -> Rule | None:
         """The rule that disallows this path and query, if one does."""
-        if not (self._prefixes or self._wildcards) or path == "/robots.txt":
-            return None
-        path = _normalise(path).replace("*", "%2A").replace("$", "%24")
-        best = None
-        for length in self._lengths:
-            if length <= len(path) and (best := self._prefixes.get(path[:length])):
-                break
-        for rule, parts, anchored in self._wildcards:
-            if best and rule < best:
-                break
-            if _matches(parts, anchored, path):
-                best = rule
-                break
-        return best if best and not best.allows else None
+        best = self._rules.best(path)
+        return best if best and not best.allows and path != "/robots.txt" else None
+
+    def refuses_ai(self, path: str) -> bool:
+        """For each use the longest path decides, and a refusal wins a tie."""
+        return any((rule := use.best(path)) and rule[1] for use in self.ai_uses)
+
+
+def _ai_uses(fields: list[_Field], token: str) -> tuple[PathPatterns[tuple[int, bool]], ...]:
+    """The rules for each use by AI that the file refuses somewhere."""
+    if not any(name == _USAGE for _, name, _ in fields):
+        return ()
+    above_groups = takewhile(lambda field: field[1] != "u", fields)
+    uses: dict[str, list[tuple[str, tuple[int, bool]]]] = {}
+    for _, name, value in (*above_groups, *_lines_for(fields, token, ended_by=f"adcs{_USAGE}")):
+        if name == _USAGE:
+            path = value.split()[0] if value.startswith(("/", "*")) else ""
+            pattern = pattern_from(path)
+            for use, is_refused in ai_preferences(value[len(path) :]).items():
+                uses.setdefault(use, []).append((pattern, (len(pattern), is_refused)))
+    return tuple(PathPatterns(use) for use in uses.values() if any(rule[1] for _, rule in use))
 
 
 def _fields(text: str) -> Iterator[_Field]:
     for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
         if field := _FIELD.match(line.partition("#")[0]):
-            yield number, field[1][0].lower(), field[2].strip()
+            name = field[1].lower()
+            yield number, _USAGE if name.startswith("content") else name[0], field[2].strip()
 
 
 def _lines_for(fields: Iterable[_Field], token: str, ended_by: str) -> list[_Field]:
@@ -118,24 +117,3 @@ def _text(body: bytes) -> str:
     if body.startswith((b"\xff\xfe", b"\xfe\xff")):
         return body.decode("utf-16", "replace")
     return re.sub(rb"\A\xef(\xbb\xbf?)?", b"", body).decode("utf-8", "surrogateescape")
-
-
-def _normalise(path: str) -> str:
-    if not _NEEDS_NORMALISING.search(path):
-        return path
-    return normalise_escapes(quote(path, _LEFT_AS_WRITTEN, errors="surrogateescape"))
-
-
-def _matches(parts: list[str], anchored: bool, path: str) -> bool:
-    """Matches each literal part at its first occurrence, so there is no backtracking."""
-    if not path.startswith(parts[0]):
-        return False
-    position = len(parts[0])
-    if len(parts) == 1:
-        return position == len(path)
-    for part in parts[1:-1] if anchored else parts[1:]:
-        position = path.find(part, position)
-        if position < 0:
-            return False
-        position += len(part)
-    return not anchored or path.endswith(parts[-1], position)
