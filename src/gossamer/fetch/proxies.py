@@ -6,8 +6,9 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from gossamer.fetch.access import basic_authorization
+from gossamer.fetch.no_proxy import is_exempt
 from gossamer.model.reasons import FetchError, Reason
-from gossamer.web.urls.parts import authority_of, hostname_of, port_of
+from gossamer.web.urls.parts import hostname_of, port_of
 
 PROXY_SCHEMES = ("http", "socks5", "socks5h")
 
@@ -34,6 +35,11 @@ class Proxy(NamedTuple):
             user=parts.username,
             password=parts.password,
         )
+
+    @property
+    def hides_names(self) -> bool:
+        """Whether the user wants no name to reach our own name server, as with Tor."""
+        return self.scheme == "socks5h"
 
     def relays(self, url: str) -> bool:
         """Whether the proxy takes the request itself. Otherwise it gives us a tunnel."""
@@ -67,7 +73,4 @@ class Proxy(NamedTuple):
 def proxy_for(url: str, proxies: Mapping[str, str]) -> Proxy | None:
     if not proxies or not (text := proxies.get(url.partition(":")[0]) or proxies.get("all")):
         return None
-    import urllib.request
-
-    bypass = urllib.request.proxy_bypass_environment  # type: ignore[attr-defined]
-    return None if bypass(authority_of(url), proxies) else Proxy.parse(text)
+    return None if is_exempt(url, proxies.get("no", "")) else Proxy.parse(text)

@@ -169,7 +169,9 @@ def proxies_from(given: str | None, direct: Sequence[str] = ()) -> dict[str, str
             Proxy.parse(proxies[scheme])
         except ValueError:
             source = "--proxy" if given else f"${scheme}_proxy"
-            raise UsageError(f"{source}: expected http://HOST:PORT or socks5://HOST:PORT") from None
-    if direct and proxies.get("no") != "*":
+            raise UsageError(
+                f"{source}: expected HOST:PORT after http://, socks5:// or socks5h://"
+            ) from None
+    if direct and proxies.get("no", "").strip() != "*":
         proxies["no"] = ",".join([*direct, proxies.get("no", "")])
     return proxies if proxies.keys() - {"no"} else {}
