@@ -11,6 +11,7 @@ from gossamer.jobs.bundles import sound_captures
 from gossamer.jobs.formats import rows_of
 from gossamer.jobs.session import Relation, Session
 from gossamer.model.urls import Kind, Link
+from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.db import meta
 from gossamer.table.history.reader import SoundCapture
 from gossamer.table.queries.seed_keys import seed_keys
@@ -78,7 +79,7 @@ def _asset_uses(session: Session) -> Iterator[dict[str, object]]:
 
 
 def _assets_of(found: SoundCapture, reader: ContentReader) -> set[str]:
-    capture, record = found.stored.capture, found.record
+    capture, record = found.stored.capture, without_secrets(found.record)
     response = Response(record.head, Body(record.body), None, "", capture.time, 0.0)
     content = reader.read(
         Link(capture.url, capture.key), response, limits.DECODED_BYTES, found.rendering

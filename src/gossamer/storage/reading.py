@@ -19,6 +19,7 @@ ROUTE_FIELD = "Gossamer-Route"
 # What a repair must know of a response's part in rendering: a RenderChoice's name, or
 # SUBRESOURCE_OF and the site whose page asked for it, which is the site of its capture.
 RENDERING_FIELD, SUBRESOURCE_OF = "Gossamer-Rendering", "subresource of "
+SECRETS_FIELD = "Gossamer-Secrets"  # where the body holds them; see secret_spans.py
 
 
 class DamagedRecord(GossamerError):

@@ -17,7 +17,14 @@ from gossamer.fetch.body import IN_MEMORY, Body
 from gossamer.fetch.head import Head
 from gossamer.fetch.response import Response
 from gossamer.storage.dom_records import DOM_SCHEME
-from gossamer.storage.reading import HEAD_FIELD, RENDERING_FIELD, ROUTE_FIELD, Record, decompress
+from gossamer.storage.reading import (
+    HEAD_FIELD,
+    RENDERING_FIELD,
+    ROUTE_FIELD,
+    SECRETS_FIELD,
+    Record,
+    decompress,
+)
 from gossamer.storage.record_bytes import (
     END_OF_RECORD,
     digest_label,
@@ -123,6 +130,7 @@ def exchange_records(
     original: Original | None = None,
     rendering_note: str = "",
     dom: Body | None = None,
+    secret_spans: str = "",
 ) -> RecordPair:
     """`digest` is the body's. With an `original`, the response becomes a revisit record.
 
@@ -150,6 +158,8 @@ def exchange_records(
     )
     if route:
         fields += f"{ROUTE_FIELD}: {route}\r\n"
+    if secret_spans and not original:
+        fields += f"{SECRETS_FIELD}: {secret_spans}\r\n"
     if rendering_note:
         fields += f"{RENDERING_FIELD}: {rendering_note}\r\n"
         if not request.startswith(b"GET "):

@@ -101,7 +101,8 @@ def view_of(hook: str) -> str | None:
 class Hooks:
     """Calls the hooks of all plugins, and turns their exceptions into failures of one URL."""
 
-    def __init__(self, plugins: Sequence[Plugin]) -> None:
+    def __init__(self, plugins: Sequence[Plugin], hide_secrets: Callable[[str], str] = str) -> None:
+        self._hide = hide_secrets
         self._hooks: dict[str, list[_Hook]] = {}
         self._failures = 0
         for plugin in plugins:
@@ -180,8 +181,10 @@ class Hooks:
             self._failures += 1
             if self._failures <= _REPORTED_FAILURES:
                 cause = f"\n{trace_of(error)}" if self._failures == 1 else f" {one_line(error)}"
-                say(f"gossamer: {hook.label} failed on {url}:{cause}", "error", url=url)
-            raise FetchError(Reason.HOOK, f"{hook.label} raised {one_line(error)}") from None
+                message = self._hide(f"gossamer: {hook.label} failed on {url}:{cause}")
+                say(message, "error", url=self._hide(url))
+            detail = self._hide(f"{hook.label} raised {one_line(error)}")
+            raise FetchError(Reason.HOOK, detail) from None
 
 
 def _as_factor(value: Any) -> float:

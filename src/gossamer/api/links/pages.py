@@ -14,6 +14,7 @@ from gossamer.fetch.head import escape_raw_bytes
 from gossamer.model.captures import Capture
 from gossamer.model.outcomes import Cause
 from gossamer.model.urls import Kind
+from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
 from gossamer.table.history import captures
@@ -82,7 +83,7 @@ class StoredPages:
 
     def page(self, key: int) -> Page | None:
         stored = self._captures.get(key)
-        return stored and self._reader.page(stored)
+        return stored and self._page(stored)
 
     def outline(self, key: int) -> Outline | None:
         """Returns None for anything but a stored HTML page."""
@@ -90,7 +91,7 @@ class StoredPages:
         if not stored or stored.capture.mime not in media.HTML_TYPES:
             return None
         if key not in self._outlines:
-            self._parse(key, self._reader.page(stored))
+            self._parse(key, self._page(stored))
         return msgspec.msgpack.decode(zlib.decompress(self._outlines[key]), type=Outline)
 
     def _references_in(self, stored: StoredCapture) -> list[Reference]:
@@ -101,17 +102,22 @@ class StoredPages:
             self.own_pages.add(capture.url)
             self.own_origins.add(origin_of(capture.url))
             self._own_sites.add(capture.site)
-            page = self._reader.page(stored)
+            page = self._page(stored)
             document = self._parse(capture.key, page)
             self._encodings.note(capture.url, page.body, (document.encoding or "utf-8").lower())
             return references.references_of_page(document, capture.url, _refresh(page))
         if capture.kind == Kind.PAGE and capture.mime == media.SVG_TYPE:
-            return references.references_of_page(_document(self._reader.page(stored)), capture.url)
+            return references.references_of_page(_document(self._page(stored)), capture.url)
         if capture.mime == "text/css" and capture.site in self._own_sites:
-            page = self._reader.page(stored)
+            page = self._page(stored)
             css = css_text(page.body, _charset(page), self._encodings.around(capture.url))
             return references.references_of_css(css, capture.url)
         return []
+
+    def _page(self, stored: StoredCapture) -> Page:
+        """Its links must have the placeholders that the crawl's URLs have."""
+        found = self._reader.sound(stored)
+        return self._reader.page_of(found._replace(record=without_secrets(found.record)))
 
     def _parse(self, key: int, page: Page) -> Document:
         document = _document(page)

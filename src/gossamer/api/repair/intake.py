@@ -16,6 +16,7 @@ from gossamer.model.rendering import RenderChoice, Rendering, RenderSummary
 from gossamer.model.urls import Kind, Link, Url
 from gossamer.storage.dom_records import dom_block, dom_hash_of
 from gossamer.storage.reading import RENDERING_FIELD, Record
+from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import points_in_time, repairs
@@ -105,6 +106,7 @@ class Intake:
     ) -> ParseResult:
         if original and record.head.status != 304:
             return ParseResult(original.mime, original.signals)  # the same body, left out
+        record = without_secrets(record)
         response = Response(record.head, Body(record.body), None, "", found.time, 0.0)
         try:
             return self._reader.read(link, response, limits.DECODED_BYTES, rendering)

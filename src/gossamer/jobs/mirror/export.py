@@ -15,6 +15,7 @@ from gossamer.jobs.session import Relation, Session
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Kind
 from gossamer.storage.request_bodies import StoredRequest
+from gossamer.storage.secret_spans import holds_secrets, without_secrets
 from gossamer.table.db import meta
 from gossamer.table.queries.seed_keys import seed_keys
 from gossamer.units import plural
@@ -66,6 +67,12 @@ def _sources(session: Session, ids: Relation, folder: Path) -> Iterator[Source]:
         capture, head = found.stored.capture, found.record.head
         if not _answers_a_get(capture):
             continue
+        if holds_secrets(found.record):
+            # Data that came with a secret is about the user, and a rendered page does not need it.
+            is_code = (capture.mime or "").endswith(("/css", "script"))
+            if capture.key == StoredRequest().key(capture.url) and not is_code:
+                continue
+            body = without_secrets(found.record).body
         _, charset = media.parse_content_type(
             head.headers.get("content-type", "").replace("\n", ",")
         )

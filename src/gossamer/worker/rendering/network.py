@@ -75,7 +75,7 @@ class PageNetwork:
         is_left_out = request.kind in _ONLY_WITH_ASSETS and not self._resources.settings.assets
         if is_left_out or (url := resolve(self._url.url, request.url)) is None:
             return None
-        began = time.monotonic()
+        began, url = time.monotonic(), self._resources.secrets.hide(url)
         try:
             resource = await self._get(url, request)
             self._largest_body()  # the requests in flight beside it may have used up the bytes
@@ -104,8 +104,7 @@ class PageNetwork:
         # A cookie names no port, and with a login the page's origin has a jar of its own.
         if f".{hostname_of(page)}".endswith(f".{hostname_of(source)}"):
             source = page
-        jar = self._resources.jar_for(self._host, source)
-        jar.receive(source, set_cookie, time.time(), is_from_script=True)
+        self._resources.set_cookies(self._host, page, source, set_cookie)
 
     def follow_imports(self) -> None:
         """Call it last, so that what the browser has asked for is known to be archived."""

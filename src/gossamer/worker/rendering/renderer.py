@@ -134,7 +134,7 @@ class Renderer:
             self._has_started = True
         try:
             served = answer_of(fetched.response.head, page.body)
-            rendering = await self._pool.render(url.url, served, network)
+            rendering = await self._pool.render(self.resources.restored(url.url), served, network)
         finally:
             network.follow_imports()
         if network.failure and self.resources.sender.is_worth_a_retry(

@@ -1,5 +1,6 @@
 """What all of a worker's pages share when they send requests: the rules, and the parts that send."""
 
+import time
 from collections.abc import Callable, Mapping
 
 from gossamer.fetch.cookies import CookieJar
@@ -42,6 +43,7 @@ class Resources:
         wake: Callable[[], None],
     ) -> None:
         self.router, self.settings = router, router.frontier.settings
+        self.secrets, self.restored = fetcher.secrets, fetcher.restored
         self.cache = ResourceCache(self.settings, storage)
         self._destinations = destinations = Destinations(router, addresses, wake)
         self.sender = Sender(
@@ -85,6 +87,13 @@ class Resources:
     def jar_for(self, page: Host, url: str) -> CookieJar:
         ordinary = self._destinations.cookies_for(page.site, url)
         return self._fetcher.jar_for(ordinary, url) if self.is_own(page, url) else ordinary
+
+    def set_cookies(self, page: Host, page_url: str, url: str, set_cookie: str) -> None:
+        """Takes the cookies that a script at `url` sets."""
+        jar = self.jar_for(page, url)
+        jar.receive(url, set_cookie, time.time(), is_from_script=True)
+        if self._fetcher.has_login(url):
+            self.secrets.learn_cookies(url, jar.cookies(), page_url)
 
     def is_own(self, page: Host, url: str) -> bool:
         return self.router.sites.site_of_url(url) == page.site.name

@@ -9,12 +9,14 @@ from gossamer.fetch.bandwidth import Bandwidth
 from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.negotiation import NegotiatingTransport
 from gossamer.fetch.request_builder import RequestBuilder
+from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.router import Router
 from gossamer.model.memory import MemoryBudget
 from gossamer.settings import Settings
 from gossamer.storage.segments import SegmentWriter
+from gossamer.table.crawl.starting import first_seeds
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.worker.config import WorkerConfig
@@ -69,13 +71,19 @@ def build_steps(
     most_in_flight = max(1, min(memory.requests_in_flight, files // 3))
     idle_limit = min(memory.idle_connections, files - 2 * most_in_flight)
 
-    hooks, bandwidth, proxies = Hooks(config.plugins), Bandwidth(), config.access.proxies
+    may_have_secrets = bool(config.access.logins or config.plugins)
+    secrets = Secrets(meta.get(db, "id", ""), first_seeds(db, 1000) if may_have_secrets else ())
+    hooks, bandwidth, proxies = (
+        Hooks(config.plugins, secrets.hide),
+        Bandwidth(),
+        config.access.proxies,
+    )
     transport = NegotiatingTransport(settings, proxies, idle_limit, bandwidth, config.location.bind)
     requests = RequestBuilder(
         settings, hooks.change_request if hooks.has("change_request") else None
     )
     connectivity = Connectivity(settings, proxies)
-    fetcher = Fetcher(transport, requests, config.access, connectivity, settings)
+    fetcher = Fetcher(transport, requests, config.access, connectivity, settings, secrets)
 
     accept_hook = hooks.accept_url if hooks.has("accept_url") else None
     frontier = Frontier(settings, time.monotonic, time.time, accept_hook, meta.run(db))
@@ -94,7 +102,7 @@ def build_steps(
     finds_assets = settings.assets and not settings.checks_links
     reader = ContentReader(frontier.robots_token, with_assets=finds_assets)
     parser, addresses = (
-        Parser(reader, hooks, crash_marker, settings),
+        Parser(reader, hooks, crash_marker, settings, secrets),
         Addresses(frontier, proxies, connectivity),
     )
     follower = LinkFollower(router, page_links)

@@ -16,6 +16,7 @@ from gossamer.fetch.http1.writer import request_bytes
 from gossamer.fetch.request import Request, Submission, is_public
 from gossamer.fetch.request_builder import RequestBuilder
 from gossamer.fetch.response import Response, TruncationKind
+from gossamer.fetch.secrets import Secrets
 from gossamer.fetch.transport import HeadCheck, Transport
 from gossamer.frontier.politeness.limiters import (
     NEVER,
@@ -27,7 +28,7 @@ from gossamer.frontier.politeness.limiters import (
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import validators
 from gossamer.frontier.site import Site
-from gossamer.model.reasons import FetchError, Reason
+from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.model.urls import Flag, Kind, Url
 from gossamer.settings import Settings
@@ -37,6 +38,7 @@ from gossamer.web.rules.referer import referer_for
 from gossamer.web.rules.scope import BULKY
 from gossamer.web.urls.file_names import is_named_as_sitemap
 from gossamer.web.urls.parts import origin_of
+from gossamer.web.urls.resolve import resolve
 from gossamer.worker.steps import link_check
 
 _ABSENT_STATUSES = (400, 401, 403, 404, 405, 410)
@@ -61,7 +63,7 @@ class Route(msgspec.Struct, gc=False):
 
 
 class Fetched(msgspec.Struct, gc=False):
-    """The result of a fetch. Its response is safe to archive: that holds no credential."""
+    """The result of a fetch. Its URL has placeholders, and the parser hides all other secrets."""
 
     url: str
     response: Response
@@ -88,7 +90,11 @@ class Fetcher:
         access: Access,
         connectivity: Connectivity,
         settings: Settings,
+        secrets: Secrets | None = None,
     ) -> None:
+        self.secrets = secrets or Secrets()
+        for origin, login in access.logins.items():
+            self.secrets.learn_login(origin, login)
         self.transport, self._connectivity = transport, connectivity
         # Nothing is sent after this time, as another worker may by then hold our sites.
         self.send_deadline = NEVER
@@ -143,24 +149,70 @@ class Fetcher:
     ) -> Fetched:
         login = self._logins.get(origin_of(url)) if self._logins else None
         jar = self.jar_for(route.cookies, url)
-        cookies = jar.header_for(url, time.time())
         target = url.partition("#")[0] if "#" in url else url  # a route is the browser's business
-        request, redacted = self._requests.build(target, cookies, headers, login, referer)
+        request, redacted, cookies = self._build(target, jar, headers, login, referer)
         if asked:
+            if self._logins and (token := asked.headers.get("Authorization")):
+                self.secrets.learn_headers(url, {"Authorization": token})
             if self._logins and not redacted and not all(map(_is_harmless, asked.headers)):
                 redacted = request  # a script may hand a login's token to any origin
             request, redacted = _as_asked(asked, request, redacted)
-        response = await self.transport.send(
-            request, route.address, _Throttle(self, route), check_head=check_head, max_body=max_body
-        )
+        try:
+            response = await self.transport.send(
+                request,
+                route.address,
+                _Throttle(self, route),
+                check_head=check_head,
+                max_body=max_body,
+            )
+        except FetchError as error:
+            self._redact(error)
+            raise
         self._connectivity.answered_at = now = time.monotonic()
         route.limiter.rest(now, response.duration)
         head = response.head
         if "set-cookie" in head.headers:
-            jar.receive(url, head.headers["set-cookie"], response.time)
+            jar.receive(request.url, head.headers["set-cookie"], response.time)
+            if redacted:
+                self.secrets.learn_cookies(url, jar.cookies(), referer if asked else url)
         if redacted:
             head.raw, response.request = without_cookies(head.raw), request_bytes(redacted)
         return Fetched(url, response, cookies)
+
+    def _build(
+        self,
+        url: str,
+        jar: CookieJar,
+        headers: Mapping[str, str],
+        login: Login | None,
+        referer: str = "",
+    ) -> tuple[Request, Request | None, str]:
+        """Returns the request with its secrets put back, any redacted copy, and the jar's cookies."""
+        secrets, target = self.secrets, url
+        if secrets.has_any:
+            target, referer = self.restored(url), secrets.restore(referer, url)
+            headers = {name: secrets.restore(value, url) for name, value in headers.items()}
+        cookies = jar.header_for(target, time.time())
+        request, redacted = self._requests.build(target, cookies, headers, login, referer)
+        if redacted:
+            # Each use keeps a secret from being forgotten, and a hook may have added a new one.
+            sent = request.headers.items()
+            secrets.learn_headers(url, {k: v for k, v in sent if v != redacted.headers[k]})
+            if target == url != self.restored(url):
+                return self._build(url, jar, headers, login, referer)
+        return request, redacted, cookies
+
+    def restored(self, url: str) -> str:
+        """The URL with secrets in place of its placeholders, unless that would change its host."""
+        page, mark, route = url.partition("#")
+        if (real := self.secrets.restore(page, url)) != page:
+            real = resolve(page, real) or page
+        return (real if origin_of(real) == origin_of(page) else page) + mark + route
+
+    def _redact(self, error: FetchError) -> None:
+        """An error may quote what the server sent."""
+        error.verdict = Verdict(error.verdict.reason, self.secrets.hide(error.verdict.detail))
+        error.args = (error.verdict.detail,)
 
     async def fetch_for_page(
         self, asked: Request, route: Route, check_head: HeadCheck, max_body: int
@@ -198,18 +250,22 @@ class Fetcher:
         max_body: int,
     ) -> Response:
         """Sends a GET, or posts a form, with the route's own cookies. Nothing is redacted."""
-        cookies, login = (
-            route.cookies.header_for(url, time.time()),
-            self._logins.get(origin_of(url)),
-        )
-        request, _ = self._requests.build(url, cookies, headers, login)
+        request, _, _ = self._build(url, route.cookies, headers, self._logins.get(origin_of(url)))
         if submission:
             request = replace(request, method="POST", body=submission.body, repeatable=False)
             request.headers["Content-Type"] = submission.content_type
         throttle = _Throttle(self, route)
-        response = await self.transport.send(request, route.address, throttle, max_body=max_body)
+        try:
+            response = await self.transport.send(
+                request, route.address, throttle, max_body=max_body
+            )
+        except FetchError as error:
+            self._redact(error)
+            raise
         route.limiter.rest(time.monotonic(), response.duration)
-        route.cookies.receive(url, response.head.headers.get("set-cookie", ""), response.time)
+        set_cookie = response.head.headers.get("set-cookie", "")
+        route.cookies.receive(request.url, set_cookie, response.time)
+        self.secrets.learn_cookies(url, route.cookies.cookies())
         return response
 
     def may_be_login_page(self, fetched: Fetched) -> bool:
@@ -258,7 +314,7 @@ def _as_asked(
         name: value if _is_harmless(name) else REDACTED.decode() for name, value in added.items()
     }
     return (
-        replace(asked, headers=request.headers | added),
+        replace(asked, url=request.url, headers=request.headers | added),
         redacted and replace(asked, headers=redacted.headers | hidden),
     )
 

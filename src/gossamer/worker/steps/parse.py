@@ -14,6 +14,7 @@ import msgspec
 
 from gossamer.extract.page import Page
 from gossamer.fetch.response import Response
+from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.recrawl.versions import is_revisit, keeps_rendered_page
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
@@ -33,6 +34,12 @@ from gossamer.worker.steps.content import (
     TooLargeForTheLoop,
 )
 from gossamer.worker.steps.fetch import Fetched
+from gossamer.worker.steps.redact import (
+    redact_hook_results,
+    redact_links,
+    redacted,
+    secret_spans,
+)
 
 
 class Parsed(msgspec.Struct, gc=False):
@@ -51,9 +58,14 @@ class Parser:
     """Parses responses, and marks each page meanwhile in case it crashes the worker."""
 
     def __init__(
-        self, reader: ContentReader, hooks: Hooks, crash_marker: CrashMarker, settings: Settings
+        self,
+        reader: ContentReader,
+        hooks: Hooks,
+        crash_marker: CrashMarker,
+        settings: Settings,
+        secrets: Secrets,
     ) -> None:
-        self._settings = settings
+        self._settings, self._secrets = settings, secrets
         self._reader, self._hooks, self._crash_marker = reader, hooks, crash_marker
         # One thread, so that only one huge page is in memory at a time.
         self._thread = ThreadPoolExecutor(1)
@@ -119,6 +131,10 @@ class Parser:
         limit: int,
         slot: int,
     ) -> Parsed:
+        spans = ""
+        if self._secrets.has_any:
+            fetched = redacted(fetched, self._secrets)
+            spans = secret_spans(fetched, limit, self._secrets)
         response, rendering, original = fetched.response, fetched.rendering, None
         rendered, dom, dom_hash, unrendered = None, None, 0, False
         note = SUBRESOURCE_OF + site.name if fetched.is_subresource else ""
@@ -150,7 +166,14 @@ class Parser:
             found=found,
             digest=digest,
             records=exchange_records(
-                fetched.url, response.request, response, digest, original, note, dom
+                fetched.url,
+                response.request,
+                response,
+                digest,
+                original,
+                note,
+                dom,
+                spans,
             ),
             original=original.time if original else None,
             rendered=rendered,
@@ -161,13 +184,16 @@ class Parser:
         self, link: Link, response: Response, limit: int, rendering: Rendering | None
     ) -> ParseResult:
         try:
-            return self._reader.read(link, response, limit, rendering)
+            found = self._reader.read(link, response, limit, rendering)
         except (TooLargeForTheLoop, OSError):
             raise
         except Exception as error:
-            return ParseResult(
+            found = ParseResult(
                 "", problem=Verdict(Reason.CRASH, f"reading it raised {error!r:.200}")
             )
+        if self._secrets.has_any:
+            redact_links(found, self._secrets)
+        return found
 
     def _run_hooks(
         self,
@@ -184,3 +210,5 @@ class Parser:
             page = Page(link.url, response.time, response.head, body, rendering, selectors)
             found.hook_links, found.hook_rows, failure = self._hooks.read_page(page)
             found.problem = found.problem or failure
+            if self._secrets.has_any:
+                redact_hook_results(found, self._secrets)

@@ -18,6 +18,7 @@ from gossamer.model.reasons import Reason
 from gossamer.model.rendering import Rendering
 from gossamer.model.urls import Flag, Kind, State, Url
 from gossamer.storage.reading import DamagedRecord
+from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CapturePruned, CaptureReader
@@ -118,7 +119,7 @@ class Reparser:
     def _read(self, stored: StoredCapture) -> tuple[Response, Rendering | None]:
         capture = stored.capture
         found = CaptureReader(self._storage, in_order=False).sound(stored)
-        record, cut = found.record, capture.truncated
+        record, cut = without_secrets(found.record), capture.truncated
         response = Response(
             head=record.head,
             body=Body(record.body),

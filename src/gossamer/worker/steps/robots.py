@@ -142,7 +142,8 @@ class RobotsFetcher:
         if response.truncation and response.truncation.cut != TruncationKind.LENGTH:
             raise FetchError(Reason.TRUNCATED, response.truncation.detail, retry=True)
         limit = limits.ROBOTS_BYTES + 1
-        return decode(response.head, response.body.start(limit), limit).data
+        body = decode(response.head, response.body.start(limit), limit).data
+        return self._fetcher.secrets.hide_bytes(body)
 
     async def _handle_failure(self, host: Host, error: FetchError) -> None:
         reason, detail = error.verdict

@@ -1,0 +1,100 @@
+"""Hides the known secrets in all that the crawl keeps of a fetch, apart from the response's body."""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from gossamer.fetch.codings import decode
+from gossamer.fetch.head import parse_head
+from gossamer.fetch.secrets import Secrets
+from gossamer.model.reasons import Verdict
+from gossamer.model.rendering import Rendering
+from gossamer.storage.secret_spans import spans_of
+from gossamer.web.media import is_bulky_type, parse_content_type
+from gossamer.web.rules import limits
+from gossamer.web.sitemaps import Entry, Sitemap
+from gossamer.worker.steps.content import ParseResult, TooLargeForTheLoop
+from gossamer.worker.steps.fetch import Fetched
+
+_CONTENT_LENGTH = re.compile(rb"(?<=\r\nContent-Length: )\d+")
+
+
+def redacted(fetched: Fetched, secrets: Secrets) -> Fetched:
+    """Returns a copy, as a browser needs the headers as they were sent."""
+    response, hide = fetched.response, secrets.hide
+    head, cut, rendering = response.head, response.truncation, fetched.rendering
+    if (raw := secrets.hide_bytes(head.raw)) != head.raw:
+        head = replace(head, raw=raw, headers=parse_head(raw).headers)
+    if rendering:
+        html, links = secrets.hide_bytes(rendering.html), list(map(hide, rendering.links))
+        rendering = Rendering(html, links, rendering.redirect and hide(rendering.redirect))
+    response = replace(
+        response,
+        head=head,
+        request=_request(response.request, secrets),
+        truncation=cut and cut._replace(detail=hide(cut.detail)),
+    )
+    return replace(
+        fetched, response=response, rendering=rendering, render_detail=hide(fetched.render_detail)
+    )
+
+
+def _request(sent: bytes, secrets: Secrets) -> bytes:
+    head, gap, body = sent.partition(b"\r\n\r\n")
+    head, body = secrets.hide_bytes(head), secrets.hide_bytes(body)
+    return _CONTENT_LENGTH.sub(b"%d" % len(body), head) + gap + body
+
+
+def redact_links(found: ParseResult, secrets: Secrets) -> None:
+    """Hides the secrets in what was read from a body."""
+    hide = secrets.hide
+    if page := found.page:
+        page.links = {hide(href): secrets.hide_bytes(text) for href, text in page.links.items()}
+        page.nofollow_hrefs = set(map(hide, page.nofollow_hrefs))
+        page.base = page.base and hide(page.base)
+    if found.refresh:
+        found.refresh = found.refresh._replace(href=hide(found.refresh.href))
+    found.assets = list(map(hide, found.assets))
+    found.sitemap = found.sitemap and _sitemap(found.sitemap, secrets)
+    found.listing = found.listing and _sitemap(found.listing, secrets)
+    if found.problem:
+        found.problem = Verdict(found.problem.reason, hide(found.problem.detail))
+
+
+def _sitemap(sitemap: Sitemap, secrets: Secrets) -> Sitemap:
+    return sitemap._replace(
+        entries=[Entry(secrets.hide(url), modified) for url, modified in sitemap.entries],
+        other_pages=tuple(map(secrets.hide, sitemap.other_pages)),
+    )
+
+
+def redact_hook_results(found: ParseResult, secrets: Secrets) -> None:
+    found.hook_links = list(map(secrets.hide, found.hook_links))
+    found.hook_rows = [
+        (view, msgspec.msgpack.encode(_value(msgspec.msgpack.decode(rows), secrets)))
+        for view, rows in found.hook_rows
+    ]
+
+
+def _value(value: Any, secrets: Secrets) -> Any:
+    if isinstance(value, dict):
+        return {_value(key, secrets): _value(inner, secrets) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_value(inner, secrets) for inner in value]
+    if isinstance(value, bytes):
+        return secrets.hide_bytes(value)
+    return secrets.hide(value) if isinstance(value, str) else value
+
+
+def secret_spans(fetched: Fetched, limit: int, secrets: Secrets) -> str:
+    """With a `limit` below the real one, a larger body raises TooLargeForTheLoop."""
+    response = fetched.response
+    mime, _ = parse_content_type(response.head.first("content-type"))
+    if is_bulky_type(mime) and not fetched.is_subresource:
+        return ""
+    body = decode(response.head, response.body.start(limit + 1), limit)
+    if body.too_large and limit < limits.DECODED_BYTES:
+        raise TooLargeForTheLoop
+    return spans_of(body.data, secrets.found_in(body.data))
