@@ -43,6 +43,10 @@ class CookieJar:
 
     def __init__(self, cookies: Iterable[Cookie] = ()) -> None:
         self._cookies = _by_identity(cookies)
+        self.is_https_only = False  # it holds a session that was begun over HTTPS
+
+    def serves(self, url: str) -> bool:
+        return not self.is_https_only or url.startswith("https")
 
     def cookies(self) -> list[Cookie]:
         return list(self._cookies.values())
@@ -67,7 +71,7 @@ class CookieJar:
             self._evict(0.0)
 
     def header_for(self, url: str, now: float) -> str:
-        if not self._cookies:
+        if not (self._cookies and self.serves(url)):
             return ""
         hostname, path = hostname_of(url), path_of(url).partition("?")[0]
         is_secure = url.startswith("https")
@@ -87,7 +91,7 @@ class CookieJar:
         self, url: str, set_cookie: str, now: float, *, is_from_script: bool = False
     ) -> None:
         """`set_cookie` holds one header's value a line."""
-        for line in set_cookie.split("\n"):
+        for line in set_cookie.split("\n") if self.serves(url) else ():
             if (cookie := _parse(line, url, now)) is None:
                 continue
             identity = (cookie.domain, cookie.path, cookie.name)

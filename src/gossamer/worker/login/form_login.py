@@ -64,11 +64,9 @@ class LoginForm:
 
     def __init__(self, login: FormLogin, client: Client, covers: Callable[[str], bool]) -> None:
         self._login, self._client, self._covers = login, client, covers
-        self._has_worked = False
+        # Each post of a wrong password brings a lock-out nearer, so a second one needs proof.
+        self.has_worked = False
         self._page_url = ""  # where the form was found
-
-    def note_success(self) -> None:
-        self._has_worked = True
 
     def is_on(self, url: str) -> bool:
         """Whether the URL is the form's own page, whichever page it would lead back to."""
@@ -81,6 +79,7 @@ class LoginForm:
 
     async def submit(self, jar: CookieJar) -> Attempt:
         """Raises FetchError only where trying again would not repeat a wrong password."""
+        jar.is_https_only = self._login.url.startswith("https")
         try:
             page = await self._follow(await self._client.send(self._login.url, jar), jar)
         except FetchError as error:
@@ -92,9 +91,11 @@ class LoginForm:
         action, submission = self._checked(form.action(fields), page.url), form.fill(fields)
         headers = {"Origin": origin_of(page.url), "Referer": page.url}
         try:
+            jar.is_https_only = action.startswith("https")
             reply = await self._client.send(action, jar, headers, submission)
             if reply.status in (307, 308):
                 action = self._checked(reply.target, action)
+                jar.is_https_only = action.startswith("https")
                 reply = await self._client.send(action, jar, headers, submission)
             if reply.status == 429 or reply.status >= 500:
                 raise FetchError(Reason.CONNECTION, f"HTTP {reply.status}", retry=True)
@@ -102,7 +103,7 @@ class LoginForm:
                 raise self.rejection(f"the site answered HTTP {reply.status}")
             return Attempt(page, reply, await self._follow(reply, jar))
         except FetchError as error:
-            if self._has_worked:
+            if self.has_worked:
                 raise
             raise LoginFailed(f"the form was sent, but then: {error}") from None
 

@@ -21,6 +21,9 @@ _ENDS_SESSION = Verdict(Reason.UNSAFE, "it ends the session; --safe-link RE allo
 _LOGIN_PAGE = Verdict(Reason.UNSAFE, "it is the login page; --safe-link RE allows it")
 _ASKS_FOR_LOGIN = "it asks for a login"
 _NOT_RENEWED = "the session has ended, and without --login it cannot be renewed"
+_GOES_ON_IN_PLAIN = (
+    "the login is over HTTPS, but the site goes on over plain HTTP, where the session is not sent"
+)
 _TRIALS = 2  # a link is blamed once it has ended this many new sessions in a row
 _LEAST_WEIGHT = 1e-9
 
@@ -159,7 +162,7 @@ class Session:
             return self._kept(url, fetched, answer, is_confirmed=False)
         self._unexplained += 1
         # Logins that change nothing get rarer: they follow the 1st, 2nd, 4th, 8th... denial.
-        if self._form and self._unexplained.bit_count() == 1:
+        if self._form and self._form.has_worked and self._unexplained.bit_count() == 1:
             self._needs_login = True
             await self._ensure_login(url)
             fetched, again = await self._fetch(host, url)
@@ -215,16 +218,20 @@ class Session:
         for host in self._client.host.site.hosts:  # the site's last worker may have failed
             if host.state.parked and host.state.parked.reason == Reason.LOGIN:
                 raise SessionLost(host.state.parked.detail)
+        if self._monitor.test_page:
+            self._form.has_worked |= self._logins > 0
         self._jar.reset(self._given)
         try:
             attempt = await self._form.submit(self._jar)
             self._monitor.note_guest_page(attempt.form_page)
             if not await self._has_worked(attempt, url):
+                if not self._jar.serves(attempt.landing.url):
+                    raise LoginFailed(_GOES_ON_IN_PLAIN)
                 raise self._form.rejection("the site did not accept the form")
         except LoginFailed as error:
             again = " again" if self._logins else ""
             raise self._lose(f"could not log in{again}: {error}") from None
-        self._form.note_success()
+        self._form.has_worked |= attempt.shows_success or self._monitor.test_page is not None
         self._needs_login, self._is_new = False, True
         self._logins += 1
 

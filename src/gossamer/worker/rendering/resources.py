@@ -70,6 +70,7 @@ class Resources:
             "Authorization" in headers
             and self._fetcher.has_login(f"{page.origin}/")
             and self.is_own(page, url)
+            and (url.startswith("https") or not page.origin.startswith("https"))
         ):
             # The cookies that answer a token are credentials too.
             self._fetcher.share_cookies(page.origin, origin_of(url))
@@ -86,7 +87,8 @@ class Resources:
 
     def jar_for(self, page: Host, url: str) -> CookieJar:
         ordinary = self._destinations.cookies_for(page.site, url)
-        return self._fetcher.jar_for(ordinary, url) if self.is_own(page, url) else ordinary
+        jar = self._fetcher.jar_for(ordinary, url)
+        return jar if self.is_own(page, url) and jar.serves(url) else ordinary
 
     def set_cookies(self, page: Host, page_url: str, url: str, set_cookie: str) -> None:
         """Takes the cookies that a script at `url` sets."""
