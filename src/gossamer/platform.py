@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import socket
+import stat
 import struct
 import sys
 import time
@@ -46,6 +47,13 @@ def raise_open_file_limit() -> None:
     with suppress(ValueError, OSError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 16), most))
+
+
+def keep_from_others(path: Path) -> None:
+    """Only its owner can change a file's mode, and some file systems, such as FAT, have none."""
+    with suppress(FileNotFoundError, PermissionError):
+        if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
+            path.chmod(mode & ~0o077)
 
 
 def sync_file(file: IO[bytes]) -> None:

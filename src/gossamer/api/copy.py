@@ -48,6 +48,8 @@ def copy_crawl(source: CrawlStorage, target: CrawlStorage) -> Copied:
         if copy.has_table("crawl"):
             raise UsageError(f"{target.label} holds a crawl already")
         target.checked_archive()
+        if meta.is_private(origin):
+            target.keep_private()
         store, files = target.open_store(), _whole_files(source, copying.files_of(origin))
         there = store.sizes("warc/") | store.sizes("parquet/")
         for place, name, length in files:

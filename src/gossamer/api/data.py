@@ -47,6 +47,8 @@ def open_session(
     watcher = watcher or JobWatcher()
     if not storage.is_read_only:
         storage = _with_writable_archive(storage.with_default_archive(db))
+        if meta.is_private(db):
+            storage.keep_private()  # the cache may be new on this machine
         return Session(storage, db, moment_at(db, at), task_engine(storage), watcher)
     # A query may have to run jobs, which keep their state in the table.
     copy = storage.temporary_copy()

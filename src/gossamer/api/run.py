@@ -133,7 +133,7 @@ def _begin_run(
     """It is safe to repeat, as a run that is interrupted here must be."""
     rollback.refuse_if_unfinished(db)
     outbox.send_leftovers(db)
-    _, views = run_options.plugins or ([], [])
+    views = run_options.plugins.views if run_options.plugins else []
     resumed = starting.has_seeds(db)
     if resumed or plan is None:
         plan = plan_run(db, run_options, storage.label, watcher.say)
@@ -149,7 +149,10 @@ def _begin_run(
     plan = plan._replace(
         settings=replace(plan.settings, refreshing=bool(run_options.refresh or is_refreshing))
     )
+    if is_private := plan.settings.has_credentials or meta.is_private(db):
+        storage.keep_private()
     with db.transaction():
+        meta.put(db, "private", is_private)
         meta.put(db, "access", plan.stored_access)
         meta.put(db, "timed_out", False)
         meta.put(db, "ends_at", db.now() + (plan.settings.max_time or float("inf")))
@@ -240,6 +243,10 @@ def join_crawl(
         patiently(lambda: rollback.refuse_if_unfinished(db))
         patiently(lambda: outbox.send_leftovers(db))
         plan = patiently(lambda: plan_run(db, run_options, storage.label, watcher.say))
+        if plan.settings.has_credentials:
+            storage.keep_private()
+            with db.transaction():
+                meta.put(db, "private", True)
         if plan.settings.render == "always" or (plan.settings.renders and run_options.browser):
             _require_browser(run_options)
         deadline = time.monotonic() + (plan.settings.max_time or float("inf"))

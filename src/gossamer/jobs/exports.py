@@ -1,30 +1,28 @@
 """Exports: which rows go out, and in what file."""
 
-import os
-import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 import msgspec
 
-from gossamer.errors import GossamerError, UsageError
+from gossamer.errors import UsageError
 from gossamer.jobs import bundles
 from gossamer.jobs.broken_links import broken_links
 from gossamer.jobs.chunk_export import write_changed_chunks, write_chunks
+from gossamer.jobs.drafts import draft_of
 from gossamer.jobs.duplicates import redundant
 from gossamer.jobs.file_export import LATEST_FILES, LATEST_RENDERED_FILES, write_files
 from gossamer.jobs.formats import rows_of, write_csv, write_jsonl
 from gossamer.jobs.mirror.export import write_mirror
-from gossamer.jobs.mirror.folder import replacing
 from gossamer.jobs.session import Relation, Session, literal
 from gossamer.jobs.tree import write_tree
 from gossamer.jobs.views import LATEST_SIGNALS
 from gossamer.settings import CHUNK_SIZE, EXPORT_FORMATS, SMALLEST_CHUNK_SIZE
-from gossamer.table.crawl_storage import is_read_only
+from gossamer.table.db import meta
 from gossamer.web.rules.signals import Signal, opt_out_source, sql_for
 
 _OPTED_OUT = "(noai OR tdm_reserved)"
@@ -96,7 +94,8 @@ def export(
         raise UsageError(f"{output} is a file, and `export {kind}` writes a folder")
     opted_out: Counter[str] = Counter()
     noun = "page"
-    with _mirror_draft(output) if output and kind == "mirror" else _draft(output) as draft:
+    is_private = meta.is_private(session.db)
+    with draft_of(output, is_mirror=kind == "mirror", is_private=is_private) as draft:
         if kind == "broken-links":
             links = broken_links(session, export_filter.condition)
             with _text(draft) as out:
@@ -255,35 +254,6 @@ def _captures(
     lines = bundles.index_lines(session, with_originals)
     with _text(draft) as out:
         return sum(1 for line in bundles.sorted_lines(lines, session.scratch) if out.write(line))
-
-
-@contextmanager
-def _draft(output: Path | None) -> Iterator[Path | None]:
-    """Yields a temporary path, and renames it to `output` only when the export is complete."""
-    if output is None or (output.exists() and not (output.is_file() or output.is_dir())):
-        yield output
-        return
-    output = output.resolve()
-    _require_writable(output.parent)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    draft = output.with_name(f".{output.name}.{os.getpid()}.part")
-    try:
-        yield draft
-        if draft.is_dir() and output.is_dir():
-            shutil.rmtree(output)
-        draft.replace(output)
-    finally:
-        shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
-
-
-def _mirror_draft(output: Path) -> AbstractContextManager[Path | None]:
-    _require_writable(output := output.resolve())
-    return replacing(output)
-
-
-def _require_writable(folder: Path) -> None:
-    if is_read_only(nearest := next(path for path in (folder, *folder.parents) if path.exists())):
-        raise GossamerError(f"{nearest} is read-only; name another place with --output")
 
 
 @contextmanager

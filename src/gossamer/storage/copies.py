@@ -24,7 +24,7 @@ class Copies:
     def keep(self, name: str, pieces: Iterable[Body], limit: int) -> None:
         """Stores a copy. Failures are ignored, because the archive has the segment too."""
         with suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True)
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
             with (draft := self._folder / secrets.token_hex(8)).open("wb") as file:
                 file.writelines(block for piece in pieces for block in piece.blocks())
             draft.replace(self.path(name))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, cast
 
 import msgspec
 
+from gossamer import platform
 from gossamer.errors import GossamerError, UsageError
 from gossamer.extract.page import Page
 from gossamer.placement.shard_map import FIRST_SHARD
@@ -28,6 +29,8 @@ from gossamer.table.history.reader import CaptureReader
 
 if TYPE_CHECKING:
     from gossamer.table.shards.whole_table import WholeTable
+
+_ARCHIVE_FOLDERS = ("warc", "parquet")
 
 
 class CrawlStorage(msgspec.Struct, frozen=True):
@@ -103,6 +106,20 @@ class CrawlStorage(msgspec.Struct, frozen=True):
     def require_writable(self) -> None:
         if self.is_read_only:
             raise ReadOnlyFolder.of(self.folder)
+
+    def keep_private(self) -> None:
+        """Closes the crawl's files to other users. The folder itself may be one that they share."""
+        folders, files = [self.cache], []
+        if not self.table:
+            folders += [self.folder / name for name in ("export", *_ARCHIVE_FOLDERS)]
+            # SQLite gives each new journal the mode of its table.
+            files = [*self.folder.glob("table.sqlite*"), *self.folder.glob(".*.lock")]
+        if self.archive and not self.archive.startswith("s3://"):
+            folders += [Path(self.archive, name) for name in _ARCHIVE_FOLDERS]
+        for folder in folders:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+        for path in (*folders, *files):
+            platform.keep_from_others(path)
 
     def temporary_copy(self) -> "CrawlStorage":
         """The same archive with a copy of the table. All that is written to it goes at exit."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from gossamer import platform
 from gossamer.errors import UsageError
 
 _LIST = ".gossamer-mirror"  # names the files that were written
@@ -14,7 +15,7 @@ _FROM_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 @contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
+def replacing(folder: Path, *, is_private: bool) -> Iterator[Path]:
     """Yields an empty draft, whose files go to `folder` once they are complete.
 
     The draft is inside the folder, which may be a mount point or the only place that is writable.
@@ -25,7 +26,7 @@ def replacing(folder: Path) -> Iterator[Path]:
         _remove(left_over)
     old = _listed(folder)
     _refuse_other_files(folder, _top_names(old), old)
-    (work := folder / f"{_DRAFT}{os.getpid()}").mkdir()
+    (work := folder / f"{_DRAFT}{os.getpid()}").mkdir(0o700)
     try:
         (draft := work / "new").mkdir()
         yield draft
@@ -38,8 +39,12 @@ def replacing(folder: Path) -> Iterator[Path]:
             with suppress(FileNotFoundError):
                 (folder / name).rename(work / "old" / name)
         for name in _top_names(new):
+            if is_private:
+                platform.keep_from_others(draft / name)
             (draft / name).rename(folder / name)
         _write_list(folder, work, new)
+        if is_private:
+            platform.keep_from_others(folder / _LIST)
     finally:
         shutil.rmtree(work, ignore_errors=True)
         if is_new and not any(folder.iterdir()):

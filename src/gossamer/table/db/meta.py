@@ -54,6 +54,11 @@ def settings(db: Database) -> Settings:
     return get(db, "settings", Settings())
 
 
+def is_private(db: Database) -> bool:
+    """Whether any run had credentials, so that the pages may hold a user's tokens."""
+    return get(db, "private", False) or settings(db).has_credentials
+
+
 def run(db: Database) -> int:
     """The number of the latest run."""
     return get(db, "run", 1)
