@@ -306,7 +306,7 @@ class Settings(msgspec.Struct, frozen=True):
     public_headers: tuple[str, ...] = ()  # the --header lines that are no secret
     plugins: dict[str, str] = {}  # each one's version, by label; their code is never stored
     has_credentials: bool = False  # of any kind; they themselves are never stored
-    has_login: bool = False  # --login is given
+    login_sites: tuple[str, ...] = ()  # where they go; none if a hook may send them anywhere
     refreshing: bool = False  # a --refresh has begun, and not ended
     ever_ignored: tuple[str, ...] = ()  # by any run, for files that mix the records of all runs
     reparsing: bool = False  # this run began with stored pages to reparse
@@ -318,6 +318,11 @@ class Settings(msgspec.Struct, frozen=True):
     def agent(self) -> str:
         name = self.user_agent or f"Gossamer/{VERSION}"
         return f"{name} (+{self.contact})" if self.contact else name
+
+    def logs_in_to(self, hostname: str) -> bool:
+        """Whether requests to this host may be made as the user."""
+        sites = tuple(f".{site}" for site in self.login_sites)
+        return self.has_credentials and (not sites or f".{hostname}".endswith(sites))
 
     def for_site(self, name: str, overrides: SiteSettings) -> SiteSettings:
         """Merges the crawl's values, the site's section and live overrides. Later ones win."""

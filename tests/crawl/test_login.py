@@ -96,13 +96,13 @@ def test_an_oddly_named_logout_link_is_learnt(gossamer, club, is_silent, session
 def test_forbidden_pages_and_password_forms_cause_no_new_login(gossamer, club):
     change = "<title>Login and password</title><form>" + "<input type=password name=p>" * 3
     extra = {f"/staff/{n}": reply("", 403) for n in range(8)}
-    extra |= {"/settings": reply(change), "/admin": redirect("/account/login?next=/admin", 302)}
+    extra |= {"/password": reply(change), "/board": redirect("/account/login?next=/board", 302)}
     extra["/vault"] = reply("<title>Sign in</title><form><input name=user><input type=password>")
     members, site, words = club(pages=3, extra=extra)
     status = gossamer.json("crawl", *words, "--delay", 0)
     assert len(members.posts) == 1 and status["errors_by_cause"] == {"HTTP 403": 8, "login": 1}
     assert_is_whole(gossamer, members, site)
-    assert gossamer.why(site.url("/settings"))["state"] == "fetched"
+    assert gossamer.why(site.url("/password"))["state"] == "fetched"
 
 
 @pytest.mark.parametrize("guests_get", ["redirect", "form", "notice", "teaser", 403])

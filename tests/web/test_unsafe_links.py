@@ -1,5 +1,6 @@
 import pytest
 
+from gossamer.web.rules.admin_areas import areas_around
 from gossamer.web.rules.unsafe_links import changes_something, logs_out
 
 SITE = "https://example.org"
@@ -25,6 +26,9 @@ LOGOUTS = """/logout
 /index.php?main_page=logoff
 /konto/abmelden
 /d%C3%A9connexion
+/wiki/logout Log out
+/help/logout
+/docs/log-out Log out
 /session/x7 Sign out (alice)"""
 CHANGES = """/cart/add/3/
 /cart/add/blue-shirt
@@ -47,9 +51,28 @@ CHANGES_FOR_A_USER = """/notes/shopping/delete
 /post/delete/my-slug
 /docs/report.pdf/delete Delete
 /admin/pages/5/delete/
-/x?n=5 Delete"""
+/x?n=5 Delete
+/x/k3f Delete
+/x/k3f Delete this spreadsheet
+/x/k3f Löschen
+/docs/budget-plan/delete Delete
+/docs/budget-plan/delete
+/docs/budget-plan/delete Move it away
+/docs/budget-plan/delete-page Delete
+/help/tickets/printer/delete Delete
+/posts/2024/05/hello/delete Delete
+/posts/hello/publish Publish
+/shop/12/buy Buy now
+/shop/blue-shirt/buy
+/projects/7/delete-milestone
+/deleteInvoice.php?id=4
+/invoices/7/confirm_delete
+/repo?action=delete_stale_branches
+/notes?remove=shopping
+/mail?id=4&action=archive
+/servers/web/restart"""
 ARTICLES = """/docs/how-to-log-out Log out
-/help/logout Log out
+/help/logout How to log out
 /blog/why-we-log-out
 /wiki/Logout Logout
 /index.php?title=Logout Logout
@@ -61,9 +84,14 @@ ARTICLES = """/docs/how-to-log-out Log out
 /sql-delete.html DELETE
 /15/sql-delete.html DELETE
 /c3ref/delete.html delete
-/docs/api/delete/
+/docs/api/delete/ Deleting records
+/kb/remove-stains Remove stains
+/issues/12 Remove the old parser
+/how-to-delete-your-account Delete your account
+/static/icons/delete.svg
+/en/blog/archive Archive
 /help/delete-account Delete account
-/help/unsubscribe Unsubscribe
+/help/unsubscribe How to unsubscribe
 /2020/05/delete-account/
 /archive/2020
 /t/delete-account/1234
@@ -103,3 +131,45 @@ def test_a_page_about_such_things_is_safe(url, anchor):
 @pytest.mark.parametrize("path", ["/products/purge", "/api/users/delete"])
 def test_a_guest_needs_more_evidence(path):
     assert not changes_something(SITE + path)
+
+
+@pytest.mark.parametrize(
+    ("path", "area"),
+    [
+        ("/admin/", "/admin"),
+        ("/-/admin/users", "/-/admin"),
+        ("/testadmin/boats/settings", "/testadmin/boats/settings"),
+        ("/ann/boats/settings/actions/runners", "/ann/boats/settings"),
+        ("/ann/docs/settings/hooks", "/ann/docs/settings"),
+        ("/docs/budget/settings", "/docs/budget/settings"),
+        ("/wp-admin/options.php", "/wp-admin"),
+        ("/Account/UserSettings.aspx", "/Account/UserSettings"),
+        ("/wiki/Special:Preferences", "/wiki/Special:Preferences"),
+        ("/index.php?title=Special:Preferences", "/index?title=Special:Preferences"),
+        ("/doku.php?id=start&do=admin", "/doku?do=admin"),
+        ("/konto/einstellungen", "/konto/einstellungen"),
+        ("/#/settings/keys", "/settings"),
+    ],
+)
+def test_settings_and_administration_are_known(path, area):
+    assert f"example.org{area}" in areas_around(SITE + path)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/docs/admin/backups/",
+        "/en/manual/ref/settings.html",
+        "/wiki/Settings",
+        "/wiki/Help:Preferences",
+        "/author/admin/",
+        "/forge_admin/boats",
+        "/blog/camera-settings",
+        "/tags/admin",
+        "/repo/src/settings.py",
+        "/search?q=admin",
+        "/typesetting",
+    ],
+)
+def test_a_page_that_only_has_such_a_name_is_in_no_area(path):
+    assert not areas_around(SITE + path)

@@ -20,6 +20,7 @@ from gossamer.table.crawl import starting
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.web.urls.parts import origin_of
+from gossamer.web.urls.sites import Sites, installed_suffix_list
 from gossamer.worker.sync.geoip import open_hints
 
 
@@ -123,9 +124,7 @@ def plan_run(
                 f"this crawl logs in to {origin} ({', '.join(missing)}), and credentials are never"
                 " stored; give --login, --header, --cookies or --auth again"
             )
-    settings = msgspec.structs.replace(
-        settings, has_credentials=bool(access.logins), has_login=run_options.login is not None
-    )
+    settings = _with_credentials(settings, db, access, run_options.plugins)
     if before.proxy_needs_password and not run_options.proxy:
         raise UsageError(
             "this crawl's proxy needs a password, which is never stored; give --proxy again"
@@ -135,6 +134,20 @@ def plan_run(
     without_password = proxy and re.sub(r"[^/]*@", "", proxy)
     return Plan(
         settings, access, StoredAccess(access.needs(), without_password, without_password != proxy)
+    )
+
+
+def _with_credentials(
+    settings: Settings, db: Database | None, access: Access, plugins: LoadedPlugins | None
+) -> Settings:
+    """A hook that changes requests counts as a credential, since it can add one to any of them."""
+    has_hook = plugins is not None and plugins.changes_requests
+    names: set[str] = set()
+    if access.logins and not has_hook:
+        sites = meta.sites(db) if db else Sites(installed_suffix_list())
+        names = set(map(sites.site_of_url, access.logins))
+    return msgspec.structs.replace(
+        settings, has_credentials=has_hook or bool(names), login_sites=tuple(sorted(names))
     )
 
 

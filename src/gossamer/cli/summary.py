@@ -1,11 +1,15 @@
 """A crawl's status in words."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from gossamer.api.advice import MEANINGS, cause_of, remedy_for
 from gossamer.model.outcomes import Outcome
-from gossamer.table.queries.status import Progress, Status
+from gossamer.table.queries.status import Progress, Status, UnsafeLink
 from gossamer.units import format_duration, format_size, plural
+
+_UNSAFE_SHOWN = 20
+_ALL_UNSAFE = "`gossamer sql \"select url from urls where reason = 'unsafe'\"`"
 
 
 def headline(status: Status) -> str:
@@ -55,6 +59,7 @@ def details(status: Status, listed: int = 5) -> Iterator[str]:
         yield f"  refused   {status.refused:,}: {_counts(status.refused_by_rule)}"
     if status.refused_links:
         yield f"  skipped   {plural(status.refused_links, 'link')} outside the scope or the rules"
+    yield from _unsafe_links(status)
     for number, host in enumerate(status.parked[:listed]):
         yield f"  {'' if number else 'parked':9} {host.host}: {host.detail}"
     if status.parked_hosts > listed:
@@ -69,6 +74,20 @@ def details(status: Status, listed: int = 5) -> Iterator[str]:
         yield f"  {'' if number else 'lean':9} {rule.pattern}: nothing new, so {plural(rule.count, 'URL')} skipped"
     if len(status.learned_rules) > 20:
         yield f"            and {len(status.learned_rules) - 20:,} more, which `status --json` lists"
+
+
+def _unsafe_links(status: Status) -> Iterator[str]:
+    """Of links that differ only in their numbers, one is shown."""
+    by_shape: dict[str, UnsafeLink] = {}
+    for link in status.unsafe:
+        by_shape.setdefault(re.sub(r"[0-9a-f]{16,}|\d+|=[^&]*", "", link.url), link)
+    shown = list(by_shape.values())[:_UNSAFE_SHOWN]
+    for number, link in enumerate(shown):
+        yield f"  {'' if number else 'unsafe':9} {link.url}: {link.detail.partition(';')[0]}"
+    if others := status.unsafe_links - len(shown):
+        yield f"            and {others:,} more, which {_ALL_UNSAFE} lists"
+    if shown:
+        yield "            these were not followed; --safe-link RE allows a link"
 
 
 def _counts(counts: Mapping[str, int]) -> str:

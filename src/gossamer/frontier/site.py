@@ -18,6 +18,7 @@ from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.partitions import Split, partition_name
 from gossamer.model.urls import Link
 from gossamer.settings import Settings
+from gossamer.web.rules.admin_areas import areas_of
 from gossamer.web.rules.scope import SeedHosts, SiteScope
 from gossamer.web.rules.traps import Traps
 from gossamer.web.urls.sites import site_id
@@ -86,7 +87,11 @@ class Site:
             self.lease_name = partition_name(self.name, self.partition.number)
             self.limits = msgspec.structs.replace(self.limits, max_pages=self.partition.max_pages)
         self.counters = copy(stored.counters)  # includes what is not committed yet
-        self.seed_hosts = SeedHosts(stored.seed_origins)
+        self.seed_hosts = SeedHosts(stored.seeds)
+        # The roots show where the seeds have redirected to.
+        self.seed_areas = (
+            areas_of(stored.seeds, stored.roots) if settings.has_credentials else set()
+        )
         self.scope = SiteScope(settings.scope, stored.roots)
         self.traps = Traps(saved.traps)
         self.rules = LearnedRules(saved.rules, is_lean=settings.lean)

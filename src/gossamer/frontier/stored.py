@@ -1,6 +1,6 @@
 """What a worker loads from the table when it leases a site."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -44,7 +44,7 @@ class StoredSite(NamedTuple):
     keys: list[int] | None  # of all its URLs; None if there are too many to load
     crash_keys: set[int]  # of the URLs that keep killing workers
     has_pages_to_reparse: bool = False
-    seed_origins: tuple[str, ...] = ()  # loaded only for --ignore
+    seeds: Sequence[str] = ()  # loaded only for --ignore, and with credentials
     deferred_links: Mapping[int, int] = {}  # how many each bucket has
     partition: Partition | None = None  # then `hosts` has only those of the partition
     last_host_number: int = -1

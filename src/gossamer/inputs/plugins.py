@@ -18,11 +18,12 @@ class LoadedPlugins(NamedTuple):
 
     plugins: list[Plugin]
     views: list[str]
+    changes_requests: bool
 
 
 def load_plugins(given: Iterable[Any], warn: Callable[[str], None]) -> LoadedPlugins:
     """Loads each plugin once here, so that a broken one stops the crawl before it starts."""
-    plugins, views = {}, set[str]()
+    plugins, views, names = {}, set[str](), set[str]()
     for item in given:
         if item == "none":
             continue
@@ -39,9 +40,10 @@ def load_plugins(given: Iterable[Any], warn: Callable[[str], None]) -> LoadedPlu
             raise UsageError(
                 f"{plugin.label}: {taken.pop()} is a built-in view; give its extractor another name"
             )
+        names.update(hooks)
         views.update(filter(None, map(view_of, hooks)))
         plugins[plugin.label, plugin.code.version] = plugin
-    return LoadedPlugins(list(plugins.values()), sorted(views))
+    return LoadedPlugins(list(plugins.values()), sorted(views), "change_request" in names)
 
 
 def _named(name: str) -> Plugin:

@@ -59,6 +59,7 @@ class Flag:
     PASSED_OVER = 1 << 24  # it has scripts, and was not rendered as pages like it gained nothing
     TO_RENDER = 1 << 25  # its stored page is fetched again in order to be rendered
     CAPTURED = 1 << 26  # an asset that a browser has asked for, and that is archived already
+    DESCRIBED = 1 << 27  # its address reads as a command, but its anchor as an article's title
     # A link with one of these flags can change a URL that is already known.
     UPDATES_KNOWN = SEED | IN_SITEMAP | REDIRECT | CAPTURED
 

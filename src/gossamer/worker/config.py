@@ -11,6 +11,7 @@ from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
+from gossamer.web.urls.parts import hostname_of
 from gossamer.worker.hooks import Plugin
 
 TRY_AGAIN = 75  # a worker's exit status when it has lost its lease, or its table
@@ -38,11 +39,11 @@ class WorkerConfig(msgspec.Struct):
                 leases.renew(database, self.lease)
         settings = meta.settings(db)
         connections = self.location.connections or settings.connections
-        has_credentials = settings.has_credentials or bool(self.access.logins)
         memory = self.location.memory or settings.memory
-        settings = msgspec.structs.replace(
-            settings, connections=connections, memory=memory, has_credentials=has_credentials
-        )
+        settings = msgspec.structs.replace(settings, connections=connections, memory=memory)
+        # A worker that joins may be given credentials that the crawl was begun without.
+        if not all(settings.logs_in_to(hostname_of(origin)) for origin in self.access.logins):
+            settings = msgspec.structs.replace(settings, has_credentials=True, login_sites=())
         budget = MemoryBudget.of(settings)
         db.limit_cache(budget.table_cache_bytes)
         # It leases sites by its connections, and must be able to keep one open to each.

@@ -14,6 +14,7 @@ from gossamer.table.crawl.queueing import queue_links
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.web.rules import limits
+from gossamer.web.rules.admin_areas import areas_of
 from gossamer.web.rules.scope import LinkRules
 from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of
@@ -40,6 +41,8 @@ class Targets:
         settings = meta.settings(db)
         self._db, self._pages, self._sites = db, pages, meta.sites(db)
         self._rules, self._unsafe = LinkRules(settings), unsafe_links_for(settings)
+        seeds = db.everywhere("SELECT url FROM seeds") if settings.has_credentials else []
+        self._seed_areas = areas_of(url for (url,) in seeds)
         self._dropped_params = settings.drop_param
         self._open: dict[str, Capture] = {}  # targets that may need a request, with their source
         self._queued: set[int] = set()
@@ -50,10 +53,11 @@ class Targets:
             if found.target:
                 self._open.setdefault(found.target, source)
                 if self._unsafe:
-                    key = key_of(found.target)
-                    self._unsafe.note_anchor(key, found.anchor.encode(errors="ignore"))
-                    if verdict := self._unsafe.check(Link(found.target, key)):
-                        self._refused[key] = verdict
+                    link = Link(found.target, key_of(found.target), referer=source.url)
+                    self._unsafe.note_anchor(link, found.anchor.encode(errors="ignore"))
+                    areas = self._seed_areas if found.is_link else None
+                    if verdict := self._unsafe.check(link, areas):
+                        self._refused[link.key] = verdict
 
     def queue_missing(self) -> bool:
         """Returns whether there was any."""

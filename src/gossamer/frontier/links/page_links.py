@@ -144,8 +144,6 @@ class PageLinks:
             weight = path_weight(target) * anchor_weight(anchor)
             if self.score_hook:
                 weight *= self.score_hook(target, anchor, page.url, depth)
-            if self._unsafe:
-                self._unsafe.note_anchor(key, anchor)
             link = Link(
                 url=target,
                 key=key,
@@ -159,6 +157,8 @@ class PageLinks:
             )
             if not passes_rank:
                 link.flags |= self._nofollow_flag
+            if self._unsafe:
+                self._unsafe.note_anchor(link, anchor)
             router.route(site, link, passes_rank=passes_rank)
 
     def _url_of(self, base: str, href: str, html: ParsedHtml) -> str:

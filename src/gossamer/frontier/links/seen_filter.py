@@ -17,6 +17,7 @@ from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Flag, Kind, Link, State, Url
+from gossamer.web.rules.admin_areas import areas_of
 from gossamer.web.rules.scope import Root
 from gossamer.web.urls.parts import origin_of
 
@@ -53,6 +54,8 @@ class SeenFilter:
         if link.flags & Flag.SEED and not link.hops:
             self.add_root(site, link.url)
             site.seed_hosts.add(link.url)
+        if link.flags & Flag.SEED and self._frontier.settings.has_credentials:
+            site.seed_areas |= areas_of([link.url])
         urls = site.urls
         url = urls.loaded.get(link.key)
         has_passed = link.flags & Flag.SCORE_ONLY or (url is not None and url.passed_filter)

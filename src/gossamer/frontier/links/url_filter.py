@@ -45,7 +45,7 @@ class UrlFilter:
             return _NO_ASSETS
         if self._settings.drop_param and (verdict := self.check_params(link)):
             return verdict
-        if self.unsafe and (unsafe := self.unsafe.check(link)):
+        if self.unsafe and (unsafe := self.unsafe.check(link, site.seed_areas)):
             return unsafe
         return self._rules.judge(link.url, link.kind, link.depth, seed=bool(link.flags & Flag.SEED))
 

@@ -75,7 +75,8 @@ def _may_find_more(before: Settings, after: Settings) -> bool:
             getattr(after, name) > getattr(before, name) for name in ("assets", "media", "sitemaps")
         )
         or {*after.safe_link} - {*before.safe_link}
-        or (before.has_login or before.lean) > (after.has_login or after.lean)
+        or before.lean > after.lean
+        or before.has_credentials > after.has_credentials
         or before.plugins != after.plugins
         or (after.plugins and before.selectors_version != after.selectors_version)
         or before.user_agent != after.user_agent  # a robots meta tag may name one crawler

@@ -27,7 +27,6 @@ from gossamer.table.db.rows import (
 )
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import Root
-from gossamer.web.urls.parts import origin_of
 
 _KEYS_WORTH_LOADING = 5000
 _BATCHES_AT_ONCE = 20
@@ -79,7 +78,7 @@ def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) ->
             f"SELECT id, name, released_at, saved_state, {flagged}, {POLICY}, {COUNTERS} FROM sites WHERE id IN",
             ids,
         )
-    origins = seed_origins(db, ids) if with_seeds else {}
+    seeds = seeds_of(db, ids) if with_seeds else {}
     hosts, roots, crashes = map(_by_site, rows_by_site)
     counters = {row[0]: Counters(*row[10:]) for row in site_rows}
     small = [site for site, own in counters.items() if 0 < own.known <= _KEYS_WORTH_LOADING]
@@ -101,7 +100,7 @@ def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) ->
             else None,
             crash_keys={row[0] for row in crashes[site]},
             has_pages_to_reparse=bool(must_reparse),
-            seed_origins=tuple(origins.get(site, ())),
+            seeds=seeds.get(site, ()),
             deferred_links=deferred.get(site, {}),
             last_host_number=max((row[1] for row in hosts[site]), default=-1),
         )
@@ -109,12 +108,11 @@ def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) ->
     ]
 
 
-def seed_origins(db: Database, ids: Sequence[int]) -> Mapping[int, set[str]]:
-    """Each ends in a slash, so that it is a URL."""
-    origins = defaultdict(set)
+def seeds_of(db: Database, ids: Sequence[int]) -> Mapping[int, list[str]]:
+    seeds = defaultdict(list)
     for site, url in db.among("SELECT site, url FROM seeds WHERE site IN", ids):
-        origins[site].add(f"{origin_of(url)}/")
-    return origins
+        seeds[site].append(url)
+    return seeds
 
 
 def _by_site(rows: Sequence[Row]) -> Mapping[int, list[Row]]:

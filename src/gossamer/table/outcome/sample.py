@@ -73,7 +73,7 @@ class SiteSample:
 
     @cached_property
     def seed_hosts(self) -> SeedHosts:
-        return SeedHosts(loading.seed_origins(self._shard, [self._site])[self._site])
+        return SeedHosts(loading.seeds_of(self._shard, [self._site])[self._site])
 
     @cached_property
     def size(self) -> int:

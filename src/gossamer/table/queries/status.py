@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from heapq import nlargest
+from heapq import nlargest, nsmallest
 from typing import NamedTuple
 
 import msgspec
@@ -29,7 +29,7 @@ from gossamer.table.queries.untaken_seeds import UNTAKEN, SeedCounts
 from gossamer.units import format_duration, format_size, plural
 from gossamer.web.rules.scope import Root, describe
 
-_LISTED = 20
+_LISTED, _LISTED_UNSAFE = 20, 100
 _SEEDS_TO_JUDGE_BY = 100
 
 
@@ -64,6 +64,13 @@ class TrapCut(msgspec.Struct):
 
     pattern: str
     count: int
+
+
+class UnsafeLink(msgspec.Struct):
+    """A link that was not followed, as it might have acted as the user."""
+
+    url: str
+    detail: str
 
 
 class Progress(msgspec.Struct):
@@ -104,6 +111,8 @@ class Status(Progress):
     parked: list[ParkedHost]
     traps: list[TrapCut]
     learned_rules: list[TrapCut]  # by which --lean has skipped URLs
+    unsafe_links: int
+    unsafe: list[UnsafeLink]  # the first of them
 
 
 class _Held(NamedTuple):
@@ -241,6 +250,7 @@ def status(db: Database, storage: CrawlStorage) -> Status:
         left += outages
         if parked_hosts and not complete:
             left.append(f"{plural(parked_hosts, 'host')} parked until the next run")
+        unsafe_links, unsafe = _unsafe_links(db)
         return Status(
             **msgspec.structs.asdict(now),
             outcome=outcome,
@@ -255,7 +265,26 @@ def status(db: Database, storage: CrawlStorage) -> Status:
             parked=parked,
             traps=_cuts(db, Reason.TRAP, sites_by_rule[Reason.TRAP]),
             learned_rules=_cuts(db, Reason.LEAN, sites_by_rule[Reason.LEAN]),
+            unsafe_links=unsafe_links,
+            unsafe=unsafe,
         )
+
+
+def _unsafe_links(db: Database) -> tuple[int, list[UnsafeLink]]:
+    """The shortest come first, as one of those may be the way into a whole part of the site."""
+    if not meta.settings(db).has_credentials:
+        return 0, []
+    known = "SELECT 1 FROM urls WHERE site = r.site AND key = r.key"
+    source = (
+        f"FROM (SELECT url, detail FROM refusals r WHERE reason = '{Reason.UNSAFE}' AND NOT EXISTS ({known})"
+        f" UNION ALL SELECT (SELECT origin FROM hosts WHERE site = u.site AND number = u.host) || path,"
+        f" detail FROM urls u WHERE {REFUSED} AND reason = '{Reason.UNSAFE}') links"
+    )
+    rows = db.everywhere(
+        f"SELECT url, detail {source} ORDER BY length(url), url LIMIT ?", _LISTED_UNSAFE
+    )
+    rows = nsmallest(_LISTED_UNSAFE, rows, key=lambda row: (len(row[0]), row[0]))
+    return db.total(f"SELECT count(*) {source}"), [UnsafeLink(*row) for row in rows]
 
 
 def _cuts(db: Database, reason: Reason, sites: set[int]) -> list[TrapCut]:

@@ -245,7 +245,7 @@ def _would_be(db: Database, site: int, url: str) -> str:
     in_scope = SiteScope(settings.scope, (Root(*row) for row in roots)).contains(url)
     if verdict := rules.judge(url, Kind.PAGE, 0) if in_scope else rules.out_of_scope:
         return f"{text}; a link to it would be refused ({verdict.detail})"
-    if "robots" in settings.ignore and url in SeedHosts(loading.seed_origins(db, [site])[site]):
+    if "robots" in settings.ignore and url in SeedHosts(loading.seeds_of(db, [site])[site]):
         return text
     host = _host(db, site, url)
     robots = Robots(host.robots, product_token(settings.agent)) if host and host.robots else None

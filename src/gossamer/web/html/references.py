@@ -22,6 +22,7 @@ class Reference(NamedTuple):
     fragment: str  # "" unless it must name an element
     href: str
     anchor: str
+    is_link: bool
 
 
 def references_of_page(document: Document, url: str, refresh: str = "") -> list[Reference]:
@@ -36,6 +37,15 @@ def references_of_page(document: Document, url: str, refresh: str = "") -> list[
 
 def references_of_css(css: str, url: str) -> list[Reference]:
     return _resolved(((href, "", False) for href in assets.assets_of_css(css)), url, "utf-8")
+
+
+def labels_of(document: Document) -> dict[str, str]:
+    """The first text, or an icon's label, of the links to each href."""
+    labels: dict[str, str] = {}
+    for element in document.select(dom.ANCHORS):
+        if not labels.get(href := dom.href_of(element).partition("#")[0]):
+            labels[href] = _text_of(element)
+    return labels
 
 
 def ids_of(document: Document) -> set[str]:
@@ -71,7 +81,7 @@ def _named_in(document: Document) -> Iterator[tuple[str, str, bool]]:
 def _text_of(anchor: Element) -> str:
     if anchor.tag == "a" and (words := anchor.text[: 100 * _ANCHOR_LENGTH].split()):
         return " ".join(words)[:_ANCHOR_LENGTH]
-    image = anchor.select_one("img[alt]")
+    image = anchor.select_one("img[alt], [aria-label], [title]")
     return _label_of(anchor) or ("" if image is None else _label_of(image))
 
 
@@ -88,7 +98,7 @@ def _resolved(named: Iterable[tuple[str, str, bool]], base: str, encoding: str) 
             continue
         if target := resolve(base, href, encoding):
             fragment = element_named_by(href) if scrolls and "#" in href else ""
-            references.append(Reference(target, fragment, href, anchor))
+            references.append(Reference(target, fragment, href, anchor, scrolls))
         elif href[:6].lower().startswith(("http:", "https:", "//")):
-            references.append(Reference("", "", href, anchor))
+            references.append(Reference("", "", href, anchor, scrolls))
     return references

@@ -1,248 +1,233 @@
 """Tells the links that log out or change something from the pages that are only about that.
 
-A name counts only if all of it is a command, such as `delete-item`, and not `sql-delete`.
+A user has more to lose than a guest. So for a user, a command in the path, the query or the anchor
+is enough, unless the link is plainly an article's.
 """
 
 import re
+from collections.abc import Collection
 from itertools import pairwise
-from urllib.parse import parse_qsl, unquote
 
 from gossamer.model.reasons import Reason, Verdict
-from gossamer.model.urls import Flag, Kind, Link
+from gossamer.model.urls import Flag, Kind, Link, Url
 from gossamer.settings import Settings
-from gossamer.web.urls.parts import path_of
+from gossamer.web.rules import commands
+from gossamer.web.rules.admin_areas import areas_around, names_area
+from gossamer.web.rules.commands import any_of, joined, label_of, says_change, says_log_out
+from gossamer.web.urls.names import ID, UrlNames
+from gossamer.web.urls.parts import hostname_of
 
-
-def _words(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.I)
-
-
-# Commands are matched with all separators removed.
-_LOG_OUT = (
-    "(?:log|sign)(?:me)?(?:out|off)|abmelden|abmeldung|ausloggen|(?:se)?d[eé]connect?(?:xion|er)"
-    "|d[eé]connexion|cerrarsesi[oó]n|desconectar|disconnetti|uitloggen|afmelden|wyloguj|loggaut"
-    "|выйти|выход|ログアウト|退出登录|注销|登出"
+_COMMAND_PARAMETER = any_of(r".*action|act|a|do|op|cmd|command|task|mode|func(?:tion)?|_?method")
+_ROUTE_PARAMETER = any_of(".*page|p|view|route|r|module|controller|go")
+_TITLE_PARAMETER = any_of("title|id|name|article|topic|slug|tag|q|query|search")
+_TOKEN_PARAMETER = any_of(r".*(?:csrf|xsrf|nonce).*")
+_PREFERENCE = any_of(
+    "(?:set|use|ui|display|view|color)?(?:lang|language|locale|theme|scheme|skin|style|layout|density"
+    "|timezone|currency|units)|whitespace|darkmode|(?:items|rows|results)?perpage|pagesize"
 )
-_OF_A_SESSION = "users?|account|member|customer|session|auth|admin|do|ajax|sso|all|now|[a-z]{2}"
-_CART = "(?:shopping)?(?:cart|basket|bag)|wishlist|favou?rites?|warenkorb|panier|carrito|carrello"
-_THING = (
-    f"{_CART}|(?:item|product|post|comment|message|user|account|file|page|entry|note|order|record"
-    "|thread|topic|image|photo|row|task|session|subscription|attachment)s?|address|profile|all"
-)
-_DESTROY = (
-    "delete|del|remove|destroy|erase|purge|revoke|deactivate|approve|reject|toggle|cancel|revert"
-    "|un(?:follow|watch|like|publish|block)|(?:up|down)vote|l(?:ö|oe)schen|entfernen|supprimer"
-    "|eliminar|borrar|elimina|excluir|verwijderen|удалить|删除|削除"
-)
-_NOUN_TOO = (
-    "like|vote|follow|watch|subscribe|archive|trash|publish|lock|unlock|hide|ban|block|enable"
-    "|disable|activate|restore|rollback|reset|clear|empty|close|accept|decline|star|pin|buy"
-)
-_LOGS_OUT = _words(
-    f"(?:{_OF_A_SESSION})?(?:{_LOG_OUT})(?:{_OF_A_SESSION})?|(?:end|kill|destroy)session"
-)
-_LOGS_OUT_A_USER = _words(f"user(?:{_LOG_OUT})")
-_ALWAYS_CHANGES = _words(
-    f"(?:add|move|save)(?:to|2)?(?:my)?(?:{_CART})|(?:{_CART})(?:add|remove|delete|clear|update)"
-    f"|(?:remove|delete|clear|empty)(?:from)?(?:{_CART})|indenwarenkorb|ajouteraupanier"
-    "|a[nñ]adiralcarrito|buynow|unsubscribe|abbestellen|sed[eé]sabonner|mark(?:all)?(?:as)?(?:un)?read"
-)
-_CHANGES = _words(f"(?:do|{_THING})?(?:{_DESTROY})(?:my|this)?(?:{_THING})?(?:id)?")
-_MAY_CHANGE = _words(f"(?:{_NOUN_TOO})(?:{_THING})?")
-_IS_CART, _FILLS_CART = _words(_CART), _words(f"(?:add|update|change|clear|empty)(?:{_THING})?")
-_IS_THING = _words(_THING)
-_COMMAND_PARAMETER = _words(r".*action|act|a|do|op|cmd|command|task|mode|func(?:tion)?|method")
-_ROUTE_PARAMETER = _words(".*page|p|view|route|r|module|controller|go")
-_TITLE_PARAMETER = _words("title|id|name|article|topic|slug|tag|q|query|search")
-_TOKEN_PARAMETER = _words(r".*(?:csrf|xsrf|nonce).*")
-_MANUAL = _words(
-    r"docs?|documentation|manuals?|help|guides?|ref|reference|faq|kb|tutorials?|how-?to|learn"
-)
-_COLLECTION = _words(
-    r"wiki|blog|articles?|posts?|news|pages?|tags?|topics?|category|glossary|support|commands?"
-)
-_OF_TOPICS = _words("t|tagged|tags?|categor(?:y|ies)|questions?")
-_OWN_THING = _words(f"account|profile|{_CART}")
-_PAGE_NUMBER = re.compile(r"/page/\d+/?$")
-_ID = _words(r"\d+|[0-9a-f-]{16,}")
-_DATE = re.compile(r"/(?:19|20)\d\d/\d\d?/")
-_SCRIPT = _words(r"\.(?:php\d?|aspx?|ashx|jsp|cgi|pl|do|action|cfm)$")
-_DOCUMENT = _words(r"\.(?:x?html?|md|rst|txt|pdf)$")
-_SEPARATORS = re.compile(r"[\W_]+")
-_REMARK = re.compile(r"\s[(\[].*")
-_LONGEST_ANCHOR, _REMEMBERED_ANCHORS = 60, 100_000
+_OWN_THING = any_of("account|profile")
+_DESCRIBES = any_of(r"(?:how|why|what|when|about|the|\w{3,}ing)\b")
+_A_DESCRIPTION = "About it"
+_LONGEST_ANCHOR, _REMEMBERED_ANCHORS = 100, 100_000
 
 LOGS_OUT = Verdict(Reason.UNSAFE, "it seems to log out; --safe-link RE allows it")
 CHANGES = Verdict(Reason.UNSAFE, "it seems to change something; --safe-link RE allows it")
+SWITCHES = Verdict(Reason.UNSAFE, "it seems to switch a preference; --safe-link RE allows it")
+ADMIN_AREA = Verdict(
+    Reason.UNSAFE, "it leads to settings or administration; --safe-link RE allows it"
+)
 
 
-def _joined(name: str) -> str:
-    return _SEPARATORS.sub("", name)
+def _is_title(address: UrlNames, index: int, anchor: str) -> bool:
+    """Whether a name that reads as a command is an article's, on evidence that a user can trust."""
+    if address.is_plainly_title(index):
+        return True
+    if not address.may_be_title(index):
+        return False
+    name = address.names[index]
+    # `/help/delete-account` has a subject, which `/docs/budget/delete` takes from its folder.
+    has_subject = len(commands.words_in(name)) > 1 and not commands.LOGS_OUT.fullmatch(joined(name))
+    is_order = commands.VERB.fullmatch(label_of(anchor)) and commands.VERB.match(name)
+    return bool(_DESCRIBES.match(anchor)) or (has_subject and not is_order)
 
 
-class _Address:
-    """The names in a URL's path, and its parameters."""
-
-    def __init__(self, url: str) -> None:
-        self.path, _, query = path_of(url).partition("?")
-        if "#" in url:  # a route names a command as a path does
-            route, _, query = url.partition("#")[2].partition("?")
-            self.path += f"/{route.lstrip('!')}"
-        self.parameters = parse_qsl(query.replace(";", "&"), keep_blank_values=True)
-        parts = [
-            unquote(part.partition(";")[0])
-            for part in _PAGE_NUMBER.sub("", self.path).split("/")
-            if part
-        ]
-        self.is_document = bool(parts and _DOCUMENT.search(parts[-1]) and not query)
-        self.names = [_DOCUMENT.sub("", _SCRIPT.sub("", part)) for part in parts]
-        self._after_file = {at + 1 for at, part in enumerate(parts) if _DOCUMENT.search(part)}
-
-    def is_topic(self, index: int) -> bool:
-        """Whether this name is a forum topic's or a tag's, which may stand beside its number."""
-        *_, outer, folder = ["", "", *self.names[:index]]
-        if _ID.fullmatch(folder) and "-" in self.names[index]:
-            folder = outer
-        # `/tags/delete/7` acts on a tag, but a folder of one letter holds only topics.
-        later = [*self.names[index + 1 :], *(value for _, value in self.parameters)]
-        may_act = len(folder) > 1 and any(map(_ID.fullmatch, later))
-        return bool(_OF_TOPICS.fullmatch(folder)) and not may_act
-
-    def is_title(self, index: int) -> bool:
-        """Whether this name stands where a site puts the title of an article."""
-        before, is_last = self.names[:index], index == len(self.names) - 1
-        if ":" in self.names[index]:
-            return True
-        if self.is_topic(index):
-            return True
-        if (
-            any(_ID.fullmatch(name) for name in self.names[index + 1 :])
-            or index in self._after_file
-        ):
-            return False
-        if before and _COLLECTION.fullmatch(before[-1]):
-            return is_last and not any(_ID.fullmatch(value) for _, value in self.parameters)
-        return any(map(_MANUAL.fullmatch, before)) or bool(_DATE.search(self.path))
-
-    def is_about(self, anchor: str) -> bool:
-        """Whether a link with this anchor leads to an article."""
-        titles = [value for name, value in self.parameters if _TITLE_PARAMETER.fullmatch(name)]
-        if any(anchor.lower() in _joined(title).lower() for title in titles):
-            return True
-        if self.parameters or not self.names:
-            return False
-        name = _joined(self.names[-1]).lower()
-        is_longer = anchor.lower() in name and len(name) > len(anchor)
-        return self.is_document or is_longer or self.is_title(len(self.names) - 1)
+def _leads_to_article(address: UrlNames, anchor: str) -> bool:
+    """Whether an anchor that reads as a command is the title of an article, or a part of it."""
+    label = label_of(anchor).lower()
+    titles = [value for name, value in address.parameters if _TITLE_PARAMETER.fullmatch(name)]
+    if any(label in joined(title).lower() for title in titles):
+        return True
+    if address.parameters or not address.names:
+        return False
+    name, last = address.names[-1], len(address.names) - 1
+    if address.is_document or address.is_plainly_title(last):
+        return True
+    is_long = len(commands.words_in(name)) > 2
+    return label in joined(name).lower() and (is_long or _is_title(address, last, anchor))
 
 
 def logs_out(url: str, anchor: str = "") -> bool:
-    address = _Address(url)
+    address = UrlNames(url)
     for index, name in enumerate(address.names):
-        if _LOGS_OUT_A_USER.fullmatch(name.rpartition(":")[2]):
+        if commands.LOGS_OUT_A_USER.fullmatch(name.rpartition(":")[2]):
             return True
-        if _LOGS_OUT.fullmatch(_joined(name)) and not address.is_title(index):
+        if commands.LOGS_OUT.fullmatch(joined(name)) and not _is_title(address, index, anchor):
             return True
     for name, value in address.parameters:
-        command = _joined(re.split("[:/.]", value)[-1])
+        command = joined(re.split("[:/.]", value)[-1])
         is_route = _ROUTE_PARAMETER.fullmatch(name) and value.islower()
+        names_command = is_route or _COMMAND_PARAMETER.fullmatch(name)
         if (
-            _LOGS_OUT.fullmatch(_joined(name))
-            or (_TITLE_PARAMETER.fullmatch(name) and _LOGS_OUT_A_USER.fullmatch(command))
-            or ((is_route or _COMMAND_PARAMETER.fullmatch(name)) and _LOGS_OUT.fullmatch(command))
+            commands.LOGS_OUT.fullmatch(joined(name))
+            or (_TITLE_PARAMETER.fullmatch(name) and commands.LOGS_OUT_A_USER.fullmatch(command))
+            or (names_command and commands.LOGS_OUT.fullmatch(command))
         ):
             return True
-    return says_log_out(anchor) and not address.is_about(_joined(_REMARK.sub("", anchor)))
-
-
-def says_log_out(anchor: str) -> bool:
-    return bool(_LOGS_OUT.fullmatch(_joined(_REMARK.sub("", anchor))))
+    return says_log_out(anchor) and not _leads_to_article(address, anchor)
 
 
 def changes_something(url: str, anchor: str = "", *, as_user: bool = False) -> bool:
-    """A user who is logged in has more to lose, so `as_user` needs less evidence."""
-    address = _Address(url)
+    address = UrlNames(url)
     if address.is_document and not as_user:
         return False
-    if _query_changes(address) or _path_changes(address, as_user=as_user):
+    if _query_changes(address, as_user=as_user):
         return True
-    command = _joined(anchor)
-    if not (_ALWAYS_CHANGES.fullmatch(command) or (as_user and _CHANGES.fullmatch(command))):
-        return False
-    has_object = address.parameters or any(map(_ID.fullmatch, address.names))
-    # "Cancel" on a form leads back to an ordinary page.
-    return bool(has_object) and command.lower() != "cancel" and not address.is_about(command)
+    if as_user:
+        is_said = says_change(anchor) and not _leads_to_article(address, anchor)
+        return is_said or _path_changes_for_user(address, anchor)
+    has_object = bool(address.parameters) or address.has_id
+    is_said = has_object and bool(commands.ALWAYS_CHANGES.fullmatch(label_of(anchor)))
+    return (is_said and not _leads_to_article(address, anchor)) or _path_changes(address)
 
 
-def _query_changes(address: _Address) -> bool:
+def _query_changes(address: UrlNames, *, as_user: bool) -> bool:
     for name, value in address.parameters:
-        key, command = _joined(name), _joined(re.split("[/.]", value)[-1])
-        if _TOKEN_PARAMETER.fullmatch(name) or _ALWAYS_CHANGES.fullmatch(key):
+        key, last = joined(name), re.split("[/.]", value)[-1]
+        command = joined(last)
+        if _TOKEN_PARAMETER.fullmatch(name) or commands.ALWAYS_CHANGES.fullmatch(key):
             return True
-        if _CHANGES.fullmatch(key) and (_ID.fullmatch(value) or value in ("true", "yes")):
+        is_given = as_user or ID.fullmatch(value) or value in ("true", "yes")
+        if is_given and commands.CHANGES.fullmatch(key):
             return True
-        is_in_cart = any(map(_IS_CART.fullmatch, [*address.names, *value.split("/")]))
-        if is_in_cart and any(_FILLS_CART.fullmatch(word) for word in (key, command)):
+        is_in_cart = any(map(commands.CART.fullmatch, [*address.names, *value.split("/")]))
+        if is_in_cart and any(map(commands.FILLS_CART.fullmatch, (key, command))):
             return True
         if _COMMAND_PARAMETER.fullmatch(name) and (
-            _ALWAYS_CHANGES.fullmatch(command)
-            or _CHANGES.fullmatch(command)
-            or (_MAY_CHANGE.fullmatch(command) and command.lower() != "archive")
+            commands.ALWAYS_CHANGES.fullmatch(command)
+            or commands.CHANGES.fullmatch(command)
+            or (as_user and commands.has_verb(last, 4))
+            or (
+                commands.MAY_CHANGE.fullmatch(command)
+                and (command.lower() != "archive" or (as_user and address.has_id))
+            )
         ):
             return True
     return False
 
 
-def _path_changes(address: _Address, *, as_user: bool) -> bool:
-    names = address.names
-    has_id = any(map(_ID.fullmatch, [*names, *(value for _, value in address.parameters)]))
-    for index, (before, name) in enumerate(pairwise(["", *names])):
-        command, is_last = _joined(name), index == len(names) - 1
-        follows_id = bool(_ID.fullmatch(before)) and not _DATE.search(address.path)
-        if _ALWAYS_CHANGES.fullmatch(command):
-            is_command = True
-        elif _CHANGES.fullmatch(command):
-            has_object = has_id or bool((_IS_THING if as_user else _OWN_THING).fullmatch(before))
-            is_command = has_object or (as_user and not address.is_document and name.islower())
-        elif _IS_CART.fullmatch(before):
-            is_command = bool(_FILLS_CART.fullmatch(command))
-        else:
-            is_command = as_user and follows_id and is_last and bool(_MAY_CHANGE.fullmatch(command))
-        acts_on_id = as_user and follows_id and not (address.is_document or address.is_topic(index))
-        if is_command and (acts_on_id or not address.is_title(index)):
+def _path_changes(address: UrlNames) -> bool:
+    """A guest's link counts only if it has something to act on."""
+    for index, (before, name) in enumerate(pairwise(["", *address.names])):
+        command, is_cart = joined(name), commands.CART.fullmatch(before)
+        has_object = address.has_id or is_cart or _OWN_THING.fullmatch(before)
+        if (
+            commands.ALWAYS_CHANGES.fullmatch(command)
+            or (has_object and commands.CHANGES.fullmatch(command))
+            or (is_cart and commands.FILLS_CART.fullmatch(command))
+        ) and not address.may_be_title(index):
             return True
     return False
 
 
+def _path_changes_for_user(address: UrlNames, anchor: str) -> bool:
+    for index, (before, name) in enumerate(pairwise(["", *address.names])):
+        command, is_last = joined(name), index == len(address.names) - 1
+        follows_id = bool(ID.fullmatch(before)) and not address.is_dated
+        if commands.ALWAYS_CHANGES.fullmatch(command):
+            is_command = True
+        elif commands.CHANGES.fullmatch(command) or (
+            commands.has_verb(name, 2) and not address.is_document
+        ):
+            has_object = address.has_id or bool(commands.THING.fullmatch(before))
+            is_command = has_object or not address.is_document
+        elif commands.CART.fullmatch(before):
+            is_command = bool(commands.FILLS_CART.fullmatch(command))
+        else:
+            # `/posts/hello/publish` names its object. `/blog/archive` and `/2024/archive` are lists.
+            has_object = follows_id or (index > 1 and command.lower() != "archive")
+            is_command = is_last and has_object and bool(commands.MAY_CHANGE.fullmatch(command))
+        acts_on_id = follows_id and not (address.is_document or address.is_topic(index))
+        if is_command and (acts_on_id or not _is_title(address, index, anchor)):
+            return True
+    return False
+
+
+def switches_preference(url: str, source: str) -> bool:
+    """Whether a link only shows its own page in another way. Sites store that choice for the user."""
+    if "?" not in url or url.partition("?")[0] != source.partition("?")[0]:
+        return False
+    changed = {*UrlNames(url).parameters} - {*UrlNames(source).parameters}
+    names = [joined(name) for name, value in changed if value]
+    return bool(names) and all(map(_PREFERENCE.fullmatch, names))
+
+
 class UnsafeLinks:
-    """Refuses the links that log out and, with --login or --lean, those that change something."""
+    """Refuses the links that would act as the user and, with --lean, those that change something."""
 
     def __init__(self, settings: Settings) -> None:
-        self._as_user = settings.has_credentials
-        self._refuses_changes = settings.has_login or settings.lean
+        self._settings = settings
         self._safe = [re.compile(pattern) for pattern in settings.safe_link]
         self._anchors: dict[int, str] = {}  # those that are commands, by the key of their URL
 
-    def note_anchor(self, key: int, anchor: bytes) -> None:
-        if len(anchor) > _LONGEST_ANCHOR:
-            return
-        command = _joined(text := anchor.decode(errors="ignore"))
-        if says_log_out(text) or _ALWAYS_CHANGES.fullmatch(command) or _CHANGES.fullmatch(command):
+    def note_anchor(self, link: Link, anchor: bytes) -> None:
+        text = anchor[:_LONGEST_ANCHOR].decode(errors="ignore")
+        if says_log_out(text) or says_change(text) or names_area(text):
             if len(self._anchors) >= _REMEMBERED_ANCHORS:
                 self._anchors.clear()
-            self._anchors[key] = text
+            self._anchors[link.key] = text
+        elif _DESCRIBES.match(text) and self.check(link, ()):
+            link.flags |= Flag.DESCRIBED  # stored, as each later run judges the URL again
 
     def is_allowed(self, link: Link) -> bool:
         """Whether the user has asked for this link, whatever it does."""
         is_seed = link.flags & Flag.SEED and not link.hops
         return bool(is_seed) or any(pattern.search(link.url) for pattern in self._safe)
 
-    def check(self, link: Link) -> Verdict | None:
+    def check(self, link: Link, seed_areas: Collection[str] | None = None) -> Verdict | None:
+        """`seed_areas` are those that the site's seeds are in. None leaves that rule to its worker."""
         if link.kind == Kind.SITEMAP or self.is_allowed(link):
             return None
-        url, anchor = link.url, self._anchors.get(link.key, "")
-        if self._as_user and logs_out(url, anchor):
+        # A URL that the crawl has taken in had a harmless anchor, whatever a script's button says.
+        url, anchor = link.url, "" if isinstance(link, Url) else self._anchors.get(link.key, "")
+        if link.flags & Flag.DESCRIBED:
+            anchor = anchor or _A_DESCRIPTION
+        as_user = self._settings.logs_in_to(hostname_of(url))
+        if as_user and logs_out(url, anchor):
             return LOGS_OUT
-        if self._refuses_changes and changes_something(url, anchor, as_user=self._as_user):
+        if (as_user or self._settings.lean) and changes_something(url, anchor, as_user=as_user):
             return CHANGES
-        return None
+        if not as_user or seed_areas is None or link.kind != Kind.PAGE or link.flags & Flag.SEED:
+            return None
+        if not link.hops and switches_preference(url, link.referer):
+            return SWITCHES
+        if areas := areas_around(url):
+            is_open = areas.issubset(seed_areas) or _leads_to_description(url, anchor)
+        else:
+            is_open = bool(seed_areas) or not _names_only_area(url, anchor)
+        return None if is_open else ADMIN_AREA
+
+
+def _leads_to_description(url: str, anchor: str) -> bool:
+    address = UrlNames(url)
+    is_in_place = bool(address.names) and address.may_be_title(len(address.names) - 1)
+    return is_in_place and not address.parameters and bool(_DESCRIBES.match(anchor))
+
+
+def _names_only_area(url: str, anchor: str) -> bool:
+    """Whether the anchor names an area, under an address that does not explain the word."""
+    if not names_area(anchor):
+        return False
+    address = UrlNames(url)
+    spelt = joined(" ".join([*address.names, *(value for _, value in address.parameters)]))
+    is_person = anchor.lower() in ("admin", "administrator")  # as an author is often called
+    return not (is_person or address.is_document or joined(anchor).lower() in spelt.lower())

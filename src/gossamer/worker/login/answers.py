@@ -15,7 +15,8 @@ from gossamer.web.html.dom import parse_html
 from gossamer.web.html.fingerprint import stable
 from gossamer.web.html.parse import read_refresh, within_tag_limit
 from gossamer.web.media import HTML_TYPES, may_be_html, parse_content_type
-from gossamer.web.rules.unsafe_links import logs_out, says_log_out
+from gossamer.web.rules.commands import says_log_out
+from gossamer.web.rules.unsafe_links import logs_out
 from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.worker.login.forms import Form, forms_of

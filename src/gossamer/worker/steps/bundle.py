@@ -100,7 +100,9 @@ def build_steps(
     )
     recorder = Recorder(frontier.journal, writer)
     finds_assets = settings.assets and not settings.checks_links
-    reader = ContentReader(frontier.robots_token, with_assets=finds_assets)
+    reader = ContentReader(
+        frontier.robots_token, with_assets=finds_assets, with_labels=settings.has_credentials
+    )
     parser, addresses = (
         Parser(reader, hooks, crash_marker, settings, secrets),
         Addresses(frontier, proxies, connectivity),

@@ -91,9 +91,10 @@ class ParseResult:
 class ContentReader:
     """Decodes a body, and parses it as HTML, a sitemap, a style sheet or a script."""
 
-    def __init__(self, token: str, *, with_assets: bool) -> None:
+    def __init__(self, token: str, *, with_assets: bool, with_labels: bool = False) -> None:
+        """`with_labels` gives an icon's link its label as its anchor, which takes a second parse."""
         self._token = token
-        self._with_assets = with_assets
+        self._with_assets, self._with_labels = with_assets, with_labels
 
     def read(
         self, link: Link, response: Response, limit: int, rendering: Rendering | None = None
@@ -215,12 +216,22 @@ class ContentReader:
         if len(page.links) > limits.LINKS_PER_PAGE:
             page.links = dict(islice(page.links.items(), limits.LINKS_PER_PAGE))
             found.problem = _MANY_LINKS
+        if self._with_labels and not all(page.links.values()):
+            _label_icons(page, body, charset)
         found.page, found.fingerprint = page, fingerprint(page.text)
         for name, content in page.metas:
             if name == "refresh":
                 found.note_refresh(content, outranks=False)
         if self._with_assets:
             found.assets = list(islice(assets.assets_of_html(body, charset), limits.LINKS_PER_PAGE))
+
+
+def _label_icons(page: ParsedHtml, body: bytes, charset: str | None) -> None:
+    from gossamer.web.html import dom, references
+
+    labels = references.labels_of(dom.parse_html(body, charset))
+    for href, anchor in page.links.items():
+        page.links[href] = anchor or labels.get(href, "").encode(errors="ignore")
 
 
 def _may_list_urls(url: str, mime: str) -> bool:

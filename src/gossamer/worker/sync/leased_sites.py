@@ -71,7 +71,8 @@ class LeasedSites:
         if not (wanted := poll.moved_here + share[:_CLAIMED_AT_ONCE]):
             return
         shard_region = self._table.routes.map.region_of(self._table.shard)
-        with_seeds = bool(self._frontier.settings.ignore)
+        settings = self._frontier.settings
+        with_seeds = bool(settings.ignore) or settings.has_credentials
         for stored in await self._table.call(
             lambda db: claim_sites(
                 db, poll.lease, self.region, shard_region, wanted, with_seeds=with_seeds
