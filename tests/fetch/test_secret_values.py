@@ -38,10 +38,21 @@ def test_everyday_values_stay(name, value):
     assert knowing(value, name=name).hide(f"/?a={value}") == f"/?a={value}"
 
 
-def test_a_password_is_hidden_and_the_user_is_not():
-    secrets, fields = Secrets(), {"user[login]": "jo.smith1984", "user[password]": "open sesame"}
+@pytest.mark.parametrize(
+    "names", [("user[login]", "user[password]"), ("log", "pwd"), ("name", "kennwort")]
+)
+def test_a_password_is_hidden_and_the_user_is_not(names):
+    secrets, fields = Secrets(), dict(zip(names, ("jo.smith1984", "open sesame"), strict=True))
     secrets.learn_login(SITE, Login(form=FormLogin(SITE, fields)))
+    secrets.learn_cookies(SITE, [Cookie("who", "jo.smith1984", "example.org", http_only=True)])
     assert secrets.hide("/jo.smith1984?p=open+sesame").startswith("/jo.smith1984?p=redacted-")
+
+
+def test_a_setting_stays_even_if_scripts_may_not_read_it():
+    secrets = Secrets()
+    secrets.learn_cookies(SITE, [Cookie("theme", "dark-mode", "example.org", http_only=True)])
+    secrets.learn_headers(SITE, {"X-Requested-With": "XMLHttpRequest"}, is_given=True)
+    assert not secrets.has_any
 
 
 def test_a_token_within_a_signed_cookie_is_hidden():

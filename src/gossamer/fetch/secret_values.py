@@ -4,7 +4,8 @@ import html
 import json
 import re
 from base64 import b64encode, urlsafe_b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import filterfalse
 from urllib.parse import quote, quote_plus, unquote_to_bytes
 
 # A shorter value would also be found where it stands by chance, which would give it away.
@@ -28,9 +29,9 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 
 
-def is_password_field(name: str) -> bool:
-    """A password's field may have any name, so only the user's is told by its name."""
-    return is_secret_name(name) or not _USER_FIELD.search(name)
+def password_fields(names: Collection[str]) -> list[str]:
+    """If no field is named like a password, it may be any but the user's."""
+    return [*filter(is_secret_name, names)] or [*filterfalse(_USER_FIELD.search, names)]
 
 
 def secrets_in(value: bytes, *, is_suspect: bool) -> list[bytes]:
@@ -46,9 +47,11 @@ def secrets_in(value: bytes, *, is_suspect: bool) -> list[bytes]:
 
 
 def _looks_random(value: bytes) -> bool:
-    """Whether it has a run that is too long for a word, or that keeps changing case or kind."""
+    """Whether it has a run that is too long for a word, mixes in digits, or keeps changing case."""
     return any(
-        len(run) >= 16 or len(_WORD_OR_NUMBER.findall(run)) > max(2, len(run) // 4)
+        len(run) >= 16
+        or (len(run) >= SHORTEST_SECRET and not (run.isalpha() or run.isdigit()))
+        or len(_WORD_OR_NUMBER.findall(run)) > max(2, len(run) // 4)
         for run in _RUN.findall(value)
     )
 

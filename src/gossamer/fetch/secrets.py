@@ -12,13 +12,14 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from hashlib import blake2s
 from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
 
 from gossamer.fetch.access import Login
 from gossamer.fetch.cookies import Cookie
 from gossamer.fetch.secret_values import (
     SHORTEST_SECRET,
-    is_password_field,
     is_secret_name,
+    password_fields,
     secrets_in,
     spell,
     spellings,
@@ -58,6 +59,7 @@ class Secrets:
         # The scope is made of the seeds' paths, so a link to one of these must stay as it is.
         self._seed_paths = " ".join(seed.partition("?")[0] for seed in seeds).encode()
         self._given: set[bytes] = set()
+        self._user_names: set[bytes] = set()  # sites often keep these in a cookie
         self._learned: OrderedDict[bytes, list[bytes]] = OrderedDict()  # values, and spellings
         self._placeholders: dict[bytes, bytes] = {}  # by spelling
         self._by_sample: dict[bytes, tuple[bytes, ...]] = {}
@@ -66,11 +68,13 @@ class Secrets:
     # Learning
 
     def learn_login(self, origin: str, login: Login) -> None:
+        fields = login.form.fields if login.form else {}
+        for name in (passwords := password_fields(fields)):
+            value = fields[name].encode()
+            self._learn(origin, f"field {name}", value, is_suspect=True, is_given=True)
+        self._user_names |= {fields[name].encode() for name in fields.keys() - passwords}
         self.learn_headers(origin, login.headers, is_given=True)
         self.learn_cookies(origin, login.cookies, is_given=True)
-        for name, value in login.form.fields.items() if login.form else ():
-            if is_password_field(name):
-                self._learn(origin, f"field {name}", value.encode(), is_suspect=True, is_given=True)
 
     def learn_headers(
         self, url: str, headers: Mapping[str, str], *, is_given: bool = False
@@ -97,14 +101,15 @@ class Secrets:
             value = cookie.value.encode("latin-1", "replace")
             if value not in self._learned and cookie.value in page:
                 self._learned[value] = []
-            is_suspect = cookie.http_only or is_secret_name(cookie.name)
             label = f"cookie {cookie.name}"
-            self._learn(url, label, value, is_suspect=is_suspect, is_given=is_given)
+            self._learn(url, label, value, is_suspect=is_secret_name(label), is_given=is_given)
 
     def _learn(
         self, url: str, label: str, value: bytes, *, is_suspect: bool, is_given: bool
     ) -> None:
-        if value in self._given:
+        if value in self._given or (
+            self._user_names and unquote_to_bytes(value) in self._user_names
+        ):
             return
         if value in self._learned:
             self._learned.move_to_end(value)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gossamer.fetch.codings import decode
 from gossamer.fetch.head import parse_head
 from gossamer.fetch.secrets import Secrets
+from gossamer.frontier.journal import Batch
 from gossamer.model.reasons import Verdict
 from gossamer.model.rendering import Rendering
 from gossamer.storage.secret_spans import spans_of
@@ -86,6 +87,16 @@ def _value(value: Any, secrets: Secrets) -> Any:
     if isinstance(value, bytes):
         return secrets.hide_bytes(value)
     return secrets.hide(value) if isinstance(value, str) else value
+
+
+def drop_secret_cookies(batch: Batch, secrets: Secrets) -> None:
+    """A site's ordinary jar is stored, but gets the answers to a hook's credentials, and any echo."""
+    for change in batch.sites:
+        change.saved_state.cookies = [
+            cookie
+            for cookie in change.saved_state.cookies
+            if not secrets.found_in(f"{cookie.name}={cookie.value}".encode("latin-1", "replace"))
+        ]
 
 
 def secret_spans(fetched: Fetched, limit: int, secrets: Secrets) -> str:

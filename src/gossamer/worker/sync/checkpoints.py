@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from gossamer.fetch.secrets import Secrets
 from gossamer.frontier import batches
 from gossamer.frontier.links.router import Router
 from gossamer.model.counters import Counters
@@ -14,6 +15,7 @@ from gossamer.storage.segments import SegmentAppend
 from gossamer.table.crawl.commit import Committer, commit, commit_urgent, gained_by
 from gossamer.worker.config import WorkerConfig
 from gossamer.worker.steps.record import Recorder
+from gossamer.worker.steps.redact import drop_secret_cookies
 from gossamer.worker.sync.executor import RetryingExecutor
 from gossamer.worker.sync.quota import Quota
 from gossamer.worker.sync.table_client import TableClient
@@ -54,11 +56,12 @@ class Checkpoints:
         router: Router,
         recorder: Recorder,
         quota: Quota,
+        secrets: Secrets,
     ) -> None:
         self.archive = RetryingExecutor(config.lease)
         self._table, self._store = table, config.storage.open_store()
         self._router, self._frontier = router, router.frontier
-        self._recorder, self._quota = recorder, quota
+        self._recorder, self._quota, self._secrets = recorder, quota, secrets
         settings, is_object_store = router.frontier.settings, not self._store.appends
         self._committer = Committer(
             lease=config.lease,
@@ -115,6 +118,8 @@ class Checkpoints:
         self._made_at = self._sent_at = time.monotonic()
         if (taken := batches.take_batch(self._router, self._made_at)) is None:
             return None
+        if self._secrets.has_any:
+            drop_secret_cookies(taken.batch, self._secrets)
         appends, writing = self._recorder.writer.take(), None
         if appends:
             writing = asyncio.ensure_future(self.archive.call(lambda: self._write(appends)))
