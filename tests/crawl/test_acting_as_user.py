@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import ssl
 import stat
 import time
@@ -14,6 +15,7 @@ import trustme
 from support.apps import shop
 from support.apps.gitea import forge
 from support.members import PASSWORD, Members
+from support.program import children, wait_for
 from support.server import page, redirect, reply
 
 ACTIONS = {
@@ -84,18 +86,37 @@ def test_links_to_a_site_without_credentials_are_checked(gossamer, serve):
     assert "/operators/delete" in other.paths
 
 
-def test_a_password_that_nothing_confirms_is_posted_once(gossamer, serve):
+@pytest.fixture
+def silent_login(serve):
+    """A site that answers any password with a cookie and the way home, and the flags for it."""
+
     def form(request):
         if request.head.startswith("POST"):
             return redirect("/", 302, "Set-Cookie: visit=guest; Path=/")
         return reply("<form method=post><input name=user><input type=password name=pass></form>")
 
-    files = {f"/files/{n}": "File" for n in range(9)}
-    site = serve({"/": listing(files), "/login": form, "*": reply("<p>Members only", 403)})
+    home = listing({f"/files/{n}": "File" for n in range(20)})
+    site = serve({"/": home, "/login": form, "*": reply("<p>Members only", 403)})
     fields = ("--login-field", "user=ann", "--login-field", "pass=wrong")
-    gossamer.crawl(site.url(), "--login", site.url("/login"), *fields)
-    assert sum(request.head.startswith("POST") for request in site.log) == 1
-    assert files.keys() <= set(site.paths)
+    return site, (site.url(), "--login", site.url("/login"), *fields)
+
+
+def posts_to(site):
+    return sum(request.head.startswith("POST") for request in site.log)
+
+
+def test_a_password_that_nothing_confirms_is_posted_once(gossamer, silent_login):
+    site, words = silent_login
+    gossamer.crawl(*words)
+    assert posts_to(site) == 1 and "/files/19" in site.paths
+
+
+def test_the_worker_that_replaces_a_dead_one_does_not_post_it_again(gossamer, silent_login):
+    site, words = silent_login
+    crawl = gossamer.start("crawl", *words, "--delay", 0.3, "--workers", 1)
+    wait_for(lambda: posts_to(site) and gossamer.json("status")["pages"], crawl)
+    os.kill(children(crawl)[0], signal.SIGKILL)
+    assert "not repeated" in crawl.communicate()[1] and posts_to(site) == 1
 
 
 def test_a_session_begun_over_https_stays_off_plain_http(gossamer, serve):

@@ -101,6 +101,7 @@ class Site:
 
             self.rendering = RenderLearner(saved.rendering)
         self.cookies = CookieJar(saved.cookies)
+        self.unproven_login = saved.unproven_login
         self.recrawl = RecrawlPolicy(
             settings.revisit_min, settings.revisit_max, saved.revisit_price
         )
@@ -138,6 +139,7 @@ class Site:
             latency=dict(self.stats.latency),
             rules=self.rules.saved(),
             rendering=self.rendering.saved() if self.rendering else self._saved_rendering,
+            unproven_login=self.unproven_login,
             pages_in_partition=part.own_pages(self.counters.pages) if part else 0,
             site_links=list(part.site_links) if part else [],
         )

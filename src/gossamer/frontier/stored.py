@@ -25,6 +25,7 @@ class SavedState(msgspec.Struct, omit_defaults=True):
     latency: dict[str, float] = {}  # by region
     rules: SavedRules = msgspec.field(default_factory=SavedRules)
     rendering: bytes = b""  # as RenderLearner saves it
+    unproven_login: int = 0  # the run in which a password was posted, and not seen to work
     # These two are empty unless the site is split.
     pages_in_partition: int = 0
     site_links: list[int] = []

@@ -24,6 +24,9 @@ _NOT_RENEWED = "the session has ended, and without --login it cannot be renewed"
 _GOES_ON_IN_PLAIN = (
     "the login is over HTTPS, but the site goes on over plain HTTP, where the session is not sent"
 )
+_NOT_REPEATED = (
+    "the login of its last worker was not seen to work, so it is not repeated in this run"
+)
 _TRIALS = 2  # a link is blamed once it has ended this many new sessions in a row
 _LEAST_WEIGHT = 1e-9
 
@@ -183,6 +186,7 @@ class Session:
         if self._monitor.is_barrier(answer) and not answer.is_named_login:
             raise FetchError(Reason.LOGIN, f"{_ASKS_FOR_LOGIN}, even from this user")
         url.flags &= ~Flag.ENDED_SESSION
+        self._note_proof(is_shown=False)  # a test page may have been found since the login
         self._monitor.note_answer(answer, is_confirmed=is_confirmed)
         return fetched
 
@@ -218,8 +222,10 @@ class Session:
         for host in self._client.host.site.hosts:  # the site's last worker may have failed
             if host.state.parked and host.state.parked.reason == Reason.LOGIN:
                 raise SessionLost(host.state.parked.detail)
-        if self._monitor.test_page:
-            self._form.has_worked |= self._logins > 0
+        if self._logins:
+            self._note_proof(is_shown=False)
+        elif self._client.host.site.unproven_login == self._frontier.run:
+            raise self._lose(_NOT_REPEATED)
         self._jar.reset(self._given)
         try:
             attempt = await self._form.submit(self._jar)
@@ -231,9 +237,17 @@ class Session:
         except LoginFailed as error:
             again = " again" if self._logins else ""
             raise self._lose(f"could not log in{again}: {error}") from None
-        self._form.has_worked |= attempt.shows_success or self._monitor.test_page is not None
+        self._note_proof(is_shown=attempt.shows_success)
         self._needs_login, self._is_new = False, True
         self._logins += 1
+
+    def _note_proof(self, *, is_shown: bool) -> None:
+        """Tells the site's next worker too whether the password may be posted again."""
+        if self._form:
+            self._form.has_worked |= is_shown or self._monitor.test_page is not None
+            self._client.host.site.unproven_login = (
+                0 if self._form.has_worked else self._frontier.run
+            )
 
     async def _has_worked(self, attempt: Attempt, url: Url) -> bool:
         monitor, landing = self._monitor, attempt.landing
