@@ -107,6 +107,17 @@ def children_ignore_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
+def is_first_among_siblings(name: str) -> bool:
+    """Whether no living child of our parent has asked with this name. Only Linux can tell."""
+    with socket.socket(socket.AF_UNIX) as mark:
+        try:
+            mark.bind(f"\0gossamer-{os.getppid()}-{name}")
+        except OSError as error:
+            return error.errno != errno.EADDRINUSE
+        mark.detach()  # the kernel frees the name when this process ends
+    return True
+
+
 def end_process_after(seconds: int) -> None:
     """Kills this process after a time, even in the middle of compiled code. 0 cancels that."""
     signal.alarm(seconds)

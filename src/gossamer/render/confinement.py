@@ -4,11 +4,10 @@ import os
 import stat
 import tempfile
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gossamer import log
+from gossamer import log, platform
 
 _NOBODY = 65534  # the user and the group
 _LAUNCHER = Path(__file__).parent / "scripts" / "unprivileged.sh"
@@ -47,8 +46,11 @@ class Confinement(NamedTuple):
         gaps = {} if self.has_sandbox else {"without its sandbox": SANDBOX_REMEDY}
         if not self.as_nobody and _is_real_root():
             gaps["as root"] = _USER_REMEDY
-        if gaps:
-            _warn_once(
+        # Each worker starts browsers of its own, and one warning does for them all.
+        if gaps and platform.is_first_among_siblings(
+            f"browser-{self.as_nobody}-{self.has_sandbox}"
+        ):
+            log.warn(
                 f"gossamer: this system can run the browser only {' and '.join(gaps)}, so render"
                 f" only sites that you trust; {'; '.join(gaps.values())}"
             )
@@ -85,8 +87,3 @@ def _is_real_root() -> bool:
         if Path("/proc/self/uid_map").read_text().split()[:2] != ["0", "0"]:
             return False
     return os.geteuid() == 0
-
-
-@cache
-def _warn_once(message: str) -> None:
-    log.warn(message)
