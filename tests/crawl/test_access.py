@@ -6,6 +6,7 @@ import threading
 from base64 import b64encode
 
 import pytest
+from dnslib import RCODE
 from support.server import links, page, redirect, reply, star
 
 SECRET = "hunter2secret"
@@ -109,6 +110,81 @@ def test_a_proxy_carries_the_crawl_and_the_target_is_vetted(gossamer, serve, nam
     assert gossamer.why("http://inner.example/")["reason"] == "private"
     assert (b"Proxy-Authorization" in proxy.asked[0]) == (kind == "environment")
     assert b"Proxy-Authorization" not in everything_stored(gossamer)
+
+
+@pytest.fixture
+def through(gossamer, serve, names, proxy):
+    """Crawls www.shop.org through the proxy, and returns the `hosts` that the proxy was asked for."""
+
+    def crawl(scheme, hosts, *flags, seed="www.shop.org"):
+        site = serve({"*": page(*(f"http://{host}/" for host in hosts))})
+        proxy.target = (site.address, site.port)
+        given = ("--proxy", f"{scheme}://127.0.0.1:{proxy.server_address[1]}")
+        gossamer.crawl(f"http://{seed}/", *given, "--dns", names.address, "--scope", "web", *flags)
+        return [host for host in hosts if host.encode() in b"".join(proxy.asked)]
+
+    return crawl
+
+
+LOCAL_HOSTS = ["localhost", "intranet", "db.internal.", "127.5.0.1"]
+
+
+def test_socks5h_asks_no_name_server_and_still_refuses_what_is_plainly_private(
+    gossamer, names, through
+):
+    assert through("socks5h", ["other.org", *LOCAL_HOSTS]) == ["other.org"]
+    assert names.queries == []
+    assert {gossamer.why(f"http://{host}/")["reason"] for host in LOCAL_HOSTS} == {"private"}
+
+
+@pytest.mark.parametrize("seed", ["www.shop.org", "127.5.0.2"])
+def test_a_name_that_a_working_resolver_lacks_is_not_left_to_the_proxy(
+    gossamer, names, through, seed
+):
+    names.table = {"www.shop.org": "127.5.0.2"}
+    assert through("http", ["wiki.corp.org"], seed=seed) == []
+    assert "--allow-private" in gossamer.why("http://wiki.corp.org/")["detail"]
+    assert through("http", ["wiki.corp.org"], "--allow-private", seed=seed) == ["wiki.corp.org"]
+
+
+@pytest.mark.parametrize("failure", [RCODE.NXDOMAIN, RCODE.REFUSED])
+def test_without_a_working_resolver_the_proxy_resolves_public_names(names, through, failure):
+    names.fails_with = failure
+    assert through("http", ["other.org", *LOCAL_HOSTS]) == ["other.org"]
+
+
+def test_the_proxy_is_not_stored_and_a_resumed_crawl_does_not_go_without_it(gossamer, serve, proxy):
+    site = serve(star(3))
+    site.routes[site.url()] = site.routes["/"]  # the proxy passes the whole URL on
+    proxy.target, address = (site.address, site.port), f"localhost:{proxy.server_address[1]}"
+    gossamer.crawl(site.url(), "--proxy", f"http://me:{SECRET}@{address}", "--max-pages", 1)
+    stored = everything_stored(gossamer)
+    assert address.encode() not in stored and SECRET.encode() not in stored
+    gossamer.crawl("--proxy", f"socks5://{address}", "--max-pages", 2)
+    assert "--proxy none" in gossamer.crawl("--max-pages", 3, status=2).stderr
+    assert len(gossamer.captured()) == 2
+
+    asked = len(proxy.asked)
+    gossamer.crawl("--proxy", "none", "--max-pages", 3)
+    gossamer.env["http_proxy"] = address
+    gossamer.crawl("--max-pages", 4)
+    assert (len(gossamer.captured()), len(proxy.asked)) == (4, asked)
+
+
+def test_a_worker_does_not_go_without_the_crawls_proxy(gossamer, serve, proxy, postgres):
+    site = serve(star(0))
+    proxy.target, address = (
+        (site.address, site.port),
+        f"socks5://localhost:{proxy.server_address[1]}",
+    )
+    gossamer.env |= {
+        "GOSSAMER_TABLE": postgres.new_database(),
+        "GOSSAMER_ARCHIVE": str(gossamer.dir),
+    }
+    gossamer.crawl(site.url(), "--proxy", address, "--engine", "none")
+    assert "--proxy" in gossamer.run("worker", status=2).stderr and site.log == []
+    gossamer.run("worker", "--proxy", address)
+    assert site.paths == ["/"] and proxy.asked
 
 
 def test_links_redirects_and_listed_names_never_lead_to_a_private_address(gossamer, serve, names):

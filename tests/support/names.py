@@ -7,6 +7,7 @@ from dnslib.server import DNSLogger, DNSServer
 class Names:
     def __init__(self):
         self.table, self.asked, self.ttl = {}, [], 300
+        self.queries = []  # the name in each, whatever the answer
         self.fails_with = None  # a response code for every query
         self._server = DNSServer(self, "127.0.0.1", 0, logger=DNSLogger("-request,-reply"))
         self._server.start_thread()
@@ -14,6 +15,7 @@ class Names:
 
     def resolve(self, request, handler):
         answer, name = request.reply(), str(request.q.qname).rstrip(".").lower()
+        self.queries.append(name)
         if self.fails_with:
             answer.header.rcode = self.fails_with
         elif name not in self.table:

@@ -1,11 +1,10 @@
 """Checks a run's options against what the crawl has stored, before anything is changed."""
 
-import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -19,9 +18,15 @@ from gossamer.table import tasks
 from gossamer.table.crawl import starting
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
-from gossamer.web.urls.parts import origin_of
+from gossamer.web.urls.addresses import is_local_name
+from gossamer.web.urls.parts import hostname_of, origin_of
+from gossamer.web.urls.resolve import is_ip_literal
 from gossamer.web.urls.sites import Sites, installed_suffix_list
 from gossamer.worker.sync.geoip import open_hints
+
+_SEED_NAMES = 10  # some of them may be dead
+
+ProxySource = Literal["environment", "given", "none"]
 
 
 @dataclass
@@ -45,8 +50,7 @@ class StoredAccess(msgspec.Struct):
     """The non-secret facts about logins and the proxy, which a resumed run checks."""
 
     needs: dict[str, list[str]] = {}
-    proxy: str | None = None
-    proxy_needs_password: bool = False
+    proxy_source: ProxySource = "environment"
 
 
 class Plan(NamedTuple):
@@ -125,16 +129,29 @@ def plan_run(
                 " stored; give --login, --header, --cookies or --auth again"
             )
     settings = _with_credentials(settings, db, access, run_options.plugins)
-    if before.proxy_needs_password and not run_options.proxy:
-        raise UsageError(
-            "this crawl's proxy needs a password, which is never stored; give --proxy again"
-        )
-    proxy = run_options.proxy or before.proxy
+    proxy, source = _proxy_of_run(run_options.proxy, before)
     access.proxies = logins.proxies_from(proxy, direct=settings.folder_sites)
-    without_password = proxy and re.sub(r"[^/]*@", "", proxy)
-    return Plan(
-        settings, access, StoredAccess(access.needs(), without_password, without_password != proxy)
-    )
+    if access.proxies:
+        access.seed_names = _seed_names(db, run_options.seeds)
+    return Plan(settings, access, StoredAccess(access.needs(), source))
+
+
+def _proxy_of_run(given: str | None, before: StoredAccess) -> tuple[str | None, ProxySource]:
+    if given:
+        return given, "none" if given == "none" else "given"
+    if before.proxy_source == "given":
+        raise UsageError(
+            "this crawl goes through a proxy, which is never stored; give --proxy again,"
+            " or --proxy none to go direct"
+        )
+    return "none" if before.proxy_source == "none" else None, before.proxy_source
+
+
+def _seed_names(db: Database | None, seeds: Sequence[Seed]) -> list[str]:
+    urls = [seed.url for seed in seeds[:1000]] + (starting.first_seeds(db, 1000) if db else [])
+    names = dict.fromkeys(map(hostname_of, urls))
+    public = [name for name in names if not (is_ip_literal(name) or is_local_name(name))]
+    return public[:_SEED_NAMES]
 
 
 def _with_credentials(

@@ -42,6 +42,7 @@ class Access(msgspec.Struct):
 
     logins: dict[str, Login] = {}  # by origin
     proxies: dict[str, str] = {}  # by scheme; "no" lists the hosts that are reached directly
+    seed_names: list[str] = []  # a few, which show whether our resolver works beside a proxy
 
     def needs(self) -> dict[str, list[str]]:
         """The names of the credentials, which a crawl stores so that it cannot resume without them."""

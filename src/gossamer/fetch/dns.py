@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gossamer.model.reasons import FetchError, Reason
+from gossamer.web.urls.addresses import is_private
 from gossamer.web.urls.resolve import is_ip_literal
 
 _CACHED_NAMES = 20_000
@@ -28,6 +29,7 @@ class Resolver:
         self._servers = list(servers)
         self._channel: Any = None
         self.found_at = float("-inf")  # when a name server last gave an address
+        self.knows_public_names = False  # from a name server, and not from the hosts file
         self._answers: dict[str, Answer] = {}
 
     async def resolve(self, hostname: str) -> Answer:
@@ -48,6 +50,8 @@ class Resolver:
         addresses = sorted(found, key=lambda address: (":" in address, address))
         ttl = max(min(node.ttl for node in nodes), _SHORTEST_TTL)
         self.found_at = time.monotonic()
+        if not self.knows_public_names and any(node.ttl for node in nodes):
+            self.knows_public_names = not all(map(is_private, addresses))
         return Answer(tuple(addresses), self.found_at + ttl)
 
     async def _ask_again(self, hostname: str) -> list[Any]:

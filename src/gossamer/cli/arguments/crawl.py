@@ -102,5 +102,5 @@ def add_access_flags(parser: ArgumentParser) -> None:
     access.add_argument(
         "--proxy",
         metavar="URL",
-        help="an http:// or socks5:// proxy, or none (default: $https_proxy and so on)",
+        help="an http://, socks5:// or socks5h:// proxy, or none (default: $https_proxy and so on)",
     )

@@ -177,6 +177,16 @@ def _add_tdmrep_to_hosts(db: Database) -> None:
         db.run(f"ALTER TABLE {name} ADD COLUMN tdmrep_at {db.types['real']} NOT NULL DEFAULT 0")
 
 
+def _forget_proxy(db: Database) -> None:
+    """Only whether --proxy was given is kept, so that a resumed run asks for it."""
+    if stored := db.value("SELECT value FROM meta WHERE name = 'access'"):
+        access = msgspec.msgpack.decode(stored)
+        proxy = access.pop("proxy", None)
+        access.pop("proxy_needs_password", None)
+        access["proxy_source"] = "none" if proxy == "none" else "given" if proxy else "environment"
+        db.run("UPDATE meta SET value = ? WHERE name = 'access'", msgspec.msgpack.encode(access))
+
+
 def _renew_history_triggers(db: Database) -> None:
     """The triggers name each column, so this comes after all changes to columns."""
     if row_history.is_kept(db):
@@ -185,7 +195,7 @@ def _renew_history_triggers(db: Database) -> None:
         row_history.create_triggers(db)
 
 
-_TO_FORMAT_3: Step = (_add_tdmrep_to_hosts, _renew_history_triggers)
+_TO_FORMAT_3: Step = (_add_tdmrep_to_hosts, _forget_proxy, _renew_history_triggers)
 
 # STEPS[n] upgrades format n to format n + 1. An empty database gets the present layout directly.
 STEPS: Sequence[Step] = ((), _TO_FORMAT_2, _TO_FORMAT_3)

@@ -1,9 +1,10 @@
-"""Which IP addresses a link from the open web may lead to."""
+"""Which IP addresses and names a link from the open web may lead to."""
 
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 _CARRIES_IPV4 = (IPv6Network("64:ff9b::/96"), IPv6Network("::/96"), IPv6Network("::ffff:0:0/96"))
+_LOCAL_DOMAINS = (".localhost", ".localdomain", ".local", ".internal", ".home.arpa")
 
 
 @lru_cache(maxsize=4096)
@@ -18,3 +19,9 @@ def is_private(address: str) -> bool:
         else:
             parsed = parsed.sixtofour or parsed
     return not parsed.is_global or parsed.is_multicast
+
+
+def is_local_name(name: str) -> bool:
+    """True for a name that only a private network can give an address."""
+    name = name.removesuffix(".")
+    return "." not in name or name.endswith(_LOCAL_DOMAINS)

@@ -105,7 +105,7 @@ def build_steps(
     )
     parser, addresses = (
         Parser(reader, hooks, crash_marker, settings, secrets),
-        Addresses(frontier, proxies, connectivity),
+        Addresses(frontier, config.access, connectivity),
     )
     follower = LinkFollower(router, page_links)
     sessions = renderer = wants_rendered = None
