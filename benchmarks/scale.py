@@ -31,7 +31,7 @@ class Endless(SyntheticWeb):
     fresh, known = 500, 0
 
     def answer(self, request: bytes, source: str, arrived: float) -> tuple[bytes, float]:
-        if b"/robots.txt" in request:
+        if b"/robots.txt" in request or b"/tdmrep.json" in request:
             return b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n", 0
         rng, first = random.Random(self.known), self.known
         self.known += self.fresh

@@ -76,7 +76,9 @@ def test_the_hosts_of_a_site_are_dealt_out_and_a_new_delay_holds_for_all(gossame
         gossamer.run("site", "set", site.name, "--delay", 0)
         run.finish()
     assert set(site.fetches.values()) == {1}
-    assert len(site.log) == site.pages + site.hosts + 1  # each robots.txt once, and a sitemap
+    assert (
+        len(site.log) == site.pages + 2 * site.hosts + 1
+    )  # each host's two files once, and a sitemap
     assert_whole(gossamer, site)
 
 

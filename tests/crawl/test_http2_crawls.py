@@ -56,7 +56,7 @@ def test_nginx_gives_the_same_digests_over_both_protocols(gossamer, nginx, ca_fi
     assert fields(gossamer, "WARC-Truncated", "response")[f"{nginx.origin}/long.html"] == "length"
     assert {line[0] for line in log} == {"HTTP/2.0"}
     assert sorted(line[3] for line in log) == sorted(line[3] for line in old_log)
-    assert len({line[1] for line in log}) == 7  # 45 requests, and no reset cost a connection
+    assert len({line[1] for line in log}) == 7  # 46 requests, and no reset cost a connection
 
     backup = gossamer.home / "backup"
     shutil.copytree(gossamer.dir, backup, ignore=shutil.ignore_patterns("warc"))
@@ -86,7 +86,11 @@ def test_nginx_gives_the_same_digests_over_both_protocols(gossamer, nginx, ca_fi
 
 def test_a_server_without_http1_is_crawled_without_the_flag(gossamer, nginx):
     gossamer.crawl(f"{nginx.clear_origin}/3.html", "--no-sitemaps")
-    assert [line[2:] for line in nginx.take_log()] == [("404", "/robots.txt"), ("200", "/3.html")]
+    assert [line[2:] for line in nginx.take_log()] == [
+        ("404", "/robots.txt"),
+        ("404", "/.well-known/tdmrep.json"),
+        ("200", "/3.html"),
+    ]
     assert [record.rec_headers["WARC-Protocol"] for record in gossamer.records("response")] == [
         "h2c"
     ] * 2

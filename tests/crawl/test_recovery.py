@@ -53,9 +53,9 @@ def test_a_clean_stop_fetches_nothing_again(gossamer, stop, status):
             crawl.returncode == status and "it was stopped" in output and "Traceback" not in errors
         )
         gossamer.crawl(*web.seeds)
-    # Each site is asked for two things that are no page: robots.txt and sitemap.xml.
+    # Each site is asked for three things that are no page: robots.txt, tdmrep.json and sitemap.xml.
     asked = Counter(hit[1:3] for hit in web.log)
-    assert all(count == (2 if page is None else 1) for (_, page), count in asked.items())
+    assert all(count == (3 if page is None else 1) for (_, page), count in asked.items())
     assert_each_page_once(gossamer, web)
 
 

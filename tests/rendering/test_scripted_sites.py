@@ -280,3 +280,13 @@ def test_odd_scripts_do_not_stop_the_crawl_and_late_data_is_reported(gossamer, s
     assert "to=東京€" in asked(app, "/api")[0].header("Cookie").encode("latin-1").decode()
     assert "kept it from being read" in gossamer.run("why", app.url("/odd")).stdout
     assert "1 request got no answer" in gossamer.run("why", slow.url()).stdout
+
+
+def test_a_script_cannot_take_back_the_signals_that_were_served(gossamer, serve):
+    browser_path()
+    meta = '<meta name=robots content="noai, noindex, nofollow">'
+    code = 'document.querySelector("meta[name=robots]").remove(); link(at("next"))'
+    app = serve({"/": scripted(code, meta)})
+    gossamer.crawl(app.url(), "--render", "always")
+    assert gossamer.sql("select rendered, noai, noindex, nofollow from pages") == [(True,) * 4]
+    assert "/next" not in app.paths

@@ -178,7 +178,7 @@ def run_chaos(gossamer, s3, *, pages, sites, delay, rounds, seed, round_trip=0.0
         times = defaultdict(list)
         for hit in web.log:
             times[hit.site].append(hit.time)
-        fetches = len(web.log) - sites
+        fetches = len(web.log) - 2 * sites  # less robots.txt and tdmrep.json
 
         feed = gossamer.lines("changes")
         assert Counter(entry["url"] for entry in feed) == every_page

@@ -83,10 +83,13 @@ class Request:
 class Site:
     """A route is bytes, a list that is answered in turn, or a function of the request. A function
     may return an iterator, after which the connection closes. "*" is any other path.
+
+    Every crawl asks for tdmrep.json, so those requests are in `tdmrep_log`, and not in `log`.
     """
 
     def __init__(self, routes, address=None, name=None, tls=None, port=0):
         self.routes, self.log, self._tls = dict(routes), [], tls
+        self.tdmrep_log = []
         self.address = address or "127.3.{}.{}".format(
             *random.SystemRandom().sample(range(1, 255), 2)
         )
@@ -142,7 +145,7 @@ class Site:
         head, body = head[: (end := head.index(b"\r\n\r\n") + 4)], head[end:]
         path = head.split(b" ")[1].decode("latin-1")
         attempt = self._attempts[path] = self._attempts.get(path, -1) + 1
-        self.log.append(
+        (self.tdmrep_log if path == TDMREP else self.log).append(
             request := Request(
                 path, head.decode("latin-1"), arrived or time.time(), attempt, number
             )
@@ -168,7 +171,7 @@ class Site:
 
 
 def shortest_gap(*sites):
-    times = sorted(request.time for site in sites for request in site.log)
+    times = sorted(request.time for site in sites for request in site.log + site.tdmrep_log)
     return min(later - earlier for earlier, later in itertools.pairwise(times))
 
 

@@ -18,6 +18,7 @@ from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.results import rows_from
 from gossamer.usercode import Code, one_line, trace_of
 from gossamer.web.rules import limits
+from gossamer.web.rules.tdmrep import TDMREP_PATH
 from gossamer.web.urls.parts import path_of
 
 Result = TypeVar("Result")
@@ -148,8 +149,8 @@ class Hooks:
             try:
                 headers = self._call(hook, url, request, partial(_checked_headers, request))
             except FetchError:
-                # Without its robots.txt the whole host would be lost.
-                if path_of(url) != "/robots.txt":
+                # Without its robots.txt the whole host would be lost, and without tdmrep.json its opt-outs.
+                if path_of(url) not in ("/robots.txt", TDMREP_PATH):
                     raise
         return headers
 

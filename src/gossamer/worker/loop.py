@@ -89,6 +89,9 @@ class Worker:
             elif host.needs_robots(time.time()):
                 frontier.scheduler.start(host, now)
                 in_flight.start(host, steps.robots.fetch(host), exclusive=True)
+            elif steps.tdmrep.is_due(host, time.time()):
+                frontier.scheduler.start(host, now)
+                in_flight.start(host, steps.tdmrep.fetch(host), exclusive=True)
             elif url := frontier.start_next_url(host, now):
                 in_flight.start(host, self._crawl_url(host, url))
         return now

@@ -31,6 +31,7 @@ from gossamer.worker.steps.record import Recorder
 from gossamer.worker.steps.reparse import Reparser
 from gossamer.worker.steps.results import Results
 from gossamer.worker.steps.robots import RobotsFetcher
+from gossamer.worker.steps.tdmrep import TdmRepFetcher
 
 if TYPE_CHECKING:
     from gossamer.worker.rendering.renderer import Renderer
@@ -43,6 +44,7 @@ class Steps(NamedTuple):
 
     addresses: Addresses
     robots: RobotsFetcher
+    tdmrep: TdmRepFetcher
     fetcher: Fetcher
     url_fetcher: UrlFetcher
     renderer: "Renderer | None"
@@ -122,9 +124,11 @@ def build_steps(
         )
         renderer = Renderer(frontier, resources, config.browser, wake)
         wants_rendered = renderer.chooser.wants_stored
+    robots = RobotsFetcher(router, addresses, fetcher, parser, recorder, connectivity)
     return Steps(
         addresses=addresses,
-        robots=RobotsFetcher(router, addresses, fetcher, parser, recorder, connectivity),
+        robots=robots,
+        tdmrep=TdmRepFetcher(frontier, robots, fetcher, parser, recorder),
         fetcher=fetcher,
         url_fetcher=sessions or fetcher,
         renderer=renderer,

@@ -1,7 +1,7 @@
 """Reads what the crawl needs from a response's body: links, robots directives and a fingerprint."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -138,8 +138,11 @@ class ContentReader:
             if not decoded.too_large:
                 found.mime = media.sniff(mime, decoded.data)
                 found.fingerprint = _fingerprint_of(mime, decoded.data)
+        found.signals = self._signals(head.headers, found)
         if rendering:
             self._read_rendering(found, link.url, rendering, limit)
+            # A script can add a wish, but it cannot take back one that was served.
+            found.signals |= self._signals(head.headers, found)
         if "refresh" in head.headers and head.status < 300:
             found.note_refresh(escape_raw_bytes(head.first("refresh")), outranks=True)
         if rendering and rendering.redirect:
@@ -149,10 +152,10 @@ class ContentReader:
             )
         if "link" in head.headers and head.status < 300:
             found.header_links = header_links(escape_raw_bytes(head.headers["link"]))
-        found.signals = read_signals(
-            head.headers, found.page.metas if found.page else (), self._token
-        )
         return found
+
+    def _signals(self, headers: Mapping[str, str], found: ParseResult) -> int:
+        return read_signals(headers, found.page.metas if found.page else (), self._token)
 
     def _read_body(
         self, found: ParseResult, link: Link, body: bytes, charset: str | None, may_be_sitemap: bool

@@ -25,6 +25,8 @@ from gossamer.storage.dom_records import dom_block, dom_hash_of
 from gossamer.storage.reading import SUBRESOURCE_OF
 from gossamer.storage.records import Original, RecordPair, digest_of, exchange_records
 from gossamer.web.rules import limits
+from gossamer.web.rules.host_wishes import host_signals
+from gossamer.web.urls.parts import origin_of
 from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, CrashMarker
 from gossamer.worker.hooks import Hooks
 from gossamer.worker.steps.content import (
@@ -115,7 +117,7 @@ class Parser:
     ) -> ParseResult:
         self._crash_marker.mark_page(slot, site.id, link.key)
         try:
-            found = self._read(link, response, limit, rendering)
+            found = self._read(site, link, response, limit, rendering)
             if self._hooks.reads_pages:
                 self._run_hooks(site, link, response, rendering, found)
         finally:
@@ -140,7 +142,10 @@ class Parser:
         note = SUBRESOURCE_OF + site.name if fetched.is_subresource else ""
         self._crash_marker.mark_page(slot, site.id, link.key)
         try:
-            found, digest = self._read(link, response, limit, rendering), digest_of(response.body)
+            found, digest = (
+                self._read(site, link, response, limit, rendering),
+                digest_of(response.body),
+            )
             if choice := fetched.render_choice:
                 if rendering:
                     dom, note = dom_block(rendering), choice.name.lower()
@@ -181,7 +186,7 @@ class Parser:
         )
 
     def _read(
-        self, link: Link, response: Response, limit: int, rendering: Rendering | None
+        self, site: Site, link: Link, response: Response, limit: int, rendering: Rendering | None
     ) -> ParseResult:
         try:
             found = self._reader.read(link, response, limit, rendering)
@@ -193,6 +198,8 @@ class Parser:
             )
         if self._secrets.has_any:
             redact_links(found, self._secrets)
+        if host := site.hosts.get(origin_of(link.url)):
+            found.signals |= host_signals(host.robots, host.tdmrep, link.url)
         return found
 
     def _run_hooks(
@@ -207,7 +214,9 @@ class Parser:
         if is_page and 200 <= response.head.status < 300 and not response.truncation:
             body = response.body.start(limits.DECODED_BYTES)
             selectors = self._settings.selectors_for(site.name)
-            page = Page(link.url, response.time, response.head, body, rendering, selectors)
+            page = Page(
+                link.url, response.time, response.head, body, rendering, selectors, found.signals
+            )
             found.hook_links, found.hook_rows, failure = self._hooks.read_page(page)
             found.problem = found.problem or failure
             if self._secrets.has_any:

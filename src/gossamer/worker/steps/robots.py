@@ -73,21 +73,25 @@ class RobotsFetcher:
         """Returns an empty file where RFC 9309 allows everything."""
         url, site = f"{host.origin}/robots.txt", host.site
         for hop in range(limits.ROBOTS_REDIRECTS + 1):
-            if hop:
-                fetched = await self._request_redirect(host, url)
-            else:
-                fetched = await self._request(url, Route.to(host))
+            fetched = await self.request(host, url, is_redirect=hop > 0)
+            if not hop:
                 site.stats.note_connect(fetched.response.connect)
             if self._fetcher.may_be_login_page(fetched):
-                return self._body_of(host, fetched.response)  # and it is not archived
+                return self.body_of(host, fetched.response)  # and it is not archived
             link = Link(url, key_of(url), Kind.ROBOTS)
             parsed = await self._parser.parse(site, link, fetched)
             if (target := self._recorder.record(site, link, parsed).location) is None:
-                return self._body_of(host, fetched.response)
+                return self.body_of(host, fetched.response)
             if self._fetcher.redirect_misuses_login(url, target):
                 break
             url = target
         return b""
+
+    async def request(self, host: Host, url: str, *, is_redirect: bool) -> Fetched:
+        """Asks for a file of the host's rules, or for the URL that it has redirected to."""
+        if is_redirect:
+            return await self._request_redirect(host, url)
+        return await self._request(url, Route.to(host))
 
     async def _request(self, url: str, route: Route) -> Fetched:
         return await self._fetcher.fetch(url, route, {}, max_body=limits.ROBOTS_BYTES + 1)
@@ -130,7 +134,7 @@ class RobotsFetcher:
         finally:
             await _take_slot(host.limiter)
 
-    def _body_of(self, host: Host, response: Response) -> bytes:
+    def body_of(self, host: Host, response: Response) -> bytes:
         status = response.head.status
         if status == 429 or status >= 500:
             verdict = Verdict(Reason.HTTP, f"HTTP {status}")
