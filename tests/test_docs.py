@@ -45,4 +45,4 @@ def test_links_between_pages_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (target := page.parent / path).exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower().replace("-", " ")

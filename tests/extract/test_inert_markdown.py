@@ -117,3 +117,15 @@ def test_escaped_text_reads_the_same_and_code_is_untouched():
     markdown = page("Use <b>this</b>, a < b", "text/plain").markdown
     assert READERS[0].render(markdown) == "<p>Use &lt;b&gt;this&lt;/b&gt;, a &lt; b</p>\n"
     assert page(r"<p>If \(a&lt;b c&gt;d\) holds").markdown == "If $a< b c>d$ holds"
+
+
+def test_awkward_emphasis_leaves_no_tags_behind():
+    html = "<p>a<b>.x.</b>b <i>c</i><i>d</i> <code>e</code><code>&lt;em></code> &lt;em> <code>&lt;s></code>"
+    assert READERS[0].render(page(html).markdown) == (
+        "<p>a.x.b <em>c</em>d <code>e</code>&lt;em&gt; &lt;em&gt; <code>&lt;s&gt;</code></p>\n"
+    )
+
+
+def test_a_block_leaves_no_fence_open_for_the_next():
+    html = "<b><pre>x</pre><math><mi>y</mi></math></b><pre>&lt;script></pre>"
+    assert not live_parts(page(html).markdown)

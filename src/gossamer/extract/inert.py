@@ -1,7 +1,7 @@
 """Escapes what a Markdown reader would pass on to a browser: HTML, and links that run code."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pyromark
 
@@ -16,6 +16,9 @@ _MAY_BE_LIVE = re.compile(r"<(?!https?:)|\](?::|\((?!https?:))")
 _DIALECTS = (pyromark.Options(0), pyromark.Options.ENABLE_TABLES)
 # Readers disagree on whether such a line opens a code block or a table.
 _FENCE_OR_HEADER = re.compile(r"^(?=.*\|)(?=.*(?:```|~~~)).*+\n[-|:> \t]++$", re.M)
+# Some take such a line for a part of the quote above it, and others for code.
+_QUOTE_OR_CODE = re.compile(r"^ {0,3}>.*+\n(?: {4}| *\t)[ \t]*+>", re.M)
+_MAY_HAVE_CODE = re.compile(r"[`\t]|~~~|    ")
 _ROUNDS = 4
 
 
@@ -26,13 +29,34 @@ def inert(markdown: str) -> str:
     for _ in range(_ROUNDS):
         if not (suspects := _suspects(markdown)):
             return markdown
-        if _FENCE_OR_HEADER.search(markdown):
+        if _FENCE_OR_HEADER.search(markdown) or _QUOTE_OR_CODE.search(markdown):
             break
         live = {at for dialect in _DIALECTS for at in _outside_code(markdown, suspects, dialect)}
         if not live:
             return markdown
         markdown = _escaped(markdown, sorted(live))
     return _escaped(markdown, _suspects(markdown))
+
+
+def inert_block(markdown: str) -> str:
+    """For a block that others will follow. A fence that it left open would turn their code into text."""
+    markdown = inert(markdown)
+    if "```" in markdown and not inert(f"{markdown}\n\n<p>").endswith("\\<p>"):
+        return inert(markdown.replace("```", r"\`\`\`"))
+    return markdown
+
+
+def replace_tags(
+    markdown: str, tags: re.Pattern[str], replace: Callable[[re.Match[str]], str]
+) -> str:
+    """Replaces the matches that have a first group and start outside code."""
+    places = [match.start() for match in tags.finditer(markdown) if match[1]]
+    if not places:
+        return markdown
+    outside = set(_outside_code(markdown, places, pyromark.Options.ENABLE_TABLES))
+    return tags.sub(
+        lambda match: replace(match) if match.start() in outside else match[0], markdown
+    )
 
 
 def _suspects(markdown: str) -> list[int]:
@@ -55,6 +79,8 @@ def _outside_code(markdown: str, places: list[int], dialect: pyromark.Options) -
 
 def _code_ranges(markdown: str, dialect: pyromark.Options) -> Iterator[tuple[int, int]]:
     """The bytes of each code span and code block, in order."""
+    if not _MAY_HAVE_CODE.search(markdown):
+        return
     for event, where in pyromark.events_with_range(markdown, options=dialect, merge_text=True):
         match event:
             case {"Code": _} | {"Start": {"CodeBlock": _}}:

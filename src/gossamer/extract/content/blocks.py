@@ -10,7 +10,7 @@ from gossamer.extract.content.main import Content, template_of
 from gossamer.extract.content.markdown import markdown_of
 from gossamer.extract.content.measures import ANY_HEADING
 from gossamer.extract.content.tables import straighten_tables
-from gossamer.extract.inert import inert
+from gossamer.extract.inert import inert_block
 
 SEPARATOR = "\n\n"
 _MARK = "\ufdd0"  # a noncharacter, which Unicode keeps for a program's own use
@@ -93,7 +93,7 @@ class Blocks:
         words = " ".join(headline.text.split()) if headline else ""
         first = Element("h1", None, [Text(words)]).to_markdown() if words else ""
         parts = markdown_of(self._root, self._resolve).split(_MARK)
-        return [inert(part.strip()) for part in (first, *parts)]
+        return [inert_block(part.strip()) for part in (first, *parts)]
 
     @property
     def text(self) -> str:

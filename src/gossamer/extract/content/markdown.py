@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from operator import methodcaller
 
 from turbohtml import Element, Markdown
 
 from gossamer.extract.content.measures import path_to
+from gossamer.extract.inert import replace_tags
 
 # TeX ignores a space, whereas the backslash of an escape would change the formula.
 _TEX_LIKE_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|\](?=[(:])")
@@ -14,6 +16,21 @@ _OPTIONS = Markdown(
     tables=Markdown.Tables(cell_blocks="text"),
     escaping=Markdown.Escaping(underscores=False),
     converters={"math": lambda formula, _: _TEX_LIKE_MARKUP.sub(r"\g<0> ", formula.text)},
+)
+# The converter writes these where it doubts that Markdown's marks would be read. A page's own `<` is escaped.
+_OWN_TAG = re.compile(r"\\.|(</?(?:em|strong|s|del|code|br)>)")
+# A mark is read if it has a letter on its inner side, or a space or punctuation on its outer side.
+_APART = r"""\s.,;:!?()"'«»“”"""
+_OPENING = rf"<(?<![*\\]<)(?:(?<![^{_APART}]<)|(?=\w+>[^\W_]))"
+_CLOSING = rf"(?<![\s\\])(?:(?<=[^\W_])|(?!</\w+>[^{_APART}]))"
+_EMPHASES = (
+    ("*", re.compile(rf"{_OPENING}em>(?!\s)([^<*\n]++){_CLOSING}</em>(?!\*|<em>)")),
+    (
+        "**",
+        re.compile(
+            rf"{_OPENING}strong>(?!\s)((?:[^<*\n]|\*[^<*\n]++\*(?!\*))++){_CLOSING}</strong>(?!\*|<strong>)"
+        ),
+    ),
 )
 _LANGUAGE = re.compile(
     r"(?:(?:^|[\s-])(?:language|lang)-|(?:^|\s)(?:highlight-(?:source-)?|brush:\s*|sourceCode\s+))"
@@ -45,7 +62,16 @@ def markdown_of(root: Element, resolve: Callable[[str], str | None]) -> str:
                 element.unwrap()
     markdown = root.to_markdown(_OPTIONS)
     is_escaped = "&#160;" in markdown and "&#160;" not in root.text
-    return markdown.replace("&#160;", "\xa0") if is_escaped else markdown
+    return _without_tags(markdown.replace("&#160;", "\xa0") if is_escaped else markdown)
+
+
+def _without_tags(markdown: str) -> str:
+    """Emphasis that Markdown's marks cannot express is dropped."""
+    if "<" not in markdown:
+        return markdown
+    for mark, emphasis in _EMPHASES:
+        markdown = replace_tags(markdown, emphasis, methodcaller("expand", rf"{mark}\1{mark}"))
+    return replace_tags(markdown, _OWN_TAG, lambda m: " " if m[1] == "<br>" else "")
 
 
 def _name_language(pre: Element) -> None:
