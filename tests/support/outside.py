@@ -31,6 +31,7 @@ _PYTHON_PACKAGES = {"cdx-indexer": "pywb", "wacz": "wacz", "wayback": "pywb", "w
 # Any other program is in Debian's package of the same name.
 _DEBIAN_PACKAGES = {
     "initdb": "postgresql",
+    "mariadbd": "mariadb-server-core",
     "nginx": "nginx-light",
     "pg_dump": "postgresql",
     "php": "php-cli",

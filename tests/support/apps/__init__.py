@@ -5,5 +5,6 @@ from support.apps.mediawiki import mediawiki
 from support.apps.serving import PASSWORD, USER, App
 from support.apps.shop import shop
 from support.apps.tracker import tracker
+from support.apps.wordpress import wordpress
 
-__all__ = ["PASSWORD", "USER", "App", "gitweb", "mediawiki", "shop", "tracker"]
+__all__ = ["PASSWORD", "USER", "App", "gitweb", "mediawiki", "shop", "tracker", "wordpress"]
