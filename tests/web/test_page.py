@@ -177,7 +177,7 @@ def test_scanner_and_dom_agree_on_generated_pages(html):
     st.lists(
         st.sampled_from(
             [
-                *"  1:am-MPxF(.",
+                *"  1:am-MPxF(.時é",
                 "59",
                 "deadbeef",
                 "1700000000",
@@ -196,7 +196,7 @@ def test_both_forms_of_the_fingerprint_agree(pieces):
     assert fingerprint.stable(text) == fingerprint.stable_text(text)
 
 
-def test_a_clock_or_a_token_is_no_change_but_a_price_is():
+def test_the_fingerprint_sees_through_a_clock_or_a_token_but_not_a_price():
     def of(html):
         return fingerprint.fingerprint(read_page(html.encode(), None).text)
 
@@ -204,6 +204,8 @@ def test_a_clock_or_a_token_is_no_change_but_a_price_is():
         "<p>At 13:02 ffff2c3d4e5f6a7b8c"
     )
     assert of("<p>Only $10.50") != of("<p>Only $10.51")
+    assert of("<p>営業は9:00から、入場は100円") == of("<p>営業は10:30から、入場は100円")
+    assert of("<p>営業は9:00から、入場は100円") != of("<p>営業は9:00から、入場は850円")
 
 
 @pytest.mark.parametrize("value", ["0; url=/x", "0;URL='/x'", ' 0.5 , Url = "/x"', "0 /x"])

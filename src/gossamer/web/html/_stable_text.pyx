@@ -105,7 +105,7 @@ def stable_text(bytes text not None):
     cdef Cursor at = start
     cdef Cursor kept = start
     cdef Cursor word
-    cdef bint dropped
+    cdef bint dropped, is_whole
     cdef bytes room = None
     cdef char* out = NULL
     while at < end:
@@ -114,9 +114,9 @@ def stable_text(bytes text not None):
             at += 1
         word = at
         if CLASS[at[0]] & DIGIT:
-            while word > start and word[-1] != c" ":
+            while word > start and word[-1] != c" " and word[-1] < 0x80:
                 word -= 1
-            while at < end and at[0] != c" ":
+            while at < end and at[0] != c" " and at[0] < 0x80:
                 at += 1
             dropped = is_volatile(word, at)
         else:
@@ -132,7 +132,8 @@ def stable_text(bytes text not None):
                 out = room = PyBytes_FromStringAndSize(NULL, len(text))
             memcpy(out, kept, word - kept)
             out += word - kept
-            kept = at + 1
+            is_whole = (word == start or word[-1] == c" ") and (at == end or at[0] == c" ")
+            kept = at + is_whole  # a whole word takes its space with it
     if room is None:
         return text
     if kept > end:  # the last word was dropped, so the space before it goes too

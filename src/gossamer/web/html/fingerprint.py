@@ -1,7 +1,7 @@
-"""A hash of a page's text, used both for trap detection and for change detection.
+"""A hash of a page's text, by which trap detection knows a page that it has seen.
 
 A page's text is its visible words, in UTF-8, joined by single spaces. The fingerprint leaves out
-words that change on every load. _stable_text.pyx holds a compiled version of `stable_text`.
+words that may change on every load. _stable_text.pyx holds a compiled version of `stable_text`.
 """
 
 import re
@@ -16,6 +16,7 @@ _VOLATILE = re.compile(
     rb"|\A[(]?1[0-9]{9}(?:[0-9]{3}|\.[0-9]{3,})[).,]?\Z"  # Unix time, finer than a second
 )
 _ALPHANUMERIC_RUN = re.compile(rb"[0-9A-Za-z_+-]{20,}")
+_ASCII_RUN = re.compile(rb"[^\x80-\xff]+")
 _HAS_DIGIT = re.compile(rb"[0-9]").search
 _MERIDIEMS = (b"AM", b"PM", b"am", b"pm")
 
@@ -31,11 +32,17 @@ def is_volatile(word: bytes) -> bool:
 
 
 def stable_text(text: bytes) -> bytes:
-    return b" ".join(
-        word
+    """Chinese and Japanese have no spaces, so a character beyond ASCII also ends what is dropped."""
+    words = (
+        _ASCII_RUN.sub(_unless_volatile, word) if _HAS_DIGIT(word) else word
         for word in text.split(b" ")
-        if word not in _MERIDIEMS and not (_HAS_DIGIT(word) and is_volatile(word))
+        if word not in _MERIDIEMS
     )
+    return b" ".join(filter(None, words))
+
+
+def _unless_volatile(run: re.Match[bytes]) -> bytes:
+    return b"" if is_volatile(run[0]) else run[0]
 
 
 try:
