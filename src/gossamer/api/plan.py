@@ -114,7 +114,7 @@ def plan_run(
     )
     if run_options.login:
         origins = set(origins)
-    access = Access(logins.bind_login(secret, cookies, run_options.auth, named, origins))
+    access = Access(logins.bind_login(secret, cookies, run_options.auth, named, origins, warn))
     if form := run_options.login:
         origin = logins.origin_for_form(form, named, origins)
         access.logins.setdefault(origin, Login()).form = form

@@ -7,6 +7,7 @@ from urllib.parse import unquote_to_bytes
 import msgspec
 
 from gossamer.fetch.cookies import Cookie
+from gossamer.web.urls.parts import authority_of, hostname_of
 
 REDACTED = b"[redacted]"
 _SET_COOKIE = re.compile(rb"^(set-cookie2?[ \t]*:)[^\r\n]*(?:\r?\n[ \t][^\r\n]*)*", re.I | re.M)
@@ -23,7 +24,7 @@ class FormLogin(msgspec.Struct):
 
 
 class Login(msgspec.Struct):
-    """The credentials for one origin. They are never sent to another."""
+    """The credentials for one origin, and the cookies for its site."""
 
     headers: dict[str, str] = {}
     cookies: list[Cookie] = []
@@ -35,6 +36,19 @@ class Login(msgspec.Struct):
     @property
     def has_session(self) -> bool:
         return bool(self.cookies or self.form)
+
+    def has_cookies_for(self, own: str, origin: str) -> bool:
+        """Whether a cookie names another origin's host. Another port may be another's server."""
+        if own.startswith("https") and not origin.startswith("https"):
+            return False
+        hostname = hostname_of(f"{origin}/")
+        return _port_of(origin) in ("", _port_of(own)) and any(
+            cookie.is_for_host(hostname) for cookie in self.cookies
+        )
+
+
+def _port_of(origin: str) -> str:
+    return authority_of(f"{origin}/").removeprefix(hostname_of(f"{origin}/"))
 
 
 class Access(msgspec.Struct):

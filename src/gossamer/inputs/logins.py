@@ -1,7 +1,8 @@
-"""Headers, cookies, passwords and proxies, and the one origin that each credential is for."""
+"""Headers, cookies, passwords and proxies, and where each credential may be sent."""
 
 import os
 import re
+import time
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -11,9 +12,12 @@ from gossamer.fetch.cookies import Cookie
 from gossamer.fetch.proxies import Proxy
 from gossamer.fetch.request import is_public, parse_header
 from gossamer.inputs.files import read_text
+from gossamer.units import format_time
 from gossamer.web.urls.parts import hostname_of, origin_of
 from gossamer.web.urls.resolve import parse_typed, resolve
 from gossamer.web.urls.sites import Sites, installed_suffix_list
+
+_NAMED_COOKIES = 5
 
 
 def split_headers(lines: Iterable[str]) -> tuple[tuple[str, ...], dict[str, str]]:
@@ -73,6 +77,7 @@ def bind_login(
     auth: str | None,
     named: str | None,
     candidates: Iterable[str],
+    warn: Callable[[str], None],
 ) -> dict[str, Login]:
     """`named` is the origin that the user chose, and `candidates` are the seeds' origins."""
     if not (headers or cookies or auth):
@@ -87,9 +92,7 @@ def bind_login(
         given = f"the header {next(iter(headers))}" if headers else "a credential"
         raise UsageError(f"{given} is sent to one origin only; name it with --auth-origin")
     hostname = hostname_of(origin)
-    login = Login({}, [cookie for cookie in cookies if cookie.is_for_host(hostname)])
-    if cookies and not login.cookies:
-        raise UsageError(f"--cookies: none of the file's cookies is for {hostname}")
+    login = Login({}, _cookies_of_site(cookies, origin, warn) if cookies else [])
     for name, value in headers.items():
         if name.lower() == "cookie":
             pairs = (_as_sent(pair).partition("=") for pair in value.split(";"))
@@ -103,6 +106,31 @@ def bind_login(
             raise UsageError("--auth: expected USER:PASSWORD")
         login.headers["Authorization"] = f"Basic {b64encode(os.fsencode(auth)).decode()}"
     return {origin_of(f"{origin}/"): login}
+
+
+def _cookies_of_site(
+    cookies: Iterable[Cookie], origin: str, warn: Callable[[str], None]
+) -> list[Cookie]:
+    """A browser's export has the cookies of every site. One for a wider domain is narrowed."""
+    site, now = Sites(installed_suffix_list()).site_of_url(f"{origin}/"), time.time()
+    own = [
+        cookie._replace(domain=site) if cookie.is_for_host(site) else cookie
+        for cookie in cookies
+        if cookie.is_for_host(site) or cookie.domain.endswith(f".{site}")
+    ]
+    if not own:
+        raise UsageError(f"--cookies: none of the file's cookies is for {hostname_of(origin)}")
+    alive = [cookie for cookie in own if not cookie.has_expired(now)]
+    if expired := [cookie for cookie in own if cookie.has_expired(now)]:
+        names = ", ".join(list(dict.fromkeys(cookie.name for cookie in expired))[:_NAMED_COOKIES])
+        when = format_time(max(cookie.expires or 0 for cookie in expired))
+        advice = "log in with your browser, and export the cookies again"
+        if not alive:
+            raise UsageError(f"--cookies: all for {site} had expired by {when} ({names}); {advice}")
+        warn(
+            f"--cookies: some for {site} had expired by {when} ({names}); if you need them, {advice}"
+        )
+    return alive
 
 
 def read_form_login(

@@ -50,8 +50,10 @@ class Sessions:
 
     def _covers(self, origin: str, login: Login, url: str) -> bool:
         """A form's cookies serve its whole site, but another port may be another's server."""
-        if origin_of(url) == origin or login.form is None:
-            return origin_of(url) == origin
+        if origin_of(url) == origin or login.has_cookies_for(origin, origin_of(url)):
+            return True
+        if login.form is None:
+            return False
         site_of, form_url = self._router.sites.site_of_url, login.form.url
         is_usual_port = authority_of(url) == hostname_of(url)
         is_same_site = site_of(url) == site_of(form_url)

@@ -37,9 +37,10 @@ from gossamer.web.rules import limits
 from gossamer.web.rules.referer import referer_for
 from gossamer.web.rules.scope import BULKY
 from gossamer.web.urls.file_names import is_named_as_sitemap
-from gossamer.web.urls.parts import origin_of
+from gossamer.web.urls.parts import hostname_of, origin_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.worker.steps import link_check
+from gossamer.worker.steps.guests import GuestWarning
 
 _ABSENT_STATUSES = (400, 401, 403, 404, 405, 410)
 
@@ -104,6 +105,13 @@ class Fetcher:
         self.secret_jars = {
             origin: CookieJar(login.cookies) for origin, login in self._logins.items()
         }
+        self._with_cookies = {o: login for o, login in access.logins.items() if login.cookies}
+        for origin, login in access.logins.items():
+            # What may be sent in the clear may be sent to the same host over HTTPS.
+            if origin == f"http://{(hostname := hostname_of(f'{origin}/'))}":
+                self._logins.setdefault(secure := f"https://{hostname}", login)
+                self.secret_jars.setdefault(secure, self.secret_jars[origin])
+        self._guests = GuestWarning(access, settings) if access.logins else None
 
     async def fetch_url(self, host: Host, url: Url) -> Fetched:
         """Raises FetchError for unwanted media, and for a cut-off body that is worth a retry."""
@@ -124,6 +132,9 @@ class Fetcher:
             url.url, Route.to(host), validators(url.version), check_head, max_body, referer
         )
         host.address.unreachable = ()
+        if self._guests and url.flags & Flag.SEED:
+            is_redirect = bool(fetched.response.head.location)
+            self._guests.check(host, url, self._login_for(url.url), fetched.cookies, is_redirect)
         if url.flags & Flag.GUESSED and fetched.response.head.status in _ABSENT_STATUSES:
             # Nobody asked for this URL, so the answer is not worth a capture.
             url.status = fetched.response.head.status
@@ -147,7 +158,7 @@ class Fetcher:
         referer: str = "",
         asked: Request | None = None,
     ) -> Fetched:
-        login = self._logins.get(origin_of(url)) if self._logins else None
+        login = self._login_for(url) if self._logins else None
         jar = self.jar_for(route.cookies, url)
         target = url.partition("#")[0] if "#" in url else url  # a route is the browser's business
         request, redacted, cookies = self._build(target, jar, headers, login, referer)
@@ -222,7 +233,15 @@ class Fetcher:
         return await self.fetch(asked.url, route, {}, check_head, max_body, referer, asked)
 
     def has_login(self, url: str) -> bool:
-        return origin_of(url) in self._logins
+        return self._login_for(url) is not None
+
+    def _login_for(self, url: str) -> Login | None:
+        if (origin := origin_of(url)) not in self._logins:
+            for owner, login in self._with_cookies.items():
+                if login.has_cookies_for(owner, origin):
+                    self.share_cookies(owner, origin)
+                    self._logins[origin] = Login(cookies=login.cookies)
+        return self._logins.get(origin)
 
     def urls_with_sessions(self) -> Iterator[str]:
         """Where requests depend on secret cookies, which no other worker can be given."""
@@ -250,7 +269,7 @@ class Fetcher:
         max_body: int,
     ) -> Response:
         """Sends a GET, or posts a form, with the route's own cookies. Nothing is redacted."""
-        request, _, _ = self._build(url, route.cookies, headers, self._logins.get(origin_of(url)))
+        request, _, _ = self._build(url, route.cookies, headers, self._login_for(url))
         if submission:
             request = replace(request, method="POST", body=submission.body, repeatable=False)
             request.headers["Content-Type"] = submission.content_type
@@ -270,7 +289,7 @@ class Fetcher:
 
     def may_be_login_page(self, fetched: Fetched) -> bool:
         """Whether a private site may have answered for its robots.txt with its page for guests."""
-        login, head = self._logins.get(origin_of(fetched.url)), fetched.response.head
+        login, head = self._login_for(fetched.url), fetched.response.head
         if not (login and login.has_session and head.status == 200):
             return False
         body = decode(head, fetched.response.body.start(limits.ROBOTS_BYTES), limits.ROBOTS_BYTES)
@@ -285,7 +304,9 @@ class Fetcher:
         return self.jar_for(site.cookies, url).header_for(url, time.time())
 
     def jar_for(self, ordinary: CookieJar, url: str) -> CookieJar:
-        return self.secret_jars.get(origin_of(url), ordinary) if self._logins else ordinary
+        return (
+            self.secret_jars[origin_of(url)] if self._logins and self.has_login(url) else ordinary
+        )
 
 
 class _Throttle(msgspec.Struct, gc=False):
