@@ -219,8 +219,9 @@ class Settings(msgspec.Struct, frozen=True):
         float, Option("most time between two visits to a page", "TIME", _time)
     ] = 2592000.0
     sitemaps: Annotated[
-        bool, Option("read the sitemaps that robots.txt names, or /sitemap.xml")
-    ] = True
+        bool | None,
+        Option("read robots.txt's sitemaps, or /sitemap.xml (default: on, unless --max-depth)"),
+    ] = None
     render: Annotated[
         str,
         Option(
@@ -354,6 +355,11 @@ class Settings(msgspec.Struct, frozen=True):
     def goes_past_max_pages(self) -> bool:
         """Whether work can continue at --max-pages, as assets and stored pages do not count."""
         return self.assets or self.forever or self.refreshing or self.reparsing
+
+    @property
+    def reads_sitemaps(self) -> bool:
+        """All that a sitemap lists is at depth 1, which would make a limit on depth meaningless."""
+        return self.max_depth is None if self.sitemaps is None else self.sitemaps
 
     @property
     def renders(self) -> bool:

@@ -40,9 +40,8 @@ def test_the_usual_place_of_a_sitemap_is_tried_and_its_absence_is_no_failure(gos
 )
 def test_no_sitemap_is_guessed_for_a_crawl_that_does_not_want_a_whole_site(gossamer, serve, flags):
     site = serve({"/": page()})
-    said = gossamer.crawl(site.url(), *flags).stderr
+    gossamer.crawl(site.url(), *flags)
     assert asked(site) == ["/robots.txt", "/"]
-    assert ("--no-sitemaps" in said) == ("--max-depth" in flags)
 
 
 def test_sitemaps_and_feeds_are_known_by_their_content_wherever_they_are_linked(gossamer, serve):
@@ -201,3 +200,32 @@ def test_a_name_that_asks_for_a_long_wait_holds_up_no_other_host(gossamer, serve
     for _ in range(2):
         gossamer.crawl(site.url(), "--scope", "domain", "--dns", names.address, "--allow-private")
     assert site.paths.count("/p") == 11 and not twin.log
+
+
+@pytest.mark.parametrize("robots", ["Sitemap: /sitemap.xml", ""])
+def test_with_a_depth_sitemaps_are_read_only_if_asked_for(gossamer, serve, robots):
+    site = serve({"/": page("/near"), "/robots.txt": text(robots), "*": page()})
+    site.routes["/sitemap.xml"] = reply(urlset(site.url("/far")), type="text/xml")
+    gossamer.crawl(site.url(), "--max-depth", 1)
+    assert site.paths == ["/", "/near"]
+    gossamer.crawl("--sitemaps")
+    assert site.paths == ["/", "/near", "/far"]
+
+
+@pytest.mark.parametrize(
+    ("content", "pages"),
+    [
+        ("Release notes\n\nRead more at\n{a}\n\nThank you.\n", ["/notes.txt"]),
+        ("{a} has the details.\n", ["/notes.txt"]),
+        ("Our pages\n{a}\n{b}\n", ["/a", "/b", "/notes.txt"]),
+        ("\ufeff# Our pages\r\n{a}\r\n\r\n {b} \r\n", ["/a", "/b"]),
+    ],
+)
+def test_a_text_seed_is_a_sitemap_only_if_it_holds_nothing_but_urls(
+    gossamer, serve, content, pages
+):
+    site = serve({"/a": page(), "/b": page()})
+    site.routes["/notes.txt"] = text(content.format(a=site.url("/a"), b=site.url("/b")))
+    for flags in ([], ["--refresh"]):
+        gossamer.crawl(site.url("/notes.txt"), *flags)
+        assert gossamer.sql("select url from pages order by 1") == [(site.url(p),) for p in pages]

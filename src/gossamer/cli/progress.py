@@ -98,8 +98,6 @@ class Display(Watcher):
             reach = ", ".join(sorted(roots)[:_SHOWN_ROOTS]) + more
             self._roots = roots if len(seeds) < _FEW_SEEDS else None
         say(f"{'Resuming. ' * resumed}Scope ({settings.scope}): {reach}")
-        if settings.max_depth and settings.sitemaps and settings.scope != "page":
-            say("Depth: all that a sitemap lists is at depth 1. --no-sitemaps leaves sitemaps out.")
         pace = f"{format_duration(settings.delay)} between requests to a host"
         say(
             f"Pace: {pace if settings.delay else 'no delay'}. Ctrl-C stops; the same command resumes."

@@ -32,6 +32,7 @@ _PAGING_RELS = frozenset(("next", "prev", "previous", "next-archive", "prev-arch
 _MOST_PAGING_LINKS = 10
 _DEEPEST_ELEMENT = 100
 _TEXT_LINE = re.compile(r"(?:^|\r)[ \t\ufeff]*+(https?://[^\r\n]+)", re.I | re.M)
+_BARE_URL = re.compile(r"https?://\S+", re.I)
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _INVISIBLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\u200b\ufeff]")
 
@@ -63,6 +64,15 @@ def read_sitemap(body: bytes, url: str) -> Sitemap | None:
     targets = [_resolved(url, line[1]) for line in islice(lines, limits.SITEMAP_URLS)]
     entries = [Entry(target, None) for target in targets if target]
     return Sitemap("text", entries, next(lines, None) is None)
+
+
+def share_of_urls(body: bytes) -> float:
+    """The share of a text's first lines that are a URL and nothing else, leaving out comments."""
+    lines = _INVISIBLE.sub("", _decoded(body[: xml.PROLOG_BYTES])).splitlines()
+    if len(body) > xml.PROLOG_BYTES:
+        del lines[-1:]  # it may be cut off
+    filled = [line for line in map(str.strip, lines) if line and not line.startswith("#")]
+    return sum(map(bool, map(_BARE_URL.fullmatch, filled))) / (len(filled) or 1)
 
 
 def _kind_of_xml(start: str) -> str | None:

@@ -72,7 +72,8 @@ def _may_find_more(before: Settings, after: Settings) -> bool:
         or {*before.drop_param} != {*after.drop_param}  # either way, links lead to other URLs
         or "nofollow" in {*after.ignore} - {*before.ignore}
         or any(
-            getattr(after, name) > getattr(before, name) for name in ("assets", "media", "sitemaps")
+            getattr(after, name) > getattr(before, name)
+            for name in ("assets", "media", "reads_sitemaps")
         )
         or {*after.safe_link} - {*before.safe_link}
         or before.lean > after.lean

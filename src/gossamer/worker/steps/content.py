@@ -20,7 +20,7 @@ from gossamer.web.html.xhtml import as_html
 from gossamer.web.relations import header_links
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import read_signals
-from gossamer.web.sitemaps import Sitemap, read_sitemap
+from gossamer.web.sitemaps import Sitemap, read_sitemap, share_of_urls
 from gossamer.web.urls.file_names import is_named_as_sitemap
 from gossamer.web.urls.keys import hash64
 from gossamer.web.urls.parts import extension_of
@@ -163,8 +163,15 @@ class ContentReader:
         is_html = found.mime in media.HTML_TYPES
         found.fingerprint = None if is_html else _fingerprint_of(found.mime, body)
         sitemap = read_sitemap(body, link.url) if may_be_sitemap else None
-        # An HTML page may also begin with a URL, so it counts as a text sitemap only if named as one.
-        if sitemap and (sitemap.kind != "text" or link.kind == Kind.SITEMAP or not is_html):
+        if sitemap and sitemap.kind == "text" and link.kind != Kind.SITEMAP:
+            # Any text may have a line that begins with a URL. One that has more than URLs stays a
+            # page, and if it is mostly URLs, they are its links.
+            share = (
+                0.0 if is_html else 1.0 if is_named_as_sitemap(link.url) else share_of_urls(body)
+            )
+            if share < 1:
+                found.listing, sitemap = sitemap if share > 0.5 else None, None
+        if sitemap:
             found.sitemap = sitemap
             found.problem = found.problem if sitemap.complete else _MANY_ENTRIES
         elif link.flags & Flag.GUESSED:

@@ -38,8 +38,8 @@ class SitemapFollower:
         """Tries the usual place on a seed's host, if robots.txt names no sitemap."""
         frontier, target = self._router.frontier, f"{host.origin}/sitemap.xml"
         settings, link = frontier.settings, Link(target, key_of(target), Kind.SITEMAP, Flag.GUESSED)
-        wants_all = settings.scope not in ("page", "web") and settings.max_depth is None
-        may_guess = wants_all and settings.sitemaps and host.robots and not host.robots.sitemaps
+        wants_all = settings.scope not in ("page", "web") and settings.reads_sitemaps
+        may_guess = wants_all and host.robots and not host.robots.sitemaps
         if may_guess and not frontier.url_filter.check_rules(host.site, link):
             self._router.route(host.site, link)
 
@@ -81,7 +81,7 @@ class SitemapFollower:
 def follow_robots_sitemaps(router: Router, host: Host) -> None:
     """Queues the sitemaps that a host's robots.txt names, if the crawl follows links on it."""
     site, robots_url = host.site, f"{host.origin}/robots.txt"
-    if host.robots and router.frontier.settings.sitemaps and site.scope.touches(host.origin):
+    if host.robots and router.frontier.settings.reads_sitemaps and site.scope.touches(host.origin):
         parent = Link(robots_url, key_of(robots_url))
         for href in host.robots.sitemaps[:_SITEMAPS_IN_ROBOTS]:
             if target := resolve(robots_url, href):
