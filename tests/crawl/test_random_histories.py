@@ -124,3 +124,26 @@ def test_a_last_run_leaves_what_a_new_crawl_gets_and_no_page_is_fetched_twice(
     assert set(stored(gossamer.home / "new")) - archived == set()
     assert len(stored(gossamer.dir)) == len(archived)
     assert gossamer.json("status")["complete"]
+
+
+LIMITS = {"--max-pages": (2, 9), "--max-pages-per-site": (2, 9), "--max-bytes": (500, 4000)}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_refresh_checks_each_stored_page_once_whatever_the_limits(gossamer, serve, seed):
+    rng = random.Random(seed)
+    web, settings = RandomSite(serve, rng), random_settings(rng)
+    (gossamer.home / "links.py").write_text(FIND_LINKS)
+    web.site.routes["/start"] = redirect("/d/")
+    start = web.site.url(rng.choice(["/d/", "/start"]))
+    limit = list(LIMITS)[seed % len(LIMITS)]
+    most = rng.randint(*LIMITS[limit])
+    gossamer.crawl(start, *settings, limit, most)
+    for _ in range(2):
+        before = set(stored(gossamer.dir)) & set(map(web.site.url, web.pages))
+        web.site.log.clear()
+        gossamer.crawl("--refresh", *settings, limit, most)
+        asked = list(map(web.site.url, web.site.paths))
+        assert before and {url: asked.count(url) for url in before} == dict.fromkeys(before, 1)
+        assert limit == "--max-bytes" or gossamer.json("status")["pages"] <= most
+        most += rng.choice([0, 2])

@@ -18,7 +18,7 @@ from gossamer.settings import Settings
 from gossamer.table.cluster import claims, cleanup, registry
 from gossamer.table.cluster.demand import workers_wanted
 from gossamer.table.cluster.registry import WorkerLocation
-from gossamer.table.crawl import starting, streaming
+from gossamer.table.crawl import clock, starting, streaming
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
@@ -133,6 +133,7 @@ def _begin_run(
     """It is safe to repeat, as a run that is interrupted here must be."""
     rollback.refuse_if_unfinished(db)
     outbox.send_leftovers(db)
+    clock.correct_future_times(db)
     views = run_options.plugins.views if run_options.plugins else []
     resumed = starting.has_seeds(db)
     if resumed or plan is None:
@@ -145,7 +146,7 @@ def _begin_run(
     cleanup.delete_garbage(storage, db)
     is_refreshing = plan.settings.refreshing and claims.sites_with_work(db, 1)
     if run_options.refresh and not is_refreshing:
-        starting.begin_refresh(db)
+        starting.begin_refresh(db, plan.settings)
     plan = plan._replace(
         settings=replace(plan.settings, refreshing=bool(run_options.refresh or is_refreshing))
     )

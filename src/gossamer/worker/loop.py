@@ -132,6 +132,9 @@ class Worker:
         checkpoints, poller = self._sync.checkpoints, self._sync.poller
         try:
             while self._keep_syncing:
+                if self._sync.clock.was_set_back():
+                    await self._checkpoint()
+                    await self._sync.clock.correct_times()
                 await self._load_urls()
                 if is_due := checkpoints.is_due(time.monotonic(), idle=self._is_idle()):
                     await self._checkpoint()

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from gossamer.frontier.site import Site
 
 ROBOTS_LIFETIME = 86400.0
+CLOCK_TOLERANCE = 60.0  # the clocks of a cluster's machines may differ by this much
+
+
+def is_fresh(fetched_at: float, wall_time: float) -> bool:
+    """A time in the future comes from a wrong clock, so the file's age is unknown."""
+    return -CLOCK_TOLERANCE <= wall_time - fetched_at <= ROBOTS_LIFETIME
 
 
 class HostAddress:
@@ -81,4 +87,4 @@ class Host(Schedulable):
     def needs_robots(self, wall_time: float) -> bool:
         if self.address.refusal:
             return False
-        return self.robots is None or wall_time - self.state.robots_at > ROBOTS_LIFETIME
+        return self.robots is None or not is_fresh(self.state.robots_at, wall_time)

@@ -11,7 +11,8 @@ from gossamer.model.urls import Flag, Kind, Link
 from gossamer.web.urls.parts import extra_url_parts, path_of
 
 # These are above any page's score. Assets and redirects come early, as they finish earlier work.
-_ASSET, _SEED, _REDIRECT, _SITEMAP, KNOWN_PAGE, _FOCUSED = 4e9, 3e9, 2e9, 1e9, 5e8, 1e3
+# A queue stops at the first URL that a limit holds back, so those that no limit counts come first.
+ASSET, KNOWN_PAGE, _SEED, _REDIRECT, _SITEMAP, _FOCUSED = 4e9, 3.5e9, 3e9, 2e9, 1e9, 1e3
 _DEMOTED, LAST = -1e6, -1e9
 NOFOLLOW_SHARE = 0.1  # the part of a score that a link with rel=nofollow, ugc or sponsored carries
 _ACTION_ANCHOR = re.compile(
@@ -26,19 +27,24 @@ def score_of(link: Link, breadth_first: bool) -> float:
     if not (link.flags or link.kind or breadth_first):
         return link.link_score * link.weight * depth_weight(link.depth)
     if link.kind == Kind.ASSET:
-        return _ASSET
+        return ASSET
+    if link.flags & Flag.COUNTED:
+        return KNOWN_PAGE - link.depth
     if link.flags & (Flag.SEED | Flag.REDIRECT):
         return _SEED if link.flags & Flag.SEED else _REDIRECT
     if link.kind == Kind.SITEMAP:
         return _SITEMAP
-    if link.flags & Flag.COUNTED:
-        return KNOWN_PAGE - link.depth
     if link.flags & Flag.DEMOTED:
         return _DEMOTED + link.key % 1000  # in no order, so that samples come from all over
     score = link.link_score * link.weight * depth_weight(link.depth)
     if breadth_first:
         return 0.4 * score / (1 + score) + (0.5 if link.flags & Flag.FOCUSED else 0) - link.depth
     return score + _FOCUSED if link.flags & Flag.FOCUSED else score
+
+
+def passes_limits(score: float) -> bool:
+    """Whether this is the score of an asset or a stored page, which no limit on pages holds back."""
+    return score > _SEED
 
 
 def goes_last(link: Link) -> bool:

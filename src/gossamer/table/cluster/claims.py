@@ -1,5 +1,6 @@
 """The sites that have work, and how a worker takes those that no other has."""
 
+import time
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 
@@ -40,7 +41,8 @@ class FreeSites:
         sql = f"{select} AND ready = 1 ORDER BY {order} LIMIT ?"
         self._ready = db.rows(sql, db.now(), region, region, limit) if limit else []
         sql = f"{select} AND due <= ? ORDER BY due LIMIT ?"
-        self._due = db.rows(sql, db.now(), region, region, db.now(), limit) if limit and due else []
+        now = time.time()  # workers time revisits by their clock, which may not be the database's
+        self._due = db.rows(sql, db.now(), region, region, now, limit) if limit and due else []
 
     def found(self) -> list[FreeSite]:
         in_turn = chain.from_iterable(zip_longest(self._due, self._ready))

@@ -1,5 +1,7 @@
 """How many workers a crawl has work for, and on which shards."""
 
+import time
+
 from gossamer.placement.shard_choice import ShardDemand, ShardWorker
 from gossamer.placement.shard_map import ShardMap
 from gossamer.settings import Settings
@@ -29,7 +31,7 @@ def by_shard(db: Database, settings: Settings) -> list[ShardDemand]:
         has_pages_left = _has_pages_left(db, settings)
         for shard in db.shards():
             sql = "SELECT served_at, EXISTS (SELECT 1 FROM sites WHERE due <= ? AND lease IS NULL) FROM crawl"
-            served_at, is_due = shard.rows(sql, shard.now())[0]
+            served_at, is_due = shard.rows(sql, time.time())[0]
             is_waiting = (settings.forever and is_due) or (
                 has_pages_left and _awaits_budget(shard, settings)
             )
@@ -66,7 +68,7 @@ def _has_pages_left(db: Database, settings: Settings) -> bool | None:
     """Returns None if a limit ends the crawl, and False if it still revisits the pages that it has."""
     counters = meta.counters(db)
     if settings.max_bytes and counters.bytes >= settings.max_bytes:
-        return None
+        return False if settings.refreshing else None
     if settings.max_pages and counters.pages >= settings.max_pages:
         return False if settings.goes_past_max_pages else None
     return True

@@ -3,6 +3,7 @@
 It is one round trip to the worker's shard, and one to the first shard if that is another.
 """
 
+import time
 from typing import NamedTuple
 
 from gossamer.model.counters import Counters
@@ -188,7 +189,7 @@ class _ShardRows:
     def __init__(
         self, db: Database, lease: int, settings: Settings, request: PollRequest, is_brief: bool
     ) -> None:
-        now, may_claim = db.now(), f"{claims.HAS_FREE_SITE} AND ?"
+        now, may_claim = time.time(), f"{claims.HAS_FREE_SITE} AND ?"
         self.state = db.rows(
             f"SELECT checkpoint, {db.highest_id('last_capture')}, budget_multiplier, {LEAST_NEEDED_MULTIPLIER},"
             f" {claims.HAS_UNDELIVERED_LINKS} OR ({may_claim}) FROM crawl",

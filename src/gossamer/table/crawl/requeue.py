@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from gossamer.frontier.queues.scores import KNOWN_PAGE
-from gossamer.model.urls import Flag, State
+from gossamer.frontier.queues.scores import ASSET, KNOWN_PAGE
+from gossamer.model.urls import Flag, Kind, State
 from gossamer.table.db.database import Database
 
 
@@ -21,7 +21,8 @@ def _requeue(db: Database, condition: str) -> None:
         counts: dict[int, int] = dict(db.rows(sql, site))
         db.run(
             f"UPDATE urls SET state = {State.WAITING}, reason = NULL, detail = NULL, attempts = 0, due = NULL,"
-            f" score = CASE WHEN flags & {Flag.COUNTED} > 0 THEN {KNOWN_PAGE} - depth ELSE link_score * weight END,"
+            f" score = CASE WHEN kind = {Kind.ASSET} THEN {ASSET}"
+            f" WHEN flags & {Flag.COUNTED} > 0 THEN {KNOWN_PAGE} - depth ELSE link_score * weight END,"
             f" checkpoint = ? WHERE site = ? AND {condition}",
             checkpoint,
             site,

@@ -1,15 +1,18 @@
 """Prepares the table for a run: seeds, settings, and work that an earlier run had to leave."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import islice
+from math import inf
 from operator import attrgetter
 
 import msgspec
 
+from gossamer.frontier.queues.host import CLOCK_TOLERANCE
 from gossamer.model.reasons import Reason
-from gossamer.model.urls import Flag, Link
+from gossamer.model.urls import Flag, Kind, Link
 from gossamer.settings import Settings
 from gossamer.table.cluster import partitions
 from gossamer.table.crawl import inbox, reparsing
@@ -166,7 +169,7 @@ def adopt_settings(db: Database, settings: Settings) -> None:
         meta.put(db, "settings", settings)
 
 
-def begin_refresh(db: Database) -> None:
+def begin_refresh(db: Database, settings: Settings) -> None:
     """Every URL that has been tried waits again, so that a refresh resumes as any crawl does."""
     for shard in db.shards():
         with shard.checkpoint() as checkpoint:
@@ -175,8 +178,29 @@ def begin_refresh(db: Database) -> None:
             )
             shard.run(sql, checkpoint)
     # These refusals depend on what the site says, which may have changed.
-    requeue(db, f"{REFUSED} AND reason IN ('{Reason.ROBOTS}', '{Reason.TRAP}', '{Reason.ABSENT}')")
-    requeue(db, TRIED)
+    refused = f"{REFUSED} AND reason IN ('{Reason.ROBOTS}', '{Reason.TRAP}', '{Reason.ABSENT}')"
+    allowed = _within_limits(db, settings)
+    requeue(db, f"{refused} AND {allowed}")
+    requeue(db, f"{TRIED} AND {allowed}")
+
+
+def _within_limits(db: Database, settings: Settings) -> str:
+    """A condition that leaves out what a limit would keep waiting, so that a 404 stays on record."""
+    is_free = f"kind = {Kind.ASSET} OR (flags & {Flag.COUNTED}) > 0"
+    counters = meta.counters(db)
+    if counters.pages >= (settings.max_pages or inf) or counters.bytes >= (
+        settings.max_bytes or inf
+    ):
+        return f"({is_free})"
+    if not (most := _limit_of_all_sites(settings)):
+        return "1 = 1"
+    has_room = f"pages < {most} OR overrides IS NOT NULL"
+    return f"({is_free} OR (SELECT {has_room} FROM sites WHERE id = urls.site))"
+
+
+def _limit_of_all_sites(settings: Settings) -> int | None:
+    has_exceptions = any(own.max_pages for own in settings.sites.values())
+    return None if has_exceptions else settings.max_pages_per_site
 
 
 def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> None:
@@ -186,7 +210,9 @@ def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> No
         settings.revisit_max,
     ):
         return
-    last = "coalesce((SELECT max(time) FROM captures c WHERE c.site = urls.site AND c.key = urls.key), 0)"
+    # A capture from the future was timed by a wrong clock.
+    own = f"c.site = urls.site AND c.key = urls.key AND c.time <= {time.time() + CLOCK_TOLERANCE}"
+    last = f"coalesce((SELECT max(c.time) FROM captures c WHERE {own}), 0)"
     for site, checkpoint in in_checkpoints(
         db, db.column("SELECT id FROM sites WHERE fetched + failed > 0")
     ):
@@ -201,12 +227,9 @@ def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> No
 def wake_sites(db: Database, settings: Settings) -> None:
     """Gives parked hosts another chance, and finds the work that a limit held back."""
     # A broad crawl has very many sites at their budget, and a worker would load each to see that.
-    is_plain = not settings.goes_past_max_pages and not any(
-        own.max_pages for own in settings.sites.values()
-    )
-    budget = settings.max_pages_per_site if is_plain and settings.max_pages_per_site else 1 << 62
+    budget = None if settings.goes_past_max_pages else _limit_of_all_sites(settings)
     for shard in db.shards():
-        _wake_sites(shard, budget)
+        _wake_sites(shard, budget or 1 << 62)
 
 
 def _wake_sites(db: Database, budget: int) -> None:

@@ -4,7 +4,7 @@ import time
 
 from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.queues.host import ROBOTS_LIFETIME, Host
+from gossamer.frontier.queues.host import ROBOTS_LIFETIME, Host, is_fresh
 from gossamer.model.reasons import FetchError
 from gossamer.model.urls import Kind, Link
 from gossamer.web.rules import limits
@@ -35,7 +35,7 @@ class TdmRepFetcher:
         self._parser, self._recorder = parser, recorder
 
     def is_due(self, host: Host, wall_time: float) -> bool:
-        if wall_time - host.state.tdmrep_at <= ROBOTS_LIFETIME:
+        if is_fresh(host.state.tdmrep_at, wall_time):
             return False
         if self._frontier.settings.checks_links or host.address.refusal or host.robots is None:
             return False

@@ -6,6 +6,7 @@ from gossamer.table.db.database import Database
 from gossamer.worker.config import WorkerConfig
 from gossamer.worker.steps.bundle import Steps
 from gossamer.worker.sync.checkpoints import Checkpoints
+from gossamer.worker.sync.clock import ClockWatch
 from gossamer.worker.sync.ip_locks import IpLocks
 from gossamer.worker.sync.lease import Leases
 from gossamer.worker.sync.leased_sites import LeasedSites
@@ -35,6 +36,7 @@ class Sync(NamedTuple):
     site_budgets: SiteBudgets
     load_meter: LoadMeter
     shard_tasks: ShardTasks
+    clock: ClockWatch
 
 
 def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
@@ -59,4 +61,5 @@ def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
         site_budgets=SiteBudgets(table, frontier),
         load_meter=load_meter,
         shard_tasks=ShardTasks(config, frontier.settings),
+        clock=ClockWatch(table, frontier),
     )

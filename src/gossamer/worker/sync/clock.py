@@ -1,0 +1,29 @@
+"""Notices when the wall clock is set back under a running worker."""
+
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.queues.host import CLOCK_TOLERANCE
+from gossamer.table.crawl.clock import correct_future_times
+from gossamer.worker.sync.table_client import TableClient
+
+
+class ClockWatch:
+    """Compares the wall clock with the monotonic one, which is never set."""
+
+    def __init__(self, table: TableClient, frontier: Frontier) -> None:
+        self._table, self._frontier = table, frontier
+        self._offset, self._set_back_by = frontier.wall_clock() - frontier.clock(), 0.0
+
+    def was_set_back(self) -> bool:
+        offset = self._frontier.wall_clock() - self._frontier.clock()
+        self._offset, self._set_back_by = offset, self._offset - offset
+        return self._set_back_by > CLOCK_TOLERANCE
+
+    async def correct_times(self) -> None:
+        """Call it after a checkpoint, so that the table has all that the wrong clock has timed."""
+        frontier = self._frontier
+        await self._table.call(correct_future_times)
+        for site in frontier.sites.values():
+            for host in site.hosts:
+                if (until := host.state.not_before) > frontier.wall_clock():
+                    state = host.state._replace(not_before=until - self._set_back_by)
+                    frontier.update_host(host, state)
