@@ -1,6 +1,8 @@
 """What sites say about the use of their pages reaches `Page`, the views and the exports."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 from support.server import HANG_UP, TDMREP, page, redirect, reply, text
 
@@ -75,6 +77,12 @@ def test_every_kind_of_opt_out_reaches_pages_and_exports(gossamer, serve):
     assert sorted(rows) == sorted((site.url(path), path in RESERVED) for path in paths)
 
 
+def refresh_a_day_later(gossamer):
+    with closing(sqlite3.connect(gossamer.dir / "table.sqlite")) as db, db:
+        db.execute("UPDATE hosts SET tdmrep_at = tdmrep_at - 90000")
+    gossamer.crawl("--refresh")
+
+
 def test_tdmrep_is_asked_for_once_and_a_refresh_brings_new_wishes(gossamer, serve):
     unchanged = [reply("<p>Old", 200, 'ETag: "1"'), reply("", 304, type=None)]
     routes = {"/a": unchanged, "/b": [reply("<p>Lost"), reply("", 400)], "/c": unchanged}
@@ -88,6 +96,8 @@ def test_tdmrep_is_asked_for_once_and_a_refresh_brings_new_wishes(gossamer, serv
     site.routes[TDMREP] = tdmrep(("/b", 1))
     site.routes["/robots.txt"] = text("User-agent: *\nContent-Usage: /c train-ai=n")
     gossamer.crawl("--refresh")
+    assert asked(site) == 1
+    refresh_a_day_later(gossamer)
     assert exported(gossamer, site) == {"/", "/a"}
     changes = gossamer.lines("export", "chunks", "--since", "before")
     assert {(row["url"][-1], row["change"]) for row in changes} == {
@@ -97,8 +107,8 @@ def test_tdmrep_is_asked_for_once_and_a_refresh_brings_new_wishes(gossamer, serv
     }
 
     site.routes[TDMREP] = reply("", 500)
-    gossamer.crawl("--refresh")
-    assert exported(gossamer, site) == {"/", "/a"}
+    refresh_a_day_later(gossamer)
+    assert asked(site) == 3 and exported(gossamer, site) == {"/", "/a"}
 
 
 def test_a_missing_or_broken_tdmrep_does_not_trouble_the_crawl(gossamer, serve):

@@ -173,9 +173,7 @@ def begin_refresh(db: Database, settings: Settings) -> None:
     """Every URL that has been tried waits again, so that a refresh resumes as any crawl does."""
     for shard in db.shards():
         with shard.checkpoint() as checkpoint:
-            sql = (
-                "UPDATE hosts SET robots_at = 0, tdmrep_at = 0, checkpoint = ? WHERE robots_at > 0"
-            )
+            sql = "UPDATE hosts SET robots_at = 0, checkpoint = ? WHERE robots_at > 0"
             shard.run(sql, checkpoint)
     # These refusals depend on what the site says, which may have changed.
     refused = f"{REFUSED} AND reason IN ('{Reason.ROBOTS}', '{Reason.TRAP}', '{Reason.ABSENT}')"
