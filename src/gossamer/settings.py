@@ -39,7 +39,7 @@ LINK_CHECK_SETTINGS = (
     "scope include exclude drop_param ignore not_a_trap safe_link sitemaps max_pages max_depth"  # noqa: SIM905
     " max_pages_per_site max_time max_bytes max_bandwidth timeout max_fetch_time max_outage delay"
     " per_host domain_delay ip_delay connections workers user_agent contact allow_private ca_file"
-    " insecure http2 dns".split()
+    " insecure http2 dns render".split()
 )
 LINK_CHECK_DEFAULTS: dict[str, Any] = {"timeout": 10.0, "max_fetch_time": 60.0, "max_outage": 10.0}
 CHUNK_SIZE, SMALLEST_CHUNK_SIZE = 2000, 20  # characters

@@ -61,7 +61,7 @@ def test_finds_each_fault_of_a_site_and_nothing_else(gossamer, serve, temporary)
             "/d/": reply(head.encode() + links(*fine, *faults, *downloads), type="text/html; charset=utf-8"),
             "/d/a": reply('<meta charset=utf-8><p id=id><a name=name></a><p id=café><a href=gone>Old\n news</a>'),
             "/d/closed": reply(b"<meta name=robots content=nofollow>" + links("behind", "behind-gone")),
-            "/d/behind": page("never"),
+            "/d/behind": page("deep-gone"),
             "/d/moved": redirect("a"),
             "/d/anchored": redirect("a#id"),
             "/d/stub": reply(refresh("0; url=a")),
@@ -90,7 +90,7 @@ def test_finds_each_fault_of_a_site_and_nothing_else(gossamer, serve, temporary)
     )  # fmt: skip
     found = check(gossamer, site.url("/d/"), "--exclude", "skipped")
     missing = "gone", "to-gone", "stub-to-gone", "to-outside", "6.zip", "no.js", "no.png", "listed"
-    missing += "no-2x.png", "no.webm", "no-bg.png", "no.woff2?", "behind-gone"
+    missing += "no-2x.png", "no.webm", "no-bg.png", "no.woff2?", "behind-gone", "deep-gone"
     missing += "header-to-gone", "no-node", "no-part.png", "no-inner.png"
     assert results(found, site.origin) == {
         **{f"/d/{name}": ("broken", "http") for name in missing},
@@ -215,12 +215,6 @@ def test_a_limit_leaves_pages_unchecked_but_not_the_assets_of_those_read(gossame
         "/no.png": ("broken", "http"),
         "/a": ("unchecked", "limit"),
     }
-
-
-def test_a_site_behind_nofollow_does_not_pass_in_silence(gossamer, serve):
-    home = reply(b"<meta name=robots content=nofollow>" + links("/a", "/b", "/c"))
-    site = serve({"/": home, **dict.fromkeys(("/a", "/b", "/c"), page("/gone"))})
-    assert "--ignore nofollow" in gossamer.run("check-links", site.url(), "--delay", 0).stderr
 
 
 def test_a_seed_that_gives_no_page_fails_the_check(gossamer, serve):

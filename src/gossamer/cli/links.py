@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from gossamer.api.advice import cause_of
 from gossamer.api.keywords import ACCESS, read_options
 from gossamer.api.links import run
 from gossamer.api.links.report import Finding, Use
 from gossamer.cli.output import show, show_json, until_pipe_closes
 from gossamer.cli.progress import Display
 from gossamer.log import say, warn
-from gossamer.model.outcomes import Cause
 from gossamer.settings import LINK_CHECK_SETTINGS, Settings
 from gossamer.table.db.database import Database
 from gossamer.table.db.sqlite import bind_quickly
@@ -28,7 +26,6 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _SHOWN_LINKS, _SHOWN_TARGETS = 5, 10
-_HIDE_PAGES = (Cause.LOGIN, Cause.BOT_CHECK, Cause.JAVASCRIPT, Cause.NOFOLLOW)
 
 
 class _Display(Display):
@@ -44,7 +41,7 @@ class _Display(Display):
 
 def check_links(options: Namespace) -> int:
     bind_quickly()
-    began, names = time.monotonic(), (*LINK_CHECK_SETTINGS, *ACCESS, "config")
+    began, names = time.monotonic(), (*LINK_CHECK_SETTINGS, *ACCESS, "browser", "config")
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
     places = [word for word in options.urls if word != "-"]
     lists = [*(options.seeds or ()), *{"-"}.intersection(options.urls)]
@@ -69,10 +66,6 @@ def check_links(options: Namespace) -> int:
     if display.signal:
         say("The check was stopped, so there may be more.")
         return 128 + display.signal
-    for advice in report.advice:
-        if advice.cause in _HIDE_PAGES and report.pages:
-            hint = "; --ignore nofollow reads on" * (advice.cause == Cause.NOFOLLOW)
-            warn(f"gossamer: some pages were not read. {cause_of(advice)}{hint}")
     if not options.quiet:
         with until_pipe_closes():
             (say if options.json else show)(
@@ -82,7 +75,13 @@ def check_links(options: Namespace) -> int:
             )
     if not report.pages:
         say("gossamer: no HTML page could be read, so no link was checked", "error")
-    return 1 if broken or not report.pages else 0
+    elif report.gaps:
+        say("gossamer: the site was not read whole, so it may have more broken links", "error")
+    for gap in report.gaps[:_SHOWN_TARGETS]:
+        say(f"  {_one_line(gap)}", "error")
+    if len(report.gaps) > _SHOWN_TARGETS:
+        say(f"  and {plural(len(report.gaps) - _SHOWN_TARGETS, 'more cause')}", "error")
+    return 1 if broken or report.gaps or not report.pages else 0
 
 
 def _show_broken(findings: Sequence[Finding]) -> None:

@@ -30,7 +30,7 @@ from gossamer.web.html.scripts import scripts_of
 from gossamer.web.html.xhtml import as_html
 from gossamer.web.urls.parts import origin_of
 
-_SMALL_PAGE = 100_000  # a larger one is no bot check, and no empty shell
+_SMALL_PAGE = 100_000  # a larger one is a barrier only if it has next to no text
 
 
 class Outline(NamedTuple):
@@ -67,6 +67,8 @@ class StoredPages:
             self._last, capture = stored.id, stored.capture
             if capture.kind == Kind.ROBOTS or capture.original:
                 continue
+            if capture.kind == Kind.ASSET and capture.url in self.own_pages:
+                continue  # a script has loaded a page as data
             self._captures[capture.key] = stored
             self._outlines.pop(capture.key, None)
             if found := self._references_in(stored):
@@ -80,6 +82,16 @@ class StoredPages:
         for source, packed in self._references.items():
             for found in msgspec.msgpack.decode(zlib.decompress(packed), type=list[Reference]):
                 yield source, found
+
+    def failed_requests(self) -> dict[str, int]:
+        """The status of each asset of the user's site for which its server last failed."""
+        return {
+            capture.url: capture.status
+            for capture in (stored.capture for stored in self._captures.values())
+            if capture.kind == Kind.ASSET
+            and (capture.status >= 500 or capture.status == 429)
+            and origin_of(capture.url) in self.own_origins
+        }
 
     def page(self, key: int) -> Page | None:
         stored = self._captures.get(key)
@@ -105,7 +117,9 @@ class StoredPages:
             page = self._page(stored)
             document = self._parse(capture.key, page)
             self._encodings.note(capture.url, page.body, (document.encoding or "utf-8").lower())
-            return references.references_of_page(document, capture.url, _refresh(page))
+            address = capture.url.partition("#")[0]
+            found = references.references_of_page(document, address, _refresh(page))
+            return self._with_scripts(stored, page, document, found) if page.rendered else found
         if capture.kind == Kind.PAGE and capture.mime == media.SVG_TYPE:
             return references.references_of_page(_document(self._page(stored)), capture.url)
         if capture.mime == "text/css" and capture.site in self._own_sites:
@@ -114,6 +128,22 @@ class StoredPages:
             return references.references_of_css(css, capture.url)
         return []
 
+    def _with_scripts(
+        self, stored: StoredCapture, page: Page, document: Document, found: list[Reference]
+    ) -> list[Reference]:
+        """A rendered page has lost its scripts, and the links that it showed only for a while."""
+        address, _, route = page.url.partition("#")
+        served, rendering = _document(page.served), self._reader.sound(stored).rendering
+        sources = {(script.attr("src") or "").strip() for script in served.select("script[src]")}
+        found += [
+            one for one in references.references_of_page(served, address) if one.href in sources
+        ]
+        earlier = (link for link in (rendering.links if rendering else ()) if "#" not in link)
+        found += [Reference(link, "", link, "", True) for link in earlier]
+        # The ids that a route has drawn are not on the page that its address names without it.
+        ids = references.ids_of(document) if route else set()
+        return [one for one in found if not (one.target == address and one.fragment in ids)]
+
     def _page(self, stored: StoredCapture) -> Page:
         """Its links must have the placeholders that the crawl's URLs have."""
         found = self._reader.sound(stored)
@@ -121,16 +151,27 @@ class StoredPages:
 
     def _parse(self, key: int, page: Page) -> Document:
         document = _document(page)
-        may_be_barrier = len(page.body) < _SMALL_PAGE or page.status >= 400
         self._outlines[key] = _packed(
             Outline(
                 ids=references.ids_of(document),
-                has_scripts=scripts_of(page.body) is not None,
+                has_scripts=scripts_of(page.served.body) is not None,
                 redirects=references.redirects_at_once(document, _refresh(page)),
-                barrier=PageEvidence(page).barrier if may_be_barrier else None,
+                barrier=_barrier_of(page),
             )
         )
         return document
+
+
+def _barrier_of(page: Page) -> Cause | None:
+    """A rendered shell is still one if its scripts have added neither text nor a link."""
+    evidence = PageEvidence(page)
+    if len(page.body) >= _SMALL_PAGE and page.status < 400 and not evidence.is_short:
+        return None
+    if evidence.barrier or not page.rendered or not evidence.is_short:
+        return evidence.barrier
+    served = PageEvidence(page.served)
+    has_drawn = len(evidence.text) > len(served.text) or evidence.links - served.links
+    return Cause.JAVASCRIPT if not has_drawn and served.barrier == Cause.JAVASCRIPT else None
 
 
 def _document(page: Page) -> Document:

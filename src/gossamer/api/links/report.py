@@ -1,10 +1,9 @@
 """Groups the links that do not work by their target."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from gossamer.api.links.folders import ServedFolder
 from gossamer.api.links.pages import StoredPages
 from gossamer.api.links.targets import Route, Targets
 from gossamer.api.links.verdicts import Judge, Problem, Result
@@ -33,12 +32,11 @@ class Finding(msgspec.Struct):
 
 
 class Findings:
-    """Collects the findings. What lies in a folder is named by its path."""
+    """Collects the findings."""
 
-    def __init__(
-        self, pages: StoredPages, targets: Targets, judge: Judge, folders: Sequence[ServedFolder]
-    ) -> None:
-        self._pages, self._targets, self._judge, self._folders = pages, targets, judge, folders
+    def __init__(self, pages: StoredPages, targets: Targets, judge: Judge) -> None:
+        self._pages, self._targets, self._judge = pages, targets, judge
+        self.name_of = judge.name_of
         self._by_name: dict[str, Finding] = {}
 
     def collect(self, others: Iterable[tuple[str, str | None]]) -> list[Finding]:
@@ -69,6 +67,8 @@ class Findings:
             finding = self._add(self.name_of(target), problem, route)
             yield from ((fragment, finding) for fragment in fragments)
             return
+        if route.end and (problem := self._judge.of_content(route.end)):
+            yield "", self._add(self.name_of(target), problem, route)
         for fragment, problem in self._judge.of_fragments(route, fragments):
             yield fragment, self._add(f"{self.name_of(target)}#{fragment}", problem, route)
 
@@ -76,6 +76,3 @@ class Findings:
         end = self.name_of(route.address) if route and route.redirects else None
         end = None if end == name.partition("#")[0] else end
         return self._by_name.setdefault(name, Finding(name, *problem, end, []))
-
-    def name_of(self, url: str) -> str:
-        return next((folder.name_of(url) for folder in self._folders if folder.holds(url)), url)

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from gossamer.api.links.folders import ServedFolder
+from gossamer.api.links.gaps import Gaps
 from gossamer.api.links.pages import StoredPages
 from gossamer.api.links.report import Finding, Findings
 from gossamer.api.links.targets import Targets
@@ -37,7 +38,7 @@ class LinkReport(NamedTuple):
     findings: list[Finding]
     pages: int  # whose links were read
     targets: int
-    advice: list[Advice]  # why the crawl may have missed pages
+    gaps: list[str]  # what could not be read of the user's own site, and why
 
 
 class _Check(Watcher):
@@ -85,22 +86,22 @@ def check_links(places: Sequence[str], run_options: RunOptions, watcher: Watcher
             raise UsageError("the patterns leave no page" if folders else "give a URL or a folder")
         storage = CrawlStorage(exits.enter_context(TemporaryDirectory(prefix="gossamer-links-")))
         check = _Check(storage, watcher, exits)
-        run_options = replace(
-            run_options, seeds=seeds, settings=settings, plugins=None, browser=None
-        )
+        run_options = replace(run_options, seeds=seeds, settings=settings, plugins=None)
         run = run_crawl(storage, run_options, check)
         check.read_pages()
         db, pages, targets = check.db, check.pages, check.targets
         limit = "--max-time is over" if meta.get(db, "timed_out", False) else limit_reached(db)
         judge = Judge(db, pages, folders, _STOPPED if watcher.stop else limit)
-        collector = Findings(pages, targets, judge, folders)
-        findings = collector.collect(_unlinked(db, seeds, targets))
-        advice = [*(check.doubts or ()), *run.status.advice]
+        collector = Findings(pages, targets, judge)
+        starts = list(_starts(seeds, targets))
+        findings = collector.collect([*((url, None) for url in starts), *_listed(db, targets)])
+        given = (url for url in starts if not judge.is_in_folder(url))
+        doubts = run.status.advice if check.doubts is None else check.doubts
         return LinkReport(
             findings=[finding for finding in findings if finding.detail != _STOPPED],
             pages=len(set(map(collector.name_of, pages.own_pages))),
             targets=len(pages.fragments),
-            advice=list({one.cause: one for one in advice}.values()),
+            gaps=[] if watcher.stop else Gaps(db, pages, targets, judge).in_words(given, doubts),
         )
 
 
@@ -139,15 +140,17 @@ def _folder_seeds(folders: Sequence[ServedFolder], settings: Settings) -> Iterat
                 yield Seed(url, Flag.SEED | Flag.TRUSTED)
 
 
-def _unlinked(
-    db: Database, seeds: Sequence[Seed], targets: Targets
-) -> Iterator[tuple[str, str | None]]:
-    """The seeds, and the failed URLs with where they were found, which may be a sitemap or feed."""
+def _starts(seeds: Sequence[Seed], targets: Targets) -> Iterator[str]:
+    """The seeds, with the scheme that a bare host name has turned out to have."""
     for seed in seeds:
         url = seed.flags & Flag.SCHEME_GUESSED and targets.look_up(seed.url)
         plain = seed.url.replace("https", "http", 1)
         has_no_https = url and url.state == State.REFUSED and targets.look_up(plain)
-        yield plain if has_no_https else seed.url, None
+        yield plain if has_no_https else seed.url
+
+
+def _listed(db: Database, targets: Targets) -> Iterator[tuple[str, str]]:
+    """The failed URLs with where they were found, which may be a sitemap or feed."""
     for failure in list(failures.failed_urls(db)):
         url = targets.look_up(failure.url)
         if url and url.kind != Kind.ASSET and failure.linked_from and not url.flags & Flag.GUESSED:

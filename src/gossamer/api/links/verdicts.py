@@ -10,12 +10,15 @@ from gossamer.api.links.targets import Route
 from gossamer.fetch.head import REDIRECT_STATUSES
 from gossamer.model.outcomes import Cause
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.rendering import RenderChoice
 from gossamer.model.urls import Kind, State, Url
+from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.queries import failures
 from gossamer.web.urls.fragments import has_element
 from gossamer.web.urls.parts import hostname_of, origin_of
 from gossamer.web.urls.resolve import is_ip_literal
+from gossamer.web.urls.routes import route_of
 
 Result = Literal["broken", "unchecked"]
 
@@ -23,7 +26,7 @@ Result = Literal["broken", "unchecked"]
 _REFUSING_STATUSES = frozenset((401, 402, 403, 405, 406, 407, 408, 418, 425, 429, 451, 503, 511))
 _BAD_CERTIFICATE = ("expired", "mismatch", "revoked")
 _NAMES_THAT_SUGGEST_NO_NETWORK = 3
-_BARRIERS = {
+BARRIERS = {
     Cause.BOT_CHECK: "a bot check stands in its place",
     Cause.LOGIN: "a login page stands in its place",
     Cause.JAVASCRIPT: "scripts draw the page",
@@ -49,6 +52,9 @@ class Judge:
         folders: Sequence[ServedFolder],
         limit: str | None,
     ) -> None:
+        settings = meta.settings(db)
+        has_no_bytes = settings.max_bytes and meta.counters(db).bytes >= settings.max_bytes
+        self.has_run_out = bool(has_no_bytes or meta.get(db, "timed_out", False))
         self._pages, self._limit = pages, limit
         self._folders = {folder.origin: folder for folder in folders}
         self._parked = failures.parked_hosts(db)
@@ -63,13 +69,40 @@ class Judge:
 
     def of_route(self, route: Route) -> Problem | None:
         if url := route.end:
-            return self._of_url(url)
+            return self.of_url(url)
         if route.verdict is None:
             return self._not_reached()
         if route.verdict.reason == Reason.PATTERN:
             return None
         is_broken = route.verdict.reason == Reason.REDIRECT
         return Problem("broken" if is_broken else "unchecked", *route.verdict)
+
+    def of_content(self, url: Url) -> Problem | None:
+        """For a page that works: why the links that a browser would show were not read."""
+        if url.kind != Kind.PAGE or url.state != State.FETCHED:
+            return None
+        if url.version and url.version.render_choice == RenderChoice.FAILED:
+            detail = f"the browser failed on it: {url.version.render_detail}"
+            return Problem("unchecked", "browser", detail, url.status)
+        outline = self._pages.outline(url.key) if url.url in self._pages.own_pages else None
+        if not outline or outline.barrier != Cause.JAVASCRIPT:
+            return None
+        detail = BARRIERS[Cause.JAVASCRIPT]
+        if url.version and url.version.dom_hash:
+            if url.version.location:
+                return None  # all that its script does is to redirect
+            detail = "; ".join(
+                filter(None, ("its scripts drew nothing", url.version.render_detail))
+            )
+        return Problem("unchecked", Cause.JAVASCRIPT, detail, url.status)
+
+    def is_in_folder(self, url: str) -> bool:
+        return origin_of(url) in self._folders
+
+    def name_of(self, url: str) -> str:
+        """What lies in a folder is named by its path."""
+        folder = next((one for one in self._folders.values() if one.holds(url)), None)
+        return folder.name_of(url) + route_of(url) if folder else url
 
     def of_fragments(self, route: Route, fragments: set[str]) -> Iterator[tuple[str, Problem]]:
         """For a target that works. Only HTML has elements that can be looked for."""
@@ -95,20 +128,20 @@ class Judge:
         if url.state != State.FETCHED:
             doubt = "it was not read whole"
         elif outline.barrier:
-            doubt = _BARRIERS[outline.barrier]
+            doubt = BARRIERS[outline.barrier]
         elif outline.has_scripts and not is_own:
             doubt = "its scripts may add it"
         else:
             return Problem("broken", "fragment", missing, url.status)
         return Problem("unchecked", "fragment", f"{missing}, but {doubt}", url.status)
 
-    def _of_url(self, url: Url) -> Problem | None:
+    def of_url(self, url: Url) -> Problem | None:
         if url.reason == Reason.MEDIA:
             return None  # it answered, and its body was left
         folder = self._folders.get(origin_of(url.url))
         outline = None if folder else self._pages.outline(url.key)
         if outline and outline.barrier == Cause.BOT_CHECK and url.status not in (404, 410):
-            return Problem("unchecked", "bot-check", _BARRIERS[Cause.BOT_CHECK], url.status)
+            return Problem("unchecked", "bot-check", BARRIERS[Cause.BOT_CHECK], url.status)
         if url.state == State.FETCHED:
             return None
         if url.status and url.status < 300:
@@ -119,7 +152,7 @@ class Judge:
         if url.status in REDIRECT_STATUSES and url.reason == Reason.HTTP:
             return Problem("broken", Reason.REDIRECT, url.detail or "", url.status)
         if url.status and url.reason == Reason.HTTP:
-            return _in_folder(folder, url) if folder else _of_status(url.status)
+            return _in_folder(folder, url) if folder else of_status(url.status)
         verdict = Verdict(url.reason, url.detail or "") if url.reason else None
         if url.state == State.WAITING:
             verdict = self._parked.get(origin_of(url.url)) or verdict
@@ -145,7 +178,7 @@ class Judge:
         return Problem("unchecked", Reason.LIMIT, self._limit or "a limit ended the check first")
 
 
-def _of_status(status: int) -> Problem:
+def of_status(status: int) -> Problem:
     result: Result = "unchecked" if status in _REFUSING_STATUSES or status >= 600 else "broken"
     return Problem(
         result, Reason.HTTP, f"HTTP {status} {responses.get(status, '')}".strip(), status

@@ -25,6 +25,9 @@ def add_commands(add: Add) -> None:
         "--seeds", action="append", metavar="FILE", help="a list or CSV of URLs; - is stdin"
     )
     parser.add_argument("--config", metavar="FILE", help="settings in TOML, which flags override")
+    parser.add_argument(
+        "--browser", metavar="PATH", help="the Chromium or Chrome for --render (default: find one)"
+    )
     parser.add_argument("--quiet", action="store_true", help="print only the broken links")
     options = {
         name: option._replace(help=_HELP.get(name, option.help))

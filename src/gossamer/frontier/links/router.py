@@ -67,8 +67,14 @@ class Router:
             self._send(name, link)
 
     def flags_for_links(self, site: Site, page: str, flags: int) -> int:
-        """Takes a page's nofollow out of the flags that its links get, where --ignore applies."""
-        if flags & Flag.NOFOLLOW and self.frontier.url_filter.ignores("nofollow", site, page):
+        """Takes a page's nofollow out of the flags that its links get, where --ignore applies.
+
+        A link check indexes nothing, and has to read every page in its scope.
+        """
+        frontier = self.frontier
+        if flags & Flag.NOFOLLOW and (
+            frontier.settings.checks_links or frontier.url_filter.ignores("nofollow", site, page)
+        ):
             return flags & ~Flag.NOFOLLOW
         return flags
 
