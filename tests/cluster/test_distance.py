@@ -83,7 +83,7 @@ class Worker:
             )
             batch.captures.append(
                 Capture(
-                    site, key, url, 0, 1.0, 200, "text/html", 1, b"", 0, *[None] * 3, 1, 0, 1, 1
+                    site, key, url, 0, 1.0, 200, "text/html", 1, b"", 0, *[None] * 3, 1, 0, *[1] * 4
                 )
             )
             batch.changes.append(Change(site, key, url, "new", 1.0))

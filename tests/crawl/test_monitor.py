@@ -61,12 +61,10 @@ def test_a_monitor_shows_each_kind_of_change_and_is_otherwise_silent(gossamer, s
     found = {p["url"].removeprefix(site.origin): p for p in gossamer.lines("changes", "--diff")}
     assert {path: page["change"] for path, page in found.items()} == dict.fromkeys(
         changing, "changed"
-    ) | {"/gone": "gone", "/fresh": "new"}
+    ) | {"/gone": "gone", "/denied": "gone", "/login": "gone", "/fresh": "new"}
     expected = {
         "/title": ["-title: Old", "+title: New\x1b[2J"],
         "/menu1": ["-Menu", "+Sale"],
-        "/denied": ["-status: 200", "+status: 403"],
-        "/login": ["-status: 200", "+status: 302", f"+location: {site.url('/quiet')}"],
         "/target": [f"-location: {site.url('/title')}", f"+location: {site.url('/text')}"],
         "/refresh": [f"-refresh: {site.url('/menu1')}", f"+refresh: {site.url('/menu2')}"],
         "/api": ['-  "price": 1.10', '+  "price": 1.20'],
@@ -83,7 +81,7 @@ def test_a_monitor_shows_each_kind_of_change_and_is_otherwise_silent(gossamer, s
     report = gossamer.run(*MONITOR, status=1).stdout
     assert "+6 euros" in report and "\x1b" not in report and r"New\x1b[2J" in report
     assert f"the same change as {site.url('/menu1')}" in report
-    assert report.endswith("1 new, 13 changed, 1 gone.\n")
+    assert report.endswith("1 new, 11 changed, 3 gone.\n")
 
     gossamer.crawl("--refresh")
     done = gossamer.run(*MONITOR)
@@ -92,17 +90,20 @@ def test_a_monitor_shows_each_kind_of_change_and_is_otherwise_silent(gossamer, s
         urls = {page.url for page in crawl.diffs(since)}
         assert urls == {page["url"] for page in found.values()}
 
-    # An error leaves the page as it was, so its end shows no change of text.
     site.routes |= {"/denied": html(), "/csv": reply("a,1", type="text/csv")}
     gossamer.crawl("--refresh")
-    assert [edits(page.diff) for page in crawl.diffs()] == [
-        ["-b,3"],
-        ["-status: 403", "+status: 200"],
+    assert [(page.change, edits(page.diff)[0]) for page in crawl.diffs()] == [
+        ("changed", "-b,3"),
+        ("new", "-status: 403"),
     ]
     crawl.delete_snapshot("first")
     crawl.prune(keep=1)
     pruned = {page.url: page.change for page in crawl.diffs()}
-    assert pruned[site.url("/csv")] == "changed" and "new" not in pruned.values()
+    assert (
+        pruned[site.url("/csv")] == "changed"
+        and pruned[site.url("/denied")] == "new"
+        and len(pruned) == 2
+    )
 
 
 def test_a_monitor_heeds_selectors_and_tells_an_error_from_a_change(gossamer, serve):

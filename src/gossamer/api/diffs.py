@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gossamer.api import history, lookup
 from gossamer.errors import GossamerError
 from gossamer.extract.comparison import Reading, changed_fields, hunks
-from gossamer.frontier.recrawl.versions import GONE_STATUSES
+from gossamer.model.captures import Effect
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.record_bytes import warc_date
 from gossamer.table.crawl_storage import CrawlStorage
@@ -49,8 +49,8 @@ class _State(NamedTuple):
         telling = [a for a in answers if not a.unrendered and a.status not in _ABOUT_THE_CRAWLER]
         if not (telling := [a for a in telling if not a.truncated] or telling):
             return None
-        decisive = [a for a in telling if a.status < 300 or a.status in (304, *GONE_STATUSES)]
-        is_there = decisive and decisive[-1].status not in GONE_STATUSES
+        decisive = [a for a in telling if a.effect or (a.truncated and a.status < 300)]
+        is_there = decisive and decisive[-1].effect != Effect.GONE
         return cls(telling[-1], decisive[-1] if is_there else None)
 
     @property
@@ -70,9 +70,9 @@ class _State(NamedTuple):
         return self.status, _lasting_parts(self.answer.location or "")
 
     @property
-    def body(self) -> float | None:
-        """The time of the capture that holds the page's body."""
-        return (self.page.original or self.page.time) if self.page else None
+    def body(self) -> int | None:
+        """The stamp of the capture that holds the page's body."""
+        return (self.page.original or self.page.stamp) if self.page else None
 
 
 def _lasting_parts(url: str) -> bytes:
@@ -134,7 +134,9 @@ def of_url(
     """Compares a page with what it was at `since`, or else with its last different version."""
 
     def answers(when: str | None) -> list[Answer]:
-        return list(map(Answer.of, lookup.captures_of(db, url, history.moment_at(db, when))))
+        stored = lookup.captures_of(db, url, moment := history.moment_at(db, when))
+        forbidden = comparing.forbidden_bodies(db, moment)
+        return comparing.with_refusals([*map(Answer.of, stored)], stored[-1].capture.key, forbidden)
 
     comparer, found = _Comparer(storage, db), answers(at)
     if new := _State.after(found):
@@ -143,7 +145,7 @@ def of_url(
             with suppress(CapturePruned):
                 if old and (text := comparer.diff(old, new, exactly=True)):
                     return text
-        if any(a.status < 400 or a.status in GONE_STATUSES for a in found):
+        if any(a.status < 400 or a.effect for a in found):
             return ""
     raise GossamerError(f"{url} has not answered with a page")
 
@@ -214,4 +216,5 @@ def _starting_point(db: Database, since: str | None, now: PointInTime) -> tuple[
         )
     if start.is_refresh and not failures.has_answer_after(db, start.last_capture):
         raise GossamerError("no page has answered the last refresh, so changes cannot be known")
-    return replace(now, last_capture=start.last_capture), start.last_change
+    then = replace(now, last_capture=start.last_capture, last_change=start.last_change)
+    return then, start.last_change

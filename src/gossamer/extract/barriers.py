@@ -54,8 +54,12 @@ def mentions_login(text: str) -> bool:
 class PageEvidence:
     """What one stored page shows. Its DOM is built only if its bytes give a reason to look."""
 
-    def __init__(self, page: Page) -> None:
-        self._page, self._lowered = page, page.body.lower()
+    def __init__(self, page: Page, html: ParsedHtml | None = None) -> None:
+        self._page, self._html = page, html
+
+    @cached_property
+    def _lowered(self) -> bytes:
+        return self._page.body.lower()
 
     @cached_property
     def text(self) -> bytes:
@@ -97,14 +101,16 @@ class PageEvidence:
     def barrier(self) -> Cause | None:
         if self.is_login:
             return Cause.LOGIN
-        if self._is_bot_check():
+        if self.is_bot_check:
             return Cause.BOT_CHECK
         return Cause.JAVASCRIPT if self._page.status < 300 and self._is_shell() else None
 
-    def _is_bot_check(self) -> bool:
-        body, is_error = self._lowered, self._page.status >= 400
+    @property
+    def is_bot_check(self) -> bool:
+        is_error = self._page.status >= 400
         if not self.is_short or (not is_error and len(self.html.links) > _FEW_LINKS):
             return False
+        body = self._lowered
         is_active = b"<script" in body or b"<form" in body or b"refresh" in body
         if _BOT_CHECK_TEXT.search(self.text):
             return is_error or is_active or len(self.text) < 200
@@ -112,7 +118,12 @@ class PageEvidence:
         if not is_active or (not is_error and (len(self.text) > 300 or b"<textarea" in body)):
             return False
         sets_cookie_and_reloads = _SETS_COOKIE.search(body) and _LOADS_AGAIN.search(body)
-        return bool(sets_cookie_and_reloads or _CHALLENGE_MARKUP.search(body))
+        # A site's own page for errors may load a captcha's script, as all its pages do.
+        is_own_error = self._page.status in (404, 410, 451) and (
+            len(self.html.links) > _FEW_LINKS or (self.text.strip() and b"<form" not in body)
+        )
+        names_challenge = not is_own_error and _CHALLENGE_MARKUP.search(body)
+        return bool(sets_cookie_and_reloads or names_challenge)
 
     def _is_shell(self) -> bool:
         page = self._page
@@ -142,4 +153,4 @@ class PageEvidence:
     @cached_property
     def html(self) -> ParsedHtml:
         page, charset = self._page, "utf-8" if self._page.rendered else None
-        return read_page(*as_html(within_tag_limit(page.body), charset, page.mime))
+        return self._html or read_page(*as_html(within_tag_limit(page.body), charset, page.mime))

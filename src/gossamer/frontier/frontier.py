@@ -13,8 +13,10 @@ from gossamer.frontier.queues.budget import PageBudget, needs_permit
 from gossamer.frontier.queues.host import ROBOTS_LIFETIME, Host
 from gossamer.frontier.queues.new_hosts import NewHosts
 from gossamer.frontier.queues.scores import LAST, goes_last, score_of
+from gossamer.frontier.recrawl import versions
 from gossamer.frontier.site import Site
 from gossamer.frontier.stored import StoredSite
+from gossamer.model.captures import Change
 from gossamer.model.memory import MemoryBudget
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import Hold, HostState
@@ -330,7 +332,8 @@ class Frontier:
         url.state, url.active, url.due = state, False, None
         url.reason, url.detail = verdict or (None, None)
         url.flags &= ~(Flag.TRANSIENT | Flag.BLAMED if state == State.FETCHED else Flag.TRANSIENT)
-        if self.settings.forever and state in (State.FETCHED, State.FAILED):
+        may_come_back = url.reason == Reason.ROBOTS and url.version
+        if self.settings.forever and (state in (State.FETCHED, State.FAILED) or may_come_back):
             now = self.wall_clock()
             version = url.version or Version(watched=self.settings.revisit_max / 2)
             url.due = now + site.recrawl.interval(version, now - (url.modified or now))
@@ -361,6 +364,8 @@ class Frontier:
         site = host.site
         if verdict := self.url_filter.check_before_fetch(host, url):
             state = State.FAILED if verdict.reason == Reason.CRASH else State.REFUSED
+            if verdict.reason == Reason.ROBOTS:
+                self._withdraw(site, url)
             self.set_state(site, url, state, verdict)
             return False
         if url.state != State.WAITING and needs_permit(url) and self.budget.is_fully_booked(site):
@@ -371,6 +376,13 @@ class Frontier:
         return (
             not site.rules.judge or url.state != State.WAITING or self._is_worth_fetching(host, url)
         )
+
+    def _withdraw(self, site: Site, url: Url) -> None:
+        """Takes away a stored page that robots.txt has come to forbid."""
+        if url.kind == Kind.PAGE and (before := url.version) and before.fingerprint is not None:
+            url.version = versions.forbidden(before, now := self.wall_clock())
+            change = Change(site.id, url.key, url.url, "gone", now, forbidden=before.body_stamp)
+            self.journal.add_change(change)
 
     def _is_worth_fetching(self, host: Host, url: Url) -> bool:
         choice, rule = host.site.rules.choose(url)

@@ -39,7 +39,7 @@ def sound_captures(
     A revisit is lost with its original. A capture that a prune has removed is only skipped.
     """
     reader = CaptureReader(session.storage, db=session.db)
-    is_lost: dict[tuple[int, int, float | None], bool] = {}  # for each capture that was skipped
+    is_lost: dict[tuple[int, int, int | None], bool] = {}  # for each capture that was skipped
     for stored in _rows_by_id(session, (row[0] for row in rows_of(ids))):
         capture = stored.capture
         lost = is_lost.get((capture.site, capture.key, capture.original))
@@ -49,7 +49,7 @@ def sound_captures(
                 request = reader.request(found.stored) if with_request else b""
             except (DamagedRecord, CapturePruned) as error:
                 lost = isinstance(error, DamagedRecord)
-                is_lost[capture.site, capture.key, capture.time] = lost
+                is_lost[capture.site, capture.key, capture.stamp] = lost
             else:
                 yield found._replace(member=request + found.member)
         if lost:
@@ -100,7 +100,7 @@ def write_warc(session: Session, ids: Relation, out: IO[bytes], name: str) -> It
     first = warcinfo(name, settings.agent, settings.ever_ignored)
     out.writelines(first.blocks())
     offset = first.size
-    statuses: dict[tuple[int, int, float], int] = {}  # of the few originals that are not a 200
+    statuses: dict[tuple[int, int, int], int] = {}  # of the few originals that are not a 200
     for found in sound_captures(session, ids, with_request=True):
         stored, members, record = found.stored, found.member, found.record
         capture, length = stored.capture, stored.capture.length
@@ -111,7 +111,7 @@ def write_warc(session: Session, ids: Relation, out: IO[bytes], name: str) -> It
             status = statuses.get((capture.site, capture.key, capture.original), 200)
             capture = capture._replace(status=status)
         elif 200 < capture.status < 300:
-            statuses[capture.site, capture.key, capture.time] = capture.status
+            statuses[capture.site, capture.key, capture.stamp] = capture.status
         offset += out.write(request)
         yield index_line(
             capture._replace(length=len(member)), name, offset, _request_with_a_body(found)

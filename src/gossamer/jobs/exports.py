@@ -238,7 +238,7 @@ def _captures(
     # A revisit is of no use without its original.
     with_originals: Relation = session.select(
         f"{ids} UNION SELECT body.id FROM _captures c JOIN _captures body"
-        f" ON (body.site, body.key, body.time) = (c.site, c.key, c.original) WHERE c.id IN ({ids}) ORDER BY 1"
+        f" ON (body.site, body.key, body.stamp) = (c.site, c.key, c.original) WHERE c.id IN ({ids}) ORDER BY 1"
     )
     if draft and kind == "wacz":
         # A page is listed at the time of the capture that holds its body.

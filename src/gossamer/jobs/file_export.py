@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gossamer.fetch.codings import decode
-from gossamer.frontier.recrawl.versions import GONE_STATUSES
 from gossamer.jobs.bundles import sound_captures
 from gossamer.jobs.file_names import UniquePaths, original_path
 from gossamer.jobs.session import Relation, Session
 from gossamer.log import logger
+from gossamer.model.captures import Effect
 from gossamer.model.urls import Kind
 from gossamer.table.history.reader import SoundCapture
 from gossamer.web.media import sniff
@@ -17,11 +17,10 @@ _LARGEST_DECODED = 1 << 30
 # For each page or asset that is not gone: its latest good capture, and the one that has the body.
 _LATEST_FILES = f"""
     SELECT c.id AS latest, body.id AS capture FROM _captures c
-    JOIN _captures body ON (body.site, body.key, body.time) = (c.site, c.key, coalesce(c.original, c.time))
-    WHERE body.status BETWEEN 200 AND 299 AND c.id IN (
+    JOIN _captures body ON (body.site, body.key, body.stamp) = (c.site, c.key, coalesce(c.original, c.stamp))
+    WHERE c.effect = {Effect.PAGE} AND c.key NOT IN (SELECT key FROM _latest WHERE is_forbidden) AND c.id IN (
         SELECT max(id) FROM _captures WHERE kind IN ({Kind.PAGE}, {Kind.ASSET})
-            AND (status BETWEEN 200 AND 299 AND status <> 206 AND truncated IS NULL
-                OR original IS NOT NULL OR status IN {GONE_STATUSES}) AND {{}}
+            AND effect <> {Effect.NONE} AND status <> 206 AND {{}}
         GROUP BY key)"""
 LATEST_FILES = _LATEST_FILES.format("true")
 # A response whose rendering failed does not replace the rendered page before it.

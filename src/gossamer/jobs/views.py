@@ -4,9 +4,9 @@
 output, and `_unread` has the captures whose text could not be read from the archive.
 """
 
-from gossamer.frontier.recrawl.versions import GONE_STATUSES
 from gossamer.jobs.duplicates import DUPLICATES
 from gossamer.jobs.site_template import REPEATED_BLOCKS, without_repeats
+from gossamer.model.captures import Effect
 from gossamer.model.urls import Kind
 from gossamer.table.db.conditions import IS_PAGE, WAITING
 from gossamer.table.tasks import UNREAD
@@ -32,20 +32,20 @@ REPLACEABLE = {
 }
 
 VIEWS = {
+    # Each page's last capture that says what became of it, and whether robots.txt has since forbidden it.
+    "_latest": f"""
+        SELECT id, key, (key, coalesce(original, stamp)) IN (SELECT (key, forbidden) FROM _forbidden) AS is_forbidden
+        FROM _captures WHERE id IN (SELECT max(id) FROM _captures
+            WHERE {IS_PAGE} AND unrendered = 0 AND effect <> {Effect.NONE} GROUP BY site, key)""",
     # For each URL that still holds a page: its latest capture, and the one that has the body.
     "_current": f"""
-        WITH latest AS (
-            SELECT max(id) AS id FROM _captures
-            WHERE {IS_PAGE} AND unrendered = 0 AND (status BETWEEN 200 AND 299 AND truncated IS NULL
-                OR original IS NOT NULL OR status IN {GONE_STATUSES})
-            GROUP BY site, key)
         SELECT c.id, body.id AS capture, c.url, s.name AS site, c.key, body.status, c.time, body.mime,
             body.dom > 0 AS rendered,
             {LATEST_SIGNALS} AS signals
-        FROM latest JOIN _captures c USING (id)
-        JOIN _captures body ON (body.site, body.key, body.time) = (c.site, c.key, coalesce(c.original, c.time))
+        FROM _latest JOIN _captures c USING (id)
+        JOIN _captures body ON (body.site, body.key, body.stamp) = (c.site, c.key, coalesce(c.original, c.stamp))
         JOIN _sites s ON s.id = c.site
-        WHERE body.status BETWEEN 200 AND 299""",
+        WHERE c.effect = {Effect.PAGE} AND NOT is_forbidden""",
     "_duplicates": DUPLICATES,
     "_repeated_blocks": REPEATED_BLOCKS,
     "pages": f"""

@@ -1,6 +1,20 @@
 """The record of one fetch, and an entry of the change feed."""
 
+from enum import IntEnum
 from typing import NamedTuple
+
+
+def stamp_of(time: float) -> int:
+    """A time in microseconds, as in a WARC record. It tells the captures of one URL apart."""
+    return round(time * 1e6)
+
+
+class Effect(IntEnum):
+    """What a response does to the page that is stored for its URL."""
+
+    NONE = 0  # a passing error, a cut body or a bot check leaves it as it is
+    PAGE = 1  # it holds a page, or confirms the stored one
+    GONE = 2
 
 
 class Change(NamedTuple):
@@ -11,6 +25,8 @@ class Change(NamedTuple):
     url: str
     change: str  # new, changed or gone
     time: float
+    # If robots.txt has taken the page away, no capture says so. Then this is the stamp of its body.
+    forbidden: int | None = None
 
 
 class Capture(NamedTuple):
@@ -28,11 +44,13 @@ class Capture(NamedTuple):
     signals: int
     truncated: str | None
     location: str | None
-    original: float | None  # for a revisit, the time of the capture that holds the body
+    original: int | None  # for a revisit, the stamp of the capture that holds the body
     segment: int
     start: int
     length: int
     request: int  # the length of the request's record, which comes just before
+    stamp: int
+    effect: int
     dom: int = 0  # the length of the rendered page's record, which comes just after
     unrendered: int = 0  # 1 if its rendering failed, and an earlier rendered version stays current
 

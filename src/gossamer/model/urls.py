@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from gossamer.model.captures import stamp_of
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderChoice
 
@@ -100,6 +101,15 @@ class Version(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     render_detail: str = ""
     dom_hash: int = 0  # of the rendered page; 0 if the stored page is not rendered
     served_fingerprint: int | None = None  # of the page as served, if `fingerprint` is of a DOM
+
+    @property
+    def body_stamp(self) -> int:
+        """The stamp of the capture that has the body; 0 if there is no page."""
+        return stamp_of(self.stored_at)
+
+    @property
+    def has_had_page(self) -> bool:
+        return self.fingerprint is not None or self.changes > 0
 
     def without_page(self) -> "Version":
         """For a page that the archive has lost. With its validators, the server would answer 304."""

@@ -5,12 +5,12 @@ from collections.abc import Container, Sequence
 from hashlib import sha1
 
 from gossamer.api.repair.referrers import Referrers
-from gossamer.api.repair.sources import Found, microseconds, time_of
+from gossamer.api.repair.sources import Found, time_of
 from gossamer.api.repair.urls import RepairedUrls
 from gossamer.fetch.body import Body
 from gossamer.fetch.response import Response
 from gossamer.frontier.recrawl.versions import keeps_rendered_page
-from gossamer.model.captures import Capture
+from gossamer.model.captures import Capture, Effect, stamp_of
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderChoice, Rendering, RenderSummary
 from gossamer.model.urls import Kind, Link, Url
@@ -29,6 +29,7 @@ from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.web.urls.sites import site_id
 from gossamer.worker.steps.content import ContentReader, ParseResult
+from gossamer.worker.steps.effects import effect_of
 
 
 class Intake:
@@ -44,7 +45,7 @@ class Intake:
         self._urls = RepairedUrls(db, repair)
         self._reader = ContentReader(token, with_assets=settings.assets)
         self._referrers = Referrers({key_of(found.url) for found in records}, token)
-        self._stored_robots = {(key, microseconds(t)) for key, t in repairs.robots_captures(db)}
+        self._stored_robots = set(repairs.robots_captures(db))
         self._taken: defaultdict[tuple[int, int], list[Capture]] = defaultdict(list)
         self.superseded = 0  # records that are left out, as their URLs have later captures
         self._robots_redirects: dict[str, str] = {}  # from a target to the site that led there
@@ -52,13 +53,13 @@ class Intake:
     def take_all(self) -> None:
         for found in self._records:
             key, site_name = found.key(), found.subresource_of or self._sites.site_of_url(found.url)
-            if (key, microseconds(found.time)) not in self._stored_robots:
+            if (key, stamp_of(found.time)) not in self._stored_robots:
                 self._take(found, self._robots_redirects.get(found.url, site_name), key)
 
     def _take(self, found: Found, site_name: str, key: int) -> None:
-        site, time = site_id(site_name), microseconds(found.time)
+        site, stamp = site_id(site_name), stamp_of(found.time)
         stored, taken = repairs.all_captures(self._db, site, key), self._taken[site, key]
-        if any(microseconds(c.time) == time for c in [*(row[2] for row in stored), *taken[-1:]]):
+        if any(c.stamp == stamp for c in [*(row[2] for row in stored), *taken[-1:]]):
             return
         sound = [c for n, at, c in stored if n not in self._lost and self._present.has(at)] + taken
         # A URL's later capture must have the higher id, so an older record cannot be added.
@@ -132,6 +133,12 @@ class Intake:
         if choice == RenderChoice.FAILED and version:
             served = version.served_fingerprint if original else content.fingerprint
             unrendered = keeps_rendered_page(version, served)
+        # A revisit is marked as truncated only because it leaves out the body.
+        truncated = None if original else record.fields.get("warc-truncated")
+        response = Response(head, Body(record.body), None, "", found.time, 0.0)
+        effect = effect_of(link, response, content, version, rendering, is_revisit=bool(original))
+        if truncated and head.status < 300:
+            effect = Effect.NONE
         size = original.size if original and head.status != 304 else len(record.body)
         capture = Capture(
             site=site,
@@ -144,14 +151,15 @@ class Intake:
             size=size,
             digest=original.digest if original else sha1(record.body).digest(),
             signals=content.signals,
-            # A revisit is marked as truncated only because it leaves out the body.
-            truncated=None if original else record.fields.get("warc-truncated"),
+            truncated=truncated,
             location=head.location and resolve(found.url.partition("#")[0], head.location),
-            original=original.time if original else None,
+            original=original.stamp if original else None,
             segment=found.source.segment.id,
             start=found.start,
             length=found.length,
             request=found.request,
+            stamp=stamp_of(found.time),
+            effect=int(effect),
             dom=found.dom,
             unrendered=int(unrendered),
         )
@@ -176,8 +184,7 @@ def _choice_in(record: Record) -> RenderChoice | None:
 
 def _original_of(revisit: Record, url: Url | None, sound: list[Capture]) -> Capture | None:
     """A revisit record is of use only if it confirms the body that the table has for its URL."""
-    stored_at = url.version.stored_at if url and url.version else 0.0
-    refers_to = time_of(revisit.fields, "warc-refers-to-date") or 0.0
-    if microseconds(stored_at) != microseconds(refers_to):
+    stamp = url.version.body_stamp if url and url.version else 0
+    if stamp != stamp_of(time_of(revisit.fields, "warc-refers-to-date") or 0.0):
         return None
-    return next((capture for capture in sound if capture.time == stored_at), None)
+    return next((capture for capture in sound if capture.stamp == stamp), None)

@@ -14,10 +14,11 @@ from msgspec.structs import replace
 from gossamer.api.check import Checked, Damage, Repaired, find_damage, report, verify_body
 from gossamer.api.exclusive import exclusive_access
 from gossamer.api.repair.intake import Intake
-from gossamer.api.repair.sources import Found, Source, microseconds
+from gossamer.api.repair.sources import Found, Source
 from gossamer.api.repair.urls import RepairedUrls
 from gossamer.api.rewrite import rewrite_segments_with_holes
 from gossamer.errors import CrawlIsRunning, GossamerError
+from gossamer.model.captures import stamp_of
 from gossamer.model.urls import Kind
 from gossamer.storage import names
 from gossamer.storage.reading import DamagedRecord
@@ -113,9 +114,9 @@ def _holes_of(source: Source) -> Holes:
 
 def _find_again(plan: Repair, damage: Damage, records: Sequence[Found]) -> None:
     """Points each damaged capture to a sound copy of its record, such as one that a prune made."""
-    wanted = {(s.capture.url, microseconds(s.capture.time)): s for s in damage.captures}
+    wanted = {(s.capture.url, s.capture.stamp): s for s in damage.captures}
     for found in records:
-        stored = wanted.get((found.url, microseconds(found.time)))
+        stored = wanted.get((found.url, stamp_of(found.time)))
         if stored and stored.id not in plan.moved and (record := found.read()):
             if stored.capture.dom and not found.read_rendering(record):
                 continue
@@ -137,7 +138,7 @@ def _lost_captures(db: Database, plan: Repair, damage: Damage) -> set[int]:
     lost, present = set(), points_in_time.present(db)
     for site, key in {(stored.capture.site, stored.capture.key) for stored in damage.captures}:
         history = repairs.all_captures(db, site, key)
-        bodies = {(c.time, c.digest) for number, _, c in history if number not in damaged}
+        bodies = {(c.stamp, c.digest) for number, _, c in history if number not in damaged}
         for number, checkpoint, capture in history:
             has_no_body = capture.original and (capture.original, capture.digest) not in bodies
             if number in damaged or has_no_body:
@@ -152,20 +153,20 @@ def _queue_lost_pages(db: Database, plan: Repair, damage: Damage, lost: set[int]
     urls, present, queued = RepairedUrls(db, plan), points_in_time.present(db), 0
     taken_in = defaultdict(list)
     for capture in plan.taken_in:
-        taken_in[capture.site, capture.key].append(capture.time)
+        taken_in[capture.site, capture.key].append(capture.stamp)
     for site, key in {*damage.urls, *((s.capture.site, s.capture.key) for s in damage.captures)}:
         if (url := urls.get(site, key)) is None:
             continue
-        sound, last_lost = list(taken_in[site, key]), 0.0
+        sound, last_lost = list(taken_in[site, key]), 0
         for number, checkpoint, capture in repairs.all_captures(db, site, key):
             if capture.kind == Kind.ROBOTS or not present.has(checkpoint):
                 continue
             if number in lost:
-                last_lost = capture.time
+                last_lost = capture.stamp
             else:
-                sound.append(capture.time)
-        has_its_body = not (url.version and url.is_archived) or url.version.stored_at in sound
-        if not has_its_body or last_lost > max(sound, default=0.0):
+                sound.append(capture.stamp)
+        has_its_body = not (url.version and url.is_archived) or url.version.body_stamp in sound
+        if not has_its_body or last_lost > max(sound, default=0):
             urls.queue(site, url, has_its_body=has_its_body)
             queued += 1
     return queued

@@ -103,11 +103,6 @@ def time_of(fields: dict[str, str], name: str) -> float | None:
     return None
 
 
-def microseconds(time: float) -> int:
-    """A time as exact as a WARC record gives it. The table's times are more exact."""
-    return round(time * 1e6)
-
-
 def _is_request_of(request: WholeRecord, response: WholeRecord) -> bool:
     return (
         request.type == "request"

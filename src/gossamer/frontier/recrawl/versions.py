@@ -4,12 +4,11 @@ from msgspec.structs import replace
 
 from gossamer.fetch.head import Head
 from gossamer.frontier.recrawl import policy
-from gossamer.model.captures import Capture
+from gossamer.model.captures import Capture, Effect
 from gossamer.model.rendering import RenderChoice, RenderSummary
 from gossamer.model.urls import Version
 from gossamer.web.urls.keys import hash64
 
-GONE_STATUSES = (301, 308, 404, 410)
 _LONGEST_VALIDATOR = 200
 _NEVER_FETCHED = Version()
 
@@ -65,16 +64,11 @@ def next_version(
     rendered: RenderSummary | None = None,
 ) -> Version:
     after = replace(before or _NEVER_FETCHED, checked=capture.time)
-    if capture.status in GONE_STATUSES:
-        after = Version(
-            checked=capture.time,
-            checks=after.checks,
-            changes=after.changes,
-            watched=after.watched,
-        )
+    if capture.effect == Effect.GONE:
+        after = _emptied(after)
     elif capture.status == 304 and capture.original:
         after.etag = _validator(head, "etag") or after.etag
-    elif 200 <= capture.status < 300 and not capture.truncated:
+    elif capture.effect == Effect.PAGE:
         after.etag, after.last_modified = (
             _validator(head, "etag"),
             _validator(head, "last-modified"),
@@ -99,6 +93,23 @@ def next_version(
     return after
 
 
+def forbidden(before: Version, now: float) -> Version:
+    """The version of a page that robots.txt has come to forbid."""
+    after = _emptied(replace(before, checked=now))
+    policy.learn(after, now - before.checked, changed=True)
+    return after
+
+
+def _emptied(version: Version) -> Version:
+    """It has no validators, so a page that comes back is sent whole, and is new again."""
+    return Version(
+        checked=version.checked,
+        checks=version.checks,
+        changes=version.changes,
+        watched=version.watched,
+    )
+
+
 def _note_rendering(version: Version, rendered: RenderSummary) -> None:
     version.render_choice, version.render_detail = rendered.choice, rendered.detail
     if version.dom_hash or rendered.choice == RenderChoice.FAILED:
@@ -110,7 +121,7 @@ def note_redirect(
     version: Version, capture: Capture, refreshes_to: str | None, cookies: str
 ) -> None:
     """Keeps where a response redirects, and which request got that answer."""
-    if capture.status != 304:
+    if capture.status != 304 and (capture.effect or capture.location or refreshes_to):
         version.location = capture.location or refreshes_to or ""
         version.request_hash = request_hash(capture.url, cookies, names_only=not capture.location)
 

@@ -128,7 +128,7 @@ def _write_captures(db: Database, checkpoint: int, batch: Batch) -> None:
     )
     reparsing.replace_extracts(db, batch.reextracts.values())
     time_series.add(db, batch.captures)
-    feed.append(db, batch.changes)
+    feed.append(db, checkpoint, batch.changes)
 
 
 def _write_pauses(db: Database, checkpoint: int, hosts: Sequence[tuple[int, HostState]]) -> None:

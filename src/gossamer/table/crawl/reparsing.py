@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from gossamer.frontier.journal import Reextract
+from gossamer.model.captures import stamp_of
 from gossamer.model.counters import Counters
 from gossamer.model.urls import Flag, Url
 from gossamer.table.crawl import loading
@@ -68,14 +69,14 @@ def next_flagged(db: Database, site: int, after: int, limit: int) -> list[Flagge
     sql = f"SELECT key FROM urls WHERE site = ? AND key > ? AND {READY_TO_REPARSE} ORDER BY key LIMIT ?"
     keys = db.column(sql, site, after, limit)
     urls, stored = loading.look_up(db, site, keys), captures.of_urls(db, site, keys)
-    by_time = {(one.capture.key, one.capture.time): one for one in stored}
+    by_stamp = {(one.capture.key, one.capture.stamp): one for one in stored}
 
     def capture_of(url: Url) -> StoredCapture | None:
         if url.version is None:
             return None
-        last = by_time.get((url.key, url.version.checked))
+        last = by_stamp.get((url.key, stamp_of(url.version.checked)))
         if url.is_archived and not (last and last.capture.location):
-            return by_time.get((url.key, url.version.stored_at))
+            return by_stamp.get((url.key, url.version.body_stamp))
         return last
 
     return [FlaggedUrl(url=urls[key], stored=capture_of(urls[key])) for key in keys]

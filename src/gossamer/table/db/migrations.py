@@ -187,6 +187,32 @@ def _forget_proxy(db: Database) -> None:
         db.run("UPDATE meta SET value = ? WHERE name = 'access'", msgspec.msgpack.encode(access))
 
 
+# Adding 2^52 rounds as Python does, which SQLite's round() does not.
+_STAMP_OF = "CAST({} * 1e6 + 4503599627370496.0 - 4503599627370496.0 AS bigint)".format
+# Format 2 did not tell a 403 or a 302 from a bot check, so those pages leave at their next visit.
+_EFFECT_IN_2 = """CASE WHEN original IS NOT NULL OR status BETWEEN 200 AND 299 AND truncated IS NULL THEN 1
+    WHEN status IN (301, 308, 404, 410) THEN 2 ELSE 0 END"""
+_ADD_STAMPS_AND_EFFECTS: Step = (
+    "ALTER TABLE captures RENAME TO captures_in_2",
+    """CREATE TABLE captures (
+        id {int} PRIMARY KEY, site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL,
+        kind {int} NOT NULL, time {real} NOT NULL, status {int} NOT NULL, mime {text} NOT NULL,
+        size {int} NOT NULL, digest {blob} NOT NULL, signals {int} NOT NULL, truncated {text},
+        location {text}, original {int}, segment {int} NOT NULL, start {int} NOT NULL,
+        length {int} NOT NULL, request {int} NOT NULL, checkpoint {int} NOT NULL,
+        dom {int} NOT NULL DEFAULT 0, unrendered {int} NOT NULL DEFAULT 0,
+        stamp {int} NOT NULL, effect {int} NOT NULL)""",
+    f"""INSERT INTO captures SELECT id, site, key, url, kind, time, status, mime, size, digest, signals,
+        truncated, location, {_STAMP_OF("original")}, segment, start, length, request, checkpoint, dom,
+        unrendered, {_STAMP_OF("time")}, {_EFFECT_IN_2} FROM captures_in_2""",
+    "DROP TABLE captures_in_2",
+    "CREATE INDEX captures_by_url ON captures (site, key)",
+    "ALTER TABLE changes ADD COLUMN forbidden {int}",
+    "ALTER TABLE changes ADD COLUMN checkpoint {int}",
+    "CREATE INDEX changes_forbidden ON changes (id) WHERE forbidden IS NOT NULL",
+)
+
+
 def _renew_history_triggers(db: Database) -> None:
     """The triggers name each column, so this comes after all changes to columns."""
     if row_history.is_kept(db):
@@ -195,7 +221,12 @@ def _renew_history_triggers(db: Database) -> None:
         row_history.create_triggers(db)
 
 
-_TO_FORMAT_3: Step = (_add_tdmrep_to_hosts, _forget_proxy, _renew_history_triggers)
+_TO_FORMAT_3: Step = (
+    _add_tdmrep_to_hosts,
+    _forget_proxy,
+    *_ADD_STAMPS_AND_EFFECTS,
+    _renew_history_triggers,
+)
 
 # STEPS[n] upgrades format n to format n + 1. An empty database gets the present layout directly.
 STEPS: Sequence[Step] = ((), _TO_FORMAT_2, _TO_FORMAT_3)

@@ -118,9 +118,10 @@ _LAYOUT = (
         id {int} PRIMARY KEY, site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL,
         kind {int} NOT NULL, time {real} NOT NULL, status {int} NOT NULL, mime {text} NOT NULL,
         size {int} NOT NULL, digest {blob} NOT NULL, signals {int} NOT NULL, truncated {text},
-        location {text}, original {real}, segment {int} NOT NULL, start {int} NOT NULL,
+        location {text}, original {int}, segment {int} NOT NULL, start {int} NOT NULL,
         length {int} NOT NULL, request {int} NOT NULL, checkpoint {int} NOT NULL,
-        dom {int} NOT NULL DEFAULT 0, unrendered {int} NOT NULL DEFAULT 0)""",
+        dom {int} NOT NULL DEFAULT 0, unrendered {int} NOT NULL DEFAULT 0,
+        stamp {int} NOT NULL, effect {int} NOT NULL)""",
     "CREATE INDEX captures_by_url ON captures (site, key)",
     """CREATE TABLE extracts (
         name {text} NOT NULL, capture {int} NOT NULL, data {blob} NOT NULL,
@@ -140,7 +141,8 @@ _LAYOUT = (
     "CREATE INDEX ip_locks_by_lease ON ip_locks (lease)",
     """CREATE TABLE changes (
         id {int} PRIMARY KEY, site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL,
-        change {text} NOT NULL, time {real} NOT NULL)""",
+        change {text} NOT NULL, time {real} NOT NULL, forbidden {int}, checkpoint {int})""",
+    "CREATE INDEX changes_forbidden ON changes (id) WHERE forbidden IS NOT NULL",
     """CREATE TABLE snapshots (
         name {text} PRIMARY KEY, checkpoint {int} NOT NULL, time {real} NOT NULL,
         last_change {int} NOT NULL, state {blob} NOT NULL)""",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gossamer.model.captures import Capture
+from gossamer.model.captures import Capture, Effect
 from gossamer.model.urls import Kind
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.request_bodies import StoredRequest
@@ -18,10 +18,7 @@ _SELECT = (
     f" (SELECT name FROM segments WHERE id = segment), {CAPTURE} FROM captures"
 )
 # Selects the captures whose own record holds a page's whole body.
-HOLDS_A_PAGE = (
-    f"{IS_PAGE} AND status BETWEEN 200 AND 299 AND truncated IS NULL AND original IS NULL"
-    " AND unrendered = 0"
-)
+HOLDS_A_PAGE = f"{IS_PAGE} AND effect = {Effect.PAGE} AND original IS NULL AND unrendered = 0"
 
 
 class StoredCapture(NamedTuple):
@@ -81,7 +78,7 @@ def with_body(db: Database, stored: StoredCapture) -> StoredCapture:
     """The capture itself or, for a revisit, its original."""
     if not (capture := stored.capture).original:
         return stored
-    sql = f"{_SELECT} WHERE site = ? AND key = ? AND time = ?"
+    sql = f"{_SELECT} WHERE site = ? AND key = ? AND stamp = ?"
     if not (rows := db.of_site(capture.site, sql, capture.site, capture.key, capture.original)):
         raise DamagedRecord("the original of this revisit is missing")
     return _stored(rows[0])

@@ -1,11 +1,12 @@
 """Reads each page's captures as they stand at two points in time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
 
+from gossamer.model.captures import Effect
 from gossamer.table.db import meta
 from gossamer.table.db.conditions import IS_PAGE
 from gossamer.table.db.database import Database, Row
@@ -28,7 +29,9 @@ class Answer(NamedTuple):
     id: int
     status: int
     time: float
-    original: float | None
+    stamp: int
+    effect: int
+    original: int | None
     location: str | None
     unrendered: int
     truncated: str | None
@@ -67,11 +70,32 @@ def has_pages(db: Database, moment: PointInTime) -> bool:
 def pages_that_differ(
     db: Database, before: PointInTime, after: PointInTime
 ) -> Iterator[PageAnswers]:
+    forbidden = {-2: forbidden_bodies(db, before), -1: forbidden_bodies(db, after)}
     for (_, key), group in groupby(_rows(db, before, after), key=lambda row: row[:2]):
         rows = list(group)
-        old, new = ([Answer(*row[2:-3]) for row in rows if row[at]] for at in (-2, -1))
+        old, new = (
+            with_refusals([Answer(*row[2:-3]) for row in rows if row[at]], key, forbidden[at])
+            for at in (-2, -1)
+        )
         if old != new:
             yield PageAnswers(key, rows[-1][-3], old, new)
+
+
+def forbidden_bodies(db: Database, moment: PointInTime) -> dict[tuple[int, int], float]:
+    """When robots.txt took each page away, by its key and the stamp of its body."""
+    rows = db.everywhere(f"SELECT key, forbidden, time FROM changes WHERE {moment.forbidden}")
+    return {(key, stamp): time for key, stamp, time in rows}
+
+
+def with_refusals(
+    answers: list[Answer], key: int, forbidden: Mapping[tuple[int, int], float]
+) -> list[Answer]:
+    """Ends a URL's answers with its refusal by robots.txt, if that is the last that became of it."""
+    decisive = [a for a in answers if a.effect != Effect.NONE and not a.unrendered]
+    for last in decisive[-1:]:
+        if time := forbidden.get((key, last.original or last.stamp)):
+            return [*answers, last._replace(time=time, effect=Effect.GONE, original=None)]
+    return answers
 
 
 def _rows(db: Database, *moments: PointInTime) -> Iterator[Row]:

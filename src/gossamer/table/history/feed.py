@@ -21,10 +21,10 @@ class PageChange(msgspec.Struct, frozen=True):
     cursor: str
 
 
-def append(db: Database, changes: Sequence[Change]) -> None:
+def append(db: Database, checkpoint: int, changes: Sequence[Change]) -> None:
     numbered = zip(db.new_ids("last_change", len(changes)), changes, strict=True)
-    rows = [(number, *change) for number, change in numbered]
-    db.insert("changes (id, site, key, url, change, time)", rows)
+    rows = [(number, *change, checkpoint) for number, change in numbered]
+    db.insert("changes (id, site, key, url, change, time, forbidden, checkpoint)", rows)
 
 
 def last(db: Database) -> int:

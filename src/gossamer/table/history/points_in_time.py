@@ -18,6 +18,7 @@ class PointInTime(msgspec.Struct, frozen=True):
     last_capture: int = _NO_END
     time: float | None = None
     is_snapshot: bool = False
+    last_change: int = _NO_END
 
     def has(self, checkpoint: int) -> bool:
         return checkpoint <= self.checkpoint and not any(a < checkpoint < b for a, b in self.undone)
@@ -25,8 +26,16 @@ class PointInTime(msgspec.Struct, frozen=True):
     @property
     def captures(self) -> str:
         """The SQL condition for the captures that are visible at this point."""
+        return self._visible(self.last_capture)
+
+    @property
+    def forbidden(self) -> str:
+        """The SQL condition for the entries of the feed by which robots.txt has taken a page away."""
+        return f"forbidden IS NOT NULL AND {self._visible(self.last_change)}"
+
+    def _visible(self, last_id: int) -> str:
         # The sum keeps the database from choosing the index on ids for this.
-        conditions = [f"checkpoint <= {self.checkpoint}", f"id + 0 <= {self.last_capture}"]
+        conditions = [f"checkpoint <= {self.checkpoint}", f"id + 0 <= {last_id}"]
         conditions += [
             f"NOT (checkpoint > {after} AND checkpoint < {before})" for after, before in self.undone
         ]
@@ -52,7 +61,9 @@ def present(db: Database) -> PointInTime:
 
 def fixed(db: Database, moment: PointInTime) -> PointInTime:
     """The same point, with captures that no longer change while it is read."""
-    return msgspec.structs.replace(moment, last_capture=db.last("last_capture"))
+    return msgspec.structs.replace(
+        moment, last_capture=db.last("last_capture"), last_change=db.last("last_change")
+    )
 
 
 def recount_captures(db: Database) -> None:

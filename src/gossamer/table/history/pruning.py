@@ -6,7 +6,7 @@ from enum import IntEnum
 from itertools import groupby
 from typing import NamedTuple
 
-from gossamer.frontier.recrawl.versions import GONE_STATUSES
+from gossamer.model.captures import Effect
 from gossamer.storage.segments import segment_ids
 from gossamer.table.cluster import leases
 from gossamer.table.db.database import Database
@@ -32,9 +32,9 @@ class Entry(NamedTuple):
     id: int
     checkpoint: int
     time: float
-    status: int
-    truncated: str | None
-    original: float | None
+    stamp: int
+    effect: int
+    original: int | None
     unrendered: int
     segment: int
     size: int
@@ -42,10 +42,7 @@ class Entry(NamedTuple):
     @property
     def is_decisive(self) -> bool:
         """Whether it shows the page's content or that it is gone, unlike a transient error."""
-        if self.unrendered:
-            return False
-        is_whole = 200 <= self.status < 300 and not self.truncated
-        return is_whole or bool(self.original) or self.status in GONE_STATUSES
+        return self.effect != Effect.NONE and not self.unrendered
 
 
 def needed(
@@ -62,17 +59,13 @@ def needed(
         keep.update(seen[-1:], [entry for entry in seen if entry.is_decisive][-1:])
     current = [entry for entry in history if now.has(entry.checkpoint)]
     if versions:
-        bodies = [
-            entry.id
-            for entry in current
-            if not (entry.original or entry.unrendered) and entry.status < 500
-        ]
+        bodies = [entry.id for entry in current if entry.is_decisive and not entry.original]
         keep.update(entry for entry in current if bodies and entry.id >= bodies[-versions:][0])
     if since is not None:
         keep.update(entry for entry in current if entry.time >= since)
         keep.update([entry for entry in current if entry.time < since and entry.is_decisive][-1:])
     originals = {entry.original for entry in keep}
-    return {entry.id for entry in history if entry in keep or entry.time in originals}
+    return {entry.id for entry in history if entry in keep or entry.stamp in originals}
 
 
 def plan(db: Database, versions: int | None, since: float | None) -> dict[int, dict[int, int]]:
@@ -91,14 +84,14 @@ def plan(db: Database, versions: int | None, since: float | None) -> dict[int, d
         ]
         originals = {entry.original for entry in set(history).difference(unneeded)}
         for entry in unneeded:
-            if entry.time not in originals:
+            if entry.stamp not in originals:
                 to_delete[entry.segment][entry.id] = entry.size
     return to_delete
 
 
 def _entries(db: Database, last_capture: int) -> Iterator[Entry]:
     sql = (
-        "SELECT site, key, id, checkpoint, time, status, truncated, original, unrendered, segment,"
+        "SELECT site, key, id, checkpoint, time, stamp, effect, original, unrendered, segment,"
         " request + length + dom FROM captures WHERE (site, key, id) > (?, ?, ?) AND id + 0 <= ? ORDER BY site, key, id LIMIT 5000"
     )
     for shard in db.shards():

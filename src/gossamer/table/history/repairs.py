@@ -70,10 +70,10 @@ def _urls_without_their_page(db: Database) -> Iterator[tuple[int, int, str]]:
             )
             if not rows:
                 return
-            sql = "SELECT site, key, time FROM captures WHERE (site, key) > (?, ?) AND (site, key) <= (?, ?)"
+            sql = "SELECT site, key, stamp FROM captures WHERE (site, key) > (?, ?) AND (site, key) <= (?, ?)"
             stored = set(db.rows(sql, *after, *rows[-1][:2]))
         for site, key, url, version in rows:
-            if (time := decode_version(version).stored_at) and (site, key, time) not in stored:
+            if (stamp := decode_version(version).body_stamp) and (site, key, stamp) not in stored:
                 yield site, key, url
         after = rows[-1][:2]
 
@@ -84,9 +84,9 @@ def all_captures(db: Database, site: int, key: int) -> list[tuple[int, int, Capt
     return [(row[0], row[1], Capture(*row[2:])) for row in db.of_site(site, sql, site, key)]
 
 
-def robots_captures(db: Database) -> list[tuple[int, float]]:
-    """Their keys and times. After a redirect, one is stored under another site than its URL's."""
-    return db.everywhere(f"SELECT key, time FROM captures WHERE kind = {Kind.ROBOTS}")
+def robots_captures(db: Database) -> list[tuple[int, int]]:
+    """Their keys and stamps. After a redirect, one is stored under another site than its URL's."""
+    return db.everywhere(f"SELECT key, stamp FROM captures WHERE kind = {Kind.ROBOTS}")
 
 
 def seed_flags(db: Database, site: int, key: int) -> int | None:
@@ -166,7 +166,7 @@ def _take_in(db: Database, checkpoint: int, repair: Repair, sites: set[int]) -> 
     rows = [(number, *capture, checkpoint) for number, capture in numbered]
     db.insert(f"captures (id, {CAPTURE}, checkpoint)", rows)
     time_series.add(db, captures)
-    feed.append(db, [change for change in repair.changes if change.site in sites])
+    feed.append(db, checkpoint, [change for change in repair.changes if change.site in sites])
     known = {row[0] for row in db.among("SELECT id FROM sites WHERE id IN", list(sites))}
     new = [
         (site, name, sort_name(name), checkpoint, 0, checkpoint)

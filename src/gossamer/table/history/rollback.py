@@ -28,7 +28,7 @@ def roll_back(db: Database, name: str) -> Snapshot:
             meta.put(db, "unfinished_rollback", name)
             meta.put(db, "rollback_undo", undo.name)
         with checkpoint_everywhere(db) as checkpoint:
-            _add_changes(db, target)
+            _add_changes(db, checkpoint, target)
             for shard in db.shards():
                 _restore_rows(shard, target, checkpoint)
                 _keep_pauses(shard, undo)
@@ -80,7 +80,7 @@ def _keep_pauses(db: Database, undo: Snapshot) -> None:
         db.run("UPDATE hosts SET not_before = ? WHERE site = ? AND origin = ?", *row)
 
 
-def _add_changes(db: Database, target: Snapshot) -> None:
+def _add_changes(db: Database, checkpoint: int, target: Snapshot) -> None:
     """Adds the changes that take a reader of the feed to the restored state."""
     sql = "SELECT max(url), site, key FROM changes WHERE id > ? GROUP BY site, key"
     urls: dict[int, dict[int, str]] = defaultdict(dict)
@@ -99,7 +99,7 @@ def _add_changes(db: Database, target: Snapshot) -> None:
             ]
     for shard, own in changes.items():
         if own:
-            feed.append(shard, own)
+            feed.append(shard, checkpoint, own)
 
 
 def _versions(db: Database, source: str, site: int, keys: list[int]) -> dict[int, Version]:

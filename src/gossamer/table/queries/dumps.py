@@ -26,8 +26,9 @@ Batches = Iterator[Sequence[Row]]
 COLUMNS = {
     "captures": "id:int64 site:int64 key:int64 url:string kind:int8 time:double status:int32"
     " mime:string size:int64 digest:binary signals:int32 truncated:string location:string"
-    " original:double start:int64 length:int64 checkpoint:int64 dom:int64 unrendered:int8"
-    " store:string file:string",
+    " original:int64 start:int64 length:int64 checkpoint:int64 dom:int64 unrendered:int8"
+    " stamp:int64 effect:int8 store:string file:string",
+    "forbidden": "id:int64 key:int64 forbidden:int64",
     "hosts": "site:int64 number:int64 origin:string reason:string detail:string",
     "urls": "site:int64 key:int64 host:int64 path:string kind:int8 state:int8 reason:string"
     " detail:string status:int32 depth:int32 attempts:int32 score:double due:double",
@@ -64,6 +65,8 @@ def dump(db: Database, name: str, moment: PointInTime) -> Batches:
         of_segment = "(SELECT {} FROM segments WHERE segments.id = t.segment)".format
         columns = columns.replace("store, file", f"{of_segment('store')}, {of_segment('name')}")
         yield from _with_host_wishes(db, moment, _scan(db, name, columns, 1, moment.captures))
+    elif name == "forbidden":
+        yield from _scan(db, "changes", columns, 1, moment.forbidden)
     elif name == "redirects":
         for rows in _scan(
             db, "captures", "id, key, location", 1, f"location IS NOT NULL AND {moment.captures}"

@@ -8,6 +8,7 @@ import msgspec
 
 from gossamer.errors import Unavailable
 from gossamer.frontier.queues import scores
+from gossamer.model.captures import Effect
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderChoice
 from gossamer.model.sites import Hold, HostState
@@ -148,11 +149,9 @@ def _known(db: Database, name: str, url: Url) -> Why:
     _add_score(db, name, url, answer)
     if url.due and url.state != State.WAITING and meta.settings(db).forever:
         answer.next_visit = format_time(url.due)
-    if (
-        url.state == State.FAILED
-        and url.status in (404, 410)
-        and any(c.capture.status < 300 for c in found)
-    ):
+    effects = [stored.capture.effect for stored in found]
+    is_denied = url.state == State.FAILED and (url.status or 0) >= 400
+    if is_denied and effects[-1:] == [Effect.GONE] and Effect.PAGE in effects:
         answer.reason, answer.detail = (
             "gone",
             f"it was fetched before, and now answers with HTTP {url.status}",

@@ -70,7 +70,7 @@ class Session:
             self._in_flight -= 1
             if not self._in_flight:
                 self._is_idle.set()
-        if self._monitor.has_doubt(answer):
+        if self._monitor.has_doubt(answer) or _may_be_lost_to_guests(url, answer):
             async with self._alone(host):
                 return await self._settle(host, url, fetched, answer, logins)
         if self._monitor.vouches(answer):
@@ -161,7 +161,10 @@ class Session:
     ) -> Fetched:
         """No page so far differs for guests, so only a new login can explain a denial."""
         monitor = self._monitor
-        if not monitor.turns_away(answer) or answer.is_named_login:
+        is_denied = monitor.turns_away(answer) or (
+            not self._form and _may_be_lost_to_guests(url, answer)
+        )
+        if not is_denied or answer.is_named_login:
             return self._kept(url, fetched, answer, is_confirmed=False)
         self._unexplained += 1
         # Logins that change nothing get rarer: they follow the 1st, 2nd, 4th, 8th... denial.
@@ -178,7 +181,9 @@ class Session:
                 raise self._lose(_NOT_RENEWED)
             monitor.note_answer(parent, is_confirmed=False)
         may_be_forbidden = monitor.has_seen_pages or not host.site.counters.pages
-        if answer.status in DENIALS and (may_be_forbidden or url.status == answer.status):
+        is_plausible = may_be_forbidden or url.status == answer.status
+        # A denial would take a stored page away, so for that the session must be known to be alive.
+        if answer.status in DENIALS and is_plausible and not url.is_archived:
             return fetched
         raise FetchError(Reason.LOGIN, f"{_ASKS_FOR_LOGIN}; the session may be over", retry=True)
 
@@ -288,3 +293,8 @@ class Session:
         self._lost = detail
         log.warn(f"gossamer: {self._client.host.origin}: {detail}")
         return SessionLost(detail)
+
+
+def _may_be_lost_to_guests(url: Url, answer: Answer) -> bool:
+    """Whether a stored page now has a temporary redirect, which is how many sites send guests away."""
+    return url.is_archived and answer.status in (302, 303, 307)

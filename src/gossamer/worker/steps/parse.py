@@ -17,6 +17,7 @@ from gossamer.fetch.response import Response
 from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.recrawl.versions import is_revisit, keeps_rendered_page
 from gossamer.frontier.site import Site
+from gossamer.model.captures import Effect, stamp_of
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderChoice, Rendering, RenderSummary
 from gossamer.model.urls import Kind, Link, Version
@@ -35,6 +36,7 @@ from gossamer.worker.steps.content import (
     ParseResult,
     TooLargeForTheLoop,
 )
+from gossamer.worker.steps.effects import effect_of
 from gossamer.worker.steps.fetch import Fetched
 from gossamer.worker.steps.redact import (
     redact_hook_results,
@@ -51,7 +53,8 @@ class Parsed(msgspec.Struct, gc=False):
     found: ParseResult
     digest: bytes
     records: RecordPair
-    original: float | None  # for a revisit, the time of the capture that holds the body
+    original: int | None  # as in Capture
+    effect: Effect
     rendered: RenderSummary | None = None  # None in a crawl that does not render
     unrendered: bool = False  # as in Capture
 
@@ -156,13 +159,16 @@ class Parser:
                 detail = fetched.render_detail
                 rendered = RenderSummary(choice, detail, dom_hash, found.served_fingerprint)
             whole_digest = None if response.truncation else digest
-            if before and is_revisit(before, response.head.status, whole_digest, dom_hash):
+            is_same = is_revisit(before, response.head.status, whole_digest, dom_hash)
+            effect = effect_of(link, response, found, before, rendering, is_revisit=is_same)
+            unrendered = unrendered and effect == Effect.PAGE
+            if before and is_same and effect == Effect.PAGE:
                 original, digest, dom = (
                     Original(before.stored_at, before.digest),
                     before.digest,
                     None,
                 )
-            elif self._hooks.reads_pages and not unrendered:
+            elif self._hooks.reads_pages and effect == Effect.PAGE and not unrendered:
                 self._run_hooks(site, link, response, rendering, found)
         finally:
             self._crash_marker.mark_page(slot)
@@ -180,7 +186,8 @@ class Parser:
                 dom,
                 spans,
             ),
-            original=original.time if original else None,
+            original=stamp_of(original.time) if original else None,
+            effect=effect,
             rendered=rendered,
             unrendered=unrendered,
         )

@@ -4,7 +4,7 @@ from collections import Counter
 
 from gossamer.frontier.journal import Journal
 from gossamer.frontier.site import Site
-from gossamer.model.captures import Capture
+from gossamer.model.captures import Capture, stamp_of
 from gossamer.model.urls import Kind, Link
 from gossamer.storage.request_bodies import StoredRequest
 from gossamer.storage.segments import SegmentWriter
@@ -48,6 +48,8 @@ class Recorder:
             start=start,
             length=length,
             request=len(parsed.records.request),
+            stamp=stamp_of(response.time),
+            effect=int(parsed.effect),
             dom=dom.size if dom else 0,
             unrendered=1 if parsed.unrendered else 0,
         )

@@ -23,6 +23,7 @@ _RETRIED_STATUSES = frozenset((408, 425, 429, 500, 502, 503, 504, *range(520, 52
 _UNAVAILABLE_STATUSES = frozenset((429, 502, 503, 504, *range(520, 525)))
 _PAUSES_BEFORE_WARNING, _MOST_WARNINGS = 4, 5
 _LONGEST_WAIT_FOR_GUESS = 30.0
+_BOT_CHECK = Verdict(Reason.HTTP, "a bot check was sent in place of the page")
 _HOST_FAILURES = (Reason.CONNECTION, Reason.TIMEOUT, Reason.TLS, Reason.PROXY)
 
 
@@ -41,13 +42,15 @@ class Results:
         self._update_version(url, parsed, capture)
         if (
             url.flags & (Flag.REPARSE | Flag.PASSED_OVER) == Flag.REPARSE
-            and (capture.location or capture.is_success)
+            and (capture.location or (capture.is_success and capture.effect))
             and not (capture.original or capture.unrendered)
         ):
             url.flags &= ~Flag.REPARSE  # the new response takes the place of the stored one
         failure = None if capture.is_success else _passing_failure(url, response)
         if failure:
             self._handle_failure(host, url, failure)
+        elif capture.is_success and not (capture.effect or capture.truncated):
+            retries.retry_or_fail(frontier, host, url, _BOT_CHECK, retry=False, transient=True)
         elif capture.is_success:
             self._handle_success(host, url, parsed)
         else:
