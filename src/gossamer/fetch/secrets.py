@@ -198,6 +198,11 @@ class Secrets:
         return _decoded(_PLACEHOLDER.sub(secret_for, _encoded(text))) if self.has_any else text
 
 
+def unnumbered(text: str) -> str:
+    """Makes all placeholders alike, so that a new session's secrets are no change of a page."""
+    return _decoded(_PLACEHOLDER.sub(b"redacted", _encoded(text)))
+
+
 def _samples_of(text: bytes) -> set[bytes]:
     """Wherever the text stands, one of these is at a multiple of the stride."""
     return {text[at : at + _SAMPLE] for at in range(_STRIDE)}

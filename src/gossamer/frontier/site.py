@@ -12,6 +12,7 @@ from gossamer.frontier.partition import HeldPartition
 from gossamer.frontier.queues.reparse_cursor import ReparseCursor
 from gossamer.frontier.queues.site_hosts import SiteHosts
 from gossamer.frontier.queues.site_urls import SiteUrls
+from gossamer.frontier.recrawl.noise import SiteNoise
 from gossamer.frontier.recrawl.policy import RecrawlPolicy
 from gossamer.frontier.site_stats import SiteStats
 from gossamer.frontier.stored import SavedState, StoredSite
@@ -105,6 +106,7 @@ class Site:
         self.recrawl = RecrawlPolicy(
             settings.revisit_min, settings.revisit_max, saved.revisit_price
         )
+        self.noise = SiteNoise(saved.noise)
         self.stats = SiteStats(saved, self.counters, now)
         released_at = None if stored.idle_for is None else now - stored.idle_for
         self.hosts = SiteHosts(self, released_at, stored.last_host_number, renders=settings.renders)
@@ -140,6 +142,7 @@ class Site:
             rules=self.rules.saved(),
             rendering=self.rendering.saved() if self.rendering else self._saved_rendering,
             unproven_login=self.unproven_login,
+            noise=self.noise.saved(),
             pages_in_partition=part.own_pages(self.counters.pages) if part else 0,
             site_links=list(part.site_links) if part else [],
         )

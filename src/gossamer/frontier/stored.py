@@ -26,6 +26,7 @@ class SavedState(msgspec.Struct, omit_defaults=True):
     rules: SavedRules = msgspec.field(default_factory=SavedRules)
     rendering: bytes = b""  # as RenderLearner saves it
     unproven_login: int = 0  # the run in which a password was posted, and not seen to work
+    noise: dict[int, list[int]] = {}  # as SiteNoise saves it
     # These two are empty unless the site is split.
     pages_in_partition: int = 0
     site_links: list[int] = []

@@ -15,6 +15,7 @@ class Signal(IntFlag):
     TDM_RESERVED = 16
 
 
+SIGNAL_HEADERS = ("x-robots-tag", "content-signal", "content-usage", "tdm-reservation")
 # Further bits of a capture's signals. `declared` and `sql_for` fold them into those above.
 HEADER_REFUSES_AI = 32  # by Content-Signal or Content-Usage
 PAGE_ALLOWS_TDM = 64  # which outranks tdmrep.json
