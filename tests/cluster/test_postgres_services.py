@@ -138,6 +138,36 @@ def test_queries_are_planned_for_indexes_and_prepared_only_without_a_pooler(pool
         Postgres.at(f"{pooler.url(table)}?options=-csearch_path%3Dother").now()
 
 
+@pytest.mark.parametrize("is_pooled", [False, True], ids=["direct", "pooled"])
+def test_a_servers_own_defaults_change_nothing(gossamer, serve, postgres, pooler, table, is_pooled):
+    for setting in (
+        *("extra_float_digits = 0", "array_nulls = off", "bytea_output = escape"),
+        *("standard_conforming_strings = off", "default_transaction_isolation = serializable"),
+        *("statement_timeout = '1s'", "lock_timeout = '1s'"),
+    ):
+        postgres.alter(table, f"SET {setting}")
+    gossamer.env["GOSSAMER_TABLE"] = url = pooler.url(table) if is_pooled else table
+    with closing(Postgres.at(url)) as db:
+        exact = "SELECT 0.1::float8 + 0.2"
+        with db.one_round_trip():
+            with db.transaction(write=False):
+                within = db.rows(exact)
+            after = db.rows(exact)
+        assert db.rows(exact) == within == after == [(0.1 + 0.2,)]
+        assert db.value("SELECT current_setting('statement_timeout')") == "0"
+
+    site = serve(star(5))
+    gossamer.crawl(site.url())
+    gossamer.crawl("--refresh")
+    assert "Leaf" in gossamer.run("get", site.url("/3")).stdout
+    gossamer.run("check", "--repair")
+    assert [visit["revisit"] for visit in gossamer.lines("history", site.url())] == [False, True]
+    gossamer.run("copy", url, gossamer.home / "copy")
+    del gossamer.env["GOSSAMER_TABLE"], gossamer.env["GOSSAMER_ARCHIVE"]
+    gossamer.crawl("--refresh", "--dir", "copy")
+    assert gossamer.sql("select count(*) from pages", "--dir", "copy") == [(6,)]
+
+
 def test_a_pooler_gives_up_its_sessions_on_a_demoted_server(postgres, pooler, table):
     postgres.alter(table, READ_ONLY)
     with closing(Postgres.at(pooler.url(table))) as db:

@@ -107,7 +107,7 @@ def test_an_endless_crawl_drops_a_forbidden_page_and_takes_it_back(gossamer, ser
     gossamer.crawl(web.url())
     for robots, change in (("User-agent: *\nDisallow: /a", "gone"), ("# none", "new")):
         gossamer.run("snapshot", change)
-        web.pages["/robots.txt"] = robots
+        web.site.routes["/robots.txt"] = text(robots)
         with closing(sqlite3.connect(gossamer.dir / "table.sqlite")) as db, db:
             db.execute("UPDATE hosts SET robots_at = 1")  # as if a day had passed
         running = gossamer.start("crawl", "--forever", "--revisit-min", 0.2, "--revisit-max", 0.4)

@@ -211,11 +211,13 @@ def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> No
     # A capture from the future was timed by a wrong clock.
     own = f"c.site = urls.site AND c.key = urls.key AND c.time <= {time.time() + CLOCK_TOLERANCE}"
     last = f"coalesce((SELECT max(c.time) FROM captures c WHERE {own}), 0)"
+    # A stored page that robots.txt forbids may be allowed again.
+    revisited = f"({TRIED} OR {REFUSED} AND reason = '{Reason.ROBOTS}' AND version IS NOT NULL)"
     for site, checkpoint in in_checkpoints(
-        db, db.column("SELECT id FROM sites WHERE fetched + failed > 0")
+        db, db.column("SELECT id FROM sites WHERE captures + failed > 0")
     ):
         db.run(
-            f"UPDATE urls SET due = {last} + ?, checkpoint = ? WHERE site = ? AND {TRIED}"
+            f"UPDATE urls SET due = {last} + ?, checkpoint = ? WHERE site = ? AND {revisited}"
             f" AND (due IS NULL OR due - {last} NOT BETWEEN ? AND ?)",
             *(settings.revisit_min, checkpoint, site, settings.revisit_min, settings.revisit_max),
         )

@@ -20,9 +20,22 @@ from gossamer.table.db.postgres_server import (
 )
 from gossamer.table.db.postgres_watchdog import Watchdog
 
-# Every query is written for an index, but a new table's statistics would favour a scan.
-_SET_PLANNER = "SELECT set_config(name, 'off', {local}) FROM unnest(ARRAY['jit', 'enable_seqscan', 'enable_bitmapscan']) name"
-_SET_PLANNER_LOCALLY = _SET_PLANNER.format(local=True)
+# A server, a database or a role may have other defaults.
+_SETTINGS = {
+    # Every query is written for an index, but a new table's statistics would favour a scan.
+    **dict.fromkeys(("jit", "enable_seqscan", "enable_bitmapscan"), "off"),
+    "extra_float_digits": "3",  # below 1, a time or a score is rounded as it is read
+    "array_nulls": "on",  # rows are sent as arrays
+    # An upgrade or a copy takes as long as the crawl is large, and workers wait for it.
+    **dict.fromkeys(
+        ("statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout"), "0"
+    ),
+}
+_SET = (
+    "SELECT set_config(name, value, {local}) FROM"
+    f" unnest(ARRAY{list(_SETTINGS)}, ARRAY{list(_SETTINGS.values())}) settings(name, value)"
+)
+_SET_LOCALLY = _SET.format(local=True)
 _READ_ONLY_SECONDS = 2.0
 
 
@@ -46,8 +59,9 @@ class Session:
         """While statements are gathered, the list is empty until they are sent."""
         if self._connection is None:
             self.connect()
-        if self._is_pooled and values and not (self.in_transaction or self._unsent):
-            self.send_later(_SET_PLANNER_LOCALLY)
+        is_first = not self._unsent or self._unsent[-1].sql == "COMMIT"
+        if self._is_pooled and is_first and not self.in_transaction:
+            self.send_later(_SET_LOCALLY)
         is_frequent = bool(values) or (self.is_batching and sql.startswith("SELECT"))
         self._unsent.append(statement := Statement(sql, values, [], is_frequent))
         if not self.is_batching:
@@ -105,7 +119,7 @@ class Session:
         self._watchdog.pings = True
 
     def begin(self, statement: str) -> None:
-        self.send_later(statement, *[_SET_PLANNER_LOCALLY] * self._is_pooled)
+        self.send_later(statement, *[_SET_LOCALLY] * self._is_pooled)
 
     @contextmanager
     def copying(self, statement: str) -> Iterator[psycopg.Copy]:
@@ -133,9 +147,7 @@ class Session:
         # A pooler makes up the process id that it tells its client.
         is_direct = f"pg_backend_pid() = {connection.info.backend_pid}"
         try:
-            self._cursor = connection.execute(
-                f"{_SET_PLANNER.format(local=False)} WHERE {is_direct}"
-            )
+            self._cursor = connection.execute(f"{_SET.format(local=False)} WHERE {is_direct}")
         except psycopg.Error as error:
             failure = self._failure(error)
             connection.close()
