@@ -3,24 +3,12 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.single_pages import page, prose
 
-from gossamer.extract.content.repeats import keyed_blocks
-from gossamer.extract.page import Page
-from gossamer.fetch.head import parse_head
-from gossamer.settings import Selectors
+from gossamer.extract.content.repeats import possible_navigation
 
-HEAD = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n")
 MENU = "<nav><a href=/>Home</a> <a href=/about>About</a></nav>"
 OPEN_GRAPH = "<meta property=og:type content=article>"
-
-
-def page(html, **selectors):
-    return Page("http://a.test/docs/page", 0, HEAD, html.encode(), None, Selectors(**selectors))
-
-
-def prose(subject, count=1):
-    sentence = f"The {subject} was the subject of a long debate, which lasted well into the night."
-    return "".join(f"<p>{sentence} That was part {n} of it.</p>" for n in range(count))
 
 
 def test_an_article_loses_what_stands_around_and_inside_its_body():
@@ -129,11 +117,27 @@ def test_an_unclosed_heading_may_hold_the_main_element(mains):
     assert "The pump" in page("<h1>Good pumps" + f"<main>{prose('pump')}</main>" * mains).text
 
 
-def test_a_price_is_no_repeat_and_a_heading_goes_no_sooner_than_its_section():
-    found = page(f"<h1>Lamp</h1><p>20 €<h2>Returns</h2>{prose('law')}<h2>Use</h2><pre>on()</pre>")
-    _, price, returns, paragraph, use, _ = keyed_blocks(found._blocks)
-    assert price.key == use.key == 0
-    assert returns.key and returns.is_prose and paragraph.is_prose
+@pytest.mark.parametrize(
+    ("html", "navigation"),
+    [
+        ("<p>20 €<p>Contains nuts<h2>Returns</h2><p>Ask us.<ul><li>Oak<li>Ash</ul><img src=a.png>", []),
+        ("<p>Contains <a href=/nuts>nuts</a><p><a href=/buy>20 €</a>", []),
+        ("<h2>See</h2><ol><li><a href=/a>A (1)</a></ol><h2>Use</h2><p>Lit", ["See", "1. A (1)"]),
+        ("<h2>Use</h2><p>Lit<p>Share:<p><a href=/a>A</a> | <a href=/b>B</a>", ["Share:", "A | B"]),
+        ("<p>Lit<div>lamp.txt · Last modified: 2024/01/02</div><hr>", ["lamp.txt · Last modified: 2024/01/02"]),
+        ("<p>Lit<div>Best before: 2024/01/02</div>", []),
+    ],
+)  # fmt: skip
+def test_only_links_their_labels_and_a_stamp_may_be_navigation(html, navigation):
+    found = page(f"<h1>Lamp</h1>{html}")
+    paragraphs = found.text.split("\n\n")
+    blocks = possible_navigation(found._blocks).blocks
+    assert ["".join(paragraphs[b.text_start : b.text_end]) for b in blocks] == navigation
+
+
+def test_a_bar_with_the_books_name_between_its_links_is_no_text():
+    bar = "<ul><li><a accesskey=p href=a>Prev</a><li>The Handbook of Lamps<li><a accesskey=n href=b>Next</a></ul>"
+    assert page(bar + prose("lamp")).text == page(prose("lamp")).text
 
 
 def test_a_product_keeps_its_name_price_and_facts():
@@ -278,11 +282,11 @@ _PIECES = st.one_of(
 
 
 @given(st.lists(_PIECES, min_size=5, max_size=40))
-def test_any_markup_gives_blocks_that_add_up_to_the_text(pieces):
+def test_any_markup_gives_navigation_whose_place_is_right(pieces):
     found = page("<title>Bridge opens</title>" + "".join(pieces))
-    blocks = keyed_blocks(found._blocks)
     assert "\ufdd0" not in found.text + found.markdown
-    if blocks:
-        assert "".join(found.text[b.text_start : b.text_end] for b in blocks) == found.text
-        markdown = "".join(found.markdown[b.markdown_start : b.markdown_end] for b in blocks)
-        assert markdown == found.markdown
+    texts, markdowns = found.text.split("\n\n"), found.markdown.split("\n\n")
+    pairs = list(zip(found._blocks.texts, found._blocks.markdowns, strict=False))
+    for block in possible_navigation(found._blocks).blocks:
+        text = "\n\n".join(texts[block.text_start : block.text_end])
+        assert (text, "\n\n".join(markdowns[block.markdown_start : block.markdown_end])) in pairs

@@ -4,9 +4,11 @@ import random
 import duckdb
 import pyarrow as pa
 import pytest
+from support import single_pages
 from support.server import page, reply
 
 import gossamer as api
+from gossamer.jobs import extractors
 from gossamer.jobs.duplicates import DUPLICATES, sketch
 from gossamer.jobs.extractors import SCHEMAS
 
@@ -30,6 +32,10 @@ def duplicates(pages, seed=0):
         | {"canonical": f"http://h{canonical[0]}" if canonical else None}
         for path, title, text, *canonical in pages
     ]
+    return duplicates_among(rows, seed)
+
+
+def duplicates_among(rows, seed=0):
     random.Random(seed).shuffle(rows)
     rows = [row | {"capture": number} for number, row in enumerate(rows)]
     with duckdb.connect() as sql:
@@ -79,6 +85,35 @@ def test_aliases_lead_to_the_canonical_or_plainest_url_in_any_order(seed):
         "/b": "/stories/b?id=2",
         "/list?sort=price": "/list",
     }
+
+
+def lesson(title="Oars", head="", after=""):
+    return f"<title>{title}</title>{head}<h1>Oars</h1><p>{TEMPLATE}</p>{after}"
+
+
+def listed(*names, ending=""):
+    return "<ul>" + "".join(f'<li><a href="/{name}{ending}">{name}</a>' for name in names) + "</ul>"
+
+
+@pytest.mark.parametrize(
+    ("first", "host", "second", "are_copies"),
+    [
+        (lesson("Oars | Coast News"), "g", lesson("The Harbour Gazette - Oars"), True),
+        (lesson(), "h", lesson("Oars | Gazette"), True),
+        (lesson("Oars | News"), "h", lesson("Oars | Post", "<meta property=og:site_name content=Post>"), True),
+        (lesson(after=listed("Part 1", "Part 3")), "h", lesson(after=listed("Keels", "Sails")), True),
+        (lesson("Oars - Red"), "h", lesson("Oars - Blue"), False),
+        (lesson(after=listed(*"ABCDEF")), "h", lesson(after=listed(*"GHIJKL")), False),
+        (lesson(after=listed("A", ending=".pdf")), "h", lesson(after=listed("B", ending=".pdf")), False),
+    ],
+    ids=["syndicated", "suffix", "declared name", "pager", "variant", "listing", "download"],
+)  # fmt: skip
+def test_a_sites_name_and_a_pager_are_no_facts(first, host, second, are_copies):
+    rows = [
+        next(extractors.pages(single_pages.page(html))) | {"url": url}
+        for url, html in (("http://h/a", first), (f"http://{host}/bb", second))
+    ]
+    assert duplicates_among(rows) == ({"/bb": "/a"} if are_copies else {})
 
 
 def test_every_export_keeps_the_best_of_the_chosen_pages(gossamer, serve):

@@ -3,17 +3,25 @@
 import json
 import random
 
+import duckdb
+import pyarrow as pa
 from support import released
 from support.server import links, reply
 
-SLOGAN = "Everything that we sell is made by hand in our own workshop, and is sent within two days."
+from gossamer.jobs.site_template import without_repeats
+
+SLOGAN = "Handmade since 1901"
+WARNING = "Contains lead"
 WORDS = ["oak", "pine", "birch", "walnut", "cherry", "maple", "ash", "elm", "teak", "beech"]
 
 
 def product(wood):
     return reply(f"""<title>A table of {wood}</title><div><p>{SLOGAN}</p><h1>A table of {wood}</h1>
         <h2>Details</h2><p class=about>Its top is sawn from one plank of {wood}, é.</p>
-        <h2>Our promise</h2><p>We repair it for ten years.</p></div>""")
+        <p>{WARNING}<p><a href="/?on={wood}" rel=nofollow>Report a problem</a>
+        <h2>Our promise</h2><p>We repair it for ten years.</p>
+        <h2>More</h2><ul><li><a href=/>All tables</a></ul>
+        <div>{wood}.txt · Last modified: 2024/01/{len(wood)} by {wood}</div></div>""")
 
 
 def shop(serve):
@@ -25,14 +33,15 @@ def texts(gossamer, *words):
     return {row["url"].rpartition("/")[2]: (row["text"], row["markdown"]) for row in rows}
 
 
-def test_repeated_blocks_are_dropped_whatever_the_order_of_the_crawl(gossamer, serve):
+def test_only_repeated_navigation_is_dropped_whatever_the_order_of_the_crawl(gossamer, serve):
     site = shop(serve)
     gossamer.crawl(site.url())
     found = texts(gossamer)
-    about = "Its top is sawn from one plank of elm, é."
+    about = f"Its top is sawn from one plank of elm, é.\n\n{WARNING}"
+    promise = "Our promise\n\nWe repair it for ten years."
     assert found["elm"] == (
-        f"A table of elm\n\nDetails\n\n{about}",
-        f"# A table of elm\n\n## Details\n\n{about}",
+        f"A table of elm\n\nDetails\n\n{about}\n\n{promise}",
+        f"# A table of elm\n\n## Details\n\n{about}\n\n## {promise}",
     )
     exported = map(json.loads, gossamer.run("export", "jsonl", "-o", "-").stdout.splitlines())
     assert sorted(row["text"] for row in exported) == sorted(text for text, _ in found.values())
@@ -43,6 +52,15 @@ def test_repeated_blocks_are_dropped_whatever_the_order_of_the_crawl(gossamer, s
     assert SLOGAN in texts(gossamer, *other)[first][0]
     gossamer.crawl(*(site.url(f"/{name}") for name in (first, *rest)), *other)
     assert texts(gossamer, *other) == found
+
+
+def test_a_page_with_thousands_of_repeats_is_cut_in_little_memory():
+    text = "\n\n".join(f"{'é' * 500}{n}\n\nReport" for n in range(2000))
+    dropped = [{"text_start": 2 * n + 1, "text_end": 2 * n + 2} for n in range(2000)]
+    with duckdb.connect(config={"memory_limit": "100MB"}) as sql:
+        sql.register("page", pa.table({"text": [text], "dropped": [dropped]}))
+        [(cut,)] = sql.sql(f"SELECT {without_repeats('text')} FROM page").fetchall()
+    assert cut == text.replace("\n\nReport", "")
 
 
 def test_aliases_of_one_page_do_not_make_its_text_a_template(gossamer, serve):

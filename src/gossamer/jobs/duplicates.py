@@ -2,6 +2,7 @@
 
 The facts of a page are the words of its title, its short lines and table rows, and the digits in
 its prose. They tell apart the products of one template, whose MinHash is nearly the same.
+A site's name in the title is no fact, and neither are the links to the pages before and after.
 """
 
 import re
@@ -11,6 +12,8 @@ from zlib import crc32
 import pyarrow as pa
 from rensa import RMinHash
 
+from gossamer.extract.content.repeats import text_without_pagers
+from gossamer.extract.page import Page
 from gossamer.web.html.fingerprint import stable
 
 SKETCH_COLUMNS = (
@@ -18,6 +21,7 @@ SKETCH_COLUMNS = (
     ("facts", pa.list_(pa.uint32())),
     ("wording", pa.int64()),  # a hash of all lines, in any order
     ("first_line", pa.int64()),  # a hash
+    ("title_rest", pa.uint32()),  # a hash of what the title adds to the page's name, if anything
 )
 
 _BANDS, _ROWS = 16, 4
@@ -27,6 +31,7 @@ _LONGEST_LABEL, _LONGEST_SHORT_SENTENCE = 120, 40  # bytes
 _SENTENCE_ENDS = tuple(end.encode() for end in ".!?。！？")
 _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
 _ASCII_WORD = re.compile(r"([!-~]+)")
+_TITLE_SEPARATOR = re.compile(r"\s+(?:[-–—·•»«/~]|::)\s+|\s*[|｜]\s*")
 _LOAD_TIME = re.compile(rb" 0[.,][0-9]{3,} ?(?:s|secs?|seconds)\b")
 # A shingle ends at any of these bytes, which gives two or three words in any script, with or
 # without spaces. That is far quicker than joining words.
@@ -35,12 +40,24 @@ _TO_SHINGLES = bytes.maketrans(_SHINGLE_ENDS, b"\n" * len(_SHINGLE_ENDS))
 _PRINT_VIEW = r"(?i)//[^/]*/(.*[^a-z])?(print(able|view|page|erfriendly)?|druck[a-z]*|imprim[a-z]*|amp)([^a-z]|$)"
 
 
-def sketch(title: str, text: str) -> dict[str, Any]:
+def sketch_of(page: Page) -> dict[str, Any]:
     """The values of a page's SKETCH_COLUMNS."""
-    data = _without_volatile_words(text)
-    if not (lines := list(filter(None, map(bytes.strip, data.split(b"\n"))))):
+    if not page._is_html:
+        return sketch(page.title, page.text)
+    blocks = page._blocks
+    text = text_without_pagers(blocks)
+    values = sketch(page.title, text, blocks.heading, blocks.content.site_name)
+    if values["wording"] is not None and text != blocks.text:
+        # Where many pages differ only in those links, they are what each page has to say.
+        values["wording"] = sum(map(crc32, _lines_of(blocks.text)))
+    return values
+
+
+def sketch(title: str, text: str, heading: str = "", site_name: str = "") -> dict[str, Any]:
+    if not (lines := _lines_of(text)):
         return {name: None for name, _ in SKETCH_COLUMNS}
-    facts = _without_volatile_words(title).split()
+    name, rest = _split_title(title, heading, site_name)
+    facts = _without_volatile_words(name).split()
     for line in lines:
         longest = _LONGEST_SHORT_SENTENCE if line.endswith(_SENTENCE_ENDS) else _LONGEST_LABEL
         if len(line) <= longest or b"  " in line or b"\t" in line:
@@ -54,7 +71,20 @@ def sketch(title: str, text: str) -> dict[str, Any]:
         "facts": sorted(map(crc32, facts)),
         "wording": sum(map(crc32, lines)),
         "first_line": crc32(lines[0]),
+        "title_rest": crc32(_without_volatile_words(rest)) if rest else None,
     }
+
+
+def _split_title(title: str, heading: str, site_name: str) -> tuple[str, str]:
+    """The page's own name, and the rest of its title apart from the site's declared name."""
+    parts = [p for p in _TITLE_SEPARATOR.split(title) if p.casefold() != site_name.casefold()]
+    in_heading = set(_TITLE_SEPARATOR.split(heading))
+    own = in_heading.intersection(parts) or {max(parts, key=len, default="")}
+    return " ".join(p for p in parts if p in own), " ".join(p for p in parts if p not in own)
+
+
+def _lines_of(text: str) -> list[bytes]:
+    return list(filter(None, map(bytes.strip, _without_volatile_words(text).split(b"\n"))))
 
 
 def _without_volatile_words(text: str) -> bytes:
@@ -79,18 +109,23 @@ def _alike(a: str, b: str) -> str:
 # compares a page with a bounded number of others, and reads the sketches of only those pages.
 DUPLICATES = f"""
     WITH RECURSIVE sketched AS MATERIALIZED (
-        SELECT capture, c.url, canonical, hash(facts) AS facts, wording, hash(title) AS title,
+        SELECT capture, c.url, canonical, hash(facts) AS facts, wording, hash(title) AS title, title_rest,
             first_line::UBIGINT AS heading,
             coalesce(canonical <> c.url, false) AS names_another,
             regexp_matches(c.url, '{_PRINT_VIEW}') AS is_print_view
         FROM _current c JOIN _of_pages USING (capture) WHERE wording NOTNULL),
+    -- The rest of a title names the site, unless one host has several for the same facts.
+    variants AS (
+        SELECT *, CASE WHEN min(title_rest) OVER twins < max(title_rest) OVER twins THEN title_rest END AS variant
+        FROM sketched WINDOW twins AS (PARTITION BY facts, split_part(url, '/', 3))),
     ranked AS MATERIALIZED (
-        SELECT * EXCLUDE canonical, hash(coalesce(canonical, url)) AS address, row_number() OVER (
+        SELECT * EXCLUDE canonical REPLACE (hash(facts, variant) AS facts),
+            hash(coalesce(canonical, url)) AS address, row_number() OVER (
             ORDER BY names_another, url NOT IN (SELECT canonical FROM sketched WHERE names_another),
                 is_print_view, canonical IS NULL, contains(url, '?'),
                 length(url) - starts_with(url, 'https')::INT, NOT starts_with(url, 'https'), url, capture
             ) AS preference
-        FROM sketched),
+        FROM variants),
     -- A page is compared with the preferred page in each of its MinHash buckets.
     candidates AS MATERIALIZED (
         SELECT preference, r.facts, minhash FROM _of_pages JOIN ranked r USING (capture)
@@ -132,12 +167,13 @@ DUPLICATES = f"""
         SELECT DISTINCT v.capture AS view, v.preference AS leader, o.capture AS original, o.preference AS new_leader
         FROM rare_names JOIN named v USING (name) JOIN named o USING (name) WHERE v.is_view AND NOT o.is_view),
     paired AS MATERIALIZED (
-        SELECT capture, facts, minhash FROM _of_pages
+        SELECT capture, p.facts, variant, minhash FROM _of_pages p JOIN ranked USING (capture)
         WHERE capture IN (SELECT unnest([view, original]) FROM view_pairs)),
     views AS (
         SELECT leader, min(new_leader) AS new_leader FROM view_pairs
         JOIN paired a ON a.capture = view JOIN paired b ON b.capture = original
         WHERE (list_has_all(a.facts, b.facts) OR list_has_all(b.facts, a.facts)) AND {_alike("a", "b")}
+            AND coalesce(a.variant = b.variant, true)
         GROUP BY 1),
     merged AS (
         SELECT preference, min(preference) OVER (PARTITION BY coalesce(new_leader, leader)) AS winner

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gossamer.extract.page import Page
 from gossamer.jobs import metadata
-from gossamer.jobs.duplicates import SKETCH_COLUMNS, sketch
+from gossamer.jobs.duplicates import SKETCH_COLUMNS, sketch_of
 from gossamer.jobs.site_template import TEMPLATE_COLUMNS, template_values
 from gossamer.settings import Settings
 from gossamer.web.urls.keys import key_of
@@ -45,13 +45,13 @@ def version_of(name: str, settings: Settings) -> str:
         return metadata.VERSION + "+pdf" * (name == "_metadata" and bool(find_spec("pypdf")))
     if name == "links":
         return "2"
-    return "3" + "+pdf" * bool(find_spec("pypdf")) + settings.selectors_version
+    return "4" + "+pdf" * bool(find_spec("pypdf")) + settings.selectors_version
 
 
 def pages(page: Page) -> Iterator[dict[str, Any]]:
     yield {
         **{name: getattr(page, name) or None for name in _TEXTS},
-        **sketch(page.title, page.text),
+        **sketch_of(page),
         **template_values(page),
     }
 

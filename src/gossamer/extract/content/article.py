@@ -17,6 +17,7 @@ from gossamer.extract.content.measures import (
     path_to,
     size,
 )
+from gossamer.extract.content.panels import PANELS
 
 
 class Weights(NamedTuple):
@@ -53,7 +54,9 @@ def find_body(root: Element, headline: Element | None, weights: Weights) -> Body
     paths = {container: path_to(container) for container in prose}
     around_headline = set(path_to(headline)) if headline else set()
     kinds = {container: _kinds_along(path, around_headline) for container, path in paths.items()}
-    trust = {c: _trust(paths[c], kinds[c], around_headline, weights) for c in prose}
+    nearby = {element for path in paths.values() for element in path[:3]} - around_headline
+    short = {element for element in nearby if size(element) <= _LONGEST_TEASER}
+    trust = {c: _trust(paths[c], kinds[c], short, weights) for c in prose}
     scores = {c: prose[c] * trust[c] for c in prose if not kinds[c] & names.COMMENTS}
     groups: defaultdict[object, list[Element]] = defaultdict(list)
     for container in scores:
@@ -121,14 +124,12 @@ def _kinds_of(element: Element) -> int:
     return kinds & ~names.COMMENTS if element.tag in ("main", "body") else kinds
 
 
-def _trust(
-    path: list[Element], kinds: int, around_headline: set[Element], weights: Weights
-) -> float:
-    """How much the prose in the path's first element counts."""
+def _trust(path: list[Element], kinds: int, short: set[Element], weights: Weights) -> float:
+    """How much the prose in the path's first element counts. Only a `short` one may be a teaser."""
     if kinds & names.CLUTTER:
         return weights.named_clutter
     for element in path[:3]:
-        if element in around_headline or size(element) > _LONGEST_TEASER:
+        if element not in short:
             break
         if element.select_one(LINKED_HEADING):
             return weights.teaser
@@ -136,16 +137,17 @@ def _trust(
 
 
 def _has_data_after(element: Element) -> bool:
-    """Whether a table or code follows it in its article. These have too little prose to count."""
-    return (
-        isinstance(element.parent, Element)
-        and element.parent.closest("article") is not None
-        and any(
-            isinstance(node, Element)
-            and not names.kinds_of(node) & names.CLUTTER
-            and node.matches("pre, :has(pre, th)")
-            for node in element.next_siblings
-        )
+    """Whether a table, code or panel follows it in its article. These have too little prose to count."""
+    if not isinstance(element.parent, Element) or not element.parent.closest("article, main"):
+        return False
+    data = f"{PANELS}, :has({PANELS})"
+    if element.parent.closest("article"):
+        data += ", pre, :has(pre, th)"
+    return any(
+        isinstance(node, Element)
+        and not names.kinds_of(node) & names.CLUTTER
+        and node.matches(data)
+        for node in element.next_siblings
     )
 
 

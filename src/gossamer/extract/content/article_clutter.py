@@ -10,14 +10,16 @@ from gossamer.extract.content.measures import (
     ANY_HEADING,
     HEADINGS,
     LINKED_HEADING,
+    link_share,
     linked_size,
     path_to,
     size,
 )
+from gossamer.extract.content.panels import PANELS
 
 _NOT_THE_TEXT = (
     "figcaption, form, time:not(p *, li *, td *, dd *), [itemprop~=author]:not(p *),"
-    f" label:not(li *), article:has({LINKED_HEADING}), article:not(:has(p)),"
+    f" label:not(li *, form *), article:has({LINKED_HEADING}), article:not(:has(p)),"
     " [itemprop^=date]:not(p *), [aria-hidden=true]:not(p *), header:has(h1, time),"
     " figure:not(:has(pre, table, blockquote, math, li))"
 )
@@ -61,8 +63,14 @@ def _remove_named(root: Element, spared: set[Element]) -> None:
     named = [element for element in root.select("[class], [id]") if _is_clutter(element, layout)]
     whole = size(root)
     for element in (*root.select(_NOT_THE_TEXT), *named):
-        if element not in spared and size(element) < whole / 2:
+        if element not in spared and size(element) < whole / 2 and not _can_be_opened(element):
             _remove_but_picture(element)
+
+
+def _can_be_opened(element: Element) -> bool:
+    """Whether it is a panel, or an unnamed element such as a form or figure that holds one."""
+    is_holder = not names.kinds_of(element) and element.select_one(PANELS)
+    return bool(is_holder or element.matches(PANELS)) and link_share(element) < 0.5
 
 
 def _is_clutter(element: Element, layout: set[str]) -> bool:
@@ -95,7 +103,11 @@ def _remove_link_blocks(root: Element, spared: set[Element], weights: Weights) -
     # The items of a list of things, such as gifts, have linked headings.
     is_list = sum(block.tag in HEADINGS and _is_before_text(block) for block in blocks) >= 3
     for block in blocks:
-        if block in spared or block.select_one(_QUOTED) or block.closest("pre, blockquote"):
+        if (
+            block in spared
+            or block.select_one(_QUOTED)
+            or block.closest(f"pre, blockquote, {PANELS}")
+        ):
             continue
         if block.closest("td") not in (None, *spared) or (is_list and block.tag in HEADINGS):
             continue

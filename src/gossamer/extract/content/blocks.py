@@ -85,17 +85,31 @@ class Blocks:
             block.insert_after(Text(" "))
         parts = _BLANK_LINES.sub(SEPARATOR, root.to_text(_TEXT)).split(_MARK)
         self.texts = ["", *(part.lstrip("\n").rstrip() for part in parts)]
+        self._comments: Blocks | None = None
+        if content.comments:
+            section = Element(
+                "div", None, [Element("h2", None, [Text("Comments")]), *content.comments]
+            )
+            self._comments = Blocks(Content(section), language, resolve)
+            self.texts += [""] * len(self._comments.texts)
 
     @cached_property
     def markdowns(self) -> list[str]:
-        """The first is an article's headline, if that is no part of its text."""
+        """An article's headline comes first and its comments last. They are no part of its text."""
         headline = self.content.headline
         words = " ".join(headline.text.split()) if headline else ""
         first = Element("h1", None, [Text(words)]).to_markdown() if words else ""
         parts = markdown_of(self._root, self._resolve).split(_MARK)
-        return [inert_block(part.strip()) for part in (first, *parts)]
+        own = [inert_block(part.strip()) for part in (first, *parts)]
+        return own + (self._comments.markdowns if self._comments else [])
 
-    @property
+    @cached_property
+    def heading(self) -> str:
+        """The words of the headline, or else of the first heading."""
+        first = self.content.headline or self._root.select_one(ANY_HEADING)
+        return " ".join(first.text.split()) if first else ""
+
+    @cached_property
     def text(self) -> str:
         return SEPARATOR.join(filter(None, self.texts))
 

@@ -11,6 +11,7 @@ from gossamer.extract.content.measures import (
     ANY_HEADING,
     LINKED_HEADING,
     PRICE,
+    is_label,
     link_share,
     linked_size,
     look_of,
@@ -128,22 +129,24 @@ def remove_controls(root: Element) -> None:
     for span in root.select(f":is({ANY_HEADING}) > span:has(> a), :is({ANY_HEADING}) + span"):
         if _IN_BRACKETS.fullmatch(span.text):
             span.extract()
-    for link in root.select(_TO_NEIGHBOUR):
-        holder = link.closest("ul, table, p, div")
-        if holder and holder != root and size(holder) < 3 * _ONE_LINE and link_share(holder) > 0.6:
-            holder.extract()
+    for holder in dict.fromkeys(e.closest("ul, table, p, div") for e in root.select(_TO_NEIGHBOUR)):
+        if holder and holder != root and size(holder) < 3 * _ONE_LINE:
+            # A bar may name the book between its links.
+            is_bar = holder.tag in ("ul", "table") and is_label(holder.text)
+            if is_bar or link_share(holder) > 0.6:
+                holder.extract()
 
 
 def remove_masthead(body: Element) -> None:
     """Removes linked logos, slogans and menus from the top of a page that marks no main content."""
-    whole = size(body)
+    whole, has_heading = size(body), body.select_one("h1, h2") is not None
     for element in body.select(":scope > *"):
         own = size(element)
         if own >= min(_ONE_LINE, whole / 2) or element.matches(f"{ANY_HEADING}, :has(h1, h2, h3)"):
             return
         if own and not element.select_one("a img") and linked_size(element) < own:
             return
-        if element.select_one("a img") or (own and body.select_one("h1, h2")):
+        if element.select_one("a img") or (own and has_heading):
             element.extract()
 
 

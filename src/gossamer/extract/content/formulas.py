@@ -1,8 +1,9 @@
 """Rewrites each formula as one `math` element that holds TeX between dollar signs."""
 
 import re
+from itertools import chain
 
-from turbohtml import Element, Text
+from turbohtml import Element, Node, Text
 
 from gossamer.extract.content.measures import PRICE
 
@@ -71,16 +72,20 @@ def _with_its_picture(math: Element) -> Element:
     """A formula often comes twice: hidden for screen readers, and drawn for the eye."""
     own = math
     while isinstance(parent := own.parent, Element) and parent.tag not in ("p", "td", "li", "body"):
-        others = [e for e in parent.select(":scope > *") if e != own]
-        is_alone = not any(isinstance(node, Text) and node.data.strip() for node in parent)
-        if not is_alone or any(e.attr("aria-hidden") != "true" for e in others):
+        if any(map(_is_read_aloud, chain(own.previous_siblings, own.next_siblings))):
             break
-        if others:
+        if any(isinstance(node, Element) and node != own for node in parent):
             return parent
         if parent.tag != "span" and not parent.attr("style") and "-" not in parent.tag:
             break
         own = parent
     return own
+
+
+def _is_read_aloud(node: Node) -> bool:
+    if isinstance(node, Element):
+        return node.attr("aria-hidden") != "true"
+    return isinstance(node, Text) and bool(node.data.strip())
 
 
 def _tex_of(element: Element, depth: int) -> str:

@@ -1,5 +1,6 @@
 """Chooses the element that holds a page's main content."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from turbohtml import Document, Element
@@ -8,8 +9,11 @@ from xxhash import xxh32_intdigest
 from gossamer.extract.content import boilerplate, page_kind
 from gossamer.extract.content.article import Body, Weights, find_body
 from gossamer.extract.content.article_clutter import remove_clutter
+from gossamer.extract.content.comments import find_comments, remove_comment_forms, take_comments
 from gossamer.extract.content.formulas import rewrite_formulas
 from gossamer.extract.content.measures import common_ancestor, linked_size, look_of, path_to, size
+from gossamer.extract.content.panels import PANELS
+from gossamer.extract.content.shadow_trees import flatten_shadow_trees
 from gossamer.extract.content.visible import NO_TEXT, keep_visible
 from gossamer.settings import Selectors
 
@@ -22,11 +26,20 @@ class Content(NamedTuple):
     element: Element
     headline: Element | None = None  # of an article, if it stands outside the body
     is_chosen: bool = False  # by the user's selector
+    comments: Sequence[Element] = ()  # under an article
+    site_name: str = ""  # as the page declares it
 
 
 def main_content(document: Document, selectors: Selectors, weights: Weights = _WEIGHTS) -> Content:
     """Removes boilerplate in place. A page that `selectors.content` misses is read as usual."""
+    flatten_shadow_trees(document)
     declared = page_kind.declared_by(document)
+    return _content(document, declared, selectors, weights)._replace(site_name=declared.site_name)
+
+
+def _content(
+    document: Document, declared: page_kind.Declared, selectors: Selectors, weights: Weights
+) -> Content:
     chosen = _outermost(document, selectors.content)
     if selectors.drop:
         document.remove(", ".join(selectors.drop))
@@ -41,6 +54,8 @@ def main_content(document: Document, selectors: Selectors, weights: Weights = _W
         return Content(body, is_chosen=True)
     headline = page_kind.headline_of(body, declared.title)
     title_block = boilerplate.title_block(body, headline, declared.title)
+    comments = find_comments(root, headline)
+    remove_comment_forms(root, comments)
     boilerplate.remove_landmarks(root, headline)
     boilerplate.remove_controls(root)
     in_banner = None
@@ -48,9 +63,10 @@ def main_content(document: Document, selectors: Selectors, weights: Weights = _W
         in_banner, headline = headline, page_kind.headline_of(root, declared.title)
     prose = find_body(root, headline, weights) if page_kind.may_be_article(declared, root) else None
     if prose and page_kind.is_article(declared, prose, headline, root):
-        article = _article(declared, prose, headline, root, weights)
+        comments = take_comments([c for c in comments if root in c.ancestors], prose.element)
+        article = _article(declared, prose, headline, root, weights)._replace(comments=comments)
         return article if headline else article._replace(headline=in_banner)
-    if not declared.is_thread:
+    if not declared.is_thread and not comments:
         root = _only_article(root)
     boilerplate.remove_named(root)
     if root.tag == "body":
@@ -83,8 +99,13 @@ def _only_article(root: Element) -> Element:
         return root
     own = size(article := found[0])
     beside = size(root) - own - (linked_size(root) - linked_size(article))
-    sections = ":is(h1, h2, h3):not(article *) ~ :is(p, pre, table, dl)"
-    return article if own > 2 * beside and not root.select_one(sections) else root
+    headings = root.select(":is(h1, h2, h3):not(article *)")
+    has_more = root.select_one(f":is({PANELS}):not(article *)") or any(
+        isinstance(node, Element) and node.tag in ("p", "pre", "table", "dl")
+        for heading in {heading.parent: heading for heading in reversed(headings)}.values()
+        for node in heading.next_siblings
+    )
+    return article if own > 2 * beside and not has_more else root
 
 
 def _article(

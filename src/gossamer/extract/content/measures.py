@@ -11,6 +11,7 @@ ANY_HEADING = "h1, h2, h3, h4, h5, h6"
 LINKED_HEADING = f":is({ANY_HEADING}) a[href]:not([href^='#']), a[href] :is({ANY_HEADING})"
 _CURRENCY = r"(?:[$£¥\u20a0-\u20bf]|\b(?:USD|EUR|GBP|CHF|kr|zł|Kč|руб)\b|[円元])"
 PRICE = re.compile(rf"{_CURRENCY}\s?\d|\d\s?{_CURRENCY}")
+_LONGEST_LABEL = 80
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
@@ -37,6 +38,11 @@ def linked_size(element: Element) -> int:
 
 def link_share(element: Element) -> float:
     return linked_size(element) / (size(element) or 1)
+
+
+def is_label(text: str) -> bool:
+    """Whether it is a few words that make no sentence."""
+    return length(text) <= _LONGEST_LABEL and not text.rstrip().endswith(tuple(".!。！"))
 
 
 def path_to(element: Element) -> list[Element]:

@@ -26,6 +26,7 @@ _DATED = (
 )
 _ORDER_FORM = "form:is([action*=cart i], [action*=basket i], [class*=cart i])"
 _SELLS = f"[itemprop=price], {_ORDER_FORM}, [class*=add-to-cart i]"
+_SITE_NAME = "meta:is([property='og:site_name'], [name=application-name])"
 _IN_BOOK = "link[rel~=up], a[accesskey=n], a[accesskey=p]"
 _BYLINE = "time, [rel~=author], [itemprop~=author], [itemprop^=date]"
 _WORD = re.compile(r"\w+")
@@ -37,6 +38,7 @@ class Declared(NamedTuple):
     """What a page's markup says of the page. It is read before scripts and forms are removed."""
 
     title: str
+    site_name: str
     is_article: bool
     may_be_article: bool  # many sites say this of all their pages
     is_other: bool
@@ -61,6 +63,7 @@ def declared_by(document: Document) -> Declared:
         title=(title.text if title else "")
         + " "
         + _content_of(document, "meta[property$=':title']"),
+        site_name=" ".join(_content_of(document, _SITE_NAME).split()),
         is_article=is_article,
         may_be_article="article" in og_type.lower(),
         is_other=bool(is_other or is_chapter or is_thread),

@@ -1,4 +1,7 @@
-"""Keys by which a block is recognised on the other pages of its site."""
+"""Finds the blocks that may be navigation, and the keys by which other pages are seen to repeat them.
+
+Nothing else gets a key. A warning that all products have is still part of each one's text.
+"""
 
 import re
 from typing import NamedTuple
@@ -6,94 +9,135 @@ from typing import NamedTuple
 from xxhash import xxh32_intdigest
 
 from gossamer.extract.content.blocks import SEPARATOR, Blocks
-from gossamer.extract.content.measures import PRICE
+from gossamer.extract.content.measures import PRICE, is_label
 
-_LONGEST_SHORT = 80  # bytes
+_LINK = r"\[(?:[^\[\]\\]|\\.|\[[^\[\]]*+\])*+\]\((?:[^()]|\([^()]*+\))*+\)"
+# Between the links there may be punctuation and the numbers of a list. A picture is no link.
+_ONLY_LINKS = re.compile(rf"(?:(?<!!){_LINK}|[^\w\[]|\\\[|^ *\d+\. )*+", re.M)
+_FILE_LINK = re.compile(
+    r"\]\(([^\s()]+\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|csv|epub|zip|gz))\b", re.I
+)
+_DAY = re.compile(r"\b(?:19|20)\d\d(?!\d)")
+_LAST_CHANGE = re.compile(
+    r"last (?:modified|updated?|edited|changed?)|zuletzt (?:geändert|bearbeitet|aktualisiert)"
+    r"|letzte änderung|dernière (?:modification|mise à jour)|[úu]ltima (?:modifica|a[ct]+ualiza)"
+    r"|laatst (?:gewijzigd|bijgewerkt)|ostatnio zmienione|последн\w+ изменени|最終更新|最后(?:更改|修改|更新)",
+    re.I,
+)
+_LONGEST_STAMP = 200
 _LONGEST_PRICE = 30
-_LINK = re.compile(r"\[(?:[^\[\]]|\[[^\]]*\])*\]\([^)]*\)")
-_WORD = re.compile(r"[^\W\d_]{2}")
-_BOLD_LINE = re.compile(r"\*\*[^*\n]+\*\*")
+_MOST_PAGER_LINKS = 4
 
 
 class KeyedBlock(NamedTuple):
-    """A block that is dropped if most pages have its key, and where it lies in the page."""
+    """A block that is dropped if most pages have its key.
 
-    key: int
-    is_label: bool  # such as a heading
-    is_short: bool  # so it may be a fact that most pages happen to share, such as "In stock"
-    is_prose: bool
+    Its place is counted in paragraphs, which are what lies between two SEPARATORs.
+    """
+
     text_start: int
     text_end: int
     markdown_start: int
     markdown_end: int
+    key: int
 
 
-def keyed_blocks(blocks: Blocks) -> list[KeyedBlock]:
-    """A label's key covers what it labels, so "Parameters" stays wherever the parameters differ.
+class Navigation(NamedTuple):
+    """The blocks of a page that may be navigation."""
 
-    Code and prices have the key 0, which is never dropped.
-    """
+    blocks: list[KeyedBlock]
+    is_whole_page: bool  # apart from headings
+
+
+def possible_navigation(blocks: Blocks) -> Navigation:
+    pairs = _pairs(blocks)
+    keys = _own_keys(pairs)
+    is_whole_page = all(key or _level(md) for key, (_, md) in zip(keys, pairs, strict=True))
+    _add_labels(pairs, keys)
+    found = []
+    text_start = markdown_start = 0
+    for key, (text, markdown) in zip(keys, pairs, strict=True):
+        text_end = text_start + (text.count(SEPARATOR) + 1 if text else 0)
+        markdown_end = markdown_start + (markdown.count(SEPARATOR) + 1 if markdown else 0)
+        if key:
+            found.append(KeyedBlock(text_start, text_end, markdown_start, markdown_end, key))
+        text_start, markdown_start = text_end, markdown_end
+    return Navigation(found, is_whole_page)
+
+
+def text_without_pagers(blocks: Blocks) -> str:
+    """The text less a few links at its start and end, such as those to the next and last page."""
+    pairs = [pair for pair in _pairs(blocks) if pair[0]]
+    for _ in ("end", "start"):
+        spare = _MOST_PAGER_LINKS
+        while pairs and _is_links(*pairs[-1]) and not _FILE_LINK.search(pairs[-1][1]):
+            if (spare := spare - pairs[-1][1].count("](")) < 0:
+                break
+            pairs.pop()
+        pairs.reverse()
+    text = SEPARATOR.join(text for text, _ in pairs)
+    return text if len(text) > 0.75 * len(blocks.text) else blocks.text
+
+
+def _pairs(blocks: Blocks) -> list[tuple[str, str]]:
+    """The text and Markdown of each block. What the user's selector chose is left alone."""
     if blocks.content.is_chosen or len(blocks.texts) != len(blocks.markdowns):
         return []
-    pairs = [pair for pair in zip(blocks.texts, blocks.markdowns, strict=True) if any(pair)]
-    text_end = sum(len(text) + len(SEPARATOR) for text, _ in pairs if text)
-    markdown_end = sum(len(markdown) + len(SEPARATOR) for _, markdown in pairs if markdown)
-    headings = (number for number, (_, markdown) in enumerate(pairs) if markdown[:1] == "#")
-    first_heading = next(headings, 0)
-    found: list[KeyedBlock] = []
-    following = 0
-    sections = [0] * 7  # for each level, the hash of all up to the next heading of that level
-    ends = [0] * 7  # and where in `found` that section ends
+    return [pair for pair in zip(blocks.texts, blocks.markdowns, strict=True) if any(pair)]
+
+
+def _own_keys(pairs: list[tuple[str, str]]) -> list[int]:
+    """Keys for links, for labels above the page's title, and for a line that dates the page."""
+    title = next((n for n, (_, markdown) in enumerate(pairs) if _level(markdown)), 0)
+    if not all(is_label(text) or _is_links(text, markdown) for text, markdown in pairs[:title]):
+        # The content has begun before the first heading, so that is no title.
+        title = title if _level(pairs[title][1]) == 1 else 0
+    keys = [0] * len(pairs)
+    for number, (text, markdown) in enumerate(pairs):
+        if _is_links(text, markdown):
+            # "Download" is content where it leads to a different file on each page.
+            keys[number] = _hash((text or markdown) + "".join(_FILE_LINK.findall(markdown)))
+        elif number < title and is_label(text) and not _is_price(text) and "```" not in markdown:
+            keys[number] = _hash(text or markdown)
     for number in reversed(range(len(pairs))):
         text, markdown = pairs[number]
-        data = (text or markdown).encode(errors="ignore")
-        key = own = xxh32_intdigest(data)
-        level = min(len(markdown) - len(markdown.lstrip("#")), 6)
-        is_label, is_short = bool(level), False
-        if level:
-            key = xxh32_intdigest(data, sections[level])
-        elif "```" in markdown or _is_price(text):
-            key = 0
-        elif len(data) <= _LONGEST_SHORT and number >= first_heading and not _is_links(markdown):
-            key = xxh32_intdigest(data, following)
-            is_label = text.endswith((":", "：")) or bool(_BOLD_LINE.fullmatch(markdown))
-            is_short = not is_label and not text.endswith((".", "!", "?", "。"))
-        is_prose = len(data) > _LONGEST_SHORT and not is_label and not _is_links(markdown)
-        following = own
-        # A label is dropped no sooner than what it labels.
-        if is_label:
-            labelled = found[ends[level] :] if level else found[-1:]
-            key *= all(block.key for block in labelled)
-            is_short = any(block.is_short for block in labelled)
-            is_prose = any(block.is_prose for block in labelled)
-        if level:
-            ends[level:] = [len(found) + 1] * (7 - level)
-            sections = [(31 * hashed + own) & 0xFFFFFFFF for hashed in sections[:level]] + [0] * (
-                7 - level
-            )
-        else:
-            sections = [hashed ^ own for hashed in sections]
-        text_start = text_end - (len(text) + len(SEPARATOR) if text else 0)
-        markdown_start = markdown_end - (len(markdown) + len(SEPARATOR) if markdown else 0)
-        found.append(
-            KeyedBlock(
-                key,
-                is_label,
-                is_short,
-                is_prose,
-                text_start,
-                text_end,
-                markdown_start,
-                markdown_end,
-            )
-        )
-        text_end, markdown_end = text_start, markdown_start
-    return found[::-1]
+        if text and not keys[number]:
+            is_dated = len(text) < _LONGEST_STAMP and "\n" not in text and _DAY.search(text)
+            if is_dated and not _level(markdown) and (words := _LAST_CHANGE.search(text)):
+                keys[number] = _hash(words[0])
+            break
+    return keys
+
+
+def _add_labels(pairs: list[tuple[str, str]], keys: list[int]) -> None:
+    """A heading or "Share:" goes with what it labels, if all of that may be navigation."""
+    for number in reversed(range(len(pairs) - 1)):
+        text, markdown = pairs[number]
+        if level := _level(markdown):
+            end = number + 1
+            while end < len(pairs) and keys[end] and not 0 < _level(pairs[end][1]) <= level:
+                end += 1
+            is_whole = end == len(pairs) or 0 < _level(pairs[end][1]) <= level
+            if is_whole and end > number + 1 and level > 1:
+                keys[number] = _hash(f"{text}{keys[number + 1 : end]}")
+        elif keys[number + 1] and text.endswith((":", "：")) and is_label(text):
+            keys[number] = _hash(f"{text}{keys[number + 1]}")
+
+
+def _level(markdown: str) -> int:
+    """Of a heading; 0 for any other block."""
+    return min(len(markdown) - len(markdown.lstrip("#")), 6)
+
+
+def _hash(text: str) -> int:
+    return xxh32_intdigest(text.encode(errors="ignore")) or 1
 
 
 def _is_price(text: str) -> bool:
     return len(text) <= _LONGEST_PRICE and bool(PRICE.search(text))
 
 
-def _is_links(markdown: str) -> bool:
-    return "](" in markdown and len(markdown) < 5000 and not _WORD.search(_LINK.sub("", markdown))
+def _is_links(text: str, markdown: str) -> bool:
+    if "](" not in markdown or _level(markdown) or not _ONLY_LINKS.fullmatch(markdown):
+        return False
+    return "```" not in markdown and not _is_price(text)
