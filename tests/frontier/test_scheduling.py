@@ -7,8 +7,9 @@ from gossamer.frontier.politeness import retries
 from gossamer.frontier.queues.budget import pages_left
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import Hold
-from gossamer.model.urls import State
+from gossamer.model.urls import Flag, State, Url
 from gossamer.web.rules.robots import Robots
+from gossamer.web.urls.keys import key_of
 
 A, B = "http://a.org/", "http://b.org/"
 BUSY = Verdict(Reason.HTTP, "HTTP 503")
@@ -156,3 +157,16 @@ def test_a_crawl_delay_ends_when_robots_txt_drops_it():
     assert host.limiter.gap == 3
     worker.frontier.set_robots(host, Robots(b"", "gossamer"))
     assert host.limiter.gap == 0.5
+
+
+def test_new_links_at_a_limit_do_not_hide_the_stored_pages_that_wait_in_the_table():
+    worker = OfflineWorker(max_pages_per_site=1)
+    site, frontier = worker.lease(A), worker.frontier
+    worker.fetch(*map(str, range(frontier.head_length // 2)))
+    [host] = site.hosts
+    stored = [Url(f"{A}{name}", key_of(f"{A}{name}"), flags=Flag.COUNTED) for name in "ab"]
+    frontier.refill(host, stored[:1], has_more=True)
+    assert worker.fetch_rest() == [f"{A}a"]
+    assert frontier.is_busy(site) and host in frontier.hosts_to_refill
+    frontier.refill(host, stored[1:], has_more=False)
+    assert worker.fetch_rest() == [f"{A}b"] and not frontier.is_busy(site)

@@ -10,9 +10,9 @@ from gossamer.frontier.links.learned_rules import Choice
 from gossamer.frontier.links.url_filter import AcceptHook, UrlFilter
 from gossamer.frontier.politeness.scheduler import Scheduler
 from gossamer.frontier.queues.budget import PageBudget, needs_permit
-from gossamer.frontier.queues.host import ROBOTS_LIFETIME, Host
+from gossamer.frontier.queues.host import Host, is_fresh
 from gossamer.frontier.queues.new_hosts import NewHosts
-from gossamer.frontier.queues.scores import LAST, goes_last, score_of
+from gossamer.frontier.queues.scores import LAST, goes_last, passes_limits, score_of
 from gossamer.frontier.recrawl import versions
 from gossamer.frontier.site import Site
 from gossamer.frontier.stored import StoredSite
@@ -150,7 +150,7 @@ class Frontier:
         state = host.state._replace(delay=max(host.site.limits.delay, robots.crawl_delay))
         if robots.crawl_delay <= limits.longest_wait(self.settings):
             host.limiter.widen(robots.crawl_delay)
-        elif self.wall_clock() - state.robots_at <= ROBOTS_LIFETIME:
+        elif is_fresh(state.robots_at, self.wall_clock()):
             asked = f"robots.txt asks for a Crawl-delay of {format_duration(robots.crawl_delay)}"
             state = state._replace(parked=Verdict(Reason.ROBOTS, asked))
         if state != host.state:
@@ -234,7 +234,7 @@ class Frontier:
             return []
         unsaved = self.journal.unsaved_urls(site)
         spilled = [url for url in queue.tail(self.head_length) if url.key not in unsaved]
-        if spilled:
+        if spilled and not passes_limits(queue.table_score):
             queue.table_score = self.score(spilled[0])
         for url in spilled:
             queue.remove(url)
@@ -401,6 +401,8 @@ class Frontier:
             return host.queue.has_more_in_table
         if host.queue.revisits or url.kind == Kind.ASSET or url.flags & Flag.COUNTED:
             return True
+        if passes_limits(host.queue.table_score):  # stored pages may wait in the table
+            return True
         return not self.budget.is_used_up(host.site, host.site.counters.pages)
 
     def _may_start(self, host: Host) -> bool:
@@ -411,6 +413,8 @@ class Frontier:
             self.hosts_to_refill.add(host)
             return False
         if self.budget.is_fully_booked(host.site) and needs_permit(url):
+            if passes_limits(queue.table_score):
+                self.hosts_to_refill.add(host)
             self.budget.blocked_hosts.add(host)
             queue.revisit_next = True
             return bool(queue.revisits)
