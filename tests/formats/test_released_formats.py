@@ -27,13 +27,19 @@ def then(gossamer, on_either_table, format_number):
 
 
 def test_a_released_crawl_gives_the_same_answers(gossamer, format_number, then):
-    assert without_new_fields(released.answers(format_number, gossamer), then) == then
+    now = released.answers(format_number, gossamer)
+    if format_number == 2:  # it gave the answer for another talk
+        asked = f"why {released.ORIGIN}{released.TALKS[1]}"
+        assert now.pop(asked)[0]["state"] == "unknown" and then.pop(asked)[0]["state"] == "fetched"
+    assert without_new_fields(now, then) == then
     gossamer.assert_archive_is_sound()
 
 
 def test_a_released_crawl_resumes_and_rolls_back(gossamer, format_number, then):
     urls = released.QUERIES[3]
     waiting = [row["url"] for row in then[f"sql {urls}"] if row["state"] == "waiting"]
+    if format_number == 2:
+        waiting = sorted([*waiting, released.ORIGIN + released.TALKS[1]])
     with released.serve(format_number) as site:
         # No waiting page has a script, so this test can do without a browser.
         gossamer.crawl("--max-pages", "none", "--render", "off")
@@ -88,10 +94,10 @@ def test_a_crawl_is_not_upgraded_under_an_older_gossamer_that_is_running_it(goss
     released.unpack(1, gossamer.dir)
     with closing(sqlite3.connect(gossamer.dir / "table.sqlite", isolation_level=None)) as db:
         lease = "INSERT INTO leases (id, expires, store, seat) VALUES (9, ?, '', x'80')"
-        db.execute(lease, [time.time() + 600])
+        db.execute(lease, [time.time() + 110])
         assert "an older Gossamer is running" in gossamer.run("status", status=1).stderr
         assert db.execute("SELECT format FROM crawl").fetchall() == [(1,)]
-        db.execute("UPDATE leases SET expires = 0")
+        db.execute("UPDATE leases SET expires = expires + 86400")  # as by a clock that ran ahead
     assert gossamer.json("status")["pages"] == 5
 
 
@@ -99,4 +105,4 @@ def test_url_keys_of_another_version_are_refused(gossamer):
     with closing(CrawlStorage(str(gossamer.dir)).open_table(create=True)) as db:
         meta.put(db, "key_version", KEY_VERSION + 1)
     for words in (["crawl"], ["why", "http://example.org/"]):
-        assert "URL keys are of version 2" in gossamer.run(*words, status=1).stderr
+        assert f"URL keys are of version {KEY_VERSION + 1}" in gossamer.run(*words, status=1).stderr

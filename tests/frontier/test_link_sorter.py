@@ -83,7 +83,7 @@ def test_both_sorters_give_the_same(visited, capacity, adjusts):
 
 def test_every_ignored_parameter_gives_the_same_key():
     names = f"{keys._TRACKING}|{keys._SESSION}|s|sid|sess|session_id".replace("[a-z_]+", "a")
-    urls = [f"/?a&{n.replace('[a-z]*', '')}={'a1' * 12}" for n in names.split("|")]
+    urls = [f"/?a&{n.replace('[a-z]*', '')}=redacted-{'a1' * 9}" for n in names.split("|")]
     context = PageContext(BASES[0], "utf-8", True, 0, (), (), (), True)
     links = dict.fromkeys([*urls, *map(str.upper, urls)], b"")
     _, new, _, _ = compiled.LinkSorter(1000).sort(links, (), context)

@@ -24,14 +24,11 @@ from gossamer.fetch.secret_values import (
     spell,
     spellings,
 )
+from gossamer.web.urls.keys import PLACEHOLDER_PREFIX
 from gossamer.web.urls.parts import hostname_of
 
-# A URL's key ignores a session id only if it is hexadecimal, so such an id's placeholder is too.
-_PREFIX, _HEX_PREFIX = b"redacted-", b"00dec0ded0"
-_HEX_ID = re.compile(rb"[0-9a-fA-F]{24,}")
-_PLACEHOLDER = re.compile(
-    rb"(?:%b|%b)([0-9a-f]{8})([0-9a-f]{8})([0-9a-f]{2})" % (_PREFIX, _HEX_PREFIX)
-)
+_PREFIX = PLACEHOLDER_PREFIX.encode()
+_PLACEHOLDER = re.compile(rb"%b([0-9a-f]{8})([0-9a-f]{8})([0-9a-f]{2})" % _PREFIX)
 # A text is sampled at every fourth byte, so a search takes no longer for many secrets than for one.
 _STRIDE = 4
 _SAMPLE = SHORTEST_SECRET - _STRIDE + 1
@@ -145,8 +142,7 @@ class Secrets:
                 break
         new = {t: n for t, n in spellings(secret.value).items() if t not in self._placeholders}
         for text, number in new.items():
-            prefix = _HEX_PREFIX if _HEX_ID.fullmatch(text) else _PREFIX
-            self._placeholders[text] = b"%b%b%02x" % (prefix, tags, number)
+            self._placeholders[text] = b"%b%b%02x" % (_PREFIX, tags, number)
             for sample in _samples_of(text):
                 self._by_sample[sample] = (*self._by_sample.get(sample, ()), text)
         return list(new)

@@ -98,8 +98,7 @@ class Targets:
         return Route(redirects, address, None, verdict)
 
     def look_up(self, address: str) -> Url | None:
-        site, key = site_id(self._sites.site_of_url(address)), key_of(address)
-        return loading.look_up(self._db, site, [key]).get(key)
+        return loading.look_up_address(self._db, site_id(self._sites.site_of_url(address)), address)
 
     def _location_of(self, url: Url) -> str:
         """A page that refreshes after a while has been seen by then, so the link to it works."""

@@ -15,9 +15,11 @@ from gossamer.model.urls import Flag, Link, Url
 from gossamer.web.html.parse import ParsedHtml
 from gossamer.web.rules import limits
 from gossamer.web.urls.dropped_params import without_params
+from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import origin_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.web.urls.routes import route_of
+from gossamer.web.urls.session_ids import session_ids, suspects_in, without
 
 ScoreHook = Callable[[str, bytes, str, int], float]  # takes a URL, its anchor, source and depth
 
@@ -86,7 +88,19 @@ class PageLinks:
             increment = 0.0 if is_revisit or flags & Flag.NOFOLLOW else share
             self._add_scores(site, known, html.nofollow_hrefs, increment, flags)
         if new:
+            if any(suspects_in(target) for _, _, target in new):
+                new = self._without_session_ids(site, page, base, html, new)
             self._route(site, page, html, new, share, flags)
+
+    def _without_session_ids(
+        self, site: Site, page: Url, base: str, html: ParsedHtml, new: list[tuple[str, int, str]]
+    ) -> list[tuple[str, int, str]]:
+        """Gives other keys to the links that have a session id."""
+        targets = (resolve(base, href, html.encoding) for href in html.links if href[:1] != "#")
+        origin = origin_of(page.url)
+        own = [target for target in targets if target and origin_of(target) == origin]
+        ids = session_ids(page, own, (cookie.value for cookie in site.cookies.cookies()))
+        return [(href, key_of(without(target, ids)), target) for href, _, target in new]
 
     def _add_scores(
         self,

@@ -12,6 +12,7 @@ from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Link, State, Url
 from gossamer.web.rules import limits
 from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.session_ids import suspects_in
 
 CookiesFor = Callable[[Site, str], str]  # gives the Cookie header that a URL would be sent with
 
@@ -40,6 +41,8 @@ class KnownRedirects:
         target = url.version.location if url.version else ""
         if not target or url.state != State.FETCHED or url.status not in REDIRECT_STATUSES:
             return
+        if suspects_in(target):
+            return  # its key may lack a session id, so it would be taken for a new URL
         flags, hops = Flag.REDIRECT | link.flags & (Flag.IN_LOOP | Flag.REPARSE), link.hops + 1
         if link.parent == url.key or flags & Flag.IN_LOOP:
             verdict = Verdict(Reason.REDIRECT, f"a redirect loop, through {target}")

@@ -27,6 +27,8 @@ from gossamer.table.db.rows import (
 )
 from gossamer.web.rules import limits
 from gossamer.web.rules.scope import Root
+from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.session_ids import suspects_in, without_suspects
 
 _KEYS_WORTH_LOADING = 5000
 _BATCHES_AT_ONCE = 20
@@ -155,6 +157,14 @@ def _with_referer(site: int, origin: str, row: Row) -> Url:
 def look_up(db: Database, site: int, keys: Sequence[int]) -> dict[int, Url]:
     with db.reading_shards():
         return look_up_many(db.shard_of(site), {site: keys})[site]
+
+
+def look_up_address(db: Database, site: int, address: str) -> Url | None:
+    """This also finds a URL that was stored with a session id, under any other."""
+    key, plain = key_of(address), key_of(without_suspects(address))
+    found = look_up(db, site, list({key, plain}))
+    in_session = found[plain] if plain in found and suspects_in(found[plain].url) else None
+    return found.get(key) or in_session
 
 
 def look_up_many(db: Database, keys: Mapping[int, Sequence[int]]) -> dict[int, dict[int, Url]]:

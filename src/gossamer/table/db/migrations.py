@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 
-from gossamer.table.db import row_history
+from gossamer.table.db import row_history, url_upgrades
 from gossamer.table.db.database import Database
+from gossamer.table.db.row_history import with_old_rows
 
 Step = Sequence[str | Callable[[Database], None]]  # SQL statements and functions, in order
 
@@ -52,10 +53,6 @@ _TRANSIENT_IN_1 = (
 )
 
 
-def _with_old_rows(db: Database, table: str) -> list[str]:
-    return [name for name in (table, f"old_{table}") if db.has_table(name)]
-
-
 def _change_columns_for_format_2(db: Database) -> None:
     has_history = row_history.is_kept(db)
     if has_history:
@@ -68,21 +65,21 @@ def _change_columns_for_format_2(db: Database) -> None:
     for old, new in _TABLES_RENAMED_IN_2.items():
         db.run(f"ALTER TABLE {old} RENAME TO {new}")
     for table, columns in _COLUMNS_RENAMED_IN_2.items():
-        for name in _with_old_rows(db, table):
+        for name in with_old_rows(db, table):
             for old, new in columns.items():
                 db.run(f"ALTER TABLE {name} RENAME COLUMN {old} TO {new}")
-    for name in _with_old_rows(db, "hosts"):
+    for name in with_old_rows(db, "hosts"):
         kind = db.types["int"]
         db.run(f"ALTER TABLE {name} ADD COLUMN answered_in_run {kind} NOT NULL DEFAULT 0")
-    for name in _with_old_rows(db, "urls"):
+    for name in with_old_rows(db, "urls"):
         db.run(f"UPDATE {name} SET flags = flags | 2048 WHERE {_TRANSIENT_IN_1}")
     site_state = {"price": "revisit_price", "response": "response_time", "nearness": "latency"}
-    for name in _with_old_rows(db, "sites"):
+    for name in with_old_rows(db, "sites"):
         db.run(f"ALTER TABLE {name} ADD COLUMN needs_browser {db.types['int']} NOT NULL DEFAULT 0")
         db.run(f"ALTER TABLE {name} ADD COLUMN parent {db.types['int']}")
         db.run(f"ALTER TABLE {name} ADD COLUMN split {db.types['blob']}")
         _rename_fields(db, name, "id", "saved_state", site_state)
-    for name in _with_old_rows(db, "inbox"):
+    for name in with_old_rows(db, "inbox"):
         db.run(f"ALTER TABLE {name} ADD COLUMN part {db.types['int']} NOT NULL DEFAULT 0")
     snapshot_state = {"tally": "counters", "level": "budget_multiplier"}
     _rename_fields(db, "snapshots", "checkpoint", "state", snapshot_state)
@@ -172,7 +169,7 @@ _TO_FORMAT_2: Step = (
 
 
 def _add_tdmrep_to_hosts(db: Database) -> None:
-    for name in _with_old_rows(db, "hosts"):
+    for name in with_old_rows(db, "hosts"):
         db.run(f"ALTER TABLE {name} ADD COLUMN tdmrep {db.types['blob']}")
         db.run(f"ALTER TABLE {name} ADD COLUMN tdmrep_at {db.types['real']} NOT NULL DEFAULT 0")
 
@@ -213,19 +210,27 @@ _ADD_STAMPS_AND_EFFECTS: Step = (
 )
 
 
-def _renew_history_triggers(db: Database) -> None:
-    """The triggers name each column, so this comes after all changes to columns."""
+def _drop_history_triggers(db: Database) -> None:
+    """They name each column, and must not take the upgrade for a change to a row."""
     if row_history.is_kept(db):
         for table in row_history.KEYS:
             db.drop_on_change(table)
+
+
+def _create_history_triggers(db: Database) -> None:
+    if row_history.is_kept(db):
         row_history.create_triggers(db)
 
 
 _TO_FORMAT_3: Step = (
+    _drop_history_triggers,
     _add_tdmrep_to_hosts,
     _forget_proxy,
     *_ADD_STAMPS_AND_EFFECTS,
-    _renew_history_triggers,
+    url_upgrades.restore_ids_to_keys,
+    url_upgrades.restore_text_seeds,
+    url_upgrades.forget_default_of_sitemaps,
+    _create_history_triggers,
 )
 
 # STEPS[n] upgrades format n to format n + 1. An empty database gets the present layout directly.

@@ -27,6 +27,10 @@ def is_kept(db: Database) -> bool:
     return db.has_table("old_urls")
 
 
+def with_old_rows(db: Database, table: str) -> list[str]:
+    return [name for name in (table, f"old_{table}") if db.has_table(name)]
+
+
 def start_keeping(db: Database) -> None:
     create_tables(db, KEYS)
     create_triggers(db)

@@ -197,7 +197,9 @@ def migrate(db: Database, steps: Sequence[Step] = STEPS) -> None:
 
 
 def _refuse_if_running(db: Database, found: int) -> None:
-    if db.row("SELECT 1 FROM leases WHERE ended = 0 AND expires > ?", db.now()):
+    # A lease lasts for seconds, so one that ends much later was timed by a wrong clock.
+    sql = "SELECT 1 FROM leases WHERE ended = 0 AND expires BETWEEN ? AND ?"
+    if db.row(sql, db.now(), db.now() + 120):
         raise GossamerError(
             f"an older Gossamer is running this crawl, in format {found}; stop its workers and"
             " wait a few seconds, and this version will upgrade the crawl"

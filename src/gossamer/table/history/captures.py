@@ -12,6 +12,7 @@ from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import CAPTURE
 from gossamer.table.history.points_in_time import PointInTime, present
 from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.session_ids import suspects_in, without_suspects
 
 _SELECT = (
     "SELECT id, (SELECT store FROM segments WHERE id = segment),"
@@ -56,6 +57,9 @@ def of_address(
 ) -> list[StoredCapture]:
     """As `of_url`. Unless the URL is a page, this includes what browsers fetched from it."""
     found = of_url(db, site, key_of(url), moment)
+    if not found and suspects_in(url):
+        plain = of_url(db, site, key_of(without_suspects(url)), moment)
+        found = plain if any(suspects_in(stored.capture.url) for stored in plain) else []
     if found and found[-1].capture.kind != Kind.ASSET:
         return found
     return sorted(found + of_url(db, site, StoredRequest().key(url), moment))

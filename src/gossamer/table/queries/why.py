@@ -85,7 +85,7 @@ def _as_spelt(db: Database, address: str) -> Why:
     name = meta.sites(db).site_of_url(address)
     site, key = site_id(name), key_of(address)
     with db.reachable_shards() as outages:
-        if url := loading.look_up(db, site, [key]).get(key):
+        if url := loading.look_up_address(db, site, address):
             return _known(db, name, url)
         shard = db.shard_of(site)
         for batch in shard.column("SELECT links FROM inbox WHERE site = ?", site):

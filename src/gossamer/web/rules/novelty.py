@@ -20,6 +20,7 @@ from gossamer.web.rules.remembered import Remembered
 from gossamer.web.urls.keys import seen_form
 from gossamer.web.urls.parts import authority_of, is_rooted, path_of
 from gossamer.web.urls.resolve import resolve
+from gossamer.web.urls.session_ids import without_suspects
 
 _MOST_HREFS, _LARGEST_BODY = 2000, 1 << 20
 _LIST_EVIDENCE = 5  # pages
@@ -293,4 +294,4 @@ def _is_download(url: str) -> bool:
 
 
 def _lasting_form(url: str) -> str:
-    return _PER_LOAD.sub("", seen_form(url)) if "?" in url or ";" in url else url
+    return _PER_LOAD.sub("", seen_form(without_suspects(url))) if "?" in url or ";" in url else url

@@ -8,16 +8,19 @@ from xxhash import xxh3_64_intdigest
 from gossamer.web.urls.parts import may_have_ignored_parts
 
 # Stored with each crawl: changing what `seen_form` drops needs a new version and a migration.
-KEY_VERSION = 1
+KEY_VERSION = 2
 # A parameter that is ignored must also pass `may_be_ignored` in _link_sorter.pyx.
 _TRACKING = (
     r"utm_[a-z_]+|gclid|gclsrc|dclid|gbraid|wbraid|fbclid|msclkid|yclid|twclid|ttclid|igshid"
     r"|mc_cid|mc_eid|_ga|_gl|_hsenc|_hsmi|mkt_tok|srsltid"
 )
 _SESSION = r"phpsessid|jsessionid|aspsessionid[a-z]*|cfid|cftoken|oscsid|zenid"
-# These names also mean "story id" or "conference session", so only a token-like value counts.
-_MAYBE_SESSION = r"(?:s|sid|sess|sessid|session|session_?id)=(?=[^&]*[a-f])[0-9a-f]{24,}"
-_IGNORED_PARAMETER = re.compile(rf"(?:{_TRACKING}|{_SESSION})(?:=.*)?|{_MAYBE_SESSION}", re.I)
+# These names also mean "story id" or "conference session", so session_ids.py asks for evidence.
+MAYBE_SESSION = r"(?:s|sid|sess|sessid|session|session_?id)"
+# A placeholder is such evidence, as it stands for the value of a credential or its cookie.
+PLACEHOLDER_PREFIX = "redacted-"
+_HIDDEN_SESSION = rf"{MAYBE_SESSION}={PLACEHOLDER_PREFIX}[0-9a-f]{{18}}"
+_IGNORED_PARAMETER = re.compile(rf"(?:{_TRACKING}|{_SESSION})(?:=.*)?|{_HIDDEN_SESSION}", re.I)
 _PATH_SESSION = re.compile(rf";(?:{_SESSION}|sid)=[^/;]*|/\((?:[a-z]\(\w{{24}}\))+\)(?=/)", re.I)
 # The usual escapes of punctuation and of UTF-8 are normal already.
 _ESCAPE = re.compile(r"%(?![0189A-F][0-9A-F]|2[0-9A-CF]|3[A-F])[0-9a-fA-F]{2}")

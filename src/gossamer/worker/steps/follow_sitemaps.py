@@ -1,5 +1,7 @@
 """Routes what sitemaps and feeds list, and finds the sitemaps that no page links to."""
 
+from collections.abc import Collection
+
 from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.host import Host
@@ -13,6 +15,7 @@ from gossamer.web.sitemaps import Sitemap
 from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.resolve import resolve
+from gossamer.web.urls.session_ids import session_ids, suspects_in, without
 
 _SITEMAPS_IN_ROBOTS = 5000
 _REMEMBERED_ENTRIES = 100_000
@@ -89,9 +92,13 @@ def follow_robots_sitemaps(router: Router, host: Host) -> None:
 
 
 def link_from(site: Site, parent: Link, target: str, kind: Kind, depth: int) -> Link:
+    ids: Collection[str] = suspects_in(target)
+    # A server that sends a page to itself with a new id has started a session.
+    if ids and (parent.kind != Kind.PAGE or key_of(without(target, ids)) != parent.key):
+        ids = session_ids(parent, [target], (cookie.value for cookie in site.cookies.cookies()))
     return Link(
         url=target,
-        key=key_of(target),
+        key=key_of(without(target, ids)),
         kind=kind,
         depth=depth,
         parent_site=site.id,

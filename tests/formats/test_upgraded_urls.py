@@ -1,0 +1,32 @@
+"""The upgrade from format 2 undoes its guesses about session ids and text seeds."""
+
+import sqlite3
+from contextlib import closing
+
+from support import released
+from support.released import NOTES, ORIGIN, TALKS
+
+
+def test_each_talk_has_its_own_key(gossamer, on_either_table):
+    released.install(2, gossamer)
+    bees, tides = (ORIGIN + talk for talk in TALKS)
+    assert "bees" in gossamer.run("get", bees, "--at", "first").stdout
+    gossamer.run("get", tides, status=1)
+    with released.serve(2):
+        gossamer.crawl("--refresh", "--max-pages", "none", "--render", "off")
+    titles = gossamer.sql("select title from pages where url like '%talk%' order by 1")
+    assert titles == [("Bees",), ("Maps",), ("Tides",)]
+    assert "tides" in gossamer.run("get", tides).stdout
+
+
+def test_a_text_seed_that_was_taken_for_a_sitemap_is_a_page_again(gossamer):
+    released.unpack(2, gossamer.dir)
+    with closing(sqlite3.connect(gossamer.dir / "table.sqlite", isolation_level=None)) as db:
+        # These are the rows that format 2 writes if the file is a seed.
+        db.execute("UPDATE urls SET kind = 2, flags = 1 WHERE path = ?", [NOTES])
+        db.execute("UPDATE captures SET kind = 2 WHERE url = ?", [ORIGIN + NOTES])
+        for table in ("crawl", "sites"):
+            db.execute(f"UPDATE {table} SET pages = pages - 1")
+        [(counted,)] = db.execute("SELECT pages FROM crawl")
+    [(text,)] = gossamer.sql(f"select text from pages where url = '{ORIGIN}{NOTES}'")
+    assert text.startswith("Release notes") and gossamer.json("status")["pages"] == counted + 1
