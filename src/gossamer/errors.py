@@ -33,6 +33,10 @@ class Unavailable(GossamerError):
     """The table's or the archive's server cannot be reached. The same call may work later."""
 
 
+class TooLarge(GossamerError):
+    """A body is past a stated limit. It is stored, but is not read."""
+
+
 def describe(error: Exception) -> str:
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)

@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 
 from gossamer.errors import UsageError, describe
+from gossamer.scratch import scratch_folder
 
 
 class Code(msgspec.Struct, frozen=True):
@@ -80,7 +81,7 @@ class Code(msgspec.Struct, frozen=True):
         if not all(
             file.is_file() and file.read_bytes() == source for file, source in copies.items()
         ):
-            path = Path(tempfile.mkdtemp(prefix="gossamer-code-"), path.name)
+            path = scratch_folder(Path(tempfile.gettempdir()), f"code{self.version}") / path.name
             for name, source in self.files.items():
                 (path.parent / name).parent.mkdir(parents=True, exist_ok=True)
                 (path.parent / name).write_bytes(source)

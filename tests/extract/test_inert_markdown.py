@@ -104,7 +104,7 @@ def test_no_page_chunk_or_file_has_live_markup(mime, tmp_path):
         texts = [chunk.text for chunk in chunks]
         assert all(len(text) <= size for text in texts)
         title, folder = hostile_text(rng), tmp_path / str(seed)
-        write_tree([["http://a/", title, "2026-01-01", markdown]], folder)
+        write_tree(["http://a/"], [["http://a/", title, "2026-01-01", markdown]], folder)
         file = next(folder.rglob("*.md")).read_text()
         assert json.loads(file.split("\n")[2].removeprefix("title: ")) == title
         for text in (markdown, *texts, file):

@@ -32,7 +32,10 @@ def test_segments_roll_over_and_each_starts_with_warcinfo(tmp_path):
         with (tmp_path / append.name).open("rb") as file:
             assert next(iter(ArchiveIterator(file))).rec_type == "warcinfo"
     assert len(names) > 2
-    bodies = [read_record(store.read(names[segment], *span)).body for segment, *span in places]
+    bodies = [
+        read_record(Body(store.read(names[segment], *span))).body.whole()
+        for segment, *span in places
+    ]
     assert bodies == [b"%d" % number for number in range(12)]
 
 

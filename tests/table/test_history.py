@@ -110,7 +110,7 @@ class History(RuleBasedStateMachine):
             except GossamerError:
                 continue
             if content.status == 200:
-                found[path] = content.body if path == "/" else content.body.decode()
+                found[path] = content.body.whole() if path == "/" else content.body.decode()
         return found
 
     @invariant()

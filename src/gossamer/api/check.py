@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from functools import partial
-from hashlib import sha1
 from typing import NamedTuple
 
 import msgspec
 
 from gossamer.errors import GossamerError, Unavailable, describe
+from gossamer.fetch.body import Body
 from gossamer.model.captures import Capture
 from gossamer.model.reasons import FetchError
 from gossamer.storage.dom_records import read_rendering
 from gossamer.storage.reading import DamagedRecord, Record, read_record, url_of
+from gossamer.storage.records import digest_of
 from gossamer.storage.scanning import starts_with_a_record, whole_records
 from gossamer.table.cluster import stray_files
 from gossamer.table.crawl_storage import CrawlStorage
@@ -106,7 +107,7 @@ def find_damage(storage: CrawlStorage, db: Database) -> Damage:
     return damage._replace(checked=count)
 
 
-def verified_record(member: bytes, url: str) -> Record:
+def verified_record(member: Body, url: str) -> Record:
     try:
         record = read_record(member)
     except FetchError as error:
@@ -118,7 +119,7 @@ def verified_record(member: bytes, url: str) -> Record:
 
 
 def verify_body(record: Record, capture: Capture) -> None:
-    if not capture.original and sha1(record.body).digest() != capture.digest:
+    if not capture.original and digest_of(record.body) != capture.digest:
         raise DamagedRecord("the body does not match the table's digest")
 
 
@@ -178,11 +179,13 @@ def _verify(
         and (sizes[stored.file] or 0) < capture.start + capture.length + capture.dom
     ):
         raise DamagedRecord("the file ends before this record does")
-    members, end = reader.read(stored, with_request=True), capture.request + capture.length
-    verify_body(response := verified_record(members[capture.request : end], capture.url), capture)
+    sent = reader.read(stored, capture.start - capture.request, capture.request)
+    member = reader.read(stored, capture.start, capture.length)
+    verify_body(response := verified_record(member, capture.url), capture)
     if capture.dom:
-        read_rendering(members[end:], response)
-    request = whole_records(lambda start, size: members[start : start + size], 0, capture.request)
+        dom = reader.read(stored, capture.start + capture.length, capture.dom)
+        read_rendering(dom.whole(), response)
+    request = whole_records(sent.read, 0, capture.request)
     if sum(record.length for record in request) != capture.request:
         raise DamagedRecord("the record of its request is damaged")
     if captures.with_body(db, stored).capture.digest != capture.digest:

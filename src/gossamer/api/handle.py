@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gossamer.api import history, lookup
@@ -116,20 +115,17 @@ class Crawl:
         chunk_size: int | None = None,
         since: When = None,
     ) -> "Exported":
-        """`chunk_size`, in characters, and `since` are for the format "chunks"."""
+        """`output` is a path or an s3:// URL. `chunk_size`, in characters, and `since` are for the format "chunks"."""
         from gossamer.jobs import exports
 
-        export_filter, path = (
-            exports.ExportFilter(where, distinct, include_opted_out),
-            Path(output).expanduser() if output else None,
-        )
+        export_filter = exports.ExportFilter(where, distinct, include_opted_out)
         with self._table() as db:
             session = self._session(db, at)
             earlier = None if since is None else self._session(db, since)
             return exports.export(
                 session,
                 format,
-                path,
+                os.fspath(output) if output else None,
                 export_filter,
                 json=json,
                 chunk_size=chunk_size,

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from gossamer.errors import GossamerError, UsageError
-from gossamer.fetch.codings import decode
+from gossamer.fetch.body import Body
+from gossamer.fetch.large_bodies import decode_body
 from gossamer.inputs.seeds import parse_seed, quoted
 from gossamer.model.urls import Flag
 from gossamer.table.crawl import starting
@@ -20,8 +21,6 @@ from gossamer.web.rules import limits
 from gossamer.web.urls.routes import route_of
 from gossamer.web.urls.sites import site_id
 
-_LARGEST_BODY = 16 * limits.DECODED_BYTES
-
 
 class Content(NamedTuple):
     """A stored response with its body decoded, as `gossamer get` prints it."""
@@ -29,7 +28,7 @@ class Content(NamedTuple):
     url: str
     status: int
     head: bytes
-    body: bytes
+    body: Body
     rendered: bool
     warning: str | None
 
@@ -112,9 +111,12 @@ def content_of(
     stored = latest(db, typed, moment, follow=follow)
     found = CaptureReader(storage, in_order=False).sound(stored)
     capture, record, rendering = stored.capture, found.record, None if served else found.rendering
-    decoded = decode(record.head, record.body, _LARGEST_BODY)
+    decoded = decode_body(record.head, record.body)
     warning = None
-    if capture.truncated or decoded.too_large or decoded.damaged:
+    if decoded.too_large:
+        limit = f"{limits.DECODED_FILE_BYTES >> 30} GiB"
+        warning = f"the body of {capture.url} is incomplete, as decoding stops at {limit}"
+    elif capture.truncated or decoded.damaged:
         warning = f"the body of {capture.url} is incomplete"
     elif capture.status >= 300:
         warning = f"{capture.url} answered with HTTP {capture.status}"
@@ -122,7 +124,7 @@ def content_of(
         url=capture.url,
         status=capture.status,
         head=record.head.raw,
-        body=rendering.html if rendering else decoded.data,
+        body=Body(rendering.html) if rendering else decoded.body,
         rendered=rendering is not None,
         warning=warning,
     )

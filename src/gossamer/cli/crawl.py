@@ -1,7 +1,6 @@
 """The commands that crawl."""
 
 import signal
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
@@ -20,6 +19,7 @@ from gossamer.errors import UsageError
 from gossamer.inputs.seeds import seeds_from_arguments
 from gossamer.log import is_json, say, warn
 from gossamer.model.outcomes import Outcome
+from gossamer.scratch import folder_until_next_time
 from gossamer.settings import Settings, options_of
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.sqlite import bind_quickly
@@ -57,7 +57,7 @@ def demo(options: Namespace) -> int:
         raise UsageError(str(error)) from None
     if not 0 < sites <= min(pages, 100_000):
         raise UsageError("--sites must be from 1 to 100,000, and no more than --pages")
-    storage = CrawlStorage(options.dir or tempfile.mkdtemp(prefix="gossamer-demo-"))
+    storage = CrawlStorage(options.dir or str(folder_until_next_time("demo")))
     if storage.table_file.exists():
         raise UsageError(f"{storage.dir} holds a crawl already; give the demo a new --dir")
     with SyntheticWeb(sites, pages, latency=0.005) as web:

@@ -70,7 +70,7 @@ def export(options: Namespace) -> int:
         show_json(done)
     elif done.path:
         show(f"Wrote {what} to {done.path}")
-        if options.format == "mirror":
+        if options.format == "mirror" and not done.path.startswith("s3://"):
             show(f"Open {Path(done.path, ENTRY_PAGE).absolute().as_uri()}")
     elif not options.quiet:
         say(f"{what}.")

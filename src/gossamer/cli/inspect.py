@@ -6,7 +6,7 @@ from contextlib import closing
 from gossamer.api import lookup
 from gossamer.api.history import moment_at
 from gossamer.cli import summary
-from gossamer.cli.output import show, show_bytes, show_json
+from gossamer.cli.output import show, show_bytes, show_json, show_json_with_text
 from gossamer.log import say
 from gossamer.table.queries.failures import Failure
 from gossamer.table.queries.why import Why
@@ -33,20 +33,18 @@ def get(options: Namespace) -> None:
             follow=not options.headers,
             served=options.served,
         )
-    if options.json:
-        body = {} if options.headers else {"body": content.body.decode(errors="replace")}
-        head = content.head.decode("latin-1")
-        show_json(
-            {
-                "url": content.url,
-                "status": content.status,
-                "head": head,
-                **body,
-                "rendered": content.rendered,
-            }
-        )
+    fields = {
+        "url": content.url,
+        "status": content.status,
+        "head": content.head.decode("latin-1"),
+        "rendered": content.rendered,
+    }
+    if not options.json:
+        show_bytes([content.head] if options.headers else content.body.blocks())
+    elif options.headers:
+        show_json(fields)
     else:
-        show_bytes(content.head if options.headers else content.body)
+        show_json_with_text(fields, "body", content.body.blocks())
     if content.warning and not options.headers:
         say(f"gossamer: {content.warning}")
 

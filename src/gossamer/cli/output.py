@@ -1,10 +1,11 @@
 """Results go to stdout and messages to stderr. Crawled text never reaches a terminal raw."""
 
+import codecs
 import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
@@ -35,12 +36,24 @@ def show_json(value: Any) -> None:
     print(json_text(value))
 
 
-def show_bytes(data: bytes) -> None:
+def show_json_with_text(value: dict[str, Any], name: str, blocks: Iterable[bytes]) -> None:
+    """Adds a field of UTF-8 that may be too long to hold in memory."""
+    sys.stdout.write(json_text(value | {name: ""}).removesuffix('"}'))
+    sys.stdout.writelines(json_text(text)[1:-1] for text in _texts(blocks))
+    print('"}')
+
+
+def show_bytes(blocks: Iterable[bytes]) -> None:
     """Writes the exact bytes to a pipe or a file, and escaped text to a terminal."""
     if sys.stdout.isatty():
-        show(data.decode(errors="replace").replace("\r\n", "\n"))
+        sys.stdout.writelines(printable(text.replace("\r\n", "\n")) for text in _texts(blocks))
+        print()
     else:
-        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.writelines(blocks)
+
+
+def _texts(blocks: Iterable[bytes]) -> Iterator[str]:
+    return codecs.iterdecode(blocks, "utf-8", "replace")
 
 
 def show_table(

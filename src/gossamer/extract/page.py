@@ -1,19 +1,18 @@
 """A fetched page, as jobs, hooks and the Python API see it. Each part is read when first used."""
 
 import json
-import logging
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
-from io import BytesIO
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gossamer.errors import WrongType
+from gossamer.errors import TooLarge, WrongType
 from gossamer.extract.elements import Element as SelectedElement
 from gossamer.extract.elements import select
-from gossamer.fetch.codings import decode
+from gossamer.fetch.body import HELD_WHEN_READ, Body
 from gossamer.fetch.head import Head
+from gossamer.fetch.large_bodies import DecodedBody, decode_body
 from gossamer.model.rendering import Rendering
 from gossamer.settings import NO_SELECTORS, Selectors
 from gossamer.web import media, xml
@@ -50,7 +49,7 @@ class Page:
         url: str,
         time: float,
         head: Head,
-        sent: bytes,
+        sent: bytes | Body,
         rendering: Rendering | None = None,
         selectors: Selectors = NO_SELECTORS,
         signals: int = 0,
@@ -58,7 +57,8 @@ class Page:
         self.url = url
         self.status = head.status
         self.headers = head.headers
-        self._time, self._head, self._sent = time, head, sent
+        self._time, self._head = time, head
+        self._sent = sent if isinstance(sent, Body) else Body(sent)
         self._declared, self._charset = media.parse_content_type(
             head.headers.get("content-type", "").replace("\n", ",")
         )
@@ -109,12 +109,12 @@ class Page:
 
     @cached_property
     def body(self) -> bytes:
-        """The body with its content coding, such as gzip, removed."""
-        return self._rendering.html if self._rendering else decode(self._head, self._sent).data
+        """The whole body, with its content coding, such as gzip, removed."""
+        return self._body_within(max(self._sent.size, limits.DECODED_BYTES)).whole()
 
     @cached_property
     def mime(self) -> str:
-        return media.sniff(self._declared, self.body)
+        return media.sniff(self._declared, self._start.body.start(HELD_WHEN_READ))
 
     @cached_property
     def html(self) -> str:
@@ -122,9 +122,9 @@ class Page:
         if self.mime in _PLAIN_TYPES:
             from gossamer.web.html.dom import decode_text
 
-            return decode_text(self.body, self._charset)
+            return decode_text(self._source, self._charset)
         encoding = self._document.encoding if self._is_html else self._charset
-        body = xml.narrowed(self.body) if self.mime == media.XHTML_TYPE else self.body
+        body = xml.narrowed(self._source) if self.mime == media.XHTML_TYPE else self._source
         with suppress(LookupError, UnicodeError):
             return body.decode(encoding or "utf-8", "replace").removeprefix("\ufeff")
         return body.decode(errors="replace")
@@ -253,6 +253,26 @@ class Page:
         return self.mime in media.HTML_TYPES
 
     @cached_property
+    def _start(self) -> DecodedBody:
+        """Enough to tell the type by, which for most pages is all."""
+        if self._rendering:
+            return DecodedBody(Body(self._rendering.html))
+        return decode_body(self._head, self._sent, HELD_WHEN_READ)
+
+    @cached_property
+    def _source(self) -> bytes:
+        """The body for a parser, which needs many times its size in memory."""
+        return self._body_within(limits.DECODED_BYTES).whole()
+
+    def _body_within(self, limit: int) -> Body:
+        decoded = self._start
+        if decoded.too_large:
+            decoded = decode_body(self._head, self._sent, limit)
+        if decoded.too_large or decoded.body.size > limit:
+            raise TooLarge(f"over {limit >> 20:,} MiB decoded, so not read")
+        return decoded.body
+
+    @cached_property
     def _document(self) -> "Document":
         return self._parse()
 
@@ -277,18 +297,20 @@ class Page:
         from gossamer.web.html.xhtml import as_html
 
         is_markup = self._is_html or self.mime.endswith("xml")
-        body = within_tag_limit(self.body) if is_markup else b""
+        body = within_tag_limit(self._source) if is_markup else b""
         return parse_html(*as_html(body, self._charset, self.mime))
 
     @cached_property
     def _pdf(self) -> Any:
         # Servers give downloads all kinds of types, such as application/octet-stream.
-        if self.mime == "application/pdf" or (self.body[:5] == b"%PDF-" and not self._is_html):
+        if self.mime == "application/pdf" or (
+            self._start.body.start(5) == b"%PDF-" and not self._is_html
+        ):
             with suppress(ImportError):
-                from pypdf import PdfReader
+                from gossamer.extract.pdf import TextReader
 
-                logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-                return PdfReader(BytesIO(self.body))
+                limit = max(self._sent.size, limits.DECODED_FILE_BYTES)
+                return TextReader(self._body_within(limit).open())
         return None
 
     @cached_property

@@ -1,13 +1,16 @@
 """The bytes of one response. A large one moves to a temporary file, so memory stays bounded."""
 
+import io
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
-from typing import IO
+from typing import IO, Any
 
 from gossamer import platform
 
 IN_MEMORY = 1 << 20
+# Stored bodies are read one at a time, so a larger one may stay in memory, and needs no open file.
+HELD_WHEN_READ = 4 << 20
 
 
 class Body:
@@ -19,6 +22,18 @@ class Body:
         self._pieces = [data] if data else []
         self._file: IO[bytes] | None = None
         self.size = len(data)
+
+    @classmethod
+    def of(cls, pieces: Iterable[bytes]) -> "Body":
+        """The first piece stays in memory, whatever its size, unless another follows."""
+        rest = filter(None, pieces)
+        body = cls(next(rest, b""))
+        for piece in rest:
+            body.append(piece)
+        return body
+
+    def __reduce__(self) -> tuple[type["Body"], tuple[bytes]]:
+        return Body, (self.whole(),)
 
     def append(self, data: bytes) -> None:
         self.size += len(data)
@@ -51,6 +66,41 @@ class Body:
                 self._pieces = [b"".join(self._pieces)]  # once, as the next reader needs it too
             return self._pieces[0][:length]
         return platform.read_at(self._file, min(length, self.size), 0)
+
+    def read(self, offset: int, length: int) -> bytes:
+        if self._file is None:
+            return self.whole()[offset : offset + length]
+        return platform.read_at(self._file, length, offset)
+
+    def whole(self) -> bytes:
+        return self.start(self.size)
+
+    def open(self) -> IO[bytes]:
+        """A file for reading, with a position of its own."""
+        return io.BufferedReader(_Reader(self)) if self._file else io.BytesIO(self.whole())
+
+
+class _Reader(io.RawIOBase):
+    """A body as a raw file."""
+
+    def __init__(self, body: Body) -> None:
+        self._body, self._position = body, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._body.size)[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._body.read(self._position, len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
 
 
 def keep_within(limit: int, bodies: Iterable[Body]) -> None:

@@ -12,8 +12,9 @@ from gossamer.fetch.head import Head
 from gossamer.web.rules import limits
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _CODINGS = frozenset(("gzip", "x-gzip", "deflate", "br", "zstd"))
+FRAMED = ("gzip", "zstd")  # these formats have magic bytes, and may have several frames
 _SALVAGE_STEP = 512
 
 
@@ -32,17 +33,24 @@ def decode(head: Head, body: bytes, limit: int = limits.DECODED_BYTES) -> Decode
     ) == "chunked" == headers.get("x-archive-orig-transfer-encoding", "chunked")
     if is_usual and (data := _one_whole_member(body, limit)) is not None:
         return Decoded(data)
-    codings = head.listed("content-encoding")
-    codings += head.listed("transfer-encoding") + head.listed("x-archive-orig-transfer-encoding")
     result = Decoded(body[:limit], len(body) > limit)
-    for coding in [name for name in reversed(codings) if name in _CODINGS][
-        : limits.CONTENT_CODINGS
-    ]:
+    for coding in to_undo(head):
         result = _after(result, _undo(coding, result.data, limit))
-    # No text starts with these bytes, so the body has one more layer of gzip than its header says.
-    if result.data.startswith(GZIP_MAGIC) and head.first("content-type").startswith("text/"):
+    if has_unnamed_gzip(head, result.data):
         result = _after(result, gunzip_all(result.data, limit))
     return result
+
+
+def to_undo(head: Head) -> list[str]:
+    """The codings that a head names, outermost first."""
+    codings = head.listed("content-encoding")
+    codings += head.listed("transfer-encoding") + head.listed("x-archive-orig-transfer-encoding")
+    return [name for name in reversed(codings) if name in _CODINGS][: limits.CONTENT_CODINGS]
+
+
+def has_unnamed_gzip(head: Head, data: bytes) -> bool:
+    """No text starts with these bytes, so the body has one more layer than its header says."""
+    return data.startswith(GZIP_MAGIC) and head.first("content-type").startswith("text/")
 
 
 def stated_size(body: bytes) -> int:
@@ -86,23 +94,36 @@ def _after(outer: Decoded, inner: Decoded) -> Decoded:
     return Decoded(inner.data, too_large, not too_large and (outer.damaged or inner.damaged))
 
 
+def format_of(coding: str, data: bytes) -> str | None:
+    """Trusts the magic bytes over the header. None for data that is not compressed."""
+    if data.startswith(GZIP_MAGIC):
+        return "gzip"
+    if data.startswith(ZSTD_MAGIC) or data[1:4] == b"\x2a\x4d\x18":
+        return "zstd"
+    has_zlib_header = len(data) > 1 and data[0] & 0x8F == 8 and int.from_bytes(data[:2]) % 31 == 0
+    if has_zlib_header and coding != "br":
+        return "zlib"
+    return coding if coding in ("br", "deflate") else None
+
+
+def was_never_coded(data: bytes, decoded_size: int) -> bool:
+    """For data that broke the decoder of a format without magic bytes."""
+    return data[:64].lstrip().startswith(b"<") or not decoded_size
+
+
 def _undo(coding: str, data: bytes, limit: int) -> Decoded:
-    """Trusts the magic bytes over the header. Data that is not compressed passes through."""
-    if data.startswith((GZIP_MAGIC, _ZSTD_MAGIC)) or data[1:4] == b"\x2a\x4d\x18":
-        return _read_frames(data, limit)
-    if coding == "br":
-        result = _unbrotli(data, limit)
-    elif len(data) > 1 and data[0] & 0x8F == 8 and int.from_bytes(data[:2]) % 31 == 0:
-        result = _inflate(data, zlib.MAX_WBITS, limit)
-    elif coding == "deflate":
-        result = _inflate(data, -zlib.MAX_WBITS, limit)
-    else:
+    if (found := format_of(coding, data)) is None:
         return Decoded(data)
-    looks_plain = data[:64].lstrip().startswith(b"<") or not result.data
-    return Decoded(data) if result.damaged and looks_plain else result
+    if found in FRAMED:
+        return _read_frames(data, limit)
+    if found == "br":
+        result = _unbrotli(data, limit)
+    else:
+        result = _inflate(data, zlib.MAX_WBITS if found == "zlib" else -zlib.MAX_WBITS, limit)
+    return Decoded(data) if result.damaged and was_never_coded(data, len(result.data)) else result
 
 
-def _zstd() -> Any:
+def zstd() -> Any:
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
@@ -114,12 +135,12 @@ def _read_frames(data: bytes, limit: int) -> Decoded:
     """Every gzip member or zstd frame in turn. What follows the last one is ignored."""
     pieces, room = [], limit + 1
     is_gzip = data.startswith(GZIP_MAGIC)
-    broken: Any = IsalError if is_gzip else _zstd().ZstdError
+    broken: Any = IsalError if is_gzip else zstd().ZstdError
     damaged = False
     # Each frame copies the rest of the input, so very many frames are cut off like a bomb.
     effort = 1 << 30
     while room > 0 and not damaged and effort > 0:
-        frame: Any = isal_zlib.decompressobj(31) if is_gzip else _zstd().ZstdDecompressor()
+        frame: Any = isal_zlib.decompressobj(31) if is_gzip else zstd().ZstdDecompressor()
         try:
             pieces.append(frame.decompress(data, room))
             damaged = not frame.eof
@@ -129,7 +150,7 @@ def _read_frames(data: bytes, limit: int) -> Decoded:
         room -= len(pieces[-1])
         data = frame.unused_data
         effort -= len(data) + 10_000
-        if not data.startswith(GZIP_MAGIC if is_gzip else _ZSTD_MAGIC):
+        if not data.startswith(GZIP_MAGIC if is_gzip else ZSTD_MAGIC):
             break
     too_large = room <= 0 or effort <= 0
     return Decoded(b"".join(pieces)[:limit], too_large, damaged and not too_large)

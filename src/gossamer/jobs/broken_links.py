@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from gossamer.fetch.body import Body
 from gossamer.fetch.response import Response
 from gossamer.jobs.bundles import sound_captures
 from gossamer.jobs.formats import rows_of
@@ -80,7 +79,7 @@ def _asset_uses(session: Session) -> Iterator[dict[str, object]]:
 
 def _assets_of(found: SoundCapture, reader: ContentReader) -> set[str]:
     capture, record = found.stored.capture, without_secrets(found.record)
-    response = Response(record.head, Body(record.body), None, "", capture.time, 0.0)
+    response = Response(record.head, record.body, None, "", capture.time, 0.0)
     content = reader.read(
         Link(capture.url, capture.key), response, limits.DECODED_BYTES, found.rendering
     )

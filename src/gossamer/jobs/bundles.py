@@ -7,18 +7,18 @@ import time
 import zipfile
 from array import array
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-import duckdb
 import pyarrow as pa
 
+from gossamer.fetch.body import Body
 from gossamer.jobs.formats import rows_of
-from gossamer.jobs.session import Relation, Session
+from gossamer.jobs.session import Relation, Session, connect
 from gossamer.model.urls import Kind
 from gossamer.storage.cdxj import index_line
-from gossamer.storage.reading import DamagedRecord
+from gossamer.storage.reading import DamagedRecord, decompressed
 from gossamer.storage.records import corrected, is_outdated, warcinfo
 from gossamer.storage.request_bodies import StoredRequest
 from gossamer.table.db import meta
@@ -51,7 +51,7 @@ def sound_captures(
                 lost = isinstance(error, DamagedRecord)
                 is_lost[capture.site, capture.key, capture.stamp] = lost
             else:
-                yield found._replace(member=request + found.member)
+                yield found._replace(request_member=request)
         if lost:
             session.left_out.add(stored.id)
 
@@ -90,40 +90,48 @@ def _request_with_a_body(found: SoundCapture) -> StoredRequest | None:
     capture = found.stored.capture
     if capture.kind != Kind.ASSET:
         return None
-    request = StoredRequest.of_record(found.member[: -capture.length])
+    request = StoredRequest.of_record(found.request_member)
     return None if request.method == "GET" else request
 
 
-def write_warc(session: Session, ids: Relation, out: IO[bytes], name: str) -> Iterator[str]:
-    """Copies the sound records, corrects outdated ones, and yields the index line of each."""
+def write_warc(
+    session: Session, ids: Relation, out: IO[bytes], name: str, *, is_plain: bool = False
+) -> Iterator[str]:
+    """Copies the sound records, corrects outdated ones, and yields the index line of each.
+
+    With `is_plain` the records are decompressed, and the lines' lengths do not apply.
+    """
+
+    def write(*members: Body) -> int:
+        pieces = (decompressed(m) if is_plain else m.blocks() for m in members if m.size)
+        return sum(map(out.write, chain.from_iterable(pieces)))
+
     settings = meta.settings(session.db)
     first = warcinfo(name, settings.agent, settings.ever_ignored)
-    out.writelines(first.blocks())
-    offset = first.size
+    offset = write(first)
     statuses: dict[tuple[int, int, int], int] = {}  # of the few originals that are not a 200
     for found in sound_captures(session, ids, with_request=True):
-        stored, members, record = found.stored, found.member, found.record
-        capture, length = stored.capture, stored.capture.length
-        request, member = members[:-length], members[-length:]
+        stored, member, record = found.stored, found.member, found.record
+        capture = stored.capture
         if is_outdated(record):
-            member = corrected(member, record.head)
+            member = Body(corrected(member.whole(), record.head))
         if capture.original and capture.status == 304:
             status = statuses.get((capture.site, capture.key, capture.original), 200)
             capture = capture._replace(status=status)
         elif 200 < capture.status < 300:
             statuses[capture.site, capture.key, capture.stamp] = capture.status
-        offset += out.write(request)
+        offset += write(Body(found.request_member))
         yield index_line(
-            capture._replace(length=len(member)), name, offset, _request_with_a_body(found)
+            capture._replace(length=member.size), name, offset, _request_with_a_body(found)
         )
-        offset += out.write(member + found.dom_member)
+        offset += write(member, Body(found.dom_member))
 
 
 def sorted_lines(lines: Iterable[str], spill: Path) -> Iterator[str]:
     """Sorts lines in byte order, using the disk if there are many."""
     with (
         tempfile.TemporaryDirectory(dir=spill) as folder,
-        duckdb.connect(config={"temp_directory": folder}) as sql,
+        connect(Path(folder)) as sql,
     ):
         sql.execute("CREATE TABLE lines (line VARCHAR)")
         remaining = iter(lines)

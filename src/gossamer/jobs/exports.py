@@ -1,11 +1,8 @@
 """Exports: which rows go out, and in what file."""
 
-import sys
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 import msgspec
 
@@ -13,12 +10,13 @@ from gossamer.errors import UsageError
 from gossamer.jobs import bundles
 from gossamer.jobs.broken_links import broken_links
 from gossamer.jobs.chunk_export import write_changed_chunks, write_chunks
+from gossamer.jobs.destinations import Destination, destination_of, is_plain_warc, open_text
 from gossamer.jobs.drafts import draft_of
 from gossamer.jobs.duplicates import redundant
 from gossamer.jobs.file_export import LATEST_FILES, LATEST_RENDERED_FILES, write_files
-from gossamer.jobs.formats import rows_of, write_csv, write_jsonl
+from gossamer.jobs.formats import rows_of, write_csv, write_jsonl, write_parquet
 from gossamer.jobs.mirror.export import write_mirror
-from gossamer.jobs.session import Relation, Session, literal
+from gossamer.jobs.session import Relation, Session
 from gossamer.jobs.tree import write_tree
 from gossamer.jobs.views import LATEST_SIGNALS
 from gossamer.settings import CHUNK_SIZE, EXPORT_FORMATS, SMALLEST_CHUNK_SIZE
@@ -36,7 +34,6 @@ _DEFAULT_NAMES = {
     "files": "files",
     "mirror": "mirror",
 }
-_FOLDER_FORMATS = ("markdown", "files", "mirror")
 # An image or a style sheet counts as a page if a link to it was found first.
 _NEEDED_BY_PAGES = "kind = 'asset' OR mime ^@ 'image/' OR mime = 'text/css' OR mime LIKE '%script'"
 
@@ -66,7 +63,7 @@ class Exported(msgspec.Struct, frozen=True):
 def export(
     session: Session,
     kind: str,
-    output: Path | None,
+    place: str | None,
     export_filter: ExportFilter,
     *,
     json: bool = False,
@@ -79,29 +76,21 @@ def export(
         raise UsageError("--chunk-size and --since are only for `export chunks`")
     if chunk_size is not None and chunk_size < SMALLEST_CHUNK_SIZE:
         raise UsageError(f"--chunk-size must be {SMALLEST_CHUNK_SIZE} characters or more")
+    output = destination_of(place, kind, json=json) if place else None
     if output is None and kind in _DEFAULT_NAMES:
-        output = session.storage.folder / "export" / _DEFAULT_NAMES[kind]
-    elif (
-        output
-        and output.is_dir()
-        and kind != "mirror"
-        and (kind not in _FOLDER_FORMATS or any(output.iterdir()))
-    ):
-        raise UsageError(
-            f"{output} is a folder{' with files in it' * (kind in _FOLDER_FORMATS)}; name a new one with --output"
-        )
-    elif output and kind in _FOLDER_FORMATS and output.exists() and not output.is_dir():
-        raise UsageError(f"{output} is a file, and `export {kind}` writes a folder")
+        output = Destination(session.storage.folder / "export" / _DEFAULT_NAMES[kind])
     opted_out: Counter[str] = Counter()
     noun = "page"
     is_private = meta.is_private(session.db)
-    with draft_of(output, is_mirror=kind == "mirror", is_private=is_private) as draft:
+    with draft_of(output, kind, session.scratch, is_private=is_private) as draft:
         if kind == "broken-links":
             links = broken_links(session, export_filter.condition)
-            with _text(draft) as out:
+            with open_text(draft) as out:
                 count = (write_jsonl if json else write_csv)(links, out)
         elif kind in ("warc", "cdxj", "wacz"):
-            count = _captures(session, kind, draft, output.name if output else "", export_filter)
+            count = _captures(
+                session, kind, draft, output.path.name if output else "", export_filter
+            )
             noun = "capture"
         elif draft and kind in ("files", "mirror"):
             count, opted_out = _files(session, kind, draft, export_filter)
@@ -131,10 +120,6 @@ def _chosen_pages(export_filter: ExportFilter, allowed: str) -> str:
     return chosen
 
 
-def _count(session: Session, source: str) -> int:
-    return int(next(rows_of(session.select(f"SELECT count(*) {source}")))[0])
-
-
 def _by_source(session: Session, source: str) -> Counter[str]:
     """Counts rows that have opted out by where they say so."""
     counts: Counter[str] = Counter()
@@ -159,13 +144,13 @@ def _pages(
     )
     left_out = _opted_out_pages(session, export_filter)
     if draft and kind == "markdown":
-        sql = f"SELECT url, title, fetch_time, markdown {chosen} AND (markdown NOTNULL) ORDER BY length(url), url"
-        return write_tree(rows_of(session.select(sql)), draft), left_out
+        chosen += " AND (markdown NOTNULL)"
+        urls = rows_of(session.select(f"SELECT url {chosen} ORDER BY length(url), url"))
+        pages = rows_of(session.select(f"SELECT url, title, fetch_time, markdown {chosen}"))
+        return write_tree((url for (url,) in urls), pages, draft), left_out
     if draft and kind == "parquet":
-        options = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 4096"
-        session.query(f"COPY (SELECT * {chosen}) TO {literal(draft)} ({options})")
-        return _count(session, chosen), left_out
-    with _text(draft) as out:
+        return write_parquet(session.select(f"SELECT * {chosen}"), draft), left_out
+    with open_text(draft) as out:
         if kind == "csv":
             return write_csv(session.select(f"SELECT * {chosen}"), out), left_out
         return write_jsonl(session.select_with_metadata(f"SELECT * {chosen}"), out), left_out
@@ -191,7 +176,7 @@ def _chunks(
     withheld = "false" if export_filter.include_opted_out else _OPTED_OUT
     chosen = _chosen_pages(export_filter, f"NOT {withheld}")
     opted_out = _opted_out_pages(session, export_filter)
-    with _text(draft) as out:
+    with open_text(draft) as out:
         if earlier:
             return write_changed_chunks(session, earlier, chosen, withheld, size, out), opted_out
         return write_chunks(session, chosen, size, out), opted_out
@@ -250,16 +235,10 @@ def _captures(
         return bundles.write_wacz(session, with_originals, session.select(listed), draft)
     if draft and kind == "warc":
         with draft.open("wb") as warc:
-            return sum(1 for _ in bundles.write_warc(session, with_originals, warc, name))
+            lines = bundles.write_warc(
+                session, with_originals, warc, name, is_plain=is_plain_warc(name)
+            )
+            return sum(1 for _ in lines)
     lines = bundles.index_lines(session, with_originals)
-    with _text(draft) as out:
+    with open_text(draft) as out:
         return sum(1 for line in bundles.sorted_lines(lines, session.scratch) if out.write(line))
-
-
-@contextmanager
-def _text(path: Path | None) -> Iterator[TextIO]:
-    if path is None:
-        yield sys.stdout
-    else:
-        with path.open("w", encoding="utf-8", newline="") as file:
-            yield file

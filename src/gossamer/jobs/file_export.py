@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from gossamer.fetch.codings import decode
+from gossamer.fetch.body import HELD_WHEN_READ, Body
+from gossamer.fetch.large_bodies import decode_body
 from gossamer.jobs.bundles import sound_captures
 from gossamer.jobs.file_names import UniquePaths, original_path
 from gossamer.jobs.session import Relation, Session
@@ -13,7 +14,6 @@ from gossamer.model.urls import Kind
 from gossamer.table.history.reader import SoundCapture
 from gossamer.web.media import sniff
 
-_LARGEST_DECODED = 1 << 30
 # For each page or asset that is not gone: its latest good capture, and the one that has the body.
 _LATEST_FILES = f"""
     SELECT c.id AS latest, body.id AS capture FROM _captures c
@@ -32,19 +32,19 @@ def write_files(session: Session, ids: Relation, folder: Path) -> int:
     folder.mkdir()
     for found, body in whole_bodies(session, ids):
         capture, head = found.stored.capture, found.record.head
-        mime = sniff(capture.mime or "", body)
+        mime = sniff(capture.mime or "", body.start(HELD_WHEN_READ))
         path = folder / original_path(paths, capture.url, mime, head.first("content-disposition"))
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(body)
+        with path.open("wb") as file:
+            file.writelines(body.blocks())
         count += 1
     return count
 
 
-def whole_bodies(session: Session, ids: Relation) -> Iterator[tuple[SoundCapture, bytes]]:
+def whole_bodies(session: Session, ids: Relation) -> Iterator[tuple[SoundCapture, Body]]:
     """Each capture whose body can be decoded, with that body."""
     for found in sound_captures(session, ids):
-        sent = found.record.body
-        body, too_large, damaged = decode(found.record.head, sent, max(len(sent), _LARGEST_DECODED))
+        body, too_large, damaged = decode_body(found.record.head, found.record.body)
         if too_large or damaged:
             reason = "is over 1 GiB when decoded" if too_large else "has a damaged content coding"
             logger.warning("Left out %s, which %s.", found.stored.capture.url, reason)

@@ -36,9 +36,18 @@ Relation = duckdb.DuckDBPyRelation
 _MISSING = re.compile(r'Table with name "?(\w+)"? does not exist')
 _TRIES = 8
 _SETTINGS: dict[str, Any] = {
+    "read_ahead_depth": 0,  # it is counted in row groups, whatever their size
     "autoinstall_known_extensions": False,
     "python_enable_replacements": False,
 }
+
+
+def connect(spill: Path) -> duckdb.DuckDBPyConnection:
+    """A connection whose larger sorts and joins go to the folder `spill`."""
+    sql = duckdb.connect(config=_SETTINGS | {"temp_directory": str(spill)})
+    # A low `memory_limit` would instead fail any query that meets a few long texts.
+    sql.execute("SET operator_memory_limit = '256MB'; SET enable_progress_bar = false")
+    return sql
 
 
 def literal(text: object) -> str:
@@ -78,11 +87,7 @@ class Session:
         state = (meta.get(db, "id", ""), self._moment, present, dumps.COLUMNS)
         self._files = ViewFiles(storage.cache, sha1(repr(state).encode()).hexdigest()[:12])
         self.scratch = self._files.folder
-        self._sql = duckdb.connect(
-            config=_SETTINGS
-            | {"temp_directory": str(self.scratch / f"spill-{secrets.token_hex(4)}")}
-        )
-        self._sql.execute("SET enable_progress_bar = false")
+        self._sql = connect(self.scratch / f"spill-{secrets.token_hex(4)}")
 
     def query(self, text: str, values: object = None) -> Relation | None:
         """The result of the last statement, if it has one. Warns of pages that it leaves out."""
@@ -222,11 +227,19 @@ class Session:
             elif output and output.is_complete:
                 self._built_in[name] = output
                 self.left_out.update(self._current_among(output.unread))
+                self._report_too_large(output.job)
                 return output
         raise GossamerError(
             f"the Parquet files of {name} are lost or damaged as soon as they are written;"
             f" check the disk of {self.storage.open_store().locate('parquet')}"
         )
+
+    def _report_too_large(self, job: Job) -> None:
+        if job.name == "pages" and (large := self._current_among(tasks.too_large(self.db, job.id))):
+            self._watcher.say(
+                f"Read no text of {plural(len(large), 'page')} past a size limit;"
+                " the view map_errors has each URL and its limit."
+            )
 
     def _output(self, name: str) -> _Output | None:
         with self.db.transaction(write=False):

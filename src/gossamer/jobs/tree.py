@@ -18,12 +18,16 @@ def markdown_path(paths: UniquePaths, url: str) -> PurePosixPath:
     return paths.claim(url, folders, safe_name(f"{stem}_{query}" if query else stem), ".md")
 
 
-def write_tree(rows: Iterable[list[Any]], folder: Path) -> int:
-    """Each row is a URL, its title, its time and its Markdown."""
+def write_tree(urls: Iterable[str], rows: Iterable[list[Any]], folder: Path) -> int:
+    """Each row is a URL, its title, its time and its Markdown.
+
+    `urls` has them in the order in which they choose their names, so that no text must be sorted.
+    """
     paths, count = UniquePaths(), 0
+    names = {url: str(markdown_path(paths, url)) for url in urls}
     folder.mkdir()
     for url, title, time, markdown in rows:
-        path = folder / markdown_path(paths, url)
+        path = folder / names[url]
         path.parent.mkdir(parents=True, exist_ok=True)
         front = f"url: {_yaml(url)}\ntitle: {_yaml(title)}\nfetch_time: {json_text(time)}"
         body = inert(printable(markdown.replace("\r\n", "\n")))

@@ -9,7 +9,7 @@ from glob import escape
 from pathlib import Path
 
 from gossamer.jobs.parts import checksum_of, is_sound, name_with_checksum
-from gossamer.storage.scratch import STALE_SECONDS, scratch_folder
+from gossamer.scratch import STALE_SECONDS, scratch_folder
 
 
 class ViewFiles:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import subprocess
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -128,8 +127,7 @@ class Browser:
         await self._resources.aclose()
 
     async def _launch(self) -> None:
-        folder = new_folder()
-        self._resources.callback(shutil.rmtree, folder, ignore_errors=True)
+        folder = self._resources.enter_context(new_folder())
         driver = await async_playwright().start()
         self._resources.push_async_callback(driver.stop)
         self._browser = await self._launch_confined(driver.chromium, folder)

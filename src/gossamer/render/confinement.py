@@ -3,11 +3,12 @@
 import os
 import stat
 import tempfile
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gossamer import log, platform
+from gossamer.scratch import temporary_folder
 
 _NOBODY = 65534  # the user and the group
 _LAUNCHER = Path(__file__).parent / "scripts" / "unprivileged.sh"
@@ -67,13 +68,13 @@ def confinements() -> list[Confinement]:
     ]
 
 
-def new_folder() -> Path:
+def new_folder() -> AbstractContextManager[Path]:
     """A temporary folder that the browser's user can reach, which root's $TMPDIR may not be."""
     parent = Path(tempfile.gettempdir()).resolve()
     is_open = all(one.stat().st_mode & stat.S_IXOTH for one in (parent, *parent.parents))
     if os.geteuid() == 0 and not is_open:
         parent = Path("/tmp")
-    return Path(tempfile.mkdtemp(prefix="gossamer-", dir=parent))
+    return temporary_folder(parent)
 
 
 def blames_sandbox(error: Exception) -> bool:

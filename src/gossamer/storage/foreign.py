@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
-from itertools import islice
+from functools import cached_property, lru_cache, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gossamer.errors import GossamerError, UsageError
 from gossamer.extract.page import Page
-from gossamer.fetch.codings import decode
+from gossamer.fetch.body import HELD_WHEN_READ, Body
 from gossamer.fetch.head import END_OF_HEAD, Head, parse_head
 from gossamer.fetch.http1.reader import ResponseReader
+from gossamer.fetch.large_bodies import decode_body
 from gossamer.model.reasons import FetchError
 from gossamer.web.rules import limits
 from gossamer.web.rules.host_wishes import host_signals, robots_with_wishes
@@ -35,7 +36,7 @@ class Span(NamedTuple):
 class _ForeignPage(Page):
     """No crawl has read its signals, so they come from its record and from its file's rules."""
 
-    def __init__(self, file: str, url: str, time: float, head: Head, sent: bytes) -> None:
+    def __init__(self, file: str, url: str, time: float, head: Head, sent: Body) -> None:
         super().__init__(url, time, head, sent)
         self._file = file
 
@@ -61,7 +62,7 @@ def _host_rules(path: str) -> tuple[dict[str, Robots | None], dict[str, TdmRep]]
         for record in _records(path, 0):
             url = _url_of(record)
             if url and path_of(url) in _RULE_FILES and (answer := _answer_in(record)):
-                body = decode(*answer, limits.ROBOTS_BYTES).data
+                body = decode_body(*answer, limits.ROBOTS_BYTES).body.start(limits.ROBOTS_BYTES)
                 if path_of(url) == TDMREP_PATH:
                     tdmreps[origin_of(url)] = TdmRep(body)
                 else:
@@ -119,20 +120,23 @@ def _url_of(record: Any) -> str | None:
     return resolve("http://invalid/", target)
 
 
-def _answer_in(record: Any) -> tuple[Head, bytes] | None:
+def _answer_in(record: Any) -> tuple[Head, Body] | None:
     """The head and body of a 2xx response."""
-    block = record.reader.read(limits.DECODED_BYTES)
+    pieces = iter(partial(record.reader.read, HELD_WHEN_READ), b"")
+    block = next(pieces, b"")
     if not (end := END_OF_HEAD.search(block)):
         return None
     try:
-        head, body = parse_head(block[: end.end()]), block[end.end() :]
+        head = parse_head(block[: end.end()])
     except FetchError:
         return None
     if not 200 <= head.status < 300:
         return None
+    body = Body.of(chain([block[end.end() :]], pieces))
     if "chunked" in head.listed("transfer-encoding"):
-        reader = ResponseReader(limits.DECODED_BYTES, None)
+        reader = ResponseReader(body.size, None)
         with suppress(FetchError):
-            reader.feed(block)
-        body = reader.body.start(reader.body.size) or body
+            for piece in chain([head.raw], body.blocks()):
+                reader.feed(piece)
+        body = reader.body if reader.body.size else body
     return head, body

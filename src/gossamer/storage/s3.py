@@ -2,7 +2,7 @@
 
 import asyncio
 import atexit
-import secrets
+import mimetypes
 import threading
 import time
 from collections import defaultdict
@@ -17,6 +17,7 @@ import obstore
 from obstore.exceptions import BaseError
 
 from gossamer.fetch.body import Body
+from gossamer.scratch import temporary_folder
 from gossamer.storage.hedging import Hedger
 from gossamer.storage.s3_bucket import Bucket, Client
 from gossamer.storage.s3_errors import Failure
@@ -55,8 +56,8 @@ class S3Store(Store):
 
     appends = False
 
-    def __init__(self, url: str) -> None:
-        self._bucket = Bucket(url)
+    def __init__(self, url: str, flag: str = "--archive") -> None:
+        self._bucket, self._flag = Bucket(url, flag), flag
         self._url, self._client = self._bucket.url, self._bucket.client()
         # Reads of similar size take similar times, so each size class has its own Hedger.
         self._hedgers: defaultdict[int, Hedger] = defaultdict(Hedger)
@@ -75,6 +76,13 @@ class S3Store(Store):
                 self._call(partial(obstore.put, path=name, file=parts), name, repeatable=False)
                 return
         self._call(lambda s3: obstore.put(s3, name, memoryview(start), use_multipart=False), name)
+
+    def upload(self, name: str, path: Path) -> None:
+        """Stores a local file with the type that its name shows, so that a bucket can serve it."""
+        mime, coding = mimetypes.guess_type(name)
+        attributes = {"Content-Type": mime} if mime and not coding else {}
+        put = partial(obstore.put, path=name, file=path, attributes=attributes, max_concurrency=4)
+        self._call(put, name)
 
     def read(self, name: str, offset: int, length: int) -> bytes:
         def hedged(s3: Client) -> bytes:
@@ -122,14 +130,15 @@ class S3Store(Store):
         self._call(lambda s3: obstore.rename(s3, name, new_name), name)
 
     def truncate(self, name: str, length: int) -> None:
-        self.write(name, [Body(self.read(name, 0, length))])
+        self.write(name, self.blocks(name, 0, length))
 
     def local_path(self, name: str, cache: Path) -> Path:
         if not (path := cache / name).exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{secrets.token_hex(4)}.tmp")
-            draft.write_bytes(self._call(lambda s3: obstore.get(s3, name).bytes(), name))
-            draft.replace(path)
+            with temporary_folder(cache) as folder:
+                data = self._call(lambda s3: obstore.get(s3, name).bytes(), name)
+                (draft := folder / "draft").write_bytes(data)
+                draft.replace(path)
         return path
 
     @cached_property
@@ -158,6 +167,6 @@ class S3Store(Store):
                     continue
             # obstore has already retried the other failures that may pass.
             if not (retries and failure.is_transient_client_error):
-                raise failure.as_error(self._url, name)
+                raise failure.as_error(self._url, name, self._flag)
             retries -= 1
             time.sleep(_RETRY_SECONDS)

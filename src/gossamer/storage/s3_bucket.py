@@ -34,21 +34,23 @@ _PROBE_SECONDS = 5
 class Bucket:
     """A bucket and a prefix, with the options for reaching them."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, flag: str = "--archive") -> None:
+        """`flag` is the option that gave the URL, which errors name."""
+        self._flag = flag
         parts = urlsplit(url)
         if not re.fullmatch(r"[\w.-]+", parts.netloc):
             raise UsageError(
-                "--archive: expected s3://BUCKET/PREFIX?OPTION=VALUE&...;"
+                f"{self._flag}: expected s3://BUCKET/PREFIX?OPTION=VALUE&...;"
                 " keys go in $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY"
             )
         self.url = f"s3://{parts.netloc}{parts.path}"
         self._name, self._prefix = parts.netloc, parts.path.strip("/") or None
-        self._options = options = _read_options(parts.query)
+        self._options = options = _read_options(parts.query, flag)
         try:
             self.retries = parse_count(options.pop("max_retries", "2"))
             self._retry_seconds = parse_duration(options.pop("retry_timeout", "5s"))
         except ValueError as error:
-            raise UsageError(f"--archive: {error}") from None
+            raise UsageError(f"{self._flag}: {error}") from None
         self._endpoint = (
             self._option("endpoint_url_s3")
             or options.get("endpoint")
@@ -56,9 +58,9 @@ class Bucket:
             or os.environ.get("AWS_ENDPOINT", "")
         )
         if self._endpoint and not re.fullmatch(r"https?://[^\s/]+(/\S*)?", self._endpoint):
-            raise UsageError("--archive: the endpoint must be a URL, such as https://HOST:PORT")
+            raise UsageError(f"{self._flag}: the endpoint must be a URL, such as https://HOST:PORT")
         if not REGION.fullmatch(self._region):
-            raise UsageError("--archive: the region must be a name, such as eu-west-1")
+            raise UsageError(f"{self._flag}: the region must be a name, such as eu-west-1")
         if (
             not os.environ.get("AWS_ACCESS_KEY_ID")
             and os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true"
@@ -86,12 +88,12 @@ class Bucket:
         except UnknownConfigurationKeyError as error:
             name = str(error).split("'")[1].removeprefix("aws_")
             raise UsageError(
-                f'--archive: "{name}" is not one of obstore\'s options for S3, such as endpoint,'
+                f'{self._flag}: "{name}" is not one of obstore\'s options for S3, such as endpoint,'
                 " region and disable_bulk_delete"
             ) from None
         except (BaseError, ValueError, OverflowError) as error:
             cause = re.sub(r"^Generic \w+ error: |(?<=//)\S*@", "", str(error).partition("\n")[0])
-            raise UsageError(f"--archive, or an AWS_ variable: {cause}") from None
+            raise UsageError(f"{self._flag}, or an AWS_ variable: {cause}") from None
 
     def ask_for_region(self) -> str:
         """S3 names a bucket's region in its answer to HEAD, even one that refuses the request."""
@@ -121,17 +123,17 @@ class Bucket:
         return self._option(name).lower() in ("1", "true", "on", "yes", "y")
 
 
-def _read_options(query: str) -> dict[str, str]:
+def _read_options(query: str, flag: str) -> dict[str, str]:
     """An error never quotes a value, or a name that could be a misplaced secret."""
     options = {}
     for typed, value in parse_qsl(query, keep_blank_values=True):
         if not re.fullmatch(r"[a-z0-9_]{1,60}|AWS_[A-Z0-9_]{1,60}", typed) or not value:
-            raise UsageError("--archive: expected ?OPTION=VALUE&..., with names in lower case")
+            raise UsageError(f"{flag}: expected ?OPTION=VALUE&..., with names in lower case")
         name = typed.lower().removeprefix("aws_")
         name = _ALIASES.get(name, name)
         if _OF_CREDENTIALS.search(name) or "@" in value:
             raise UsageError(
-                f"--archive is stored in the table, so it takes no credentials; set $AWS_{name.upper()} instead"
+                f"{flag} takes no credentials, as others may read it; set $AWS_{name.upper()} instead"
             )
         options[name] = value
     return options

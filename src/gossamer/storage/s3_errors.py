@@ -37,7 +37,7 @@ _REMEDIES = {
     "InvalidAccessKeyId": _CHECK_KEYS,
     "InvalidObjectState": "restore the file from its cold storage class",
     "InvalidToken": _RENEW,
-    "NoSuchBucket": "create it, or correct --archive",
+    "NoSuchBucket": "create it, or correct {flag}",
     "RequestTimeTooSkewed": "set this machine's clock",
     "SignatureDoesNotMatch": _CHECK_KEYS,
     "TokenRefreshRequired": _RENEW,
@@ -101,15 +101,17 @@ class Failure(NamedTuple):
             self.status == 400 and not self.is_transient and self.code not in _REMEDIES
         )
 
-    def as_error(self, archive: str, name: str) -> GossamerError:
+    def as_error(self, url: str, name: str, flag: str) -> GossamerError:
+        """`flag` is the option that gave the URL."""
+        place = f"the {flag.removeprefix('--')} {url}"
         said = f"{self.status} {self.code or self.phrase}" if self.status else self.code
         said = ": ".join(filter(None, (said, self.message)))
         if self.is_transient:
-            return Unavailable(f"the archive {archive} is unavailable: {said or 'no answer'}")
-        remedy = _REMEDIES.get(self.code, "check the server's settings, and the archive's options")
+            return Unavailable(f"{place} is unavailable: {said or 'no answer'}")
+        remedy = _REMEDIES.get(self.code, "check the server's settings, and the options of {flag}")
         if self.is_wrong_region:
             cause = "its bucket is in another region"
-            remedy = "add ?region=NAME to --archive, and check that any endpoint serves that region"
+            remedy = "add ?region=NAME to {flag}, and check that any endpoint serves that region"
         elif self.code == "NoSuchBucket":
             cause = "there is no such bucket"
         elif self.status in (401, 403) or remedy in (_RENEW, _REMEDIES["AccessDenied"]):
@@ -117,8 +119,8 @@ class Failure(NamedTuple):
         else:
             cause = f"its server refuses a request{f' for {name}' if name else ''}"
             if self.is_bulk_delete:
-                remedy = "if it cannot delete in bulk, add ?disable_bulk_delete=true to --archive, or set AWS_DISABLE_BULK_DELETE=true"
-        return GossamerError(f"the archive {archive}: {cause} ({said}); {remedy}")
+                remedy = "if it cannot delete in bulk, add ?disable_bulk_delete=true to {flag}, or set AWS_DISABLE_BULK_DELETE=true"
+        return GossamerError(f"{place}: {cause} ({said}); {remedy.format(flag=flag)}")
 
 
 def _element(name: str, text: str) -> str:

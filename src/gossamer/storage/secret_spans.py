@@ -10,7 +10,8 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from gossamer.fetch.codings import decode
+from gossamer.fetch.body import Body
+from gossamer.fetch.large_bodies import decode_body
 from gossamer.storage.reading import SECRETS_FIELD, Record
 
 _SPAN = re.compile(r"(\d{1,10}) (\d{1,10}) ([\w-]+)", re.A)
@@ -33,11 +34,11 @@ def without_secrets(record: Record) -> Record:
     """If the record holds secrets, a copy with a decoded body that has their placeholders."""
     if not holds_secrets(record):
         return record
-    hidden = body = decode(record.head, record.body).data
+    hidden = body = decode_body(record.head, record.body).body.whole()
     for start, length, placeholder in _SPAN.findall(record.fields[SECRETS_FIELD.lower()])[
         :_MOST_SPANS
     ]:
         if secret := body[int(start) : int(start) + int(length)]:
             hidden = hidden.replace(secret, placeholder.encode())
     headers = {k: v for k, v in record.head.headers.items() if not k.endswith("-encoding")}
-    return record._replace(head=replace(record.head, headers=headers), body=hidden)
+    return record._replace(head=replace(record.head, headers=headers), body=Body(hidden))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from gossamer.errors import TooLarge
 from gossamer.storage.foreign import Span
 from gossamer.table.db.database import Database, Row
 from gossamer.table.db.rows import encode, storable
@@ -141,6 +142,12 @@ def covers(db: Database, job: Job, last: int) -> bool:
 def unread(db: Database, job: int) -> list[int]:
     """The captures that the job left out, because their records could not be read."""
     return db.column(f"SELECT item FROM job_errors WHERE job = ? AND {_IS_UNREAD} ORDER BY 1", job)
+
+
+def too_large(db: Database, job: int) -> list[int]:
+    """The captures that the job did not read, because they are past a limit on size."""
+    sql = "SELECT item FROM job_errors WHERE job = ? AND error LIKE ? ORDER BY 1"
+    return db.column(sql, job, f"{TooLarge.__name__}:%")
 
 
 def retry(db: Database, job: int, captures: Sequence[int]) -> None:

@@ -6,7 +6,7 @@ from contextlib import closing
 from hashlib import sha1
 from pathlib import Path
 
-from gossamer.storage.scratch import scratch_folder
+from gossamer.scratch import scratch_folder
 from gossamer.table.db import schema
 from gossamer.table.db.sqlite import Sqlite
 from gossamer.table.db.sqlite_read_only import ReadOnlySqlite, state_of

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from gossamer.api.links.folders import ServedFolder
@@ -19,6 +18,7 @@ from gossamer.errors import UsageError
 from gossamer.inputs.seeds import Seed, parse_seed, quoted
 from gossamer.model.outcomes import Advice
 from gossamer.model.urls import Flag, Kind, State
+from gossamer.scratch import temporary_folder
 from gossamer.settings import LINK_CHECK_DEFAULTS, LINK_CHECK_SETTINGS, Settings, SiteSettings
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
@@ -84,7 +84,7 @@ def check_links(places: Sequence[str], run_options: RunOptions, watcher: Watcher
         settings = _settings_for(run_options, folders)
         if not (seeds := [*seeds, *_folder_seeds(folders, Settings(**settings))]):
             raise UsageError("the patterns leave no page" if folders else "give a URL or a folder")
-        storage = CrawlStorage(exits.enter_context(TemporaryDirectory(prefix="gossamer-links-")))
+        storage = CrawlStorage(str(exits.enter_context(temporary_folder())))
         check = _Check(storage, watcher, exits)
         run_options = replace(run_options, seeds=seeds, settings=settings, plugins=None)
         run = run_crawl(storage, run_options, check)

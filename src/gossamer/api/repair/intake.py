@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from hashlib import sha1
 
 from gossamer.api.repair.referrers import Referrers
 from gossamer.api.repair.sources import Found, time_of
 from gossamer.api.repair.urls import RepairedUrls
-from gossamer.fetch.body import Body
 from gossamer.fetch.response import Response
 from gossamer.frontier.recrawl.versions import keeps_rendered_page
 from gossamer.model.captures import Capture, Effect, stamp_of
@@ -16,6 +14,7 @@ from gossamer.model.rendering import RenderChoice, Rendering, RenderSummary
 from gossamer.model.urls import Kind, Link, Url
 from gossamer.storage.dom_records import dom_block, dom_hash_of
 from gossamer.storage.reading import RENDERING_FIELD, Record
+from gossamer.storage.records import digest_of
 from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
@@ -108,7 +107,7 @@ class Intake:
         if original and record.head.status != 304:
             return ParseResult(original.mime, original.signals)  # the same body, left out
         record = without_secrets(record)
-        response = Response(record.head, Body(record.body), None, "", found.time, 0.0)
+        response = Response(record.head, record.body, None, "", found.time, 0.0)
         try:
             return self._reader.read(link, response, limits.DECODED_BYTES, rendering)
         except Exception as error:  # one page must not stop the repair
@@ -135,11 +134,11 @@ class Intake:
             unrendered = keeps_rendered_page(version, served)
         # A revisit is marked as truncated only because it leaves out the body.
         truncated = None if original else record.fields.get("warc-truncated")
-        response = Response(head, Body(record.body), None, "", found.time, 0.0)
+        response = Response(head, record.body, None, "", found.time, 0.0)
         effect = effect_of(link, response, content, version, rendering, is_revisit=bool(original))
         if truncated and head.status < 300:
             effect = Effect.NONE
-        size = original.size if original and head.status != 304 else len(record.body)
+        size = original.size if original and head.status != 304 else record.body.size
         capture = Capture(
             site=site,
             key=link.key,
@@ -149,7 +148,7 @@ class Intake:
             status=head.status,
             mime=content.mime,
             size=size,
-            digest=original.digest if original else sha1(record.body).digest(),
+            digest=original.digest if original else digest_of(record.body),
             signals=content.signals,
             truncated=truncated,
             location=head.location and resolve(found.url.partition("#")[0], head.location),

@@ -45,7 +45,9 @@ class Referrers:
                     )
 
         if parent.kind == Kind.ROBOTS:
-            body = decode(record.head, record.body, limits.ROBOTS_BYTES).data
+            body = decode(
+                record.head, record.body.start(limits.ROBOTS_BYTES), limits.ROBOTS_BYTES
+            ).data
             add(Robots(body, self._robots_token).sitemaps, Kind.SITEMAP, 0)
         elif target := capture.location or (found.refresh and found.refresh.href):
             add([target], parent.kind, parent.depth, parent.flags & Flag.SEED | Flag.REDIRECT)

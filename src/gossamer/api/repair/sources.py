@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from gossamer.api.check import verified_record
+from gossamer.fetch.body import Body
 from gossamer.model.rendering import Rendering
 from gossamer.storage.dom_records import read_rendering
 from gossamer.storage.reading import RENDERING_FIELD, SUBRESOURCE_OF, DamagedRecord, Record, url_of
@@ -33,7 +34,10 @@ class Found(NamedTuple):
 
     def read(self) -> Record | None:
         """Returns None for a record that does not match its digest."""
-        member = self.source.store.read(self.source.segment.name, self.start, self.length)
+        parts = self.source.store.blocks(
+            self.source.segment.name, self.start, self.start + self.length
+        )
+        member = Body.of(part.whole() for part in parts)
         try:
             return verified_record(member, self.url)
         except DamagedRecord:

@@ -21,7 +21,10 @@ def add_commands(add: Add) -> None:
     )
     export.add_argument("format", choices=EXPORT_FORMATS)
     export.add_argument(
-        "-o", "--output", metavar="PATH", help="default: stdout for lines, else DIR/export/"
+        "-o",
+        "--output",
+        metavar="PATH",
+        help="or s3://BUCKET/KEY; .gz, .zst and the like compress (default: stdout for lines, else DIR/export/)",
     )
     export.add_argument("--where", metavar="SQL", help="only the rows for which this holds")
     export.add_argument("--distinct", action="store_true", help="leave out near-duplicates")

@@ -6,6 +6,7 @@ from html import escape
 from gossamer.jobs.mirror.layout import File, Layout
 from gossamer.jobs.mirror.markup import rewrite_html, rewrite_xml
 from gossamer.jobs.mirror.references import References, relative
+from gossamer.log import logger
 from gossamer.web import media, xml
 from gossamer.web.html import css
 from gossamer.web.html.asset_encodings import (
@@ -16,6 +17,7 @@ from gossamer.web.html.asset_encodings import (
     text_of,
 )
 from gossamer.web.html.parse import read_page, within_tag_limit
+from gossamer.web.rules import limits
 
 
 def rewritten(
@@ -27,6 +29,13 @@ def rewritten(
     is_script = source.mime.endswith("script") and file.path.lower().endswith("js")
     is_plain = source.mime == "text/plain" and source.charset
     if not (is_css or is_xml or is_script or is_plain or source.mime == "text/html"):
+        return None
+    if source.file.stat().st_size > limits.DECODED_BYTES:
+        logger.warning(
+            "%s is over %d MiB, so the mirror has it as served, with its links unchanged.",
+            source.url,
+            limits.DECODED_BYTES >> 20,
+        )
         return None
     body = source.file.read_bytes()
     if source.mime == "text/html":

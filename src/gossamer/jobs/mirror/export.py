@@ -4,8 +4,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from xxhash import xxh3_128_digest
+from xxhash import xxh3_128
 
+from gossamer.fetch.body import HELD_WHEN_READ, Body
 from gossamer.fetch.head import escape_raw_bytes
 from gossamer.jobs.bundles import sound_captures
 from gossamer.jobs.file_export import whole_bodies
@@ -77,17 +78,21 @@ def _sources(session: Session, ids: Relation, folder: Path) -> Iterator[Source]:
             head.headers.get("content-type", "").replace("\n", ",")
         )
         mime, refresh = (
-            media.sniff(capture.mime or "", body),
+            media.sniff(capture.mime or "", body.start(HELD_WHEN_READ)),
             escape_raw_bytes(head.first("refresh")),
         )
         if rendering := found.rendering:
-            body, mime, charset = rendering.html, "text/html", "utf-8"
+            body, mime, charset = Body(rendering.html), "text/html", "utf-8"
             refresh = f"0; url={rendering.redirect}" if rendering.redirect else refresh
-        (file := folder / str(found.stored.id)).write_bytes(body)
+        digest = xxh3_128()
+        with (file := folder / str(found.stored.id)).open("wb") as out:
+            for block in body.blocks():
+                out.write(block)
+                digest.update(block)
         yield Source(
             url=capture.url,
             file=file,
-            digest=xxh3_128_digest(body),
+            digest=digest.digest(),
             mime=mime,
             charset=charset,
             disposition=head.first("content-disposition"),

@@ -1,16 +1,14 @@
 """The folder of a mirror. A new mirror replaces an earlier one, and never another file."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gossamer import platform
+from gossamer import platform, scratch
 from gossamer.errors import UsageError
 
-_LIST = ".gossamer-mirror"  # names the files that were written
-_DRAFT = f"{_LIST}-draft-"
+LIST_OF_FILES = ".gossamer-mirror"  # names the files that were written
 _FROM_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
@@ -21,60 +19,58 @@ def replacing(folder: Path, *, is_private: bool) -> Iterator[Path]:
     The draft is inside the folder, which may be a mount point or the only place that is writable.
     """
     is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    for left_over in folder.glob(f"{_DRAFT}*"):
-        _remove(left_over)
-    old = _listed(folder)
-    _refuse_other_files(folder, _top_names(old), old)
-    (work := folder / f"{_DRAFT}{os.getpid()}").mkdir(0o700)
     try:
-        (draft := work / "new").mkdir()
-        yield draft
-        new = set(_files_in(draft, _names_in(draft)))
-        _refuse_other_files(folder, names := _top_names(old | new), old)
-        # After an interruption, the files of both mirrors are known as ours.
-        _write_list(folder, work, old | new)
-        (work / "old").mkdir()
-        for name in names:
-            with suppress(FileNotFoundError):
-                (folder / name).rename(work / "old" / name)
-        for name in _top_names(new):
-            if is_private:
-                platform.keep_from_others(draft / name)
-            (draft / name).rename(folder / name)
-        _write_list(folder, work, new)
-        if is_private:
-            platform.keep_from_others(folder / _LIST)
+        with scratch.temporary_folder(folder) as work:
+            old = _listed(folder)
+            _refuse_other_files(folder, _top_names(old), old)
+            (draft := work / "new").mkdir()
+            yield draft
+            _swap(folder, draft, old, is_private=is_private)
     finally:
-        shutil.rmtree(work, ignore_errors=True)
-        if is_new and not any(folder.iterdir()):
-            folder.rmdir()
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()  # only if it is empty
+
+
+def _swap(folder: Path, draft: Path, old: set[str], *, is_private: bool) -> None:
+    work, new = draft.parent, set(_files_in(draft, _names_in(draft)))
+    _refuse_other_files(folder, names := _top_names(old | new), old)
+    # After an interruption, the files of both mirrors are known as ours.
+    _write_list(folder, work, old | new, is_private=is_private)
+    (work / "old").mkdir()
+    for name in names:
+        with suppress(FileNotFoundError):
+            (folder / name).rename(work / "old" / name)
+    for name in _top_names(new):
+        if is_private:
+            platform.keep_from_others(draft / name)
+        (draft / name).rename(folder / name)
+    _write_list(folder, work, new, is_private=is_private)
 
 
 def _names_in(folder: Path) -> set[str]:
     return {path.name for path in folder.iterdir()}
 
 
-def _remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
-
-
 def _listed(folder: Path) -> set[str]:
-    if not (folder / _LIST).is_file():
-        if _names_in(folder).difference(_FROM_FILE_MANAGERS):
+    if not (folder / LIST_OF_FILES).is_file():
+        names = _names_in(folder).difference(_FROM_FILE_MANAGERS)
+        if not all(name.startswith(scratch.PREFIX) for name in names):
             raise UsageError(
                 f"{folder} is a folder with files in it, and no mirror; name a new one with --output"
             )
         return set()
     # Only names that are in the folder count, so an edited list cannot lead out of it.
     present = _names_in(folder)
-    lines = (folder / _LIST).read_text("utf-8", "replace").splitlines()
+    lines = (folder / LIST_OF_FILES).read_text("utf-8", "replace").splitlines()
     return {line for line in lines if line.partition("/")[0] in present}
 
 
-def _write_list(folder: Path, work: Path, paths: set[str]) -> None:
-    (work / _LIST).write_text("".join(f"{path}\n" for path in sorted(paths)), "utf-8")
-    (work / _LIST).replace(folder / _LIST)
+def _write_list(folder: Path, work: Path, paths: set[str], *, is_private: bool) -> None:
+    (work / LIST_OF_FILES).write_text("".join(f"{path}\n" for path in sorted(paths)), "utf-8")
+    if is_private:
+        platform.keep_from_others(work / LIST_OF_FILES)
+    (work / LIST_OF_FILES).replace(folder / LIST_OF_FILES)
 
 
 def _top_names(paths: set[str]) -> set[str]:

@@ -1,12 +1,14 @@
 """Reads many captures in order: from a node's own copy if it has one, and in few requests."""
 
 import errno
+from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from gossamer.errors import GossamerError, Unavailable
 from gossamer.extract.page import Page
+from gossamer.fetch.body import HELD_WHEN_READ, Body
 from gossamer.model.rendering import Rendering
 from gossamer.settings import Selectors
 from gossamer.storage.copies import Copies
@@ -34,10 +36,11 @@ class SoundCapture(NamedTuple):
     """A capture whose record has been read and checked."""
 
     stored: StoredCapture  # where it was found, which a prune may have changed
-    member: bytes
+    member: Body
     record: Record
     dom_member: bytes = b""
     rendering: Rendering | None = None
+    request_member: bytes = b""  # only if it was asked for
 
 
 def left_out_warning(count: int, noun: str = "page") -> str:
@@ -67,11 +70,9 @@ class CaptureReader:
         self._file, self._start, self._block = "", 0, b""
         self._short_files: dict[str, int | None] = {}  # each one's size, or None if it is missing
 
-    def read(self, stored: StoredCapture, *, with_request: bool = False) -> bytes:
-        """Returns the bytes at a capture's place in the archive, unchecked."""
-        capture = stored.capture
-        before = capture.request * with_request
-        return self._bytes(stored, capture.start - before, before + capture.length + capture.dom)
+    def read(self, stored: StoredCapture, start: int, length: int) -> Body:
+        """Returns bytes of a capture's file, unchecked."""
+        return _in_parts(partial(self._bytes, stored), start, length)
 
     def page(self, stored: StoredCapture) -> Page:
         return self.page_of(self.sound(stored))
@@ -102,15 +103,14 @@ class CaptureReader:
         Raises DamagedRecord if it is lost, and CapturePruned if it was removed on purpose.
         """
         capture = stored.capture
-        length = capture.length + capture.dom
-        if self._copies and (copy := self._copies.read(stored.file, capture.start, length)):
+        if copies := self._copies:
             with suppress(DamagedRecord):
-                found = _checked(stored, copy)
-                self.from_copies += len(copy)
+                found = _checked(stored, lambda *span: copies.read(stored.file, *span) or b"")
+                self.from_copies += capture.length + capture.dom
                 return found
         while True:
             try:
-                return _checked(stored, self._whole(stored, stored.capture.start, length))
+                return _checked(stored, partial(self._whole, stored))
             except DamagedRecord as error:
                 if (now := self._look_up(stored)) == stored:
                     path = self._storage.open_store(stored.store).locate(stored.file)
@@ -171,14 +171,24 @@ class CaptureReader:
             return store.read(stored.file, start, length)
         if stored.file != self._file or not 0 <= start - self._start <= len(self._block) - length:
             # A request's record lies just before its response's.
-            first = stored.capture.start - stored.capture.request
+            first = start - stored.capture.request * (start == stored.capture.start)
             self._block = store.read(stored.file, first, max(start - first + length, self._ahead))
             self._file, self._start = stored.file, first
         return self._block[start - self._start : start - self._start + length]
 
 
-def _checked(stored: StoredCapture, members: bytes) -> SoundCapture:
-    member, dom_member = members[: stored.capture.length], members[stored.capture.length :]
+def _in_parts(read: Callable[[int, int], bytes], start: int, length: int) -> Body:
+    end = start + length
+    return Body.of(
+        read(offset, min(HELD_WHEN_READ, end - offset))
+        for offset in range(start, end, HELD_WHEN_READ)
+    )
+
+
+def _checked(stored: StoredCapture, read: Callable[[int, int], bytes]) -> SoundCapture:
+    capture = stored.capture
+    member = _in_parts(read, capture.start, capture.length)
+    dom_member = read(capture.start + capture.length, capture.dom) if capture.dom else b""
     record = read_record(member)
     if url_of(record.fields) != stored.capture.url:
         raise DamagedRecord("the record is of another URL")

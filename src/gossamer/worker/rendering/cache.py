@@ -124,7 +124,7 @@ class ResourceCache:
 
     def _read(self, stored: StoredCapture) -> Resource:
         record = CaptureReader(self._storage, in_order=False).sound(stored).record
-        return Resource(record.head, record.body, stored.capture.time)
+        return Resource(record.head, record.body.whole(), stored.capture.time)
 
 
 def _size_of(resource: Resource) -> int:

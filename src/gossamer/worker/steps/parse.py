@@ -219,10 +219,15 @@ class Parser:
     ) -> None:
         is_page = link.kind == Kind.PAGE and not found.sitemap
         if is_page and 200 <= response.head.status < 300 and not response.truncation:
-            body = response.body.start(limits.DECODED_BYTES)
             selectors = self._settings.selectors_for(site.name)
             page = Page(
-                link.url, response.time, response.head, body, rendering, selectors, found.signals
+                link.url,
+                response.time,
+                response.head,
+                response.body,
+                rendering,
+                selectors,
+                found.signals,
             )
             found.hook_links, found.hook_rows, failure = self._hooks.read_page(page)
             found.problem = found.problem or failure

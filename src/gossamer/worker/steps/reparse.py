@@ -8,7 +8,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gossamer.errors import Unavailable
-from gossamer.fetch.body import Body
 from gossamer.fetch.response import Response, Truncation, TruncationKind
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.journal import Reextract
@@ -122,7 +121,7 @@ class Reparser:
         record, cut = without_secrets(found.record), capture.truncated
         response = Response(
             head=record.head,
-            body=Body(record.body),
+            body=record.body,
             truncation=Truncation(TruncationKind(cut), "") if cut else None,
             address="",
             time=capture.time,
