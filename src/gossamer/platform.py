@@ -24,6 +24,7 @@ WORKER_ENVIRONMENT = {
 # macOS keeps its trusted roots in a keychain, and verifies certificates itself.
 ROOTS_ARE_FILES = sys.platform != "darwin"
 _NO_FULL_SYNC = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
+_SET_PARENT_DEATH_SIGNAL = 1  # PR_SET_PDEATHSIG
 _MS_SINCE_DATA = struct.Struct("52xI")  # tcpi_last_data_recv, in Linux's tcp_info
 
 
@@ -121,6 +122,14 @@ def is_first_among_siblings(name: str) -> bool:
 def end_process_after(seconds: int) -> None:
     """Kills this process after a time, even in the middle of compiled code. 0 cancels that."""
     signal.alarm(seconds)
+
+
+def end_with_parent() -> None:
+    """Has this process killed when its parent ends, even if it hangs. Only Linux can do that."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
 
 
 def last_arrival(connection: Any) -> float:

@@ -257,6 +257,9 @@ class Settings(msgspec.Struct, frozen=True):
     max_body: Annotated[int, Option("cut a response off past this", "SIZE", _size)] = 250_000_000
     timeout: Annotated[float, Option("give up on a silent server after this", "S", _time)] = 30.0
     max_fetch_time: Annotated[float, Option("cut any one fetch off after this", "S", _time)] = 300.0
+    hook_timeout: Annotated[
+        float | None, Option("stop a hook after this (default: 30s, or 2m for a page)", "S", _time)
+    ] = None
     max_outage: Annotated[
         float, Option("wait this long for a site or the network to return", "TIME", parse_duration)
     ] = 180.0

@@ -1,13 +1,13 @@
 """Gives a URL its headers: the crawl's own, a hook's, cookies and credentials."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
 from gossamer.fetch.access import REDACTED, Login
 from gossamer.fetch.request import Request, is_public
 from gossamer.settings import Settings
 
-HeaderHook = Callable[[str, dict[str, str]], dict[str, str]]  # takes a URL and its headers
+HeaderHook = Callable[[str, dict[str, str]], Awaitable[dict[str, str]]]  # takes a URL and headers
 
 
 class RequestBuilder:
@@ -25,7 +25,7 @@ class RequestBuilder:
             name, _, value = line.partition(":")
             self._headers[name.title()] = value.strip()
 
-    def build(
+    async def build(
         self,
         url: str,
         cookies: str,
@@ -39,7 +39,7 @@ class RequestBuilder:
             headers["Referer"] = referer
         cookies, has_credentials = cookies and _as_received(cookies), login is not None
         if self._hook:
-            edited = self._hook(url, headers)
+            edited = await self._hook(url, headers)
             headers = {name: value for name, value in edited.items() if is_public(name)}
             secret = secret | {name: value for name, value in edited.items() if name not in headers}
             has_credentials |= bool(secret)

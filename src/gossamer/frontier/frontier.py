@@ -264,7 +264,7 @@ class Frontier:
             if new_hosts.waiting:
                 self._poll_later(new_hosts, now)
         while due := self.scheduler.pop_due(now):
-            if due.preparing or due.awaits_browser:
+            if due.preparing or due.awaits_browser or due.pages_being_scored:
                 continue
             if due.site.is_stopping or not self._may_start(due):
                 continue
@@ -294,12 +294,24 @@ class Frontier:
                 break
             if not self._may_start(host):
                 return None
+            if (next_url := host.queue.peek()) and self.url_filter.awaits_verdict(
+                host.site, next_url
+            ):
+                self.schedule(host)
+                return None
         if needs_permit(url):
             self.budget.take_permit(host.site, url)
         host.is_admitted = host.has_started = True
         self.scheduler.start(host, now)
         self.schedule(host)
         return url
+
+    def drop_refused(self, host: Host) -> None:
+        """Takes the URLs that the hook has refused from the head of a queue."""
+        while (url := host.queue.peek()) and not url.passed_filter:
+            if not (verdict := self.url_filter.check_hook(url)):
+                return
+            self.set_state(host.site, self._pop(host), State.REFUSED, verdict)
 
     def finish_url(self, host: Host, url: Url) -> None:
         """Frees the host's connection slot, and the page permit unless the URL gave a page."""

@@ -64,6 +64,7 @@ class Activity(msgspec.Struct):
     pages_in_flight: int = 0  # the requests that hold a page permit
     retries: int = 0  # URLs that wait for a retry
     seen_checks: int = 0  # links that wait for the table to say whether they are new
+    held_links: int = 0  # new links that have had to wait for a hook, in all
     idle_since: float | None = None
     needs_browser: bool = False  # it leaves this worker, which has none
     leaving: bool = False  # it starts nothing more, and is released once its requests end

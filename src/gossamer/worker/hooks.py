@@ -14,6 +14,7 @@ from gossamer.errors import UsageError
 from gossamer.extract.page import Page
 from gossamer.fetch.request import Request, parse_header
 from gossamer.log import say
+from gossamer.model import urls
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.results import rows_from
 from gossamer.usercode import Code, one_line, trace_of
@@ -131,7 +132,8 @@ class Hooks:
                 return error.verdict
         return None
 
-    def score_link(self, url: str, anchor: bytes, source: str, depth: int) -> float:
+    def score_link(self, found: urls.Link, anchor: bytes) -> None:
+        url, source, depth = found.url, found.referer, found.depth
         link, product = (
             Link(url=url, anchor=anchor.decode(errors="ignore"), source=source, depth=depth),
             1.0,
@@ -141,9 +143,9 @@ class Hooks:
                 product *= self._call(hook, url, link, _as_factor)
             except FetchError:
                 continue
-        return min(product, _LARGEST_FACTOR)
+        found.weight *= min(product, _LARGEST_FACTOR)
 
-    def change_request(self, url: str, headers: dict[str, str]) -> dict[str, str]:
+    async def change_request(self, url: str, headers: dict[str, str]) -> dict[str, str]:
         for hook in self._hooks["change_request"]:
             request = Request(url, dict(headers))
             try:

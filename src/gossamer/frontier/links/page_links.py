@@ -21,7 +21,7 @@ from gossamer.web.urls.resolve import resolve
 from gossamer.web.urls.routes import route_of
 from gossamer.web.urls.session_ids import session_ids, suspects_in, without
 
-ScoreHook = Callable[[str, bytes, str, int], float]  # takes a URL, its anchor, source and depth
+ScoreHook = Callable[[Link, bytes], None]  # marks a link, with its anchor, to be scored by the hook
 
 
 class PageLinks:
@@ -156,8 +156,6 @@ class PageLinks:
                 continue
             anchor = html.links[href]
             weight = path_weight(target) * anchor_weight(anchor)
-            if self.score_hook:
-                weight *= self.score_hook(target, anchor, page.url, depth)
             link = Link(
                 url=target,
                 key=key,
@@ -173,6 +171,8 @@ class PageLinks:
                 link.flags |= self._nofollow_flag
             if self._unsafe:
                 self._unsafe.note_anchor(link, anchor)
+            if self.score_hook:
+                self.score_hook(link, anchor)
             router.route(site, link, passes_rank=passes_rank)
 
     def _url_of(self, base: str, href: str, html: ParsedHtml) -> str:

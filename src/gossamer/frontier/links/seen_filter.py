@@ -182,7 +182,8 @@ class SeenFilter:
         url.flags &= _KEPT_FLAGS
         if self._limits_depth:
             site.urls.deepest = max(site.urls.deepest, link.depth)
-        url.origin, url.passed_filter = host.origin, True
+        url.origin, url_filter = host.origin, frontier.url_filter
+        url.passed_filter = not (url_filter.has_hook and url_filter.awaits_hook(link))
         site.counters.waiting += 1
         if link.flags & Flag.IN_SITEMAP:
             site.stats.note_sitemap_url()

@@ -1,7 +1,7 @@
 """Applies the crawl's rules and the user's hook to a URL."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from gossamer.frontier.queues.host import Host
@@ -22,6 +22,8 @@ AcceptHook = Callable[[str], Verdict | None]
 
 _CRASHES = Verdict(Reason.CRASH, f"set aside: it stopped a worker {limits.WORKER_DEATHS} times")
 _NO_ASSETS = Verdict(Reason.MEDIA, "an asset; --assets fetches these")
+# A refused URL is linked from page after page, but the hook may change its mind in a long crawl.
+_REMEMBERED_VERDICTS, _VERDICT_SECONDS = 50_000, 600.0
 _MEDIA_RUN, _MEDIA_GROUPS = 5, 10_000
 
 
@@ -30,7 +32,9 @@ class UrlFilter:
 
     def __init__(self, settings: Settings, hook: AcceptHook | None = None) -> None:
         self._rules = LinkRules(settings)
-        self._settings, self._hook = settings, hook
+        self._settings, self._hook, self.has_hook = settings, hook, False
+        self._verdicts: dict[int, Verdict | None] = {}  # of `accept_url`, by key
+        self._verdicts_since = 0.0
         self._not_traps = [re.compile(pattern) for pattern in settings.not_a_trap]
         self.has_met_media = False
         self.unsafe = unsafe_links_for(settings)
@@ -65,13 +69,23 @@ class UrlFilter:
         return what in self._settings.ignore and url in site.seed_hosts
 
     def check_hook(self, link: Link) -> Verdict | None:
-        if (
-            not self._hook
-            or link.flags & (Flag.SEED | Flag.SCORE_ONLY)
-            or link.kind == Kind.SITEMAP
-        ):
-            return None
-        return self._hook(link.url)
+        """A link that `awaits_hook` passes for now, and is judged before it is fetched."""
+        if self._hook and _is_for_hook(link):
+            return self._hook(link.url)
+        return self._verdicts.get(link.key) if self.has_hook and _is_for_hook(link) else None
+
+    def awaits_hook(self, link: Link) -> bool:
+        return self.has_hook and link.key not in self._verdicts and _is_for_hook(link)
+
+    def awaits_verdict(self, site: Site, url: Url) -> bool:
+        """Whether a queued URL has to be shown to the hook before it can be fetched."""
+        return not url.passed_filter and self.awaits_hook(url) and not self.check_rules(site, url)
+
+    def note_verdicts(self, verdicts: Mapping[int, Verdict | None], now: float) -> None:
+        is_old = now - self._verdicts_since > _VERDICT_SECONDS
+        if is_old or len(self._verdicts) > _REMEMBERED_VERDICTS:
+            self._verdicts, self._verdicts_since = {}, now
+        self._verdicts.update(verdicts)
 
     def check_resource(self, link: Link) -> Verdict | None:
         """Checks what a rendered page asks for, which needs neither the scope nor --assets."""
@@ -132,6 +146,10 @@ def unsafe_links_for(settings: Settings) -> "UnsafeLinks | None":
     from gossamer.web.rules.unsafe_links import UnsafeLinks  # its patterns are slow to compile
 
     return UnsafeLinks(settings)
+
+
+def _is_for_hook(link: Link) -> bool:
+    return not link.flags & (Flag.SEED | Flag.SCORE_ONLY) and link.kind != Kind.SITEMAP
 
 
 def _media_group(url: str) -> str:

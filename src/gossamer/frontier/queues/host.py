@@ -59,6 +59,7 @@ class Host(Schedulable):
         "has_started",
         "is_admitted",
         "origin",
+        "pages_being_scored",
         "preparing",
         "queue",
         "robots",
@@ -79,6 +80,7 @@ class Host(Schedulable):
         self.tdmrep = TdmRep(state.tdmrep) if state.tdmrep else None
         self.queue = UrlQueue()
         self.preparing = False  # its address, robots.txt or tdmrep.json is being fetched
+        self.pages_being_scored = 0  # its best URL is not known until `score_link` has answered
         self.awaits_browser = False  # it has enough pages in line for a tab
         self.is_admitted = self.has_started = False  # see new_hosts.py
         self.has_broken_urls = False  # a URL has failed twice, with a good answer in between

@@ -11,11 +11,13 @@ class ReparseCursor:
     A URL that is flagged in memory is found by a new walk, once the flag has been committed.
     """
 
-    __slots__ = ("_uncommitted", "after", "has_more", "loaded")
+    __slots__ = ("_uncommitted", "after", "awaiting_hooks", "has_more", "loaded")
 
     def __init__(self, *, has_more: bool) -> None:
         self.after, self.has_more = _FIRST_KEY, has_more
         self.loaded = 0  # URLs that have been read from the table, and are not done yet
+        # Pages that are flagged only until the hooks have seen their links.
+        self.awaiting_hooks: set[int] = set()
         self._uncommitted: set[int] = set()
 
     @property
@@ -24,6 +26,7 @@ class ReparseCursor:
 
     def note_flagged(self, key: int) -> None:
         self._uncommitted.add(key)
+        self.awaiting_hooks.discard(key)
 
     def is_committed(self, key: int) -> bool:
         return key not in self._uncommitted

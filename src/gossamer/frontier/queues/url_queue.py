@@ -2,7 +2,7 @@
 
 from collections import deque
 from heapq import heapify, heappop, heappush
-from itertools import count
+from itertools import count, islice
 
 from gossamer.model.urls import Url
 
@@ -69,6 +69,11 @@ class UrlQueue:
         else:
             url.queued, url.requeue_above = None, float("inf")
             self.length -= 1
+
+    def first(self, size: int) -> list[Url]:
+        """The next URL, and about `size` that come soon after it."""
+        queued = (url for rank, _, url in self._heap[:size] if url.queued == -rank)
+        return [*filter(None, [self.peek()]), *queued, *islice(self.revisits, size)]
 
     def sample(self, size: int) -> list[Url]:
         """About `size` queued URLs, from all parts of the queue."""

@@ -161,7 +161,7 @@ class Fetcher:
         login = self._login_for(url) if self._logins else None
         jar = self.jar_for(route.cookies, url)
         target = url.partition("#")[0] if "#" in url else url  # a route is the browser's business
-        request, redacted, cookies = self._build(target, jar, headers, login, referer)
+        request, redacted, cookies = await self._build(target, jar, headers, login, referer)
         if asked:
             if self._logins and (token := asked.headers.get("Authorization")):
                 self.secrets.learn_headers(url, {"Authorization": token})
@@ -190,7 +190,7 @@ class Fetcher:
             head.raw, response.request = without_cookies(head.raw), request_bytes(redacted)
         return Fetched(url, response, cookies)
 
-    def _build(
+    async def _build(
         self,
         url: str,
         jar: CookieJar,
@@ -204,13 +204,13 @@ class Fetcher:
             target, referer = self.restored(url), secrets.restore(referer, url)
             headers = {name: secrets.restore(value, url) for name, value in headers.items()}
         cookies = jar.header_for(target, time.time())
-        request, redacted = self._requests.build(target, cookies, headers, login, referer)
+        request, redacted = await self._requests.build(target, cookies, headers, login, referer)
         if redacted:
             # Each use keeps a secret from being forgotten, and a hook may have added a new one.
             sent = request.headers.items()
             secrets.learn_headers(url, {k: v for k, v in sent if v != redacted.headers[k]})
             if target == url != self.restored(url):
-                return self._build(url, jar, headers, login, referer)
+                return await self._build(url, jar, headers, login, referer)
         return request, redacted, cookies
 
     def restored(self, url: str) -> str:
@@ -269,7 +269,7 @@ class Fetcher:
         max_body: int,
     ) -> Response:
         """Sends a GET, or posts a form, with the route's own cookies. Nothing is redacted."""
-        request, _, _ = self._build(url, route.cookies, headers, self._login_for(url))
+        request, _, _ = await self._build(url, route.cookies, headers, self._login_for(url))
         if submission:
             request = replace(request, method="POST", body=submission.body, repeatable=False)
             request.headers["Content-Type"] = submission.content_type

@@ -7,6 +7,7 @@ from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import change_between
+from gossamer.frontier.site import Site
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Flag, Kind, Url, Version
 from gossamer.web.html.parse import ParsedHtml
@@ -46,7 +47,7 @@ class LinkFollower:
     ) -> None:
         """`before` is the URL's version before this fetch."""
         site = host.site
-        known = site.counters.waiting + site.activity.seen_checks
+        known = _links_taken(site)
         if capture.location:
             self.follow_redirect(host, url, capture.location + route_of(url.url))
         elif capture.is_success:
@@ -60,7 +61,7 @@ class LinkFollower:
                 url.flags |= Flag.DUPLICATE * host.site.traps.observe(fetched)
             self.follow_content(host, url, found, is_revisit=is_revisit)
         if url.kind == Kind.PAGE and before is None:
-            new_links = site.counters.waiting + site.activity.seen_checks - known
+            new_links = _links_taken(site) - known
             learn(self._router.frontier, site, url, parsed.found, capture, new_links)
         response = parsed.fetched.response
         host.site.stats.note_response(response.duration, response.connect)
@@ -122,6 +123,10 @@ class LinkFollower:
                 self._router.route(site, link)
         if url.flags & Flag.SEED and not found.sitemap:
             self._sitemaps.guess(host)
+
+
+def _links_taken(site: Site) -> int:
+    return site.counters.waiting + site.activity.seen_checks + site.activity.held_links
 
 
 def _page_with(hrefs: Iterable[str], encoding: str = "utf-8") -> ParsedHtml:

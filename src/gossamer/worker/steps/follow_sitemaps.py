@@ -74,7 +74,7 @@ class SitemapFollower:
             link.link_score, link.modified, link.weight = share, modified, path_weight(target)
             link.hops = hops
             if score_hook and not is_index:
-                link.weight *= score_hook(target, b"", url.url, depth)
+                score_hook(link, b"")
             if nesting > limits.SITEMAP_NESTING:
                 router.refuse(site, link, _TOO_NESTED)
             else:
