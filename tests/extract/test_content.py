@@ -125,6 +125,7 @@ def test_an_unclosed_heading_may_hold_the_main_element(mains):
         ("<h2>See</h2><ol><li><a href=/a>A (1)</a></ol><h2>Use</h2><p>Lit", ["See", "1. A (1)"]),
         ("<h2>Use</h2><p>Lit<p>Share:<p><a href=/a>A</a> | <a href=/b>B</a>", ["Share:", "A | B"]),
         ("<p>Lit<div>lamp.txt · Last modified: 2024/01/02</div><hr>", ["lamp.txt · Last modified: 2024/01/02"]),
+        ("<p>Lit<h3>Last update:</h3><p>May 1, 2024", ["Last update:", "May 1, 2024"]),
         ("<p>Lit<div>Best before: 2024/01/02</div>", []),
     ],
 )  # fmt: skip

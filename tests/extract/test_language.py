@@ -35,6 +35,7 @@ CODE = "    for (int i = 0; i < len; i++) { buffer[i] = source[i] ^ mask[i % 4];
         ("de", "Welcome to our shop", "de"),
         ("ja", CODE * 30, "ja"),
         ("en", "\n".join([GERMAN] + [ENGLISH] * 12), "en"),
+        ("en", "* parse_args() (argparse.ArgumentParser method) (in module os.path)\n" * 40, "en"),
         ("gl", GALICIAN, "gl"),
         ("", "12 34", None),
     ],

@@ -19,6 +19,7 @@ _FENCE_OR_HEADER = re.compile(r"^(?=.*\|)(?=.*(?:```|~~~)).*+\n[-|:> \t]++$", re
 # Some take such a line for a part of the quote above it, and others for code.
 _QUOTE_OR_CODE = re.compile(r"^ {0,3}>.*+\n(?: {4}| *\t)[ \t]*+>", re.M)
 _MAY_HAVE_CODE = re.compile(r"[`\t]|~~~|    ")
+_PLAIN_FENCE = re.compile(r"```[\w+#-]*+\n[^`\r]*+(?<=\n)```")
 _ROUNDS = 4
 
 
@@ -40,6 +41,8 @@ def inert(markdown: str) -> str:
 
 def inert_block(markdown: str) -> str:
     """For a block that others will follow. A fence that it left open would turn their code into text."""
+    if _PLAIN_FENCE.fullmatch(markdown):
+        return markdown  # manuals have many of these, and parsing them is slow
     markdown = inert(markdown)
     if "```" in markdown and not inert(f"{markdown}\n\n<p>").endswith("\\<p>"):
         return inert(markdown.replace("```", r"\`\`\`"))

@@ -33,24 +33,27 @@ def language_of(declared: str, text: str) -> str | None:
     stated = match[1].lower() if (match := _DECLARED.match(declared)) else None
     if stated and stated not in _CODES.values():
         return stated  # the detector would answer with a related language
-    prose = " ".join(filter(_is_prose, _spread(text, 20 * _SAMPLE).split("\n")))
+    prose = " ".join(filter(_is_prose, _spread(text, 15 * _SAMPLE).split("\n")))
     if not stated:
         return _detected(_spread(prose or text, _SAMPLES * _SAMPLE))
     if len(prose.encode(errors="ignore")) < _FEWEST_TO_OVERRULE:
         return stated
     votes: Counter[str | None] = Counter()
     for sample in (samples := _samples(prose, _SAMPLE)):
-        votes[language := _detected(sample)] += 1
-        if language == stated and votes[stated] > len(samples) // _SAMPLES:
+        votes[_detected(sample)] += 1
+        if votes[stated] == min(2, len(samples)):
             return stated
-    found, count = votes.most_common(1)[0]
-    is_sure = found and count > len(samples) / 2 and {found, stated} not in _CONFUSED
+    found = _detected(" ".join(samples))
+    is_sure = found and votes[found] > votes[stated] and {found, stated} not in _CONFUSED
     return found if is_sure else stated
 
 
 def _is_prose(line: str) -> bool:
-    """Code and tables are indented or padded, and would be taken for any language."""
-    return len(line.encode(errors="ignore")) >= _SHORTEST_PROSE and "  " not in line
+    """Code, tables and indexes are padded or full of symbols, and would be taken for any language."""
+    if 3 * len(line) < _SHORTEST_PROSE or "  " in line:
+        return False
+    size = len(line.encode(errors="ignore"))
+    return size >= _SHORTEST_PROSE and 100 * sum(map(line.count, "_(={/")) < size
 
 
 def _samples(text: str, length: int) -> list[str]:

@@ -17,7 +17,7 @@ _ONLY_LINKS = re.compile(rf"(?:(?<!!){_LINK}|[^\w\[]|\\\[|^ *\d+\. )*+", re.M)
 _FILE_LINK = re.compile(
     r"\]\(([^\s()]+\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|csv|epub|zip|gz))\b", re.I
 )
-_DAY = re.compile(r"\b(?:19|20)\d\d(?!\d)")
+_YEAR = re.compile(r"\b(?:19|20)\d\d(?!\d)")
 _LAST_CHANGE = re.compile(
     r"last (?:modified|updated?|edited|changed?)|zuletzt (?:geändert|bearbeitet|aktualisiert)"
     r"|letzte änderung|dernière (?:modification|mise à jour)|[úu]ltima (?:modifica|a[ct]+ualiza)"
@@ -99,19 +99,29 @@ def _own_keys(pairs: list[tuple[str, str]]) -> list[int]:
             keys[number] = _hash((text or markdown) + "".join(_FILE_LINK.findall(markdown)))
         elif number < title and is_label(text) and not _is_price(text) and "```" not in markdown:
             keys[number] = _hash(text or markdown)
-    for number in reversed(range(len(pairs))):
-        text, markdown = pairs[number]
-        if text and not keys[number]:
-            is_dated = len(text) < _LONGEST_STAMP and "\n" not in text and _DAY.search(text)
-            if is_dated and not _level(markdown) and (words := _LAST_CHANGE.search(text)):
-                keys[number] = _hash(words[0])
-            break
+    _key_stamp(pairs, keys)
     return keys
+
+
+def _key_stamp(pairs: list[tuple[str, str]], keys: list[int]) -> None:
+    """The date of the last change differs on each page, so the words before it are the key."""
+    ending = (n for n in reversed(range(len(pairs))) if pairs[n][0] and not keys[n])
+    if (last := next(ending, None)) is None:
+        return
+    text = pairs[last][0]
+    if len(text) > _LONGEST_STAMP or "\n" in text or not _YEAR.search(text):
+        return
+    # The words may be a label of their own, which `_add_labels` then gives a key.
+    label = pairs[last - 1][0] if last and is_label(text) else ""
+    if words := _LAST_CHANGE.search(text) or _LAST_CHANGE.fullmatch(label.rstrip(":：")):
+        keys[last] = _hash(words[0])
 
 
 def _add_labels(pairs: list[tuple[str, str]], keys: list[int]) -> None:
     """A heading or "Share:" goes with what it labels, if all of that may be navigation."""
     for number in reversed(range(len(pairs) - 1)):
+        if not keys[number + 1]:
+            continue
         text, markdown = pairs[number]
         if level := _level(markdown):
             end = number + 1
@@ -120,13 +130,13 @@ def _add_labels(pairs: list[tuple[str, str]], keys: list[int]) -> None:
             is_whole = end == len(pairs) or 0 < _level(pairs[end][1]) <= level
             if is_whole and end > number + 1 and level > 1:
                 keys[number] = _hash(f"{text}{keys[number + 1 : end]}")
-        elif keys[number + 1] and text.endswith((":", "：")) and is_label(text):
+        elif text.endswith((":", "：")) and is_label(text):
             keys[number] = _hash(f"{text}{keys[number + 1]}")
 
 
 def _level(markdown: str) -> int:
     """Of a heading; 0 for any other block."""
-    return min(len(markdown) - len(markdown.lstrip("#")), 6)
+    return min(len(markdown) - len(markdown.lstrip("#")), 6) if markdown[:1] == "#" else 0
 
 
 def _hash(text: str) -> int:
