@@ -5,6 +5,7 @@ the crawl, so that it also extracts the text. Ten times the size may cost 10 tim
 the memory; the exit status is 1 if a command costs more.
 """
 
+import os
 import random
 import shutil
 import subprocess
@@ -19,6 +20,7 @@ from harness import GOSSAMER, Usage, isolate, measure, print_table
 MOST_CPU, MOST_MEMORY = 10, 1.5
 ORIGIN = "http://127.0.0.1:8000"
 TEXT_LENGTH = ("sql", "select sum(length(text)), sum(length(markdown)) from pages")
+PRUNE = ("prune", "--keep", "1")
 _REPORT = '<p><a href="/report">Report a problem</a></p>'
 
 
@@ -118,6 +120,7 @@ INPUTS = {
             *exports("warc", "files", "mirror"),
             ("get", f"{ORIGIN}/data.bin"),
             ("copy", "crawl", "out"),
+            PRUNE,
         ],
         has_text=False,
     ),
@@ -125,14 +128,21 @@ INPUTS = {
 }
 
 
-def crawl(site: Path, folder: Path) -> None:
+def crawl(site: Path, folder: Path, *, with_old_version: bool) -> None:
+    """An old version of another file makes a prune rewrite the segment."""
     serve = [sys.executable, "-u", "-m", "http.server", "-b", "127.0.0.1", "-d", site, "8000"]
     with subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         assert server.stdout and server.stdout.readline()
         try:
+            if with_old_version:
+                (site / "news.txt").write_text("Old news")
+                os.utime(site / "news.txt", (0, 0))
             seeds = [f"{ORIGIN}/{path.name}" for path in sorted(site.iterdir())]
             flags = ("--scope", "page", "--delay", 0, "--quiet", "--dir", folder)
             measure([*GOSSAMER, "crawl", *seeds, *flags])
+            if with_old_version:
+                (site / "news.txt").write_text("A fresh story")
+                measure([*GOSSAMER, "crawl", "--refresh", *flags])
         finally:
             server.terminate()
 
@@ -144,7 +154,7 @@ def costs(source: Input, size: int) -> list[Usage]:
         site, stored, work = (Path(name, part) for part in ("site", "stored", "work"))
         site.mkdir()
         source.write(site, size)
-        crawl(site, stored)
+        crawl(site, stored, with_old_version=PRUNE in source.commands)
         for command in source.commands:
             shutil.rmtree(work, ignore_errors=True)
             shutil.copytree(stored, work / "crawl")

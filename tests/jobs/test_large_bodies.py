@@ -143,3 +143,10 @@ def test_a_large_body_is_decoded_as_a_small_one_is(coding, noise):
     sent = CODERS[coding](data)
     whole = Page("http://a/", 0, head, sent)
     assert whole.mime and pickle.loads(pickle.dumps(whole)).body == data
+
+
+def test_a_link_check_names_a_page_that_is_too_large_to_read(gossamer, serve):
+    long_page = reply(gzip.compress(b"<p>" + LONG_TEXT, 1), 200, "Content-Encoding: gzip")
+    site = serve({"/": page("/long#end"), "/long": long_page})
+    done = gossamer.run("check-links", site.url(), "--delay", 0, status=1)
+    assert f"over 64 MiB decoded, so not read: {site.url('/long')}" in done.stdout + done.stderr

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gossamer.extract.page import Page
 
-VERSION = "1"
+VERSION = "2"
 SCHEMAS = {
     "_metadata": pa.schema(
         [

@@ -116,7 +116,8 @@ class Gaps:
 
     def _is_meant(self, problem: Problem) -> bool:
         """A number of pages says how much to check. Time or bytes that run out cut a check short."""
-        return problem.reason == Reason.LIMIT and not self._judge.has_run_out
+        is_fetched = bool(problem.status)  # so it is past a limit on its own size
+        return problem.reason == Reason.LIMIT and not (is_fetched or self._judge.has_run_out)
 
     def _remedy(self, problem: Problem) -> str:
         if problem.reason == Cause.JAVASCRIPT:

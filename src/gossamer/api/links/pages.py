@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 from turbohtml import Document
 
+from gossamer.errors import TooLarge
 from gossamer.extract.barriers import PageEvidence
 from gossamer.extract.page import Page
 from gossamer.fetch.head import escape_raw_bytes
@@ -71,7 +72,11 @@ class StoredPages:
                 continue  # a script has loaded a page as data
             self._captures[capture.key] = stored
             self._outlines.pop(capture.key, None)
-            if found := self._references_in(stored):
+            try:
+                found = self._references_in(stored)
+            except TooLarge:
+                continue  # the crawl has noted the limit with the URL
+            if found:
                 self._references[capture.url] = _packed(found)
                 for reference in found:
                     if reference.target:
@@ -98,12 +103,15 @@ class StoredPages:
         return stored and self._page(stored)
 
     def outline(self, key: int) -> Outline | None:
-        """Returns None for anything but a stored HTML page."""
+        """Returns None for anything but a stored HTML page that is small enough to read."""
         stored = self._captures.get(key)
         if not stored or stored.capture.mime not in media.HTML_TYPES:
             return None
         if key not in self._outlines:
-            self._parse(key, self._page(stored))
+            try:
+                self._parse(key, self._page(stored))
+            except TooLarge:
+                return None
         return msgspec.msgpack.decode(zlib.decompress(self._outlines[key]), type=Outline)
 
     def _references_in(self, stored: StoredCapture) -> list[Reference]:
