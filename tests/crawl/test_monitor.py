@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 from support.server import links, redirect, reply
@@ -41,7 +42,7 @@ def test_a_monitor_shows_each_kind_of_change_and_is_otherwise_silent(gossamer, s
         "/pdf": [reply(f"%PDF-broken {n}\0", type="application/pdf") for n in (1, 2)],
     }
     quiet = {
-        "/quiet": (html(more="<p>At 10:41"), html(more="<p>At 11:02<!-- new -->")),
+        "/quiet": [lambda _: html(more=f"<p>At {time.ctime()[11:19]}<!-- {time.time()} -->")] * 2,
         "/age": [html(more=f"<p>Edited {age}.") for age in ("just now", "about 1 hour, 5 min ago")],
         "/order": (data('{"a":1,"b":2}'), data('{"b": 2, "a": 1}')),
         "/token": [redirect(f"/quiet?state={n * 32}1", 302) for n in "ab"],
@@ -61,10 +62,12 @@ def test_a_monitor_shows_each_kind_of_change_and_is_otherwise_silent(gossamer, s
     found = {p["url"].removeprefix(site.origin): p for p in gossamer.lines("changes", "--diff")}
     assert {path: page["change"] for path, page in found.items()} == dict.fromkeys(
         changing, "changed"
-    ) | {"/gone": "gone", "/denied": "gone", "/login": "gone", "/fresh": "new"}
+    ) | {"/gone": "gone", "/denied": "gone", "/login": "gone", "/fresh": "new"} | {
+        "/target": "response"
+    }
     expected = {
         "/title": ["-title: Old", "+title: New\x1b[2J"],
-        "/menu1": ["-Menu", "+Sale"],
+        "/menu1": [f"-Menu <{site.url()}>", f"+Sale <{site.url()}>"],
         "/target": [f"-location: {site.url('/title')}", f"+location: {site.url('/text')}"],
         "/refresh": [f"-refresh: {site.url('/menu1')}", f"+refresh: {site.url('/menu2')}"],
         "/api": ['-  "price": 1.10', '+  "price": 1.20'],
@@ -81,7 +84,7 @@ def test_a_monitor_shows_each_kind_of_change_and_is_otherwise_silent(gossamer, s
     report = gossamer.run(*MONITOR, status=1).stdout
     assert "+6 euros" in report and "\x1b" not in report and r"New\x1b[2J" in report
     assert f"the same change as {site.url('/menu1')}" in report
-    assert report.endswith("1 new, 11 changed, 3 gone.\n")
+    assert report.endswith("1 new, 10 changed, 3 gone, 1 response.\n")
 
     gossamer.crawl("--refresh")
     done = gossamer.run(*MONITOR)

@@ -40,25 +40,25 @@ def test_refresh_of_a_manual_transfers_and_reports_only_what_changed(gossamer, s
     gossamer.assert_archive_is_sound()
 
 
-def test_a_new_clock_or_token_is_stored_but_only_a_new_price_is_a_change(gossamer, serve):
-    def shop(clock, token, price):
-        return f"<script>t='{token}'</script><input value={token}><p>At {clock}, it costs ${price}"
+def test_a_new_age_or_token_is_stored_but_only_a_new_price_is_a_change(gossamer, serve):
+    def shop(age, token, price):
+        return f"<script>t='{token}'</script><input type=hidden value={token}><p>Seen {age}, it costs ${price}"
 
     pages = {
-        "/": links("/clock", "/price"),
-        "/clock": shop("10:41:07", "a1", 5),
+        "/": links("/age", "/price"),
+        "/age": shop("2 hours ago", "a1", 5),
         "/price": shop("", "", 5),
     }
     web = Living(serve, pages, validators=False)
     gossamer.crawl(web.url())
     cursor = gossamer.lines("changes")[-1]["cursor"]
     gossamer.run("snapshot", "first")
-    web.pages |= {"/clock": shop("11:02:55", "b2", 5), "/price": shop("", "", 6)}
+    web.pages |= {"/age": shop("3 days ago", "b2", 5), "/price": shop("", "", 6)}
     gossamer.crawl("--refresh")
 
     assert changes(gossamer, cursor) == [("changed", web.url("/price"))]
-    assert "11:02:55" in gossamer.run("get", web.url("/clock")).stdout
-    assert "10:41:07" in gossamer.run("get", web.url("/clock"), "--at", "first").stdout
+    assert "3 days ago" in gossamer.run("get", web.url("/age")).stdout
+    assert "2 hours ago" in gossamer.run("get", web.url("/age"), "--at", "first").stdout
     first, second = gossamer.lines("history", web.url())
     assert (first["revisit"], second["revisit"]) == (False, True)
     assert "$5" in gossamer.run("get", web.url("/price"), "--at", second["time"]).stdout
@@ -101,7 +101,7 @@ def test_forever_visits_a_changing_page_more_often_than_a_still_one(gossamer, se
         {
             "/": reply(links("/still", "/busy")),
             "/still": reply("<p>Still"),
-            "/busy": lambda request: reply(f"<p>Price {request.attempt}"),
+            "/busy": lambda request: reply(f"<p>Price{'<p>Raised' * request.attempt}"),
         }
     )
     gossamer.start("crawl", site.url(), "--forever", "--delay", 0, "--revisit-min", 0.2)

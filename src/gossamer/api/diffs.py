@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import msgspec
@@ -10,20 +11,21 @@ from msgspec.structs import replace
 
 from gossamer.api import history, lookup
 from gossamer.errors import GossamerError
-from gossamer.extract.comparison import Reading, changed_fields, hunks
+from gossamer.extract.comparison import Reading, Served, changed_fields, difference
 from gossamer.model.captures import Effect
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.record_bytes import warc_date
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
-from gossamer.table.history import captures, comparing, feed, points_in_time, snapshots
+from gossamer.table.history import captures, comparing, feed, points_in_time, readings, snapshots
 from gossamer.table.history.comparing import Answer
 from gossamer.table.history.points_in_time import PointInTime
 from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.table.queries import failures
 from gossamer.web.html.fingerprint import stable
-from gossamer.web.urls.keys import seen_form
+from gossamer.web.urls.keys import key_of, seen_form
+from gossamer.web.urls.sites import site_id
 
 _ABOUT_THE_CRAWLER = (408, 425, 429)  # these statuses say nothing of the page
 
@@ -32,7 +34,7 @@ class PageDiff(msgspec.Struct, frozen=True):
     """How one page differs from what it was at an earlier point."""
 
     url: str
-    change: str  # new, changed or gone
+    change: str  # new, changed or gone, as in the feed; or response, if only that differs
     time: str
     status: int
     diff: str
@@ -80,44 +82,29 @@ def _lasting_parts(url: str) -> bytes:
     return stable(" ".join(re.split("[/?&=]", seen_form(url))).encode()) if url else b""
 
 
-class _Comparer:
-    """Compares two states of a URL."""
+class _Differ:
+    """Shows how two states of a URL differ. Whether its page has changed is for the feed to say."""
 
     def __init__(self, storage: CrawlStorage, db: Database) -> None:
         self._db, self._reader = db, CaptureReader(storage, db=db, in_order=False)
         self._settings, self._sites = meta.settings(db), meta.sites(db)
+        self._noise_of = lru_cache(1)(partial(readings.noise_of, db))
 
-    def read(self, state: _State | None, *, as_served: bool = False) -> Reading:
+    def read(self, state: _State | None) -> Served | None:
         if not (state and state.page):
-            return Reading(None)
+            return None
         if not (found := captures.by_id(self._db, [state.page.id])):
             raise CapturePruned("this page's capture has just been pruned")
-        page = self._reader.page(captures.with_body(self._db, found[0]))
-        selectors = self._settings.selectors_for(self._sites.site_of_url(page.url))
-        return Reading(page.served if as_served else page, only_main_text=any(selectors))
+        return readings.served(self._reader, captures.with_body(self._db, found[0]))
 
-    def diff(self, old: _State | None, new: _State, *, exactly: bool) -> str:
-        """Unless `exactly`, a new clock time, age or token alone is no difference."""
+    def diff(self, old: _State | None, new: _State, changes: int) -> str:
+        """`changes` counts the feed's entries between the two. Several may undo each other."""
         has_new_response = not old or old.response != new.response
         fields = changed_fields(old.fields if old else {}, new.fields) * has_new_response
         lines: list[str] = []
-        if not old or old.body != new.body:
-            before, after = self.read(old), self.read(new)
-            pages = (before.page, after.page)
-            if not exactly and len({page.rendered for page in pages if page}) > 1:
-                # To begin or to stop rendering a page is no change of it.
-                before, after = self.read(old, as_served=True), self.read(new, as_served=True)
-            has_new_words = before.words != after.words
-            if (
-                exactly
-                or has_new_words
-                or _lasting_parts(before.refresh) != _lasting_parts(after.refresh)
-            ):
-                own = changed_fields(before.fields, after.fields)
-                fields += own
-                lines = list(hunks(before.text, after.text))
-                if has_new_words and not (own or lines):
-                    lines = list(hunks(before.rest, after.rest))
+        if changes and (not old or old.body != new.body):
+            own, lines = self._difference(self.read(old), self.read(new), is_certain=changes == 1)
+            fields += own
         if not (fields or lines):
             return ""
         header = [
@@ -126,6 +113,21 @@ class _Comparer:
             *["@@ response @@"] * bool(fields),
         ]
         return "\n".join([*header, *fields, *lines])
+
+    def _difference(
+        self, old: Served | None, new: Served | None, *, is_certain: bool
+    ) -> tuple[list[str], list[str]]:
+        if not (page := new or old):
+            return [], []
+        if old and new and not (old.rendering and new.rendering):
+            old, new = old._replace(rendering=None), new._replace(rendering=None)
+        site = self._sites.site_of_url(page.url)
+        selectors = self._settings.selectors_for(site)
+        before, after = (served and Reading(served, selectors) for served in (old, new))
+        is_noise = partial(self._noise_of(site_id(site)).is_noise, page=key_of(page.url))
+        found = difference(before, after, is_noise)
+        # What was a change then may since have been learned to be noise.
+        return found if any(found) or not is_certain else difference(before, after, None)
 
 
 def of_url(
@@ -138,16 +140,22 @@ def of_url(
         forbidden = comparing.forbidden_bodies(db, moment)
         return comparing.with_refusals([*map(Answer.of, stored)], stored[-1].capture.key, forbidden)
 
-    comparer, found = _Comparer(storage, db), answers(at)
+    differ, found = _Differ(storage, db), answers(at)
     if new := _State.after(found):
-        comparer.read(new)  # a lost record is an error, even with nothing to compare it with
+        differ.read(new)  # a lost record is an error, even with nothing to compare it with
+        times = feed.times_of(db, lookup.captures_of(db, url, None)[-1].capture.key)
         for old in [_State.after(answers(since))] if since else _earlier_states(found):
             with suppress(CapturePruned):
-                if old and (text := comparer.diff(old, new, exactly=True)):
+                if old and (text := differ.diff(old, new, _changes_between(old, new, times))):
                     return text
         if any(a.status < 400 or a.effect for a in found):
             return ""
     raise GossamerError(f"{url} has not answered with a page")
+
+
+def _changes_between(old: _State, new: _State, times: Sequence[float]) -> int:
+    """An asset is not in the feed, so any difference in it counts."""
+    return sum(old.answer.time < time <= new.answer.time for time in times) if times else 1
 
 
 def _earlier_states(answers: list[Answer]) -> Iterator[_State | None]:
@@ -161,32 +169,32 @@ def of_crawl(storage: CrawlStorage, db: Database, since: str | None) -> Iterator
     """Compares all pages, in the order of their URLs. By default, with those before the last run."""
     now = points_in_time.fixed(db, points_in_time.present(db))
     then, last_change = _starting_point(db, since, now)
-    in_feed = feed.first_changes(db, last_change, then.time or 0.0)
+    in_feed = feed.changes_by_url(db, last_change, then.time or 0.0)
     candidates, is_first_run = [], not comparing.has_pages(db, then)
     for page in comparing.pages_that_differ(db, then, now):
         old, new = _State.after(page.before), _State.after(page.after)
         if not (old and new and (old.response, old.body) == (new.response, new.body)):
-            candidates.append((page.url, in_feed.get(page.key), old, new))
-    comparer = _Comparer(storage, db)
+            candidates.append((page.url, in_feed.get(page.key, []), old, new))
+    differ = _Differ(storage, db)
     for url, reported, old, new in sorted(candidates, key=lambda candidate: candidate[0]):
         with suppress(CapturePruned):
-            if found := _page_diff(comparer, url, reported, old, new, is_first_run=is_first_run):
+            if found := _page_diff(differ, url, reported, old, new, is_first_run=is_first_run):
                 yield found
 
 
 def _page_diff(
-    comparer: _Comparer,
+    differ: _Differ,
     url: str,
-    reported: str | None,
+    reported: Sequence[str],
     old: _State | None,
     new: _State | None,
     *,
     is_first_run: bool,
 ) -> PageDiff | None:
-    """`reported` is the page's first entry in the feed, which outlives the captures."""
+    """`reported` has the page's entries in the feed, which outlive the captures."""
     if not new:  # a rollback has removed it
         return PageDiff(url, "gone", old.time, old.status, "") if old and old.page else None
-    was_there = bool(old.page) if old else reported != "new"
+    was_there = bool(old.page) if old else "new" not in reported[:1]
     if not old and not (reported and (was_there or new.page)):
         return None
     change = "changed" if was_there == bool(new.page) else "gone" if was_there else "new"
@@ -196,10 +204,13 @@ def _page_diff(
         text = ""
     else:
         try:
-            if not (text := comparer.diff(old, new, exactly=False)):
+            changes = len(reported) or int(was_there != bool(new.page))
+            if not (text := differ.diff(old, new, changes)) and len(reported) != 1:
                 return None
         except DamagedRecord as error:
             text = f"({error})"
+    if change == "changed" and not reported:
+        change = "response"
     return PageDiff(url, change, new.time, new.status, text)
 
 

@@ -10,7 +10,7 @@ from gossamer.errors import GossamerError, UsageError, describe
 from gossamer.log import say
 from gossamer.units import plural
 
-_SHOWN_LINES = {"changed": 200, "new": 15, "gone": 15}
+_SHOWN_LINES = {"new": 15, "changed": 200, "gone": 15, "response": 15}
 
 
 def report(options: Namespace) -> int:
@@ -43,7 +43,7 @@ def _show_changes(options: Namespace, counts: Counter[str]) -> None:
             is_repeat = first != page.url and page.change == "changed"
             show(f"        the same change as {first}" if is_repeat else _shortened(page))
     if counts and options.diff and not options.json:
-        show(", ".join(f"{counts[k]:,} {k}" for k in ("new", "changed", "gone") if counts[k]) + ".")
+        show(", ".join(f"{counts[k]:,} {k}" for k in _SHOWN_LINES if counts[k]) + ".")
 
 
 def _edits(page: PageDiff) -> Iterator[str]:

@@ -116,6 +116,10 @@ def _attributes(element: Element, resolve: Callable[[str], str]) -> str:
         if tag == "button" and not element.text.strip():
             values.append(element.attr("aria-label"))
         return "".join(f" [{value}]" for value in values if value)
+    if tag in ("del", "s", "strike"):
+        return " [struck out]"
+    if tag == "td" and all(isinstance(n, Text) and n.text.isspace() for n in element.children):
+        return "[empty]"  # or a tick that moves to the next column would be no difference
     if tag not in _TARGETS:
         return ""
     href = (element.attr("data-src") or element.attr(_TARGETS[tag]) or "").strip()

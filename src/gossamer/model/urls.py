@@ -101,6 +101,8 @@ class Version(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     render_detail: str = ""
     dom_hash: int = 0  # of the rendered page; 0 if the stored page is not rendered
     served_fingerprint: int | None = None  # of the page as served, if `fingerprint` is of a DOM
+    edition: int | None = None  # it stays while the page does not change; None until a comparison
+    signals_hash: int = 0  # of the headers that hold robots directives and opt-outs
 
     @property
     def body_stamp(self) -> int:

@@ -103,6 +103,8 @@ class Worker:
             if steps.renderer:
                 fetched = await steps.renderer.render(host, url, fetched)
             parsed = await steps.parser.parse(site, url, fetched, before)
+            if before and before.stored_at:
+                parsed = await steps.comparer(self._sync.table).judge(host, url, parsed, before)
         except FetchError as error:
             await steps.results.handle_error(host, url, error)  # a retry, a failure or a refusal
         else:

@@ -7,6 +7,7 @@ from gossamer.frontier.recrawl import policy
 from gossamer.model.captures import Capture, Effect
 from gossamer.model.rendering import RenderChoice, RenderSummary
 from gossamer.model.urls import Version
+from gossamer.web.rules.signals import SIGNAL_HEADERS
 from gossamer.web.urls.keys import hash64
 
 _LONGEST_VALIDATOR = 200
@@ -49,8 +50,20 @@ def keeps_rendered_page(version: Version | None, fingerprint: int | None) -> boo
     return fingerprint == version.served_fingerprint
 
 
+def signals_hash(head: Head) -> int:
+    if head.headers.keys().isdisjoint(SIGNAL_HEADERS):
+        return 0
+    return hash64(repr([head.headers.get(name) for name in SIGNAL_HEADERS]).encode()) >> 32
+
+
+def _edition(version: Version | None) -> int | None:
+    if version is None:
+        return None
+    return version.fingerprint if version.edition is None else version.edition
+
+
 def change_between(before: Version | None, after: Version | None) -> str | None:
-    old, new = (before or _NEVER_FETCHED).fingerprint, (after or _NEVER_FETCHED).fingerprint
+    old, new = _edition(before), _edition(after)
     if old == new:
         return None
     return "new" if old is None else "gone" if new is None else "changed"
@@ -62,7 +75,9 @@ def next_version(
     head: Head,
     fingerprint: int | None,
     rendered: RenderSummary | None = None,
+    is_changed: bool | None = None,
 ) -> Version:
+    """Without a verdict from comparing it with the stored page, the fingerprint decides."""
     after = replace(before or _NEVER_FETCHED, checked=capture.time)
     if capture.effect == Effect.GONE:
         after = _emptied(after)
@@ -84,6 +99,11 @@ def next_version(
                 after.dom_hash = 0  # it is no longer rendered, which is no change of the page
             else:
                 after.fingerprint, after.dom_hash, after.served_fingerprint = fingerprint, 0, None
+            after.signals_hash = signals_hash(head)
+            if before and before.fingerprint is not None:
+                if is_changed is None:
+                    is_changed = after.fingerprint != before.fingerprint
+                after.edition = capture.stamp if is_changed else _edition(before)
         if rendered or after.render_choice:
             _note_rendering(after, rendered or RenderSummary(RenderChoice.OFF))
     if before:

@@ -51,11 +51,17 @@ def counts(db: Database, after: int) -> dict[str, int]:
     return found
 
 
-def first_changes(db: Database, after: int, since: float) -> dict[int, str]:
-    """The first change of each URL, by its key, past an entry and a time."""
+def changes_by_url(db: Database, after: int, since: float) -> dict[int, list[str]]:
+    """The changes of each URL in order, by its key, past an entry and a time."""
     sql = "SELECT id, key, change FROM changes WHERE id > ? AND time > ?"
-    rows = sorted(db.everywhere(sql, after, since), reverse=True)
-    return {key: change for _, key, change in rows}
+    found: dict[int, list[str]] = {}
+    for _, key, change in sorted(db.everywhere(sql, after, since)):
+        found.setdefault(key, []).append(change)
+    return found
+
+
+def times_of(db: Database, key: int) -> list[float]:
+    return [time for (time,) in db.everywhere("SELECT time FROM changes WHERE key = ?", key)]
 
 
 def time_reached(db: Database, entry: int) -> float:

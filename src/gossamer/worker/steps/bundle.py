@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from gossamer import platform
@@ -35,6 +36,8 @@ from gossamer.worker.steps.tdmrep import TdmRepFetcher
 
 if TYPE_CHECKING:
     from gossamer.worker.rendering.renderer import Renderer
+    from gossamer.worker.steps.compare import Comparer
+    from gossamer.worker.sync.table_client import TableClient
 
 _SPARE_FILES = 64
 
@@ -49,6 +52,7 @@ class Steps(NamedTuple):
     url_fetcher: UrlFetcher
     renderer: "Renderer | None"
     parser: Parser
+    comparer: "Callable[[TableClient], Comparer]"
     recorder: Recorder
     results: Results
     follower: LinkFollower
@@ -125,6 +129,14 @@ def build_steps(
         renderer = Renderer(frontier, resources, config.browser, wake)
         wants_rendered = renderer.chooser.wants_stored
     robots = RobotsFetcher(router, addresses, fetcher, parser, recorder, connectivity)
+
+    @cache
+    def comparer(table: "TableClient") -> "Comparer":
+        from gossamer.worker.steps.compare import Comparer  # a first crawl does without its imports
+
+        url_fetcher = sessions or fetcher
+        return Comparer(settings, table, config.storage, url_fetcher, renderer, parser, secrets)
+
     return Steps(
         addresses=addresses,
         robots=robots,
@@ -133,6 +145,7 @@ def build_steps(
         url_fetcher=sessions or fetcher,
         renderer=renderer,
         parser=parser,
+        comparer=comparer,
         recorder=recorder,
         results=Results(frontier, addresses, connectivity),
         follower=follower,

@@ -6,9 +6,11 @@ a thread.
 
 import asyncio
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 import msgspec
 
@@ -45,6 +47,8 @@ from gossamer.worker.steps.redact import (
     secret_spans,
 )
 
+_Result = TypeVar("_Result")
+
 
 class Parsed(msgspec.Struct, gc=False):
     """A response, with what was found in it and its encoded WARC records."""
@@ -57,6 +61,7 @@ class Parsed(msgspec.Struct, gc=False):
     effect: Effect
     rendered: RenderSummary | None = None  # None in a crawl that does not render
     unrendered: bool = False  # as in Capture
+    is_changed: bool | None = None  # None unless it was compared with the stored page
 
 
 class Parser:
@@ -96,6 +101,18 @@ class Parser:
         parsed = self._parse(site, link, fetched, before, limits.DECODED_BYTES, ON_THREAD)
         self.thread_seconds += time.monotonic() - began
         return parsed
+
+    async def on_thread(self, site: Site, link: Link, work: Callable[[], _Result]) -> _Result:
+        """Runs other slow work on a page, which is marked as during a parse."""
+
+        def marked() -> _Result:
+            self._crash_marker.mark_page(ON_THREAD, site.id, link.key)
+            try:
+                return work()
+            finally:
+                self._crash_marker.mark_page(ON_THREAD)
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, marked)
 
     async def reparse(
         self, site: Site, link: Link, response: Response, rendering: Rendering | None

@@ -133,7 +133,12 @@ class Results:
         before, fetched = url.version, parsed.fetched
         found = parsed.found
         version = versions.next_version(
-            before, capture, fetched.response.head, found.fingerprint, parsed.rendered
+            before,
+            capture,
+            fetched.response.head,
+            found.fingerprint,
+            parsed.rendered,
+            parsed.is_changed,
         )
         url.version = version
         if capture.location or found.refresh or version.location:

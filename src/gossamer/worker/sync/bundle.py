@@ -24,6 +24,7 @@ from gossamer.worker.sync.table_client import TableClient
 class Sync(NamedTuple):
     """The parts that read from and write to the table. Each has one job."""
 
+    table: TableClient
     loader: Loader
     checkpoints: Checkpoints
     poller: Poller
@@ -49,6 +50,7 @@ def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
     if steps.renderer:
         steps.renderer.resources.cache.query_table = table.call
     return Sync(
+        table=table,
         loader=Loader(table, router, steps.reparser),
         checkpoints=checkpoints,
         poller=Poller(table, frontier, load_meter, quota, ip_locks, leased_sites, checkpoints),
