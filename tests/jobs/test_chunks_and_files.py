@@ -52,16 +52,18 @@ def test_since_gives_what_turns_the_old_export_into_the_new(gossamer, serve):
         return {row["id"]: row for row in map(json.loads, path.read_text().splitlines())}
 
     changes = {row["id"]: row for row in gossamer.lines("export", "chunks", "--since", "one")}
-    assert set(changes) == set(export(at="one")) ^ set(export())
+    moved = {id_ for id_, row in changes.items() if row["change"] != "updated"}
+    assert moved == set(export(at="one")) ^ set(export())
     assert {(row["change"], row["text"]) for row in changes.values()} == {
         ("removed", "# B\n\nOld words"),
         ("removed", "Soon gone"),
         ("removed", None),
+        ("updated", "# A\n\nStays"),  # the page's title is its first heading
         ("added", "# New\n\nFirst"),
         ("added", "# B\n\nNew words"),
     }
     assert len(export(since="one", where="url like '%gone'", distinct=True)) == 1
-    assert len(export(since="one", include_opted_out=True)) == 4
+    assert len(export(since="one", include_opted_out=True)) == 5
     assert export(since="one", at="one") == {}
     assert set(export(since="2001-01-01")) == set(export())
     for format_, options in [

@@ -29,6 +29,7 @@ from gossamer.table import tasks
 from gossamer.table.crawl_storage import CrawlStorage, is_read_only
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
+from gossamer.table.history import past
 from gossamer.table.history.reader import left_out_warning
 from gossamer.usercode import Code
 
@@ -42,18 +43,26 @@ def task_engine(storage: CrawlStorage, workers: int | None = None) -> Callable[[
 
 
 def open_session(
-    storage: CrawlStorage, db: Database, watcher: JobWatcher | None, at: str | None = None
+    storage: CrawlStorage,
+    db: Database,
+    watcher: JobWatcher | None,
+    at: str | None = None,
+    *,
+    as_it_was: bool = False,
 ) -> Session:
-    watcher = watcher or JobWatcher()
+    """With `as_it_was`, it shows what a query gave at that time, with the selectors of then."""
+    watcher, moment, settings = watcher or JobWatcher(), moment_at(db, at), None
+    if as_it_was:
+        moment, settings = past.as_it_was(db, moment)
     if not storage.is_read_only:
         storage = _with_writable_archive(storage.with_default_archive(db))
         if meta.is_private(db):
             storage.keep_private()  # the cache may be new on this machine
-        return Session(storage, db, moment_at(db, at), task_engine(storage), watcher)
+        return Session(storage, db, moment, task_engine(storage), watcher, settings)
     # A query may have to run jobs, which keep their state in the table.
     copy = storage.temporary_copy()
     db = copy.open_table()
-    session = Session(copy, db, moment_at(db, at), task_engine(copy), watcher)
+    session = Session(copy, db, moment, task_engine(copy), watcher, settings)
     weakref.finalize(session, db.close)
     return session
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -119,9 +119,14 @@ class Crawl:
         from gossamer.jobs import exports
 
         export_filter = exports.ExportFilter(where, distinct, include_opted_out)
-        with self._table() as db:
-            session = self._session(db, at)
-            earlier = None if since is None else self._session(db, since)
+        with self._table() as db, ExitStack() as sessions:
+            if since is None:
+                session, earlier = self._session(db, at), None
+            else:
+                session, earlier = (
+                    sessions.enter_context(closing(self._session(db, when, as_it_was=True)))
+                    for when in (at, since)
+                )
             return exports.export(
                 session,
                 format,
@@ -301,10 +306,10 @@ class Crawl:
     def _table(self) -> closing[Database]:
         return closing(self._storage.open_table())
 
-    def _session(self, db: Database, at: When) -> "Session":
+    def _session(self, db: Database, at: When, *, as_it_was: bool = False) -> "Session":
         from gossamer.api.data import open_session
 
-        return open_session(self._storage, db, self._watcher, _text(at))
+        return open_session(self._storage, db, self._watcher, _text(at), as_it_was=as_it_was)
 
     def _hold(self, action: str, site: str) -> None:
         from gossamer.api import steering

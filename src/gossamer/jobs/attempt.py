@@ -19,6 +19,7 @@ from gossamer.fetch.body import Body
 from gossamer.jobs.parts import name_with_checksum
 from gossamer.jobs.policy import CheckpointPolicy
 from gossamer.results import Row, rows_from
+from gossamer.settings import Settings
 from gossamer.storage.copies import Copies
 from gossamer.storage.foreign import Span, pages_in
 from gossamer.storage.reading import DamagedRecord
@@ -49,6 +50,7 @@ class Attempt(msgspec.Struct):
     reports_position: bool = False
     fatal: list[int] = []  # positions of the pages that kill the process
     copies: str = ""  # the folder of this node's local segment copies
+    settings: Settings | None = None  # as in JobSpec
 
 
 class Outcome(msgspec.Struct):
@@ -81,7 +83,10 @@ def run_attempt(attempt: Attempt) -> Outcome:
     try:
         with closing(attempt.storage.open_table()) as db:
             reader = CaptureReader(
-                attempt.storage, Copies(Path(attempt.copies)) if attempt.copies else None, db
+                attempt.storage,
+                Copies(Path(attempt.copies)) if attempt.copies else None,
+                db,
+                settings=attempt.settings,
             )
             if task := tasks.task_of(db, attempt.task):
                 _Mapper(attempt, db, task, reader).run()
@@ -103,12 +108,11 @@ class _Mapper:
         from gossamer.jobs import extractors, rows
 
         self._attempt, self._db, self._task, self._reader = attempt, db, task, reader
-        self._schema = None if attempt.code else extractors.SCHEMAS[attempt.name]
+        built_in = "pages" if attempt.settings else attempt.name
+        self._schema = None if attempt.code else extractors.SCHEMAS[built_in]
         self._parquet_of = rows.parquet_of
         self._rows_from: Callable[[Any], list[Row]] = rows_from if attempt.code else list
-        self._function = (
-            _load(attempt.code) if attempt.code else extractors.function_of(attempt.name)
-        )
+        self._function = _load(attempt.code) if attempt.code else extractors.function_of(built_in)
         self._succeeded = False
         self._rows: list[Row] = []
         self._buffered = 0

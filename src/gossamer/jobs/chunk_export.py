@@ -34,13 +34,20 @@ def write_chunks(session: Session, chosen: str, size: int, out: TextIO) -> int:
 def write_changed_chunks(
     session: Session, earlier: Session, chosen: str, withheld: str, size: int, out: TextIO
 ) -> int:
-    """Writes the removed chunks, then the added ones. Only pages that differ are split.
+    """Writes the removed chunks, the updated ones, then the added ones. Only pages that differ are split.
 
-    A removed chunk has only its id and URL if the condition `withheld` now holds for its page.
+    A removed chunk has only its id and URL if the condition `withheld` now holds for its page, or if
+    the selectors have changed, as it may be what the user has dropped.
     """
+    if earlier.settings.selectors_version != session.settings.selectors_version:
+        is_shown = "false"
+    else:
+        is_shown = f"url NOT IN (SELECT url FROM pages WHERE {withheld})"
     with TemporaryDirectory(dir=session.scratch) as name:
         old_pages, new_pages, old, new = (Path(name, f"{n}.parquet") for n in range(4))
-        versions = f"SELECT url, md5(markdown) AS digest, {_IS_MARKDOWN} AS is_markdown {chosen}"
+        versions = (
+            f"SELECT url, title, md5(markdown) AS digest, {_IS_MARKDOWN} AS is_markdown {chosen}"
+        )
         for side, path in ((earlier, old_pages), (session, new_pages)):
             side.query(f"COPY ({versions}) TO {literal(path)} (FORMAT parquet)")
         for side, own, other, path in (
@@ -51,13 +58,15 @@ def write_changed_chunks(
             source = f"FROM pages WHERE url IN (SELECT url FROM ({differing}))"
             _store(_chunks(side, source, size), path)
         content = ", ".join(
-            f"CASE WHEN url NOT IN (SELECT url FROM pages WHERE {withheld}) THEN {column} END AS {column}"
+            f"CASE WHEN {is_shown} THEN {column} END AS {column}"
             for column in ("title", "headings", "text")
         )
         only = "FROM {0} WHERE id NOT IN (SELECT id FROM {1})".format
         before, after = parquet_source(old), parquet_source(new)
         queries = (
             f"SELECT id, url, {content}, 'removed' AS change {only(before, after)}",
+            f"SELECT new.*, 'updated' AS change FROM {after} new JOIN {before} old USING (id)"
+            " WHERE new.title IS DISTINCT FROM old.title OR new.headings <> old.headings",
             f"SELECT *, 'added' AS change {only(after, before)}",
         )
         return sum(write_jsonl(session.select(query), out) for query in queries)

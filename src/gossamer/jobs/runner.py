@@ -17,6 +17,7 @@ from gossamer.jobs import parts
 from gossamer.jobs.attempt import Attempt, Outcome, part_prefix
 from gossamer.jobs.policy import CheckpointPolicy, Running, straggler
 from gossamer.log import logger
+from gossamer.settings import Settings
 from gossamer.storage.foreign import spans_of
 from gossamer.table import tasks
 from gossamer.table.crawl_storage import CrawlStorage
@@ -74,6 +75,7 @@ class JobSpec(NamedTuple):
     code: Code | None = None
     checkpoint_policy: CheckpointPolicy = CheckpointPolicy()
     warcs: Sequence[Path] | None = None
+    settings: Settings | None = None  # makes it the job `pages`, with these settings' selectors
 
 
 class JobResult(msgspec.Struct, frozen=True):
@@ -112,6 +114,12 @@ def mend_output(storage: CrawlStorage, db: Database, name: str, watcher: JobWatc
     """Makes the job's next run rebuild its missing and damaged Parquet files."""
     if parts.discard_damaged(storage, db, name):
         watcher.say(f"Parquet files of {name} are missing or damaged, and are being rebuilt.")
+        _collect_orphans(storage.with_default_archive(db), db, name)
+
+
+def discard_job(storage: CrawlStorage, db: Database, name: str) -> None:
+    if job := tasks.jobs(db).get(name):
+        tasks.drop_job(db, job.id)
         _collect_orphans(storage.with_default_archive(db), db, name)
 
 
@@ -226,6 +234,7 @@ class _Runner:
                 checkpoint_policy=spec.checkpoint_policy,
                 reports_position=reports_position,
                 fatal=fatal,
+                settings=spec.settings,
             )
             self._running[engine.start(attempt, task)] = _Started(
                 task._replace(seen=task.done), time.monotonic()

@@ -17,9 +17,9 @@ import pyarrow.parquet as pq
 from gossamer.errors import GossamerError, UsageError
 from gossamer.jobs import extractors, parts, views
 from gossamer.jobs.rows import parquet_of
-from gossamer.jobs.runner import JobSpec, JobWatcher, TaskEngine, mend_output, run_job
+from gossamer.jobs.runner import JobSpec, JobWatcher, TaskEngine, discard_job, mend_output, run_job
 from gossamer.jobs.view_files import ViewFiles
-from gossamer.settings import VIEWS
+from gossamer.settings import VIEWS, Settings
 from gossamer.table import tasks
 from gossamer.table.cluster import leases
 from gossamer.table.crawl_storage import CrawlStorage
@@ -74,8 +74,14 @@ class Session:
         moment: PointInTime,
         engine: Callable[[], TaskEngine],
         watcher: JobWatcher,
+        settings: Settings | None = None,
     ) -> None:
+        """`settings` are those of an earlier time, whose selectors may have given other text."""
         self.storage, self.db = storage, db
+        self.settings = settings or meta.settings(db)
+        selectors = self.settings.selectors_version
+        has_own_text = settings and selectors != meta.settings(db).selectors_version
+        self._own_job = f"_pages_{selectors[1:]}" if has_own_text else None
         self._moment, self._engine, self._watcher = fixed(db, moment), engine, watcher
         self.left_out: set[int] = set()  # captures that cannot be read from the archive
         self._reported = 0
@@ -112,6 +118,11 @@ class Session:
             )
         self.left_out = left_out
         return result
+
+    def close(self) -> None:
+        """Deletes any text that was extracted with earlier selectors."""
+        if self._own_job:
+            discard_job(self.storage, self.db, self._own_job)
 
     def register(self, name: str, table: pa.Table) -> None:
         """Lets queries read a table that is in memory."""
@@ -218,12 +229,14 @@ class Session:
         """Runs a built-in job until its output is whole. A prune may drop it at any moment."""
         if name in self._built_in:
             return self._built_in[name]
-        spec = JobSpec(name=name, version=extractors.version_of(name, meta.settings(self.db)))
+        spec = JobSpec(name=name, version=extractors.version_of(name, self.settings))
+        if name == "pages" and self._own_job:
+            spec = spec._replace(name=self._own_job, settings=self.settings)
         for _ in range(_TRIES):
             run_job(self.storage, self.db, spec, self._engine, self._watcher)
-            output = self._output(name)
+            output = self._output(spec.name)
             if output and output.damaged:
-                mend_output(self.storage, self.db, name, self._watcher)
+                mend_output(self.storage, self.db, spec.name, self._watcher)
             elif output and output.is_complete:
                 self._built_in[name] = output
                 self.left_out.update(self._current_among(output.unread))

@@ -39,7 +39,7 @@ def add_commands(add: Add) -> None:
         help=f"the most characters in a chunk (default: {CHUNK_SIZE})",
     )
     chunks.add_argument(
-        "--since", metavar="WHEN", help="only those added or removed since a snapshot or a time"
+        "--since", metavar="WHEN", help="only the changes since a snapshot or a time"
     )
     job = add(
         "map",

@@ -22,6 +22,7 @@ from gossamer.table.db import meta
 from gossamer.table.db.conditions import ABSENT, FAILED, FAILED_FOR_NOW, REFUSED, TRIED
 from gossamer.table.db.database import Database, overwrite
 from gossamer.table.db.rows import NEXT_DUE
+from gossamer.table.history import past
 from gossamer.web.urls.sites import Sites, site_id, sort_name
 
 _SEEDS_AT_ONCE = 40_000  # many, as each commit rewrites most of the sites' indexes
@@ -166,6 +167,8 @@ def adopt_settings(db: Database, settings: Settings) -> None:
             for shard in db.shards():
                 _schedule_revisits(shard, settings, meta.settings(db))
     with db.transaction():
+        if settings.selectors_version != meta.settings(db).selectors_version:
+            past.end_period(db)
         meta.put(db, "settings", settings)
 
 

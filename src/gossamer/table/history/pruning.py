@@ -10,7 +10,7 @@ from gossamer.model.captures import Effect
 from gossamer.storage.segments import segment_ids
 from gossamer.table.cluster import leases
 from gossamer.table.db.database import Database
-from gossamer.table.history import captures, points_in_time, snapshots
+from gossamer.table.history import captures, past, points_in_time, snapshots
 from gossamer.table.history.captures import Segment
 from gossamer.table.history.points_in_time import PointInTime
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
@@ -108,6 +108,7 @@ def forget(db: Database, to_delete: Mapping[int, Mapping[int, int]]) -> None:
     """
     with checkpoint_everywhere(db):
         dropped = [capture for ids in to_delete.values() for capture in ids]
+        past.note_pruning(db, dropped)
         for shard in db.shards():
             shard.among("DELETE FROM captures WHERE id IN", dropped)
             shard.among("DELETE FROM extracts WHERE capture IN", dropped)

@@ -10,7 +10,7 @@ from gossamer.errors import GossamerError, Unavailable
 from gossamer.extract.page import Page
 from gossamer.fetch.body import HELD_WHEN_READ, Body
 from gossamer.model.rendering import Rendering
-from gossamer.settings import Selectors
+from gossamer.settings import Selectors, Settings
 from gossamer.storage.copies import Copies
 from gossamer.storage.dom_records import read_rendering
 from gossamer.storage.reading import DamagedRecord, Record, decompress, read_record, url_of
@@ -63,7 +63,10 @@ class CaptureReader:
         db: Database | None = None,
         *,
         in_order: bool = True,
+        settings: Settings | None = None,
     ) -> None:
+        """The selectors of `settings` take the place of the crawl's."""
+        self._settings = settings
         self._ahead = _AHEAD * in_order
         self.from_copies = self.from_archive = 0
         self._storage, self._copies, self._db = storage, copies, db
@@ -90,7 +93,7 @@ class CaptureReader:
     def _selectors(self) -> dict[int | None, Selectors]:
         """Those of the sites that have settings of their own, by id, and those of all others."""
         with self._table() as db:
-            settings = meta.settings(db)
+            settings = self._settings or meta.settings(db)
         names = ("", *settings.sites)
         return {site_id(name) if name else None: settings.selectors_for(name) for name in names}
 

@@ -11,7 +11,7 @@ from gossamer.model.urls import Version
 from gossamer.table.db import meta, row_history
 from gossamer.table.db.database import Database
 from gossamer.table.db.rows import decode_version
-from gossamer.table.history import feed, points_in_time, snapshots
+from gossamer.table.history import feed, past, points_in_time, snapshots
 from gossamer.table.history.snapshots import Snapshot
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
 
@@ -33,6 +33,7 @@ def roll_back(db: Database, name: str) -> Snapshot:
                 _restore_rows(shard, target, checkpoint)
                 _keep_pauses(shard, undo)
             meta.add_counters(db, target.state.counters - meta.counters(db))
+            past.end_period(db)
             meta.put(db, "undone", (*target.state.undone, (target.checkpoint, checkpoint)))
             meta.put(db, "settings", target.state.settings)
             meta.put(db, "unfinished_rollback", "")
