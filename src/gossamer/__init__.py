@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from gossamer.api.handle import Crawl
     from gossamer.extract.page import Page
     from gossamer.fetch.request import Request
-    from gossamer.worker.hooks import Link
+    from gossamer.worker.hooks.plugins import Link
 
 __all__ = [
     "Crawl",
@@ -31,7 +31,7 @@ __all__ = [
 _MODULES = {
     "Crawl": "api.handle",
     "Page": "extract.page",
-    "Link": "worker.hooks",
+    "Link": "worker.hooks.plugins",
     "Request": "fetch.request",
 }
 

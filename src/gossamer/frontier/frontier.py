@@ -7,7 +7,7 @@ from itertools import count
 from gossamer.fetch.head import LONGEST_RETRY_AFTER
 from gossamer.frontier.journal import Journal
 from gossamer.frontier.links.learned_rules import Choice
-from gossamer.frontier.links.url_filter import AcceptHook, UrlFilter
+from gossamer.frontier.links.url_filter import UrlFilter
 from gossamer.frontier.politeness.scheduler import Scheduler
 from gossamer.frontier.queues.budget import PageBudget, needs_permit
 from gossamer.frontier.queues.host import Host, is_fresh
@@ -42,7 +42,7 @@ class Frontier:
         settings: Settings,
         clock: Callable[[], float],
         wall_clock: Callable[[], float],
-        accept_hook: AcceptHook | None = None,
+        has_accept_hook: bool = False,
         run: int = 1,
     ) -> None:
         self.settings, self.run, self.memory = settings, run, MemoryBudget.of(settings)
@@ -52,7 +52,7 @@ class Frontier:
         self.scheduler: Scheduler[Host] = Scheduler()
         self.journal = Journal()
         self.budget = PageBudget(settings)
-        self.url_filter = UrlFilter(settings, accept_hook)
+        self.url_filter = UrlFilter(settings, has_accept_hook)
         self.hosts_to_refill: set[Host] = set()
         self.sites_to_reparse: set[Site] = set()
         self.sites_to_merge: set[Site] = set()  # they may have deferred links that are due

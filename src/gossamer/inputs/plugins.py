@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from gossamer.errors import UsageError
 from gossamer.settings import VIEWS
 from gossamer.usercode import Code
-from gossamer.worker.hooks import NAMES, Plugin, hooks_in, view_of
+from gossamer.worker.hooks.plugins import NAMES, Plugin, hooks_in, view_of
 
 ENTRY_POINTS = "gossamer.plugins"
 
@@ -42,7 +44,7 @@ def load_plugins(given: Iterable[Any], warn: Callable[[str], None]) -> LoadedPlu
             )
         names.update(hooks)
         views.update(filter(None, map(view_of, hooks)))
-        plugins[plugin.label, plugin.code.version] = plugin
+        plugins[plugin.label, plugin.code.version] = replace(plugin, hooks=tuple(hooks))
     return LoadedPlugins(list(plugins.values()), sorted(views), "change_request" in names)
 
 

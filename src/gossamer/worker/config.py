@@ -12,7 +12,7 @@ from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.web.urls.parts import hostname_of
-from gossamer.worker.hooks import Plugin
+from gossamer.worker.hooks.plugins import Plugin
 
 TRY_AGAIN = 75  # a worker's exit status when it has lost its lease, or its table
 

@@ -55,6 +55,7 @@ class Worker:
         await self._sync.shard_tasks.finish()
         watching.cancel()
         transport.close()
+        self._steps.hooks.process.close()
         await self._steps.addresses.close()
         if self._steps.renderer:
             await self._steps.renderer.close()
@@ -84,6 +85,8 @@ class Worker:
                 in_flight.start(page.host, steps.reparser.reparse(page))  # no request is sent
             elif (host := frontier.next_due_host(now)) is None:
                 return frontier.next_at
+            elif steps.link_hooks and steps.link_hooks.awaits_verdict(host):
+                in_flight.start(host, steps.link_hooks.judge_queue(host), exclusive=True)
             elif host.address.needs_lookup(now):
                 in_flight.start(host, steps.addresses.look_up(host), exclusive=True)
             elif host.needs_robots(time.time()):
@@ -97,7 +100,8 @@ class Worker:
         return now
 
     async def _crawl_url(self, host: Host, url: Url) -> None:
-        steps, site, before = self._steps, host.site, url.version
+        steps, site, before, hooks = self._steps, host.site, url.version, self._steps.link_hooks
+        held = None
         try:
             fetched = await steps.url_fetcher.fetch_url(host, url)
             if steps.renderer:
@@ -111,9 +115,15 @@ class Worker:
             # Nothing is awaited here, so one checkpoint takes the capture, the state and the links.
             capture = steps.recorder.record(site, url, parsed)
             steps.results.handle_response(host, url, parsed, capture)
-            steps.follower.follow(host, url, parsed, capture, before)
+            if not hooks:
+                steps.follower.follow(host, url, parsed, capture, before)
+                return
+            with hooks.router.holding() as held:
+                steps.follower.follow(host, url, parsed, capture, before)
         finally:
             self._frontier.finish_url(host, url)
+        if hooks and held:
+            await hooks.follow(host, url, held)
 
     def _has_capacity(self, now: float) -> bool:
         checkpoints, in_flight = self._sync.checkpoints, len(self._in_flight)

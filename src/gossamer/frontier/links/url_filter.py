@@ -1,7 +1,7 @@
 """Applies the crawl's rules and the user's hook to a URL."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gossamer.frontier.queues.host import Host
@@ -18,8 +18,6 @@ from gossamer.web.urls.parts import directory_of, path_of
 if TYPE_CHECKING:
     from gossamer.web.rules.unsafe_links import UnsafeLinks
 
-AcceptHook = Callable[[str], Verdict | None]
-
 _CRASHES = Verdict(Reason.CRASH, f"set aside: it stopped a worker {limits.WORKER_DEATHS} times")
 _NO_ASSETS = Verdict(Reason.MEDIA, "an asset; --assets fetches these")
 # A refused URL is linked from page after page, but the hook may change its mind in a long crawl.
@@ -30,9 +28,9 @@ _MEDIA_RUN, _MEDIA_GROUPS = 5, 10_000
 class UrlFilter:
     """Says why a URL may not be fetched. Each check returns None for a URL that passes."""
 
-    def __init__(self, settings: Settings, hook: AcceptHook | None = None) -> None:
+    def __init__(self, settings: Settings, has_hook: bool = False) -> None:
         self._rules = LinkRules(settings)
-        self._settings, self._hook, self.has_hook = settings, hook, False
+        self._settings, self.has_hook = settings, has_hook
         self._verdicts: dict[int, Verdict | None] = {}  # of `accept_url`, by key
         self._verdicts_since = 0.0
         self._not_traps = [re.compile(pattern) for pattern in settings.not_a_trap]
@@ -70,8 +68,6 @@ class UrlFilter:
 
     def check_hook(self, link: Link) -> Verdict | None:
         """A link that `awaits_hook` passes for now, and is judged before it is fetched."""
-        if self._hook and _is_for_hook(link):
-            return self._hook(link.url)
         return self._verdicts.get(link.key) if self.has_hook and _is_for_hook(link) else None
 
     def awaits_hook(self, link: Link) -> bool:
@@ -89,7 +85,7 @@ class UrlFilter:
 
     def check_resource(self, link: Link) -> Verdict | None:
         """Checks what a rendered page asks for, which needs neither the scope nor --assets."""
-        return self._rules.judge(link.url, link.kind, link.depth) or self.check_hook(link)
+        return self._rules.judge(link.url, link.kind, link.depth)
 
     def is_named_safe(self, url: str) -> bool:
         return any(re.search(pattern, url) for pattern in self._settings.safe_link)

@@ -20,6 +20,7 @@ from gossamer.worker.rendering.resource_robots import ResourceRobots
 from gossamer.worker.rendering.sender import HostUnavailable, Sender
 from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.fetch import Fetcher
+from gossamer.worker.steps.link_hooks import LinkHooks
 from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
 
@@ -40,6 +41,7 @@ class Resources:
         parser: Parser,
         recorder: Recorder,
         storage: CrawlStorage,
+        link_hooks: LinkHooks | None,
         wake: Callable[[], None],
     ) -> None:
         self.router, self.settings = router, router.frontier.settings
@@ -52,13 +54,18 @@ class Resources:
         self._robots = ResourceRobots(
             destinations, self.sender, fetcher, router.frontier.robots_token
         )
+        self._link_hooks = link_hooks
         self._fetcher, self._sessions, self._filter = fetcher, sessions, router.frontier.url_filter
 
     async def admit(
         self, page: Host, url: str, method: str, headers: Mapping[str, str]
     ) -> Destination:
         """Raises FetchError with the rule that refuses the request."""
-        if verdict := self._refusal(page, url, method):
+        link = Link(url, key_of(url), Kind.ASSET)
+        if not (verdict := self._refusal(page, link, method)) and self._link_hooks:
+            await self._link_hooks.judge([link])
+            verdict = self._filter.check_hook(link)
+        if verdict:
             raise FetchError(*verdict)
         if self._fetcher.has_login(url):
             # A frame of another site, such as an advertisement, must not act as the user.
@@ -100,8 +107,8 @@ class Resources:
     def is_own(self, page: Host, url: str) -> bool:
         return self.router.sites.site_of_url(url) == page.site.name
 
-    def _refusal(self, page: Host, url: str, method: str) -> Verdict | None:
-        link = Link(url, key_of(url), Kind.ASSET)
+    def _refusal(self, page: Host, link: Link, method: str) -> Verdict | None:
+        url = link.url
         if self._sessions and not self._sessions.admits(link):
             return _ENDS_SESSION
         if self._fetcher.has_login(url) and not self.is_own(page, url):

@@ -12,6 +12,7 @@ from gossamer.fetch.negotiation import NegotiatingTransport
 from gossamer.fetch.request_builder import RequestBuilder
 from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.links.held_links import HoldingRouter
 from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.router import Router
 from gossamer.model.memory import MemoryBudget
@@ -22,11 +23,12 @@ from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.worker.config import WorkerConfig
 from gossamer.worker.crash_marker import CrashMarker
-from gossamer.worker.hooks import Hooks
+from gossamer.worker.hooks.client import Hooks
 from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.content import ContentReader
 from gossamer.worker.steps.fetch import Fetcher, UrlFetcher
 from gossamer.worker.steps.follow import LinkFollower
+from gossamer.worker.steps.link_hooks import LinkHooks
 from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
 from gossamer.worker.steps.reparse import Reparser
@@ -56,7 +58,9 @@ class Steps(NamedTuple):
     recorder: Recorder
     results: Results
     follower: LinkFollower
+    link_hooks: LinkHooks | None
     reparser: Reparser
+    hooks: Hooks
     frontier: Frontier
     router: Router
     page_links: PageLinks
@@ -80,7 +84,7 @@ def build_steps(
     may_have_secrets = bool(config.access.logins or config.plugins)
     secrets = Secrets(meta.get(db, "id", ""), first_seeds(db, 1000) if may_have_secrets else ())
     hooks, bandwidth, proxies = (
-        Hooks(config.plugins, secrets.hide),
+        Hooks(config.plugins, settings.hook_timeout, secrets.hide),
         Bandwidth(),
         config.access.proxies,
     )
@@ -91,10 +95,15 @@ def build_steps(
     connectivity = Connectivity(settings, proxies)
     fetcher = Fetcher(transport, requests, config.access, connectivity, settings, secrets)
 
-    accept_hook = hooks.accept_url if hooks.has("accept_url") else None
-    frontier = Frontier(settings, time.monotonic, time.time, accept_hook, meta.run(db))
-    router = Router(frontier, meta.sites(db), fetcher.cookies_for)
-    page_links = PageLinks(router, hooks.score_link if hooks.has("score_link") else None)
+    frontier = Frontier(settings, time.monotonic, time.time, hooks.has("accept_url"), meta.run(db))
+    router: Router
+    if hooks.has("accept_url") or hooks.has("score_link"):
+        router = HoldingRouter(frontier, meta.sites(db), fetcher.cookies_for)
+        link_hooks = LinkHooks(hooks, router, wake)
+        page_links = PageLinks(router, router.mark_for_scoring if link_hooks.scores else None)
+    else:
+        router = Router(frontier, meta.sites(db), fetcher.cookies_for)
+        link_hooks, page_links = None, PageLinks(router)
 
     is_object_store = not config.storage.open_store().appends
     writer = SegmentWriter(
@@ -124,7 +133,7 @@ def build_steps(
         from gossamer.worker.rendering.resources import Resources
 
         resources = Resources(
-            router, addresses, fetcher, sessions, parser, recorder, config.storage, wake
+            router, addresses, fetcher, sessions, parser, recorder, config.storage, link_hooks, wake
         )
         renderer = Renderer(frontier, resources, config.browser, wake)
         wants_rendered = renderer.chooser.wants_stored
@@ -149,12 +158,15 @@ def build_steps(
         recorder=recorder,
         results=Results(frontier, addresses, connectivity),
         follower=follower,
+        link_hooks=link_hooks,
+        hooks=hooks,
         reparser=Reparser(
             frontier,
             config.storage,
             parser,
             hooks,
             follower,
+            link_hooks,
             wants_rendered,
         ),
         frontier=frontier,

@@ -8,7 +8,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
@@ -31,7 +31,7 @@ from gossamer.web.rules import limits
 from gossamer.web.rules.host_wishes import host_signals
 from gossamer.web.urls.parts import origin_of
 from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, CrashMarker
-from gossamer.worker.hooks import Hooks
+from gossamer.worker.hooks.client import Hooks
 from gossamer.worker.steps.content import (
     QUICK_BYTES,
     ContentReader,
@@ -79,20 +79,29 @@ class Parser:
         self._reader, self._hooks, self._crash_marker = reader, hooks, crash_marker
         # One thread, so that only one huge page is in memory at a time.
         self._thread = ThreadPoolExecutor(1)
-        self.thread_seconds = 0.0  # for which that has been at work, or in a hook that waits
+        self.thread_seconds = 0.0  # for which that has been at work
+        self._large_page = asyncio.Lock()  # the hooks get one at a time too
 
     async def parse(
         self, site: Site, link: Link, fetched: Fetched, before: Version | None = None
     ) -> Parsed:
-        # A hook may be slow, so it never runs on the event loop.
-        if fetched.response.body.size <= QUICK_BYTES and not self._hooks.reads_pages:
-            try:
-                return self._parse(site, link, fetched, before, QUICK_BYTES, ON_LOOP)
-            except TooLargeForTheLoop:
-                pass
-        return await asyncio.get_running_loop().run_in_executor(
-            self._thread, self._parse_on_thread, site, link, fetched, before
-        )
+        try:
+            if fetched.response.body.size > QUICK_BYTES:
+                raise TooLargeForTheLoop
+            parsed = self._parse(site, link, fetched, before, QUICK_BYTES, ON_LOOP)
+        except TooLargeForTheLoop:
+            parsed = await asyncio.get_running_loop().run_in_executor(
+                self._thread, self._parse_on_thread, site, link, fetched, before
+            )
+        if (
+            self._hooks.reads_pages
+            and parsed.effect == Effect.PAGE
+            and parsed.original is None
+            and not parsed.unrendered
+        ):
+            fetched = parsed.fetched  # without secrets
+            await self._run_hooks(site, link, fetched.response, fetched.rendering, parsed.found)
+        return parsed
 
     def _parse_on_thread(
         self, site: Site, link: Link, fetched: Fetched, before: Version | None
@@ -119,12 +128,17 @@ class Parser:
     ) -> ParseResult:
         """Parses a stored response."""
         reparse = partial(self._reparse, site, link, response, rendering)
-        if response.body.size <= QUICK_BYTES and not self._hooks.reads_pages:
-            with suppress(TooLargeForTheLoop):
-                return reparse(QUICK_BYTES, ON_LOOP)
-        return await asyncio.get_running_loop().run_in_executor(
-            self._thread, reparse, limits.DECODED_BYTES, ON_THREAD
-        )
+        try:
+            if response.body.size > QUICK_BYTES:
+                raise TooLargeForTheLoop
+            found = reparse(QUICK_BYTES, ON_LOOP)
+        except TooLargeForTheLoop:
+            found = await asyncio.get_running_loop().run_in_executor(
+                self._thread, reparse, limits.DECODED_BYTES, ON_THREAD
+            )
+        if self._hooks.reads_pages:
+            await self._run_hooks(site, link, response, rendering, found)
+        return found
 
     def _reparse(
         self,
@@ -137,12 +151,9 @@ class Parser:
     ) -> ParseResult:
         self._crash_marker.mark_page(slot, site.id, link.key)
         try:
-            found = self._read(site, link, response, limit, rendering)
-            if self._hooks.reads_pages:
-                self._run_hooks(site, link, response, rendering, found)
+            return self._read(site, link, response, limit, rendering)
         finally:
             self._crash_marker.mark_page(slot)
-        return found
 
     def _parse(
         self,
@@ -185,8 +196,6 @@ class Parser:
                     before.digest,
                     None,
                 )
-            elif self._hooks.reads_pages and effect == Effect.PAGE and not unrendered:
-                self._run_hooks(site, link, response, rendering, found)
         finally:
             self._crash_marker.mark_page(slot)
         return Parsed(
@@ -226,7 +235,7 @@ class Parser:
             found.signals |= host_signals(host.robots, host.tdmrep, link.url)
         return found
 
-    def _run_hooks(
+    async def _run_hooks(
         self,
         site: Site,
         link: Link,
@@ -235,18 +244,15 @@ class Parser:
         found: ParseResult,
     ) -> None:
         is_page = link.kind == Kind.PAGE and not found.sitemap
-        if is_page and 200 <= response.head.status < 300 and not response.truncation:
+        if not (is_page and 200 <= response.head.status < 300) or response.truncation:
+            return
+        async with self._large_page if response.body.size > QUICK_BYTES else nullcontext():
             selectors = self._settings.selectors_for(site.name)
+            body = response.body.start(limits.DECODED_BYTES)  # its file cannot go to the hooks
             page = Page(
-                link.url,
-                response.time,
-                response.head,
-                response.body,
-                rendering,
-                selectors,
-                found.signals,
+                link.url, response.time, response.head, body, rendering, selectors, found.signals
             )
-            found.hook_links, found.hook_rows, failure = self._hooks.read_page(page)
+            found.hook_links, found.hook_rows, failure = await self._hooks.read_page(page)
             found.problem = found.problem or failure
             if self._secrets.has_any:
                 redact_hook_results(found, self._secrets)

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -23,9 +24,10 @@ from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.web.media import may_be_html
 from gossamer.web.urls.routes import route_of
-from gossamer.worker.hooks import Hooks
+from gossamer.worker.hooks.client import Hooks
 from gossamer.worker.steps.content import QUICK_BYTES, ParseResult
 from gossamer.worker.steps.follow import LinkFollower
+from gossamer.worker.steps.link_hooks import LinkHooks
 from gossamer.worker.steps.parse import Parser
 
 _PAGES_AT_ONCE = 4
@@ -49,11 +51,13 @@ class Reparser:
         parser: Parser,
         hooks: Hooks,
         follower: LinkFollower,
+        link_hooks: LinkHooks | None,
         wants_rendered: Callable[[Site, Url, Response], bool] | None,
     ) -> None:
         self.queue: deque[StoredPage] = deque()
         self._frontier, self._storage = frontier, storage
         self._parser, self._hooks, self._follower = parser, hooks, follower
+        self._link_hooks = link_hooks
         self._wants_rendered, self._in_flight = wants_rendered, 0
 
     def start_next(self) -> StoredPage | None:
@@ -82,10 +86,12 @@ class Reparser:
             self._in_flight -= 1
             host.site.reparse.loaded -= 1
         # Nothing is awaited from here on, so one checkpoint takes the flag, the rows and the links.
-        if stored and stored.capture.location and url.state != State.REFUSED:
-            self._follower.follow_redirect(host, url, stored.capture.location + route_of(url.url))
-        elif stored and found:
-            self._follower.follow_content(host, url, found, is_revisit=True)
+        with self._link_hooks.router.holding() if self._link_hooks else nullcontext() as held:
+            if stored and stored.capture.location and url.state != State.REFUSED:
+                target = stored.capture.location + route_of(url.url)
+                self._follower.follow_redirect(host, url, target)
+            elif stored and found:
+                self._follower.follow_content(host, url, found, is_revisit=True)
         url.flags &= ~Flag.REPARSE
         url.active = False
         self._frontier.journal.save_url(host.site, url)
@@ -95,6 +101,8 @@ class Reparser:
             self._keep_hook_results(host, url, stored, found)
         if is_lost or is_to_render:
             self._fetch_again(host, url)
+        if held and self._link_hooks:
+            await self._link_hooks.follow(host, url, held)
 
     def _is_worth_reading(self, host: Host, url: Url, stored: StoredCapture) -> bool:
         capture = stored.capture

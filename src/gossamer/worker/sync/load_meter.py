@@ -87,7 +87,7 @@ class LoadMeter:
             now,
             time.process_time(),
             steps.recorder.statuses.total(),
-            steps.parser.thread_seconds,
+            steps.parser.thread_seconds + steps.hooks.process.busy_seconds,
         )
         elapsed, cpu, pages, parsing = (a - b for a, b in zip(latest, self._last, strict=True))
         if elapsed < 0.9:

@@ -1,0 +1,1 @@
+"""The users' hooks, which run in a process beside their worker."""

@@ -1,0 +1,99 @@
+"""Waits for the hooks `accept_url` and `score_link`, which the frontier cannot do."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+
+from gossamer.frontier.links.held_links import HeldLink, HoldingRouter
+from gossamer.frontier.queues.host import Host
+from gossamer.model.reasons import Verdict
+from gossamer.model.urls import Flag, Link, Url
+from gossamer.worker.hooks.client import Hooks
+
+_LINKS_AT_ONCE, _QUEUED_AT_ONCE = 32, 8
+
+
+class LinkHooks:
+    """Asks the hooks about a response's links, and about queued URLs that they have not seen.
+
+    A URL from an inbox or from the table is such a one.
+    """
+
+    def __init__(self, hooks: Hooks, router: HoldingRouter, wake: Callable[[], None]) -> None:
+        self.router, self.scores = router, hooks.has("score_link")
+        self._hooks, self._frontier, self._wake = hooks, router.frontier, wake
+        self._filter = router.frontier.url_filter
+        self._asked: dict[int, asyncio.Future[Verdict | None]] = {}  # and not answered yet
+
+    def awaits_verdict(self, host: Host) -> bool:
+        url = host.queue.peek()
+        return url is not None and self._filter.awaits_verdict(host.site, url)
+
+    async def judge_queue(self, host: Host) -> None:
+        """Ends once the host's next URL has been accepted, so a refused one costs no request."""
+        site = host.site
+        while self.awaits_verdict(host) and not site.is_stopping:
+            urls = host.queue.first(_QUEUED_AT_ONCE)
+            await self.judge([url for url in urls if self._filter.awaits_verdict(site, url)])
+            self._frontier.drop_refused(host)
+
+    async def judge(self, links: Iterable[Link], *, is_urgent: bool = True) -> None:
+        """Gives the filter the verdicts of `accept_url`. A URL that many pages name is asked once."""
+        answers = {}
+        for link in filter(self._filter.awaits_hook, links):
+            if link.key not in self._asked:
+                self._asked[link.key] = self._hooks.accept_url(link.url, is_urgent=is_urgent)
+            answers[link.key] = self._asked[link.key]
+        if not answers:
+            return
+        await asyncio.wait(answers.values())  # unlike `gather`, it cancels none that others await
+        verdicts = {}
+        for key, answer in answers.items():
+            self._asked.pop(key, None)
+            verdicts[key] = (verdict := answer.result()) and self._hooks.without_secrets(verdict)
+        self._filter.note_verdicts(verdicts, self._frontier.clock())
+
+    async def follow(self, host: Host, page: Url, held: Sequence[HeldLink]) -> None:
+        """Routes a page's links as the hooks answer. Call it before anything else is awaited.
+
+        Meanwhile the page is flagged to be reparsed, so a stop or a crash loses none of them.
+        """
+        site = host.site
+        if page.active:  # it is queued to be fetched again, which will bring these links too
+            await self._route(host, held)
+            return
+        if not page.flags & Flag.REPARSE:
+            site.reparse.awaiting_hooks.add(page.key)
+        page.flags, page.active = page.flags | Flag.REPARSE, True
+        self._frontier.journal.save_url(site, page)
+        is_done = await self._route(host, held) and page.key in site.reparse.awaiting_hooks
+        page.flags, page.active = page.flags & ~Flag.REPARSE, False
+        site.reparse.awaiting_hooks.discard(page.key)
+        self._frontier.journal.save_url(site, page)
+        if not is_done:
+            self._frontier.request_reparse(site, page)
+
+    async def _route(self, host: Host, held: Sequence[HeldLink]) -> bool:
+        """Returns false if the site began to leave this worker first."""
+        site, router = host.site, self.router
+        host.pages_being_scored += self.scores
+        try:
+            for start in range(0, len(held), _LINKS_AT_ONCE):
+                if site.is_stopping:
+                    return False
+                some = held[start : start + _LINKS_AT_ONCE]
+                await self._score([one for one in some if one.link.key not in site.urls.loaded])
+                new = [one.link for one in some if router.needs_verdict(site, one.link)]
+                await self.judge(new, is_urgent=False)
+                for link, passes_rank, _ in some:
+                    router.route(site, link, passes_rank=passes_rank)
+                self._wake()
+            return True
+        finally:
+            host.pages_being_scored -= self.scores
+
+    async def _score(self, held: Sequence[HeldLink]) -> None:
+        score = self._hooks.score_link
+        asked = [(link, score(link, anchor)) for link, _, anchor in held if anchor is not None]
+        for link, answer in asked:
+            if not isinstance(factor := await answer, Verdict):
+                link.weight *= factor
