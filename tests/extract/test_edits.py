@@ -131,6 +131,13 @@ def test_a_noisy_value_does_not_hide_its_neighbour(page, type):
     assert sorted(SiteNoise(noise.saved()).is_noise(spot, 99) for spot in found) == [False, True]
 
 
+def test_a_random_signature_in_a_link_hides_no_edit_of_its_paragraph():
+    page = "<p>It costs {} euros. <a href='/pay?signature={}'>Pay</a>".format
+    noisy = spots(page(5, "a/b+Cd1eF/gh2I"), page(5, "Zy9x8WvUt7sRqP"))
+    found = spots(page(5, "Zy9x8WvUt7sRqP"), page(6, "//k+Lm3nO/p/4Q"))
+    assert [spot in noisy for spot in found] == [False, True]
+
+
 def test_one_pages_noise_is_not_yet_its_sites():
     noise, (spot,) = SiteNoise({}), spots("<p>5 euros", "<p>6 euros")
     noise.note_varied([spot], 1)

@@ -20,7 +20,7 @@ _MOST_SPLIT_BYTES = 1_000_000  # of one page; lines past that are compared whole
 _TOKEN = re.compile(
     rf"(?P<age>{times.AGE})|(?P<time>{times.TIME})"
     r"|(?P<duration>\d+(?:[.,]\d+)? ?(?:[mµμn]s|s|secs?|(?:milli)?seconds?)\b)"
-    r"|(?P<token>(?=[\w+%-]{0,15}\d)[a-z0-9_+%-]{16,}+={0,2}|[a-z0-9_]{20,}+)"
+    r"|(?P<token>(?<==)[^&\s>]{12,}+|(?=[\w+%-]{0,15}\d)[a-z0-9_+%-]{16,}+={0,2}|[a-z0-9_]{20,}+)"
     r"|(?P<number>\d+(?:[.,]\d+)*+(?![a-z0-9]))|(?P<word>[a-z0-9]+|[^\W\d]+)|(?P<mark>\S)",
     re.I,
 )
@@ -132,7 +132,7 @@ def _values(
     if len(before) != len(after):
         return None
     differing = [at for at, token in enumerate(after) if token[0] != before[at][0]]
-    words = sum(before[at].lastgroup == after[at].lastgroup == "word" for at in differing)
+    words = sum(before[at][0].isalpha() and after[at][0].isalpha() for at in differing)
     if not differing or 2 * words >= max(1, sum(token.lastgroup == "word" for token in after)):
         return None
     spots, seen, wanted = [], Counter[str](), set(differing)
