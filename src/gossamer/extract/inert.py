@@ -32,7 +32,8 @@ def inert(markdown: str) -> str:
             return markdown
         if _FENCE_OR_HEADER.search(markdown) or _QUOTE_OR_CODE.search(markdown):
             break
-        live = {at for dialect in _DIALECTS for at in _outside_code(markdown, suspects, dialect)}
+        dialects = _DIALECTS if "|" in markdown else _DIALECTS[:1]
+        live = {at for dialect in dialects for at in _outside_code(markdown, suspects, dialect)}
         if not live:
             return markdown
         markdown = _escaped(markdown, sorted(live))

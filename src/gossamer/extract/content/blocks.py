@@ -7,7 +7,7 @@ from functools import cached_property
 from turbohtml import Element, PlainText, Text
 
 from gossamer.extract.content.main import Content, template_of
-from gossamer.extract.content.markdown import markdown_of
+from gossamer.extract.content.markdown import markdown_of, without_tags
 from gossamer.extract.content.measures import ANY_HEADING
 from gossamer.extract.content.tables import straighten_tables
 from gossamer.extract.inert import inert_block
@@ -99,7 +99,7 @@ class Blocks:
         headline = self.content.headline
         words = " ".join(headline.text.split()) if headline else ""
         first = Element("h1", None, [Text(words)]).to_markdown() if words else ""
-        parts = markdown_of(self._root, self._resolve).split(_MARK)
+        parts = map(without_tags, markdown_of(self._root, self._resolve).split(_MARK))
         own = [inert_block(part.strip()) for part in (first, *parts)]
         return own + (self._comments.markdowns if self._comments else [])
 

@@ -62,11 +62,14 @@ def markdown_of(root: Element, resolve: Callable[[str], str | None]) -> str:
                 element.unwrap()
     markdown = root.to_markdown(_OPTIONS)
     is_escaped = "&#160;" in markdown and "&#160;" not in root.text
-    return _without_tags(markdown.replace("&#160;", "\xa0") if is_escaped else markdown)
+    return markdown.replace("&#160;", "\xa0") if is_escaped else markdown
 
 
-def _without_tags(markdown: str) -> str:
-    """Emphasis that Markdown's marks cannot express is dropped."""
+def without_tags(markdown: str) -> str:
+    """Emphasis that Markdown's marks cannot express is dropped.
+
+    Give it one block at a time, as it parses all of a text that has a tag.
+    """
     if "<" not in markdown:
         return markdown
     for mark, emphasis in _EMPHASES:

@@ -37,7 +37,8 @@ def open_panels(body: Element) -> set[Element]:
         for panel in _opened_by(control, by_id):
             if panel not in has_content:
                 has_content[panel] = not _is_menu(panel)
-            if has_content[panel] and control.tag == "button" and not control.matches(_OPENS_MENU):
+            is_label = control.tag == "button" and any(map(str.isalnum, control.text))
+            if has_content[panel] and is_label and not control.matches(_OPENS_MENU):
                 _keep_as_label(control)
     panels = {panel for panel, is_wanted in has_content.items() if is_wanted}
     for panel in panels:
