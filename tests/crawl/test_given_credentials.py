@@ -72,9 +72,10 @@ def test_credentials_follow_their_host_to_https(gossamer, serve):
     assert not any(request.header("cookie") for request in plain.log)
 
 
-def test_expired_cookies_are_named_and_stop_a_crawl_that_has_no_others(gossamer, serve):
+@pytest.mark.parametrize("expiry", [1_600_000_000, 1_600_000_000_000])
+def test_expired_cookies_are_named_and_stop_a_crawl_that_has_no_others(gossamer, serve, expiry):
     site = serve({"/": page()})
-    old = (site.address, "id", 1_600_000_000, False)
+    old = (site.address, "id", expiry, False)
     save_cookies(gossamer, old, ("elsewhere.test", "other", 0, False))
     said = gossamer.crawl(site.url(), "--cookies", "jar", status=2).stderr
     assert "expired by 2020-09-13" in said and not site.log

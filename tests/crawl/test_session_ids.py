@@ -22,7 +22,8 @@ def test_pages_that_differ_only_in_an_id_named_session_are_all_kept(gossamer, se
     assert set(site.paths) >= site.routes.keys() - {"/", "/talk"}
     for talk in TALKS:
         assert f"Talk {talk}" in gossamer.run("get", site.url(f"/talk?session={talk}")).stdout
-    gossamer.run("get", site.url(f"/video?session={'a' * 24}"), status=1)
+    if start == "/":  # the redirect and its cookie are evidence that the first id is a session's
+        gossamer.run("get", site.url(f"/talk?session={'a' * 24}"), status=1)
 
 
 @pytest.mark.parametrize("evidence", ["cookie", "links", "redirect"])
@@ -52,6 +53,11 @@ def test_a_session_id_that_is_new_in_each_response_makes_no_copies(gossamer, ser
     linked = next(url for url in stored if TOPICS[1] in url)
     for url in (linked, site.url(TOPICS[1]), site.url(f"{TOPICS[1]}&sid={'b' * 32}")):
         assert gossamer.run("get", url).stdout.startswith(TOPICS[1])
+    if evidence != "cookie":
+        assert "/gone" in gossamer.run("export", "broken-links", "-o", "-").stdout
+    gossamer.run("export", "mirror", "-o", "copy")
+    copies = [file.read_text() for file in (gossamer.home / "copy").rglob("*.html")]
+    assert len(copies) >= 5 and not any(f'href="{site.url("/topic")}' in copy for copy in copies)
     gossamer.run("check")
 
 

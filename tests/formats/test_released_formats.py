@@ -27,11 +27,7 @@ def then(gossamer, on_either_table, format_number):
 
 
 def test_a_released_crawl_gives_the_same_answers(gossamer, format_number, then):
-    now = released.answers(format_number, gossamer)
-    if format_number == 2:  # it gave the answer for another talk
-        asked = f"why {released.ORIGIN}{released.TALKS[1]}"
-        assert now.pop(asked)[0]["state"] == "unknown" and then.pop(asked)[0]["state"] == "fetched"
-    assert without_new_fields(now, then) == then
+    assert without_new_fields(released.answers(format_number, gossamer), then) == then
     gossamer.assert_archive_is_sound()
 
 

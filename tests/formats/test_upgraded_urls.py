@@ -12,6 +12,7 @@ def test_each_talk_has_its_own_key(gossamer, on_either_table):
     bees, tides = (ORIGIN + talk for talk in TALKS)
     assert "bees" in gossamer.run("get", bees, "--at", "first").stdout
     gossamer.run("get", tides, status=1)
+    assert gossamer.why(tides)["state"] == "unknown"
     with released.serve(2):
         gossamer.crawl("--refresh", "--max-pages", "none", "--render", "off")
     titles = gossamer.sql("select title from pages where url like '%talk%' order by 1")

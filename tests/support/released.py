@@ -132,7 +132,12 @@ def unpack(format_number, folder):
     """Puts a release's crawl into `folder`, and returns the answers that the release gave."""
     fixture = FIXTURES / f"format-{format_number}"
     extract(fixture / "crawl.tar.xz", folder)
-    return json.loads((fixture / "answers.json").read_text())
+    said = json.loads((fixture / "answers.json").read_text())
+    if (
+        format_number == 2
+    ):  # it answered for the wrong talk; test_upgraded_urls.py has the right answer
+        del said[f"why {ORIGIN}{TALKS[1]}"]
+    return said
 
 
 def install(format_number, gossamer):

@@ -11,6 +11,7 @@ from gossamer.web.urls.parts import hostname_of, path_of
 _MOST_COOKIES = 180
 _COOKIES_AFTER_EVICTION = 150
 _LONGEST_COOKIE = 4096
+_RECENT_VALUES = 32
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -44,6 +45,11 @@ class CookieJar:
     def __init__(self, cookies: Iterable[Cookie] = ()) -> None:
         self._cookies = _by_identity(cookies)
         self.is_https_only = False  # it holds a session that was begun over HTTPS
+        self._recent: tuple[str, ...] = ()
+
+    def recent_values(self) -> set[str]:
+        """Another response may replace a cookie before the page that set it has been read."""
+        return {*self._recent, *(cookie.value for cookie in self._cookies.values())}
 
     def serves(self, url: str) -> bool:
         return not self.is_https_only or url.startswith("https")
@@ -97,6 +103,8 @@ class CookieJar:
             identity = (cookie.domain, cookie.path, cookie.name)
             if is_from_script and self._cookies.get(identity, cookie).http_only:
                 continue
+            if cookie.value not in url:  # or it only says which page was seen last
+                self._recent = (cookie.value, *self._recent[: _RECENT_VALUES - 1])
             if cookie.has_expired(now):
                 self._cookies.pop(identity, None)
             elif (old := self._cookies.get(identity)) and old.given:

@@ -18,6 +18,7 @@ from gossamer.web.urls.resolve import parse_typed, resolve
 from gossamer.web.urls.sites import Sites, installed_suffix_list
 
 _NAMED_COOKIES = 5
+_YEAR_10000 = 2.54e11
 
 
 def split_headers(lines: Iterable[str]) -> tuple[tuple[str, ...], dict[str, str]]:
@@ -50,6 +51,8 @@ def read_cookies(name: str, warn: Callable[[str], None]) -> list[Cookie]:
         lasts_until = (
             max(float(f"0{expires.lstrip('-')}") * (not expires.startswith("-")), 0) or None
         )
+        if lasts_until and lasts_until > _YEAR_10000:  # some exports count in milliseconds
+            lasts_until /= 1000
         cookies.append(
             Cookie(
                 name=key,

@@ -17,6 +17,7 @@ from gossamer.table.queries.seed_keys import seed_keys
 from gossamer.web.rules import limits
 from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.session_ids import suspects_in, without_suspects
 from gossamer.worker.steps.content import ContentReader
 
 _ASSET_USES = pa.schema([("key", pa.int64()), ("url", pa.string()), ("source", pa.string())])
@@ -52,13 +53,21 @@ def broken_links(session: Session, condition: str) -> Relation:
 
 
 def _variants(session: Session) -> Iterator[dict[str, object]]:
-    """The targets of links that --drop-param turns into a broken URL, with that URL's key."""
-    if not (names := meta.settings(session.db).drop_param):
+    """The targets of links that are a broken URL but for a session id or --drop-param, with its key."""
+    names = meta.settings(session.db).drop_param
+    urls = session.select("SELECT key, url FROM _known SEMI JOIN _broken_urls USING (key)")
+    broken, in_session = set(), set()
+    for key, url in rows_of(urls):
+        broken.add(key)
+        if suspects_in(url) and key != key_of(url):
+            in_session.add(key)
+    if not (names or in_session):
         return
-    broken = {key for (key,) in rows_of(session.select("SELECT key FROM _broken_urls"))}
     targets = session.select("SELECT DISTINCT target FROM _of_links WHERE contains(target, '?')")
     for (target,) in rows_of(targets):
-        if (url := without_params(target, names)) != target and (key := key_of(url)) in broken:
+        if (
+            (url := without_params(target, names)) != target and (key := key_of(url)) in broken
+        ) or (suspects_in(url) and (key := key_of(without_suspects(url))) in in_session):
             yield {"key": key, "target": target}
 
 

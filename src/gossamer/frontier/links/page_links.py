@@ -99,7 +99,7 @@ class PageLinks:
         targets = (resolve(base, href, html.encoding) for href in html.links if href[:1] != "#")
         origin = origin_of(page.url)
         own = [target for target in targets if target and origin_of(target) == origin]
-        ids = session_ids(page, own, (cookie.value for cookie in site.cookies.cookies()))
+        ids = session_ids(page, own, site.cookies.recent_values())
         return [(href, key_of(without(target, ids)), target) for href, _, target in new]
 
     def _add_scores(

@@ -24,6 +24,7 @@ from gossamer.web import media
 from gossamer.web.html.asset_encodings import PageEncodings
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import authority_of
+from gossamer.web.urls.session_ids import without_suspects
 
 _REDIRECTS = """
     SELECT id FROM _captures WHERE location IS NOT NULL
@@ -98,6 +99,7 @@ def _sources(session: Session, ids: Relation, folder: Path) -> Iterator[Source]:
             disposition=head.first("content-disposition"),
             refresh=refresh,
             is_page=capture.kind == Kind.PAGE,
+            has_session_id=capture.key != key_of(capture.url) and _answers_a_get(capture),
         )
 
 
@@ -105,6 +107,7 @@ def _answers_a_get(capture: Capture) -> bool:
     """What a script has posted is stored under another key."""
     return capture.kind == Kind.PAGE or capture.key in (
         key_of(capture.url),
+        key_of(without_suspects(capture.url)),
         StoredRequest().key(capture.url),
     )
 

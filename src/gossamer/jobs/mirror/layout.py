@@ -10,6 +10,7 @@ from gossamer.web.rules import limits
 from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import directory_of, path_of
+from gossamer.web.urls.session_ids import without_suspects
 
 ENTRY_PAGE = "index.html"
 _RUN_BY_BROWSERS = (".html", ".htm", ".shtml", ".xhtml", ".xht", ".svg")
@@ -26,6 +27,7 @@ class Source(NamedTuple):
     disposition: str
     refresh: str  # its Refresh header, or the same for a script's redirect
     is_page: bool
+    has_session_id: bool = False  # so links to it may have any other
 
 
 class File(NamedTuple):
@@ -50,6 +52,7 @@ class Layout:
     ) -> None:
         self._redirects, self._dropped = redirects, dropped
         self._by_key: dict[int, File] = {}
+        self._in_session: dict[int, int] = {}  # keys without a session id, and with one
         paths = UniquePaths()
         paths.claim("", [], ENTRY_PAGE, "")
         copies: dict[tuple[str, str, bytes, str], File] = {}
@@ -60,11 +63,15 @@ class Layout:
             if same not in copies:
                 copies[same] = File(_path_for(paths, source), source)
             self._by_key[key_of(source.url)] = copies[same]
+            if source.has_session_id:
+                self._in_session[key_of(without_suspects(source.url))] = key_of(source.url)
         self.files = list(copies.values())
 
     def find(self, url: str) -> tuple[File, str] | None:
         """The file, and the fragment that a redirect on the way has named, if any."""
         found = self.of_key(key_of(url))
+        if not found and (key := self._in_session.get(key_of(without_suspects(url)))):
+            return self.of_key(key)
         if not found and self._dropped:
             return self.of_key(key_of(without_params(url, self._dropped)))
         return found

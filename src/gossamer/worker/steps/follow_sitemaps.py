@@ -95,7 +95,7 @@ def link_from(site: Site, parent: Link, target: str, kind: Kind, depth: int) -> 
     ids: Collection[str] = suspects_in(target)
     # A server that sends a page to itself with a new id has started a session.
     if ids and (parent.kind != Kind.PAGE or key_of(without(target, ids)) != parent.key):
-        ids = session_ids(parent, [target], (cookie.value for cookie in site.cookies.cookies()))
+        ids = session_ids(parent, [target], site.cookies.recent_values())
     return Link(
         url=target,
         key=key_of(without(target, ids)),
