@@ -1,8 +1,8 @@
 """How cost grows with awkward input: uv run benchmarks/growth.py [sections links texts download pdf]
 
-Each input is crawled at one size and at ten times that size. Each command then runs on a fresh copy of
-the crawl, so that it also extracts the text. Ten times the size may cost 10 times the CPU and 1.5 times
-the memory; the exit status is 1 if a command costs more.
+Each input is crawled at one size and at ten times that size. The commands then run in turn, so the query
+also extracts the text. Ten times the size may cost 10 times the CPU and 1.5 times the memory; the exit
+status is 1 if a command costs more.
 """
 
 import os
@@ -108,7 +108,10 @@ INPUTS = {
     "sections": Input("a page of {} sections with one link", sections, 200, [TEXT_LENGTH]),
     "links": Input("a page of {} links and no heading", links, 3000, [TEXT_LENGTH]),
     "texts": Input(
-        "{} text files of 1 MB", texts, 40, exports("jsonl", "parquet", "markdown", "chunks")
+        "{} text files of 1 MB",
+        texts,
+        40,
+        [TEXT_LENGTH, *exports("jsonl", "parquet", "markdown", "chunks")],
     ),
     "download": Input(
         "a download of {} MB",
@@ -151,13 +154,13 @@ def costs(source: Input, size: int) -> list[Usage]:
     """What each command costs. One that is cheap because it lost the text ends the benchmark."""
     found = []
     with tempfile.TemporaryDirectory() as name:
-        site, stored, work = (Path(name, part) for part in ("site", "stored", "work"))
+        site, work = Path(name, "site"), Path(name)
         site.mkdir()
         source.write(site, size)
-        crawl(site, stored, with_old_version=PRUNE in source.commands)
+        crawl(site, work / "crawl", with_old_version=PRUNE in source.commands)
         for command in source.commands:
-            shutil.rmtree(work, ignore_errors=True)
-            shutil.copytree(stored, work / "crawl")
+            shutil.rmtree(work / "out", ignore_errors=True)
+            (work / "out").unlink(missing_ok=True)
             where = () if command[0] == "copy" else ("--dir", "crawl")
             found.append(
                 measure([*GOSSAMER, *command, *where], cwd=work, stderr=subprocess.DEVNULL)

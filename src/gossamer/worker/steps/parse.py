@@ -248,9 +248,14 @@ class Parser:
             return
         async with self._large_page if response.body.size > QUICK_BYTES else nullcontext():
             selectors = self._settings.selectors_for(site.name)
-            body = response.body.start(limits.DECODED_BYTES)  # its file cannot go to the hooks
             page = Page(
-                link.url, response.time, response.head, body, rendering, selectors, found.signals
+                link.url,
+                response.time,
+                response.head,
+                response.body,
+                rendering,
+                selectors,
+                found.signals,
             )
             found.hook_links, found.hook_rows, failure = await self._hooks.read_page(page)
             found.problem = found.problem or failure
