@@ -11,6 +11,7 @@ from support import released
 from support.living import Living
 from support.program import wait_for
 from support.server import links, page, redirect, reply, text
+from support.shards import Split
 
 import gossamer as api
 
@@ -154,3 +155,22 @@ def test_a_page_that_format_2_kept_after_a_403_leaves_at_its_next_visit(gossamer
     delta = gossamer.run("export", "chunks", "--since", "upgraded").stdout.splitlines()
     assert [row["change"] for row in map(json.loads, delta) if row["url"] == members] == ["removed"]
     gossamer.run("check")
+
+
+def test_a_forbidden_page_stays_away_when_its_site_moves_to_another_shard(
+    gossamer, serve, postgres
+):
+    split = Split(gossamer, serve, postgres)
+    split.crawl.snapshot("whole")
+    for web in split.webs:
+        web.site.routes["/robots.txt"] = text("User-agent: *\nDisallow: /b")
+    split.refresh()
+    split.add_shard()
+    split.refresh()
+    split.crawl.prune(keep=1)
+    query = "select count(*) from pages where url like '%/b'"
+    assert (gossamer.sql(query), gossamer.sql(query, "--at", "whole")) == ([(0,)], [(2,)])
+    for web in split.webs:
+        del web.site.routes["/robots.txt"]
+    split.refresh()
+    assert gossamer.sql(query) == [(2,)]
