@@ -93,6 +93,11 @@ def test_a_clock_that_moves_to_summer_time_is_still_the_time_of_the_fetch():
     assert shown("At 08:00", "At 09:00", "2026-01-14T07:00:00Z", "2026-01-15T07:00:00Z")
 
 
+def test_a_diff_leaves_out_noise_that_follows_a_new_line():
+    page = "<p>Same{}<footer>Made at {}</footer>".format
+    assert shown(page("", "07:00"), page("<h2>News</h2>", "08:30")) == ["+News"]
+
+
 def test_selectors_choose_what_is_compared():
     page = "<nav>{}</nav><p class=ad>{}</p><div id=buy><button>{}</button></div><p>{}".format
     for selectors, expected in (

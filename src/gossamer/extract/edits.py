@@ -94,6 +94,13 @@ def _differing_lines(
     for start, end, new_start, new_end in blocks:
         if " ".join(before[start:end]) == " ".join(after[new_start:new_end]):
             continue  # only the markup between the words differs
+        # A line may be added just before a noisy one, which must still meet its old form.
+        while start < end and new_start < new_end and old[end - 1].place == new[new_end - 1].place:
+            if end - start == new_end - new_start:
+                break
+            end, new_end = end - 1, new_end - 1
+            if before[end] != after[new_end]:
+                yield end, new_end
         for one, other in zip(range(start, end), range(new_start, new_end), strict=False):
             if before[one] != after[other]:
                 yield one, other
