@@ -42,6 +42,7 @@ def shown(old, new, then=MONDAY, now=TUESDAY, **options):
         ("現在16時00分です", "現在17時30分です"),
         ("<a href=?from=20260302070005>New</a>", "<a href=?from=20260303083041>New</a>"),
         ("<img src=a.png?1772434805123>", "<img src=a.png?1772526641000>"),
+        ("<a href=?t=07%3A00%2C+2+March+2026>A</a>", "<a href=?t=08%3A30%2C+3+March+2026>A</a>"),
         ("Edited just now.", "Edited about 1 hour, 5 min ago."),
         ("Edited <b>23 hours</b> ago", "Edited <b>2 days</b> ago"),
         ("Posted an hour ago", "Posted yesterday"),

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
+from urllib.parse import unquote_plus
 
 from gossamer.extract.outline import Line, place_in
 from gossamer.model.spots import Look, Spot
@@ -20,7 +21,7 @@ _MOST_SPLIT_BYTES = 1_000_000  # of one page; lines past that are compared whole
 _TOKEN = re.compile(
     rf"(?P<age>{times.AGE})|(?P<time>{times.TIME})"
     r"|(?P<duration>\d+(?:[.,]\d+)? ?(?:[mµμn]s|s|secs?|(?:milli)?seconds?)\b)"
-    r"|(?P<token>(?<==)[^&\s>]{12,}+|(?=[\w+%-]{0,15}\d)[a-z0-9_+%-]{16,}+={0,2}|[a-z0-9_]{20,}+)"
+    r"|(?P<token>(?<==)(?=[^&\s>]{12}|\w{0,12}%)[^&\s>]++|(?=[\w+%-]{0,15}\d)[a-z0-9_+%-]{16,}+={0,2}|[a-z0-9_]{20,}+)"
     r"|(?P<number>\d+(?:[.,]\d+)*+(?![a-z0-9]))|(?P<word>[a-z0-9]+|[^\W\d]+)|(?P<mark>\S)",
     re.I,
 )
@@ -161,10 +162,17 @@ def _values(
 def _is_passing_time(
     before: re.Match[str], old: Outline, after: re.Match[str], new: Outline
 ) -> bool:
+    before, after = _unescaped(before), _unescaped(after)
     if before.lastgroup == after.lastgroup == "age":
         return times.has_grown(before[0], after[0], new.fetched[0] - old.fetched[0])
     is_time = before.lastgroup == after.lastgroup == "time"
     return is_time and times.are_times_of_fetch(before[0], old.fetched, after[0], new.fetched)
+
+
+def _unescaped(token: re.Match[str]) -> re.Match[str]:
+    """A link's query may hold a time."""
+    found = _TOKEN.match(text := unquote_plus(token[0])) if token.lastgroup == "token" else None
+    return found if found and found.end() == len(text) else token
 
 
 def _context(tokens: Sequence[re.Match[str]], at: int, label: str) -> str:
