@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import psutil
 import pytest
+from support.browser import browser_path, data, scripted
 from support.program import wait_for
 from support.server import page, reply, star, urlset
 
@@ -109,3 +110,13 @@ def test_a_page_too_large_for_memory_reaches_the_hooks_whole(gossamer, serve):
     site = serve({"/": reply(b"<p>" + b"word " * 600_000)})
     gossamer.crawl(site.url(), *plugin(gossamer, "def extract(page): return {'n': len(page.body)}"))
     assert gossamer.sql("select n from items") == [(3_000_003,)]
+
+
+def test_a_rendered_pages_requests_wait_for_the_hooks(gossamer, serve):
+    home = scripted('load("/no").catch(() => load("/menu")).then(link)')
+    site = serve({"/": home, "/menu": data("/drawn"), "/drawn": reply("<p>End")})
+    accept = "def accept_url(url): time.sleep(0.3); return not url.endswith('/no')"
+    flags = plugin(gossamer, accept, "def extract(page): return {'drawn': page.rendered}")
+    gossamer.crawl(site.url(), "--render", "always", "--browser", browser_path(), *flags)
+    assert site.paths == ["/", "/menu", "/drawn"]
+    assert gossamer.sql("select drawn from items") == [(True,), (True,)]
