@@ -1,5 +1,6 @@
 """A refresh reports every edit and no noise, and all reports agree."""
 
+import gzip
 import json
 import random
 import re
@@ -119,6 +120,16 @@ def test_a_new_robots_header_is_a_change_even_with_the_same_body(gossamer, serve
     assert list(map(added, refresh(gossamer).values())) == [["robots: noindex"]] * 2
     site.log.clear()
     assert refresh(gossamer) == {} and len(site.paths) == 2
+
+
+def test_an_edit_past_the_limit_on_decoding_is_reported(gossamer, serve):
+    def log(last):
+        body = gzip.compress(b"a line of a log\n" * (65 << 16) + last, 1, mtime=0)
+        return reply(body, 200, "Content-Encoding: gzip", type="text/plain")
+
+    gossamer.crawl(serve({"/": [log(b"one"), log(b"two")]}).url())
+    (diff,) = refresh(gossamer).values()
+    assert added(diff)[0].startswith("body: ")
 
 
 def test_what_scripts_draw_is_judged_in_the_same_way(gossamer, serve):
