@@ -47,6 +47,8 @@ def connect(spill: Path) -> duckdb.DuckDBPyConnection:
     sql = duckdb.connect(config=_SETTINGS | {"temp_directory": str(spill)})
     # A low `memory_limit` would instead fail any query that meets a few long texts.
     sql.execute("SET operator_memory_limit = '256MB'; SET enable_progress_bar = false")
+    # A join would gather small batches up to 2,048 rows, however long their texts are.
+    sql.execute("SET enable_caching_operators = false")
     return sql
 
 
