@@ -14,11 +14,11 @@ import articles
 from articles import Article, Score, f1
 from harness import print_table
 
-from gossamer.extract.content.article import Weights
-from gossamer.extract.content.blocks import Blocks
-from gossamer.extract.content.main import main_content
+from gossamer.page.extract.content.article import Weights
+from gossamer.page.extract.content.blocks import Blocks
+from gossamer.page.extract.content.main import main_content
+from gossamer.page.html.dom import parse_html
 from gossamer.settings import NO_SELECTORS
-from gossamer.web.html.dom import parse_html
 
 FOLDS = 5
 # The search starts at the first value of each.

@@ -14,16 +14,16 @@ import brotli
 import msgspec
 from ada_url import join_url
 
-from gossamer.extract.content import measures
 from gossamer.fetch import codings, fields
 from gossamer.fetch.codings import decode
 from gossamer.fetch.http1.reader import ResponseReader
 from gossamer.frontier.links import _link_sorter
 from gossamer.frontier.links.link_sorter import LinkSorter, PageContext
 from gossamer.model.reasons import FetchError
+from gossamer.page.extract.content import measures
+from gossamer.page.html import _scan, _stable_text, fingerprint
+from gossamer.page.html.parse import read_with_dom, read_with_scanner
 from gossamer.storage import record_bytes
-from gossamer.web.html import _scan, _stable_text, fingerprint
-from gossamer.web.html.parse import read_with_dom, read_with_scanner
 from gossamer.web.urls import _join, parts
 from gossamer.web.urls.resolve import resolve
 

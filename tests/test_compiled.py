@@ -14,8 +14,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from support.outside import require_compiled_modules
 
-from gossamer.extract.content import measures
 from gossamer.fetch import codings
+from gossamer.page.extract.content import measures
 from gossamer.storage import record_bytes
 
 
@@ -88,7 +88,7 @@ def test_a_second_gzip_member_is_found_by_the_size_before_it(body):
 @given(st.binary() | st.integers(0, 2000).map(lambda count: b"<" * count))
 def test_tags_are_counted_by_their_first_byte(body):
     require_compiled_modules()
-    assert import_module("gossamer.web.html._scan").count_tags(body) == body.count(b"<")
+    assert import_module("gossamer.page.html._scan").count_tags(body) == body.count(b"<")
 
 
 @given(

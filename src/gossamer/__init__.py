@@ -9,8 +9,8 @@ from gossamer.version import VERSION as __version__
 if TYPE_CHECKING:
     from gossamer.api.crawling import acrawl, astream, crawl, open, stream
     from gossamer.api.handle import Crawl
-    from gossamer.extract.page import Page
     from gossamer.fetch.request import Request
+    from gossamer.page.extract.page import Page
     from gossamer.worker.hooks.plugins import Link
 
 __all__ = [

@@ -6,10 +6,10 @@ import msgspec
 import pytest
 from support import scripted_apps as apps
 
-from gossamer.frontier.links.learned_rules import LearnedRules, SavedRules
+from gossamer.frontier.patterns.learned_rules import LearnedRules, SavedRules
+from gossamer.frontier.patterns.page_value import Value
+from gossamer.frontier.patterns.url_features import features_of, paging_mark
 from gossamer.model.urls import Url
-from gossamer.web.rules.page_value import Value
-from gossamer.web.rules.url_features import features_of, paging_mark
 
 
 def test_lean_skips_a_wikis_tools_and_still_finds_articles_behind_a_noindex_index(gossamer, serve):

@@ -5,7 +5,7 @@ import pytest
 from support.server import links, redirect, reply
 
 import gossamer as api
-from gossamer.extract.comparison import hunks
+from gossamer.page.extract.comparison import hunks
 
 PROSE = "<p>" + "The words of this page stay as they are. " * 10
 MONITOR = ("changes", "--diff", "--exit-code")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gossamer.extract.chunks import chunks_of
+from gossamer.page.extract.chunks import chunks_of
 
 
 def texts(text, size, **options):

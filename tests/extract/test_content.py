@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.single_pages import page, prose
 
-from gossamer.extract.content.repeats import possible_navigation
+from gossamer.page.extract.content.repeats import possible_navigation
 
 MENU = "<nav><a href=/>Home</a> <a href=/about>About</a></nav>"
 OPEN_GRAPH = "<meta property=og:type content=article>"

@@ -4,11 +4,11 @@ from datetime import datetime
 
 import pytest
 
-from gossamer.extract.comparison import Reading, Served, difference
-from gossamer.extract.edits import edits_between
 from gossamer.fetch.body import Body
 from gossamer.fetch.head import parse_head
 from gossamer.frontier.recrawl.noise import SiteNoise
+from gossamer.page.extract.comparison import Reading, Served, difference
+from gossamer.page.extract.edits import edits_between
 from gossamer.settings import NO_SELECTORS, Selectors
 
 MONDAY, TUESDAY = "2026-03-02T07:00:05Z", "2026-03-03T08:30:41Z"

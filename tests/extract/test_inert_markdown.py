@@ -8,10 +8,10 @@ from html import escape
 import pytest
 from markdown_it import MarkdownIt
 
-from gossamer.extract.chunks import chunks_of
-from gossamer.extract.page import Page
 from gossamer.fetch.head import parse_head
 from gossamer.jobs.tree import write_tree
+from gossamer.page.extract.chunks import chunks_of
+from gossamer.page.extract.page import Page
 
 READERS = [MarkdownIt("commonmark"), MarkdownIt("commonmark").enable("table")]
 for reader in READERS:

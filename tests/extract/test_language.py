@@ -2,7 +2,7 @@
 
 import pytest
 
-from gossamer.extract.language import language_of
+from gossamer.page.extract.language import language_of
 
 GERMAN = (
     "Wer sein Fahrrad im Winter draußen stehen lässt, sollte die Kette regelmäßig ölen und die Bremsen"

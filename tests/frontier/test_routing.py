@@ -9,7 +9,7 @@ from support.frontier import OfflineWorker
 from gossamer.frontier.links.out_of_scope import unpack_keys
 from gossamer.model.partitions import Partition, Split
 from gossamer.model.urls import Flag, State, Url
-from gossamer.web.html.parse import read_page
+from gossamer.page.html.parse import read_page
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.sites import site_id
 

@@ -19,9 +19,9 @@ from support.server import Site, page, reply
 
 import gossamer as api
 from gossamer.cli import inspect
-from gossamer.extract.page import Page
 from gossamer.fetch.head import parse_head
 from gossamer.jobs.formats import rows_of
+from gossamer.page.extract.page import Page
 
 NOISE_BYTES = 68 << 20
 LONG_TEXT = b"line\n" * (NOISE_BYTES // 5)

@@ -7,7 +7,7 @@ from support.mirrors import dead_ends, links_in, offline_tab
 from support.server import links, page, redirect, reply, text
 
 import gossamer as api
-from gossamer.web.html.css import urls_in, with_urls
+from gossamer.page.html.css import urls_in, with_urls
 
 Image.new("RGB", (3, 3)).save(_buffer := BytesIO(), "PNG")
 PNG = reply(_buffer.getvalue(), type="image/png")

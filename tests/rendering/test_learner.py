@@ -4,8 +4,8 @@ import pytest
 
 from gossamer.frontier.render_learner import RenderLearner
 from gossamer.model.rendering import RenderChoice, Rendering
-from gossamer.web.html.routes import linked_routes
-from gossamer.web.html.scripts import Scripts, scripts_of
+from gossamer.page.html.routes import linked_routes
+from gossamer.page.html.scripts import Scripts, scripts_of
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import directory_of, path_of
 from gossamer.web.urls.routes import route_of

@@ -30,8 +30,8 @@ _IMPORTED = """
     gossamer.cli.main gossamer.cli.crawl gossamer.cli.inspect gossamer.cli.history gossamer.cli.data
     gossamer.cli.check gossamer.cli.steering gossamer.cli.cluster gossamer.api.handle gossamer.api.data
     gossamer.api.repair.run gossamer.worker.loop gossamer.jobs.exports gossamer.jobs.extractors
-    gossamer.jobs.session gossamer.extract.content gossamer.table.shards.whole_table gossamer.storage.s3
-    gossamer.extract.language gossamer.web.html.dom gossamer.web.rules.unsafe_links aiodns cloudpickle importlib.metadata
+    gossamer.jobs.session gossamer.page.extract.content gossamer.table.shards.whole_table gossamer.storage.s3
+    gossamer.page.extract.language gossamer.page.html.dom gossamer.web.rules.unsafe_links aiodns cloudpickle importlib.metadata
     publicsuffixlist pyarrow.parquet rich.cells truststore urllib.request uvloop
 """
 _WORKERS = ("gossamer.worker", "gossamer.jobs")

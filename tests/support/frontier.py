@@ -8,8 +8,8 @@ from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.counters import Counters
 from gossamer.model.sites import SitePolicy
 from gossamer.model.urls import Flag, Link, State
+from gossamer.page.html.parse import read_page
 from gossamer.settings import Settings, SiteSettings
-from gossamer.web.html.parse import read_page
 from gossamer.web.rules.robots import Robots
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.sites import Sites, installed_suffix_list

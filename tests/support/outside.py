@@ -85,6 +85,6 @@ def succeeds(name, *words):
 
 def require_compiled_modules():
     """A test module may call this too, before it imports one."""
-    if not find_spec("gossamer.web.html._scan"):
+    if not find_spec("gossamer.page.html._scan"):
         what = "the compiler that builds Gossamer's native modules"
         skip_for_lack_of(what, "gcc", allow_module_level=True)

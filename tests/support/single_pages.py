@@ -1,7 +1,7 @@
 """A page made from its HTML, with no crawl."""
 
-from gossamer.extract.page import Page
 from gossamer.fetch.head import parse_head
+from gossamer.page.extract.page import Page
 from gossamer.settings import Selectors
 
 _HEAD = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n")

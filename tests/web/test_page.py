@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.outside import MANUALS, conformance_set, manual
 
-from gossamer.web.html import fingerprint
-from gossamer.web.html.parse import (
+from gossamer.page.html import fingerprint
+from gossamer.page.html.parse import (
     read_page,
     read_refresh,
     read_with_dom,

@@ -8,8 +8,8 @@ import pytest
 from pypdf import PdfWriter
 
 from gossamer import Page, UsageError
-from gossamer.extract.dates import moment_of
 from gossamer.fetch.head import parse_head
+from gossamer.page.extract.dates import moment_of
 
 GOOD = '{"@type": "Thing", "name": "good"}'
 

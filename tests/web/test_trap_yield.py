@@ -4,11 +4,11 @@ import pytest
 from support.frontier import OfflineWorker
 from support.trap_sites import FINITE, SPELLINGS, TRAPS, shop
 
+from gossamer.frontier.patterns.novelty import FetchedPage
+from gossamer.frontier.patterns.traps import Traps
 from gossamer.model.urls import Flag
-from gossamer.web.html.fingerprint import fingerprint
-from gossamer.web.html.parse import read_page
-from gossamer.web.rules.novelty import FetchedPage
-from gossamer.web.rules.traps import Traps
+from gossamer.page.html.fingerprint import fingerprint
+from gossamer.page.html.parse import read_page
 from gossamer.web.urls.parts import path_of
 
 

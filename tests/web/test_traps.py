@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from gossamer.web.html.fingerprint import fingerprint
-from gossamer.web.html.parse import read_page
-from gossamer.web.rules.novelty import FetchedPage
-from gossamer.web.rules.traps import Traps
+from gossamer.frontier.patterns.novelty import FetchedPage
+from gossamer.frontier.patterns.traps import Traps
+from gossamer.page.html.fingerprint import fingerprint
+from gossamer.page.html.parse import read_page
 
 
 def day(n):

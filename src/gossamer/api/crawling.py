@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
 
-from gossamer.api.advice import in_words
 from gossamer.api.argument_types import checked, checked_keywords
 from gossamer.api.handle import Crawl
 from gossamer.api.keywords import Seeds, read_options
@@ -15,8 +14,9 @@ from gossamer.api.lookup import first_seed
 from gossamer.api.page_stream import PageStream
 from gossamer.api.plan import RunOptions
 from gossamer.api.run import Watcher, nothing_fetched, run_crawl
-from gossamer.extract.page import Page
 from gossamer.log import logger
+from gossamer.page.extract.page import Page
+from gossamer.report.advice import in_words
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.text import printable
 

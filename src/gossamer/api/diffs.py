@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from gossamer.api import history, lookup
 from gossamer.errors import GossamerError
-from gossamer.extract.comparison import Reading, Served, changed_fields, difference
 from gossamer.model.captures import Effect
+from gossamer.page.extract.comparison import Reading, Served, changed_fields, difference
+from gossamer.page.html.fingerprint import stable
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.record_bytes import warc_date
 from gossamer.table.crawl_storage import CrawlStorage
@@ -23,7 +24,6 @@ from gossamer.table.history.comparing import Answer
 from gossamer.table.history.points_in_time import PointInTime
 from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.table.queries import failures
-from gossamer.web.html.fingerprint import stable
 from gossamer.web.urls.keys import key_of, seen_form
 from gossamer.web.urls.sites import site_id
 

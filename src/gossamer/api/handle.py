@@ -11,8 +11,10 @@ from gossamer.api.argument_types import checked_keywords, checks_types
 from gossamer.api.check import Checked, check
 from gossamer.api.history import SnapshotInfo, Visit
 from gossamer.errors import UsageError
-from gossamer.extract.page import Page
 from gossamer.log import logger
+from gossamer.page.extract.page import Page
+from gossamer.report.status import Status, status
+from gossamer.report.why import Why
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
 from gossamer.table.history import snapshots
@@ -20,8 +22,6 @@ from gossamer.table.history.feed import PageChange
 from gossamer.table.queries.cluster import Cluster, cluster
 from gossamer.table.queries.failures import Failure, failed_urls
 from gossamer.table.queries.listing import ListedUrl
-from gossamer.table.queries.status import Status, status
-from gossamer.table.queries.why import Why
 from gossamer.units import parse_duration
 
 if TYPE_CHECKING:

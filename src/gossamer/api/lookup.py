@@ -7,6 +7,8 @@ from gossamer.fetch.body import Body
 from gossamer.fetch.large_bodies import decode_body
 from gossamer.inputs.seeds import parse_seed, quoted
 from gossamer.model.urls import Flag
+from gossamer.report.near_misses import near_misses
+from gossamer.report.why import Why, why
 from gossamer.table.crawl import starting
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
@@ -15,8 +17,6 @@ from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.points_in_time import PointInTime
 from gossamer.table.history.reader import CaptureReader
-from gossamer.table.queries.near_misses import near_misses
-from gossamer.table.queries.why import Why, why
 from gossamer.web.rules import limits
 from gossamer.web.urls.routes import route_of
 from gossamer.web.urls.sites import site_id

@@ -9,8 +9,8 @@ from contextlib import closing
 from gossamer.api.plan import RunOptions
 from gossamer.api.run import Watcher, run_crawl
 from gossamer.errors import UsageError
-from gossamer.extract.page import Page
 from gossamer.log import logger
+from gossamer.page.extract.page import Page
 from gossamer.settings import Settings
 from gossamer.storage.reading import DamagedRecord
 from gossamer.table.crawl import streaming

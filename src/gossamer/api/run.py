@@ -14,6 +14,9 @@ from gossamer.engines.local import LocalEngine
 from gossamer.engines.outages import wait_for_table
 from gossamer.errors import Unavailable, UsageError
 from gossamer.log import logger
+from gossamer.report import diagnosis
+from gossamer.report.status import Status, limit_reached, status
+from gossamer.report.why import Why
 from gossamer.settings import Settings
 from gossamer.table.cluster import claims, cleanup, registry
 from gossamer.table.cluster.demand import workers_wanted
@@ -23,10 +26,7 @@ from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
 from gossamer.table.history import comparing, feed, rollback
-from gossamer.table.outcome import diagnosis
 from gossamer.table.queries import failures
-from gossamer.table.queries.status import Status, limit_reached, status
-from gossamer.table.queries.why import Why
 from gossamer.table.shards import outbox
 from gossamer.text import printable
 from gossamer.worker.config import WorkerConfig

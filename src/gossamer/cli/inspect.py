@@ -8,8 +8,8 @@ from gossamer.api.history import moment_at
 from gossamer.cli import summary
 from gossamer.cli.output import show, show_bytes, show_json, show_json_with_text
 from gossamer.log import say
+from gossamer.report.why import Why
 from gossamer.table.queries.failures import Failure
-from gossamer.table.queries.why import Why
 from gossamer.units import plural
 
 

@@ -16,10 +16,10 @@ from gossamer.api.links.report import Finding, Use
 from gossamer.cli.output import show, show_json, until_pipe_closes
 from gossamer.cli.progress import Display
 from gossamer.log import say, warn
+from gossamer.report.status import Progress
 from gossamer.settings import LINK_CHECK_SETTINGS, Settings
 from gossamer.table.db.database import Database
 from gossamer.table.db.sqlite import bind_quickly
-from gossamer.table.queries.status import Progress
 from gossamer.units import format_duration, plural
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from gossamer.api.advice import MEANINGS, cause_of, remedy_for
 from gossamer.model.outcomes import Outcome
-from gossamer.table.queries.status import Progress, Status, UnsafeLink
+from gossamer.report.advice import MEANINGS, cause_of, remedy_for
+from gossamer.report.status import Progress, Status, UnsafeLink
 from gossamer.units import format_duration, format_size, plural
 
 _UNSAFE_SHOWN = 20

@@ -6,16 +6,16 @@ from contextlib import closing, suppress
 import msgspec
 
 from gossamer.api import steering
-from gossamer.api.advice import MEANINGS, in_words
 from gossamer.api.handle import Crawl
 from gossamer.api.history import Visit
 from gossamer.errors import GossamerError
 from gossamer.inputs.seeds import seeds_from_arguments, seeds_from_pasted_text
+from gossamer.report.advice import MEANINGS, in_words
+from gossamer.report.status import Status, status
+from gossamer.report.why import Why
 from gossamer.table.crawl import time_series
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.queries.cluster import Cluster, cluster
-from gossamer.table.queries.status import Status, status
-from gossamer.table.queries.why import Why
 
 _SHOWN_VISITS, _SHOWN_DIFF, _SHOWN_TEXT = 50, 100_000, 600
 

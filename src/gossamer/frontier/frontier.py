@@ -6,8 +6,8 @@ from itertools import count
 
 from gossamer.fetch.head import LONGEST_RETRY_AFTER
 from gossamer.frontier.journal import Journal
-from gossamer.frontier.links.learned_rules import Choice
 from gossamer.frontier.links.url_filter import UrlFilter
+from gossamer.frontier.patterns.learned_rules import Choice
 from gossamer.frontier.politeness.scheduler import Scheduler
 from gossamer.frontier.queues.budget import PageBudget, needs_permit
 from gossamer.frontier.queues.host import Host, is_fresh

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from gossamer.frontier.patterns.url_patterns import pattern_of
 from gossamer.model.rendering import RenderChoice
-from gossamer.web.html.scripts import Scripts
-from gossamer.web.rules.url_patterns import pattern_of
+from gossamer.page.html.scripts import Scripts
 
 _ANY_PATTERN = "*"
 _MOST_GROUPS = 200  # of a site; pages of further kinds share one group

@@ -7,8 +7,9 @@ import msgspec
 
 from gossamer.fetch.cookies import CookieJar
 from gossamer.frontier.links.deferred import DeferredLinks
-from gossamer.frontier.links.learned_rules import LearnedRules
 from gossamer.frontier.partition import HeldPartition
+from gossamer.frontier.patterns.learned_rules import LearnedRules
+from gossamer.frontier.patterns.traps import Traps
 from gossamer.frontier.queues.reparse_cursor import ReparseCursor
 from gossamer.frontier.queues.site_hosts import SiteHosts
 from gossamer.frontier.queues.site_urls import SiteUrls
@@ -21,7 +22,6 @@ from gossamer.model.urls import Link
 from gossamer.settings import Settings
 from gossamer.web.rules.admin_areas import areas_of
 from gossamer.web.rules.scope import SeedHosts, SiteScope
-from gossamer.web.rules.traps import Traps
 from gossamer.web.urls.sites import site_id
 
 

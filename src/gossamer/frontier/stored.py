@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.fetch.cookies import Cookie
-from gossamer.frontier.links.learned_rules import SavedRules
+from gossamer.frontier.patterns.learned_rules import SavedRules
 from gossamer.model.counters import Counters
 from gossamer.model.partitions import Partition
 from gossamer.model.sites import HostState, SitePolicy

@@ -14,10 +14,10 @@ from isal.isal_zlib import crc32
 
 from gossamer import platform
 from gossamer.errors import GossamerError, UsageError, describe
-from gossamer.extract.page import Page
 from gossamer.fetch.body import Body
 from gossamer.jobs.parts import name_with_checksum
 from gossamer.jobs.policy import CheckpointPolicy
+from gossamer.page.extract.page import Page
 from gossamer.results import Row, rows_from
 from gossamer.settings import Settings
 from gossamer.storage.copies import Copies

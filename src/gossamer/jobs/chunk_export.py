@@ -9,9 +9,9 @@ from typing import Any, TextIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gossamer.extract.chunks import chunks_of
 from gossamer.jobs.formats import rows_of, write_jsonl
 from gossamer.jobs.session import Session, literal, parquet_source
+from gossamer.page.extract.chunks import chunks_of
 from gossamer.text import json_text
 from gossamer.web.media import HTML_TYPES
 

@@ -12,9 +12,9 @@ from zlib import crc32
 import pyarrow as pa
 from rensa import RMinHash
 
-from gossamer.extract.content.repeats import text_without_pagers
-from gossamer.extract.page import Page
-from gossamer.web.html.fingerprint import stable
+from gossamer.page.extract.content.repeats import text_without_pagers
+from gossamer.page.extract.page import Page
+from gossamer.page.html.fingerprint import stable
 
 SKETCH_COLUMNS = (
     ("minhash", pa.list_(pa.uint32())),

@@ -6,10 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from gossamer.extract.page import Page
 from gossamer.jobs import metadata
 from gossamer.jobs.duplicates import SKETCH_COLUMNS, sketch_of
 from gossamer.jobs.site_template import TEMPLATE_COLUMNS, template_values
+from gossamer.page.extract.page import Page
 from gossamer.settings import Settings
 from gossamer.web.urls.keys import key_of
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from gossamer.extract.page import Page
+from gossamer.page.extract.page import Page
 
 VERSION = "2"
 SCHEMAS = {

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 from xxhash import xxh32_intdigest
 
-from gossamer.extract.content.repeats import KeyedBlock, possible_navigation
-from gossamer.extract.page import Page
+from gossamer.page.extract.content.repeats import KeyedBlock, possible_navigation
+from gossamer.page.extract.page import Page
 
 _BLOCK = pa.struct([(name, pa.uint32()) for name in KeyedBlock._fields])
 TEMPLATE_COLUMNS = (

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from gossamer.extract.inert import inert
 from gossamer.jobs.file_names import UniquePaths, UrlParts, safe_name
+from gossamer.page.extract.inert import inert
 from gossamer.text import json_text, printable
 
 

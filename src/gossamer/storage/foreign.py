@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gossamer.errors import GossamerError, UsageError
-from gossamer.extract.page import Page
 from gossamer.fetch.body import HELD_WHEN_READ, Body
 from gossamer.fetch.head import END_OF_HEAD, Head, parse_head
 from gossamer.fetch.http1.reader import ResponseReader
 from gossamer.fetch.large_bodies import decode_body
 from gossamer.model.reasons import FetchError
+from gossamer.page.extract.page import Page
 from gossamer.web.rules import limits
 from gossamer.web.rules.host_wishes import host_signals, robots_with_wishes
 from gossamer.web.rules.robots import Robots
@@ -42,8 +42,8 @@ class _ForeignPage(Page):
 
     @cached_property
     def _signals(self) -> int:
-        from gossamer.web.html.parse import read_page, within_tag_limit
-        from gossamer.web.html.xhtml import as_html
+        from gossamer.page.html.parse import read_page, within_tag_limit
+        from gossamer.page.html.xhtml import as_html
 
         metas = []
         if self._is_html:

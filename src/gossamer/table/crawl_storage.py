@@ -13,7 +13,7 @@ import msgspec
 
 from gossamer import platform
 from gossamer.errors import GossamerError, UsageError
-from gossamer.extract.page import Page
+from gossamer.page.extract.page import Page
 from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.settings import DEFAULT_DIR, ENGINES
 from gossamer.storage.folder import FolderStore

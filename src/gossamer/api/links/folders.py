@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from gossamer.errors import UsageError
-from gossamer.web.html.dom import parse_html
+from gossamer.page.html.dom import parse_html
 from gossamer.web.urls.parts import origin_of, path_of
 
 _INDEXES = ("index.html", "index.htm")

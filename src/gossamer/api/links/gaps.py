@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from gossamer.api.advice import cause_of
 from gossamer.api.links.pages import StoredPages
 from gossamer.api.links.targets import Targets
 from gossamer.api.links.verdicts import BARRIERS, Judge, Problem, of_status
 from gossamer.model.outcomes import Advice, Cause
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Kind, State, Url
+from gossamer.report.advice import cause_of
 from gossamer.table.crawl import loading
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database

@@ -9,12 +9,19 @@ import msgspec
 from turbohtml import Document
 
 from gossamer.errors import TooLarge
-from gossamer.extract.barriers import PageEvidence
-from gossamer.extract.page import Page
 from gossamer.fetch.head import escape_raw_bytes
 from gossamer.model.captures import Capture
 from gossamer.model.outcomes import Cause
 from gossamer.model.urls import Kind
+from gossamer.page.extract.barriers import PageEvidence
+from gossamer.page.extract.page import Page
+from gossamer.page.html import references
+from gossamer.page.html.asset_encodings import PageEncodings, css_text
+from gossamer.page.html.dom import parse_html
+from gossamer.page.html.parse import within_tag_limit
+from gossamer.page.html.references import Reference
+from gossamer.page.html.scripts import scripts_of
+from gossamer.page.html.xhtml import as_html
 from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.database import Database
@@ -22,13 +29,6 @@ from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CaptureReader
 from gossamer.web import media
-from gossamer.web.html import references
-from gossamer.web.html.asset_encodings import PageEncodings, css_text
-from gossamer.web.html.dom import parse_html
-from gossamer.web.html.parse import within_tag_limit
-from gossamer.web.html.references import Reference
-from gossamer.web.html.scripts import scripts_of
-from gossamer.web.html.xhtml import as_html
 from gossamer.web.urls.parts import origin_of
 
 _SMALL_PAGE = 100_000  # a larger one is a barrier only if it has next to no text

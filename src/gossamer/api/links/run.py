@@ -18,14 +18,14 @@ from gossamer.errors import UsageError
 from gossamer.inputs.seeds import Seed, parse_seed, quoted
 from gossamer.model.outcomes import Advice
 from gossamer.model.urls import Flag, Kind, State
+from gossamer.report.diagnosis import diagnosis
+from gossamer.report.status import limit_reached
 from gossamer.scratch import temporary_folder
 from gossamer.settings import LINK_CHECK_DEFAULTS, LINK_CHECK_SETTINGS, Settings, SiteSettings
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db import meta
 from gossamer.table.db.database import Database
-from gossamer.table.outcome.diagnosis import diagnosis
 from gossamer.table.queries import failures
-from gossamer.table.queries.status import limit_reached
 from gossamer.web.rules.scope import LinkRules
 
 _FOLDER_PACE = SiteSettings(delay=0.0, per_host=4)

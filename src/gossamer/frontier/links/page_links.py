@@ -12,7 +12,7 @@ from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.scores import NOFOLLOW_SHARE, Focus, anchor_weight, path_weight
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Flag, Link, Url
-from gossamer.web.html.parse import ParsedHtml
+from gossamer.page.html.parse import ParsedHtml
 from gossamer.web.rules import limits
 from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of

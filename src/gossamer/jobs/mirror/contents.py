@@ -7,16 +7,16 @@ from gossamer.jobs.mirror.layout import File, Layout
 from gossamer.jobs.mirror.markup import rewrite_html, rewrite_xml
 from gossamer.jobs.mirror.references import References, relative
 from gossamer.log import logger
-from gossamer.web import media, xml
-from gossamer.web.html import css
-from gossamer.web.html.asset_encodings import (
+from gossamer.page.html import css
+from gossamer.page.html.asset_encodings import (
     CHARSET_RULE,
     PageEncodings,
     css_text,
     encoding_of,
     text_of,
 )
-from gossamer.web.html.parse import read_page, within_tag_limit
+from gossamer.page.html.parse import read_page, within_tag_limit
+from gossamer.web import media, xml
 from gossamer.web.rules import limits
 
 

@@ -15,13 +15,13 @@ from gossamer.jobs.mirror.layout import ENTRY_PAGE, File, Layout, Redirect, Sour
 from gossamer.jobs.session import Relation, Session
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Kind
+from gossamer.page.html.asset_encodings import PageEncodings
 from gossamer.storage.request_bodies import StoredRequest
 from gossamer.storage.secret_spans import holds_secrets, without_secrets
 from gossamer.table.db import meta
 from gossamer.table.queries.seed_keys import seed_keys
 from gossamer.units import plural
 from gossamer.web import media
-from gossamer.web.html.asset_encodings import PageEncodings
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import authority_of
 from gossamer.web.urls.session_ids import without_suspects

@@ -7,7 +7,7 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from gossamer.jobs.mirror.layout import File, Layout
-from gossamer.web.html.css import CssUrl
+from gossamer.page.html.css import CssUrl
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.web.urls.routes import route_of

@@ -9,7 +9,7 @@ from turbohtml import Element
 from xxhash import xxh32_hexdigest
 
 from gossamer.jobs.mirror.layout import File
-from gossamer.web.html.dom import parse_html
+from gossamer.page.html.dom import parse_html
 
 _ID = re.compile(r"""( id="|href="#|url\((?:'|&quot;)?#)([^"'&)]+)""")
 _ROOT = ""

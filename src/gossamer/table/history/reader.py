@@ -7,9 +7,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from gossamer.errors import GossamerError, Unavailable
-from gossamer.extract.page import Page
 from gossamer.fetch.body import HELD_WHEN_READ, Body
 from gossamer.model.rendering import Rendering
+from gossamer.page.extract.page import Page
 from gossamer.settings import Selectors, Settings
 from gossamer.storage.copies import Copies
 from gossamer.storage.dom_records import read_rendering

@@ -1,7 +1,7 @@
 """Reads a stored page in the form in which its versions are compared."""
 
-from gossamer.extract.comparison import Served
 from gossamer.frontier.recrawl.noise import SiteNoise
+from gossamer.page.extract.comparison import Served
 from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.crawl.loading import decode_saved_state
 from gossamer.table.db.database import Database

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from gossamer.extract.page import Page
 from gossamer.fetch.request import Request, parse_header
 from gossamer.model.reasons import FetchError, Reason, Verdict
+from gossamer.page.extract.page import Page
 from gossamer.results import rows_from
 from gossamer.usercode import one_line, trace_of
 from gossamer.web.rules import limits

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gossamer.extract.page import Page
 from gossamer.fetch.request import Request
 from gossamer.log import say
 from gossamer.model import urls
 from gossamer.model.reasons import FetchError, Verdict
+from gossamer.page.extract.page import Page
 from gossamer.web.rules.tdmrep import TDMREP_PATH
 from gossamer.web.urls.parts import path_of
 from gossamer.worker.hooks.calls import Calls, HookResults

@@ -7,13 +7,13 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from gossamer.extract.barriers import PageEvidence, is_login_url, mentions_login
-from gossamer.extract.page import Page
 from gossamer.fetch.codings import decode
 from gossamer.fetch.response import Response
-from gossamer.web.html.dom import parse_html
-from gossamer.web.html.fingerprint import stable
-from gossamer.web.html.parse import read_refresh, within_tag_limit
+from gossamer.page.extract.barriers import PageEvidence, is_login_url, mentions_login
+from gossamer.page.extract.page import Page
+from gossamer.page.html.dom import parse_html
+from gossamer.page.html.fingerprint import stable
+from gossamer.page.html.parse import read_refresh, within_tag_limit
 from gossamer.web.media import HTML_TYPES, may_be_html, parse_content_type
 from gossamer.web.rules.commands import says_log_out
 from gossamer.web.rules.unsafe_links import logs_out

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from gossamer.extract.barriers import is_login_url
 from gossamer.fetch.access import FormLogin
 from gossamer.fetch.cookies import CookieJar
 from gossamer.model.reasons import FetchError, Reason
+from gossamer.page.extract.barriers import is_login_url
 from gossamer.web.rules import limits
 from gossamer.web.urls.parts import origin_of, path_of
 from gossamer.worker.login.answers import Answer, Sign

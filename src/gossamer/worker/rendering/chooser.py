@@ -6,13 +6,13 @@ from typing import NamedTuple
 from gossamer.fetch.codings import decode
 from gossamer.fetch.response import Response
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.patterns.remembered import Remembered
 from gossamer.frontier.render_learner import GroupKey
 from gossamer.frontier.site import Site
 from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.model.urls import Flag, Kind, Url
+from gossamer.page.html.scripts import scripts_of
 from gossamer.web import media
-from gossamer.web.html.scripts import scripts_of
-from gossamer.web.rules.remembered import Remembered
 from gossamer.worker.rendering.gains import additions
 
 LARGEST_PAGE = 16 << 20

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gossamer.model.rendering import Rendering
-from gossamer.web.html.parse import ParsedHtml, read_page, within_tag_limit
+from gossamer.page.html.parse import ParsedHtml, read_page, within_tag_limit
 from gossamer.web.urls.resolve import resolve
 
 _MUCH_TEXT, _LEAST_TEXT = 500, 20  # bytes

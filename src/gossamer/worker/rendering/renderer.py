@@ -12,8 +12,8 @@ from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, NeedsBrowser, Reason
 from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.model.urls import Flag, Kind, Url
+from gossamer.page.html.routes import linked_routes
 from gossamer.render.interface import RenderFailed
-from gossamer.web.html.routes import linked_routes
 from gossamer.web.urls.routes import resolve_with_route
 from gossamer.worker.rendering.chooser import Chooser, Decision, ServedPage, served_page
 from gossamer.worker.rendering.network import PageNetwork, answer_of

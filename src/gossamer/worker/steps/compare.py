@@ -15,8 +15,6 @@ from msgspec.structs import replace
 
 from gossamer import log
 from gossamer.errors import GossamerError, Unavailable
-from gossamer.extract.comparison import Reading, Served
-from gossamer.extract.edits import Edit, edits_between
 from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import signals_hash
@@ -24,6 +22,8 @@ from gossamer.model.captures import Effect
 from gossamer.model.reasons import FetchError
 from gossamer.model.spots import Look, Spot
 from gossamer.model.urls import Kind, Url, Version
+from gossamer.page.extract.comparison import Reading, Served
+from gossamer.page.extract.edits import Edit, edits_between
 from gossamer.settings import Settings
 from gossamer.storage.reading import DamagedRecord
 from gossamer.table.crawl_storage import CrawlStorage

@@ -11,12 +11,12 @@ from gossamer.fetch.response import Response
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import Rendering
 from gossamer.model.urls import Flag, Kind, Link
+from gossamer.page.html import assets
+from gossamer.page.html.asset_encodings import css_text
+from gossamer.page.html.fingerprint import fingerprint, words_of
+from gossamer.page.html.parse import ParsedHtml, Refresh, read_page, read_refresh, within_tag_limit
+from gossamer.page.html.xhtml import as_html
 from gossamer.web import media
-from gossamer.web.html import assets
-from gossamer.web.html.asset_encodings import css_text
-from gossamer.web.html.fingerprint import fingerprint, words_of
-from gossamer.web.html.parse import ParsedHtml, Refresh, read_page, read_refresh, within_tag_limit
-from gossamer.web.html.xhtml import as_html
 from gossamer.web.relations import header_links
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import read_signals
@@ -237,7 +237,7 @@ class ContentReader:
 
 
 def _label_icons(page: ParsedHtml, body: bytes, charset: str | None) -> None:
-    from gossamer.web.html import dom, references
+    from gossamer.page.html import dom, references
 
     labels = references.labels_of(dom.parse_html(body, charset))
     for href, anchor in page.links.items():

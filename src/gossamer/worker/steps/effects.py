@@ -2,13 +2,13 @@
 
 import re
 
-from gossamer.extract.barriers import PageEvidence
-from gossamer.extract.page import Page
 from gossamer.fetch.response import Response
 from gossamer.frontier.recrawl.versions import keeps_rendered_page
 from gossamer.model.captures import Effect
 from gossamer.model.rendering import Rendering
 from gossamer.model.urls import Kind, Link, Version
+from gossamer.page.extract.barriers import PageEvidence
+from gossamer.page.extract.page import Page
 from gossamer.web.media import HTML_TYPES
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import path_of

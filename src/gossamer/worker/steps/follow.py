@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.router import Router
+from gossamer.frontier.patterns.novelty import FetchedPage
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import change_between
 from gossamer.frontier.site import Site
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Flag, Kind, Url, Version
-from gossamer.web.html.parse import ParsedHtml
+from gossamer.page.html.parse import ParsedHtml
 from gossamer.web.rules import limits
-from gossamer.web.rules.novelty import FetchedPage
 from gossamer.web.rules.signals import Signal
 from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve

@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.router import Router
+from gossamer.frontier.patterns.url_patterns import pattern_of
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.queues.scores import path_weight
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Link, Url
 from gossamer.web.rules import limits
-from gossamer.web.rules.url_patterns import pattern_of
 from gossamer.web.sitemaps import Sitemap
 from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of

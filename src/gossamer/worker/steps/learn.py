@@ -1,12 +1,12 @@
 """Tells a site's learner what a fetch gave, and requeues the URLs of a rule that this has undone."""
 
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.patterns.page_value import JudgedPage, PageJudge, Value, other_canonical
+from gossamer.frontier.patterns.url_features import UrlFeatures, features_of
 from gossamer.frontier.site import Site
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Flag, Url
-from gossamer.web.rules.page_value import JudgedPage, PageJudge, Value, other_canonical
 from gossamer.web.rules.signals import Signal
-from gossamer.web.rules.url_features import UrlFeatures, features_of
 from gossamer.web.urls.parts import authority_of
 from gossamer.worker.steps.content import ParseResult
 

@@ -14,7 +14,6 @@ from typing import TypeVar
 
 import msgspec
 
-from gossamer.extract.page import Page
 from gossamer.fetch.response import Response
 from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.recrawl.versions import is_revisit, keeps_rendered_page
@@ -23,6 +22,7 @@ from gossamer.model.captures import Effect, stamp_of
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderChoice, Rendering, RenderSummary
 from gossamer.model.urls import Kind, Link, Version
+from gossamer.page.extract.page import Page
 from gossamer.settings import Settings
 from gossamer.storage.dom_records import dom_block, dom_hash_of
 from gossamer.storage.reading import SUBRESOURCE_OF

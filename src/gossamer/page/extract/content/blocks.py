@@ -1,0 +1,118 @@
+"""A page's main content as text and as Markdown, both cut into the same blocks."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from turbohtml import Element, PlainText, Text
+
+from gossamer.page.extract.content.main import Content, template_of
+from gossamer.page.extract.content.markdown import markdown_of, without_tags
+from gossamer.page.extract.content.measures import ANY_HEADING
+from gossamer.page.extract.content.tables import straighten_tables
+from gossamer.page.extract.inert import inert_block
+
+SEPARATOR = "\n\n"
+_MARK = "\ufdd0"  # a noncharacter, which Unicode keeps for a program's own use
+_OUTERMOST = (
+    f":is(p, {ANY_HEADING}, ul, ol, dl, table, pre, blockquote, div, figure, details, address)"
+    f":not(:is(p, {ANY_HEADING}, ul, ol, li, dl, table, pre, blockquote, a, b, strong, i, em, code,"
+    " tt, kbd, samp, s, del, strike, q, var, cite, dfn, summary) *)"
+)
+# The text of these would run into what follows, as in a card that is one link.
+_INSIDE_INLINE = f":is(p, div, {ANY_HEADING}):not(:is(div, section, article, main, li, dd, td, blockquote) > *, pre *)"
+_TEXT = PlainText(layout="strict")
+_TWO_FIELDS = re.compile(r"\w[\w:]\0[\w$£€]")
+_LINE_NUMBER = re.compile(r"line[-_]?(?:no|num)", re.I)
+_BLANK_LINES = re.compile(r"\n(?: *\n){2,}")
+
+
+def _separate_fields(root: Element) -> None:
+    """Minified pages leave it to CSS to part a label from its value, or one link from the next."""
+    for field in root.select(":is(div, li, td, dd) > :is(span, a) + :is(span, a):not([style])"):
+        before = field.previous_sibling
+        if not isinstance(before, Element) or (first := field.text[:1]).islower():
+            continue
+        if _TWO_FIELDS.fullmatch(f"{before.text[-2:]}\0{first}") and not field.closest("pre, code"):
+            field.insert_before(Text(" "))
+
+
+def _straighten_code(root: Element) -> None:
+    """Highlighters number the lines, and may end them with elements in place of newlines."""
+    for pre in root.select("pre"):
+        for part in pre.select("br, div, :is(span, a)[class*=line]"):
+            if part.tag == "br":
+                part.replace_with(Text("\n"))
+            elif _LINE_NUMBER.search(part.attr("class") or "") and part.text.strip().isdigit():
+                part.extract()
+            elif part.tag == "div":
+                part.tag = "span"
+                after = part.next_sibling
+                if (
+                    after
+                    and after.text[:1] != "\n"
+                    and part.text[-1:] != "\n"
+                    and not part.select_one("br")
+                ):
+                    part.append(Text("\n"))
+
+
+class Blocks:
+    """A block is a heading, paragraph, list, table or the like that lies in no other."""
+
+    def __init__(
+        self, content: Content, language: str, resolve: Callable[[str], str | None]
+    ) -> None:
+        self.content, self._resolve = content, resolve
+        self.template = template_of(content, language)
+        # Outside its page, the content is not taken for a part of the table or list that held it.
+        self._root = root = Element("div", None, [content.element])
+        if content.element.tag in ("td", "th", "tr", "tbody", "li", "dd", "body"):
+            content.element.tag = "div"
+        straighten_tables(root)
+        _straighten_code(root)
+        root.strip_tags("li > p:first-child")
+        _separate_fields(root)
+        if _MARK in root.text:
+            for node in root.descendants:
+                if isinstance(node, Text):
+                    node.data = node.data.replace(_MARK, "")
+        for block in root.select(_OUTERMOST):
+            block.insert_before(Element("p", None, [Text(_MARK)]))
+            if isinstance(after := block.next_sibling, Text) and not after.data.isspace():
+                block.insert_after(Element("p", None, [Text(_MARK)]))
+        for block in root.select(_INSIDE_INLINE):
+            block.insert_after(Text(" "))
+        parts = _BLANK_LINES.sub(SEPARATOR, root.to_text(_TEXT)).split(_MARK)
+        self.texts = ["", *(part.lstrip("\n").rstrip() for part in parts)]
+        self._comments: Blocks | None = None
+        if content.comments:
+            section = Element(
+                "div", None, [Element("h2", None, [Text("Comments")]), *content.comments]
+            )
+            self._comments = Blocks(Content(section), language, resolve)
+            self.texts += [""] * len(self._comments.texts)
+
+    @cached_property
+    def markdowns(self) -> list[str]:
+        """An article's headline comes first and its comments last. They are no part of its text."""
+        headline = self.content.headline
+        words = " ".join(headline.text.split()) if headline else ""
+        first = Element("h1", None, [Text(words)]).to_markdown() if words else ""
+        parts = map(without_tags, markdown_of(self._root, self._resolve).split(_MARK))
+        own = [inert_block(part.strip()) for part in (first, *parts)]
+        return own + (self._comments.markdowns if self._comments else [])
+
+    @cached_property
+    def heading(self) -> str:
+        """The words of the headline, or else of the first heading."""
+        first = self.content.headline or self._root.select_one(ANY_HEADING)
+        return " ".join(first.text.split()) if first else ""
+
+    @cached_property
+    def text(self) -> str:
+        return SEPARATOR.join(filter(None, self.texts))
+
+    @property
+    def markdown(self) -> str:
+        return SEPARATOR.join(filter(None, self.markdowns))

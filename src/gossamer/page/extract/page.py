@@ -1,0 +1,332 @@
+"""A fetched page, as jobs, hooks and the Python API see it. Each part is read when first used."""
+
+import json
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from gossamer.errors import TooLarge, WrongType
+from gossamer.fetch.body import HELD_WHEN_READ, Body
+from gossamer.fetch.head import Head
+from gossamer.fetch.large_bodies import DecodedBody, decode_body
+from gossamer.model.rendering import Rendering
+from gossamer.page.extract.elements import Element as SelectedElement
+from gossamer.page.extract.elements import select
+from gossamer.settings import NO_SELECTORS, Selectors
+from gossamer.web import media, xml
+from gossamer.web.rules import limits
+from gossamer.web.rules.signals import Signal, declared
+from gossamer.web.urls.resolve import resolve
+from gossamer.web.urls.routes import route_of
+
+if TYPE_CHECKING:
+    from turbohtml import Document
+
+    from gossamer.page.extract.content.blocks import Blocks
+    from gossamer.page.extract.metadata import Metadata
+
+_PLAIN_TYPES = ("text/plain", "text/markdown", "text/x-markdown", "text/x-rst")
+
+
+class PageLink(NamedTuple):
+    """A link on a page, with its absolute target, anchor text and rel attribute."""
+
+    target: str
+    anchor: str
+    rel: str | None
+
+
+class Page:
+    """One response from a server. `text` and `markdown` are empty for types that have no text.
+
+    If a browser rendered it, its body and all that is read from that are of the rendered page.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        time: float,
+        head: Head,
+        sent: bytes | Body,
+        rendering: Rendering | None = None,
+        selectors: Selectors = NO_SELECTORS,
+        signals: int = 0,
+    ) -> None:
+        self.url = url
+        self.status = head.status
+        self.headers = head.headers
+        self._time, self._head = time, head
+        self._sent = sent if isinstance(sent, Body) else Body(sent)
+        self._declared, self._charset = media.parse_content_type(
+            head.headers.get("content-type", "").replace("\n", ",")
+        )
+        self._rendering, self._selectors = rendering, selectors
+        self._given_signals = signals
+        if rendering:
+            self._declared, self._charset = "text/html", "utf-8"
+
+    def __repr__(self) -> str:
+        return f"<Page {self.status} {self.url}>"
+
+    @property
+    def fetch_time(self) -> datetime:
+        return datetime.fromtimestamp(self._time, UTC)
+
+    @property
+    def rendered(self) -> bool:
+        return self._rendering is not None
+
+    @cached_property
+    def served(self) -> "Page":
+        """The page as the server sent it, before any script ran."""
+        if not self._rendering:
+            return self
+        return Page(
+            self.url, self._time, self._head, self._sent, None, self._selectors, self._signals
+        )
+
+    @property
+    def nofollow(self) -> bool:
+        return Signal.NOFOLLOW in declared(self._signals)
+
+    @property
+    def noindex(self) -> bool:
+        return Signal.NOINDEX in declared(self._signals)
+
+    @property
+    def noarchive(self) -> bool:
+        return Signal.NOARCHIVE in declared(self._signals)
+
+    @property
+    def noai(self) -> bool:
+        return Signal.NOAI in declared(self._signals)
+
+    @property
+    def tdm_reserved(self) -> bool:
+        return Signal.TDM_RESERVED in declared(self._signals)
+
+    @cached_property
+    def body(self) -> bytes:
+        """The whole body, with its content coding, such as gzip, removed."""
+        return self._body_within(max(self._sent.size, limits.DECODED_BYTES)).whole()
+
+    @cached_property
+    def mime(self) -> str:
+        return media.sniff(self._declared, self._start.body.start(HELD_WHEN_READ))
+
+    @cached_property
+    def html(self) -> str:
+        """The body as text, in the encoding that a browser would choose."""
+        if self.mime in _PLAIN_TYPES:
+            from gossamer.page.html.dom import decode_text
+
+            return decode_text(self._source, self._charset)
+        encoding = self._document.encoding if self._is_html else self._charset
+        body = xml.narrowed(self._source) if self.mime == media.XHTML_TYPE else self._source
+        with suppress(LookupError, UnicodeError):
+            return body.decode(encoding or "utf-8", "replace").removeprefix("\ufeff")
+        return body.decode(errors="replace")
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+    @cached_property
+    def title(self) -> str:
+        if self._pdf:
+            return _one_line(str(getattr(self._pdf.metadata, "title", None) or ""))
+        return _one_line(self._first("title:not(svg title)") or self._first("h1"))
+
+    @cached_property
+    def description(self) -> str:
+        selector = "meta[name=description i], meta[property='og:description']"
+        return _one_line(self._first(selector, "content"))
+
+    @cached_property
+    def canonical(self) -> str | None:
+        href = self._first("link[rel~=canonical i]", "href")
+        return resolve(self._base, href, self._encoding) if href else None
+
+    @cached_property
+    def language(self) -> str | None:
+        from gossamer.page.extract.language import language_of
+
+        return language_of(self._declared_language, self.text)
+
+    @cached_property
+    def text(self) -> str:
+        """The main content."""
+        if self._is_html:
+            return self._blocks.text
+        if self._pdf:
+            text = "\n\n".join(sheet.extract_text() for sheet in self._pdf.pages)
+            return text.encode(errors="replace").decode().strip()
+        return self.html if self.mime in _PLAIN_TYPES else ""
+
+    @cached_property
+    def markdown(self) -> str:
+        """The main content, with its headings, tables, code and absolute links. It has no HTML."""
+        from gossamer.page.extract.inert import inert
+
+        return self._blocks.markdown if self._is_html else inert(self.text)
+
+    @cached_property
+    def links(self) -> list[PageLink]:
+        """Each distinct http(s) link, less its fragment unless that is a route that the crawl follows."""
+        from gossamer.page.html.dom import ANCHORS, href_of, referring_elements
+        from gossamer.page.html.parse import other_links
+
+        found: dict[PageLink, None] = {}
+        targets: dict[str, str | None] = {}
+        elements = self._document.select(ANCHORS)
+        recorded = dict.fromkeys(self._rendering.links if self._rendering else ())
+        for element in elements[: limits.LINKS_PER_PAGE]:
+            href, mark, fragment = href_of(element).partition("#")
+            if href not in targets:
+                targets[href] = resolve(self._base, href, self._encoding)
+            target = targets[href]
+            route = route_of(mark + fragment) if recorded and mark else ""
+            if is_route := bool(route) and f"{target}{route}" in recorded:
+                target = f"{target}{route}"
+            if target and (href or not mark or is_route):
+                anchor = _one_line(element.text[:1000]) or element.attr("alt") or ""
+                found[PageLink(target, anchor, element.attr("rel"))] = None
+        # A link element, embed or srcdoc counts only for a target that no anchor names.
+        named = set(targets.values())
+        others = other_links(referring_elements(self._document))
+        for href, words, rel in islice(others, max(0, limits.LINKS_PER_PAGE - len(elements))):
+            if href and (target := resolve(self._base, href, self._encoding)) not in named:
+                named.add(target)
+                if target:
+                    found[PageLink(target, words.decode(errors="ignore"), rel)] = None
+        if self._rendering:
+            named = {link.target for link in found}
+            found.update((link, None) for link in self.served.links if link.target not in named)
+            named = {link.target for link in found}
+            found.update((PageLink(url, "", None), None) for url in recorded if url not in named)
+        return list(found)
+
+    def css(self, selector: str, attribute: str | None = None) -> list[str]:
+        """The text, or one attribute, of each element that matches."""
+        if not isinstance(selector, str):
+            raise WrongType.of("selector", "a string", selector)
+        if not isinstance(attribute, str | None):
+            raise WrongType.of("attribute", "a string", attribute)
+        elements = self._document.select(selector)
+        if attribute is None:
+            return [_one_line(element.text) for element in elements]
+        return [value for element in elements if (value := element.attr(attribute)) is not None]
+
+    def select(self, selector: str) -> list[SelectedElement]:
+        """The elements that match, each with `text`, `attributes` and `select` of its own."""
+        return select(self._document, selector)
+
+    def xpath(self, expression: str) -> list[str]:
+        """The text of each node that matches."""
+        if not isinstance(expression, str):
+            raise WrongType.of("expression", "a string", expression)
+        found: Any = self._document.xpath(expression)
+        nodes = found if isinstance(found, list) else [found]
+        return [_one_line(str(getattr(node, "text", node))) for node in nodes]
+
+    def _metadata(self) -> "Metadata":
+        from gossamer.page.extract.metadata import Metadata, metadata_of_html, metadata_of_pdf
+
+        if self._is_html:
+            return metadata_of_html(self._document, self.url, self._base, self._encoding)
+        with suppress(Exception):  # the job `pages` reports a PDF that cannot be read
+            return metadata_of_pdf(self._pdf) if self._pdf else Metadata()
+        return Metadata()
+
+    def _structured(self) -> list[tuple[str | None, str]]:
+        from gossamer.page.extract.structured import StructuredData
+
+        return list(StructuredData(self._document, self._base).rows()) if self._is_html else []
+
+    @property
+    def _signals(self) -> int:
+        return self._given_signals
+
+    @property
+    def _is_html(self) -> bool:
+        return self.mime in media.HTML_TYPES
+
+    @cached_property
+    def _start(self) -> DecodedBody:
+        """Enough to tell the type by, which for most pages is all."""
+        if self._rendering:
+            return DecodedBody(Body(self._rendering.html))
+        return decode_body(self._head, self._sent, HELD_WHEN_READ)
+
+    @cached_property
+    def _source(self) -> bytes:
+        """The body for a parser, which needs many times its size in memory."""
+        return self._body_within(limits.DECODED_BYTES).whole()
+
+    def _body_within(self, limit: int) -> Body:
+        decoded = self._start
+        if decoded.too_large:
+            decoded = decode_body(self._head, self._sent, limit)
+        if decoded.too_large or decoded.body.size > limit:
+            raise TooLarge(f"over {limit >> 20:,} MiB decoded, so not read")
+        return decoded.body
+
+    @cached_property
+    def _document(self) -> "Document":
+        return self._parse()
+
+    @cached_property
+    def _declared_language(self) -> str:
+        declared = self._first("html[lang], body[lang], body > div[lang]", "lang")
+        return declared or self._head.first("content-language")
+
+    @cached_property
+    def _blocks(self) -> "Blocks":
+        from gossamer.page.extract.content.blocks import Blocks
+        from gossamer.page.extract.content.main import main_content
+
+        resolve_href = partial(resolve, self._base, encoding=self._encoding)
+        language, document = self._declared_language, self._document
+        del self._document  # the extraction changes it, so whatever needs it next parses again
+        return Blocks(main_content(document, self._selectors), language, resolve_href)
+
+    def _parse(self) -> "Document":
+        from gossamer.page.html.dom import parse_html
+        from gossamer.page.html.parse import within_tag_limit
+        from gossamer.page.html.xhtml import as_html
+
+        is_markup = self._is_html or self.mime.endswith("xml")
+        body = within_tag_limit(self._source) if is_markup else b""
+        return parse_html(*as_html(body, self._charset, self.mime))
+
+    @cached_property
+    def _pdf(self) -> Any:
+        # Servers give downloads all kinds of types, such as application/octet-stream.
+        if self.mime == "application/pdf" or (
+            self._start.body.start(5) == b"%PDF-" and not self._is_html
+        ):
+            with suppress(ImportError):
+                from gossamer.page.extract.pdf import TextReader
+
+                limit = max(self._sent.size, limits.DECODED_FILE_BYTES)
+                return TextReader(self._body_within(limit).open())
+        return None
+
+    @cached_property
+    def _encoding(self) -> str:
+        return (self._document.encoding or "utf-8").lower()
+
+    @cached_property
+    def _base(self) -> str:
+        url = self.url.partition("#")[0]
+        return resolve(url, self._first("base[href]", "href"), self._encoding) or url
+
+    def _first(self, selector: str, attribute: str | None = None) -> str:
+        if (element := self._document.select_one(selector)) is None:
+            return ""
+        return element.text if attribute is None else element.attr(attribute) or ""
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

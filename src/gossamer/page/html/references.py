@@ -1,0 +1,104 @@
+"""All that a page or a style sheet refers to, with the fragments that a crawl has no use for."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from turbohtml import Document, Element
+
+from gossamer.page.html import assets, dom
+from gossamer.page.html.parse import other_links, read_refresh
+from gossamer.web.rules import limits
+from gossamer.web.urls.fragments import element_named_by
+from gossamer.web.urls.resolve import resolve
+
+_ANCHOR_LENGTH = 100
+
+
+class Reference(NamedTuple):
+    """One link, or one use of an asset."""
+
+    target: str  # "" for an http(s) URL that is not valid
+    fragment: str  # "" unless it must name an element
+    href: str
+    anchor: str
+    is_link: bool
+
+
+def references_of_page(document: Document, url: str, refresh: str = "") -> list[Reference]:
+    """`refresh` is the page's Refresh header, to which no base applies."""
+    encoding, base = (document.encoding or "utf-8").lower(), document.select_one("base[href]")
+    header = read_refresh(refresh)
+    in_header = _resolved([(header.href, "", True)], url, encoding) if header else []
+    if base is not None:
+        url = resolve(url, base.attr("href") or "", encoding) or url
+    return in_header + _resolved(_named_in(document), url, encoding)
+
+
+def references_of_css(css: str, url: str) -> list[Reference]:
+    return _resolved(((href, "", False) for href in assets.assets_of_css(css)), url, "utf-8")
+
+
+def labels_of(document: Document) -> dict[str, str]:
+    """The first text, or an icon's label, of the links to each href."""
+    labels: dict[str, str] = {}
+    for element in document.select(dom.ANCHORS):
+        if not labels.get(href := dom.href_of(element).partition("#")[0]):
+            labels[href] = _text_of(element)
+    return labels
+
+
+def ids_of(document: Document) -> set[str]:
+    """The names by which a fragment can find an element."""
+    ids = {element.attr("id") or "" for element in document.select("[id]")}
+    return ids | {element.attr("name") or "" for element in document.select("a[name]")}
+
+
+def redirects_at_once(document: Document, header: str) -> bool:
+    refreshes = map(read_refresh, [header, *_refreshes(document)])
+    return any(refresh and refresh.href and not refresh.seconds for refresh in refreshes)
+
+
+def _refreshes(document: Document) -> list[str]:
+    return [meta.attr("content") or "" for meta in document.select("meta[http-equiv=refresh i]")]
+
+
+def _named_in(document: Document) -> Iterator[tuple[str, str, bool]]:
+    """Each href with its text, and whether a browser would scroll to its fragment."""
+    for element in document.select(dom.ANCHORS):
+        yield dom.href_of(element), _text_of(element), True
+    for href, anchor, _ in other_links(dom.referring_elements(document)):
+        yield href, anchor.decode(errors="ignore"), False
+    for element, href in assets.asset_uses(document):
+        yield href, _label_of(element), False
+    for element in document.select("video[src], audio[src], source[src]"):
+        yield element.attr("src") or "", "", False
+    for content in _refreshes(document):
+        if refresh := read_refresh(content):
+            yield refresh.href, "", True
+
+
+def _text_of(anchor: Element) -> str:
+    if anchor.tag == "a" and (words := anchor.text[: 100 * _ANCHOR_LENGTH].split()):
+        return " ".join(words)[:_ANCHOR_LENGTH]
+    image = anchor.select_one("img[alt], [aria-label], [title]")
+    return _label_of(anchor) or ("" if image is None else _label_of(image))
+
+
+def _label_of(element: Element) -> str:
+    label = element.attr("alt") or element.attr("aria-label") or element.attr("title") or ""
+    return " ".join(label.split())[:_ANCHOR_LENGTH]
+
+
+def _resolved(named: Iterable[tuple[str, str, bool]], base: str, encoding: str) -> list[Reference]:
+    references = []
+    for written, anchor, scrolls in dict.fromkeys(islice(named, limits.LINKS_PER_PAGE)):
+        href = written.strip(" \t\n\f\r")
+        if not href or (href[0] == "#" and not scrolls):
+            continue
+        if target := resolve(base, href, encoding):
+            fragment = element_named_by(href) if scrolls and "#" in href else ""
+            references.append(Reference(target, fragment, href, anchor, scrolls))
+        elif href[:6].lower().startswith(("http:", "https:", "//")):
+            references.append(Reference("", "", href, anchor, scrolls))
+    return references

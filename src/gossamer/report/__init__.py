@@ -1,0 +1,1 @@
+"""How a crawl stands, how it ended, and why a page is missing."""

@@ -1,0 +1,366 @@
+"""A crawl's progress and status."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from heapq import nlargest, nsmallest
+from typing import NamedTuple
+
+import msgspec
+
+from gossamer.model.counters import Counters
+from gossamer.model.outcomes import Advice, Outcome
+from gossamer.model.reasons import Reason
+from gossamer.model.urls import State
+from gossamer.report.diagnosis import diagnosis
+from gossamer.table.cluster import registry
+from gossamer.table.cluster.demand import workers_wanted
+from gossamer.table.crawl_storage import CrawlStorage
+from gossamer.table.db import meta
+from gossamer.table.db.conditions import (
+    FAILED_OR_REFUSED,
+    READY_TO_REPARSE,
+    REFUSED,
+    WAITING,
+)
+from gossamer.table.db.database import Database
+from gossamer.table.queries import untaken_seeds
+from gossamer.table.queries.failures import failure_name
+from gossamer.table.queries.untaken_seeds import UNTAKEN, SeedCounts
+from gossamer.units import format_duration, format_size, plural
+from gossamer.web.rules.scope import Root, describe
+
+_LISTED, _LISTED_UNSAFE = 20, 100
+_SEEDS_TO_JUDGE_BY = 100
+
+
+class SiteStatus(msgspec.Struct):
+    """The progress of one of the busiest sites."""
+
+    site: str
+    fetched: int
+    waiting: int
+    waiting_for: str | None
+    predicted: int  # the predicted total of its URLs
+
+
+class Errors(msgspec.Struct):
+    """The number of a site's URLs that failed for one cause."""
+
+    cause: str
+    site: str
+    count: int
+
+
+class ParkedHost(msgspec.Struct):
+    """A host that is skipped until the next run, and why."""
+
+    host: str
+    reason: str
+    detail: str
+
+
+class TrapCut(msgspec.Struct):
+    """A URL pattern that gave nothing new, and how many URLs were refused for it."""
+
+    pattern: str
+    count: int
+
+
+class UnsafeLink(msgspec.Struct):
+    """A link that was not followed, as it might have acted as the user."""
+
+    url: str
+    detail: str
+
+
+class Progress(msgspec.Struct):
+    """The part of a status that is quick to read."""
+
+    running: bool
+    pages: int
+    fetched: int
+    waiting: int
+    failed: int
+    refused: int
+    captures: int
+    bytes: int
+    sites: int
+    workers: int
+    in_flight: int
+    busiest: list[SiteStatus]
+    predicted: int  # the predicted total of URLs tried, within --max-pages
+    seconds_left: float | None
+    pages_per_second: float
+    troubles: list[str]  # why workers are paused
+    paused: int  # the waiting URLs whose sites the user has paused
+    all_paused: bool  # the run has nothing to do until one of those is resumed
+
+
+class Status(Progress):
+    """A crawl's progress together with its errors, refusals and remaining work."""
+
+    outcome: Outcome
+    advice: list[Advice]
+    complete: bool  # no URL is waiting
+    left: list[str]  # why it is not complete
+    errors_by_cause: dict[str, int]
+    errors: list[Errors]
+    refused_by_rule: dict[str, int]
+    refused_links: int
+    parked_hosts: int
+    parked: list[ParkedHost]
+    traps: list[TrapCut]
+    learned_rules: list[TrapCut]  # by which --lean has skipped URLs
+    unsafe_links: int
+    unsafe: list[UnsafeLink]  # the first of them
+
+
+class _Held(NamedTuple):
+    """The work on the sites that the user has paused, or blocked."""
+
+    waiting: int  # with the seeds
+    seeds: int  # that no worker has taken in
+    unseen: int
+
+
+def _held(db: Database, *holds: str) -> _Held:
+    sites = f"FROM sites WHERE hold IN ({', '.join('?' * len(holds))})"
+    rows = db.everywhere(f"SELECT sum(waiting), sum(unseen) {sites}", *holds)
+    waiting, unseen = (int(sum(row[column] or 0 for row in rows)) for column in (0, 1))
+    with_inbox = f"SELECT id {sites} AND EXISTS (SELECT 1 FROM inbox WHERE site = sites.id)"
+    sql = f"SELECT count(*) FROM seeds WHERE site IN ({with_inbox}) AND {UNTAKEN}"
+    seeds = db.total(sql, *holds)
+    return _Held(waiting=waiting + seeds, seeds=seeds, unseen=unseen)
+
+
+def _has_other_work(db: Database) -> bool:
+    """Whether a site that the user has not held is ready. Leased and free sites each have an index."""
+    sql = "SELECT 1 FROM sites WHERE ready = 1 AND hold IS NULL AND lease IS {} LIMIT 1"
+    return any(db.everywhere(sql.format(lease)) for lease in ("NOT NULL", "NULL"))
+
+
+def _unseen_per_seed(counters: Counters, seeds: SeedCounts) -> float:
+    """A seed that still waits is expected to lead to as many URLs as the others have on average."""
+    if seeds.taken < _SEEDS_TO_JUDGE_BY:
+        return 0.0
+    expected = counters.fetched + counters.failed + counters.waiting + counters.unseen
+    return max(expected / seeds.taken - 1, 0.0)
+
+
+def progress(
+    db: Database, count_seeds: Callable[[Database], SeedCounts] = untaken_seeds.count
+) -> Progress:
+    """Only counting the seeds takes longer in a larger crawl, so a caller may cache that."""
+    with db.reachable_shards() as outages:
+        counters, heartbeats = meta.counters(db), registry.heartbeats(db).values()
+        seeds, blocked = count_seeds(db), _held(db, "blocked")
+        paused = _held(db, "paused", "awaited")
+        behind_seeds = _unseen_per_seed(counters, seeds) * max(
+            seeds.untaken - blocked.seeds - paused.seeds, 0
+        )
+        counters.waiting += seeds.untaken - blocked.waiting
+        counters.refused += blocked.waiting
+        counters.unseen += round(behind_seeds) - blocked.unseen
+        waits = {site: wait for heartbeat in heartbeats for site, wait in heartbeat.waits.items()}
+        held = "lease IS NOT NULL AND ready = 1" if heartbeats else "waiting > 0"
+        sql = (
+            "SELECT name, fetched, waiting, fetched + failed + waiting + unseen, hold FROM sites"
+            f" WHERE {held} AND parent IS NULL AND coalesce(hold, '') <> 'blocked' ORDER BY waiting DESC LIMIT 5"
+        )
+        busiest = [
+            SiteStatus(
+                site=site,
+                fetched=fetched,
+                waiting=waiting,
+                waiting_for="`gossamer site resume`" if hold else waits.get(site),
+                predicted=predicted,
+            )
+            for site, fetched, waiting, predicted, hold in nlargest(
+                5, db.everywhere(sql), lambda r: r[2]
+            )
+        ]
+        settings, rate = meta.settings(db), sum(heartbeat.rate for heartbeat in heartbeats)
+        left, longest = (
+            counters.waiting + counters.unseen,
+            max((r.load.longest for r in heartbeats), default=0.0),
+        )
+        active = left - paused.waiting - paused.unseen
+        if settings.max_pages and left > settings.max_pages - counters.pages:
+            left, longest = max(settings.max_pages - counters.pages, 0), 0.0
+        all_paused = bool(heartbeats and paused.waiting) and not _has_other_work(db)
+        has_an_end = rate > 0.001 and not (settings.forever or all_paused)
+        seconds = max(min(left, active) / rate, longest) if has_an_end else None
+        if seconds and settings.max_time and (limit := meta.get(db, "ends_at", 0.0) - db.now()) > 0:
+            seconds = min(seconds, limit)
+        return Progress(
+            running=bool(heartbeats),
+            pages=counters.pages,
+            fetched=counters.fetched,
+            waiting=counters.waiting,
+            failed=counters.failed,
+            refused=counters.refused,
+            captures=counters.captures,
+            bytes=counters.bytes,
+            sites=db.total("SELECT sites FROM crawl"),
+            workers=len(heartbeats),
+            in_flight=sum(heartbeat.in_flight for heartbeat in heartbeats),
+            busiest=busiest,
+            predicted=counters.fetched + counters.failed + left,
+            seconds_left=seconds,
+            pages_per_second=rate,
+            troubles=sorted({*outages, *(r.error for r in heartbeats)} - {""}),
+            paused=paused.waiting,
+            all_paused=all_paused,
+        )
+
+
+def status(db: Database, storage: CrawlStorage) -> Status:
+    with db.reachable_shards() as outages:
+        now = progress(db)
+        causes: Counter[str] = Counter()
+        rules: Counter[str] = Counter()
+        by_site: Counter[tuple[str, int]] = Counter()
+        rules += Counter(blocked=_held(db, "blocked").waiting)
+        sites_by_rule = defaultdict(set)
+        rows = db.everywhere(
+            f"SELECT site, state, reason, status, count(*) FROM urls WHERE {FAILED_OR_REFUSED}"
+            " GROUP BY site, state, reason, status"
+        )
+        # Equal counts are listed in one order, whichever shards their sites are on.
+        for site, state, reason, code, count in sorted(rows, key=lambda row: row[0]):
+            if state == State.FAILED:
+                causes[cause := failure_name(reason, code)] += count
+                by_site[cause, site] += count
+            else:
+                rules[reason] += count
+                if reason in (Reason.TRAP, Reason.LEAN):
+                    sites_by_rule[reason].add(site)
+        now = msgspec.structs.replace(now, refused=now.refused - rules.pop(Reason.ABSENT, 0))
+        name = "SELECT name FROM sites WHERE id = ?"
+        errors = [
+            Errors(c, db.shard_of(s).value(name, s), n)
+            for (c, s), n in by_site.most_common(_LISTED)
+        ]
+        parked_hosts = db.total("SELECT count(*) FROM hosts WHERE reason IS NOT NULL")
+        sql = "SELECT origin, reason, detail FROM hosts WHERE reason IS NOT NULL LIMIT ?"
+        parked = [ParkedHost(*row) for row in db.everywhere(sql, _LISTED)[:_LISTED]]
+        on_their_way = db.everywhere("SELECT 1 FROM inbox UNION ALL SELECT 1 FROM outbox LIMIT 1")
+        complete = not (now.waiting or on_their_way or outages)
+        outcome, advice, left = _ending(db, storage, now, has_waiting=not complete)
+        left += outages
+        if parked_hosts and not complete:
+            left.append(f"{plural(parked_hosts, 'host')} parked until the next run")
+        unsafe_links, unsafe = _unsafe_links(db)
+        return Status(
+            **msgspec.structs.asdict(now),
+            outcome=outcome,
+            advice=advice,
+            complete=complete,
+            left=left,
+            errors_by_cause=dict(causes.most_common()),
+            errors=errors,
+            refused_by_rule=dict(rules.most_common()),
+            refused_links=meta.counters(db).refused_links,
+            parked_hosts=parked_hosts,
+            parked=parked,
+            traps=_cuts(db, Reason.TRAP, sites_by_rule[Reason.TRAP]),
+            learned_rules=_cuts(db, Reason.LEAN, sites_by_rule[Reason.LEAN]),
+            unsafe_links=unsafe_links,
+            unsafe=unsafe,
+        )
+
+
+def _unsafe_links(db: Database) -> tuple[int, list[UnsafeLink]]:
+    """The shortest come first, as one of those may be the way into a whole part of the site."""
+    if not meta.settings(db).has_credentials:
+        return 0, []
+    known = "SELECT 1 FROM urls WHERE site = r.site AND key = r.key"
+    source = (
+        f"FROM (SELECT url, detail FROM refusals r WHERE reason = '{Reason.UNSAFE}' AND NOT EXISTS ({known})"
+        f" UNION ALL SELECT (SELECT origin FROM hosts WHERE site = u.site AND number = u.host) || path,"
+        f" detail FROM urls u WHERE {REFUSED} AND reason = '{Reason.UNSAFE}') links"
+    )
+    rows = db.everywhere(
+        f"SELECT url, detail {source} ORDER BY length(url), url LIMIT ?", _LISTED_UNSAFE
+    )
+    rows = nsmallest(_LISTED_UNSAFE, rows, key=lambda row: (len(row[0]), row[0]))
+    return db.total(f"SELECT count(*) {source}"), [UnsafeLink(*row) for row in rows]
+
+
+def _cuts(db: Database, reason: Reason, sites: set[int]) -> list[TrapCut]:
+    sql = (
+        f"SELECT detail, count(*) FROM urls WHERE site = ? AND {REFUSED}"
+        f" AND reason = '{reason}' GROUP BY detail"
+    )
+    cuts = [TrapCut(*row) for site in sites for row in db.of_site(site, sql, site)]
+    return nlargest(len(cuts), cuts, key=lambda cut: cut.count)
+
+
+def limit_reached(db: Database) -> str | None:
+    settings, counters = meta.settings(db), meta.counters(db)
+    if settings.max_pages and counters.pages >= settings.max_pages:
+        return f"--max-pages {settings.max_pages} is reached"
+    if settings.max_bytes and counters.bytes >= settings.max_bytes:
+        return f"--max-bytes {format_size(settings.max_bytes)} is reached"
+    return None
+
+
+def _ending(
+    db: Database, storage: CrawlStorage, now: Progress, *, has_waiting: bool
+) -> tuple[Outcome, list[Advice], list[str]]:
+    """Returns the outcome, the advice, and why work is left."""
+    settings = meta.settings(db)
+    must_reparse = bool(db.everywhere(f"SELECT 1 FROM urls WHERE {READY_TO_REPARSE} LIMIT 1"))
+    has_work = has_waiting or must_reparse or settings.forever
+    limit = limit_reached(db)
+    held_back, paused = (_held_back(db), _paused(db)) if has_waiting else (0, 0)
+    left = []
+    if held_back and not limit:
+        left.append(
+            f"{plural(held_back, 'site')} reached --max-pages-per-site or a site's own limit"
+        )
+    if paused:
+        left.append(f"{plural(paused, 'site')} paused")
+    if now.running:
+        return Outcome.RUNNING, [], ["it is still running", *left] if has_work else []
+    if has_work and limit:
+        return Outcome.LIMITED, [], [limit, *left]
+    if has_work and (workers_wanted(db, settings, 1) or (must_reparse and not held_back)):
+        if settings.max_time and meta.get(db, "timed_out", False):
+            ran_out = f"--max-time {format_duration(settings.max_time)} ran out"
+            return Outcome.LIMITED, [], [ran_out, *left]
+        return Outcome.STOPPED, [], ["it was stopped", *left]
+    doubts, failures, hints = diagnosis(db, storage)
+    if doubts or failures:
+        return Outcome.DOUBTFUL if doubts else Outcome.INCOMPLETE, [*doubts, *failures], left
+    if paused:
+        return Outcome.STOPPED, [], left
+    return Outcome.LIMITED if held_back else Outcome.COMPLETE, hints, left
+
+
+def _held_back(db: Database) -> int:
+    """Counts the sites whose URLs wait although neither the user nor a parked host holds them up."""
+    hosts = "SELECT 1 FROM hosts h WHERE site = s.id AND reason IS"
+    sql = (
+        "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND hold IS NULL"
+        f" AND needed_multiplier IS NULL AND (NOT EXISTS ({hosts} NOT NULL) OR EXISTS ({hosts} NULL"
+        f" AND EXISTS (SELECT 1 FROM urls WHERE site = h.site AND host = h.number AND {WAITING})))"
+    )
+    return db.total(sql)
+
+
+def _paused(db: Database) -> int:
+    sql = (
+        "SELECT count(*) FROM sites s WHERE hold IN ('paused', 'awaited')"
+        " AND (waiting > 0 OR EXISTS (SELECT 1 FROM inbox WHERE site = s.id))"
+    )
+    return db.total(sql)
+
+
+def scope_of(db: Database, limit: int) -> list[str]:
+    """What the seeds, and the places that they redirect to, have brought into scope."""
+    scope = meta.settings(db).scope
+    with db.reachable_shards():
+        sql = "SELECT authority, directory, (SELECT name FROM sites WHERE id = site) FROM roots LIMIT ?"
+        rows = db.everywhere(sql, limit)[:limit]
+    return sorted({describe(scope, Root(row[0], row[1]), row[2]) for row in rows})

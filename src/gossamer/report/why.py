@@ -1,0 +1,253 @@
+"""What happened to one URL."""
+
+import time
+from contextlib import suppress
+from typing import Literal
+
+import msgspec
+
+from gossamer.errors import Unavailable
+from gossamer.frontier.queues import scores
+from gossamer.model.captures import Effect
+from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.rendering import RenderChoice
+from gossamer.model.sites import Hold, HostState
+from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
+from gossamer.report.status import limit_reached
+from gossamer.table.cluster import registry
+from gossamer.table.crawl import control, deferred_links, loading, out_of_scope
+from gossamer.table.crawl.deliveries import decode_delivery
+from gossamer.table.db import meta
+from gossamer.table.db.conditions import WAITING
+from gossamer.table.db.database import Database
+from gossamer.table.db.rows import HOST, decode_link, decode_links, host_from
+from gossamer.table.history import captures
+from gossamer.units import format_duration, format_time
+from gossamer.web.rules.robots import Robots, product_token
+from gossamer.web.rules.scope import LinkRules, Root, SeedHosts, SiteScope
+from gossamer.web.urls.dropped_params import params_among, without_params
+from gossamer.web.urls.keys import key_of
+from gossamer.web.urls.parts import origin_of, path_of
+from gossamer.web.urls.sites import site_id
+
+Outcome = Literal["waiting", "fetched", "failed", "refused", "unknown"]
+_OUTCOMES: tuple[Outcome, ...] = ("waiting", "fetched", "failed", "refused")
+_COUNTED_AHEAD = 100_000
+_RENDER_CHOICES = {
+    RenderChoice.OFF: "not rendered: --render was off",
+    RenderChoice.ALWAYS: "rendered: --render always",
+    RenderChoice.NO_SCRIPTS: "not rendered: it has no scripts",
+    RenderChoice.SAMPLE: "rendered: as a sample, to see whether pages like it need a browser",
+    RenderChoice.NEEDED: "rendered: pages like it gain links or text in a browser",
+    RenderChoice.NOT_NEEDED: "not rendered: pages like it gained no links or text in a browser",
+    RenderChoice.FAILED: "not rendered: the browser failed on it",
+}
+
+
+class Why(msgspec.Struct):
+    """The explanation of one URL's state, as `gossamer why` shows it."""
+
+    url: str
+    state: Outcome
+    reason: str | None = None
+    detail: str | None = None
+    seed: bool = False
+    linked_from: str | None = None
+    depth: int | None = None
+    attempts: int = 0
+    status: int | None = None
+    fetch_time: str | None = None
+    redirects_to: str | None = None
+    ahead: int | None = None  # URLs of the same host that are before it in the queue
+    score: float | None = None
+    score_parts: dict[str, float] | None = None
+    next_visit: str | None = None
+    dropped_params: list[str] = []  # the URL asked about had these, and `url` is what is left
+    near_misses: list["Why"] = []  # for an unknown URL, the known ones that are spelt nearly so
+    rendered: bool = False  # the stored page is the one that a browser drew
+    render_reason: str | None = None  # a RenderChoice's name; None if rendering never came up
+    render_detail: str | None = None
+
+
+def why(db: Database, address: str) -> Why:
+    """A URL with a parameter of --drop-param stands for the one without, unless it is crawled itself."""
+    answer = _as_spelt(db, address)
+    is_left_out = answer.state == "unknown" or answer.reason == Reason.PATTERN
+    if "?" in address and is_left_out and not answer.fetch_time:
+        names = params_among(address, meta.settings(db).drop_param)
+        if names:
+            answer = _as_spelt(db, without_params(address, names))
+            answer.dropped_params = names
+    return answer
+
+
+def _as_spelt(db: Database, address: str) -> Why:
+    name = meta.sites(db).site_of_url(address)
+    site, key = site_id(name), key_of(address)
+    with db.reachable_shards() as outages:
+        if url := loading.look_up_address(db, site, address):
+            return _known(db, name, url)
+        shard = db.shard_of(site)
+        for batch in shard.column("SELECT links FROM inbox WHERE site = ?", site):
+            for link in decode_links(batch):
+                if link.key == key and link.url:
+                    return _on_its_way(db, link, None)
+        for link in deferred_links.find(shard, site, {key}):
+            return _on_its_way(db, link, None)
+        sql = "SELECT url, reason, detail, link FROM refusals WHERE site = ? AND key = ?"
+        row = shard.row(sql, site, key)
+        if not row or row[1] == Reason.NOFOLLOW:
+            for link in out_of_scope.find(shard, site, {key}).values():
+                return _on_its_way(db, link, LinkRules(meta.settings(db)).out_of_scope)
+        if row:
+            answer = _found_by(db, decode_link(row[3]), "refused")
+            answer.url, answer.reason, answer.detail = row[:3]
+            return answer
+        if found := captures.of_address(db, site, address):
+            last = found[-1].capture
+            return Why(
+                url=address, state="fetched", status=last.status, fetch_time=format_time(last.time)
+            )
+        for (batch,) in db.everywhere("SELECT batch FROM outbox"):
+            for link, verdict in decode_delivery(batch).urls():
+                if link.key == key:
+                    return _on_its_way(db, link, verdict)
+        detail = _would_be(shard, site, address) + "".join(f"; but {cause}" for cause in outages)
+        return Why(url=address, state="unknown", reason="never linked", detail=detail)
+
+
+def _on_its_way(db: Database, link: Link, verdict: Verdict | None) -> Why:
+    answer = _found_by(db, link, "refused" if verdict else "waiting")
+    answer.reason = verdict and str(verdict.reason)
+    answer.detail = (
+        verdict.detail if verdict else limit_reached(db) or "no worker has taken it in yet"
+    )
+    return answer
+
+
+def _found_by(db: Database, link: Link, state: Outcome) -> Why:
+    parent = None
+    if link.parent is not None and link.parent_site is not None:
+        sql = "SELECT url FROM captures WHERE site = ? AND key = ? LIMIT 1"
+        with suppress(Unavailable):
+            parent = db.shard_of(link.parent_site).value(sql, link.parent_site, link.parent)
+    is_seed = bool(link.flags & Flag.SEED) and link.parent is None
+    return Why(url=link.url, state=state, seed=is_seed, linked_from=parent, depth=link.depth)
+
+
+def _known(db: Database, name: str, url: Url) -> Why:
+    site = site_id(name)
+    answer = _found_by(db, url, _OUTCOMES[url.state])
+    answer.reason, answer.detail = url.reason and str(url.reason), url.detail
+    answer.attempts = url.attempts + (url.state == State.FETCHED)
+    if found := captures.of_address(db, site, url.url):
+        last = found[-1].capture
+        answer.status, answer.fetch_time = last.status, format_time(last.time)
+        answer.redirects_to = last.location
+    if url.version and (url.version.render_choice or url.version.dom_hash):
+        _add_rendering(url.version, answer)
+    _add_score(db, name, url, answer)
+    if url.due and url.state != State.WAITING and meta.settings(db).forever:
+        answer.next_visit = format_time(url.due)
+    effects = [stored.capture.effect for stored in found]
+    is_denied = url.state == State.FAILED and (url.status or 0) >= 400
+    if is_denied and effects[-1:] == [Effect.GONE] and Effect.PAGE in effects:
+        answer.reason, answer.detail = (
+            "gone",
+            f"it was fetched before, and now answers with HTTP {url.status}",
+        )
+    if url.state == State.WAITING and (host := _host(db.shard_of(site), site, url.url)):
+        answer.ahead = db.shard_of(site).value(
+            f"SELECT count(*) FROM (SELECT 1 FROM urls WHERE site = ? AND host = ? AND {WAITING}"
+            " AND score > (SELECT score FROM urls WHERE site = ? AND key = ?) LIMIT ?) better",
+            site,
+            host.number,
+            site,
+            url.key,
+            _COUNTED_AHEAD,
+        )
+        answer.reason, answer.detail = _held_by(db, name, host, url)
+        answer.state = "refused" if answer.reason == "blocked" else "waiting"
+    return answer
+
+
+def _add_rendering(version: Version, answer: Why) -> None:
+    choice, text = version.render_choice, _RENDER_CHOICES[version.render_choice]
+    answer.rendered, answer.render_reason = bool(version.dom_hash), choice.name.lower()
+    if version.render_detail:
+        text += f" ({version.render_detail})"
+    if version.dom_hash and text.startswith("not"):
+        text += "; its earlier rendering is kept"
+    answer.render_detail = text
+
+
+def _add_score(db: Database, name: str, url: Url, answer: Why) -> None:
+    rank, seeded, priority, linked_by = db.shard_of(site_id(name)).rows(
+        "SELECT rank, seeded, priority, linked_by FROM sites WHERE id = ?", site_id(name)
+    )[0]
+    path = scores.path_weight(url.url)
+    as_found = msgspec.structs.replace(url, flags=url.flags & Flag.FOCUSED, kind=Kind.PAGE)
+    answer.score = scores.score_of(as_found, breadth_first=False)
+    answer.score_parts = {
+        "links": url.link_score,
+        "path": path if url.parent else 1.0,
+        "anchor": url.weight / path if url.parent else 1.0,
+        "depth": scores.depth_weight(url.depth),
+        "focus": float(bool(url.flags & Flag.FOCUSED)),
+        "site": scores.budget_share(rank, seeded, priority),
+        "linking_sites": linked_by,
+    }
+
+
+def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, str]:
+    policy = control.policy_of(db, name)
+    assert policy is not None
+    if policy.hold:
+        state = "blocked" if policy.hold == Hold.BLOCKED else "paused"
+        return state, f"its site is {state}; `gossamer site resume {name}` lets it go on"
+    if host.parked:
+        return str(
+            host.parked.reason
+        ), f"its host is parked until the next run: {host.parked.detail}"
+    if limit := limit_reached(db):
+        return "budget", limit
+    settings = meta.settings(db)
+    pages, needed_multiplier = db.shard_of(site_id(name)).rows(
+        "SELECT pages, needed_multiplier FROM sites WHERE id = ?", site_id(name)
+    )[0]
+    budget = settings.for_site(name, policy.overrides).max_pages
+    if budget and pages >= budget and url.kind == Kind.PAGE:
+        return "budget", f"its site has reached its limit of {budget:,} pages"
+    if needed_multiplier is not None:
+        return "budget", "its site has had its share, which follows the links from other sites"
+    if url.reason:
+        return str(url.reason), f"it will be tried again after: {url.detail}"
+    if (pause := host.not_before - time.time()) > 0:
+        return "backoff", f"its host is left alone for {format_duration(pause)} more"
+    if not (heartbeats := registry.heartbeats(db).values()):
+        return "stopped", "the crawl is not running; `gossamer crawl` resumes it"
+    if url.flags & Flag.DEMOTED:
+        return "queue", "it goes last, as URLs like it have given nothing new"
+    wait = next((r.waits[name] for r in heartbeats if name in r.waits), "its turn")
+    return "queue", f"its site is waiting for {wait}"
+
+
+def _host(db: Database, site: int, url: str) -> HostState | None:
+    row = db.row(f"SELECT {HOST} FROM hosts WHERE site = ? AND origin = ?", site, origin_of(url))
+    return host_from(row) if row else None
+
+
+def _would_be(db: Database, site: int, url: str) -> str:
+    settings = meta.settings(db)
+    rules, text = LinkRules(settings), "no page or sitemap that was read links to it"
+    roots = db.rows("SELECT authority, directory FROM roots WHERE site = ?", site)
+    in_scope = SiteScope(settings.scope, (Root(*row) for row in roots)).contains(url)
+    if verdict := rules.judge(url, Kind.PAGE, 0) if in_scope else rules.out_of_scope:
+        return f"{text}; a link to it would be refused ({verdict.detail})"
+    if "robots" in settings.ignore and url in SeedHosts(loading.seeds_of(db, [site])[site]):
+        return text
+    host = _host(db, site, url)
+    robots = Robots(host.robots, product_token(settings.agent)) if host and host.robots else None
+    if robots and (rule := robots.forbids(path_of(url))):
+        return f"{text}; a link to it would be refused (robots.txt {rule})"
+    return text

@@ -1,1 +1,0 @@
-"""Judges how a crawl ended, and why pages are missing from it."""
