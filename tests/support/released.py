@@ -13,7 +13,7 @@ import psycopg
 from support.program import wait_for
 from support.server import Site, links, redirect, reply, text
 
-FIXTURES = Path(__file__).parents[1] / "formats"
+FIXTURES = Path(__file__).parents[1] / "table" / "formats"
 FORMATS = sorted(int(path.name.removeprefix("format-")) for path in FIXTURES.glob("format-*"))
 # The stored URLs name this address, so a test that resumes the crawl must serve the site there.
 ADDRESS, PORT = "127.4.0.1", 8548

@@ -1,6 +1,6 @@
 """Writes the fixture of a released format. Run it with a Python that has that release installed:
 
-PYTHONPATH=tests .ci/loopback-only RELEASE/bin/python tests/formats/make_fixture.py FORMAT
+PYTHONPATH=tests .ci/loopback-only RELEASE/bin/python tests/table/formats/make_fixture.py FORMAT
 """
 
 import lzma
