@@ -18,7 +18,7 @@ import manuals
 from harness import GOSSAMER, isolate
 
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db.conditions import IS_PAGE
+from gossamer.table.layout.conditions import IS_PAGE
 
 RECORDINGS = Path(__file__).with_name("data") / "site-growth.json"
 PACKAGES = """

@@ -27,12 +27,12 @@ from gossamer.model.counters import Counters
 from gossamer.placement.loads import Load, SiteLoad
 from gossamer.storage.segments import SegmentAppend, segment_ids
 from gossamer.synthetic import SyntheticWeb
+from gossamer.table import meta
 from gossamer.table.cluster import claims, leases, polling
 from gossamer.table.cluster.registry import Heartbeat, WorkerLocation
 from gossamer.table.crawl import loading
 from gossamer.table.crawl.commit import Committer, commit, gained_by
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
 from gossamer.table.shards import outbox
 from gossamer.table.shards.routes import Routes
 from gossamer.web.rules.scope import unseeded_site_verdict

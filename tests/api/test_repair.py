@@ -25,10 +25,9 @@ from gossamer.settings import Settings
 from gossamer.storage.folder import FolderStore
 from gossamer.storage.records import pack
 from gossamer.storage.s3 import S3Store
-from gossamer.table import tasks
+from gossamer.table import meta, tasks
 from gossamer.table.copying import copy_rows
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
 
 LEAVES = [f"/{n}" for n in range(20)]
 # Runs a command that dies after the first call of one of its steps, as under kill -9.

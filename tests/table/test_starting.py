@@ -4,10 +4,10 @@ import pytest
 from support.server import star
 
 from gossamer.inputs.seeds import parse_seed
+from gossamer.table import meta
 from gossamer.table.cluster import claims
 from gossamer.table.crawl import inbox, starting
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
 from gossamer.table.queries import untaken_seeds
 from gossamer.web.urls.sites import site_id
 

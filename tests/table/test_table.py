@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from gossamer.errors import GossamerError
 from gossamer.frontier.journal import Batch
 from gossamer.model.captures import Change
+from gossamer.table import meta
 from gossamer.table.cluster import leases
 from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl.commit import Committer, commit
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta, migrations, schema
 from gossamer.table.history import feed
+from gossamer.table.layout import schema
 from gossamer.table.shards.routes import Routes
 
 
@@ -26,7 +27,7 @@ def db(gossamer, on_either_table):
 
 
 def test_a_migration_runs_once_and_keeps_the_rows(db):
-    crawl_id, steps = meta.get(db, "id", ""), [*migrations.STEPS, ["CREATE TABLE later (a {int})"]]
+    crawl_id, steps = meta.get(db, "id", ""), [*schema.STEPS, ["CREATE TABLE later (a {int})"]]
     schema.migrate(db, steps)
     schema.migrate(db, steps)
     assert (schema.format_of(db), db.has_table("later"), meta.get(db, "id", "")) == (
@@ -38,8 +39,8 @@ def test_a_migration_runs_once_and_keeps_the_rows(db):
 
 def test_a_failed_migration_leaves_the_old_format_whole(db):
     with pytest.raises(GossamerError):
-        schema.migrate(db, [*migrations.STEPS, ["CREATE TABLE later (a {int})", "NONSENSE"]])
-    assert (schema.format_of(db), db.has_table("later")) == (len(migrations.STEPS), False)
+        schema.migrate(db, [*schema.STEPS, ["CREATE TABLE later (a {int})", "NONSENSE"]])
+    assert (schema.format_of(db), db.has_table("later")) == (len(schema.STEPS), False)
 
 
 def test_a_newer_format_is_refused(db):

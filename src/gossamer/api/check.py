@@ -16,7 +16,7 @@ from gossamer.storage.records import digest_of
 from gossamer.storage.scanning import starts_with_a_record, whole_records
 from gossamer.table.cluster import stray_files
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures, repairs
 from gossamer.table.history.captures import Segment, StoredCapture
 from gossamer.table.history.reader import CaptureReader

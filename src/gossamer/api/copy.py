@@ -7,10 +7,9 @@ import msgspec
 
 from gossamer.errors import GossamerError, UsageError
 from gossamer.storage.store import Store
-from gossamer.table import copying
+from gossamer.table import copying, meta
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import rollback
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
 

@@ -25,10 +25,9 @@ from gossamer.jobs.runner import (
 from gossamer.jobs.session import Session
 from gossamer.platform import cores
 from gossamer.settings import VIEWS
-from gossamer.table import tasks
+from gossamer.table import meta, tasks
 from gossamer.table.crawl_storage import CrawlStorage, is_read_only
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import past
 from gossamer.table.history.reader import left_out_warning
 from gossamer.usercode import Code

@@ -16,9 +16,9 @@ from gossamer.page.extract.comparison import Reading, Served, changed_fields, di
 from gossamer.page.html.fingerprint import stable
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.record_bytes import warc_date
+from gossamer.table import meta
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures, comparing, feed, points_in_time, readings, snapshots
 from gossamer.table.history.comparing import Answer
 from gossamer.table.history.points_in_time import PointInTime

@@ -7,7 +7,7 @@ from gossamer.engines.lock import exclusive_use
 from gossamer.errors import CrawlIsRunning
 from gossamer.table.cluster import cleanup, leases
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from gossamer.page.extract.page import Page
 from gossamer.report.status import Status, status
 from gossamer.report.why import Why
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import snapshots
 from gossamer.table.history.feed import PageChange
 from gossamer.table.queries.cluster import Cluster, cluster

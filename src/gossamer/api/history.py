@@ -9,7 +9,7 @@ import msgspec
 from gossamer.api import lookup
 from gossamer.errors import UsageError
 from gossamer.storage.record_bytes import warc_date
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import feed, points_in_time, snapshots
 from gossamer.table.history.feed import PageChange
 from gossamer.table.history.points_in_time import PointInTime

@@ -9,10 +9,10 @@ from gossamer.inputs.seeds import parse_seed, quoted
 from gossamer.model.urls import Flag
 from gossamer.report.near_misses import near_misses
 from gossamer.report.why import Why, why
+from gossamer.table import meta
 from gossamer.table.crawl import starting
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.points_in_time import PointInTime

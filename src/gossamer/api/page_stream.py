@@ -15,7 +15,7 @@ from gossamer.settings import Settings
 from gossamer.storage.reading import DamagedRecord
 from gossamer.table.crawl import streaming
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.reader import CapturePruned, CaptureReader, left_out_warning
 

@@ -14,10 +14,9 @@ from gossamer.inputs import logins
 from gossamer.inputs.plugins import LoadedPlugins
 from gossamer.inputs.seeds import Seed
 from gossamer.settings import Settings, flag, options_of
-from gossamer.table import tasks
+from gossamer.table import meta, tasks
 from gossamer.table.crawl import starting
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.web.urls.addresses import is_local_name
 from gossamer.web.urls.parts import hostname_of, origin_of
 from gossamer.web.urls.resolve import is_ip_literal

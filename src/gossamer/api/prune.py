@@ -9,11 +9,10 @@ import msgspec
 from gossamer.api.exclusive import exclusive_access
 from gossamer.api.rewrite import rewrite_segments_with_holes
 from gossamer.errors import CrawlIsRunning, UsageError
-from gossamer.table import tasks
+from gossamer.table import meta, tasks
 from gossamer.table.cluster import cleanup, stray_files
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import pruning
 
 

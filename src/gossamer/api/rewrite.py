@@ -7,10 +7,10 @@ from gossamer.errors import GossamerError
 from gossamer.fetch.body import Body
 from gossamer.storage.names import rewritten_name
 from gossamer.storage.records import warcinfo
+from gossamer.table import meta
 from gossamer.table.cluster import cleanup
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import pruning
 from gossamer.table.history.captures import Segment
 from gossamer.table.history.pruning import Holes

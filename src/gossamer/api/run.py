@@ -18,13 +18,13 @@ from gossamer.report import diagnosis
 from gossamer.report.status import Status, limit_reached, status
 from gossamer.report.why import Why
 from gossamer.settings import Settings
+from gossamer.table import meta
 from gossamer.table.cluster import claims, cleanup, registry
 from gossamer.table.cluster.demand import workers_wanted
 from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl import clock, starting, streaming
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import comparing, feed, rollback
 from gossamer.table.queries import failures
 from gossamer.table.shards import outbox

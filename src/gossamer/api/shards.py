@@ -11,10 +11,10 @@ from gossamer.api.steering import site_named
 from gossamer.errors import UsageError
 from gossamer.placement.shard_balance import Balance, Bucket, group_of
 from gossamer.placement.shard_map import HIGHEST_SITE, LOWEST_SITE, Group
+from gossamer.table import meta
 from gossamer.table.cluster import demand
 from gossamer.table.crawl import control
 from gossamer.table.crawl_storage import CrawlStorage, is_table_url, label_of
-from gossamer.table.db import meta
 from gossamer.web.urls.sites import site_id
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ from gossamer.errors import CrawlIsRunning, UsageError
 from gossamer.inputs.seeds import Seed, quoted
 from gossamer.model.sites import Hold
 from gossamer.settings import SiteSettings, options_of, read_values
+from gossamer.table import meta
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import control, retrying, starting
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import rollback
 from gossamer.table.queries import listing
 from gossamer.web.urls.parts import authority_of, path_of

@@ -18,7 +18,7 @@ from gossamer.cli.progress import Display
 from gossamer.log import say, warn
 from gossamer.report.status import Progress
 from gossamer.settings import LINK_CHECK_SETTINGS, Settings
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.db.sqlite import bind_quickly
 from gossamer.units import format_duration, plural
 

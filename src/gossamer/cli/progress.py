@@ -15,9 +15,9 @@ from gossamer.cli.summary import outlook
 from gossamer.log import is_json, say
 from gossamer.report.status import Progress, progress, scope_of
 from gossamer.settings import Settings
+from gossamer.table import meta
 from gossamer.table.crawl import starting
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.queries import untaken_seeds
 from gossamer.text import printable
 from gossamer.units import format_duration, format_size

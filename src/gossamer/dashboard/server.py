@@ -23,8 +23,8 @@ from gossamer.dashboard.guard import guard, is_loopback
 from gossamer.dashboard.metrics import metrics
 from gossamer.dashboard.open_pages import OpenPages
 from gossamer.errors import GossamerError, UsageError, describe
+from gossamer.table import meta
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
 from gossamer.table.queries import site_list, url_list
 from gossamer.text import json_text
 from gossamer.web.urls.sites import site_id

@@ -12,9 +12,9 @@ from gossamer.engines.process import WorkerProcess
 from gossamer.errors import GossamerError, Unavailable
 from gossamer.placement.shard_choice import choose_shard
 from gossamer.placement.shard_map import FIRST_SHARD
+from gossamer.table import meta
 from gossamer.table.cluster import cleanup, demand, leases, stray_files
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.worker.config import TRY_AGAIN, WorkerConfig
 
 _TICK_SECONDS = 0.25

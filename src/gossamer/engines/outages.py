@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from gossamer.table.db.database import TableUnavailable
+from gossamer.table.database import TableUnavailable
 
 Result = TypeVar("Result")
 

@@ -14,12 +14,12 @@ from gossamer.engines.local import LocalEngine
 from gossamer.engines.ray_nodes import ray
 from gossamer.errors import GossamerError, Unavailable, describe
 from gossamer.log import say
+from gossamer.table import meta
 from gossamer.table.cluster import registry
 from gossamer.table.cluster.demand import workers_wanted
 from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl_storage import store_name
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.worker.config import WorkerConfig
 
 _TICK_SECONDS, _STOPPING_SECONDS = 0.25, 22.0

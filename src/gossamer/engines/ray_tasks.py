@@ -16,8 +16,8 @@ from gossamer.jobs.attempt import Attempt, Outcome, run_attempt
 from gossamer.jobs.locality import Distance, SegmentCopies, nearest_pair
 from gossamer.jobs.runner import TaskEngine
 from gossamer.storage.copies import Copies
+from gossamer.table import meta
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
 from gossamer.table.history import captures
 from gossamer.table.tasks import Task
 

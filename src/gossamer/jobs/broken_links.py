@@ -11,7 +11,7 @@ from gossamer.jobs.formats import rows_of
 from gossamer.jobs.session import Relation, Session
 from gossamer.model.urls import Kind, Link
 from gossamer.storage.secret_spans import without_secrets
-from gossamer.table.db import meta
+from gossamer.table import meta
 from gossamer.table.history.reader import SoundCapture
 from gossamer.table.queries.seed_keys import seed_keys
 from gossamer.web.rules import limits

@@ -21,7 +21,7 @@ from gossamer.storage.cdxj import index_line
 from gossamer.storage.reading import DamagedRecord, decompressed
 from gossamer.storage.records import corrected, is_outdated, warcinfo
 from gossamer.storage.request_bodies import StoredRequest
-from gossamer.table.db import meta
+from gossamer.table import meta
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CapturePruned, CaptureReader, SoundCapture

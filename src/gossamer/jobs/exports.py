@@ -20,7 +20,7 @@ from gossamer.jobs.session import Relation, Session
 from gossamer.jobs.tree import write_tree
 from gossamer.jobs.views import LATEST_SIGNALS
 from gossamer.settings import CHUNK_SIZE, EXPORT_FORMATS, SMALLEST_CHUNK_SIZE
-from gossamer.table.db import meta
+from gossamer.table import meta
 from gossamer.web.rules.signals import Signal, opt_out_source, sql_for
 
 _OPTED_OUT = "(noai OR tdm_reserved)"

@@ -10,7 +10,7 @@ from isal.isal_zlib import crc32
 from gossamer.storage.reading import DamagedRecord
 from gossamer.table import tasks
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.table.tasks import Job, Part

@@ -21,7 +21,7 @@ from gossamer.settings import Settings
 from gossamer.storage.foreign import spans_of
 from gossamer.table import tasks
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.tasks import Job, Task
 from gossamer.usercode import Code
 

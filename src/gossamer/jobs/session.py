@@ -20,11 +20,10 @@ from gossamer.jobs.rows import parquet_of
 from gossamer.jobs.runner import JobSpec, JobWatcher, TaskEngine, discard_job, mend_output, run_job
 from gossamer.jobs.view_files import ViewFiles
 from gossamer.settings import VIEWS, Settings
-from gossamer.table import tasks
+from gossamer.table import meta, tasks
 from gossamer.table.cluster import leases
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database, Row
+from gossamer.table.database import Database, Row
 from gossamer.table.history import captures
 from gossamer.table.history.points_in_time import PointInTime, fixed
 from gossamer.table.history.reader import left_out_warning

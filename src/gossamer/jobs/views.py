@@ -8,7 +8,7 @@ from gossamer.jobs.duplicates import DUPLICATES
 from gossamer.jobs.site_template import REPEATED_BLOCKS, without_repeats
 from gossamer.model.captures import Effect
 from gossamer.model.urls import Kind
-from gossamer.table.db.conditions import IS_PAGE, WAITING
+from gossamer.table.layout.conditions import IS_PAGE, WAITING
 from gossamer.table.tasks import UNREAD
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import FROM_HOST, Signal, sql_for

@@ -10,9 +10,9 @@ from gossamer.model.reasons import Reason
 from gossamer.report.barriers import barrier_of
 from gossamer.report.rules import rule_of
 from gossamer.report.sample import SITES, SiteSample, sample_sites
+from gossamer.table import meta
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.queries.failures import passing_failures
 from gossamer.units import format_duration
 

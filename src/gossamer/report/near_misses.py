@@ -4,10 +4,10 @@ from collections import defaultdict
 from itertools import islice, product
 from urllib.parse import unquote
 
+from gossamer.table import meta
 from gossamer.table.crawl import deferred_links, loading, out_of_scope
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
-from gossamer.table.db.rows import decode_links
+from gossamer.table.database import Database
+from gossamer.table.layout.rows import decode_links
 from gossamer.web.urls.keys import key_of, seen_form
 from gossamer.web.urls.parts import authority_of, path_of
 from gossamer.web.urls.resolve import resolve

@@ -18,13 +18,13 @@ from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Kind, Link, State, Url
 from gossamer.page.extract.barriers import PageEvidence, is_login_url
 from gossamer.settings import Settings
+from gossamer.table import meta
 from gossamer.table.crawl import loading, out_of_scope
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
-from gossamer.table.db.rows import COUNTERS, decode_link
+from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.reader import CaptureReader
+from gossamer.table.layout.rows import COUNTERS, decode_link
 from gossamer.web.media import may_be_html
 from gossamer.web.rules.scope import LinkRules, Root, SeedHosts, SiteScope
 from gossamer.web.urls.keys import key_of

@@ -12,17 +12,17 @@ from gossamer.model.outcomes import Advice, Outcome
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import State
 from gossamer.report.diagnosis import diagnosis
+from gossamer.table import meta
 from gossamer.table.cluster import registry
 from gossamer.table.cluster.demand import workers_wanted
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import (
+from gossamer.table.database import Database
+from gossamer.table.layout.conditions import (
     FAILED_OR_REFUSED,
     READY_TO_REPARSE,
     REFUSED,
     WAITING,
 )
-from gossamer.table.db.database import Database
 from gossamer.table.queries import untaken_seeds
 from gossamer.table.queries.failures import failure_name
 from gossamer.table.queries.untaken_seeds import UNTAKEN, SeedCounts

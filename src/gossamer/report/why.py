@@ -14,14 +14,14 @@ from gossamer.model.rendering import RenderChoice
 from gossamer.model.sites import Hold, HostState
 from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
 from gossamer.report.status import limit_reached
+from gossamer.table import meta
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import control, deferred_links, loading, out_of_scope
 from gossamer.table.crawl.deliveries import decode_delivery
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import WAITING
-from gossamer.table.db.database import Database
-from gossamer.table.db.rows import HOST, decode_link, decode_links, host_from
+from gossamer.table.database import Database
 from gossamer.table.history import captures
+from gossamer.table.layout.conditions import WAITING
+from gossamer.table.layout.rows import HOST, decode_link, decode_links, host_from
 from gossamer.units import format_duration, format_time
 from gossamer.web.rules.robots import Robots, product_token
 from gossamer.web.rules.scope import LinkRules, Root, SeedHosts, SiteScope

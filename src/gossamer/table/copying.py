@@ -1,8 +1,9 @@
 """Copies every row of a crawl, from all its shards, into one empty database of either kind."""
 
-from gossamer.table.db import meta, row_history, schema
-from gossamer.table.db.database import ID_COUNTERS, Database
+from gossamer.table import meta
+from gossamer.table.database import ID_COUNTERS, Database
 from gossamer.table.history import captures
+from gossamer.table.layout import row_history, schema
 from gossamer.table.shards import outbox
 from gossamer.table.shards.checkpoints import highest_ids
 

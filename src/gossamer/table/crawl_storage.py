@@ -18,14 +18,14 @@ from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.settings import DEFAULT_DIR, ENGINES
 from gossamer.storage.folder import FolderStore
 from gossamer.storage.store import Store
-from gossamer.table import temporary_copy
-from gossamer.table.db import meta, schema
-from gossamer.table.db.database import Database
-from gossamer.table.db.migrations import STEPS
+from gossamer.table import meta, temporary_copy
+from gossamer.table.database import Database
 from gossamer.table.db.sqlite import Sqlite
 from gossamer.table.db.sqlite_read_only import ReadOnlyFolder, ReadOnlySqlite
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CaptureReader
+from gossamer.table.layout import schema
+from gossamer.table.layout.schema import STEPS
 
 if TYPE_CHECKING:
     from gossamer.table.shards.whole_table import WholeTable

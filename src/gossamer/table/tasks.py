@@ -9,9 +9,9 @@ import msgspec
 
 from gossamer.errors import TooLarge
 from gossamer.storage.foreign import Span
-from gossamer.table.db.database import Database, Row
-from gossamer.table.db.rows import encode, storable
+from gossamer.table.database import Database, Row
 from gossamer.table.history.captures import HOLDS_A_PAGE
+from gossamer.table.layout.rows import encode, storable
 
 _TASK = "id, job, segment, file, start, begins, ends, pages, done, seen, has_backup, reading"
 _SMALLEST_TASK, _RETRIED_TASK, _LARGEST_TASK = 40, 500, 5000

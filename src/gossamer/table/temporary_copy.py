@@ -7,9 +7,9 @@ from hashlib import sha1
 from pathlib import Path
 
 from gossamer.scratch import scratch_folder
-from gossamer.table.db import schema
 from gossamer.table.db.sqlite import Sqlite
 from gossamer.table.db.sqlite_read_only import ReadOnlySqlite, state_of
+from gossamer.table.layout import schema
 
 _lock = threading.Lock()
 

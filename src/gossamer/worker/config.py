@@ -6,11 +6,11 @@ from gossamer.fetch.access import Access
 from gossamer.model.memory import MemoryBudget
 from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.settings import Settings
+from gossamer.table import meta
 from gossamer.table.cluster import leases
 from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.web.urls.parts import hostname_of
 from gossamer.worker.hooks.plugins import Plugin
 

@@ -20,13 +20,12 @@ from gossamer.model.urls import Link, Url
 from gossamer.placement import shared_addresses
 from gossamer.placement.loads import Load, SiteLoad, WorkerLoad
 from gossamer.synthetic import SyntheticWeb
-from gossamer.table import tasks
+from gossamer.table import meta, tasks
 from gossamer.table.cluster import claims, leases, polling
 from gossamer.table.cluster.registry import DEFAULT_REGION, Heartbeat, WorkerLocation
 from gossamer.table.crawl.commit import Committer, commit
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import TableUnavailable
+from gossamer.table.database import TableUnavailable
 from gossamer.table.history import feed
 from gossamer.table.shards.routes import Routes
 from gossamer.web.urls.sites import site_id

@@ -9,9 +9,10 @@ from support import released
 from support.browser import browser_path, data
 from support.released import without_new_fields
 
+from gossamer.table import meta
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta, schema
 from gossamer.table.history import snapshots
+from gossamer.table.layout import schema
 from gossamer.web.urls.keys import KEY_VERSION
 
 

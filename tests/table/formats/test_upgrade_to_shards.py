@@ -6,7 +6,7 @@ from support import released
 from support.released import without_new_fields
 from support.shards import shards_of, use_postgres
 
-from gossamer.table.db.migrations import STEPS
+from gossamer.table.layout.schema import STEPS
 
 
 @pytest.mark.parametrize("format_number", released.FORMATS)

@@ -16,11 +16,11 @@ from gossamer.errors import GossamerError, Unavailable
 from gossamer.frontier.journal import Batch
 from gossamer.model.sites import Hold
 from gossamer.model.urls import Flag, Link
+from gossamer.table import meta
 from gossamer.table.cluster import cleanup, leases
 from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl import control
 from gossamer.table.crawl.commit import Committer, commit
-from gossamer.table.db import meta
 from gossamer.table.db.postgres import Postgres
 from gossamer.table.db.postgres_lock import Lock
 from gossamer.table.shards import moving

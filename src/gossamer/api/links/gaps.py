@@ -11,9 +11,9 @@ from gossamer.model.outcomes import Advice, Cause
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Kind, State, Url
 from gossamer.report.advice import cause_of
+from gossamer.table import meta
 from gossamer.table.crawl import loading
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.units import plural
 
 # Most sites keep a few pages from guests, so these are a gap only at a seed or on most pages.

@@ -24,7 +24,7 @@ from gossamer.page.html.scripts import scripts_of
 from gossamer.page.html.xhtml import as_html
 from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CaptureReader

@@ -22,9 +22,9 @@ from gossamer.report.diagnosis import diagnosis
 from gossamer.report.status import limit_reached
 from gossamer.scratch import temporary_folder
 from gossamer.settings import LINK_CHECK_DEFAULTS, LINK_CHECK_SETTINGS, Settings, SiteSettings
+from gossamer.table import meta
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.queries import failures
 from gossamer.web.rules.scope import LinkRules
 

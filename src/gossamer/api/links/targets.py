@@ -9,10 +9,10 @@ from gossamer.frontier.links.url_filter import unsafe_links_for
 from gossamer.model.captures import Capture
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Kind, Link, Url
+from gossamer.table import meta
 from gossamer.table.crawl import loading
 from gossamer.table.crawl.queueing import queue_links
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.web.rules import limits
 from gossamer.web.rules.admin_areas import areas_of
 from gossamer.web.rules.scope import LinkRules

@@ -12,8 +12,8 @@ from gossamer.model.outcomes import Cause
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderChoice
 from gossamer.model.urls import Kind, State, Url
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table import meta
+from gossamer.table.database import Database
 from gossamer.table.queries import failures
 from gossamer.web.urls.fragments import has_element
 from gossamer.web.urls.parts import hostname_of, origin_of

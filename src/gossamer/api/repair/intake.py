@@ -16,8 +16,8 @@ from gossamer.storage.dom_records import dom_block, dom_hash_of
 from gossamer.storage.reading import RENDERING_FIELD, Record
 from gossamer.storage.records import digest_of
 from gossamer.storage.secret_spans import without_secrets
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table import meta
+from gossamer.table.database import Database
 from gossamer.table.history import points_in_time, repairs
 from gossamer.table.history.repairs import Repair
 from gossamer.web.rules import limits

@@ -24,7 +24,7 @@ from gossamer.storage import names
 from gossamer.storage.reading import DamagedRecord
 from gossamer.table.cluster import cleanup, registry, stray_files
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures, points_in_time, pruning, repairs
 from gossamer.table.history.captures import Segment
 from gossamer.table.history.pruning import Holes

@@ -6,9 +6,9 @@ from gossamer.model.captures import Capture, Change
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderSummary
 from gossamer.model.urls import Flag, Kind, State, Url
+from gossamer.table import meta
 from gossamer.table.crawl import loading
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history.repairs import Repair
 from gossamer.worker.steps.content import ParseResult
 

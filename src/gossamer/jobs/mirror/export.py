@@ -18,7 +18,7 @@ from gossamer.model.urls import Kind
 from gossamer.page.html.asset_encodings import PageEncodings
 from gossamer.storage.request_bodies import StoredRequest
 from gossamer.storage.secret_spans import holds_secrets, without_secrets
-from gossamer.table.db import meta
+from gossamer.table import meta
 from gossamer.table.queries.seed_keys import seed_keys
 from gossamer.units import plural
 from gossamer.web import media

@@ -12,8 +12,8 @@ from gossamer.placement.loads import FreeSite
 from gossamer.table.cluster import leases, partitions
 from gossamer.table.cluster.partitions import SplitState
 from gossamer.table.crawl import loading
-from gossamer.table.db.database import Database
-from gossamer.table.db.sealing import HAS_UNSEALED_SITES
+from gossamer.table.database import Database
+from gossamer.table.sealing.staging import HAS_UNSEALED_SITES
 from gossamer.web.urls.parts import hostname_of
 
 BUSY_SITES = "(SELECT count(*) FROM sites WHERE lease = leases.id AND ready = 1)"

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from gossamer.errors import GossamerError, Unavailable
 from gossamer.storage import names
+from gossamer.table import meta
 from gossamer.table.cluster import leases
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures, pruning
 
 

@@ -5,10 +5,10 @@ import time
 from gossamer.placement.shard_choice import ShardDemand, ShardWorker
 from gossamer.placement.shard_map import ShardMap
 from gossamer.settings import Settings
+from gossamer.table import meta
 from gossamer.table.cluster import claims
 from gossamer.table.crawl.site_rank import LEAST_NEEDED_MULTIPLIER
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 
 _COUNTED_SITES = 2000
 

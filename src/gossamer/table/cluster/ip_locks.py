@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gossamer.table.db.database import Database, Row
+from gossamer.table.database import Database, Row
 
 
 class IpLockQueues(NamedTuple):

@@ -15,10 +15,10 @@ from gossamer.model.counters import Counters
 from gossamer.placement.loads import SiteLoad
 from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.storage.segments import segment_ids
+from gossamer.table import meta
 from gossamer.table.cluster.registry import Heartbeat, WorkerLocation
-from gossamer.table.db import meta
-from gossamer.table.db.database import Conflict, Database
-from gossamer.table.db.rows import ADD_COUNTERS, COUNTERS, encode
+from gossamer.table.database import Conflict, Database
+from gossamer.table.layout.rows import ADD_COUNTERS, COUNTERS, encode
 
 LEASE_SECONDS = 6.0
 ANOTHER_SHARD = -1  # the next owner of a site whose rows are about to move

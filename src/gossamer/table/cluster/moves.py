@@ -6,7 +6,7 @@ import msgspec
 
 from gossamer.placement.loads import Move, SiteLoad, WorkerLoad
 from gossamer.table.cluster import leases, registry
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 
 _KEPT = 10_000
 _LONGEST_MOVE_SECONDS = (

@@ -16,8 +16,8 @@ from gossamer.frontier.journal import PartitionChange, SiteChange
 from gossamer.frontier.stored import SavedState
 from gossamer.model.partitions import Split, parse_partition_name, partition_name
 from gossamer.table.cluster.leases import ANOTHER_SHARD
-from gossamer.table.db.database import Database
-from gossamer.table.db.rows import COUNTERS, POLICY, encode, policy_from
+from gossamer.table.database import Database
+from gossamer.table.layout.rows import COUNTERS, POLICY, encode, policy_from
 from gossamer.web.urls.sites import site_id
 
 _ASKS_FOR_MERGE = b"merge"

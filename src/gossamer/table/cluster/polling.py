@@ -14,8 +14,8 @@ from gossamer.settings import Settings
 from gossamer.table.cluster import claims, ip_locks, leases, registry
 from gossamer.table.cluster.ip_locks import IpLockQueues
 from gossamer.table.crawl.site_rank import LEAST_NEEDED_MULTIPLIER
-from gossamer.table.db.database import Database, Row
-from gossamer.table.db.rows import POLICY, policy_from
+from gossamer.table.database import Database, Row
+from gossamer.table.layout.rows import POLICY, policy_from
 
 _SILENT_SECONDS = (
     3.0  # a worker that has not renewed its lease for this long is left out of placement

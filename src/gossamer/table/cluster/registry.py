@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.placement.loads import Load
-from gossamer.table.db.database import Database, Row
+from gossamer.table.database import Database, Row
 
 DEFAULT_REGION = "default"
 

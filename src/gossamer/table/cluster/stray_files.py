@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gossamer.storage import names
+from gossamer.table import meta
 from gossamer.table.cluster import leases
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures, pruning
 from gossamer.units import format_size, plural
 

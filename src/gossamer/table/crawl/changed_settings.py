@@ -2,11 +2,11 @@
 
 from gossamer.model.reasons import Reason
 from gossamer.settings import SCOPES, Settings
+from gossamer.table import meta
 from gossamer.table.crawl import reparsing
 from gossamer.table.crawl.requeue import requeue
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import FAILED, REFUSED
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
+from gossamer.table.layout.conditions import FAILED, REFUSED
 from gossamer.web.urls.parts import authority_of
 
 _DECIDE_BEFORE_FETCH = ("not_a_trap", "allow_private", "user_agent", "lean")

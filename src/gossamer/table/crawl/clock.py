@@ -5,8 +5,8 @@ import time
 from gossamer.frontier.queues.host import CLOCK_TOLERANCE
 from gossamer.table.cluster.leases import LEASE_SECONDS
 from gossamer.table.crawl.requeue import in_checkpoints
-from gossamer.table.db.database import Database
-from gossamer.table.db.rows import NEXT_DUE
+from gossamer.table.database import Database
+from gossamer.table.layout.rows import NEXT_DUE
 
 
 def correct_future_times(db: Database) -> None:

@@ -20,9 +20,9 @@ from gossamer.table.crawl import reparsing, time_series
 from gossamer.table.crawl.deliveries import Deliveries, Delivery, FoundBy
 from gossamer.table.crawl.own_sites import OwnSites
 from gossamer.table.crawl.site_rank import RankUpdate
-from gossamer.table.db.database import Conflict, Database, overwrite
-from gossamer.table.db.rows import CAPTURE, HOST, host_row
+from gossamer.table.database import Conflict, Database, overwrite
 from gossamer.table.history import feed
+from gossamer.table.layout.rows import CAPTURE, HOST, host_row
 from gossamer.table.shards.routes import Routes
 from gossamer.web.rules.scope import unseeded_site_verdict
 from gossamer.web.urls.sites import site_id

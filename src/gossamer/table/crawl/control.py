@@ -10,8 +10,8 @@ from gossamer.errors import UsageError
 from gossamer.model.sites import Hold, SitePolicy
 from gossamer.model.urls import Flag, Link
 from gossamer.table.cluster import registry
-from gossamer.table.db.database import Database
-from gossamer.table.db.rows import POLICY, encode, policy_from
+from gossamer.table.database import Database
+from gossamer.table.layout.rows import POLICY, encode, policy_from
 from gossamer.web.rules import limits
 from gossamer.web.urls.sites import site_id, sort_name
 

@@ -8,8 +8,8 @@ from isal import isal_zlib
 from gossamer.frontier.journal import SiteChange
 from gossamer.frontier.links.deferred import bucket_of
 from gossamer.model.urls import Link
-from gossamer.table.db.database import Database
-from gossamer.table.db.rows import decode_links, encode
+from gossamer.table.database import Database
+from gossamer.table.layout.rows import decode_links, encode
 
 
 def write(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -> None:

@@ -10,8 +10,8 @@ from gossamer.model.partitions import parse_partition_name
 from gossamer.model.reasons import Verdict
 from gossamer.model.urls import Flag, Kind, Link, Refusal
 from gossamer.table.crawl import inbox
-from gossamer.table.db.database import Database, Row
-from gossamer.table.db.rows import encode
+from gossamer.table.database import Database, Row
+from gossamer.table.layout.rows import encode
 from gossamer.table.shards.routes import Routes
 from gossamer.web.rules import limits
 from gossamer.web.urls.sites import site_id, sort_name

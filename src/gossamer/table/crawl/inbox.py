@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 
 from gossamer.model.urls import Link, Refusal
-from gossamer.table.db.database import Database, overwrite
-from gossamer.table.db.rows import encode, storable
+from gossamer.table.database import Database, overwrite
+from gossamer.table.layout.rows import encode, storable
 
 BATCH_LINKS = 2000
 

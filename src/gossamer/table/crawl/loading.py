@@ -13,9 +13,9 @@ from gossamer.model.reasons import Reason
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Flag, Link, Url
 from gossamer.table.crawl import deferred_links
-from gossamer.table.db.conditions import NOT_WAITING, REFUSED, TO_REPARSE, WAITING
-from gossamer.table.db.database import Database, Row
-from gossamer.table.db.rows import (
+from gossamer.table.database import Database, Row
+from gossamer.table.layout.conditions import NOT_WAITING, REFUSED, TO_REPARSE, WAITING
+from gossamer.table.layout.rows import (
     COUNTERS,
     HOST,
     POLICY,

@@ -13,8 +13,8 @@ from isal import isal_zlib
 from gossamer.frontier.journal import SiteChange
 from gossamer.frontier.links.out_of_scope import OutOfScopeLinks, unpack_keys
 from gossamer.model.urls import Link
-from gossamer.table.db.database import Database
-from gossamer.table.db.rows import encode
+from gossamer.table.database import Database
+from gossamer.table.layout.rows import encode
 
 _decode_pages = msgspec.msgpack.Decoder(list[OutOfScopeLinks]).decode
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from gossamer.model.urls import Link
+from gossamer.table import meta
 from gossamer.table.crawl.deliveries import Deliveries, Delivery
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.shards.routes import Routes
 
 

@@ -7,13 +7,13 @@ from gossamer.frontier.journal import Reextract
 from gossamer.model.captures import stamp_of
 from gossamer.model.counters import Counters
 from gossamer.model.urls import Flag, Url
+from gossamer.table import meta
 from gossamer.table.crawl import loading
 from gossamer.table.crawl.requeue import in_checkpoints
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import READY_TO_REPARSE
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
+from gossamer.table.layout.conditions import READY_TO_REPARSE
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
 
 

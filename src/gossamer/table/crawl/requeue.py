@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from gossamer.frontier.queues.scores import ASSET, KNOWN_PAGE
 from gossamer.model.urls import Flag, Kind, State
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 
 
 def requeue(db: Database, condition: str) -> None:

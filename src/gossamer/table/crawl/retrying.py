@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from gossamer.model.urls import Flag, Link
 from gossamer.table.crawl import inbox
-from gossamer.table.db.conditions import FAILED_OR_REFUSED, WAITING
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
+from gossamer.table.layout.conditions import FAILED_OR_REFUSED, WAITING
 from gossamer.web.urls.sites import Sites, site_id
 
 _PARKED = "host IN (SELECT number FROM hosts WHERE site = urls.site AND reason IS NOT NULL)"

@@ -14,15 +14,15 @@ from gossamer.frontier.queues.host import CLOCK_TOLERANCE
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Kind, Link
 from gossamer.settings import Settings
+from gossamer.table import meta
 from gossamer.table.cluster import partitions
 from gossamer.table.crawl import inbox, reparsing
 from gossamer.table.crawl.changed_settings import follow_changes, follow_new_seed_hosts
 from gossamer.table.crawl.requeue import in_checkpoints, requeue
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import ABSENT, FAILED, FAILED_FOR_NOW, REFUSED, TRIED
-from gossamer.table.db.database import Database, overwrite
-from gossamer.table.db.rows import NEXT_DUE
+from gossamer.table.database import Database, overwrite
 from gossamer.table.history import past
+from gossamer.table.layout.conditions import ABSENT, FAILED, FAILED_FOR_NOW, REFUSED, TRIED
+from gossamer.table.layout.rows import NEXT_DUE
 from gossamer.web.urls.sites import Sites, site_id, sort_name
 
 _SEEDS_AT_ONCE = 40_000  # many, as each commit rewrites most of the sites' indexes

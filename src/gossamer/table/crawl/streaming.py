@@ -1,8 +1,8 @@
 """Backpressure for `gossamer.stream`: the crawl waits when its reader falls behind."""
 
 from gossamer.placement.shard_map import MOST_SHARDS
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table import meta
+from gossamer.table.database import Database
 
 HOLD_SECONDS = 30.0  # the limit lapses after this, in case the reader was killed
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import msgspec
 
 from gossamer.model.captures import Capture
-from gossamer.table.db.database import Database
-from gossamer.table.db.sealing import KEPT_SECONDS
+from gossamer.table.database import Database
+from gossamer.table.sealing.staging import KEPT_SECONDS
 
 _BARS = 90
 

@@ -1,1 +1,1 @@
-"""The two databases, the schema and its migrations."""
+"""A connection to SQLite or PostgreSQL, which hides how their dialects differ."""

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from gossamer.table.db import postgres_functions
-from gossamer.table.db.database import SEALED_COUNTERS, Database, Row
+from gossamer.table.database import SEALED_COUNTERS, Database, Row
 from gossamer.table.db.postgres_lock import END_FROZEN_COMMAND, HeldLock, Lock
 from gossamer.table.db.postgres_messages import PLACEHOLDERS, IdPlaceholder, array
 from gossamer.table.db.postgres_server import Server
 from gossamer.table.db.postgres_session import Session
+from gossamer.table.sealing import postgres_functions
 
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"

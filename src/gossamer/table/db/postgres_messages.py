@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 from psycopg.adapt import Transformer
 
-from gossamer.table.db.database import ID_COUNTERS, Row
+from gossamer.table.database import ID_COUNTERS, Row
 from gossamer.table.db.postgres_server import Connection
 
 _MOST_PREPARED = 400

@@ -8,7 +8,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from gossamer.errors import UsageError
-from gossamer.table.db.database import Row, TableError, TableUnavailable
+from gossamer.table.database import Row, TableError, TableUnavailable
 
 Connection = psycopg.Connection[Row]
 

@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg.types.numeric import FloatLoader
 
-from gossamer.table.db.database import Conflict, Row, TableError, TableUnavailable
+from gossamer.table.database import Conflict, Row, TableError, TableUnavailable
 from gossamer.table.db.postgres_messages import MessageWriter, Statement
 from gossamer.table.db.postgres_server import (
     Connection,

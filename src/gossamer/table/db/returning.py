@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from gossamer.table.db.database import Database, Row
+from gossamer.table.database import Database, Row
 
 _STATEMENT = re.compile(
     r"(?P<change>(?:UPDATE|DELETE FROM) (?P<table>\w+).*?(?P<where> WHERE .*)?)"

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from gossamer.errors import FULL_DISK, GossamerError
-from gossamer.table.db.database import Database, Row, TableError
+from gossamer.table.database import Database, Row, TableError
 from gossamer.table.db.returning import run_returning
-from gossamer.table.db.sealing import seal_alone
+from gossamer.table.sealing.staging import seal_alone
 
 _OLDEST_VERSION = (3, 34)
 _LACKS_RETURNING = sqlite3.sqlite_version_info < (3, 35)

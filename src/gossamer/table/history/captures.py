@@ -7,10 +7,10 @@ from gossamer.model.captures import Capture, Effect
 from gossamer.model.urls import Kind
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.request_bodies import StoredRequest
-from gossamer.table.db.conditions import IS_PAGE
-from gossamer.table.db.database import Database, Row
-from gossamer.table.db.rows import CAPTURE
+from gossamer.table.database import Database, Row
 from gossamer.table.history.points_in_time import PointInTime, present
+from gossamer.table.layout.conditions import IS_PAGE
+from gossamer.table.layout.rows import CAPTURE
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.session_ids import suspects_in, without_suspects
 

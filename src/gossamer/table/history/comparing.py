@@ -7,12 +7,12 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.model.captures import Effect
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import IS_PAGE
-from gossamer.table.db.database import Database, Row
+from gossamer.table import meta
+from gossamer.table.database import Database, Row
 from gossamer.table.history import feed
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.points_in_time import PointInTime
+from gossamer.table.layout.conditions import IS_PAGE
 
 
 class RunStart(msgspec.Struct, frozen=True):

@@ -9,7 +9,7 @@ import msgspec
 
 from gossamer.model.captures import Change
 from gossamer.storage.record_bytes import warc_date
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 
 
 class PageChange(msgspec.Struct, frozen=True):

@@ -8,11 +8,11 @@ import msgspec
 from gossamer.errors import GossamerError
 from gossamer.model.captures import Effect
 from gossamer.settings import Settings
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import IS_PAGE
-from gossamer.table.db.database import Database
+from gossamer.table import meta
+from gossamer.table.database import Database
 from gossamer.table.history import points_in_time, snapshots
 from gossamer.table.history.points_in_time import CheckpointRanges, PointInTime
+from gossamer.table.layout.conditions import IS_PAGE
 from gossamer.units import format_time
 
 _IS_VERSION = f"{IS_PAGE} AND effect <> {Effect.NONE} AND original IS NULL AND unrendered = 0"

@@ -3,8 +3,8 @@
 import msgspec
 
 from gossamer.model.counters import Counters
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table import meta
+from gossamer.table.database import Database
 
 CheckpointRanges = tuple[tuple[int, int], ...]
 _NO_END = 1 << 62

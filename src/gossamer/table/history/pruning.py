@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gossamer.model.captures import Effect
 from gossamer.storage.segments import segment_ids
 from gossamer.table.cluster import leases
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures, past, points_in_time, snapshots
 from gossamer.table.history.captures import Segment
 from gossamer.table.history.points_in_time import PointInTime

@@ -14,8 +14,8 @@ from gossamer.settings import Selectors, Settings
 from gossamer.storage.copies import Copies
 from gossamer.storage.dom_records import read_rendering
 from gossamer.storage.reading import DamagedRecord, Record, decompress, read_record, url_of
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table import meta
+from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.units import plural

@@ -4,7 +4,7 @@ from gossamer.frontier.recrawl.noise import SiteNoise
 from gossamer.page.extract.comparison import Served
 from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.crawl.loading import decode_saved_state
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import HOLDS_A_PAGE, StoredCapture
 from gossamer.table.history.points_in_time import present

@@ -11,11 +11,14 @@ from gossamer.model.counters import Counters
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Kind, Url
 from gossamer.storage.segments import segment_ids
+from gossamer.table import meta
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import time_series
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database, overwrite
-from gossamer.table.db.rows import (
+from gossamer.table.database import Database, overwrite
+from gossamer.table.history import feed, points_in_time
+from gossamer.table.history.captures import Segment
+from gossamer.table.history.pruning import Holes
+from gossamer.table.layout.rows import (
     ADD_COUNTERS,
     CAPTURE,
     HOST,
@@ -25,9 +28,6 @@ from gossamer.table.db.rows import (
     host_row,
     url_row,
 )
-from gossamer.table.history import feed, points_in_time
-from gossamer.table.history.captures import Segment
-from gossamer.table.history.pruning import Holes
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
 from gossamer.web.urls.parts import origin_of
 from gossamer.web.urls.sites import sort_name

@@ -8,11 +8,12 @@ from gossamer.errors import GossamerError
 from gossamer.frontier.recrawl.versions import change_between
 from gossamer.model.captures import Change
 from gossamer.model.urls import Version
-from gossamer.table.db import meta, row_history
-from gossamer.table.db.database import Database
-from gossamer.table.db.rows import decode_version
+from gossamer.table import meta
+from gossamer.table.database import Database
 from gossamer.table.history import feed, past, points_in_time, snapshots
 from gossamer.table.history.snapshots import Snapshot
+from gossamer.table.layout import row_history
+from gossamer.table.layout.rows import decode_version
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
 
 

@@ -1,6 +1,6 @@
 """Takes, lists and deletes snapshots.
 
-A snapshot is a checkpoint's number. db/row_history.py keeps the old rows that it can see.
+A snapshot is a checkpoint's number. layout/row_history.py keeps the old rows that it can see.
 """
 
 import re
@@ -12,11 +12,12 @@ import msgspec
 from gossamer.errors import UsageError
 from gossamer.model.counters import Counters
 from gossamer.settings import Settings, suggestion
-from gossamer.table.db import meta, row_history
-from gossamer.table.db.database import Database
-from gossamer.table.db.rows import encode
+from gossamer.table import meta
+from gossamer.table.database import Database
 from gossamer.table.history import feed, points_in_time
 from gossamer.table.history.points_in_time import CheckpointRanges, PointInTime
+from gossamer.table.layout import row_history
+from gossamer.table.layout.rows import encode
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
 
 

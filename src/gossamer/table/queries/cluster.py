@@ -6,7 +6,7 @@ import msgspec
 
 from gossamer.table.cluster import claims, moves, registry
 from gossamer.table.cluster.moves import PastMove
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 
 
 class WorkerStatus(msgspec.Struct):

@@ -5,13 +5,13 @@ Reads are short, so that SQLite can truncate its write-ahead log while a crawl r
 
 from collections.abc import Iterator, Sequence
 
+from gossamer.table import meta
 from gossamer.table.crawl import deferred_links, out_of_scope
 from gossamer.table.crawl.deliveries import decode_delivery
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import NOT_ABSENT
-from gossamer.table.db.database import Database, Row
-from gossamer.table.db.rows import decode_link, decode_links
+from gossamer.table.database import Database, Row
 from gossamer.table.history.points_in_time import PointInTime
+from gossamer.table.layout.conditions import NOT_ABSENT
+from gossamer.table.layout.rows import decode_link, decode_links
 from gossamer.table.queries.host_wishes import HOST_COLUMNS, HostWishes
 from gossamer.web.rules.robots import product_token
 from gossamer.web.rules.scope import LinkRules

@@ -10,10 +10,10 @@ import msgspec
 from gossamer.model.outcomes import CRAWL_DELAY
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Url
+from gossamer.table import meta
 from gossamer.table.crawl import loading
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import FAILED, FAILED_FOR_NOW, WAITING
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
+from gossamer.table.layout.conditions import FAILED, FAILED_FOR_NOW, WAITING
 from gossamer.web.rules import limits
 
 _BATCH = 500

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import NOT_ABSENT
-from gossamer.table.db.database import Database
+from gossamer.table import meta
+from gossamer.table.database import Database
+from gossamer.table.layout.conditions import NOT_ABSENT
 from gossamer.web.urls.parts import authority_of, hostname_of
 from gossamer.web.urls.sites import site_id, sort_name
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gossamer.model.urls import Flag
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.web.urls.keys import key_of
 
 

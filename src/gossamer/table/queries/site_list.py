@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import msgspec
 
+from gossamer.table import meta
 from gossamer.table.cluster import registry
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import ABSENT
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
+from gossamer.table.layout.conditions import ABSENT
 from gossamer.table.queries import untaken_seeds
 from gossamer.web.urls.resolve import parse_typed
 from gossamer.web.urls.sites import site_id

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 
 # Scalar subqueries keep PostgreSQL to one index look-up for each seed.
 UNTAKEN = (

@@ -16,11 +16,11 @@ import msgspec
 from gossamer.errors import Unavailable, UsageError
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import State
+from gossamer.table import meta
 from gossamer.table.crawl import out_of_scope
-from gossamer.table.db import meta
-from gossamer.table.db.conditions import FAILED, NOT_ABSENT, REFUSED, WAITING
-from gossamer.table.db.database import Database, Row
-from gossamer.table.db.rows import decode_link
+from gossamer.table.database import Database, Row
+from gossamer.table.layout.conditions import FAILED, NOT_ABSENT, REFUSED, WAITING
+from gossamer.table.layout.rows import decode_link
 from gossamer.table.queries.failures import failure_name
 from gossamer.table.queries.untaken_seeds import UNTAKEN
 from gossamer.web.rules.scope import LinkRules

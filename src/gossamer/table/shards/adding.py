@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from gossamer.errors import UsageError
 from gossamer.placement.shard_map import FIRST_SHARD, MOST_SHARDS, Shard
-from gossamer.table.db import meta, row_history, schema
-from gossamer.table.db.database import TableError
+from gossamer.table import meta
+from gossamer.table.database import TableError
 from gossamer.table.db.postgres import Postgres
 from gossamer.table.db.postgres_server import Server
+from gossamer.table.layout import row_history, schema
 from gossamer.table.shards import moving, outbox
 from gossamer.table.shards.checkpoints import highest_ids
 from gossamer.table.shards.whole_table import WholeTable

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gossamer.placement.shard_balance import BUCKET_SHIFT, Balance, Bucket, bucket_range
 from gossamer.placement.shard_map import LOWEST_SITE, Group
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.shards import moving
 from gossamer.table.shards.whole_table import WholeTable
 

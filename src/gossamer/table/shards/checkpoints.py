@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from gossamer.table.db.database import SEALED_COUNTERS, Database
+from gossamer.table.database import SEALED_COUNTERS, Database
 
 
 @contextmanager

@@ -18,10 +18,11 @@ from msgspec.structs import replace
 
 from gossamer.errors import GossamerError
 from gossamer.placement.shard_map import Group, GroupMove, ShardMap
+from gossamer.table import meta
 from gossamer.table.cluster import leases
-from gossamer.table.db import meta, row_history
-from gossamer.table.db.database import SEALED_COUNTERS, Conflict, Row, overwrite
+from gossamer.table.database import SEALED_COUNTERS, Conflict, Row, overwrite
 from gossamer.table.db.postgres import Postgres
+from gossamer.table.layout import row_history
 from gossamer.table.shards.checkpoints import highest_ids
 
 if TYPE_CHECKING:

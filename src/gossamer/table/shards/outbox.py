@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from gossamer.model.counters import Counters
 from gossamer.model.reasons import Verdict
+from gossamer.table import meta
 from gossamer.table.cluster import registry
 from gossamer.table.crawl.deliveries import Deliveries, Delivery, decode_delivery
-from gossamer.table.db import meta
-from gossamer.table.db.database import Conflict, Database
+from gossamer.table.database import Conflict, Database
 from gossamer.table.shards.routes import Routes
 from gossamer.web.rules.scope import unseeded_site_verdict
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 
 from gossamer.placement.shard_map import Group, ShardMap
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table import meta
+from gossamer.table.database import Database
 
 _CACHED_REGIONS = 200_000
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from gossamer.placement.shard_map import FIRST_SHARD, Shard
-from gossamer.table.db.database import SEALED_COUNTERS, Database, Row, TableUnavailable
+from gossamer.table.database import SEALED_COUNTERS, Database, Row, TableUnavailable
 from gossamer.table.db.postgres import Postgres
 from gossamer.table.db.postgres_lock import HeldLock, Lock
 from gossamer.table.db.postgres_server import Server

@@ -18,9 +18,9 @@ from gossamer.frontier.links.router import Router
 from gossamer.model.memory import MemoryBudget
 from gossamer.settings import Settings
 from gossamer.storage.segments import SegmentWriter
+from gossamer.table import meta
 from gossamer.table.crawl.starting import first_seeds
-from gossamer.table.db import meta
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.worker.config import WorkerConfig
 from gossamer.worker.crash_marker import CrashMarker
 from gossamer.worker.hooks.client import Hooks

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.worker.config import WorkerConfig
 from gossamer.worker.steps.bundle import Steps
 from gossamer.worker.sync.checkpoints import Checkpoints

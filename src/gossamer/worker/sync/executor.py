@@ -9,7 +9,7 @@ from typing import TypeVar
 from gossamer.errors import Unavailable
 from gossamer.log import say
 from gossamer.table.cluster.leases import LEASE_SECONDS
-from gossamer.table.db.database import TableUnavailable
+from gossamer.table.database import TableUnavailable
 
 Result = TypeVar("Result")
 

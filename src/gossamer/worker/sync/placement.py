@@ -7,7 +7,7 @@ from gossamer.placement import shared_addresses
 from gossamer.settings import Settings
 from gossamer.table.cluster import moves
 from gossamer.table.cluster.polling import PollResult
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.worker.sync.table_client import TableClient
 
 _ROUND_SECONDS = 0.5

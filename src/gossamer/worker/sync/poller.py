@@ -8,7 +8,7 @@ from gossamer.model.counters import Counters
 from gossamer.placement.loads import SiteLoad
 from gossamer.table.cluster import leases, polling
 from gossamer.table.cluster.polling import PollRequest, PollResult
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.worker.sync.checkpoints import Checkpoints
 from gossamer.worker.sync.ip_locks import IpLocks
 from gossamer.worker.sync.leased_sites import LeasedSites

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 from gossamer.table.shards.routes import Routes
 from gossamer.worker.sync.executor import Result, RetryingExecutor
 

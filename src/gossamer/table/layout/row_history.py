@@ -5,7 +5,7 @@ From the first snapshot on, a trigger copies such a row to `old_TABLE` when it c
 
 from collections.abc import Iterable
 
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 
 # The tables whose rows change, with their keys.
 KEYS = {

@@ -5,9 +5,9 @@ Before a checkpoint draws any, it shows each sequence's value as the key of a sh
 So `seal` can read in pg_locks which ids may still be uncommitted, without waiting for anyone.
 """
 
-from gossamer.table.db import sealing
-from gossamer.table.db.database import ID_COUNTERS, SEALED_COUNTERS
+from gossamer.table.database import ID_COUNTERS, SEALED_COUNTERS
 from gossamer.table.db.postgres_lock import END_FROZEN_COMMAND, Lock
+from gossamer.table.sealing import staging as sealing
 
 _KEY_BITS = 60  # the bits above these say which counter a lock's key belongs to
 

@@ -1,14 +1,16 @@
 """The table's present layout, and the check that brings a stored crawl up to it.
 
-docs/architecture.md describes the rows. A change here needs a step in migrations.py.
+docs/architecture.md describes the rows. A change here needs a step in migrations/.
 """
 
 from collections.abc import Sequence
 
 from gossamer.errors import GossamerError
-from gossamer.table.db.conditions import FAILED_OR_REFUSED, NOT_WAITING, TO_REPARSE, WAITING
-from gossamer.table.db.database import Database
-from gossamer.table.db.migrations import STEPS, Step, install_sealing
+from gossamer.table.database import Database
+from gossamer.table.layout.conditions import FAILED_OR_REFUSED, NOT_WAITING, TO_REPARSE, WAITING
+from gossamer.table.migrations.step import Step, install_sealing
+from gossamer.table.migrations.to_format_2 import TO_FORMAT_2
+from gossamer.table.migrations.to_format_3 import TO_FORMAT_3
 
 _COUNTERS = """
     waiting {int} NOT NULL DEFAULT 0, fetched {int} NOT NULL DEFAULT 0,
@@ -163,6 +165,8 @@ _LAYOUT = (
 )
 
 TABLES = [sql.split()[2] for sql in _LAYOUT if sql.startswith("CREATE TABLE")]
+# STEPS[n] upgrades format n to format n + 1. An empty database gets the present layout directly.
+STEPS: Sequence[Step] = ((), TO_FORMAT_2, TO_FORMAT_3)
 
 
 def format_of(db: Database) -> int:

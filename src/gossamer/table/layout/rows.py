@@ -10,8 +10,8 @@ from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import Hold, HostState, SitePolicy
 from gossamer.model.urls import Kind, Link, State, Url, Version
 from gossamer.settings import SiteSettings
-from gossamer.table.db.conditions import NOT_WAITING
-from gossamer.table.db.database import Row
+from gossamer.table.database import Row
+from gossamer.table.layout.conditions import NOT_WAITING
 
 COUNTERS = ", ".join(Counters.__struct_fields__)
 ADD_COUNTERS = ", ".join(f"{name} = {name} + ?" for name in Counters.__struct_fields__)

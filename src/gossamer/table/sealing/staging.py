@@ -9,7 +9,7 @@ SQLite has one writer, which seals its own checkpoint. postgres_functions.py has
 """
 
 from gossamer.model.counters import Counters
-from gossamer.table.db.database import Database
+from gossamer.table.database import Database
 
 KEPT_SECONDS = 3600  # of the time series
 _COUNTERS = Counters.__struct_fields__  # what the partitions of a split site have added

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import msgspec
 
-from gossamer.table.db.database import Database
-from gossamer.table.db.row_history import with_old_rows
+from gossamer.table.database import Database
+from gossamer.table.layout.row_history import with_old_rows
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.session_ids import suspects_in, without_suspects
 

@@ -8,9 +8,9 @@ import msgspec
 from gossamer.errors import GossamerError
 from gossamer.model.counters import Counters
 from gossamer.settings import Settings
-from gossamer.table.db.database import Database, overwrite
-from gossamer.table.db.rows import ADD_COUNTERS, COUNTERS
-from gossamer.table.db.schema import format_of, migrate
+from gossamer.table.database import Database, overwrite
+from gossamer.table.layout.rows import ADD_COUNTERS, COUNTERS
+from gossamer.table.layout.schema import format_of, migrate
 from gossamer.web.urls.keys import KEY_VERSION
 from gossamer.web.urls.sites import Sites, installed_suffix_list
 

@@ -1,0 +1,75 @@
+"""Upgrades a crawl from format 2 to format 3."""
+
+import msgspec
+
+from gossamer.table.database import Database
+from gossamer.table.layout import row_history
+from gossamer.table.layout.row_history import with_old_rows
+from gossamer.table.migrations import url_upgrades
+from gossamer.table.migrations.step import Step
+
+
+def _add_tdmrep_to_hosts(db: Database) -> None:
+    for name in with_old_rows(db, "hosts"):
+        db.run(f"ALTER TABLE {name} ADD COLUMN tdmrep {db.types['blob']}")
+        db.run(f"ALTER TABLE {name} ADD COLUMN tdmrep_at {db.types['real']} NOT NULL DEFAULT 0")
+
+
+def _forget_proxy(db: Database) -> None:
+    """Only whether --proxy was given is kept, so that a resumed run asks for it."""
+    if stored := db.value("SELECT value FROM meta WHERE name = 'access'"):
+        access = msgspec.msgpack.decode(stored)
+        proxy = access.pop("proxy", None)
+        access.pop("proxy_needs_password", None)
+        access["proxy_source"] = "none" if proxy == "none" else "given" if proxy else "environment"
+        db.run("UPDATE meta SET value = ? WHERE name = 'access'", msgspec.msgpack.encode(access))
+
+
+# Adding 2^52 rounds as Python does, which SQLite's round() does not.
+_STAMP_OF = "CAST({} * 1e6 + 4503599627370496.0 - 4503599627370496.0 AS bigint)".format
+# Format 2 did not tell a 403 or a 302 from a bot check, so those pages leave at their next visit.
+_EFFECT_IN_2 = """CASE WHEN original IS NOT NULL OR status BETWEEN 200 AND 299 AND truncated IS NULL THEN 1
+    WHEN status IN (301, 308, 404, 410) THEN 2 ELSE 0 END"""
+_ADD_STAMPS_AND_EFFECTS: Step = (
+    "ALTER TABLE captures RENAME TO captures_in_2",
+    """CREATE TABLE captures (
+        id {int} PRIMARY KEY, site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL,
+        kind {int} NOT NULL, time {real} NOT NULL, status {int} NOT NULL, mime {text} NOT NULL,
+        size {int} NOT NULL, digest {blob} NOT NULL, signals {int} NOT NULL, truncated {text},
+        location {text}, original {int}, segment {int} NOT NULL, start {int} NOT NULL,
+        length {int} NOT NULL, request {int} NOT NULL, checkpoint {int} NOT NULL,
+        dom {int} NOT NULL DEFAULT 0, unrendered {int} NOT NULL DEFAULT 0,
+        stamp {int} NOT NULL, effect {int} NOT NULL)""",
+    f"""INSERT INTO captures SELECT id, site, key, url, kind, time, status, mime, size, digest, signals,
+        truncated, location, {_STAMP_OF("original")}, segment, start, length, request, checkpoint, dom,
+        unrendered, {_STAMP_OF("time")}, {_EFFECT_IN_2} FROM captures_in_2""",
+    "DROP TABLE captures_in_2",
+    "CREATE INDEX captures_by_url ON captures (site, key)",
+    "ALTER TABLE changes ADD COLUMN forbidden {int}",
+    "ALTER TABLE changes ADD COLUMN checkpoint {int}",
+    "CREATE INDEX changes_forbidden ON changes (id) WHERE forbidden IS NOT NULL",
+)
+
+
+def _drop_history_triggers(db: Database) -> None:
+    """They name each column, and must not take the upgrade for a change to a row."""
+    if row_history.is_kept(db):
+        for table in row_history.KEYS:
+            db.drop_on_change(table)
+
+
+def _create_history_triggers(db: Database) -> None:
+    if row_history.is_kept(db):
+        row_history.create_triggers(db)
+
+
+TO_FORMAT_3: Step = (
+    _drop_history_triggers,
+    _add_tdmrep_to_hosts,
+    _forget_proxy,
+    *_ADD_STAMPS_AND_EFFECTS,
+    url_upgrades.restore_ids_to_keys,
+    url_upgrades.restore_text_seeds,
+    url_upgrades.forget_default_of_sitemaps,
+    _create_history_triggers,
+)

@@ -1,0 +1,1 @@
+"""Numbers checkpoints, and decides up to which number readers may look."""
