@@ -119,7 +119,7 @@ def test_only_a_large_site_is_probed_and_a_hint_says_where():
 
 def test_the_prediction_beats_the_urls_found_so_far_on_recorded_sites():
     ours, baseline = [], []
-    for found in json.loads((ROOT / "benchmarks/data/site-growth.json").read_text()).values():
+    for found in json.loads((ROOT / "benchmarks/fitting/site-growth.json").read_text()).values():
         growth, start = Growth(), found[: len(found) // 10]
         for new in start:
             growth.observe(new)

@@ -7,7 +7,7 @@ from math import exp, log
 import msgspec
 
 CLASS_BOUNDS = (100, 1000)  # URLs known: small, medium and large sites
-# For each class, the weights of `features`. benchmarks/fit_sizes.py fits them.
+# For each class, the weights of `features`. benchmarks/fitting/sizes.py fits them.
 WEIGHTS: Sequence[Sequence[float]] = (
     (0.853, -0.424, 1.463, 2.967),
     (0.785, -0.404, 1.563, 2.961),

@@ -21,7 +21,7 @@ from gossamer.page.extract.content.panels import PANELS
 
 
 class Weights(NamedTuple):
-    """The figures that decide what belongs to an article. `benchmarks/fit_articles.py` fits them."""
+    """The figures that decide what belongs to an article. `benchmarks/fitting/articles.py` fits them."""
 
     named_clutter: float = 0.25  # what prose counts for under a name such as "related"
     named_body: float = 2.0  # and under one such as "article-body"

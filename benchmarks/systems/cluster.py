@@ -1,0 +1,126 @@
+"""Failover, cost, backup requests and chaos on PostgreSQL and S3: uv run -m benchmarks.systems.cluster [TRIAL...]"""
+
+import os
+import random
+import signal
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from unittest.mock import patch
+
+import psycopg
+from support import servers
+from support.chaos import run_chaos
+from support.program import wait_for
+
+from benchmarks.common import manuals
+from benchmarks.common.fleet import cpu_of, on_postgres, program_in_a_folder
+from benchmarks.common.harness import GOSSAMER, isolate, measure
+from gossamer.fetch.body import Body
+from gossamer.storage.hedging import Hedger
+from gossamer.storage.s3 import S3Store
+from gossamer.synthetic import SyntheticWeb
+
+
+def failover(postgres: servers.Postgres, s3: servers.S3) -> Iterator[str]:
+    for sign in (signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM):
+        times = [_takeover(postgres, s3, sign) for _ in range(3)]
+        yield f"after {sign.name}, all of a worker's sites are fetched again in {statistics.median(times):.1f} s"
+
+
+def _takeover(postgres: servers.Postgres, s3: servers.S3, sign: signal.Signals) -> float:
+    with on_postgres(postgres) as program, SyntheticWeb(12, 12_000, 0, own_addresses=True) as web:
+        program.env |= s3.env | {"GOSSAMER_ARCHIVE": s3.new_prefix()}
+        program.crawl(*web.seeds, "--engine", "none", "--delay", 0.2)
+        victim, _ = (program.start("worker", "--bind", f"127.0.1.{n}") for n in (1, 2))
+        time.sleep(8 + random.random())
+        os.killpg(victim.pid, sign)
+        at, mark = time.monotonic(), len(web.log)
+        lost = {
+            site
+            for site, source in {hit.site: hit.source for hit in web.log}.items()
+            if source == "127.0.1.1"
+        }
+        assert lost
+        wait_for(lambda: lost <= {hit.site for hit in web.log[mark:] if hit.source == "127.0.1.2"})
+        return time.monotonic() - at
+
+
+def cost(postgres: servers.Postgres, s3: servers.S3) -> Iterator[str]:
+    runs = []
+    for _ in range(3):
+        with on_postgres(postgres) as program, manuals.serve(program.home, 8) as served:
+            command = [
+                *GOSSAMER,
+                "crawl",
+                "--seeds",
+                served.seeds,
+                "--delay",
+                0,
+                "--workers",
+                1,
+                "--quiet",
+            ]
+            embedded = measure([*command, "--dir", program.home / "own"]).cpu
+            before = [cpu_of(server.process.pid) for server in (postgres, s3)]
+            ours = measure(
+                command, env=program.env | s3.env | {"GOSSAMER_ARCHIVE": s3.new_prefix()}
+            ).cpu
+            time.sleep(1)
+            table, store = (
+                cpu_of(server.process.pid) - old
+                for server, old in zip((postgres, s3), before, strict=True)
+            )
+            runs.append(((ours + table) / embedded, table / embedded, store / embedded))
+            with psycopg.connect(program.env["GOSSAMER_TABLE"]) as connection:
+                sizes = connection.execute(
+                    "SELECT pg_total_relation_size('urls') / (waiting + fetched + failed), (pg_total_relation_size('captures') + pg_total_relation_size('changes')) / captures,"
+                    " (SELECT sum(length) FROM segments)::bigint / captures FROM crawl"
+                ).fetchone()
+    ratio, table, store = sorted(runs)[1]
+    yield f"a page costs {ratio:.2f} times the embedded CPU, of which PostgreSQL has {table:.2f}; the S3 server has {store:.2f} besides"
+    yield "bytes: {} a URL and {} a capture in the table, and {} a capture in the archive".format(
+        *sizes
+    )
+
+
+def backups(_: servers.Postgres, s3: servers.S3) -> Iterator[str]:
+    rng, reads = random.Random(1), 10_000
+    with closing(servers.Relay(s3.port, lambda _: 0.25 * (rng.random() < 0.01))) as relay:
+        os.environ.update(s3.env, AWS_ENDPOINT_URL=f"http://127.0.0.1:{relay.port}")
+        (store := S3Store(s3.new_prefix())).write("segment", [Body(rng.randbytes(4 << 20))])
+
+        def tail() -> tuple[float, float]:
+            times, before = [], relay.requests
+            for _ in range(reads):
+                began = time.monotonic()
+                store.read("segment", rng.randrange(4_000_000), 20_000)
+                times.append(time.monotonic() - began)
+            return 1000 * sorted(times)[reads * 999 // 1000], (relay.requests - before) / reads - 1
+
+        with patch.object(Hedger, "backup_delay", return_value=None):
+            plain, _ = tail()
+        hedged, extra = tail()
+    yield f"the 99.9th percentile falls from {plain:.0f} to {hedged:.0f} ms ({1 - hedged / plain:.0%}), for {extra:.1%} more requests"
+
+
+def chaos(_: servers.Postgres, s3: servers.S3) -> Iterator[str]:
+    with program_in_a_folder() as program:
+        run = run_chaos(
+            program, s3, pages=20_000, sites=60, delay=0.5, rounds=2, seed=7, round_trip=0.02
+        )
+    yield f"20,000 pages recorded once each in {run.fetches:,} fetches; the shortest gap at a host was {run.shortest_gap:.3f} s, with --delay 0.5"
+    yield f"the third shard had {run.new_shards_share:.0%} of the size and write load after {run.seconds_to_share:.1f} s"
+    yield f"a reader that was started {run.reader_starts} times got each of the feed's {run.feed_entries:,} entries once"
+    yield "the snapshot from the middle was restored exactly, and the crawl from there got every page again"
+
+
+if __name__ == "__main__":
+    isolate()
+    with closing(servers.Postgres()) as table_server, closing(servers.S3()) as s3_server:
+        for trial in (failover, cost, backups, chaos):
+            if trial.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                for line in trial(table_server, s3_server):
+                    print(line, flush=True)
