@@ -11,8 +11,8 @@ from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.http1.connection import Connection
 from gossamer.fetch.http1.transport import Http1Transport
-from gossamer.fetch.request_builder import RequestBuilder
-from gossamer.frontier.politeness.limiters import HostLimiter
+from gossamer.fetch.limiters import HostLimiter
+from gossamer.fetch.request_headers import RequestBuilder
 from gossamer.settings import Settings
 from gossamer.synthetic import SyntheticWeb
 from gossamer.worker.steps.fetch import Fetcher, Route

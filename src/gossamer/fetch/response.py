@@ -7,6 +7,7 @@ import msgspec
 
 from gossamer.fetch.body import Body
 from gossamer.fetch.head import Head
+from gossamer.model.rendering import RenderChoice, Rendering
 
 
 class TruncationKind(StrEnum):
@@ -37,3 +38,15 @@ class Response(msgspec.Struct, gc=False):
     connect: float | None = None  # the time that a new connection took
     request: bytes = b""  # in HTTP/1.1 form, with any credentials but those of a proxy
     protocol: str = ""  # "h2" or "h2c", which the head does not show, as it is in HTTP/1.1 form
+
+
+class Fetched(msgspec.Struct, gc=False):
+    """The result of a fetch. Its URL has placeholders, and the parser hides all other secrets."""
+
+    url: str
+    response: Response
+    cookies: str  # those that were sent, which may be secret
+    rendering: Rendering | None = None  # only with a whole 2xx response
+    render_choice: RenderChoice = RenderChoice.OFF
+    render_detail: str = ""
+    is_subresource: bool = False  # a browser asked for it, so it has no row in `urls`

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from gossamer.frontier.politeness.limiters import (
+from gossamer.fetch.limiters import (
     HostLimiter,
     RateLimiter,
     clear_to_send,

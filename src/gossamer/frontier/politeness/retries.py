@@ -6,9 +6,9 @@ instead, once it has been down for too long.
 
 from typing import NamedTuple
 
+from gossamer.fetch.limiters import LONGEST_REST, backoff
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.politeness import resuming
-from gossamer.frontier.politeness.limiters import LONGEST_REST, backoff
 from gossamer.frontier.politeness.streaks import FailureStreak
 from gossamer.frontier.queues.budget import needs_permit
 from gossamer.frontier.queues.host import Host

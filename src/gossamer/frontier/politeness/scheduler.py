@@ -9,7 +9,7 @@ from heapq import heapify, heappop, heappush
 from itertools import count
 from typing import Generic, TypeVar
 
-from gossamer.frontier.politeness.limiters import HostLimiter, RateLimiter
+from gossamer.fetch.limiters import HostLimiter, RateLimiter
 
 
 class Schedulable:

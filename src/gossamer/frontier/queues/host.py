@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from gossamer.frontier.politeness.limiters import HostLimiter
+from gossamer.fetch.limiters import HostLimiter
 from gossamer.frontier.politeness.scheduler import Schedulable
 from gossamer.frontier.politeness.streaks import FailureStreak
 from gossamer.frontier.queues.url_queue import UrlQueue

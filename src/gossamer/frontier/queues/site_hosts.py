@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from gossamer.frontier.politeness.limiters import NEVER, HostLimiter, RateLimiter
+from gossamer.fetch.limiters import NEVER, HostLimiter, RateLimiter
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.queues.new_hosts import AT_ONCE, NewHosts
 from gossamer.model.sites import HostState

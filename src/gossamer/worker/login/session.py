@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from gossamer import log
 from gossamer.fetch.cookies import Cookie, CookieJar
+from gossamer.fetch.response import Fetched
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, Reason, SessionLost, Verdict
@@ -15,7 +16,7 @@ from gossamer.worker.login.client import Client
 from gossamer.worker.login.form_login import Attempt, LoginFailed, LoginForm
 from gossamer.worker.login.monitor import SessionMonitor, TestPage
 from gossamer.worker.login.suspects import Suspects
-from gossamer.worker.steps.fetch import Fetched, Fetcher
+from gossamer.worker.steps.fetch import Fetcher
 
 _ENDS_SESSION = Verdict(Reason.UNSAFE, "it ends the session; --safe-link RE allows it")
 _LOGIN_PAGE = Verdict(Reason.UNSAFE, "it is the login page; --safe-link RE allows it")

@@ -1,6 +1,7 @@
 """Step 3 of a crawl with cookies or a login form: fetch each URL within its session."""
 
 from gossamer.fetch.access import Access, Login
+from gossamer.fetch.response import Fetched
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.host import Host
 from gossamer.model.urls import Link, Url
@@ -9,7 +10,7 @@ from gossamer.worker.login.client import Client
 from gossamer.worker.login.form_login import LoginForm
 from gossamer.worker.login.session import Session
 from gossamer.worker.steps.addresses import Addresses
-from gossamer.worker.steps.fetch import Fetched, Fetcher
+from gossamer.worker.steps.fetch import Fetcher
 
 
 class Sessions:

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from gossamer.errors import Unavailable
 from gossamer.fetch.codings import decode
 from gossamer.fetch.head import Head
+from gossamer.fetch.response import Fetched
 from gossamer.settings import Settings
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.request_bodies import StoredRequest
@@ -20,7 +21,6 @@ from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.web.urls.keys import key_of
-from gossamer.worker.steps.fetch import Fetched
 
 LARGEST_RESOURCE = 32 << 20
 _CACHED_BYTES, _BYTES_PER_ENTRY = 48 << 20, 1000

@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from gossamer.fetch.cookies import CookieJar
+from gossamer.fetch.limiters import HostLimiter
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.politeness import retries
-from gossamer.frontier.politeness.limiters import HostLimiter
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Verdict

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from gossamer.errors import GossamerError
+from gossamer.fetch.response import Fetched
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, NeedsBrowser, Reason
@@ -18,7 +19,6 @@ from gossamer.web.urls.routes import resolve_with_route
 from gossamer.worker.rendering.chooser import Chooser, Decision, ServedPage, served_page
 from gossamer.worker.rendering.network import PageNetwork, answer_of
 from gossamer.worker.rendering.resources import Resources
-from gossamer.worker.steps.fetch import Fetched
 
 TABS = 6
 _MOST_PAGES, _MOST_PAGES_OF_A_HOST = 64, TABS + 2  # that are rendered, or wait for it

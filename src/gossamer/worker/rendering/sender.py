@@ -8,9 +8,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from gossamer.fetch.head import Head
+from gossamer.fetch.limiters import backoff
 from gossamer.fetch.request import Request
+from gossamer.fetch.response import Fetched
 from gossamer.fetch.transport import Unreachable
-from gossamer.frontier.politeness.limiters import backoff
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Kind, Link
@@ -18,7 +19,7 @@ from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import origin_of
 from gossamer.worker.rendering.destinations import Destination, Destinations, recent
 from gossamer.worker.steps.content import ParseResult
-from gossamer.worker.steps.fetch import Fetched, Fetcher, Route, refuse_media
+from gossamer.worker.steps.fetch import Fetcher, Route, refuse_media
 from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
 

@@ -6,12 +6,12 @@ from weakref import WeakValueDictionary
 from gossamer.fetch.access import Access
 from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.dns import Answer
+from gossamer.fetch.limiters import HostLimiter, RateLimiter
 from gossamer.fetch.proxied_names import ProxiedNames
 from gossamer.fetch.proxies import proxy_for
 from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.politeness import retries
-from gossamer.frontier.politeness.limiters import HostLimiter, RateLimiter
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import FetchError, Reason

@@ -9,7 +9,7 @@ from gossamer import platform
 from gossamer.fetch.bandwidth import Bandwidth
 from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.negotiation import NegotiatingTransport
-from gossamer.fetch.request_builder import RequestBuilder
+from gossamer.fetch.request_headers import RequestBuilder
 from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.held_links import HoldingRouter

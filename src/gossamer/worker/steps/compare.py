@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from gossamer import log
 from gossamer.errors import GossamerError, Unavailable
+from gossamer.fetch.response import Fetched
 from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import signals_hash
@@ -30,7 +31,7 @@ from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.history import readings
 from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.worker.steps.content import QUICK_BYTES
-from gossamer.worker.steps.fetch import Fetched, UrlFetcher
+from gossamer.worker.steps.fetch import UrlFetcher
 from gossamer.worker.steps.parse import Parsed, Parser
 
 if TYPE_CHECKING:

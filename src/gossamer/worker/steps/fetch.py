@@ -13,23 +13,22 @@ from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.head import Head
 from gossamer.fetch.http1.writer import request_bytes
-from gossamer.fetch.request import Request, Submission, is_public
-from gossamer.fetch.request_builder import RequestBuilder
-from gossamer.fetch.response import Response, TruncationKind
-from gossamer.fetch.secrets import Secrets
-from gossamer.fetch.transport import HeadCheck, Transport
-from gossamer.frontier.politeness.limiters import (
+from gossamer.fetch.limiters import (
     NEVER,
     HostLimiter,
     RateLimiter,
     clear_to_send,
     note_sent,
 )
+from gossamer.fetch.request import Request, Submission, is_public
+from gossamer.fetch.request_headers import RequestBuilder
+from gossamer.fetch.response import Fetched, Response, TruncationKind
+from gossamer.fetch.secrets import Secrets
+from gossamer.fetch.transport import HeadCheck, Transport
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import validators
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import FetchError, Reason, Verdict
-from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.model.urls import Flag, Kind, Url
 from gossamer.settings import Settings
 from gossamer.web.media import HTML_TYPES, has_bulky_extension, is_bulky_type, parse_content_type
@@ -61,18 +60,6 @@ class Route(msgspec.Struct, gc=False):
             limiter=host.limiter,
             limiters=host.limiters,
         )
-
-
-class Fetched(msgspec.Struct, gc=False):
-    """The result of a fetch. Its URL has placeholders, and the parser hides all other secrets."""
-
-    url: str
-    response: Response
-    cookies: str  # those that were sent, which may be secret
-    rendering: Rendering | None = None  # only with a whole 2xx response
-    render_choice: RenderChoice = RenderChoice.OFF
-    render_detail: str = ""
-    is_subresource: bool = False  # a browser asked for it, so it has no row in `urls`
 
 
 class UrlFetcher(Protocol):

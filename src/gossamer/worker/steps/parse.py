@@ -14,7 +14,8 @@ from typing import TypeVar
 
 import msgspec
 
-from gossamer.fetch.response import Response
+from gossamer.fetch.redaction import redacted
+from gossamer.fetch.response import Fetched, Response
 from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.recrawl.versions import is_revisit, keeps_rendered_page
 from gossamer.frontier.site import Site
@@ -39,11 +40,9 @@ from gossamer.worker.steps.content import (
     TooLargeForTheLoop,
 )
 from gossamer.worker.steps.effects import effect_of
-from gossamer.worker.steps.fetch import Fetched
 from gossamer.worker.steps.redact import (
     redact_hook_results,
     redact_links,
-    redacted,
     secret_spans,
 )
 

@@ -1,51 +1,19 @@
-"""Hides the known secrets in all that the crawl keeps of a fetch, apart from the response's body."""
+"""Hides the known secrets in what the crawl has read from a page, and in the cookies it stores."""
 
-import re
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from gossamer.fetch.codings import decode
-from gossamer.fetch.head import parse_head
+from gossamer.fetch.response import Fetched
 from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.journal import Batch
 from gossamer.model.reasons import Verdict
-from gossamer.model.rendering import Rendering
 from gossamer.storage.secret_spans import spans_of
 from gossamer.web.media import is_bulky_type, parse_content_type
 from gossamer.web.rules import limits
 from gossamer.web.sitemaps import Entry, Sitemap
 from gossamer.worker.steps.content import ParseResult, TooLargeForTheLoop
-from gossamer.worker.steps.fetch import Fetched
-
-_CONTENT_LENGTH = re.compile(rb"(?<=\r\nContent-Length: )\d+")
-
-
-def redacted(fetched: Fetched, secrets: Secrets) -> Fetched:
-    """Returns a copy, as a browser needs the headers as they were sent."""
-    response, hide = fetched.response, secrets.hide
-    head, cut, rendering = response.head, response.truncation, fetched.rendering
-    if (raw := secrets.hide_bytes(head.raw)) != head.raw:
-        head = replace(head, raw=raw, headers=parse_head(raw).headers)
-    if rendering:
-        html, links = secrets.hide_bytes(rendering.html), list(map(hide, rendering.links))
-        rendering = Rendering(html, links, rendering.redirect and hide(rendering.redirect))
-    response = replace(
-        response,
-        head=head,
-        request=_request(response.request, secrets),
-        truncation=cut and cut._replace(detail=hide(cut.detail)),
-    )
-    return replace(
-        fetched, response=response, rendering=rendering, render_detail=hide(fetched.render_detail)
-    )
-
-
-def _request(sent: bytes, secrets: Secrets) -> bytes:
-    head, gap, body = sent.partition(b"\r\n\r\n")
-    head, body = secrets.hide_bytes(head), secrets.hide_bytes(body)
-    return _CONTENT_LENGTH.sub(b"%d" % len(body), head) + gap + body
 
 
 def redact_links(found: ParseResult, secrets: Secrets) -> None:

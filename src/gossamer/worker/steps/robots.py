@@ -7,11 +7,11 @@ from contextlib import suppress
 from gossamer.fetch.codings import decode
 from gossamer.fetch.connectivity import Connectivity
 from gossamer.fetch.cookies import CookieJar
-from gossamer.fetch.response import Response, TruncationKind
+from gossamer.fetch.limiters import HostLimiter
+from gossamer.fetch.response import Fetched, Response, TruncationKind
 from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.politeness import retries
-from gossamer.frontier.politeness.limiters import HostLimiter
 from gossamer.frontier.queues.host import ROBOTS_LIFETIME, Host
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Link, State
@@ -19,7 +19,7 @@ from gossamer.web.rules import limits
 from gossamer.web.rules.robots import Robots
 from gossamer.web.urls.keys import key_of
 from gossamer.worker.steps.addresses import Addresses
-from gossamer.worker.steps.fetch import Fetched, Fetcher, Route
+from gossamer.worker.steps.fetch import Fetcher, Route
 from gossamer.worker.steps.follow_sitemaps import follow_robots_sitemaps
 from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder

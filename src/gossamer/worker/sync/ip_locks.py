@@ -1,7 +1,7 @@
 """Shares an IP address's rate limit between workers: one of them holds its lock at a time."""
 
+from gossamer.fetch.limiters import RateLimiter
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.politeness.limiters import RateLimiter
 from gossamer.table.cluster.ip_locks import IpLockQueues
 from gossamer.worker.steps.addresses import Addresses
 
