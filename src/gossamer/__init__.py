@@ -30,7 +30,7 @@ __all__ = [
 
 _MODULES = {
     "Crawl": "api.handle",
-    "Page": "extract.page",
+    "Page": "page.extract.page",
     "Link": "worker.hooks.plugins",
     "Request": "fetch.request",
 }

@@ -66,3 +66,8 @@ def test_loose_types_work_and_each_method_names_a_wrong_one(tmp_path, serve):
                 method(**required | {name: object()})
             tried += 1
     assert tried > 40
+
+
+@pytest.mark.parametrize("name", api.__all__)
+def test_every_exported_name_exists(name):
+    assert getattr(api, name)
