@@ -1,44 +1,45 @@
 """Rows that name a site, as `gossamer sql` prints them or a spreadsheet saves them."""
 
-import csv
 import json
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from gossamer.errors import UsageError
-from gossamer.inputs.files import read_text
+from gossamer.inputs.files import LONGEST_LINE, read_text
+from gossamer.inputs.tables import as_header, column_name, is_blank, rows_below, unwrap
 
 _SITE_COLUMNS = ("site", "domain", "host", "url")
 _VALUE_COLUMNS = ("delay", "budget", "max_pages", "priority", "per_host", "region")
 
 
 def read_site_rows(name: str) -> list[tuple[str, dict[str, Any]]]:
-    """JSON lines, CSV with a header, or a plain list. Other columns and empty cells are passed over."""
-    lines = [
-        line
-        for line in read_text(name).splitlines()
-        if line.strip(" \t,;-") and not line.startswith(("#", "sep=", "```"))
-    ]
-    try:
-        if lines and lines[0].lstrip().startswith("{"):
-            rows = [dict(json.loads(line)) for line in lines]
-        else:
-            delimiter = max(",;\t", key="".join(lines[:1]).count)
-            cells = [
-                [cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)
-            ]
-            header = [cell.lower().replace("-", "_") for cell in cells[0]] if cells else []
-            if not set(header).intersection(_SITE_COLUMNS):
-                if len(header) > 1:
-                    raise ValueError("they need a header, such as site,delay")
-                return [(row[0], {}) for row in cells]
-            rows = [dict(zip(header, row, strict=True)) for row in cells[1:]]
-    except (ValueError, TypeError, csv.Error) as error:
-        cause = "a row does not match the header" if "zip()" in str(error) else error
-        raise UsageError(f"the rows on stdin cannot be read: {cause}") from None
+    """JSON lines, a table with a header, or a plain list. Other columns and empty cells are ignored."""
     return [
         (
             next((str(row[column]) for column in _SITE_COLUMNS if row.get(column)), ""),
             {column: row[column] for column in _VALUE_COLUMNS if row.get(column) not in (None, "")},
         )
-        for row in rows
+        for row in _rows(["" if is_blank(line) else line for line in read_text(name).splitlines()])
     ]
+
+
+def _rows(lines: list[str]) -> Iterator[dict[str, Any]]:
+    numbered = [(number, line) for number, line in enumerate(lines, 1) if line]
+    first, start = numbered[0] if numbered else (0, "")
+    if start.lstrip().startswith("{"):
+        for number, line in numbered:
+            try:
+                yield dict(json.loads(line))
+            except (ValueError, TypeError):
+                raise UsageError(f"stdin line {number} is not a JSON object") from None
+    elif header := as_header(start[:LONGEST_LINE], first, _SITE_COLUMNS):
+        names = list(map(column_name, header.cells))
+        for number, row in rows_below(header, lines[first:], "stdin"):
+            if len(row) != len(names):
+                raise UsageError(f"stdin line {number}: the row does not match the header")
+            yield dict(zip(names, map(str.strip, row), strict=True))
+    elif re.search("[,;\t]", re.sub('"[^"]*"', "", start)):
+        raise UsageError("the rows on stdin need a header, such as site,delay")
+    else:
+        yield from ({"site": unwrap(line)} for _, line in numbered)

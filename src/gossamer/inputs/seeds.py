@@ -9,7 +9,8 @@ import msgspec
 from gossamer.errors import UsageError
 from gossamer.fetch.access import basic_authorization
 from gossamer.inputs.files import open_text
-from gossamer.inputs.seed_lists import PADDING, seed_texts, unwrap
+from gossamer.inputs.seed_lists import seed_texts
+from gossamer.inputs.tables import PADDING, unwrap
 from gossamer.model.urls import Flag, Link
 from gossamer.web.rules import limits
 from gossamer.web.urls.keys import key_of
