@@ -3,7 +3,6 @@
 import inspect
 import re
 from datetime import timedelta
-from ipaddress import ip_address
 
 import pytest
 from support.server import reply
@@ -38,20 +37,17 @@ def test_a_crawl_names_its_wrong_argument(tmp_path, start, name, value):
     assert not (tmp_path / "crawl").exists()
 
 
-def test_loose_types_work_and_each_method_names_a_wrong_one(tmp_path, serve):
+def test_python_values_work_and_each_method_names_a_wrong_one(tmp_path, serve):
     site = serve({"/": reply("<p>Home")})
     crawl = api.crawl(
         iter([site.url()]),
         tmp_path / "crawl",
         delay=timedelta(0),
         exclude={re.compile("x")},
-        dns=[ip_address("127.0.0.1")],
-        headers=(line for line in ["From: me"]),
-        cookies={},
-        refresh=0,
+        headers=["From: me"],
     )
     assert site.log[-1].header("From") == "me"
-    assert crawl.prune(keep=2.0, dry_run=1) is not None
+    assert crawl.prune(keep_for=timedelta(days=1), dry_run=True) is not None
 
     tried = 0
     for method_name, method in inspect.getmembers(crawl, inspect.ismethod):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
 
-from gossamer.api.argument_types import checked, checked_keywords
+from gossamer.api.argument_types import check_keywords
 from gossamer.api.handle import Crawl
 from gossamer.api.keywords import Seeds, read_options
 from gossamer.api.lookup import first_seed
@@ -83,15 +83,14 @@ async def astream(
 
 def _storage(dir: Folder, table: str | None, archive: Folder, engine: str | None) -> CrawlStorage:
     """Makes the folder's path absolute, because a notebook may change directory later."""
-    for name, value in {"dir": dir, "table": table, "archive": archive, "engine": engine}.items():
-        checked(name, value)
+    check_keywords({"dir": dir, "table": table, "archive": archive, "engine": engine})
     return CrawlStorage.of(
         os.fspath(dir or ""), table, None if archive is None else os.fspath(archive), engine
     ).absolute()
 
 
 def _read(seeds: Seeds, dir: Folder, keywords: dict[str, Any]) -> tuple[CrawlStorage, RunOptions]:
-    keywords = checked_keywords(keywords)
+    check_keywords(keywords)
     storage = _storage(dir, *(keywords.pop(name, None) for name in ("table", "archive", "engine")))
     return storage, read_options(seeds, keywords, logger.warning, "gossamer.crawl()")
 

@@ -1,13 +1,13 @@
 """One crawl, with a method for each command."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from gossamer.api import history, lookup
-from gossamer.api.argument_types import checked_keywords, checks_types
+from gossamer.api.argument_types import File, check_keywords, checks_types
 from gossamer.api.check import Checked, check
 from gossamer.api.history import SnapshotInfo, Visit
 from gossamer.errors import UsageError
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from gossamer.jobs.session import Relation, Session
 
 When = str | datetime | None  # a snapshot's name, a time, or a duration ago
-File = str | os.PathLike[str]
 
 
 class Crawl:
@@ -143,7 +142,7 @@ class Crawl:
         function: Callable[[Page], Any] | str,
         *,
         name: str | None = None,
-        warc: File | Sequence[File] = (),
+        warc: File | Collection[File] | None = None,
         checkpoint: str | float | None = None,
         workers: int | None = None,
         restart: bool = False,
@@ -161,7 +160,7 @@ class Crawl:
             self._watcher,
             warcs=warcs,
             checkpoint=checkpoint,
-            workers=int(workers) if workers else None,
+            workers=workers or None,
             restart=restart,
         )
 
@@ -254,9 +253,7 @@ class Crawl:
         if (keep is not None and keep < 1) or (seconds or 0) < 0:
             raise UsageError("keep must be 1 or more, and keep_for 0 or more")
         with self._table() as db:
-            return prune(
-                self._storage, db, keep and int(keep), seconds, orphans=orphans, dry_run=dry_run
-            )
+            return prune(self._storage, db, keep, seconds, orphans=orphans, dry_run=dry_run)
 
     def add(self, seeds: "Seeds") -> int:
         """Adds seeds, and returns how many of them are new."""
@@ -282,7 +279,7 @@ class Crawl:
         """Sets a site's delay, budget, priority, per_host or region. None removes the override."""
         from gossamer.api import keywords, steering
 
-        values = checked_keywords(values)
+        check_keywords(values)
         with self._table() as db:
             steering.set_sites(
                 db, [(site, {name: keywords.as_typed(value) for name, value in values.items()})]
@@ -293,7 +290,7 @@ class Crawl:
             return cluster(db)
 
     @checks_types
-    def copy(self, target: File, *, archive: File = "") -> "Crawl":
+    def copy(self, target: File, *, archive: File | None = None) -> "Crawl":
         """Copies the crawl to a folder, or to a table's URL and its archive."""
         from gossamer.api.copy import copy_crawl, storage_at
 

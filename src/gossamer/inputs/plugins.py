@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from gossamer.errors import UsageError
+from gossamer.errors import UsageError, WrongType
 from gossamer.settings import VIEWS
 from gossamer.usercode import Code
 from gossamer.worker.hooks.plugins import NAMES, Plugin, hooks_in, view_of
@@ -29,6 +29,8 @@ def load_plugins(given: Iterable[Any], warn: Callable[[str], None]) -> LoadedPlu
     for item in given:
         if item == "none":
             continue
+        if isinstance(item, int | float | bytes | None):
+            raise WrongType.of("plugins", "a path, a function or an object with hooks", item)
         if isinstance(item, str | os.PathLike):
             plugin = _named(os.fspath(item))
             hooks = hooks_in(source := plugin.code.load(), plugin.label)
