@@ -170,7 +170,7 @@ class SiteSettings(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Settings(msgspec.Struct, frozen=True):
-    """The settings of a crawl, which are stored with it. Each Option also defines a flag."""
+    """What the user chose for a crawl, which is stored with it. Each Option also defines a flag."""
 
     scope: Annotated[
         str,
@@ -308,25 +308,12 @@ class Settings(msgspec.Struct, frozen=True):
         Option("ask this name server, not the system's", "IP[:PORT]", _server, repeats=True),
     ] = ()
     public_headers: tuple[str, ...] = ()  # the --header lines that are no secret
-    plugins: dict[str, str] = {}  # each one's version, by label; their code is never stored
-    has_credentials: bool = False  # of any kind; they themselves are never stored
-    login_sites: tuple[str, ...] = ()  # where they go; none if a hook may send them anywhere
-    refreshing: bool = False  # a --refresh has begun, and not ended
-    ever_ignored: tuple[str, ...] = ()  # by any run, for files that mix the records of all runs
-    reparsing: bool = False  # this run began with stored pages to reparse
-    checks_links: bool = False  # the crawl is that of `check-links`, which queues assets itself
-    folder_sites: tuple[str, ...] = ()  # under these names, `check-links` serves local folders
     sites: dict[str, SiteSettings] = {}
 
     @property
     def agent(self) -> str:
         name = self.user_agent or f"Gossamer/{VERSION}"
         return f"{name} (+{self.contact})" if self.contact else name
-
-    def logs_in_to(self, hostname: str) -> bool:
-        """Whether requests to this host may be made as the user."""
-        sites = tuple(f".{site}" for site in self.login_sites)
-        return self.has_credentials and (not sites or f".{hostname}".endswith(sites))
 
     def for_site(self, name: str, overrides: SiteSettings) -> SiteSettings:
         """Merges the crawl's values, the site's section and live overrides. Later ones win."""
@@ -353,11 +340,6 @@ class Settings(msgspec.Struct, frozen=True):
             (s, found) for s in sorted(self.sites) if (found := self.selectors_for(s)) != default
         ]
         return f"+{crc32(repr((default, own)).encode()):08x}" if own or any(default) else ""
-
-    @property
-    def goes_past_max_pages(self) -> bool:
-        """Whether work can continue at --max-pages, as assets and stored pages do not count."""
-        return self.assets or self.forever or self.refreshing or self.reparsing
 
     @property
     def reads_sitemaps(self) -> bool:

@@ -13,6 +13,7 @@ from gossamer.fetch.http1.connection import Connection
 from gossamer.fetch.http1.transport import Http1Transport
 from gossamer.fetch.limiters import HostLimiter
 from gossamer.fetch.request_headers import RequestBuilder
+from gossamer.model.run_state import RunState
 from gossamer.settings import Settings
 from gossamer.synthetic import SyntheticWeb
 from gossamer.worker.steps.fetch import Fetcher, Route
@@ -37,6 +38,7 @@ def test_a_stall_around_a_write_does_not_shorten_the_next_gap(serve, monkeypatch
             Access(),
             Connectivity(Settings(), {}),
             Settings(),
+            RunState(),
         )
         fetcher.send_deadline, limiter = float("inf"), HostLimiter(0.2, 2)
         route = Route(CookieJar([]), site.address, limiter, [limiter])
@@ -51,7 +53,7 @@ def test_a_stall_around_a_write_does_not_shorten_the_next_gap(serve, monkeypatch
 def test_a_token_is_no_session_until_a_cookie_answers_it():
     form = FormLogin("https://id.org/login", {})
     access = Access({"https://a.org": Login({"X-Token": "t"}), "https://b.org": Login(form=form)})
-    fetcher = Fetcher(None, None, access, None, Settings())
+    fetcher = Fetcher(None, None, access, None, Settings(), RunState())
     assert {*fetcher.urls_with_sessions()} == {"https://b.org/", form.url}
     fetcher.jar_for(CookieJar(), "https://a.org/").receive("https://a.org/", "id=1", 0.0)
     assert "https://a.org/" in fetcher.urls_with_sessions()

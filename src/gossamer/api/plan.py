@@ -13,6 +13,7 @@ from gossamer.fetch.access import Access, FormLogin, Login
 from gossamer.inputs import logins
 from gossamer.inputs.plugins import LoadedPlugins
 from gossamer.inputs.seeds import Seed
+from gossamer.model.run_state import RunState
 from gossamer.settings import Settings, flag, options_of
 from gossamer.table import meta, tasks
 from gossamer.table.crawl import starting
@@ -43,6 +44,8 @@ class RunOptions:
     refresh: bool = False
     browser: str | None = None  # never stored, as no program is run on a table's word
     plugins: LoadedPlugins | None = None  # None if none was named
+    checks_links: bool = False  # this and the next are set by `check-links`, as in RunState
+    folder_sites: tuple[str, ...] = ()
 
 
 class StoredAccess(msgspec.Struct):
@@ -56,6 +59,7 @@ class Plan(NamedTuple):
     """The checked settings and credentials that a run will use."""
 
     settings: Settings
+    run_state: RunState
     access: Access
     stored_access: StoredAccess
 
@@ -79,14 +83,11 @@ def plan_run(
     public, secret = logins.split_headers(run_options.headers)
     given = {**run_options.settings, **({"public_headers": public} if public else {})}
     if run_options.plugins:
-        given["plugins"] = {
-            plugin.label: plugin.code.version for plugin in run_options.plugins.plugins
-        }
         if db and (taken := tasks.jobs(db).keys() & set(run_options.plugins.views)):
             raise UsageError(
                 f"{taken.pop()} is the view of a map job; give the extractor another name"
             )
-    elif db and (used := meta.settings(db).plugins):
+    elif db and (used := meta.run_state(db).plugins):
         raise UsageError(
             f"this crawl uses {', '.join(used)}, and code is never run from a table;"
             " give --plugin again, or --plugin none"
@@ -127,12 +128,12 @@ def plan_run(
                 f"this crawl logs in to {origin} ({', '.join(missing)}), and credentials are never"
                 " stored; give --login, --header, --cookies or --auth again"
             )
-    settings = _with_credentials(settings, db, access, run_options.plugins)
+    run_state = _state_of_run(db, run_options, settings, access)
     proxy, source = _proxy_of_run(run_options.proxy, before)
-    access.proxies = logins.proxies_from(proxy, direct=settings.folder_sites)
+    access.proxies = logins.proxies_from(proxy, direct=run_state.folder_sites)
     if access.proxies:
         access.seed_names = _seed_names(db, run_options.seeds)
-    return Plan(settings, access, StoredAccess(access.needs(), source))
+    return Plan(settings, run_state, access, StoredAccess(access.needs(), source))
 
 
 def _proxy_of_run(given: str | None, before: StoredAccess) -> tuple[str | None, ProxySource]:
@@ -153,17 +154,24 @@ def _seed_names(db: Database | None, seeds: Sequence[Seed]) -> list[str]:
     return public[:_SEED_NAMES]
 
 
-def _with_credentials(
-    settings: Settings, db: Database | None, access: Access, plugins: LoadedPlugins | None
-) -> Settings:
+def _state_of_run(
+    db: Database | None, run_options: RunOptions, settings: Settings, access: Access
+) -> RunState:
     """A hook that changes requests counts as a credential, since it can add one to any of them."""
+    before, plugins = meta.run_state(db) if db else RunState(), run_options.plugins
     has_hook = plugins is not None and plugins.changes_requests
     names: set[str] = set()
     if access.logins and not has_hook:
         sites = meta.sites(db) if db else Sites(installed_suffix_list())
         names = set(map(sites.site_of_url, access.logins))
     return msgspec.structs.replace(
-        settings, has_credentials=has_hook or bool(names), login_sites=tuple(sorted(names))
+        before,
+        plugins={one.label: one.code.version for one in plugins.plugins} if plugins else {},
+        has_credentials=has_hook or bool(names),
+        login_sites=tuple(sorted(names)),
+        ever_ignored=tuple(sorted({*before.ever_ignored, *settings.ignore})),
+        checks_links=run_options.checks_links,
+        folder_sites=run_options.folder_sites,
     )
 
 
@@ -182,8 +190,6 @@ def _checked(settings: Settings) -> Settings:
             f"--ignore {settings.ignore[0]} is for your own site, and cannot go with --scope web;"
             " give a narrower --scope, or clear it with --ignore ''"
         )
-    ever_ignored = tuple(sorted({*settings.ever_ignored, *settings.ignore}))
-    settings = msgspec.structs.replace(settings, ever_ignored=ever_ignored)
     if settings.geoip:
         settings = msgspec.structs.replace(
             settings, geoip=str(Path(settings.geoip).expanduser().resolve())

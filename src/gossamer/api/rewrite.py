@@ -33,8 +33,7 @@ def _rewrite(storage: CrawlStorage, db: Database, old: dict[Segment, Spans], hol
     """`old` has one file, unless a prune was interrupted between two shards."""
     segment = next(iter(old))
     store, name = storage.open_store(segment.store), rewritten_name(segment.name)
-    settings = meta.settings(db)
-    first = warcinfo(name, settings.agent, settings.ever_ignored)
+    first = warcinfo(name, meta.settings(db).agent, meta.run_state(db).ever_ignored)
     runs: list[tuple[str, int, int]] = []
     shifts, length, kept = [], first.size, set()
     for file, spans in old.items():

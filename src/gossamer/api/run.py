@@ -141,16 +141,16 @@ def _begin_run(
         _check_browser(storage, plan.settings, run_options)
     if run_options.browser and not plan.settings.renders:
         watcher.say("--browser has no effect without --render auto or --render always.")
-    if registry.members(db) and plan.settings != meta.settings(db):
+    if registry.members(db) and (
+        plan.settings != meta.settings(db) or plan.run_state != meta.run_state(db)
+    ):
         watcher.say("Workers that are running keep the old settings until they are restarted.")
     cleanup.delete_garbage(storage, db)
-    is_refreshing = plan.settings.refreshing and claims.sites_with_work(db, 1)
+    is_refreshing = plan.run_state.refreshing and claims.sites_with_work(db, 1)
     if run_options.refresh and not is_refreshing:
         starting.begin_refresh(db, plan.settings)
-    plan = plan._replace(
-        settings=replace(plan.settings, refreshing=bool(run_options.refresh or is_refreshing))
-    )
-    if is_private := plan.settings.has_credentials or meta.is_private(db):
+    run_state = replace(plan.run_state, refreshing=bool(run_options.refresh or is_refreshing))
+    if is_private := plan.run_state.has_credentials or meta.is_private(db):
         storage.keep_private()
     with db.transaction():
         meta.put(db, "private", is_private)
@@ -160,10 +160,9 @@ def _begin_run(
         meta.put(db, "extracted_views", sorted({*meta.extracted_views(db), *views}))
         streaming.hold(db, None)
     seeds = (seed.link(with_route=plan.settings.renders) for seed in run_options.seeds)
-    settings = starting.begin_run(db, plan.settings, seeds, logs_in=bool(plan.access.logins))
-    plan = plan._replace(settings=settings)
-    _tell_what_is_ignored(settings, watcher)
-    if settings.reparsing:
+    starting.begin_run(db, plan.settings, run_state, seeds, logs_in=bool(plan.access.logins))
+    _tell_what_is_ignored(plan.settings, watcher)
+    if meta.run_state(db).reparsing:
         watcher.say("Reading stored pages again, for their links and the hooks.")
     start = comparing.note_run_start(db, is_refresh=run_options.refresh)
     return plan, _Start(
@@ -208,8 +207,9 @@ def _end_run(
     if timed_out:
         with db.transaction():
             meta.put(db, "timed_out", True)
-    elif settings.refreshing and not workers_wanted(db, settings, 1):
-        starting.adopt_settings(db, replace(settings, refreshing=False))
+    elif (run_state := meta.run_state(db)).refreshing and not workers_wanted(db, settings, 1):
+        with db.transaction():
+            meta.put(db, "run_state", replace(run_state, refreshing=False))
     if not workers_wanted(db, settings, 1) and not limit_reached(db):
         diagnosis.keep(db, storage)
     outcome, refresh = status(db, storage), run_options.refresh
@@ -244,7 +244,7 @@ def join_crawl(
         patiently(lambda: rollback.refuse_if_unfinished(db))
         patiently(lambda: outbox.send_leftovers(db))
         plan = patiently(lambda: plan_run(db, run_options, storage.label, watcher.say))
-        if plan.settings.has_credentials:
+        if plan.run_state.has_credentials:
             storage.keep_private()
             with db.transaction():
                 meta.put(db, "private", True)

@@ -18,6 +18,7 @@ from gossamer.cli.progress import Display
 from gossamer.log import say, warn
 from gossamer.report.status import Progress
 from gossamer.settings import LINK_CHECK_SETTINGS, Settings
+from gossamer.table import meta
 from gossamer.table.database import Database
 from gossamer.table.db.sqlite import bind_quickly
 from gossamer.units import format_duration, plural
@@ -32,7 +33,7 @@ class _Display(Display):
     """Shows progress, without the lines about a crawl that can be resumed."""
 
     def _announce(self, db: Database, settings: Settings, resumed: bool) -> None:
-        self._folder_sites = settings.folder_sites
+        self._folder_sites = meta.run_state(db).folder_sites
 
     def _panel(self, state: Progress) -> "RenderableType":
         busiest = [site for site in state.busiest if site.site not in self._folder_sites]

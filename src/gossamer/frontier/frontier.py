@@ -19,6 +19,7 @@ from gossamer.frontier.stored import StoredSite
 from gossamer.model.captures import Change
 from gossamer.model.memory import MemoryBudget
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.run_state import RunState
 from gossamer.model.sites import Hold, HostState
 from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
 from gossamer.settings import Settings
@@ -44,15 +45,17 @@ class Frontier:
         wall_clock: Callable[[], float],
         has_accept_hook: bool = False,
         run: int = 1,
+        run_state: RunState | None = None,
     ) -> None:
         self.settings, self.run, self.memory = settings, run, MemoryBudget.of(settings)
+        self.run_state = run_state or RunState()
         self.clock, self.wall_clock = clock, wall_clock
         self.robots_token = product_token(settings.agent)
         self.sites: dict[str, Site] = {}  # by `lease_name`
         self.scheduler: Scheduler[Host] = Scheduler()
         self.journal = Journal()
         self.budget = PageBudget(settings)
-        self.url_filter = UrlFilter(settings, has_accept_hook)
+        self.url_filter = UrlFilter(settings, self.run_state, has_accept_hook)
         self.hosts_to_refill: set[Host] = set()
         self.sites_to_reparse: set[Site] = set()
         self.sites_to_merge: set[Site] = set()  # they may have deferred links that are due
@@ -68,7 +71,7 @@ class Frontier:
 
     def add_site(self, stored: StoredSite) -> Site:
         now = self.clock()
-        site = Site(stored, self.settings, now)
+        site = Site(stored, self.settings, self.run_state, now)
         self.sites[site.lease_name] = site
         self.journal.track(site)
         if stored.has_pages_to_reparse:
@@ -148,7 +151,7 @@ class Frontier:
         if had_longer_delay:
             host.site.hosts.recompute_gap(host.limiter)
         state = host.state._replace(delay=max(host.site.limits.delay, robots.crawl_delay))
-        if robots.crawl_delay <= limits.longest_wait(self.settings):
+        if robots.crawl_delay <= limits.longest_wait(self.settings, self.run_state):
             host.limiter.widen(robots.crawl_delay)
         elif is_fresh(state.robots_at, self.wall_clock()):
             asked = f"robots.txt asks for a Crawl-delay of {format_duration(robots.crawl_delay)}"

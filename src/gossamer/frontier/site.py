@@ -18,6 +18,7 @@ from gossamer.frontier.recrawl.policy import RecrawlPolicy
 from gossamer.frontier.site_stats import SiteStats
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.partitions import Split, partition_name
+from gossamer.model.run_state import RunState
 from gossamer.model.urls import Link
 from gossamer.settings import Settings
 from gossamer.web.rules.admin_areas import areas_of
@@ -73,7 +74,9 @@ class Activity(msgspec.Struct):
 class Site:
     """A site that this worker has leased. Each part of its state is an object of its own."""
 
-    def __init__(self, stored: StoredSite, settings: Settings, now: float) -> None:
+    def __init__(
+        self, stored: StoredSite, settings: Settings, run_state: RunState, now: float
+    ) -> None:
         saved = stored.saved_state
         self.name = stored.name
         self.id = site_id(stored.name)
@@ -92,7 +95,7 @@ class Site:
         self.seed_hosts = SeedHosts(stored.seeds)
         # The roots show where the seeds have redirected to.
         self.seed_areas = (
-            areas_of(stored.seeds, stored.roots) if settings.has_credentials else set()
+            areas_of(stored.seeds, stored.roots) if run_state.has_credentials else set()
         )
         self.scope = SiteScope(settings.scope, stored.roots)
         self.traps = Traps(saved.traps)

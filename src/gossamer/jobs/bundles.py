@@ -106,8 +106,7 @@ def write_warc(
         pieces = (decompressed(m) if is_plain else m.blocks() for m in members if m.size)
         return sum(map(out.write, chain.from_iterable(pieces)))
 
-    settings = meta.settings(session.db)
-    first = warcinfo(name, settings.agent, settings.ever_ignored)
+    first = warcinfo(name, meta.settings(session.db).agent, meta.run_state(session.db).ever_ignored)
     offset = write(first)
     statuses: dict[tuple[int, int, int], int] = {}  # of the few originals that are not a 200
     for found in sound_captures(session, ids, with_request=True):

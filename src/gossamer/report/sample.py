@@ -57,7 +57,7 @@ class SiteSample:
         self.scale = _scale_of(keys)
         roots = shard.rows("SELECT authority, directory FROM roots WHERE site = ?", site)
         self.scope = SiteScope(self.settings.scope, (Root(*row) for row in roots))
-        self.rules = LinkRules(self.settings)
+        self.rules = LinkRules(self.settings, meta.run_state(db).folder_sites)
         self._db, self._sites, self._site = db, sites, site
         self._reader = CaptureReader(storage, db=db, in_order=False)
         self._read: dict[int, PageEvidence | None] = {}

@@ -272,7 +272,7 @@ def status(db: Database, storage: CrawlStorage) -> Status:
 
 def _unsafe_links(db: Database) -> tuple[int, list[UnsafeLink]]:
     """The shortest come first, as one of those may be the way into a whole part of the site."""
-    if not meta.settings(db).has_credentials:
+    if not meta.run_state(db).has_credentials:
         return 0, []
     known = "SELECT 1 FROM urls WHERE site = r.site AND key = r.key"
     source = (

@@ -7,6 +7,7 @@ import msgspec
 
 from gossamer.errors import GossamerError
 from gossamer.model.counters import Counters
+from gossamer.model.run_state import RunState
 from gossamer.settings import Settings
 from gossamer.table.database import Database, overwrite
 from gossamer.table.layout.rows import ADD_COUNTERS, COUNTERS
@@ -54,9 +55,13 @@ def settings(db: Database) -> Settings:
     return get(db, "settings", Settings())
 
 
+def run_state(db: Database) -> RunState:
+    return get(db, "run_state", RunState())
+
+
 def is_private(db: Database) -> bool:
     """Whether any run had credentials, so that the pages may hold a user's tokens."""
-    return get(db, "private", False) or settings(db).has_credentials
+    return get(db, "private", False) or run_state(db).has_credentials
 
 
 def run(db: Database) -> int:

@@ -4,6 +4,7 @@ import msgspec
 
 from gossamer.fetch.access import Access
 from gossamer.model.memory import MemoryBudget
+from gossamer.model.run_state import RunState
 from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.settings import Settings
 from gossamer.table import meta
@@ -30,21 +31,22 @@ class WorkerConfig(msgspec.Struct):
     shard: int = FIRST_SHARD
     browser: str | None = None  # the path that the user gave, or that the launcher has found
 
-    def open_table(self) -> tuple[Database, Settings]:
+    def open_table(self) -> tuple[Database, Settings, RunState]:
         """Connects to the worker's shard, and reads the settings with its own in their place."""
         (db := self.storage.connect().shard(self.shard)).expect_short_statements()
         # Far from the table, starting takes much of a lease's time.
         for database in {db.first_shard, db}:
             with leases.renewing(database), database.transaction():
                 leases.renew(database, self.lease)
-        settings = meta.settings(db)
+        settings, run_state = meta.settings(db), meta.run_state(db)
         connections = self.location.connections or settings.connections
         memory = self.location.memory or settings.memory
         settings = msgspec.structs.replace(settings, connections=connections, memory=memory)
         # A worker that joins may be given credentials that the crawl was begun without.
-        if not all(settings.logs_in_to(hostname_of(origin)) for origin in self.access.logins):
-            settings = msgspec.structs.replace(settings, has_credentials=True, login_sites=())
+        if not all(run_state.logs_in_to(hostname_of(origin)) for origin in self.access.logins):
+            run_state = msgspec.structs.replace(run_state, has_credentials=True, login_sites=())
         budget = MemoryBudget.of(settings)
         db.limit_cache(budget.table_cache_bytes)
         # It leases sites by its connections, and must be able to keep one open to each.
-        return db, msgspec.structs.replace(settings, connections=budget.requests_in_flight)
+        settings = msgspec.structs.replace(settings, connections=budget.requests_in_flight)
+        return db, settings, run_state

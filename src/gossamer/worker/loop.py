@@ -24,9 +24,11 @@ class Worker:
     """Crawls the sites that it leases, until no worker has work left or `stop` is called."""
 
     def __init__(self, config: WorkerConfig, crash_marker: CrashMarker) -> None:
-        db, settings = config.open_table()
+        db, settings, run_state = config.open_table()
         self._fetch_wakeup, self._sync_wakeup = Wakeup(), Wakeup()
-        self._steps = build_steps(db, settings, config, crash_marker, self._fetch_wakeup.set)
+        self._steps = build_steps(
+            db, settings, run_state, config, crash_marker, self._fetch_wakeup.set
+        )
         self._sync = build_sync(db, config, self._steps)
         self._frontier, self._crash_marker = self._steps.frontier, crash_marker
         self._in_flight = InFlight(self._frontier, on_end=self._fetch_wakeup)

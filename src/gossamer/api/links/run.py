@@ -82,11 +82,19 @@ def check_links(places: Sequence[str], run_options: RunOptions, watcher: Watcher
             else:
                 seeds.append(_seed_of(place))
         settings = _settings_for(run_options, folders)
+        folder_sites = tuple(folder.site for folder in folders)
         if not (seeds := [*seeds, *_folder_seeds(folders, Settings(**settings))]):
             raise UsageError("the patterns leave no page" if folders else "give a URL or a folder")
         storage = CrawlStorage(str(exits.enter_context(temporary_folder())))
         check = _Check(storage, watcher, exits)
-        run_options = replace(run_options, seeds=seeds, settings=settings, plugins=None)
+        run_options = replace(
+            run_options,
+            seeds=seeds,
+            settings=settings,
+            plugins=None,
+            checks_links=True,
+            folder_sites=folder_sites,
+        )
         run = run_crawl(storage, run_options, check)
         check.read_pages()
         db, pages, targets = check.db, check.pages, check.targets
@@ -125,15 +133,13 @@ def _settings_for(run_options: RunOptions, folders: Sequence[ServedFolder]) -> d
         **given,
         "assets": True,
         "media": True,
-        "checks_links": True,
-        "folder_sites": tuple(paces),
         "sites": {**run_options.settings.get("sites", {}), **paces},
     }
 
 
 def _folder_seeds(folders: Sequence[ServedFolder], settings: Settings) -> Iterator[Seed]:
     """Every page is a seed, so those that nothing links to are read too."""
-    rules = LinkRules(settings)
+    rules = LinkRules(settings, tuple(folder.site for folder in folders))
     for folder in folders:
         for url in folder.page_urls():
             if not rules.judge(url, Kind.PAGE, 0):

@@ -38,10 +38,11 @@ class Targets:
     """Knows what became of each link. Targets are queued as assets, whose links no crawl follows."""
 
     def __init__(self, db: Database, pages: StoredPages) -> None:
-        settings = meta.settings(db)
+        settings, run_state = meta.settings(db), meta.run_state(db)
         self._db, self._pages, self._sites = db, pages, meta.sites(db)
-        self._rules, self._unsafe = LinkRules(settings), unsafe_links_for(settings)
-        seeds = db.everywhere("SELECT url FROM seeds") if settings.has_credentials else []
+        self._rules = LinkRules(settings, run_state.folder_sites)
+        self._unsafe = unsafe_links_for(settings, run_state)
+        seeds = db.everywhere("SELECT url FROM seeds") if run_state.has_credentials else []
         self._seed_areas = areas_of(url for (url,) in seeds)
         self._dropped_params = settings.drop_param
         self._open: dict[str, Capture] = {}  # targets that may need a request, with their source

@@ -73,7 +73,7 @@ class Router:
         """
         frontier = self.frontier
         if flags & Flag.NOFOLLOW and (
-            frontier.settings.checks_links or frontier.url_filter.ignores("nofollow", site, page)
+            frontier.run_state.checks_links or frontier.url_filter.ignores("nofollow", site, page)
         ):
             return flags & ~Flag.NOFOLLOW
         return flags

@@ -54,7 +54,7 @@ class SeenFilter:
         if link.flags & Flag.SEED and not link.hops:
             self.add_root(site, link.url)
             site.seed_hosts.add(link.url)
-        if link.flags & Flag.SEED and self._frontier.settings.has_credentials:
+        if link.flags & Flag.SEED and self._frontier.run_state.has_credentials:
             site.seed_areas |= areas_of([link.url])
         urls = site.urls
         url = urls.loaded.get(link.key)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.run_state import RunState
 from gossamer.model.urls import Flag, Kind, Link, Url
 from gossamer.settings import Settings
 from gossamer.web.media import has_bulky_extension
@@ -28,14 +29,14 @@ _MEDIA_RUN, _MEDIA_GROUPS = 5, 10_000
 class UrlFilter:
     """Says why a URL may not be fetched. Each check returns None for a URL that passes."""
 
-    def __init__(self, settings: Settings, has_hook: bool = False) -> None:
-        self._rules = LinkRules(settings)
+    def __init__(self, settings: Settings, run_state: RunState, has_hook: bool = False) -> None:
+        self._rules = LinkRules(settings, run_state.folder_sites)
         self._settings, self.has_hook = settings, has_hook
         self._verdicts: dict[int, Verdict | None] = {}  # of `accept_url`, by key
         self._verdicts_since = 0.0
         self._not_traps = [re.compile(pattern) for pattern in settings.not_a_trap]
         self.has_met_media = False
-        self.unsafe = unsafe_links_for(settings)
+        self.unsafe = unsafe_links_for(settings, run_state)
         self._media_runs: dict[str, int] = {}
 
     def check_rules(self, site: Site, link: Link) -> Verdict | None:
@@ -136,12 +137,12 @@ class UrlFilter:
         return None
 
 
-def unsafe_links_for(settings: Settings) -> "UnsafeLinks | None":
-    if not (settings.has_credentials or settings.lean):
+def unsafe_links_for(settings: Settings, run_state: RunState) -> "UnsafeLinks | None":
+    if not (run_state.has_credentials or settings.lean):
         return None
     from gossamer.web.rules.unsafe_links import UnsafeLinks  # its patterns are slow to compile
 
-    return UnsafeLinks(settings)
+    return UnsafeLinks(settings, run_state)
 
 
 def _is_for_hook(link: Link) -> bool:

@@ -103,7 +103,7 @@ def pause_host(frontier: Frontier, host: Host, wait: float, verdict: Verdict) ->
     """Sends the host nothing for a while. The pause is stored, so a next owner keeps to it too."""
     frontier.update_host(host, host.state._replace(not_before=frontier.wall_clock() + wait))
     frontier.journal.is_urgent = True
-    if wait > limits.longest_wait(frontier.settings):
+    if wait > limits.longest_wait(frontier.settings, frontier.run_state):
         asked = f"{verdict.detail}, asking us to wait {format_duration(wait)}"
         for same_name in host.site.hosts:
             if same_name.limiter is host.limiter:

@@ -68,9 +68,9 @@ def _has_pages_left(db: Database, settings: Settings) -> bool | None:
     """Returns None if a limit ends the crawl, and False if it still revisits the pages that it has."""
     counters = meta.counters(db)
     if settings.max_bytes and counters.bytes >= settings.max_bytes:
-        return False if settings.refreshing else None
+        return False if meta.run_state(db).refreshing else None
     if settings.max_pages and counters.pages >= settings.max_pages:
-        return False if settings.goes_past_max_pages else None
+        return False if meta.run_state(db).goes_past_max_pages(settings) else None
     return True
 
 

@@ -1,6 +1,7 @@
 """Makes a stored crawl reach all that a new crawl with the changed settings would reach."""
 
 from gossamer.model.reasons import Reason
+from gossamer.model.run_state import RunState
 from gossamer.settings import SCOPES, Settings
 from gossamer.table import meta
 from gossamer.table.crawl import reparsing
@@ -10,23 +11,31 @@ from gossamer.table.layout.conditions import FAILED, REFUSED
 from gossamer.web.urls.parts import authority_of
 
 _DECIDE_BEFORE_FETCH = ("not_a_trap", "allow_private", "user_agent", "lean")
-_SHAPE_REQUESTS = ("user_agent", "contact", "public_headers", "plugins")
+_SHAPE_REQUESTS = ("user_agent", "contact", "public_headers")
 _LIMIT_RESPONSES = ("max_body", "max_fetch_time", "timeout")
 _KEPT_OUT = f"{REFUSED} AND (reason <> '{Reason.ABSENT}' OR status IS NULL)"
 # The URLs that another request might get: those with no page, which the server has not denied having.
 _TURNED_AWAY = f"{FAILED} AND (status IS NULL OR status >= 300 AND status NOT IN (404, 410))"
 
 
-def follow_changes(db: Database, before: Settings, after: Settings) -> None:
+def follow_changes(db: Database, after: Settings, run_state: RunState) -> None:
+    before, last_run = meta.settings(db), meta.run_state(db)
+    has_other_plugins = last_run.plugins != run_state.plugins
+
     def differ(names: tuple[str, ...]) -> bool:
         return any(getattr(before, name) != getattr(after, name) for name in names)
 
-    if finds_more := _may_find_more(before, after):
+    if finds_more := (
+        _may_find_more(before, after)
+        or last_run.has_credentials > run_state.has_credentials
+        or has_other_plugins
+        or (run_state.plugins and before.selectors_version != after.selectors_version)
+    ):
         reparsing.flag_all(db)
     stops_obeying_robots = "robots" in {*after.ignore} - {*before.ignore}
     if finds_more or stops_obeying_robots or differ(_DECIDE_BEFORE_FETCH):
         requeue(db, _KEPT_OUT)
-    if differ(_SHAPE_REQUESTS):
+    if has_other_plugins or differ(_SHAPE_REQUESTS):
         requeue(db, _TURNED_AWAY)
     if differ(_LIMIT_RESPONSES):
         requeue(db, f"{FAILED} AND reason = 'truncated'")
@@ -77,8 +86,5 @@ def _may_find_more(before: Settings, after: Settings) -> bool:
         )
         or {*after.safe_link} - {*before.safe_link}
         or before.lean > after.lean
-        or before.has_credentials > after.has_credentials
-        or before.plugins != after.plugins
-        or (after.plugins and before.selectors_version != after.selectors_version)
         or before.user_agent != after.user_agent  # a robots meta tag may name one crawler
     )

@@ -12,6 +12,7 @@ import msgspec
 
 from gossamer.frontier.queues.host import CLOCK_TOLERANCE
 from gossamer.model.reasons import Reason
+from gossamer.model.run_state import RunState
 from gossamer.model.urls import Flag, Kind, Link
 from gossamer.settings import Settings
 from gossamer.table import meta
@@ -139,9 +140,8 @@ def first_seeds(db: Database, limit: int) -> list[str]:
 
 
 def begin_run(
-    db: Database, settings: Settings, seeds: Iterable[Link], *, logs_in: bool
-) -> Settings:
-    """Returns the settings as they are now stored."""
+    db: Database, settings: Settings, run_state: RunState, seeds: Iterable[Link], *, logs_in: bool
+) -> None:
     with db.transaction():
         meta.put(db, "run", meta.run(db) + 1)
     # A crawl that has no page at all was most likely run again because its cause has been mended.
@@ -149,19 +149,17 @@ def begin_run(
     requeue(db, f"{ABSENT} AND (flags & {Flag.TRANSIENT}) > 0")
     if logs_in:  # credentials are never stored, so these may be better ones than the last run had
         requeue(db, f"{FAILED} AND (status IN (401, 403) OR reason = '{Reason.LOGIN}')")
-    follow_changes(db, meta.settings(db), settings)
-    settings = msgspec.structs.replace(settings, reparsing=reparsing.wake_flagged_sites(db))
-    adopt_settings(db, settings)
+    follow_changes(db, settings, run_state)
+    _adopt(db, settings, run_state)
     add_seeds(db, meta.sites(db), seeds)
     if follow_new_seed_hosts(db, settings):
-        settings = msgspec.structs.replace(settings, reparsing=reparsing.wake_flagged_sites(db))
-        adopt_settings(db, settings)
+        _adopt(db, settings, run_state)
     wake_sites(db, settings)
-    return settings
 
 
-def adopt_settings(db: Database, settings: Settings) -> None:
+def _adopt(db: Database, settings: Settings, run_state: RunState) -> None:
     """Call it after all that a change requires, so that an interrupted start does that again."""
+    run_state = msgspec.structs.replace(run_state, reparsing=reparsing.wake_flagged_sites(db))
     if settings.forever:
         with db.no_shard_moves():
             for shard in db.shards():
@@ -170,6 +168,7 @@ def adopt_settings(db: Database, settings: Settings) -> None:
         if settings.selectors_version != meta.settings(db).selectors_version:
             past.end_period(db)
         meta.put(db, "settings", settings)
+        meta.put(db, "run_state", run_state)
 
 
 def begin_refresh(db: Database, settings: Settings) -> None:
@@ -230,7 +229,8 @@ def _schedule_revisits(db: Database, settings: Settings, before: Settings) -> No
 def wake_sites(db: Database, settings: Settings) -> None:
     """Gives parked hosts another chance, and finds the work that a limit held back."""
     # A broad crawl has very many sites at their budget, and a worker would load each to see that.
-    budget = None if settings.goes_past_max_pages else _limit_of_all_sites(settings)
+    goes_on = meta.run_state(db).goes_past_max_pages(settings)
+    budget = None if goes_on else _limit_of_all_sites(settings)
     for shard in db.shards():
         _wake_sites(shard, budget or 1 << 62)
 

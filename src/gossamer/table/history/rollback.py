@@ -37,6 +37,7 @@ def roll_back(db: Database, name: str) -> Snapshot:
             past.end_period(db)
             meta.put(db, "undone", (*target.state.undone, (target.checkpoint, checkpoint)))
             meta.put(db, "settings", target.state.settings)
+            meta.put(db, "run_state", target.state.run_state)
             meta.put(db, "unfinished_rollback", "")
             points_in_time.recount_captures(db)
     return undo

@@ -11,6 +11,7 @@ import msgspec
 
 from gossamer.errors import UsageError
 from gossamer.model.counters import Counters
+from gossamer.model.run_state import RunState
 from gossamer.settings import Settings, suggestion
 from gossamer.table import meta
 from gossamer.table.database import Database
@@ -29,6 +30,7 @@ class SavedValues(msgspec.Struct):
     sites: int
     budget_multiplier: float
     settings: Settings
+    run_state: RunState
     multipliers_by_shard: dict[int, float] = {}
 
 
@@ -88,6 +90,7 @@ def take(db: Database, name: str) -> Snapshot:
             sites=db.total("SELECT sites FROM crawl"),
             budget_multiplier=db.value("SELECT budget_multiplier FROM crawl"),
             settings=meta.settings(db),
+            run_state=meta.run_state(db),
             multipliers_by_shard=dict(db.everywhere("SELECT shard, budget_multiplier FROM crawl")),
         )
         row = (name, checkpoint, time.time(), feed.last(db), encode(state))

@@ -1,8 +1,10 @@
 """Upgrades a crawl from format 2 to format 3."""
 
+from typing import Any
+
 import msgspec
 
-from gossamer.table.database import Database
+from gossamer.table.database import Database, overwrite
 from gossamer.table.layout import row_history
 from gossamer.table.layout.row_history import with_old_rows
 from gossamer.table.migrations import url_upgrades
@@ -23,6 +25,29 @@ def _forget_proxy(db: Database) -> None:
         access.pop("proxy_needs_password", None)
         access["proxy_source"] = "none" if proxy == "none" else "given" if proxy else "environment"
         db.run("UPDATE meta SET value = ? WHERE name = 'access'", msgspec.msgpack.encode(access))
+
+
+_RUN_STATE_IN_2 = ("plugins", "has_credentials", "refreshing", "ever_ignored", "reparsing")
+
+
+def _separate_run_state(db: Database) -> None:
+    """Format 2 kept the state of a run among the settings, in the crawl and in each snapshot."""
+    decode, encode = msgspec.msgpack.decode, msgspec.msgpack.encode
+    if stored := db.value("SELECT value FROM meta WHERE name = 'settings'"):
+        rows = [(name, encode(value)) for name, value in _separated(decode(stored)).items()]
+        db.insert("meta (name, value)", rows, overwrite("name", "value"))
+    for name, stored in db.rows("SELECT name, state FROM snapshots"):
+        state = decode(stored)
+        state |= _separated(state["settings"])
+        db.run("UPDATE snapshots SET state = ? WHERE name = ?", encode(state), name)
+
+
+def _separated(settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    # Format 2 stored the default as if it had been given. A crawl with a depth keeps its sitemaps.
+    if settings.setdefault("sitemaps", True) and settings.get("max_depth") is None:
+        settings["sitemaps"] = None
+    run_state = {name: settings.pop(name) for name in _RUN_STATE_IN_2 if name in settings}
+    return {"settings": settings, "run_state": run_state}
 
 
 # Adding 2^52 rounds as Python does, which SQLite's round() does not.
@@ -70,6 +95,6 @@ TO_FORMAT_3: Step = (
     *_ADD_STAMPS_AND_EFFECTS,
     url_upgrades.restore_ids_to_keys,
     url_upgrades.restore_text_seeds,
-    url_upgrades.forget_default_of_sitemaps,
+    _separate_run_state,
     _create_history_triggers,
 )

@@ -124,14 +124,3 @@ def restore_text_seeds(db: Database) -> None:
             db.run(f"UPDATE urls SET flags = flags | {_COUNTED} {where}", site, key)
             db.run("UPDATE sites SET pages = pages + 1 WHERE id = ?", site)
             db.run("UPDATE crawl SET pages = pages + 1")
-
-
-def forget_default_of_sitemaps(db: Database) -> None:
-    """Format 2 stored the default as if it had been given. A crawl with a depth keeps its sitemaps."""
-    if stored := db.value("SELECT value FROM meta WHERE name = 'settings'"):
-        settings = msgspec.msgpack.decode(stored)
-        if settings.setdefault("sitemaps", True) and settings.get("max_depth") is None:
-            settings["sitemaps"] = None
-        db.run(
-            "UPDATE meta SET value = ? WHERE name = 'settings'", msgspec.msgpack.encode(settings)
-        )

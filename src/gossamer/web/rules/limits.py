@@ -1,5 +1,6 @@
 """Fixed limits, each far above what real sites need. docs/scope.md lists them for users."""
 
+from gossamer.model.run_state import RunState
 from gossamer.settings import Settings
 
 URL_LENGTH = 8192
@@ -23,6 +24,6 @@ WORKER_DEATHS = 3
 LONGEST_WAIT = 3600.0  # a longer Crawl-delay or Retry-After parks the host, so the crawl can end
 
 
-def longest_wait(settings: Settings) -> float:
+def longest_wait(settings: Settings, run_state: RunState) -> float:
     """A link check would rather leave a host unchecked than keep its user waiting."""
-    return max(SHORT_OUTAGE, settings.max_outage) if settings.checks_links else LONGEST_WAIT
+    return max(SHORT_OUTAGE, settings.max_outage) if run_state.checks_links else LONGEST_WAIT

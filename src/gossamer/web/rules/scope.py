@@ -107,8 +107,8 @@ def describe(scope: str, root: Root, site: str) -> str:
 class LinkRules:
     """Applies the rules that need only the link itself, so the worker that finds it can decide."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, folder_sites: tuple[str, ...] = ()) -> None:
+        self._settings, self._folder_sites = settings, folder_sites
         self._include = [re.compile(pattern) for pattern in settings.include]
         self._exclude = [re.compile(pattern) for pattern in settings.exclude]
         self.out_of_scope = Verdict(Reason.SCOPE, f"outside --scope {settings.scope}")
@@ -119,7 +119,7 @@ class LinkRules:
         if seed:
             return None
         text = url
-        if self._settings.folder_sites and hostname_of(url) in self._settings.folder_sites:
+        if self._folder_sites and hostname_of(url) in self._folder_sites:
             text = path_of(url)  # the user has never seen the rest
         for pattern in self._exclude:
             if pattern.search(text):

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from itertools import pairwise
 
 from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.run_state import RunState
 from gossamer.model.urls import Flag, Kind, Link, Url
 from gossamer.settings import Settings
 from gossamer.web.rules import commands
@@ -174,8 +175,8 @@ def switches_preference(url: str, source: str) -> bool:
 class UnsafeLinks:
     """Refuses the links that would act as the user and, with --lean, those that change something."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, run_state: RunState) -> None:
+        self._settings, self._run_state = settings, run_state
         self._safe = [re.compile(pattern) for pattern in settings.safe_link]
         self._anchors: dict[int, str] = {}  # those that are commands, by the key of their URL
 
@@ -201,7 +202,7 @@ class UnsafeLinks:
         url, anchor = link.url, "" if isinstance(link, Url) else self._anchors.get(link.key, "")
         if link.flags & Flag.DESCRIBED:
             anchor = anchor or _A_DESCRIPTION
-        as_user = self._settings.logs_in_to(hostname_of(url))
+        as_user = self._run_state.logs_in_to(hostname_of(url))
         if as_user and logs_out(url, anchor):
             return LOGS_OUT
         if (as_user or self._settings.lean) and changes_something(url, anchor, as_user=as_user):

@@ -13,6 +13,7 @@ from gossamer.errors import Unavailable
 from gossamer.fetch.codings import decode
 from gossamer.fetch.head import Head
 from gossamer.fetch.response import Fetched
+from gossamer.model.run_state import RunState
 from gossamer.settings import Settings
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.request_bodies import StoredRequest
@@ -60,9 +61,9 @@ class Resource(NamedTuple):
 class ResourceCache:
     """Keeps the latest files in memory, and finds older ones in the archive."""
 
-    def __init__(self, settings: Settings, storage: CrawlStorage) -> None:
+    def __init__(self, settings: Settings, run_state: RunState, storage: CrawlStorage) -> None:
         self.query_table: FindCaptures | None = None  # set once the worker has its connection
-        self._settings, self._storage = settings, storage
+        self._settings, self._run_state, self._storage = settings, run_state, storage
         self._started_at = time.time()
         self._entries: OrderedDict[str, Resource] = OrderedDict()
         self._size = 0
@@ -114,7 +115,7 @@ class ResourceCache:
         """A crawl that revisits its pages must see new scripts too."""
         if self._settings.forever:
             return time.time() - self._settings.revisit_min
-        return self._started_at if self._settings.refreshing else 0.0
+        return self._started_at if self._run_state.refreshing else 0.0
 
     def _is_usable(self, stored: StoredCapture, url: str) -> bool:
         capture = stored.capture

@@ -46,7 +46,7 @@ class Resources:
     ) -> None:
         self.router, self.settings = router, router.frontier.settings
         self.secrets, self.restored = fetcher.secrets, fetcher.restored
-        self.cache = ResourceCache(self.settings, storage)
+        self.cache = ResourceCache(self.settings, router.frontier.run_state, storage)
         self._destinations = destinations = Destinations(router, addresses, wake)
         self.sender = Sender(
             destinations, fetcher, parser, recorder, takes_media=self.settings.media

@@ -89,8 +89,8 @@ class Addresses:
         """All the limiters that a request to this host, site and address must pass."""
         of_site = site.hosts.site_limiter
         limiters: list[RateLimiter] = [own, of_site] if of_site.gap else [own]
-        settings = self._frontier.settings
-        if address and (gap := settings.ip_gap) and site.name not in settings.folder_sites:
+        gap, folder_sites = self._frontier.settings.ip_gap, self._frontier.run_state.folder_sites
+        if address and gap and site.name not in folder_sites:
             if (of_address := self.ip_limiters.get(address)) is None:
                 of_address = self.ip_limiters[address] = RateLimiter(gap, ours=False)
                 of_address.wanted_at, self.has_new_limiters = self._frontier.clock(), True

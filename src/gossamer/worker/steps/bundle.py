@@ -16,6 +16,7 @@ from gossamer.frontier.links.held_links import HoldingRouter
 from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.router import Router
 from gossamer.model.memory import MemoryBudget
+from gossamer.model.run_state import RunState
 from gossamer.settings import Settings
 from gossamer.storage.segments import SegmentWriter
 from gossamer.table import meta
@@ -71,6 +72,7 @@ class Steps(NamedTuple):
 def build_steps(
     db: Database,
     settings: Settings,
+    run_state: RunState,
     config: WorkerConfig,
     crash_marker: CrashMarker,
     wake: Callable[[], None],
@@ -93,9 +95,13 @@ def build_steps(
         settings, hooks.change_request if hooks.has("change_request") else None
     )
     connectivity = Connectivity(settings, proxies)
-    fetcher = Fetcher(transport, requests, config.access, connectivity, settings, secrets)
+    fetcher = Fetcher(
+        transport, requests, config.access, connectivity, settings, run_state, secrets
+    )
 
-    frontier = Frontier(settings, time.monotonic, time.time, hooks.has("accept_url"), meta.run(db))
+    frontier = Frontier(
+        settings, time.monotonic, time.time, hooks.has("accept_url"), meta.run(db), run_state
+    )
     router: Router
     if hooks.has("accept_url") or hooks.has("score_link"):
         router = HoldingRouter(frontier, meta.sites(db), fetcher.cookies_for)
@@ -114,9 +120,9 @@ def build_steps(
         ignored=settings.ignore,
     )
     recorder = Recorder(frontier.journal, writer)
-    finds_assets = settings.assets and not settings.checks_links
+    finds_assets = settings.assets and not run_state.checks_links
     reader = ContentReader(
-        frontier.robots_token, with_assets=finds_assets, with_labels=settings.has_credentials
+        frontier.robots_token, with_assets=finds_assets, with_labels=run_state.has_credentials
     )
     parser, addresses = (
         Parser(reader, hooks, crash_marker, settings, secrets),

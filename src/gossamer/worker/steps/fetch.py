@@ -29,6 +29,7 @@ from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import validators
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import FetchError, Reason, Verdict
+from gossamer.model.run_state import RunState
 from gossamer.model.urls import Flag, Kind, Url
 from gossamer.settings import Settings
 from gossamer.web.media import HTML_TYPES, has_bulky_extension, is_bulky_type, parse_content_type
@@ -78,6 +79,7 @@ class Fetcher:
         access: Access,
         connectivity: Connectivity,
         settings: Settings,
+        run_state: RunState,
         secrets: Secrets | None = None,
     ) -> None:
         self.secrets = secrets or Secrets()
@@ -87,7 +89,7 @@ class Fetcher:
         # Nothing is sent after this time, as another worker may by then hold our sites.
         self.send_deadline = NEVER
         self._requests, self._logins = requests, dict(access.logins)
-        self._takes_media, self._checks_links = settings.media, settings.checks_links
+        self._takes_media, self._checks_links = settings.media, run_state.checks_links
         # Cookies set in reply to a credential are credentials too, so these jars are never stored.
         self.secret_jars = {
             origin: CookieJar(login.cookies) for origin, login in self._logins.items()
@@ -98,7 +100,7 @@ class Fetcher:
             if origin == f"http://{(hostname := hostname_of(f'{origin}/'))}":
                 self._logins.setdefault(secure := f"https://{hostname}", login)
                 self.secret_jars.setdefault(secure, self.secret_jars[origin])
-        self._guests = GuestWarning(access, settings) if access.logins else None
+        self._guests = GuestWarning(access, run_state) if access.logins else None
 
     async def fetch_url(self, host: Host, url: Url) -> Fetched:
         """Raises FetchError for unwanted media, and for a cut-off body that is worth a retry."""

@@ -3,8 +3,8 @@
 from gossamer import log
 from gossamer.fetch.access import Access, Login
 from gossamer.frontier.queues.host import Host
+from gossamer.model.run_state import RunState
 from gossamer.model.urls import Url
-from gossamer.settings import Settings
 from gossamer.web.urls.parts import hostname_of
 from gossamer.web.urls.sites import site_id
 
@@ -12,10 +12,10 @@ from gossamer.web.urls.sites import site_id
 class GuestWarning:
     """Warns once for each origin. A login form has checks of its own."""
 
-    def __init__(self, access: Access, settings: Settings) -> None:
+    def __init__(self, access: Access, run_state: RunState) -> None:
         given = [origin for origin, login in access.logins.items() if not login.form]
         self._hostnames = {hostname_of(f"{origin}/") for origin in given}
-        self._sites = set(map(site_id, settings.login_sites if given else ()))
+        self._sites = set(map(site_id, run_state.login_sites if given else ()))
         self._warned: set[str] = set()
 
     def check(

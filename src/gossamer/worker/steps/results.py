@@ -66,7 +66,7 @@ class Results:
         if self._logs_fetches and verdict.reason != Reason.ABSENT:
             log.say(verdict.detail, "fetch", url=url.url, reason=verdict.reason)
         if verdict.reason == Reason.MEDIA:
-            if not frontier.settings.checks_links:  # which must ask for every file
+            if not frontier.run_state.checks_links:  # which must ask for every file
                 frontier.url_filter.note_media(url.url, is_media=True)
             frontier.set_state(host.site, url, State.REFUSED, verdict)
         elif verdict.reason == Reason.UNSAFE:

@@ -37,7 +37,7 @@ class TdmRepFetcher:
     def is_due(self, host: Host, wall_time: float) -> bool:
         if is_fresh(host.state.tdmrep_at, wall_time):
             return False
-        if self._frontier.settings.checks_links or host.address.refusal or host.robots is None:
+        if self._frontier.run_state.checks_links or host.address.refusal or host.robots is None:
             return False
         return not host.robots.forbids(TDMREP_PATH) or self._frontier.url_filter.ignores(
             "robots", host.site, host.origin + TDMREP_PATH

@@ -28,13 +28,15 @@ class LeasedSites:
         self._table, self.region = table, location.region
         self.lacks_browser, self.browser_shortage = location.lacks_browser, ""
         self._served_at = time.monotonic()
-        self._router, self._frontier = router, router.frontier
+        frontier = router.frontier
+        self._router, self._frontier = router, frontier
         self._pages_left = self._frontier.settings.max_pages
+        self._goes_past_max_pages = frontier.run_state.goes_past_max_pages(frontier.settings)
 
     @property
     def takes_sites(self) -> bool:
         frontier = self._frontier
-        has_budget = not frontier.budget.limit_reached or frontier.settings.goes_past_max_pages
+        has_budget = not frontier.budget.limit_reached or self._goes_past_max_pages
         return has_budget and not self.is_closing
 
     def room(self) -> int:
@@ -46,7 +48,7 @@ class LeasedSites:
         if not self.takes_sites or (is_overdue and busy >= claims.FEWEST_SITES):
             return 0
         most = claims.most_sites(settings.connections)
-        if self._pages_left is not None and not settings.goes_past_max_pages:
+        if self._pages_left is not None and not self._goes_past_max_pages:
             most = min(most, max(self._pages_left, claims.FEWEST_SITES))
         # Sites come in batches, so that a full worker does not read the list for each one.
         return min(most, 2 * _CLAIMED_AT_ONCE) if busy <= most * 0.95 else 0
@@ -72,7 +74,7 @@ class LeasedSites:
             return
         shard_region = self._table.routes.map.region_of(self._table.shard)
         settings = self._frontier.settings
-        with_seeds = bool(settings.ignore) or settings.has_credentials
+        with_seeds = bool(settings.ignore) or self._frontier.run_state.has_credentials
         for stored in await self._table.call(
             lambda db: claim_sites(
                 db, poll.lease, self.region, shard_region, wanted, with_seeds=with_seeds

@@ -46,7 +46,9 @@ class Quota:
             self._bandwidth.rate = settings.max_bandwidth / busy_workers
         if settings.max_bytes:
             self.bytes = (settings.max_bytes - poll.counters.bytes) / busy_workers
-            if self.bytes <= 0 and settings.refreshing:  # the stored pages are still checked
+            if (
+                self.bytes <= 0 and self._frontier.run_state.refreshing
+            ):  # the stored pages are still checked
                 self.bytes, self._budget.limit_reached = float("inf"), True
             self.byte_limit_reached = self.bytes <= 0
         if settings.max_pages and poll.counters.pages >= settings.max_pages:
