@@ -15,9 +15,10 @@ from gossamer.frontier.site import Site
 from gossamer.frontier.stored import SavedState
 from gossamer.model.captures import Capture, Change
 from gossamer.model.counters import Counters
+from gossamer.model.messages import Message
 from gossamer.model.partitions import Split
 from gossamer.model.sites import HostState
-from gossamer.model.urls import Link, Refusal, Url
+from gossamer.model.urls import Refusal, Url
 from gossamer.web.rules.scope import Root
 
 
@@ -94,7 +95,7 @@ class Batch:
     changes: list[Change] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
     site_links: set[tuple[int, int]] = field(default_factory=set)  # source and target
-    outgoing: defaultdict[str, list[Link]] = field(default_factory=lambda: defaultdict(list))
+    outgoing: defaultdict[str, list[Message]] = field(default_factory=lambda: defaultdict(list))
 
 
 class Journal:
@@ -151,8 +152,8 @@ class Journal:
     def add_site_link(self, source: int, target: int) -> None:
         self._batch.site_links.add((source, target))
 
-    def send_to_inbox(self, site_name: str, link: Link) -> None:
-        self._batch.outgoing[site_name].append(link)
+    def send_to_inbox(self, site_name: str, message: Message) -> None:
+        self._batch.outgoing[site_name].append(message)
 
     def unsaved_urls(self, site: Site) -> Mapping[int, Url]:
         return self._urls.get(site, {})
@@ -169,7 +170,7 @@ class Journal:
         has_rows = has_rows or site.deferred.has_changed
         return has_rows or self._saved[site] != (site.counters, progress)
 
-    def take_urgent(self) -> tuple[Mapping[str, list[Link]], list[tuple[int, HostState]]]:
+    def take_urgent(self) -> tuple[Mapping[str, list[Message]], list[tuple[int, HostState]]]:
         """Returns what cannot wait for a late checkpoint: links for other sites, and pauses."""
         hosts = [
             (site.id, host.state)

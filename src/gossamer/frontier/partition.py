@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gossamer.frontier.stored import SavedState
+from gossamer.model.messages import LoopNotice
 from gossamer.model.partitions import Partition, host_group, partition_name
 from gossamer.model.urls import Link
 from gossamer.web.urls.parts import hostname_of
@@ -43,7 +44,7 @@ class HeldPartition:
     def has_host(self, url: str) -> bool:
         return self.owner_of_host(url) in (None, self.number)
 
-    def other_owner(self, link: Link) -> str | None:
+    def other_owner(self, link: Link | LoopNotice) -> str | None:
         """The name of the partition that the link's URL belongs to, unless that is this one."""
         if (owner := self.owner_of_host(link.url)) is None:
             owner = self.split.owner_of_key(link.key)

@@ -44,16 +44,13 @@ class Flag:
     SCHEME_GUESSED = 128  # a bare host name, which is tried with HTTPS first
     NOFOLLOW = 256  # the page that links to it says nofollow
     FOCUSED = 512  # its anchor or its URL matches --focus
-    SCORE_ONLY = 1024  # not a link, but a score increment for a URL that is already known
     TRANSIENT = 2048  # it failed for a reason that may pass, so the next run tries it again
     BLAMED = 4096  # it fails while its host answers for other URLs
     REPARSE = 8192  # its stored response must be read again, as its links may now fare differently
     DUPLICATE = 16384  # its page is a near-duplicate
     RETRY = 32768  # the user asks for another attempt at a URL that failed or was refused
-    RESUME = 1 << 16  # not a link, but the user's command to end a site's pauses
     GUESSED = 1 << 17  # a sitemap that nothing names, so it is no failure if it is absent
     PUBLIC_PARENT = 1 << 18  # the other origin that links to it may be named in a Referer
-    IN_LOOP = 1 << 19  # not a link, but a notice that this redirect is part of a loop
     DEMOTED = 1 << 20  # URLs like it have given nothing new, so it goes last
     REL_NOFOLLOW = 1 << 21  # with --lean: the link to it has rel=nofollow, ugc or sponsored
     ENDED_SESSION = 1 << 23  # a session that could not be renewed ended when it was fetched

@@ -5,9 +5,8 @@ from itertools import islice, product
 from urllib.parse import unquote
 
 from gossamer.table import meta
-from gossamer.table.crawl import deferred_links, loading, out_of_scope
+from gossamer.table.crawl import deferred_links, inbox, loading, out_of_scope
 from gossamer.table.database import Database
-from gossamer.table.layout.rows import decode_links
 from gossamer.web.urls.keys import key_of, seen_form
 from gossamer.web.urls.parts import authority_of, path_of
 from gossamer.web.urls.resolve import resolve
@@ -64,7 +63,7 @@ def _by_key(db: Database, site: int, keys: list[int]) -> set[str]:
     refused = db.among("SELECT url FROM refusals WHERE site = ? AND key IN", keys, site)
     wanted = set(keys)
     for batch in db.column("SELECT links FROM inbox WHERE site = ?", site):
-        found.update(link.url for link in decode_links(batch) if link.key in wanted and link.url)
+        found.update(link.url for link in inbox.links_in(batch) if link.key in wanted)
     found.update(link.url for link in out_of_scope.find(db, site, wanted).values())
     found.update(link.url for link in deferred_links.find(db, site, wanted))
     return found | {row[0] for row in refused}

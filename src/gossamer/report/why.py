@@ -16,12 +16,12 @@ from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
 from gossamer.report.status import limit_reached
 from gossamer.table import meta
 from gossamer.table.cluster import registry
-from gossamer.table.crawl import control, deferred_links, loading, out_of_scope
+from gossamer.table.crawl import control, deferred_links, inbox, loading, out_of_scope
 from gossamer.table.crawl.deliveries import decode_delivery
 from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.layout.conditions import WAITING
-from gossamer.table.layout.rows import HOST, decode_link, decode_links, host_from
+from gossamer.table.layout.rows import HOST, decode_link, host_from
 from gossamer.units import format_duration, format_time
 from gossamer.web.rules.robots import Robots, product_token
 from gossamer.web.rules.scope import LinkRules, Root, SeedHosts, SiteScope
@@ -89,8 +89,8 @@ def _as_spelt(db: Database, address: str) -> Why:
             return _known(db, name, url)
         shard = db.shard_of(site)
         for batch in shard.column("SELECT links FROM inbox WHERE site = ?", site):
-            for link in decode_links(batch):
-                if link.key == key and link.url:
+            for link in inbox.links_in(batch):
+                if link.key == key:
                     return _on_its_way(db, link, None)
         for link in deferred_links.find(shard, site, {key}):
             return _on_its_way(db, link, None)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from support.frontier import OfflineWorker
 
 from gossamer.frontier.links.out_of_scope import unpack_keys
+from gossamer.model.messages import ScoreIncrement
 from gossamer.model.partitions import Partition, Split
 from gossamer.model.urls import Flag, State, Url
 from gossamer.page.html.parse import read_page
@@ -75,7 +76,7 @@ def test_score_increments_are_sent_only_when_they_would_double_the_score():
     assert not worker.checkpoint().outgoing
     worker.fetch(B)
     [update] = worker.checkpoint().outgoing["b.org"]
-    assert (update.key, update.flags, update.link_score) == (key_of(B), Flag.SCORE_ONLY, 0.5)
+    assert update == ScoreIncrement(key_of(B), 0.5)
 
 
 def test_a_link_to_another_site_of_this_worker_skips_the_inbox():

@@ -5,7 +5,8 @@ import msgspec
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links import deferred
 from gossamer.frontier.site import Site
-from gossamer.model.urls import Flag, Link, State, Url
+from gossamer.model.messages import ScoreIncrement
+from gossamer.model.urls import Link, State, Url
 
 _SMALL_RISE = 1.5
 
@@ -40,7 +41,7 @@ class ScoreIncrements:
         if (url := self.watched.get(key)) is not None:
             url.unsent += increment
             if url.unsent > url.known_score:
-                update = Link("", key, flags=Flag.SCORE_ONLY, link_score=url.unsent)
+                update = ScoreIncrement(key, url.unsent)
                 self._frontier.journal.send_to_inbox(url.site, update)
                 url.known_score, url.unsent = url.known_score + url.unsent, 0.0
 

@@ -8,6 +8,7 @@ from gossamer.fetch.head import REDIRECT_STATUSES
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.recrawl.versions import request_hash
 from gossamer.frontier.site import Site
+from gossamer.model.messages import LoopNotice
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Link, State, Url
 from gossamer.web.rules import limits
@@ -21,9 +22,14 @@ class KnownRedirects:
     """Handles a redirect to a URL that has been fetched before."""
 
     def __init__(
-        self, frontier: Frontier, cookies_for: CookiesFor, route: Callable[[Site, Link], None]
+        self,
+        frontier: Frontier,
+        cookies_for: CookiesFor,
+        route: Callable[[Site, Link], None],
+        notify: Callable[[Site, LoopNotice], None],
     ) -> None:
-        self._frontier, self._cookies_for, self._route = frontier, cookies_for, route
+        self._frontier, self._cookies_for = frontier, cookies_for
+        self._route, self._notify = route, notify
 
     def may_answer_differently(self, site: Site, url: Url, link: Link) -> bool:
         """Whether the URL redirected last time, and would now be sent other cookies."""
@@ -36,17 +42,24 @@ class KnownRedirects:
     def look_for_loop(self, site: Site, url: Url, link: Link) -> None:
         """Passes the link on along the stored redirects, with no request.
 
-        If it comes back to the URL that it began at, it goes round once more to fail each URL.
+        If it comes back to the URL that it began at, a notice goes round to fail each URL.
         """
-        target = url.version.location if url.version else ""
-        if not target or url.state != State.FETCHED or url.status not in REDIRECT_STATUSES:
-            return
-        if suspects_in(target):
-            return  # its key may lack a session id, so it would be taken for a new URL
-        flags, hops = Flag.REDIRECT | link.flags & (Flag.IN_LOOP | Flag.REPARSE), link.hops + 1
-        if link.parent == url.key or flags & Flag.IN_LOOP:
+        if link.parent == url.key:
+            self.fail_as_loop(site, url)
+        elif (target := _stored_target(url)) and link.hops < limits.REDIRECTS:
+            flags, hops = Flag.REDIRECT | link.flags & Flag.REPARSE, link.hops + 1
+            self._route(site, replace(link, url=target, key=key_of(target), flags=flags, hops=hops))
+
+    def fail_as_loop(self, site: Site, url: Url) -> None:
+        """The notice stops at the first URL that has failed already."""
+        if target := _stored_target(url):
             verdict = Verdict(Reason.REDIRECT, f"a redirect loop, through {target}")
             self._frontier.set_state(site, url, State.FAILED, verdict)
-            flags, hops = flags | Flag.IN_LOOP, 1
-        if hops <= limits.REDIRECTS:
-            self._route(site, replace(link, url=target, key=key_of(target), flags=flags, hops=hops))
+            self._notify(site, LoopNotice(target, key_of(target)))
+
+
+def _stored_target(url: Url) -> str:
+    if not url.version or url.state != State.FETCHED or url.status not in REDIRECT_STATUSES:
+        return ""
+    # The target's key may lack a session id, so it would be taken for a new URL.
+    return "" if suspects_in(url.version.location) else url.version.location

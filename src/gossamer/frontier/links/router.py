@@ -9,6 +9,7 @@ from gossamer.frontier.links.refusals import RefusalLog
 from gossamer.frontier.links.seen_filter import SeenFilter
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
+from gossamer.model.messages import LoopNotice
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Link
 from gossamer.web.rules import limits
@@ -31,7 +32,7 @@ class Router:
         self.frontier, self.sites = frontier, sites
         self.increments = ScoreIncrements(frontier)
         self._refusals = RefusalLog(frontier.journal, frontier.memory.recent_refusals)
-        redirects = KnownRedirects(frontier, cookies_for, self.route)
+        redirects = KnownRedirects(frontier, cookies_for, self.route, self._notify)
         self.seen = SeenFilter(frontier, self.increments, self._refusals, redirects)
         self.links_sent = 0
         # The links of a page come one after another, so its origin is worked out once.
@@ -65,6 +66,13 @@ class Router:
             self._refusals.add(source, site_id(name), link, verdict)
         else:
             self._send(name, link)
+
+    def _notify(self, source: Site, notice: LoopNotice) -> None:
+        name = self.sites.site_of_url(notice.url)
+        if (site := self.frontier.site_named(name, source)) and not site.is_stopping:
+            self.seen.accept_notice(site, notice)
+        else:
+            self.frontier.journal.send_to_inbox(name, notice)
 
     def flags_for_links(self, site: Site, page: str, flags: int) -> int:
         """Takes a page's nofollow out of the flags that its links get, where --ignore applies.

@@ -14,6 +14,7 @@ from gossamer.frontier.links.refusals import RefusalLog
 from gossamer.frontier.politeness import resuming
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
+from gossamer.model.messages import LoopNotice, Message, Notice, ScoreIncrement
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Flag, Kind, Link, State, Url
@@ -23,8 +24,8 @@ from gossamer.web.urls.parts import origin_of
 
 _TOO_MANY_HOSTS = Verdict(Reason.LIMIT, "its site has more hosts than fit in a worker's --memory")
 _MANY_HOSTS = 20_000  # any site may have these
-_NEEDS_STORED_URL = Flag.UPDATES_KNOWN | Flag.SCORE_ONLY | Flag.FOCUSED
-_KEPT_FLAGS = ~(Flag.RETRY | Flag.IN_LOOP | Flag.REPARSE | Flag.CAPTURED)
+_NEEDS_STORED_URL = Flag.UPDATES_KNOWN | Flag.FOCUSED
+_KEPT_FLAGS = ~(Flag.RETRY | Flag.REPARSE | Flag.CAPTURED)
 _MERGED_FLAGS = Flag.SEED | Flag.TRUSTED | Flag.IN_SITEMAP | Flag.FOCUSED
 
 
@@ -41,14 +42,14 @@ class SeenFilter:
         refusals: RefusalLog,
         redirects: KnownRedirects,
     ) -> None:
-        self.pending: defaultdict[Site, list[Link]] = defaultdict(list)
+        self.pending: defaultdict[Site, list[Message]] = defaultdict(list)
         self._frontier, self._increments, self._refusals = frontier, increments, refusals
         self._redirects = redirects
         self._cached_keys = self.links_forwarded = 0
         self._limits_depth = frontier.settings.max_depth is not None
 
     def accept(self, site: Site, link: Link, source: Site | None = None) -> None:
-        if site.partition and link.url and (owner := site.partition.other_owner(link)):
+        if site.partition and (owner := site.partition.other_owner(link)):
             self._forward(owner, link)
             return
         if link.flags & Flag.SEED and not link.hops:
@@ -58,7 +59,7 @@ class SeenFilter:
             site.seed_areas |= areas_of([link.url])
         urls = site.urls
         url = urls.loaded.get(link.key)
-        has_passed = link.flags & Flag.SCORE_ONLY or (url is not None and url.passed_filter)
+        has_passed = url is not None and url.passed_filter
         if not has_passed and (verdict := self._frontier.url_filter.check_rules(site, link)):
             if link.key not in urls.seen:
                 self._refusals.add(source or site, site.id, link, verdict)
@@ -77,6 +78,24 @@ class SeenFilter:
             site.activity.seen_checks += 1
         else:
             self._increments.add_to_watched(link.key, link.link_score)
+
+    def accept_notice(self, site: Site, notice: Notice) -> None:
+        urls, part = site.urls, site.partition
+        if part and isinstance(notice, LoopNotice) and (owner := part.other_owner(notice)):
+            self._frontier.journal.send_to_inbox(owner, notice)
+        elif (url := urls.loaded.get(notice.key)) is not None:
+            self._apply(site, url, notice)
+        elif notice.key in urls.seen or not urls.seen_all:
+            self.pending[site].append(notice)
+            site.activity.seen_checks += 1
+
+    def _apply(self, site: Site, url: Url, message: Message) -> None:
+        if isinstance(message, Link):
+            self._merge(site, url, message)
+        elif isinstance(message, ScoreIncrement):
+            self._increments.add(site, url, message.amount)
+        else:
+            self._redirects.fail_as_loop(site, url)
 
     def _forward(self, partition: str, link: Link) -> None:
         """Sends a link to another partition of its site, or only its score if it was sent before."""
@@ -113,20 +132,21 @@ class SeenFilter:
             return True
         return not flags & Flag.FROM_DUPLICATE and site.traps.cuts(url) is not None
 
-    def take_pending(self) -> Mapping[Site, list[Link]]:
+    def take_pending(self) -> Mapping[Site, list[Message]]:
         pending, self.pending = self.pending, defaultdict(list)
         for site in pending:
             site.activity.seen_checks = 0
         return pending
 
-    def resolve(self, site: Site, links: Iterable[Link], stored: Mapping[int, Url]) -> None:
-        """Finishes pending checks. `stored` holds the table's rows for these links."""
-        for link in links:
-            if (url := site.urls.loaded.get(link.key) or stored.get(link.key)) is None:
-                self._add(site, link)
+    def resolve(self, site: Site, messages: Iterable[Message], stored: Mapping[int, Url]) -> None:
+        """Finishes pending checks. `stored` holds the table's rows for their keys."""
+        for message in messages:
+            if (url := site.urls.loaded.get(message.key) or stored.get(message.key)) is None:
+                if isinstance(message, Link):
+                    self._add(site, message)
             elif site.owns(url):  # a score increment has no URL, so it may have come here in error
-                self._mark_seen(site, link.key)
-                self._merge(site, url, link)
+                self._mark_seen(site, message.key)
+                self._apply(site, url, message)
 
     def add_root(self, site: Site, url: str) -> bool:
         """Brings a seed's prefix into scope, and returns whether the scope grew."""
@@ -170,8 +190,6 @@ class SeenFilter:
 
     def _add(self, site: Site, link: Link) -> None:
         frontier = self._frontier
-        if link.flags & Flag.SCORE_ONLY:
-            return
         if verdict := frontier.url_filter.check_hook(link):
             self._refusals.add(site, site.id, link, verdict)
             return
@@ -197,9 +215,8 @@ class SeenFilter:
     def _merge(self, site: Site, url: Url, link: Link) -> None:
         frontier = self._frontier
         self._increments.add(site, url, link.link_score)
-        if link.flags & (Flag.SCORE_ONLY | Flag.CAPTURED):
-            if link.flags & Flag.CAPTURED:
-                self._take_as_fetched(site, url)
+        if link.flags & Flag.CAPTURED:
+            self._take_as_fetched(site, url)
             return
         if link.modified and link.modified != url.modified:
             self._note_lastmod(site, url, link.modified)

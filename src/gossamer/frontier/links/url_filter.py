@@ -146,7 +146,7 @@ def unsafe_links_for(settings: Settings, run_state: RunState) -> "UnsafeLinks | 
 
 
 def _is_for_hook(link: Link) -> bool:
-    return not link.flags & (Flag.SEED | Flag.SCORE_ONLY) and link.kind != Kind.SITEMAP
+    return not link.flags & Flag.SEED and link.kind != Kind.SITEMAP
 
 
 def _media_group(url: str) -> str:

@@ -2,7 +2,6 @@
 
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.host import Host
-from gossamer.frontier.site import Site
 from gossamer.web.rules import limits
 
 
@@ -13,14 +12,3 @@ def unpark(frontier: Frontier, host: Host) -> None:
         host.robots = host.streak = None
         frontier.request_refill(host)
         frontier.schedule(host)
-
-
-def resume(frontier: Frontier, site: Site) -> None:
-    """Ends the long pauses of a site's hosts, and tries the parked ones again."""
-    for host in site.hosts:
-        if host.state.not_before > frontier.wall_clock() + limits.PAUSE_KEPT_ON_RESUME:
-            frontier.update_host(host, host.state._replace(not_before=0.0))
-            host.limiter.end_pause()
-            frontier.scheduler.reschedule(host, frontier.clock())
-    for host in site.hosts:
-        unpark(frontier, host)

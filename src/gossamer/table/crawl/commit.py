@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from gossamer.frontier.journal import Batch, SiteChange
 from gossamer.model.counters import Counters
+from gossamer.model.messages import Message
 from gossamer.model.sites import HostState
-from gossamer.model.urls import Link
 from gossamer.settings import Settings
 from gossamer.storage.segments import SegmentAppend
 from gossamer.table.cluster import leases
@@ -48,7 +48,7 @@ def commit_urgent(
     db: Database,
     committer: Committer,
     number: int,
-    outgoing: Mapping[str, list[Link]],
+    outgoing: Mapping[str, list[Message]],
     hosts: Sequence[tuple[int, HostState]],
 ) -> None:
     """Commits what must not wait for a segment to be finished: links for other workers, and hosts' pauses."""

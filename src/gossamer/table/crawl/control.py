@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from gossamer.errors import UsageError
+from gossamer.frontier.commands import Command, Resume
 from gossamer.model.sites import Hold, SitePolicy
-from gossamer.model.urls import Flag, Link
 from gossamer.table.cluster import registry
 from gossamer.table.database import Database
 from gossamer.table.layout.rows import POLICY, encode, policy_from
@@ -31,7 +31,7 @@ def hold(db: Database, names: Sequence[str], state: Hold | None) -> None:
                 raise UsageError(f"{name} is not a site of this crawl")
             if state is None:
                 _end_pauses(shard, checkpoint, site_id(name))
-            _wake(shard, checkpoint, name, [Link("", 0, flags=Flag.RESUME)] * (state is None))
+            _wake(shard, checkpoint, name, [] if state else [Resume()])
             shard.run("UPDATE sites SET hold = ? WHERE id = ?", state and str(state), site_id(name))
 
 
@@ -66,7 +66,7 @@ def _end_pauses(db: Database, checkpoint: int, site: int) -> None:
     db.run(sql, checkpoint, site)
 
 
-def _wake(db: Database, checkpoint: int, name: str, commands: Sequence[Link] = ()) -> SitePolicy:
+def _wake(db: Database, checkpoint: int, name: str, commands: Sequence[Command] = ()) -> SitePolicy:
     site = site_id(name)
     if policy_of(db, name) is None:
         db.insert(

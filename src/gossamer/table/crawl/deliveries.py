@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from gossamer.model.messages import Message, ScoreIncrement
 from gossamer.model.partitions import parse_partition_name
 from gossamer.model.reasons import Verdict
 from gossamer.model.urls import Flag, Kind, Link, Refusal
@@ -37,22 +38,29 @@ class RankIncrement(NamedTuple):
 class Delivery(msgspec.Struct, array_like=True):
     """Changes for other sites. Those for another shard are one batch in the outbox."""
 
-    links: dict[str, list[Link]] = {}  # by the site's name
+    messages: dict[str, list[Message]] = {}  # by the site's name
     refusals: list[Refusal] = []
     ranks: list[RankIncrement] = []
 
     def sites(self) -> set[int]:
         others = (change[0] for changes in (self.refusals, self.ranks) for change in changes)
-        return {*map(site_id, self.links), *others}
+        return {*map(site_id, self.messages), *others}
 
     def urls(self) -> Iterator[tuple[Link, Verdict | None]]:
         """Yields each link that brings a URL, with the reason if it is refused."""
-        for links in self.links.values():
-            yield from ((link, None) for link in links if not link.flags & Flag.SCORE_ONLY)
+        for messages in self.messages.values():
+            yield from ((link, None) for link in messages if isinstance(link, Link))
         yield from ((link, verdict) for _, link, verdict in self.refusals)
 
 
-decode_delivery = msgspec.msgpack.Decoder(Delivery).decode
+def decode_delivery(batch: bytes) -> Delivery:
+    layout = tuple[dict[str, msgspec.Raw], list[Refusal], list[RankIncrement]]
+    by_site, refusals, ranks = msgspec.msgpack.decode(batch, type=layout)
+    return Delivery(
+        {name: inbox.messages_in(raw) for name, raw in by_site.items()}, refusals, ranks
+    )
+
+
 _NOBODY = FoundBy()
 
 
@@ -79,7 +87,7 @@ class Deliveries:
         self.refused_as_unseeded = 0
         self._work: dict[int, int] = {}  # for each site of the crawl, whether it has any
         self._elsewhere: dict[int, int] = {}
-        self._links: dict[tuple[int, int], list[Link]] = defaultdict(list)
+        self._inboxes: dict[tuple[int, int], list[Message]] = defaultdict(list)
         self._refusals: list[Refusal] = []
         self._absent: list[int] = []
         self._updates: list[Row] = []
@@ -94,7 +102,7 @@ class Deliveries:
         if self._routes.map.version:
             sites = delivery.sites().union(self._sites).difference(held)
             self._elsewhere |= self._routes.elsewhere(self._db.shard_number, sites)
-        self._add_links(delivery.links, found_by)
+        self._add_messages(delivery.messages, found_by)
         for refusal in delivery.refusals:
             shard = self._elsewhere.get(refusal.site)
             (self._outbox[shard].refusals if shard else self._refusals).append(refusal)
@@ -107,7 +115,7 @@ class Deliveries:
     def write(self, checkpoint: int) -> None:
         db = self._db
         db.require("SELECT 1 FROM crawl WHERE map_version = ?", self._crawl[0][0])
-        inbox.add_batches(db, checkpoint, self._links)
+        inbox.add_batches(db, checkpoint, self._inboxes)
         updates = [(*update, checkpoint) for update in self._updates]
         db.insert(f"site_updates ({_SITE_UPDATE}, checkpoint)", updates)
         db.insert(
@@ -121,19 +129,20 @@ class Deliveries:
         # The worker of a site that has just joined would never see these refusals.
         db.require_none("SELECT 1 FROM sites WHERE id IN", self._absent)
 
-    def _add_links(self, outgoing: Mapping[str, Sequence[Link]], found_by: FoundBy) -> None:
-        for name, links in outgoing.items():
+    def _add_messages(self, outgoing: Mapping[str, Sequence[Message]], found_by: FoundBy) -> None:
+        for name, messages in outgoing.items():
             whole, number = parse_partition_name(name)
             if number:  # it comes from another partition, so from the site's own shard
                 self._updates.append((site_id(name), "", "", 1, 0, None, None, 0.0, 0))
-                self._links[site_id(whole), number] += links
+                self._inboxes[site_id(whole), number] += messages
                 continue
             if shard := self._elsewhere.get(site := site_id(name)):
-                self._outbox[shard].links.setdefault(name, []).extend(links)
+                self._outbox[shard].messages.setdefault(name, []).extend(messages)
                 continue
-            if not self._work.get(site) and not (
-                links := [link for link in links if not link.flags & Flag.SCORE_ONLY]
-            ):
+            if not self._work.get(site):  # no URL waits, so scores do not matter
+                messages = [m for m in messages if not isinstance(m, ScoreIncrement)]
+            links = [link for link in messages if isinstance(link, Link)]
+            if not (messages if site in self._work else links):
                 continue
             is_seeded = any(link.flags & Flag.SEED for link in links)
             if site in self._work:
@@ -145,7 +154,7 @@ class Deliveries:
                 row = (site, name, sort_name(name), 1, int(is_seeded), *found_by, 0.0, 0)
                 self._updates.append(row)
             self._work[site] = 1
-            self._links[site, 0] += links
+            self._inboxes[site, 0] += messages
 
     def _refuse(self, site: int, links: Sequence[Link], verdict: Verdict) -> None:
         self._absent.append(site)

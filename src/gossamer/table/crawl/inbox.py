@@ -1,14 +1,32 @@
-"""Links on their way to a site's worker, and the refused ones that may come back."""
+"""Messages on their way to a site's worker, and the refused ones that may come back."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import msgspec
 
+from gossamer.frontier.commands import Command
+from gossamer.model.messages import Message, Notice
 from gossamer.model.urls import Link, Refusal
 from gossamer.table.database import Database, overwrite
 from gossamer.table.layout.rows import encode, storable
 
 BATCH_LINKS = 2000
+_NO_LINK: Any = Notice | Command
+# One union cannot have structs of both layouts, so the maps get their types in a second step.
+_decode_batch = msgspec.msgpack.Decoder(list[Link | dict[str, Any]]).decode
+
+
+def messages_in(batch: bytes | msgspec.Raw) -> list[Any]:
+    """Each is a `Message` or a `Command`."""
+    return [
+        item if isinstance(item, Link) else msgspec.convert(item, _NO_LINK)
+        for item in _decode_batch(batch)
+    ]
+
+
+def links_in(batch: bytes) -> list[Link]:
+    return [item for item in _decode_batch(batch) if isinstance(item, Link)]
 
 
 def deliver(
@@ -29,7 +47,7 @@ def wake_later(db: Database, checkpoint: int, sites: Sequence[int]) -> None:
 
 
 def add_batches(
-    db: Database, checkpoint: int, links_by_inbox: Mapping[tuple[int, int], Sequence[Link]]
+    db: Database, checkpoint: int, links_by_inbox: Mapping[tuple[int, int], Sequence[Message]]
 ) -> None:
     """An inbox is named by its site and its partition."""
     batches = [

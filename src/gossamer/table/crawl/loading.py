@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import msgspec
 
+from gossamer.frontier.commands import Command
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.counters import Counters
+from gossamer.model.messages import Message
 from gossamer.model.partitions import KEY_SLOTS
 from gossamer.model.reasons import Reason
 from gossamer.model.sites import HostState
-from gossamer.model.urls import Flag, Link, Url
-from gossamer.table.crawl import deferred_links
+from gossamer.model.urls import Flag, Url
+from gossamer.table.crawl import deferred_links, inbox
 from gossamer.table.database import Database, Row
 from gossamer.table.layout.conditions import NOT_WAITING, REFUSED, TO_REPARSE, WAITING
 from gossamer.table.layout.rows import (
@@ -20,7 +22,6 @@ from gossamer.table.layout.rows import (
     HOST,
     POLICY,
     URL,
-    decode_links,
     host_from,
     policy_from,
     url_from,
@@ -40,9 +41,9 @@ decode_saved_state = msgspec.msgpack.Decoder(SavedState).decode
 
 
 class InboxRead(NamedTuple):
-    """The links from one read of a site's inbox, and whether more are waiting."""
+    """The messages from one read of a site's inbox, and whether more are waiting."""
 
-    links: list[Link]
+    messages: list[Message | Command]
     last_batch: tuple[int, int]
     more: bool
 
@@ -213,7 +214,7 @@ def read_inboxes(db: Database, queries: Sequence[InboxQuery]) -> list[InboxRead]
         ]
     return [
         InboxRead(
-            links=[link for row in rows for link in decode_links(row[2])],
+            messages=[message for row in rows for message in inbox.messages_in(row[2])],
             last_batch=rows[-1][:2] if rows else after,
             more=len(rows) == _BATCHES_AT_ONCE,
         )

@@ -14,7 +14,7 @@ def queue_links(db: Database, links: Iterable[Link]) -> None:
     sites, by_site = meta.sites(db), defaultdict(list)
     for link in links:
         by_site[sites.site_of_url(link.url)].append(link)
-    delivery = Delivery(links=by_site)
+    delivery = Delivery({name: [*own] for name, own in by_site.items()})
     with db.one_round_trip(), db.transaction(write=False):
         deliveries = Deliveries(db, Routes(db), delivery.sites(), None)
     deliveries.add(delivery)

@@ -7,7 +7,7 @@ import msgspec
 from gossamer.table.database import Database, overwrite
 from gossamer.table.layout import row_history
 from gossamer.table.layout.row_history import with_old_rows
-from gossamer.table.migrations import url_upgrades
+from gossamer.table.migrations import message_upgrades, url_upgrades
 from gossamer.table.migrations.step import Step
 
 
@@ -94,6 +94,7 @@ TO_FORMAT_3: Step = (
     _forget_proxy,
     *_ADD_STAMPS_AND_EFFECTS,
     url_upgrades.restore_ids_to_keys,
+    message_upgrades.give_messages_types,
     url_upgrades.restore_text_seeds,
     _separate_run_state,
     _create_history_triggers,

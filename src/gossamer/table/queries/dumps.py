@@ -6,12 +6,12 @@ Reads are short, so that SQLite can truncate its write-ahead log while a crawl r
 from collections.abc import Iterator, Sequence
 
 from gossamer.table import meta
-from gossamer.table.crawl import deferred_links, out_of_scope
+from gossamer.table.crawl import deferred_links, inbox, out_of_scope
 from gossamer.table.crawl.deliveries import decode_delivery
 from gossamer.table.database import Database, Row
 from gossamer.table.history.points_in_time import PointInTime
 from gossamer.table.layout.conditions import NOT_ABSENT
-from gossamer.table.layout.rows import decode_link, decode_links
+from gossamer.table.layout.rows import decode_link
 from gossamer.table.queries.host_wishes import HOST_COLUMNS, HostWishes
 from gossamer.web.rules.robots import product_token
 from gossamer.web.rules.scope import LinkRules
@@ -111,7 +111,7 @@ def _loose_links(db: Database, moment: PointInTime) -> Batches:
             for link in out_of_scope.links_in(site, keys, pages)
         ]
     for table, key, links_in in (
-        ("inbox", "site, id", decode_links),
+        ("inbox", "site, id", inbox.links_in),
         ("deferred_links", "site, bucket, id", deferred_links.links_in),
     ):
         columns, keys = f"{key}, links", key.count(",") + 1
@@ -120,7 +120,6 @@ def _loose_links(db: Database, moment: PointInTime) -> Batches:
                 (site_of(link.url), link.key, link.url, "waiting", None, None, link.depth)
                 for row in rows
                 for link in links_in(row[-1])
-                if link.url
             ]
     for rows in _scan(db, moment.rows("outbox", "target, id, batch"), "target, id, batch", 2):
         for delivery in (decode_delivery(row[2]) for row in rows):

@@ -1,5 +1,6 @@
 """Applies what has changed for a worker's sites from outside: the user's commands, ranks, moves."""
 
+from gossamer.frontier.commands import apply_policy
 from gossamer.frontier.frontier import Frontier
 from gossamer.table.cluster.polling import PollResult
 
@@ -10,10 +11,4 @@ def apply_site_changes(frontier: Frontier, poll: PollResult) -> None:
         for site in frontier.sites.values():
             frontier.schedule_site(site)
     for name in poll.changed_sites.keys() & frontier.sites.keys():
-        site, new = frontier.sites[name], poll.changed_sites[name]
-        # A site's limits are fixed when it is leased, so it is released and then leased again.
-        is_steered = (new.overrides, new.hold) != (site.policy.overrides, site.policy.hold)
-        site.activity.leaving |= is_steered or new.next_owner not in (None, poll.lease)
-        if new != site.policy:
-            frontier.schedule_site(site)
-        site.policy, site.inbox.has_unread = new, True
+        apply_policy(frontier, frontier.sites[name], poll.changed_sites[name], poll.lease)

@@ -6,12 +6,12 @@ from collections.abc import Collection
 from itertools import islice
 
 from gossamer.frontier.links.router import Router
-from gossamer.frontier.politeness import resuming
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl import due
 from gossamer.frontier.site import Site
+from gossamer.model.messages import Notice
 from gossamer.model.reasons import Reason
-from gossamer.model.urls import Flag, State
+from gossamer.model.urls import Flag, Link, State
 from gossamer.table.cluster import partitions
 from gossamer.table.crawl import deferred_links, loading, reparsing
 from gossamer.table.crawl.loading import InboxQuery, QueueHead
@@ -166,11 +166,13 @@ class Loader:
         for site, read in zip(sites, found, strict=True):
             site.inbox.last_batch, site.inbox.has_unread = read.last_batch, read.more
             site.inbox.reads += 1
-            for link in read.links:
-                if link.flags & Flag.RESUME:
-                    resuming.resume(self._frontier, site)
+            for message in read.messages:
+                if isinstance(message, Link):
+                    self._seen.accept(site, message)
+                elif isinstance(message, Notice):
+                    self._seen.accept_notice(site, message)
                 else:
-                    self._seen.accept(site, link)
+                    message.apply(self._frontier, site)
         return True
 
     async def load_revisits(self, site_names: Collection[str]) -> None:
