@@ -37,7 +37,7 @@ def test_a_crawl_can_be_read_and_steered_from_python(folder, serve):
     counts = api.open(folder).sql("select count(*) n from captures where status = ?", [200])
     gc.collect()
     assert counts.arrow().read_all().to_pylist() == [{"n": 2}]
-    assert crawl.why(web.url("/skip")).reason == "pattern" and crawl.status().complete
+    assert crawl.why(web.url("/skip")).reason == "pattern" and not crawl.status().waiting
     assert web.site.log[0].header("User-Agent").startswith("Gossamer")
 
     before = datetime.now(UTC)

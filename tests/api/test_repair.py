@@ -109,7 +109,7 @@ def assert_whole(gossamer, web, other_pages=0):
     checked, status = crawl.check(), crawl.status()
     assert (checked.faults, checked.unknown_files) == ([], [])
     pages = len(web.pages) + other_pages
-    assert (status.complete, status.pages, status.captures) == (True, pages, checked.captures)
+    assert (status.waiting, status.pages, status.captures) == (0, pages, checked.captures)
     new = [change.url for change in crawl.changes() if change.change == "new"]
     assert len(new) == len(set(new)) == pages
     with closing(storage_of(gossamer).open_table()) as db:

@@ -61,7 +61,7 @@ def test_a_catalogue_whose_products_lie_outside_the_prefix(gossamer, serve):
     assert gossamer.run("status").stdout.endswith(f"{ending}\n{cause}\n{remedy}\n")
     status = gossamer.json("status")
     expected = {"cause": "scope", "count": 25, "example": site.url("/shop/p/00")}
-    assert status["complete"] and status["advice"] == [{**expected, "flag": "--scope host"}]
+    assert not status["waiting"] and status["advice"] == [{**expected, "flag": "--scope host"}]
     assert api.open(gossamer.dir).status().advice[0].flag == "--scope host"
     shown = overview(CrawlStorage(str(gossamer.dir)))
     assert shown.status.outcome == "doubtful" and "--scope host" in shown.advice[0]

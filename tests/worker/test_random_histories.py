@@ -123,7 +123,7 @@ def test_a_last_run_leaves_what_a_new_crawl_gets_and_no_page_is_fetched_twice(
     gossamer.run(*command, *settings, "--dir", "new")
     assert set(stored(gossamer.home / "new")) - archived == set()
     assert len(stored(gossamer.dir)) == len(archived)
-    assert gossamer.json("status")["complete"]
+    assert gossamer.json("status")["waiting"] == 0
 
 
 LIMITS = {"--max-pages": (2, 9), "--max-pages-per-site": (2, 9), "--max-bytes": (500, 4000)}

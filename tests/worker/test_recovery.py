@@ -18,7 +18,7 @@ def assert_each_page_once(gossamer, web):
     expected = [web.url(site, n) for site, size in enumerate(web.sizes) for n in range(size)]
     assert sorted(gossamer.captured()) == sorted(expected)
     status = gossamer.json("status")
-    assert (status["complete"], status["pages"], status["waiting"]) == (True, web.pages, 0)
+    assert (status["left"], status["pages"], status["waiting"]) == ([], web.pages, 0)
     gossamer.assert_archive_is_sound()
 
 

@@ -101,8 +101,7 @@ class Status(Progress):
 
     outcome: Outcome
     advice: list[Advice]
-    complete: bool  # no URL is waiting
-    left: list[str]  # why it is not complete
+    left: list[str]  # why work is left
     errors_by_cause: dict[str, int]
     errors: list[Errors]
     refused_by_rule: dict[str, int]
@@ -208,7 +207,7 @@ def progress(
             predicted=counters.fetched + counters.failed + left,
             seconds_left=seconds,
             pages_per_second=rate,
-            troubles=sorted({*outages, *(r.error for r in heartbeats)} - {""}),
+            troubles=sorted({*outages, *(r.trouble for r in heartbeats)} - {""}),
             paused=paused.waiting,
             all_paused=all_paused,
         )
@@ -245,17 +244,16 @@ def status(db: Database, storage: CrawlStorage) -> Status:
         sql = "SELECT origin, reason, detail FROM hosts WHERE reason IS NOT NULL LIMIT ?"
         parked = [ParkedHost(*row) for row in db.everywhere(sql, _LISTED)[:_LISTED]]
         on_their_way = db.everywhere("SELECT 1 FROM inbox UNION ALL SELECT 1 FROM outbox LIMIT 1")
-        complete = not (now.waiting or on_their_way or outages)
-        outcome, advice, left = _ending(db, storage, now, has_waiting=not complete)
+        has_waiting = bool(now.waiting or on_their_way or outages)
+        outcome, advice, left = _ending(db, storage, now, has_waiting=has_waiting)
         left += outages
-        if parked_hosts and not complete:
+        if parked_hosts and has_waiting:
             left.append(f"{plural(parked_hosts, 'host')} parked until the next run")
         unsafe_links, unsafe = _unsafe_links(db)
         return Status(
             **msgspec.structs.asdict(now),
             outcome=outcome,
             advice=advice,
-            complete=complete,
             left=left,
             errors_by_cause=dict(causes.most_common()),
             errors=errors,

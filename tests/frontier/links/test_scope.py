@@ -99,7 +99,7 @@ def test_max_pages_is_exact_with_two_workers_and_across_runs(gossamer):
             assert f"--max-pages {limit} is reached" in done.stdout
         gossamer.crawl("--max-pages", "none")
     assert len(set(gossamer.captured())) == len(gossamer.captured()) == 900
-    assert gossamer.json("status")["complete"]
+    assert gossamer.json("status")["waiting"] == 0
 
 
 def test_a_site_has_its_own_budget(gossamer, serve):

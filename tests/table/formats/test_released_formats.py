@@ -42,7 +42,7 @@ def test_a_released_crawl_resumes_and_rolls_back(gossamer, format_number, then):
         gossamer.crawl("--max-pages", "none", "--render", "off")
     assert sorted(map(site.url, site.paths)) == waiting
     assert {request.header("Cookie") for request in site.log} == {"visitor=1"}
-    assert gossamer.json("status")["complete"]
+    assert gossamer.json("status")["waiting"] == 0
     news = site.url("/docs/news")
     assert gossamer.lines("history", news) == then[f"history {news}"]
     (gossamer.home / "job.py").write_text(released.JOB)

@@ -26,7 +26,7 @@ def test_one_worker_finds_and_crawls_the_sites_of_three_shards(gossamer, postgre
         gossamer.run("worker")
         assert gossamer.sql(PAGES) == every_page(web)
     assert sum(shard["captures"] > 0 for shard in shards_of(gossamer)) == 3
-    assert gossamer.json("status")["complete"]
+    assert gossamer.json("status")["waiting"] == 0
     linking = [
         {t for p in range(web.sizes[s]) for t, _ in web.links_of(s, p)} - {s} for s in range(9)
     ]

@@ -23,7 +23,7 @@ function headline(status, meaning) {
 function outlook(status) {
   const tried = status.fetched + status.failed, { blocked } = status.refused_by_rule;
   return [
-    status.complete ? `${plural(tried, "URL")} tried` : `${count(tried)} of about ${plural(status.predicted, "URL")} tried`,
+    status.waiting || status.left.length ? `${count(tried)} of about ${plural(status.predicted, "URL")} tried` : `${plural(tried, "URL")} tried`,
     status.paused && `${count(status.paused)} waiting on paused sites`,
     blocked && `${count(blocked)} left out on blocked sites`,
     ...(status.running ? status.troubles : status.left),

@@ -36,7 +36,7 @@ class Heartbeat(msgspec.Struct):
     links: int = 0
     links_sent: int = 0  # to a site or partition that it does not hold
     statuses: dict[int, int] = {}  # captures since it began
-    error: str = ""
+    trouble: str = ""  # why it is paused
     round_trip: float = 0.0  # of a poll, in seconds
     dom_pages: int = 0  # pages that the scanner left to the DOM parser
 

@@ -72,7 +72,7 @@ def cluster(db: Database) -> Cluster:
                     cpu=load.cpu,
                     memory=load.memory,
                     lag=load.lag,
-                    trouble="its lease has expired" if expired else heartbeat.error,
+                    trouble="its lease has expired" if expired else heartbeat.trouble,
                     shard=shard,
                     table_seconds=heartbeat.round_trip,
                     dom_pages=heartbeat.dom_pages,

@@ -53,7 +53,7 @@ class LoadMeter:
         self._load.lag += 0.1 * (min(lag, 1.0) - self._load.lag)
 
     def heartbeat(
-        self, in_flight: int, error: str, *, with_site_loads: bool
+        self, in_flight: int, trouble: str, *, with_site_loads: bool
     ) -> tuple[Heartbeat, list[SiteLoad]]:
         frontier, now = self._frontier, time.monotonic()
         self._measure_process(now, in_flight)
@@ -77,7 +77,7 @@ class LoadMeter:
             links_sent=self._steps.router.links_sent + self._steps.router.seen.links_forwarded,
             statuses=dict(self._steps.recorder.statuses),
             dom_pages=self._steps.recorder.dom_pages,
-            error=error,
+            trouble=trouble,
         )
         return heartbeat, [self._with_details(s, site_loads[s]) for s in largest if with_site_loads]
 
