@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 
 from gossamer.web import xml
+from gossamer.web.text import narrowed
 from gossamer.web.urls.parts import extension_of
 
 XHTML_TYPE = "application/xhtml+xml"
@@ -101,7 +102,7 @@ def sniff(mime: str, body: bytes) -> str:
 
 def _xml_page_type(body: bytes) -> str | None:
     """XHTML or SVG, if the root element is in that namespace."""
-    start = xml.narrowed(body[:8192]).decode("latin-1")
+    start = narrowed(body[:8192]).decode("latin-1")
     if not (root := next((tag for tag in xml.MARKUP.finditer(start) if tag["name"]), None)):
         return None
     declaration = f"xmlns:{root['prefix'].lower()}" if root["prefix"] else "xmlns"

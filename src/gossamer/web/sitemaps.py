@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from gossamer.web import xml
 from gossamer.web.rules import limits
+from gossamer.web.text import narrowed
 from gossamer.web.urls.resolve import resolve
 
 _KINDS = {"urlset": "urlset", "sitemapindex": "index", "rss": "rss", "rdf": "rss", "feed": "atom"}
@@ -33,7 +33,8 @@ _MOST_PAGING_LINKS = 10
 _DEEPEST_ELEMENT = 100
 _TEXT_LINE = re.compile(r"(?:^|\r)[ \t\ufeff]*+(https?://[^\r\n]+)", re.I | re.M)
 _BARE_URL = re.compile(r"https?://\S+", re.I)
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+# A script may print a line break, or a byte order mark, before a document that it did not encode.
+_STRAY_START = re.compile(rb"\A(?:\s++(?=\xff\xfe|\xfe\xff)|\xff\xfe(?=<\?))")
 _INVISIBLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\u200b\ufeff]")
 
 
@@ -55,7 +56,8 @@ class Sitemap(NamedTuple):
 
 def read_sitemap(body: bytes, url: str) -> Sitemap | None:
     """Detects the format from the content, as content types are often wrong. None if unknown."""
-    start = xml.narrowed(body[: xml.PROLOG_BYTES]).decode(errors="replace")
+    body = _STRAY_START.sub(b"", body[:1024]) + body[1024:]
+    start = narrowed(body[: xml.PROLOG_BYTES]).decode(errors="replace")
     if kind := _kind_of_xml(start):
         return _XmlReader(kind, url).read(xml.without_doctype_subset(_decoded(body)))
     if "<" in start[:100] or not _TEXT_LINE.search(start, 0, 8192):
@@ -89,17 +91,7 @@ def _kind_of_xml(start: str) -> str | None:
 
 
 def _decoded(body: bytes) -> str:
-    body = xml.narrowed(body)
-    if (label := xml.encoding_of(body)) and not label.lower().startswith(("utf", "us-", "ascii")):
-        import turbohtml.detect  # noqa: F401  (registers the decoders that browsers use)
-
-        with suppress(LookupError):
-            return body.decode(f"whatwg-{label}")
-    # Bytes that are not UTF-8 were most often pasted in from windows-1252.
-    return _STRAY_BYTE.sub(
-        lambda match: match[0].encode(errors="surrogateescape").decode("cp1252", "replace"),
-        body.decode(errors="surrogateescape"),
-    )
+    return xml.text_and_encoding(body)[0]
 
 
 @dataclass(slots=True)

@@ -4,10 +4,11 @@ An XML parser stops at the first error, and one that recovers drops text after i
 find each piece of markup by itself, so damage stays where it is. Nothing external is ever read.
 """
 
-import codecs
 import re
 from html import unescape
 from html.entities import html5
+
+from gossamer.web.text import decode, encoding_of, narrowed
 
 # No piece may contain the start of another of its kind, so unclosed ones take linear time.
 CDATA = r"<!\[CDATA\[(?P<cdata>(?:[^<\]]++|<(?!!\[CDATA\[)|\](?!\]>))*+)\]\]>"
@@ -27,46 +28,25 @@ _DOCTYPE_WITH_SUBSET = re.compile(r"<!DOCTYPE[^<>\[]*+\[(.*?)\]\s*+>", re.S)
 _ENTITY = re.compile(r"""<!ENTITY\s++([\w.-]++)\s++(?:"([^"]{0,1000})"|'([^']{0,1000})')?""")
 _MOST_EXPANSIONS = 10_000
 _DECLARED_ENCODING = re.compile(rb"""<\?xml\s[^<>]*?encoding\s*=\s*["']\s*([\w.:-]+)""", re.I)
-_WIDE_STARTS = {
-    "utf-32-le": rb"\xff\xfe\0\0|[^\0]\0\0\0[^\0]\0\0\0",
-    "utf-32-be": rb"\0\0\xfe\xff|\0\0\0[^\0]\0\0\0[^\0]",
-    "utf-16-le": rb"\xff\xfe[^\0]\0|[^\0]\0[^\0]\0",
-    "utf-16-be": rb"\xfe\xff\0[^\0]|\0[^\0]\0[^\0]",
-}
-_WIDE_START = re.compile(
-    rb"(?:\xef\xbb\xbf|[\s!-~]*+(?=\xff\xfe|\xfe\xff))?(?:%b)"
-    % b"|".join(b"(%b)" % start for start in _WIDE_STARTS.values())
-)
-_WIDE_LABEL = re.compile(r"utf-?(?:16|32)|ucs|unicode", re.I)
+_UNICODE_LABEL = re.compile(r"utf|ucs|unicode|(?:us-)?ascii", re.I)
 
 
-def narrowed(body: bytes) -> bytes:
-    """A body in UTF-16 or UTF-32 as UTF-8 with a byte order mark, and any other body as it is."""
-    if not (match := _WIDE_START.match(body, 0, 1024)) or not match.lastindex:
-        return body
-    text = body[match.start(match.lastindex) :].decode(
-        list(_WIDE_STARTS)[match.lastindex - 1], "replace"
-    )
-    return text.removeprefix("\ufeff").encode("utf-8-sig")
+def text_and_encoding(body: bytes, charset: str | None = None) -> tuple[str, str]:
+    body = narrowed(body)
+    encoding = encoding_of_xml(body, charset)
+    return decode(body, encoding), encoding
 
 
-def encoding_of(body: bytes, charset: str | None = None) -> str | None:
-    """The encoding of a narrowed body, or None if it is not UTF-8 and has no other label."""
-    if body.startswith(codecs.BOM_UTF8):
-        return "utf-8"
-    if charset and not _WIDE_LABEL.match(charset):
-        return charset
+def encoding_of_xml(body: bytes, charset: str | None) -> str:
+    """The encoding of a narrowed body. Generators declare UTF-8 or UTF-16 whatever they write."""
     match = _DECLARED_ENCODING.search(body, 0, 4096)
-    declared = match[1].decode() if match else None
-    if declared and _WIDE_LABEL.match(declared):
-        declared = None
+    declared = match[1].decode() if match and not _UNICODE_LABEL.match(match[1].decode()) else None
+    if charset and charset.lower() != "utf-8" and _UNICODE_LABEL.match(charset):
+        charset = None
     if body.isascii():
-        return declared or "utf-8"
-    try:
-        codecs.utf_8_decode(body)  # which allows a body that was cut off within a character
-    except UnicodeDecodeError:
-        return declared
-    return "utf-8"
+        return encoding_of(b"", charset or declared or "utf-8", "utf-8")
+    # A document may be cut off within a character.
+    return encoding_of(body[: body.rfind(b">") + 1] or body, charset, declared)
 
 
 def without_doctype_subset(text: str) -> str:

@@ -203,6 +203,25 @@ def test_plain_text_is_decoded_as_html_is(encoding, content_type):
     assert page.text == page.html == text
 
 
+@pytest.mark.parametrize(
+    ("label", "codec", "word"),
+    [
+        ("shift_jis", "cp932", "①髙橋㈱"),
+        ("euc-kr", "cp949", "똠방각하"),
+        ("windows-874", "cp874", "ภาษาไทย"),
+        ("iso-8859-8-i", "iso-8859-8", "עברית"),
+    ],
+)
+def test_html_has_the_characters_that_browsers_show(label, codec, word):
+    for html, content_type in [
+        (f"<meta charset={label}><p>{word}", "text/html"),
+        (f"<p>{word}", f"text/html; charset={label}"),
+        (f'<?xml version="1.0" encoding="{label}"?><p>{word}</p>', "application/xhtml+xml"),
+        (f"a::after {{ content: '{word}' }}", f"text/css; charset={label}"),
+    ]:
+        assert page_of(html.encode(codec), content_type).html == html
+
+
 @pytest.mark.parametrize("content_type", ["application/octet-stream", "binary/octet-stream"])
 def test_a_pdf_is_read_whatever_its_type(content_type):
     writer, file = PdfWriter(), BytesIO()

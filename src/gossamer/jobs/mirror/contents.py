@@ -8,16 +8,11 @@ from gossamer.jobs.mirror.markup import rewrite_html, rewrite_xml
 from gossamer.jobs.mirror.references import References, relative
 from gossamer.log import logger
 from gossamer.page.html import css
-from gossamer.page.html.asset_encodings import (
-    CHARSET_RULE,
-    PageEncodings,
-    css_text,
-    encoding_of,
-    text_of,
-)
+from gossamer.page.html.asset_encodings import CHARSET_RULE, PageEncodings, css_text
 from gossamer.page.html.parse import read_page, within_tag_limit
 from gossamer.web import media, xml
 from gossamer.web.rules import limits
+from gossamer.web.text import decode, encoding_of
 
 
 def rewritten(
@@ -42,12 +37,10 @@ def rewritten(
         encoding = read_page(within_tag_limit(body), source.charset).encoding
         encodings.note(source.url, body, encoding)
         references = References(layout, file, encoding, missing)
-        return rewrite_html(text_of(body, encoding), references, source.refresh).encode()
+        return rewrite_html(decode(body, encoding), references, source.refresh).encode()
     if is_xml:
-        body = xml.narrowed(body)
-        encoding = encoding_of(body, xml.encoding_of(body, source.charset))
+        text, encoding = xml.text_and_encoding(body, source.charset)
         references = References(layout, file, encoding, missing)
-        text = text_of(body, encoding)
         # A compressed drawing is no markup.
         return rewrite_xml(text, references).encode() if text.lstrip()[:1] == "<" else None
     if is_css:
@@ -57,7 +50,7 @@ def rewritten(
     encoding = encoding_of(body, source.charset, encodings.around(source.url))
     if encoding == "utf-8" or body.isascii():
         return None
-    return BOM_UTF8 + text_of(body, encoding).encode()
+    return BOM_UTF8 + decode(body, encoding).encode()
 
 
 def entry_page(starts: list[File]) -> bytes:

@@ -13,6 +13,7 @@ from gossamer.page.html.parse import SRCDOC_NESTING, read_refresh
 from gossamer.page.html.tags import Span, Tag, content_of_style, edited, html_tags, xml_tags
 from gossamer.web import xml
 from gossamer.web.media import SVG_TYPE
+from gossamer.web.text import decode
 
 _HREFS = ("href", "xlink:href")
 _SRCSETS = ("srcset", "data-srcset", "imagesrcset")
@@ -156,7 +157,7 @@ class _Editor:
             and (found := references.find(href))
         ):
             # A browser loads no module from disk. Only one that imports no file works as a data URL.
-            code = found[0].source.file.read_bytes().decode(errors="replace")
+            code = decode(found[0].source.file.read_bytes(), "utf-8")
             embedded = "" if assets_of_script(code) else references.embedded(href)
             return embedded if embedded.startswith("data:") else None
         return references.embedded(href) if tag.name == "track" else references.asset(href)

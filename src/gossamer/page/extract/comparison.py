@@ -22,7 +22,7 @@ from gossamer.model.spots import Spot
 from gossamer.page.extract.edits import MOST_ALIGNED_LINES, Outline, edits_between
 from gossamer.page.extract.outline import Line, html_lines, json_lines, place_in
 from gossamer.page.extract.page import Page
-from gossamer.page.html.dom import decode_text, parse_html
+from gossamer.page.html.dom import parse_html
 from gossamer.page.html.parse import read_refresh, within_tag_limit
 from gossamer.page.html.xhtml import as_html
 from gossamer.settings import Selectors
@@ -30,6 +30,7 @@ from gossamer.units import format_size
 from gossamer.web import media
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import SIGNAL_HEADERS
+from gossamer.web.text import decode
 from gossamer.web.urls.keys import seen_form
 from gossamer.web.urls.resolve import resolve
 
@@ -151,10 +152,7 @@ class Reading:
         is_text = mime.startswith("text/") or mime.endswith(("json", "xml", "script"))
         if not is_text and media.sniff("", body) not in ("text/plain", "text/xml"):
             return None
-        if not self._charset:
-            with suppress(UnicodeDecodeError):
-                return body.decode("utf-8-sig")
-        return decode_text(body, self._charset)
+        return decode(body, self._charset)
 
     def _digest_line(self, decoded: DecodedBody) -> Line:
         body, digest = self._served.sent if decoded.too_large else decoded.body, sha1()

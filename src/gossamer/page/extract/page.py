@@ -18,6 +18,7 @@ from gossamer.settings import NO_SELECTORS, Selectors
 from gossamer.web import media, xml
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import Signal, declared
+from gossamer.web.text import decode
 from gossamer.web.urls.resolve import resolve
 from gossamer.web.urls.routes import route_of
 
@@ -119,15 +120,9 @@ class Page:
     @cached_property
     def html(self) -> str:
         """The body as text, in the encoding that a browser would choose."""
-        if self.mime in _PLAIN_TYPES:
-            from gossamer.page.html.dom import decode_text
-
-            return decode_text(self._source, self._charset)
-        encoding = self._document.encoding if self._is_html else self._charset
-        body = xml.narrowed(self._source) if self.mime == media.XHTML_TYPE else self._source
-        with suppress(LookupError, UnicodeError):
-            return body.decode(encoding or "utf-8", "replace").removeprefix("\ufeff")
-        return body.decode(errors="replace")
+        if self.mime.endswith("xml"):
+            return xml.text_and_encoding(self._source, self._charset)[0]
+        return decode(self._source, self._encoding if self._is_html else self._charset)
 
     def json(self) -> Any:
         return json.loads(self.body)

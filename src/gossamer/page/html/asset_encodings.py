@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from gossamer.page.html import charsets
+from gossamer.web.text import decode, encoding_named
 from gossamer.web.urls.parts import origin_of
 
 CHARSET_RULE = re.compile(r'\A@charset "([^"]*)";')
@@ -24,22 +24,8 @@ class PageEncodings:
         return counts.most_common(1)[0][0] if counts else None
 
 
-def encoding_of(body: bytes, charset: str | None, inherited: str | None = None) -> str:
-    """Without an `inherited` encoding, that of unlabelled legacy text is guessed."""
-    if given := charsets.given_encoding(body, charset):
-        return given
-    return "utf-8" if _is_utf8(body) else inherited or charsets.detected_encoding(body, _is_utf8)
-
-
 def css_text(body: bytes, charset: str | None, inherited: str | None) -> str:
-    if not charset and (rule := CHARSET_RULE.match(body[:100].decode("latin-1"))):
-        charset = charsets.declared_encoding([(rule[1], "")])
-    return text_of(body, encoding_of(body, charset, inherited))
-
-
-def text_of(body: bytes, encoding: str) -> str:
-    return charsets.as_utf8(body, encoding).decode().removeprefix("\ufeff")
-
-
-def _is_utf8(body: bytes) -> bool:
-    return body.decode(errors="ignore").encode() == body
+    rule = CHARSET_RULE.match(body[:100].decode("latin-1"))
+    declared = encoding_named(rule[1]) if rule else None
+    # A rule that could be read as ASCII is not in UTF-16.
+    return decode(body, charset or (declared and re.sub("utf-16.*", "utf-8", declared)), inherited)

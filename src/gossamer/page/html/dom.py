@@ -5,31 +5,20 @@ from itertools import groupby
 
 import turbohtml
 
+from gossamer.web.text import encoding_named
+
 ANCHORS = r"a[href], svg a[xlink\:href], area[href], frame[src], iframe[src]"
 _ATTRIBUTES = ("href", "src", "data", "srcdoc", "rel", "type", "media", "hreflang")
 
 
 def parse_html(body: bytes, charset: str | None, *, positions: bool = False) -> turbohtml.Document:
-    try:
-        return turbohtml.parse(
-            body,
-            encoding=charset,
-            detect_encoding=True,
-            positions=positions,
-            allow_declarative_shadow_roots=False,
-        )
-    except LookupError:
-        # Browsers pass over a label that they do not know.
-        return parse_html(body, None, positions=positions)
-
-
-def decode_text(body: bytes, charset: str | None) -> str:
-    """Plain text, in the encoding that the same bytes would have as HTML."""
-    import turbohtml.detect  # noqa: F401  (it registers the codecs of the Encoding Standard)
-
-    # Text has no tags, so a `<meta charset>` that it quotes says nothing about it.
-    encoding = parse_html(body.replace(b"<", b" "), charset).encoding
-    return body.decode(f"whatwg-{encoding}").removeprefix("\ufeff")
+    return turbohtml.parse(
+        body,
+        encoding=encoding_named(charset),
+        detect_encoding=True,
+        positions=positions,
+        allow_declarative_shadow_roots=False,
+    )
 
 
 def _position(element: turbohtml.Element) -> tuple[int, int]:

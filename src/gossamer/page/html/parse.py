@@ -10,13 +10,13 @@ from urllib.parse import urljoin
 
 import msgspec
 
-from gossamer.page.html import charsets
 from gossamer.page.html.fingerprint import words_of
 from gossamer.web.relations import document_href
 from gossamer.web.rules import limits
+from gossamer.web.text import decode, detected_encoding, encoding_named, given_encoding
 
 try:
-    from gossamer.page.html._scan import count_tags, is_utf8, scan
+    from gossamer.page.html._scan import count_tags, scan
 except ImportError:
     SCANNER_COMPILED = False
 
@@ -28,6 +28,11 @@ else:
 ANCHOR_BYTES = 100
 SRCDOC_NESTING = 5
 _NOT_ASCII_BASED = ("utf-16", "iso-2022", "replacement")
+# A page whose meta tag could be read as ASCII is in none of these.
+_INSTEAD_OF_DECLARED = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1252"}
+_CHARSET_IN_CONTENT = re.compile(
+    r"""charset[\t\n\f\r ]*+=[\t\n\f\r ]*+(?:"([^"]*)"|'([^']*)'|([^\t\n\f\r ;]*))""", re.I | re.A
+)
 _NOFOLLOW_REL = re.compile("nofollow|ugc|sponsored", re.I | re.A)
 _ROOTED = re.compile(r"/|[a-z][a-z0-9+.-]*:", re.I)
 _REFRESH = re.compile(
@@ -70,22 +75,20 @@ def read_page(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtml:
 
 def read_with_scanner(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtml | None:
     """None for a page that the scanner cannot read exactly as the DOM would."""
-    encoding, scanned = charsets.given_encoding(body, charset), None
+    encoding, scanned = given_encoding(body, charset), None
     if encoding is None:
         # Markup is ASCII in every encoding that a meta tag can name, so the tag can be read as it is.
         if (scanned := scan(body)) is None:
             return None
-        encoding = charsets.declared_encoding(scanned[5]) or charsets.detected_encoding(
-            body, is_utf8
-        )
+        encoding = _declared_encoding(scanned[5]) or detected_encoding(body)
     if encoding.startswith(_NOT_ASCII_BASED):
         return None
     if encoding == "utf-8" or body.isascii():
         scanned = scanned or scan(body.removeprefix(BOM_UTF8))
     else:
-        scanned = scan(charsets.as_utf8(body, encoding))
+        scanned = scan(decode(body, encoding).encode())
     if scanned and scanned[4] is None:
-        scanned = scan(charsets.as_utf8(body.removeprefix(BOM_UTF8), encoding))
+        scanned = scan(decode(body, encoding).encode())
     if scanned is None:
         return None
     links, nofollow_hrefs, base, metas, text, _, elements = scanned
@@ -100,6 +103,17 @@ def read_with_scanner(body: bytes, charset: str | None, depth: int = 0) -> Parse
         text=text,
         encoding=encoding,
     )
+
+
+def _declared_encoding(metas: Iterable[tuple[str, str]]) -> str | None:
+    """Takes the attributes charset and content of each meta tag. The first known label counts."""
+    for charset, content in metas:
+        encoding = encoding_named(charset)
+        if not encoding and (match := _CHARSET_IN_CONTENT.search(content)):
+            encoding = encoding_named(match[1] or match[2] or match[3])
+        if encoding:
+            return _INSTEAD_OF_DECLARED.get(encoding, encoding)
+    return None
 
 
 def read_with_dom(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtml:

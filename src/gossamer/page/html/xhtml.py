@@ -7,6 +7,7 @@ import re
 
 from gossamer.page.html.parse import within_tag_limit
 from gossamer.web import media, xml
+from gossamer.web.text import narrowed
 
 _VOID = frozenset(
     "area base basefont br col embed frame hr img input link meta param source track wbr".split()  # noqa: SIM905
@@ -26,12 +27,12 @@ def as_html(body: bytes, charset: str | None, mime: str) -> tuple[bytes, str | N
     """The body and charset to give to the HTML parser. Other types are returned as they are."""
     if mime not in media.XML_PAGE_TYPES:
         return body, charset
-    body = xml.narrowed(body)
+    body = narrowed(body)
     # Latin-1 maps each byte to itself, so the page keeps its encoding, which its URLs depend on.
     text = xml.without_doctype_subset(body.decode("latin-1"))
     html = _rewritten(text).encode("latin-1")
     # Entities that the page defines may have added tags.
-    return within_tag_limit(html), xml.encoding_of(body, charset)
+    return within_tag_limit(html), xml.encoding_of_xml(body, charset)
 
 
 def _rewritten(text: str) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gossamer.web.rules import limits
 from gossamer.web.rules.path_patterns import PathPatterns, pattern_from
 from gossamer.web.rules.signals import ai_preferences
+from gossamer.web.text import narrowed
 
 _FIELD = re.compile(
     r"\s*(user[-_ ]?agent|allow|dis+al+ow|crawl[-_ ]?delay|site-?map|content-(?:signal|usage))"
@@ -114,6 +115,5 @@ def _text(body: bytes) -> str:
     if len(body) > limits.ROBOTS_BYTES:
         # Cut at a line end, because a truncated rule would match more than its author meant.
         body = body[: body.rfind(b"\n", 0, limits.ROBOTS_BYTES) + 1]
-    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return body.decode("utf-16", "replace")
-    return re.sub(rb"\A\xef(\xbb\xbf?)?", b"", body).decode("utf-8", "surrogateescape")
+    # A rule matches the bytes of a URL, so those that are not UTF-8 are kept.
+    return re.sub(rb"\A\xef(\xbb\xbf?)?", b"", narrowed(body)).decode(errors="surrogateescape")

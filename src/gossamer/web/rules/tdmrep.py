@@ -3,6 +3,7 @@
 import msgspec
 
 from gossamer.web.rules.path_patterns import PathPatterns, pattern_from
+from gossamer.web.text import decode
 
 TDMREP_PATH = "/.well-known/tdmrep.json"
 
@@ -29,7 +30,7 @@ class TdmRep:
 
 def _entries(body: bytes) -> list[object]:
     try:
-        found = msgspec.json.decode(body.decode("utf-8-sig", "replace"))
+        found = msgspec.json.decode(decode(body, "utf-8"))
     except (msgspec.DecodeError, RecursionError):
         return []
     # An author who leaves out the brackets around a single rule still means it.

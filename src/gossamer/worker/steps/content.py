@@ -16,7 +16,7 @@ from gossamer.page.html.asset_encodings import css_text
 from gossamer.page.html.fingerprint import fingerprint, words_of
 from gossamer.page.html.parse import ParsedHtml, Refresh, read_page, read_refresh, within_tag_limit
 from gossamer.page.html.xhtml import as_html
-from gossamer.web import media
+from gossamer.web import media, text
 from gossamer.web.relations import header_links
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import read_signals
@@ -269,9 +269,9 @@ def _has_imports(mime: str) -> bool:
 
 
 def _imports(mime: str, body: bytes, charset: str | None) -> Iterable[str]:
-    if mime == "text/css":  # its page is not at hand, and a guess at the encoding is slow
+    if mime == "text/css":  # its page is not at hand
         return assets.assets_of_css(css_text(body, charset, inherited="utf-8"))
-    return assets.assets_of_script(body.decode(errors="replace"))
+    return assets.assets_of_script(text.decode(body, charset or "utf-8"))
 
 
 def _fingerprint_of(mime: str, body: bytes) -> int:
