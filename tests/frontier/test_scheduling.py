@@ -3,6 +3,9 @@
 import pytest
 from support.frontier import OfflineWorker
 
+from gossamer.frontier.needs import (
+    Refill,
+)
 from gossamer.frontier.politeness import retries
 from gossamer.frontier.queues.budget import pages_left
 from gossamer.model.reasons import Reason, Verdict
@@ -120,7 +123,7 @@ def test_the_tail_of_a_long_queue_leaves_memory_once_it_is_committed():
     worker.fetch(*map(str, range(100)))
     assert len(worker.checkpoint().sites[0].urls) == 101
     assert len(site.urls.loaded) == len(worker.fetch_rest()) == 20
-    assert worker.frontier.hosts_to_refill == set(site.hosts)
+    assert {need.host for need in worker.frontier.needs.oldest(Refill, 9)} == set(site.hosts)
     assert worker.frontier.is_busy(site)
 
 
@@ -167,6 +170,6 @@ def test_new_links_at_a_limit_do_not_hide_the_stored_pages_that_wait_in_the_tabl
     stored = [Url(f"{A}{name}", key_of(f"{A}{name}"), flags=Flag.COUNTED) for name in "ab"]
     frontier.refill(host, stored[:1], has_more=True)
     assert worker.fetch_rest() == [f"{A}a"]
-    assert frontier.is_busy(site) and host in frontier.hosts_to_refill
+    assert frontier.is_busy(site) and Refill(site, host) in frontier.needs
     frontier.refill(host, stored[1:], has_more=False)
     assert worker.fetch_rest() == [f"{A}b"] and not frontier.is_busy(site)

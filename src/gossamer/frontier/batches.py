@@ -6,6 +6,10 @@ from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.journal import Batch, SiteProgress
 from gossamer.frontier.links.deferred import DeferredChange
 from gossamer.frontier.links.router import Router
+from gossamer.frontier.needs import (
+    LinksToMerge,
+    PagesToReparse,
+)
 from gossamer.frontier.queues.budget import is_at_own_limit
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Url
@@ -64,12 +68,12 @@ def free_committed(router: Router, taken: TakenBatch) -> None:
         site.free_memory()
     for site, change in taken.deferred.items():
         site.deferred.note_committed(change)
-        frontier.sites_to_merge.add(site)
+        frontier.needs.add(LinksToMerge(site))
     for site, urls in taken.urls.items():
         unsaved = frontier.journal.unsaved_urls(site)
         site.reparse.note_commit(unsaved)
         if site.reparse.has_more:
-            frontier.sites_to_reparse.add(site)
+            frontier.needs.add(PagesToReparse(site))
         for url in urls:
             if not url.active and url.key not in unsaved:
                 site.urls.unload(url)

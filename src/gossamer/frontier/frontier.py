@@ -7,6 +7,14 @@ from itertools import count
 from gossamer.fetch.head import LONGEST_RETRY_AFTER
 from gossamer.frontier.journal import Journal
 from gossamer.frontier.links.url_filter import UrlFilter
+from gossamer.frontier.needs import (
+    LinksToMerge,
+    Needs,
+    PagesToReparse,
+    Refill,
+    SkippedUrls,
+    UnrenderedPages,
+)
 from gossamer.frontier.patterns.learned_rules import Choice
 from gossamer.frontier.politeness.scheduler import Scheduler
 from gossamer.frontier.queues.budget import PageBudget, needs_permit
@@ -56,11 +64,7 @@ class Frontier:
         self.journal = Journal()
         self.budget = PageBudget(settings)
         self.url_filter = UrlFilter(settings, self.run_state, has_accept_hook)
-        self.hosts_to_refill: set[Host] = set()
-        self.sites_to_reparse: set[Site] = set()
-        self.sites_to_merge: set[Site] = set()  # they may have deferred links that are due
-        self.sites_with_undone_rules: set[Site] = set()
-        self.sites_to_review: set[Site] = set()  # pages that were passed over may need rendering
+        self.needs = Needs()
         self._host_count = 0
         self._breadth_first = settings.max_depth is not None
         self._retries: list[tuple[float, int, Host, Url]] = []
@@ -75,11 +79,11 @@ class Frontier:
         self.sites[site.lease_name] = site
         self.journal.track(site)
         if stored.has_pages_to_reparse:
-            self.sites_to_reparse.add(site)
+            self.needs.add(PagesToReparse(site))
         if site.rules.to_requeue:
-            self.sites_with_undone_rules.add(site)
+            self.needs.add(SkippedUrls(site))
         if site.has_pages_to_review:
-            self.sites_to_review.add(site)
+            self.needs.add(UnrenderedPages(site))
         for state in stored.hosts:
             if state.not_before - self.wall_clock() > LONGEST_RETRY_AFTER + limits.LONGEST_WAIT:
                 state = state._replace(not_before=0.0)  # format 1 had no bound on Retry-After
@@ -99,11 +103,7 @@ class Frontier:
         del self.sites[site.lease_name]
         site.activity.leaving = True
         self._host_count -= len(site.hosts)
-        self.hosts_to_refill.difference_update(site.hosts)
-        self.sites_to_reparse.discard(site)
-        self.sites_to_merge.discard(site)
-        self.sites_with_undone_rules.discard(site)
-        self.sites_to_review.discard(site)
+        self.needs.forget(site)
         self.budget.blocked_hosts.difference_update(site.hosts)
 
     def site_named(self, name: str, near: Site) -> Site | None:
@@ -166,7 +166,11 @@ class Frontier:
             return True
         if site.partition and site.partition.is_merging:
             return True
-        if site.rules.to_requeue or site in self.sites_to_review or site.deferred.is_wanted_whole:
+        if (
+            site.rules.to_requeue
+            or UnrenderedPages(site) in self.needs
+            or site.deferred.is_wanted_whole
+        ):
             return True
         may_go_on = site.policy.hold in (None, Hold.AWAITED)
         return may_go_on and (
@@ -207,7 +211,7 @@ class Frontier:
     def request_refill(self, host: Host) -> None:
         host.queue.has_more_in_table = host.queue.has_better_in_table = True
         host.site.hosts.note_queued(host)
-        self.hosts_to_refill.add(host)
+        self.needs.add(Refill(host.site, host))
 
     def refill(self, host: Host, urls: Sequence[Url], *, has_more: bool) -> None:
         host.queue.has_more_in_table = has_more
@@ -228,7 +232,7 @@ class Frontier:
     def _note_dry_queue(self, host: Host) -> None:
         host.site.deferred.note_dry_queue(host.origin)
         if host.site.deferred.is_wanted_whole:
-            self.sites_to_merge.add(host.site)
+            self.needs.add(LinksToMerge(host.site))
 
     def spill(self, host: Host) -> list[Url]:
         """Drops the tail of a long queue from memory. Call it when no commit is under way."""
@@ -368,7 +372,7 @@ class Frontier:
         assert url is not None
         queue.remove(url)
         if queue.has_more_in_table and queue.length <= self.head_length // 4:
-            self.hosts_to_refill.add(host)
+            self.needs.add(Refill(host.site, host))
         if url.state != State.WAITING and url.version and url.due:
             late = max(self.wall_clock() - url.due - _POLL_LAG_SECONDS, 0.0)
             site.recrawl.note_visit(late, url.due - url.version.checked, site.counters.pages)
@@ -425,11 +429,11 @@ class Frontier:
         if (url := queue.peek()) is None or host.site.policy.hold or not self._has_work(host):
             return False
         if queue.has_better_in_table and goes_last(url) and url.queued is not None:
-            self.hosts_to_refill.add(host)
+            self.needs.add(Refill(host.site, host))
             return False
         if self.budget.is_fully_booked(host.site) and needs_permit(url):
             if passes_limits(queue.table_score):
-                self.hosts_to_refill.add(host)
+                self.needs.add(Refill(host.site, host))
             self.budget.blocked_hosts.add(host)
             queue.revisit_next = True
             return bool(queue.revisits)

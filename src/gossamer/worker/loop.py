@@ -162,12 +162,7 @@ class Worker:
 
     async def _load_urls(self) -> None:
         if self._sync.loader.is_needed:
-            await self._sync.loader.merge_deferred()
-            await self._sync.loader.check_seen()
-            await self._sync.loader.refill_queues()
-            await self._sync.loader.requeue_skipped()
-            await self._sync.loader.review_passed_over()
-            await self._sync.loader.load_pages_to_reparse()
+            await self._sync.loader.serve_needs()
             self._fetch_wakeup.set()
 
     async def _checkpoint(self) -> None:

@@ -6,6 +6,9 @@ from typing import NamedTuple
 from gossamer.fetch.codings import decode
 from gossamer.fetch.response import Response
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.needs import (
+    UnrenderedPages,
+)
 from gossamer.frontier.patterns.remembered import Remembered
 from gossamer.frontier.render_learner import GroupKey
 from gossamer.frontier.site import Site
@@ -101,4 +104,4 @@ class Chooser:
         else:
             site.rendering.note_failure(group)
         if site.rendering.to_review:
-            self._frontier.sites_to_review.add(site)
+            self._frontier.needs.add(UnrenderedPages(site))

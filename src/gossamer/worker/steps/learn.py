@@ -1,6 +1,7 @@
 """Tells a site's learner what a fetch gave, and requeues the URLs of a rule that this has undone."""
 
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.needs import SkippedUrls
 from gossamer.frontier.patterns.page_value import JudgedPage, PageJudge, Value, other_canonical
 from gossamer.frontier.patterns.url_features import UrlFeatures, features_of
 from gossamer.frontier.site import Site
@@ -47,7 +48,7 @@ def learn(
         rules.has_undone = False
         _promote(frontier, site)
     if rules.to_requeue:
-        frontier.sites_with_undone_rules.add(site)
+        frontier.needs.add(SkippedUrls(site))
 
 
 def _value_of(

@@ -2,10 +2,16 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection
-from itertools import islice
+from collections.abc import Collection, Sequence
 
 from gossamer.frontier.links.router import Router
+from gossamer.frontier.needs import (
+    LinksToMerge,
+    PagesToReparse,
+    Refill,
+    SkippedUrls,
+    UnrenderedPages,
+)
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl import due
 from gossamer.frontier.site import Site
@@ -24,27 +30,38 @@ _SKIPPED_AT_ONCE = 2000
 
 
 class Loader:
-    """Fills the frontier from the table. Each method does nothing if nothing is needed."""
+    """Fills the frontier from the table."""
 
     def __init__(self, table: TableClient, router: Router, reparser: Reparser) -> None:
         self._to_reparse = reparser.queue
         self._table, self._seen, self._frontier = table, router.seen, router.frontier
+        self._needs = router.frontier.needs
 
     @property
     def is_needed(self) -> bool:
-        frontier = self._frontier
-        wants_pages = frontier.sites_to_reparse and len(self._to_reparse) < _PAGES_AT_ONCE
-        wants_urls = frontier.hosts_to_refill or frontier.sites_with_undone_rules
-        wants_links = self._seen.pending or frontier.sites_to_merge
-        return bool(wants_links or wants_urls or wants_pages or frontier.sites_to_review)
+        kinds = self._needs.kinds()
+        is_full = kinds == [PagesToReparse] and len(self._to_reparse) >= _PAGES_AT_ONCE
+        return bool(self._seen.pending or (kinds and not is_full))
 
-    async def merge_deferred(self) -> None:
-        """Takes one bucket of a site's deferred links, for `check_seen` to look up."""
-        if not (site := next(iter(sites := self._frontier.sites_to_merge), None)):
-            return
+    async def serve_needs(self) -> None:
+        """Does a part of each kind of work, as the lease must be renewed in between."""
+        needs = self._needs
+        for merge in needs.oldest(LinksToMerge, 1):
+            await self._merge_deferred(merge.site)
+        await self._check_seen()
+        if refills := needs.oldest(Refill, _SITES_AT_ONCE):
+            await self._refill(refills)
+        for skipped in needs.oldest(SkippedUrls, 1):
+            await self._requeue_skipped(skipped.site)
+        for unrendered in needs.oldest(UnrenderedPages, 1):
+            await self._review_unrendered(unrendered.site)
+        await self._load_pages_to_reparse()
+
+    async def _merge_deferred(self, site: Site) -> None:
+        """Takes one bucket of a site's deferred links, for `_check_seen` to look up."""
         deferred = site.deferred
         if site.is_stopping or (bucket := deferred.bucket_to_merge(site.counters.known)) is None:
-            sites.discard(site)
+            self._needs.discard(LinksToMerge(site))
             return
         after = deferred.read_up_to.get(bucket, 0)
         links, last_id = await self._table.call(
@@ -55,7 +72,7 @@ class Loader:
         for link in links:
             self._seen.accept(site, link)
 
-    async def check_seen(self) -> None:
+    async def _check_seen(self) -> None:
         """Looks up the links for which memory could not tell whether they are new."""
         if not (pending := self._seen.take_pending()):
             return
@@ -67,31 +84,28 @@ class Loader:
         for site, links in pending.items():
             self._seen.resolve(site, links, found[site.id])
 
-    async def refill_queues(self) -> None:
+    async def _refill(self, refills: Sequence[Refill]) -> None:
         frontier = self._frontier
-        if not frontier.hosts_to_refill:
-            return
         # Rows that are already in memory come back too, so the limit allows for them.
-        limits = {
-            host: frontier.head_length + host.queue.loaded_urls
-            for host in islice(frontier.hosts_to_refill, _SITES_AT_ONCE)
-        }
+        limits = {need.host: frontier.head_length + need.host.queue.loaded_urls for need in refills}
         heads = [_head_of(host, limit) for host, limit in limits.items()]
         found = await self._table.call(lambda db: loading.best_waiting(db, heads))
         for (host, limit), urls in zip(limits.items(), found, strict=True):
             frontier.refill(host, urls, has_more=len(urls) == limit)
-        frontier.hosts_to_refill.difference_update(limits)
+        for need in refills:
+            self._needs.discard(need)
 
-    async def load_pages_to_reparse(self) -> None:
-        sites, began = self._frontier.sites_to_reparse, time.monotonic()
-        for site in list(islice(sites, _SITES_AT_ONCE)):
+    async def _load_pages_to_reparse(self) -> None:
+        began = time.monotonic()
+        for need in self._needs.oldest(PagesToReparse, _SITES_AT_ONCE):
+            site = need.site
             # Each site takes round trips of its own, and the lease must be renewed in between.
             if len(self._to_reparse) >= _PAGES_AT_ONCE or time.monotonic() - began > 0.5:
                 return
             if not (site.policy.hold or site.is_stopping):
                 await self._load_flagged(site)
             if site.policy.hold or site.is_stopping or not site.reparse.has_more:
-                sites.discard(site)
+                self._needs.discard(need)
 
     async def _load_flagged(self, site: Site) -> None:
         cursor = site.reparse
@@ -108,13 +122,11 @@ class Loader:
                 cursor.loaded += 1
                 self._to_reparse.append(StoredPage(host=site.hosts.of(url), url=url, stored=stored))
 
-    async def requeue_skipped(self) -> None:
+    async def _requeue_skipped(self, site: Site) -> None:
         """Queues again the URLs that --lean skipped by a rule which has been undone since."""
         frontier = self._frontier
-        if not (site := next(iter(frontier.sites_with_undone_rules), None)):
-            return
         if not (undone := site.rules.to_requeue):
-            frontier.sites_with_undone_rules.discard(site)
+            frontier.needs.discard(SkippedUrls(site))
             return
         rule, after = next(iter(undone.items()))
         stored = await self._table.call(
@@ -131,14 +143,12 @@ class Loader:
         elif rule in undone:
             site.rules.note_requeued(rule)
 
-    async def review_passed_over(self) -> None:
+    async def _review_unrendered(self, site: Site) -> None:
         """Has the pages reparsed whose pattern has turned out to need rendering."""
         frontier = self._frontier
-        if not (site := next(iter(frontier.sites_to_review), None)):
-            return
         is_whole = not (site.is_stopping or site.partition)  # a split site is merged first
         if not (is_whole and site.rendering and (patterns := site.rendering.to_review)):
-            frontier.sites_to_review.discard(site)
+            frontier.needs.discard(UnrenderedPages(site))
             return
         pattern, after = next(iter(patterns.items()))
         stored = await self._table.call(
