@@ -42,6 +42,8 @@ def take_batch(router: Router, now: float) -> TakenBatch | None:
             journal.send_to_inbox(site.lease_name, link)
     changed, released = {}, set()
     for site in frontier.sites.values():
+        if site.deferred.total and not frontier.is_busy(site):
+            frontier.want_rest_of_log(site)
         progress, activity = _progress_of(frontier, site), site.activity
         if (activity.leaving or not progress.busy) and _may_release(site, now):
             released.add(site)

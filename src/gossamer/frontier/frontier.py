@@ -234,6 +234,13 @@ class Frontier:
         if host.site.deferred.is_wanted_whole:
             self.needs.add(LinksToMerge(host.site))
 
+    def want_rest_of_log(self, site: Site) -> None:
+        """An idle site is not finished while it has deferred links and nothing limits it."""
+        if not (site.policy.hold or self.budget.is_used_up(site, site.counters.pages)):
+            for host in site.hosts:
+                if not host.state.parked:
+                    self._note_dry_queue(host)
+
     def spill(self, host: Host) -> list[Url]:
         """Drops the tail of a long queue from memory. Call it when no commit is under way."""
         site, queue = host.site, host.queue

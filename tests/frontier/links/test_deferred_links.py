@@ -3,7 +3,11 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+from support.frontier import OfflineWorker
 from support.large_site import LargeSite
+
+from gossamer.model.urls import Link
 
 # With these, a site of a few thousand pages counts as large.
 SMALL = """
@@ -36,3 +40,14 @@ def test_deferred_links_are_explained_survive_a_stop_and_are_all_fetched(gossame
         gossamer.run("rollback", "early")
         gossamer.crawl("--max-pages", "none")
     assert gossamer.json("status")["pages"] == site.pages
+
+
+@pytest.mark.parametrize(("limit", "is_busy"), [(None, True), (1, False)])
+def test_a_site_with_links_in_its_log_is_finished_only_if_a_limit_ends_it(limit, is_busy):
+    worker = OfflineWorker(max_pages_per_site=limit)
+    site = worker.lease("http://a.org/")
+    worker.fetch()
+    site.deferred.add("http://a.org", Link("http://a.org/late", 1))
+    [change] = worker.checkpoint().sites
+    assert change.busy == is_busy
+    assert (site.deferred.bucket_to_merge(known=1000) is not None) == is_busy
