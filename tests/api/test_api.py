@@ -122,6 +122,7 @@ class Picky:
     def accept_url(self, url): return self.word not in url
 pages = gossamer.stream("{site.url()}", delay=0, plugins=[Picky()])
 print(next(pages).url)
+next(pages)  # a second page shows that the hook has seen the links of the first
 """)
     assert gossamer.python(script).split() == ["ran", site.url()]
     assert gossamer.why(site.url("/skip"))["reason"] == "hook"

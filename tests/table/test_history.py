@@ -110,7 +110,8 @@ class History(RuleBasedStateMachine):
             except GossamerError:
                 continue
             if content.status == 200:
-                found[path] = content.body.whole() if path == "/" else content.body.decode()
+                body = content.body.whole()
+                found[path] = body if path == "/" else body.decode()
         return found
 
     @invariant()
