@@ -10,8 +10,10 @@ _WEB = r"(?i:https?:|mailto:)"
 _TAG = rf"<(?!{_WEB})(?=[/!?]|[A-Za-z][A-Za-z0-9-]*+(?:[\s/>]|\Z)|[A-Za-z][A-Za-z0-9+.-]++:)"
 # A link's target with another scheme, which an entity or a backslash may hide.
 _TARGET = rf"(?<=\])[(:](?=[\s<>\x00-\x1f]*+(?!{_WEB})[\w+.\x00-\t\v-\x1f-]*+[:&\\])"
-_LIVE = re.compile(rf"\\.|({_TAG}|{_TARGET})", re.S)
+# The lookahead only saves time.
+_LIVE = re.compile(rf"(?=[\\<(:])(?:\\.|({_TAG}|{_TARGET}))", re.S)
 _MAY_BE_LIVE = re.compile(r"<(?!https?:)|\](?::|\((?!https?:))")
+_MAY_CHANGE = re.compile(rf"{_MAY_BE_LIVE.pattern}|```|\r")
 # A table's cells cut code spans, and not every reader knows tables.
 _DIALECTS = (pyromark.Options(0), pyromark.Options.ENABLE_TABLES)
 # Readers disagree on whether such a line opens a code block or a table.
@@ -42,8 +44,9 @@ def inert(markdown: str) -> str:
 
 def inert_block(markdown: str) -> str:
     """For a block that others will follow. A fence that it left open would turn their code into text."""
-    if _PLAIN_FENCE.fullmatch(markdown):
-        return markdown  # manuals have many of these, and parsing them is slow
+    # Most blocks are plain prose, and manuals have many plain fences, which are slow to parse.
+    if not _MAY_CHANGE.search(markdown) or _PLAIN_FENCE.fullmatch(markdown):
+        return markdown
     markdown = inert(markdown)
     if "```" in markdown and not inert(f"{markdown}\n\n<p>").endswith("\\<p>"):
         return inert(markdown.replace("```", r"\`\`\`"))

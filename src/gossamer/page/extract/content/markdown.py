@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from operator import methodcaller
+from functools import partial
 
 from turbohtml import Element, Markdown
 
@@ -73,8 +73,12 @@ def without_tags(markdown: str) -> str:
     if "<" not in markdown:
         return markdown
     for mark, emphasis in _EMPHASES:
-        markdown = replace_tags(markdown, emphasis, methodcaller("expand", rf"{mark}\1{mark}"))
+        markdown = replace_tags(markdown, emphasis, partial(_between, mark))
     return replace_tags(markdown, _OWN_TAG, lambda m: " " if m[1] == "<br>" else "")
+
+
+def _between(mark: str, match: re.Match[str]) -> str:
+    return f"{mark}{match[1]}{mark}"
 
 
 def _name_language(pre: Element) -> None:
