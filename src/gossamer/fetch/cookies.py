@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gossamer.fetch.cookie_limits import LONGEST_HEADER, MOST_IN_HEADER, fit_header, most_needed
-from gossamer.fetch.head import parse_http_date
+from gossamer.web.timestamps import parse_http_date
 from gossamer.web.urls.parts import hostname_of, path_of
 
 _MOST_COOKIES = 180

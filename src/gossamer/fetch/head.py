@@ -1,12 +1,12 @@
 """The status line and headers of a response, read as leniently as a browser reads them."""
 
 import re
-from email.utils import parsedate_to_datetime
 
 import msgspec
 
 from gossamer.fetch.fields import read_fields
 from gossamer.model.reasons import FetchError, Reason
+from gossamer.web.timestamps import parse_http_date
 
 END_OF_HEAD = re.compile(rb"\n\r?\n")
 REDIRECT_STATUSES = frozenset((300, 301, 302, 303, 307, 308))
@@ -66,14 +66,6 @@ def escape_raw_bytes(value: str) -> str:
     assert host is not None
     rest = re.sub(r"[\x80-\xff]", lambda byte: f"%{ord(byte[0]):02X}", value[host.end() :])
     return host[0].encode("latin-1").decode(errors="replace") + rest
-
-
-def parse_http_date(value: str) -> float | None:
-    try:
-        moment = parsedate_to_datetime(value)
-        return (moment if moment.tzinfo else parsedate_to_datetime(f"{value} GMT")).timestamp()
-    except (ValueError, OverflowError):
-        return None
 
 
 def parse_head(raw: bytes) -> Head:

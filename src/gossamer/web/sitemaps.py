@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from itertools import islice
 from typing import NamedTuple
 
 from gossamer.web import xml
 from gossamer.web.rules import limits
 from gossamer.web.text import narrowed
+from gossamer.web.timestamps import parse_http_date, parse_iso_date
 from gossamer.web.urls.resolve import resolve
 
 _KINDS = {"urlset": "urlset", "sitemapindex": "index", "rss": "rss", "rdf": "rss", "feed": "atom"}
@@ -184,7 +183,8 @@ class _XmlReader:
                 return
         if target := _resolved(entry.base, href):
             date = next(filter(None, map(fields.get, _DATE_FIELDS)), None)
-            self._entries.append(Entry(target, _parse_date(date)))
+            modified = (parse_iso_date(date) or parse_http_date(date)) if date else None
+            self._entries.append(Entry(target, modified))
         if len(self._translations) <= 2 * limits.SITEMAP_URLS:
             self._translations.update(dict.fromkeys(entry.translations))
 
@@ -216,13 +216,3 @@ def _tags_with_text(text: str) -> Iterator[tuple[re.Match[str], str]]:
 def _resolved(base: str, href: str) -> str | None:
     href = _INVISIBLE.sub("", href).strip()
     return resolve(base, href) if href else None
-
-
-def _parse_date(text: str | None) -> float | None:
-    if not text:
-        return None
-    try:
-        moment = datetime.fromisoformat(text) if text[:4].isdigit() else parsedate_to_datetime(text)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
-        return None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 
 from gossamer.api.repair.referrers import Referrers
-from gossamer.api.repair.sources import Found, time_of
+from gossamer.api.repair.sources import Found
 from gossamer.api.repair.urls import RepairedUrls
 from gossamer.fetch.response import Response
 from gossamer.frontier.recrawl.versions import keeps_rendered_page
@@ -23,6 +23,7 @@ from gossamer.table.history.repairs import Repair
 from gossamer.web.rules import limits
 from gossamer.web.rules.robots import product_token
 from gossamer.web.rules.tdmrep import TDMREP_PATH
+from gossamer.web.timestamps import parse_iso_date
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve
@@ -184,6 +185,6 @@ def _choice_in(record: Record) -> RenderChoice | None:
 def _original_of(revisit: Record, url: Url | None, sound: list[Capture]) -> Capture | None:
     """A revisit record is of use only if it confirms the body that the table has for its URL."""
     stamp = url.version.body_stamp if url and url.version else 0
-    if stamp != stamp_of(time_of(revisit.fields, "warc-refers-to-date") or 0.0):
+    if stamp != stamp_of(parse_iso_date(revisit.fields.get("warc-refers-to-date", "")) or 0.0):
         return None
     return next((capture for capture in sound if capture.stamp == stamp), None)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from functools import partial
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from gossamer.storage.request_bodies import StoredRequest
 from gossamer.storage.scanning import WholeRecord, whole_records
 from gossamer.storage.store import Store
 from gossamer.table.history.captures import Segment
+from gossamer.web.timestamps import parse_iso_date
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.resolve import resolve
 
@@ -79,7 +79,7 @@ class Source:
                 self.warcinfo_bytes = record.length
             target, time = (
                 record.fields.get("warc-target-uri", ""),
-                time_of(record.fields, "warc-date"),
+                parse_iso_date(record.fields.get("warc-date", "")),
             )
             if record.is_capture and time and resolve("http://invalid/", target) == target:
                 request = before.length if before and _is_request_of(before, record) else 0
@@ -99,12 +99,6 @@ class Source:
 
     def use(self, found: Found) -> None:
         self.used_bytes += found.request + found.length + found.dom
-
-
-def time_of(fields: dict[str, str], name: str) -> float | None:
-    with suppress(ValueError):
-        return datetime.fromisoformat(fields.get(name, "")).timestamp()
-    return None
 
 
 def _is_request_of(request: WholeRecord, response: WholeRecord) -> bool:

@@ -14,7 +14,7 @@ import msgspec
 from turbohtml import Document
 
 from gossamer.fetch.body import HELD_WHEN_READ, Body
-from gossamer.fetch.head import Head, parse_http_date
+from gossamer.fetch.head import Head
 from gossamer.fetch.large_bodies import DecodedBody, decode_body
 from gossamer.fetch.secrets import unnumbered
 from gossamer.model.rendering import Rendering
@@ -31,6 +31,7 @@ from gossamer.web import media
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import SIGNAL_HEADERS
 from gossamer.web.text import decode
+from gossamer.web.timestamps import parse_http_date
 from gossamer.web.urls.keys import seen_form
 from gossamer.web.urls.resolve import resolve
 
