@@ -14,7 +14,7 @@ from gossamer.table.crawl.commit import Committer, commit
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.history import feed
 from gossamer.table.layout import schema
-from gossamer.table.shards.routes import Routes
+from gossamer.table.shards.locator import ShardLocator
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_a_newer_format_is_refused(db):
 
 
 def committer_of(db, lease):
-    return Committer(lease, WorkerLocation(), "", meta.settings(db), Routes(db.first_shard))
+    return Committer(lease, WorkerLocation(), "", meta.settings(db), ShardLocator(db.shards.first))
 
 
 def test_an_ended_lease_commits_nothing(db):
@@ -69,7 +69,7 @@ def test_a_commit_or_a_permit_request_whose_answer_was_lost_counts_once(db):
         commit(db, committer, 1, batch, [])
         leases.exchange_permits(db, committer.lease, 10, 0, 100)
         assert db.value("SELECT permits_granted FROM leases") == 10
-    db.seal(wait=True)
+    db.sealing.seal(wait=True)
     assert (feed.last(db), db.value("SELECT count(*) FROM changes")) == (1, 1)
 
 

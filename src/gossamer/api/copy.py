@@ -68,7 +68,7 @@ def _consistent_read(storage: CrawlStorage, db: Database) -> Iterator[None]:
     """A read transaction that begins while no shard commits, so that no link between two is lost."""
     with ExitStack() as reading:
         with ExitStack() as pause:
-            if len(db.shards()) > 1:
+            if len(db.shards.all()) > 1:
                 other = pause.enter_context(closing(storage.open_table()))
                 pause.enter_context(checkpoint_everywhere(other))
             reading.enter_context(db.transaction(write=False))

@@ -50,7 +50,7 @@ def prune(
         with suppress(CrawlIsRunning), exclusive_access(storage, db):
             cleanup.sweep(storage.with_default_archive(db), db)
     since = None if keep_for is None else time.time() - keep_for
-    with db.no_shard_moves():
+    with db.changing_sites():
         to_delete = pruning.plan(db, keep, since) if drops_versions else {}
         sizes = [size for segment in to_delete.values() for size in segment.values()]
         if drops_versions and not dry_run:

@@ -19,7 +19,7 @@ Spans = list[tuple[int, int, int]]  # each capture's id, and where its records s
 
 
 def rewrite_segments_with_holes(storage: CrawlStorage, db: Database) -> None:
-    with db.no_shard_moves():
+    with db.changing_sites():
         holes = pruning.with_holes(db)
         spans = pruning.spans_in(db, list({segment.id for segment in holes}))
         for _, files in groupby(holes, key=lambda segment: segment.id):

@@ -87,7 +87,7 @@ def run_crawl(storage: CrawlStorage, run_options: RunOptions, watcher: Watcher) 
         (storage := patiently(lambda: storage.with_default_archive(db))).checked_archive()
 
         def begin() -> tuple[Plan, _Start]:
-            with db.no_shard_moves():
+            with db.changing_sites():
                 return _begin_run(storage, db, new_plan, run_options, watcher, began)
 
         plan, start = patiently(begin)

@@ -55,7 +55,7 @@ def _whole_table(storage: CrawlStorage) -> Iterator["WholeTable"]:
             "shards need a crawl in PostgreSQL; give --table, or first move this one there with"
             " `gossamer copy`"
         )
-    with closing(storage.open_shards()) as db:
+    with closing(storage.open_whole_table()) as db:
         yield db
 
 
@@ -79,30 +79,36 @@ def balance(storage: CrawlStorage) -> Iterator[tuple[int, int]]:
 
 def move(storage: CrawlStorage, what: str, target: int) -> int:
     """`what` is a group's number or a site. Returns the number of the group that has moved."""
-    with _whole_table(storage) as db, db.holding_map():
+    with _whole_table(storage) as db, db.shards.holding_map():
         from gossamer.table.shards import balancing
 
-        if target not in (numbers := [shard.shard_number for shard in db.shards()]):
+        if target not in (numbers := [shard.shards.own_number for shard in db.shards.all()]):
             raise UsageError(
                 f"there is no shard {target}; there are {', '.join(map(str, numbers))}"
             )
         if len(numbers) == 1:
             raise UsageError("this crawl has only one shard; `gossamer shard add URL` adds another")
         if what.isdecimal():
-            if not (group := db.routes.map.numbered(int(what[:18]))):
+            if not (group := db.shards.locator.map.numbered(int(what[:18]))):
                 raise UsageError(f"there is no group {what}; `gossamer shard list` shows them")
             return balancing.move_by_hand(db, group, target).number
         site = site_id(name := site_named(meta.sites(db), what))
         if control.policy_of(db, name) is None:
             raise UsageError(f"{name} is not a site of this crawl")
-        return balancing.move_by_hand(db, db.routes.groups_of([site])[site], target, site).number
+        return balancing.move_by_hand(
+            db, db.shards.locator.groups_of([site])[site], target, site
+        ).number
 
 
 def listing(storage: CrawlStorage) -> list[ShardStatus]:
-    with _whole_table(storage) as db, db.reachable_shards():
+    with _whole_table(storage) as db, db.reading_available():
         from gossamer.table.shards import balancing
 
-        buckets, shard_map, down = balancing.read_buckets(db), db.routes.map, db.outages
+        buckets, shard_map, down = (
+            balancing.read_buckets(db),
+            db.shards.locator.map,
+            db.shards.outages,
+        )
         workers = Counter(worker.shard for worker in demand.workers(db))
     by_group: dict[int, list[Bucket]] = defaultdict(list)
     for bucket in buckets:

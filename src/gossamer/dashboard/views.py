@@ -55,7 +55,7 @@ class AddedSeeds(msgspec.Struct):
 def overview(storage: CrawlStorage) -> Overview | None:
     if not storage.holds_a_crawl():
         return None
-    with closing(storage.open_table()) as db, db.reachable_shards():
+    with closing(storage.open_table()) as db, db.reading_available():
         state = status(db, storage)
         line = time_series.timeline(db, time.time() if state.running else None)
         return Overview(

@@ -70,11 +70,13 @@ class LocalEngine:
     def _start_workers(self) -> None:
         db, config = self._db, self._config
         # A worker serves one shard at a time.
-        if len(self._workers) >= (most := self._most or max(platform.cores(), len(db.shards()))):
+        if len(self._workers) >= (
+            most := self._most or max(platform.cores(), len(db.shards.all()))
+        ):
             return
-        with db.reachable_shards() as outages:
+        with db.reading_available() as outages:
             wanted = demand.workers_wanted(db, self._settings, most) - len(self._workers)
-            is_sharded = bool(outages) or len(db.shards()) > 1
+            is_sharded = bool(outages) or len(db.shards.all()) > 1
         self._report(outages)
         if not self._has_seen_archive:
             self._look_at_archive(is_whole=not outages)
@@ -102,7 +104,7 @@ class LocalEngine:
 
         The files of a shard that is down look unknown too, so then the user is told nothing.
         """
-        with self._db.reachable_shards() if not is_whole else nullcontext():
+        with self._db.reading_available() if not is_whole else nullcontext():
             strays = stray_files.in_store(self._storage, self._db, self._storage.archive)
         stray_files.reserve_names(self._db, strays)
         for notice in stray_files.notices(self._db, strays) if is_whole else ():

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from gossamer.table.database import TableUnavailable
+from gossamer.table.db.connection import TableUnavailable
 
 Result = TypeVar("Result")
 

@@ -94,9 +94,9 @@ class RayEngine:
         """False when the crawl is over."""
         nodes = ray_nodes.live_nodes()
         try:
-            with self._db.reachable_shards():
+            with self._db.reading_available():
                 cpus = sum(node.cpus for node in nodes)
-                most = self._settings.workers or max(cpus, len(self._db.shards()))
+                most = self._settings.workers or max(cpus, len(self._db.shards.all()))
                 wanted = workers_wanted(self._db, self._settings, most)
                 captures = meta.counters(self._db).captures
         except Unavailable as error:

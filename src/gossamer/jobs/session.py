@@ -23,7 +23,8 @@ from gossamer.settings import VIEWS, Settings
 from gossamer.table import meta, tasks
 from gossamer.table.cluster import leases
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 from gossamer.table.history import captures
 from gossamer.table.history.points_in_time import PointInTime, fixed
 from gossamer.table.history.reader import left_out_warning

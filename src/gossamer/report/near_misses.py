@@ -32,7 +32,7 @@ def near_misses(db: Database, url: str) -> list[str]:
         for site, own in by_site.items():
             spelt = (resolve(url, origin + path) for origin, path in product(own, spellings))
             keys = list({key_of(address) for address in spelt if address})
-            shard = db.shard_of(site)
+            shard = db.for_site(site)
             found |= _by_key(shard, site, keys) or _in_any_case(shard, site, own, paths)
     return sorted(found - {url}, key=lambda known: (path_of(known) not in paths, known))[:_LISTED]
 

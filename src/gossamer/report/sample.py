@@ -49,7 +49,7 @@ class SiteSample:
     ) -> None:
         self.seeds = seeds  # or the URLs that they redirect to
         self.settings: Settings = meta.settings(db)
-        self._shard = shard = db.shard_of(site)
+        self._shard = shard = db.for_site(site)
         self.counters = Counters(*shard.rows(f"SELECT {COUNTERS} FROM sites WHERE id = ?", site)[0])
         keys = shard.column("SELECT key FROM urls WHERE site = ? ORDER BY key LIMIT ?", site, _ROWS)
         urls = loading.look_up(db, site, keys)
@@ -198,13 +198,13 @@ def sample_sites(db: Database, storage: CrawlStorage) -> list[SiteSample]:
         ):
             break
         site, sql = found[0][0], "SELECT url FROM seeds WHERE site = ? ORDER BY key LIMIT ?"
-        for address in db.shard_of(site).column(sql, site, _SEEDS):
+        for address in db.for_site(site).column(sql, site, _SEEDS):
             if url := _end_of_redirects(db, sites, address):
                 seeds[site_id(sites.site_of_url(url.url))].append(url)
     return [
         SiteSample(db, storage, sites, site, own)
         for site, own in seeds.items()
-        if not db.shard_of(site).value("SELECT hold FROM sites WHERE id = ?", site)
+        if not db.for_site(site).value("SELECT hold FROM sites WHERE id = ?", site)
     ]
 
 

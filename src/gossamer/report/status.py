@@ -150,7 +150,7 @@ def progress(
     db: Database, count_seeds: Callable[[Database], SeedCounts] = untaken_seeds.count
 ) -> Progress:
     """Only counting the seeds takes longer in a larger crawl, so a caller may cache that."""
-    with db.reachable_shards() as outages:
+    with db.reading_available() as outages:
         counters, heartbeats = meta.counters(db), registry.heartbeats(db).values()
         seeds, blocked = count_seeds(db), _held(db, "blocked")
         paused = _held(db, "paused", "awaited")
@@ -214,7 +214,7 @@ def progress(
 
 
 def status(db: Database, storage: CrawlStorage) -> Status:
-    with db.reachable_shards() as outages:
+    with db.reading_available() as outages:
         now = progress(db)
         causes: Counter[str] = Counter()
         rules: Counter[str] = Counter()
@@ -237,7 +237,7 @@ def status(db: Database, storage: CrawlStorage) -> Status:
         now = msgspec.structs.replace(now, refused=now.refused - rules.pop(Reason.ABSENT, 0))
         name = "SELECT name FROM sites WHERE id = ?"
         errors = [
-            Errors(c, db.shard_of(s).value(name, s), n)
+            Errors(c, db.for_site(s).value(name, s), n)
             for (c, s), n in by_site.most_common(_LISTED)
         ]
         parked_hosts = db.total("SELECT count(*) FROM hosts WHERE reason IS NOT NULL")
@@ -358,7 +358,7 @@ def _paused(db: Database) -> int:
 def scope_of(db: Database, limit: int) -> list[str]:
     """What the seeds, and the places that they redirect to, have brought into scope."""
     scope = meta.settings(db).scope
-    with db.reachable_shards():
+    with db.reading_available():
         sql = "SELECT authority, directory, (SELECT name FROM sites WHERE id = site) FROM roots LIMIT ?"
         rows = db.everywhere(sql, limit)[:limit]
     return sorted({describe(scope, Root(row[0], row[1]), row[2]) for row in rows})

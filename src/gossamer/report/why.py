@@ -84,10 +84,10 @@ def why(db: Database, address: str) -> Why:
 def _as_spelt(db: Database, address: str) -> Why:
     name = meta.sites(db).site_of_url(address)
     site, key = site_id(name), key_of(address)
-    with db.reachable_shards() as outages:
+    with db.reading_available() as outages:
         if url := loading.look_up_address(db, site, address):
             return _known(db, name, url)
-        shard = db.shard_of(site)
+        shard = db.for_site(site)
         for batch in shard.column("SELECT links FROM inbox WHERE site = ?", site):
             for link in inbox.links_in(batch):
                 if link.key == key:
@@ -130,7 +130,7 @@ def _found_by(db: Database, link: Link, state: Outcome) -> Why:
     if link.parent is not None and link.parent_site is not None:
         sql = "SELECT url FROM captures WHERE site = ? AND key = ? LIMIT 1"
         with suppress(Unavailable):
-            parent = db.shard_of(link.parent_site).value(sql, link.parent_site, link.parent)
+            parent = db.for_site(link.parent_site).value(sql, link.parent_site, link.parent)
     is_seed = bool(link.flags & Flag.SEED) and link.parent is None
     return Why(url=link.url, state=state, seed=is_seed, linked_from=parent, depth=link.depth)
 
@@ -156,8 +156,8 @@ def _known(db: Database, name: str, url: Url) -> Why:
             "gone",
             f"it was fetched before, and now answers with HTTP {url.status}",
         )
-    if url.state == State.WAITING and (host := _host(db.shard_of(site), site, url.url)):
-        answer.ahead = db.shard_of(site).value(
+    if url.state == State.WAITING and (host := _host(db.for_site(site), site, url.url)):
+        answer.ahead = db.for_site(site).value(
             f"SELECT count(*) FROM (SELECT 1 FROM urls WHERE site = ? AND host = ? AND {WAITING}"
             " AND score > (SELECT score FROM urls WHERE site = ? AND key = ?) LIMIT ?) better",
             site,
@@ -182,7 +182,7 @@ def _add_rendering(version: Version, answer: Why) -> None:
 
 
 def _add_score(db: Database, name: str, url: Url, answer: Why) -> None:
-    rank, seeded, priority, linked_by = db.shard_of(site_id(name)).rows(
+    rank, seeded, priority, linked_by = db.for_site(site_id(name)).rows(
         "SELECT rank, seeded, priority, linked_by FROM sites WHERE id = ?", site_id(name)
     )[0]
     path = scores.path_weight(url.url)
@@ -212,7 +212,7 @@ def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, s
     if limit := limit_reached(db):
         return "budget", limit
     settings = meta.settings(db)
-    pages, needed_multiplier = db.shard_of(site_id(name)).rows(
+    pages, needed_multiplier = db.for_site(site_id(name)).rows(
         "SELECT pages, needed_multiplier FROM sites WHERE id = ?", site_id(name)
     )[0]
     budget = settings.for_site(name, policy.overrides).max_pages

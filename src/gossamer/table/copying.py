@@ -1,9 +1,10 @@
 """Copies every row of a crawl, from all its shards, into one empty database of either kind."""
 
 from gossamer.table import meta
-from gossamer.table.database import ID_COUNTERS, Database
+from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.layout import row_history, schema
+from gossamer.table.sealing.sealing import ID_COUNTERS
 from gossamer.table.shards import outbox
 from gossamer.table.shards.checkpoints import highest_ids
 
@@ -39,7 +40,7 @@ def copy_rows(source: Database, target: Database, archive: str) -> None:
         target.run("DELETE FROM meta WHERE name IN ('shard_map', 'shard_token')")
         target.run("UPDATE crawl SET map_version = 0, last_group_move = 0, sites = ?", sites)
         meta.add_counters(target, counters - meta.counters(target))
-        target.raise_counters(highest)
+        target.sealing.raise_counters(highest)
         target.run(
             "UPDATE sites SET lease = NULL, next_owner = NULL, released_at = ? WHERE lease IS NOT NULL OR next_owner IS NOT NULL",
             target.now(),
@@ -52,7 +53,7 @@ def copy_rows(source: Database, target: Database, archive: str) -> None:
 
 def _copy_table(source: Database, target: Database, table: str) -> None:
     columns = ", ".join(source.columns_of(table))
-    for shard in [source.first_shard] if table in _OF_FIRST_SHARD else source.shards():
+    for shard in [source.shards.first] if table in _OF_FIRST_SHARD else source.shards.all():
         for rows in shard.stream(f"SELECT {columns} FROM {table}"):
             target.insert(f"{table} ({columns})", rows, _MERGED.get(table, "DO NOTHING"))
 

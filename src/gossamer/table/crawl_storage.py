@@ -19,9 +19,8 @@ from gossamer.settings import DEFAULT_DIR, ENGINES
 from gossamer.storage.folder import FolderStore
 from gossamer.storage.store import Store
 from gossamer.table import meta, temporary_copy
-from gossamer.table.database import Database
-from gossamer.table.db.sqlite import Sqlite
-from gossamer.table.db.sqlite_read_only import ReadOnlyFolder, ReadOnlySqlite
+from gossamer.table.database import Database, ReadOnlyDatabase, SqliteDatabase
+from gossamer.table.db.sqlite_read_only import ReadOnlyFolder
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CaptureReader
 from gossamer.table.layout import schema
@@ -140,12 +139,12 @@ class CrawlStorage(msgspec.Struct, frozen=True):
         if not self.table:
             self.require_writable()
             self.folder.mkdir(parents=True, exist_ok=True)
-            return Sqlite(self.table_file)
+            return SqliteDatabase(self.table_file)
         with cluster_extra():
             from gossamer.table.shards.whole_table import WholeTable
         return WholeTable(self.table)
 
-    def open_shards(self) -> "WholeTable":
+    def open_whole_table(self) -> "WholeTable":
         """As `open_table`, for a crawl in PostgreSQL."""
         return cast("WholeTable", self.open_table())
 
@@ -163,7 +162,7 @@ class CrawlStorage(msgspec.Struct, frozen=True):
                 schema.migrate(db)
                 self._check_is_first_shard(db)
                 meta.check_key_version(db)
-                db.seal(wait=True)  # its last worker may have died before it could
+                db.sealing.seal(wait=True)  # its last worker may have died before it could
             elif create:
                 meta.create(db, self.checked_archive())
             else:
@@ -181,11 +180,11 @@ class CrawlStorage(msgspec.Struct, frozen=True):
 
     def _connect_read_only(self) -> Database:
         """An older format is upgraded in a temporary copy."""
-        db = ReadOnlySqlite(self.table_file, self.folder)
+        db = ReadOnlyDatabase(self.table_file, self.folder)
         if not 0 < schema.format_of(db) < len(STEPS):
             return db
         db.close()
-        return ReadOnlySqlite(self.temporary_copy().table_file, self.folder)
+        return ReadOnlyDatabase(self.temporary_copy().table_file, self.folder)
 
     def with_default_archive(self, db: Database) -> "CrawlStorage":
         """Returns this storage with the crawl's original archive filled in, if none was given."""

@@ -9,7 +9,8 @@ from gossamer.errors import GossamerError
 from gossamer.model.counters import Counters
 from gossamer.model.run_state import RunState
 from gossamer.settings import Settings
-from gossamer.table.database import Database, overwrite
+from gossamer.table.database import Database
+from gossamer.table.db.connection import overwrite
 from gossamer.table.layout.rows import ADD_COUNTERS, COUNTERS
 from gossamer.table.layout.schema import format_of, migrate
 from gossamer.web.urls.keys import KEY_VERSION
@@ -40,11 +41,11 @@ def check_key_version(db: Database) -> None:
 
 def put(db: Database, name: str, value: Any) -> None:
     row = (name, msgspec.msgpack.encode(value))
-    db.first_shard.insert("meta (name, value)", [row], overwrite("name", "value"))
+    db.shards.first.insert("meta (name, value)", [row], overwrite("name", "value"))
 
 
 def get(db: Database, name: str, default: Value, kind: Any = None) -> Value:
-    stored = db.first_shard.value("SELECT value FROM meta WHERE name = ?", name)
+    stored = db.shards.first.value("SELECT value FROM meta WHERE name = ?", name)
     if stored is None:
         return default
     value: Value = msgspec.msgpack.decode(stored, type=kind or type(default))
@@ -74,8 +75,8 @@ def counters(db: Database) -> Counters:
 
     The first shard has a row for every lease. That of another shard's lease may be a poll behind.
     """
-    with db.reachable_shards():
-        first, *others = (dict(_counters_by_lease(shard)) for shard in db.shards())
+    with db.reading_available():
+        first, *others = (dict(_counters_by_lease(shard)) for shard in db.shards.all())
     total = first.pop(0)
     for other in others:
         total += other.pop(0)

@@ -9,7 +9,8 @@ import msgspec
 
 from gossamer.errors import TooLarge
 from gossamer.storage.foreign import Span
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 from gossamer.table.history.captures import HOLDS_A_PAGE
 from gossamer.table.layout.rows import encode, storable
 
@@ -99,7 +100,7 @@ def open_job(db: Database, name: str, version: str, files: Sequence[str] | None)
             if job.version == version and is_same_input:
                 return job
             drop_job(db, job.id)
-        [number] = db.new_ids("last_task")
+        [number] = db.sealing.new_ids("last_task")
         row = (number, name, version, 0, None if files is None else encode([]), 0)
         db.insert("jobs (id, name, version, planned, files, succeeded)", [row])
         return jobs(db)[name]
@@ -152,7 +153,7 @@ def too_large(db: Database, job: int) -> list[int]:
 
 def retry(db: Database, job: int, captures: Sequence[int]) -> None:
     """Plans unread captures again, unless another process has just done so."""
-    with db.no_shard_moves(), db.transaction():
+    with db.changing_sites(), db.transaction():
         if chosen := set(unread(db, job)).intersection(captures):
             db.among("DELETE FROM job_errors WHERE job = ? AND item IN", list(chosen), job)
             pages = _pages_by_segment(db, min(chosen) - 1, max(chosen))
@@ -167,7 +168,7 @@ def discard_parts(
     `mapped` has the captures in the sound ones of `parts`. If the job's files are no longer
     `parts`, this does nothing and returns False.
     """
-    with db.no_shard_moves(), db.transaction():
+    with db.changing_sites(), db.transaction():
         db.allow_pauses()
         if parts_of(db, job.id) != parts:
             return False
@@ -228,7 +229,7 @@ def plan_file(db: Database, name: str, identity: str, path: str, spans: Sequence
 def _add(
     db: Database, job: int, ranges: Sequence[tuple[int | None, str | None, int, int, int, int]]
 ) -> None:
-    numbered = zip(db.new_ids("last_task", len(ranges)), ranges, strict=True)
+    numbered = zip(db.sealing.new_ids("last_task", len(ranges)), ranges, strict=True)
     db.insert(f"tasks ({_TASK})", [(n, job, *row, row[3], row[3], 0, 0) for n, row in numbered])
 
 

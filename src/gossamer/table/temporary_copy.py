@@ -7,7 +7,7 @@ from hashlib import sha1
 from pathlib import Path
 
 from gossamer.scratch import scratch_folder
-from gossamer.table.db.sqlite import Sqlite
+from gossamer.table.database import SqliteDatabase
 from gossamer.table.db.sqlite_read_only import ReadOnlySqlite, state_of
 from gossamer.table.layout import schema
 
@@ -26,7 +26,7 @@ def copy_of(table_file: Path) -> Path:
             (draft := copy.with_suffix(".tmp")).unlink(missing_ok=True)
             with closing(ReadOnlySqlite(table_file, table_file.parent)) as original:
                 original.copy_to(draft)
-            with closing(Sqlite(draft)) as db:
+            with closing(SqliteDatabase(draft)) as db:
                 schema.migrate(db)
             draft.replace(copy)
         return copy

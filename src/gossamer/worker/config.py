@@ -33,9 +33,9 @@ class WorkerConfig(msgspec.Struct):
 
     def open_table(self) -> tuple[Database, Settings, RunState]:
         """Connects to the worker's shard, and reads the settings with its own in their place."""
-        (db := self.storage.connect().shard(self.shard)).expect_short_statements()
+        (db := self.storage.connect().shards.numbered(self.shard)).expect_short_statements()
         # Far from the table, starting takes much of a lease's time.
-        for database in {db.first_shard, db}:
+        for database in {db.shards.first, db}:
             with leases.renewing(database), database.transaction():
                 leases.renew(database, self.lease)
         settings, run_state = meta.settings(db), meta.run_state(db)

@@ -25,9 +25,9 @@ from gossamer.table.cluster import claims, leases, polling
 from gossamer.table.cluster.registry import DEFAULT_REGION, Heartbeat, WorkerLocation
 from gossamer.table.crawl.commit import Committer, commit
 from gossamer.table.crawl_storage import CrawlStorage
-from gossamer.table.database import TableUnavailable
+from gossamer.table.db.connection import TableUnavailable
 from gossamer.table.history import feed
-from gossamer.table.shards.routes import Routes
+from gossamer.table.shards.locator import ShardLocator
 from gossamer.web.urls.sites import site_id
 
 NAMES = [f"site-{number}.test" for number in range(100)]
@@ -60,9 +60,11 @@ class Worker:
     """Makes a worker's calls on the table, for pages that it has not fetched."""
 
     def __init__(self, url):
-        self.db = db = CrawlStorage("", url).open_table().first_shard
+        self.db = db = CrawlStorage("", url).open_table().shards.first
         self.lease, self.settings = leases.open_lease(db), meta.settings(db)
-        self._committer = Committer(self.lease, WorkerLocation(), "", self.settings, Routes(db))
+        self._committer = Committer(
+            self.lease, WorkerLocation(), "", self.settings, ShardLocator(db)
+        )
         self.commits = self.permits = 0
 
     def claim(self, names):
@@ -138,7 +140,7 @@ def test_a_checkpoint_that_stops_halfway_holds_up_nobody(join, far, table, is_cu
             wait_for(lambda: far.held_bytes)
             assert not other.db.rows("SELECT 1 FROM pg_locks WHERE pid = ?", backend)
             other.commit(NAMES[90:91], links_to=NAMES[0])
-            other.db.seal(wait=True)
+            other.db.sealing.seal(wait=True)
             assert changed_urls(other.db)[0] == [f"http://{NAMES[90]}/1"]
         finally:
             if is_cut_off:
@@ -147,7 +149,7 @@ def test_a_checkpoint_that_stops_halfway_holds_up_nobody(join, far, table, is_cu
     if is_cut_off:
         assert isinstance(sending.exception(), TableUnavailable)
         frozen.commit(NAMES[:90])
-    other.db.seal(wait=True)
+    other.db.sealing.seal(wait=True)
     assert sorted(changed_urls(other.db)[0]) == sorted(f"http://{name}/1" for name in NAMES[:91])
 
 
@@ -158,7 +160,7 @@ def test_readers_miss_nothing_when_lower_ids_commit_later(join, table):
     job = tasks.open_job(reader, "titles", "", None)
 
     def read(after):
-        reader.seal(wait=True)
+        reader.sealing.seal(wait=True)
         tasks.plan_captures(reader, job.id, 1)
         planned = sum(task.pages for task in tasks.unfinished(reader, job.id).values())
         return planned, *changed_urls(reader, after)

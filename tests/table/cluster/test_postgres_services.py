@@ -10,7 +10,7 @@ from support.program import wait_for
 from support.server import page, reply, star
 
 from gossamer.errors import Unavailable
-from gossamer.table.database import TableError
+from gossamer.table.db.connection import TableError
 from gossamer.table.db.postgres import Postgres
 
 READ_ONLY, WRITABLE = "SET default_transaction_read_only = on", "RESET ALL"

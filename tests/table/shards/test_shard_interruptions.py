@@ -110,7 +110,7 @@ def test_a_prune_that_dies_again_and_again_keeps_every_page_readable(split, deat
     swap = pruning._swap
 
     def swap_on_first_shard(db, *rest):
-        if db.shard_number != 1:
+        if db.shards.own_number != 1:
             raise Killed
         swap(db, *rest)
 
@@ -152,12 +152,12 @@ def test_links_on_their_way_are_in_snapshots_and_copies_and_arrive_once(split, g
     assert copy.why(far.url("/late")).state == "waiting"
 
     def batches(table):
-        with closing(split.storage.open_shards()) as db:
+        with closing(split.storage.open_whole_table()) as db:
             return db.total(f"SELECT count(*) FROM {table}")
 
     assert (batches("outbox"), batches("inbox")) == (1, 0)
     for death in deaths():
-        with death, closing(split.storage.open_shards()) as db:
+        with death, closing(split.storage.open_whole_table()) as db:
             outbox.send_all(db)
     assert (batches("outbox"), batches("inbox")) == (0, 1)
     gossamer.crawl()

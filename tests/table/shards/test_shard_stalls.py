@@ -21,11 +21,11 @@ from gossamer.table.cluster import cleanup, leases
 from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl import control
 from gossamer.table.crawl.commit import Committer, commit
-from gossamer.table.db.postgres import Postgres
 from gossamer.table.db.postgres_lock import Lock
 from gossamer.table.shards import moving
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
-from gossamer.table.shards.routes import Routes
+from gossamer.table.shards.locator import ShardLocator
+from gossamer.table.shards.postgres_database import PostgresDatabase
 
 
 @pytest.fixture
@@ -40,7 +40,11 @@ def waiting_for_locks(db):
 
 
 def checkpoint_alone(url):
-    with closing(Postgres.at(url)) as db, db.one_round_trip(), db.checkpoint(exclusive=True):
+    with (
+        closing(PostgresDatabase.at(url)) as db,
+        db.one_round_trip(),
+        db.checkpoint(exclusive=True),
+    ):
         pass
 
 
@@ -49,15 +53,15 @@ def test_a_new_site_is_not_lost_when_two_exclusive_checkpoints_wait(split):
     batch.outgoing["new.example"].append(Link("http://new.example/", 1, flags=Flag.SEED))
     with (
         closing(split.storage.open_table()) as db,
-        closing(Postgres.at(url)) as other,
+        closing(PostgresDatabase.at(url)) as other,
         ThreadPoolExecutor() as pool,
     ):
         committer = Committer(
-            leases.open_lease(db), WorkerLocation(), "", meta.settings(db), Routes(db)
+            leases.open_lease(db), WorkerLocation(), "", meta.settings(db), ShardLocator(db)
         )
         with other.long_transaction():
             other.run("SELECT 1 FROM crawl FOR UPDATE")  # so that the commit cannot seal itself
-            commit(db.first_shard, committer, 1, batch, [])
+            commit(db.shards.first, committer, 1, batch, [])
             other.run(f"SELECT pg_advisory_xact_lock_shared({Lock.CHECKPOINTS.key})")
             waiters = [pool.submit(checkpoint_alone, url) for _ in range(2)]
             wait_for(lambda: waiting_for_locks(db) == 2)
@@ -87,7 +91,7 @@ def test_a_move_whose_process_is_frozen_is_finished_by_another(split, monkeypatc
         try:
             assert is_frozen.wait(30)
             db.run(f"SELECT {Lock.SHARD_MAP.end_holders}")  # as the server does after 6 s
-            db.routes.reload()
+            db.shards.locator.reload()
             moving.finish(db)
             assert (split.sites_by_shard(), split.state()) == ([2, 0], before)
         finally:
@@ -101,11 +105,13 @@ def test_a_command_that_has_lost_the_maps_lock_writes_to_no_shard_that_its_site_
     with (
         closing(split.storage.open_table()) as db,
         closing(split.storage.open_table()) as mover,
-        db.no_shard_moves(),
+        db.changing_sites(),
     ):
-        mover.routes.reload()
-        [group] = [group for group in mover.routes.map.groups if group.shard == 2 and group.pinned]
-        moving.move_group(mover, mover.routes.map, group, 1)
+        mover.shards.locator.reload()
+        [group] = [
+            group for group in mover.shards.locator.map.groups if group.shard == 2 and group.pinned
+        ]
+        moving.move_group(mover, mover.shards.locator.map, group, 1)
         with pytest.raises(GossamerError, match="run the command again"):
             control.hold(db, [split.names[1]], Hold.BLOCKED)
     assert split.sites_by_shard() == [2, 0]
@@ -143,7 +149,7 @@ def test_a_shard_that_hangs_counts_as_down(split):
             for process in processes:
                 process.suspend()
             try:
-                with db.reachable_shards() as outages:
+                with db.reading_available() as outages:
                     assert [outage.partition(":")[0] for outage in outages] == [
                         "shard 2 is unavailable"
                     ]

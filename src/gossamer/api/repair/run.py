@@ -40,7 +40,7 @@ def repair(storage: CrawlStorage, db: Database) -> Checked:
                 raise CrawlIsRunning
         except CrawlIsRunning:
             raise CrawlIsRunning("the crawl is running; stop it before a repair") from None
-        with db.no_shard_moves():
+        with db.changing_sites():
             return _repair(storage, db)
 
 

@@ -35,7 +35,7 @@ class FreeSites:
             "SELECT id, waiting + unseen, region, found_by, needs_browser, parent, ? - released_at FROM sites WHERE lease IS NULL AND next_owner IS NULL"
             f" AND ({'needs_browser = 0 AND' if lacks_browser else 'needs_browser = 1 OR'}"
             " coalesce(region, ?) NOT IN (SELECT region FROM leases WHERE ended = 0 AND region <> ?"
-            f" AND shard = {db.shard_number}))"
+            f" AND shard = {db.shards.own_number}))"
         )
         order, self._limit = "priority DESC, rank DESC, waiting DESC, change_seq", limit
         sql = f"{select} AND ready = 1 ORDER BY {order} LIMIT ?"

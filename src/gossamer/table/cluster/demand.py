@@ -15,7 +15,7 @@ _COUNTED_SITES = 2000
 
 def workers_wanted(db: Database, settings: Settings, most: int) -> int:
     """Returns 0 when the crawl is over. A shard that is down may have work."""
-    with db.reachable_shards() as outages:
+    with db.reading_available() as outages:
         if (has_pages_left := _has_pages_left(db, settings)) is None:
             return 0
         awaits_budget = has_pages_left and _awaits_budget(db, settings)
@@ -26,10 +26,10 @@ def workers_wanted(db: Database, settings: Settings, most: int) -> int:
 def by_shard(db: Database, settings: Settings) -> list[ShardDemand]:
     """Leaves out the shards that are down."""
     found = []
-    with db.reachable_shards():
+    with db.reading_available():
         shard_map = meta.get(db, "shard_map", ShardMap())
         has_pages_left = _has_pages_left(db, settings)
-        for shard in db.shards():
+        for shard in db.shards.all():
             sql = "SELECT served_at, EXISTS (SELECT 1 FROM sites WHERE due <= ? AND lease IS NULL) FROM crawl"
             served_at, is_due = shard.rows(sql, time.time())[0]
             is_waiting = (settings.forever and is_due) or (
@@ -38,8 +38,8 @@ def by_shard(db: Database, settings: Settings) -> list[ShardDemand]:
             sites = max(claims.sites_with_work(shard, _COUNTED_SITES), int(bool(is_waiting)))
             found.append(
                 ShardDemand(
-                    shard=shard.shard_number,
-                    region=shard_map.region_of(shard.shard_number),
+                    shard=shard.shards.own_number,
+                    region=shard_map.region_of(shard.shards.own_number),
                     sites=0 if has_pages_left is None else sites,
                     unchanged_for=shard.now() - served_at,
                 )

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 
 
 class IpLockQueues(NamedTuple):
@@ -33,7 +34,7 @@ def request_and_release(
         sql = (
             "UPDATE ip_locks SET queue_order = ? WHERE lease = ? AND queue_order = 0 AND address IN"
         )
-        db.among(sql, request, db.new_ids("last_ip_lock")[0], lease)
+        db.among(sql, request, db.sealing.new_ids("last_ip_lock")[0], lease)
 
 
 def read_queues(db: Database, lease: int) -> list[Row]:

@@ -17,7 +17,8 @@ from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.storage.segments import segment_ids
 from gossamer.table import meta
 from gossamer.table.cluster.registry import Heartbeat, WorkerLocation
-from gossamer.table.database import Conflict, Database
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Conflict
 from gossamer.table.layout.rows import ADD_COUNTERS, COUNTERS, encode
 
 LEASE_SECONDS = 6.0
@@ -55,7 +56,7 @@ class Issued(msgspec.Struct, frozen=True):
 def open_lease(
     db: Database, location: WorkerLocation | None = None, store: str = "", shard: int = FIRST_SHARD
 ) -> int:
-    location, first = location or WorkerLocation(), db.first_shard
+    location, first = location or WorkerLocation(), db.shards.first
 
     def insert(into: Database, number: str) -> None:
         into.run(
@@ -70,7 +71,7 @@ def open_lease(
         insert(first, "last_lease")
         opened = first.rows("SELECT last_lease FROM crawl")
     if shard != FIRST_SHARD:
-        with (own := db.shard(shard)).one_round_trip(), own.transaction():
+        with (own := db.shards.numbered(shard)).one_round_trip(), own.transaction():
             insert(own, str(opened[0][0]))
     return int(opened[0][0])
 
@@ -134,9 +135,9 @@ def end_lease(db: Database, lease: int, shard: int = FIRST_SHARD) -> None:
 
     Its page permits stay taken until its own shard has said how many of them were used.
     """
-    _end(first := db.first_shard, "id = ?", lease)
+    _end(first := db.shards.first, "id = ?", lease)
     if shard != FIRST_SHARD:
-        _end(own := db.shard(shard), "id = ?", lease)
+        _end(own := db.shards.numbered(shard), "id = ?", lease)
         counts = own.row(f"SELECT {COUNTERS} FROM leases WHERE id = ?", lease)
         with first.one_round_trip(), first.transaction():
             if counts:
@@ -154,7 +155,7 @@ def _end(db: Database, where: str, value: float) -> None:
     now, ending = db.now(), f"ended = 0 AND {where}"
     if not db.row(f"SELECT 1 FROM leases WHERE {ending}", value):
         return
-    ended, is_here = "(SELECT id FROM leases WHERE ended = 1)", f"shard = {db.shard_number}"
+    ended, is_here = "(SELECT id FROM leases WHERE ended = 1)", f"shard = {db.shards.own_number}"
     with db.one_round_trip():
         with db.checkpoint():
             db.run(f"UPDATE leases SET ended = 1 WHERE {ending}", value)
@@ -164,20 +165,20 @@ def _end(db: Database, where: str, value: float) -> None:
             db.run(f"DELETE FROM ip_locks WHERE lease IN {ended}")
             sql = f"UPDATE crawl SET served_at = ? WHERE EXISTS (SELECT 1 FROM leases WHERE ended = 1 AND {is_here})"
             db.run(sql, now)
-        db.seal(wait=True)
+        db.sealing.seal(wait=True)
 
 
 def committed_lengths(db: Database, lease: Lease) -> dict[str, int]:
     ids = segment_ids(lease.id)
     sql = "SELECT name, length FROM segments WHERE id >= ? AND id < ?"
-    return dict(db.shard(lease.shard).rows(sql, ids.start, ids.stop))
+    return dict(db.shards.numbered(lease.shard).rows(sql, ids.start, ids.stop))
 
 
 def forget_lease(db: Database, lease: Lease) -> None:
     """Adds its counters to the crawl's. `end_lease` must have been called."""
-    deletion, first = "DELETE FROM leases WHERE id = ? AND ended = 1", db.first_shard
+    deletion, first = "DELETE FROM leases WHERE id = ? AND ended = 1", db.shards.first
     if lease.shard != FIRST_SHARD:
-        with (own := db.shard(lease.shard)).one_round_trip(), own.transaction():
+        with (own := db.shards.numbered(lease.shard)).one_round_trip(), own.transaction():
             own.run(deletion, lease.id)
     if counts := first.row(f"SELECT {COUNTERS} FROM leases WHERE id = ? AND ended = 1", lease.id):
         with suppress(Conflict), first.one_round_trip(), first.transaction():
@@ -187,7 +188,7 @@ def forget_lease(db: Database, lease: Lease) -> None:
 
 def count_crash(db: Database, site: int, key: int) -> None:
     """Counts a worker's death against the URL that it was parsing."""
-    with db.no_shard_moves(), (shard := db.shard_of(site)).transaction():
+    with db.changing_sites(), (shard := db.for_site(site)).transaction():
         add_one = "(site, key) DO UPDATE SET crashes = crash_urls.crashes + 1"
         shard.insert("crash_urls (site, key, crashes)", [(site, key, 1)], add_one)
 

@@ -14,7 +14,8 @@ from gossamer.settings import Settings
 from gossamer.table.cluster import claims, ip_locks, leases, registry
 from gossamer.table.cluster.ip_locks import IpLockQueues
 from gossamer.table.crawl.site_rank import LEAST_NEEDED_MULTIPLIER
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 from gossamer.table.layout.rows import POLICY, policy_from
 
 _SILENT_SECONDS = (
@@ -111,10 +112,10 @@ def poll(
     """Reading all workers costs more the more there are. With a `recent` result, its view of them is
     kept, unless there are free sites to divide.
     """
-    first, is_brief = db.first_shard, recent is not None
+    first, is_brief = db.shards.first, recent is not None
     with leases.renewing(db):
         _report(db, lease, settings, request)
-        db.seal()
+        db.sealing.seal()
         # One state of the shard, so that "no site has work" cannot miss a link on its way.
         with db.transaction(write=False):
             shard = _ShardRows(db, lease, settings, request, is_brief)
@@ -164,7 +165,7 @@ def _report(
     is_for_other_shard: bool = False,
 ) -> None:
     """`is_for_other_shard` says that `db` is the first shard, and the worker's is another."""
-    locks, is_first = (request.locks_to_request, request.locks_to_release), db is db.first_shard
+    locks, is_first = (request.locks_to_request, request.locks_to_release), db is db.shards.first
     committed = request.committed if is_for_other_shard else None
     if not (request.heartbeat or committed or (is_first and (request.permits or any(locks)))):
         return
@@ -191,13 +192,13 @@ class _ShardRows:
     ) -> None:
         now, may_claim = time.time(), f"{claims.HAS_FREE_SITE} AND ?"
         self.state = db.rows(
-            f"SELECT checkpoint, {db.highest_id('last_capture')}, budget_multiplier, {LEAST_NEEDED_MULTIPLIER},"
+            f"SELECT checkpoint, {db.sealing.highest_id('last_capture')}, budget_multiplier, {LEAST_NEEDED_MULTIPLIER},"
             f" {claims.HAS_UNDELIVERED_LINKS} OR ({may_claim}) FROM crawl",
             request.free_sites > 0,
         )
         # On the first shard, the crawl's rows say whether the lease is alive.
         sql = "SELECT id FROM leases WHERE id = ? AND ended = 0"
-        self.own = [(lease,)] if db is db.first_shard else db.rows(sql, lease)
+        self.own = [(lease,)] if db is db.shards.first else db.rows(sql, lease)
         is_due = "EXISTS (SELECT 1 FROM sites WHERE due <= ? AND lease IS NULL)"
         self.workers = db.rows(
             f"WITH asked AS (SELECT ? AND ({claims.HAS_FREE_SITE} OR (? AND {is_due})) AS with_loads)"
@@ -205,7 +206,7 @@ class _ShardRows:
             f" CASE WHEN with_loads THEN {claims.BUSY_SITES}"
             " ELSE coalesce((SELECT 1 FROM sites WHERE lease = leases.id AND ready = 1 LIMIT 1), 0) END"
             " FROM leases, asked WHERE (SELECT with_loads OR ? FROM asked) AND ended = 0 AND shard = ? ORDER BY id",
-            *(request.free_sites > 0, settings.forever, now, not is_brief, db.shard_number),
+            *(request.free_sites > 0, settings.forever, now, not is_brief, db.shards.own_number),
         )
         self.free_sites = claims.FreeSites(
             db,

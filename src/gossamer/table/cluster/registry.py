@@ -7,7 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from gossamer.placement.loads import Load
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 
 DEFAULT_REGION = "default"
 

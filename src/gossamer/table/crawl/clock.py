@@ -14,8 +14,8 @@ def correct_future_times(db: Database) -> None:
 
     Captures keep their times, as the archive has them too.
     """
-    with db.no_shard_moves():
-        for shard in db.shards():
+    with db.changing_sites():
+        for shard in db.shards.all():
             if (lead := _lead(shard)) > CLOCK_TOLERANCE:
                 _move_waits_back(shard, lead)
                 _forget_future_activity(shard)

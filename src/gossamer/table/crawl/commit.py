@@ -20,10 +20,11 @@ from gossamer.table.crawl import reparsing, time_series
 from gossamer.table.crawl.deliveries import Deliveries, Delivery, FoundBy
 from gossamer.table.crawl.own_sites import OwnSites
 from gossamer.table.crawl.site_rank import RankUpdate
-from gossamer.table.database import Conflict, Database, overwrite
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Conflict, overwrite
 from gossamer.table.history import feed
 from gossamer.table.layout.rows import CAPTURE, HOST, host_row
-from gossamer.table.shards.routes import Routes
+from gossamer.table.shards.locator import ShardLocator
 from gossamer.web.rules.scope import unseeded_site_verdict
 from gossamer.web.urls.sites import site_id
 
@@ -35,7 +36,7 @@ class Committer(NamedTuple):
     location: WorkerLocation
     store: str
     settings: Settings
-    routes: Routes
+    locator: ShardLocator
 
     @property
     def found_by(self) -> FoundBy:
@@ -82,7 +83,7 @@ def _try_commit(
     segments: Sequence[SegmentAppend],
     paused_hosts: Sequence[tuple[int, HostState]],
 ) -> None:
-    lease, location, store, settings, routes = committer
+    lease, location, store, settings, locator = committer
     held = {change.site for change in batch.sites}
     ranked = {change.site for change in batch.sites if change.has_sites_row}
     targets = {*map(site_id, batch.outgoing), *(target for _, target in batch.site_links)}
@@ -92,7 +93,7 @@ def _try_commit(
             OwnSites(db, lease, batch.sites),
             RankUpdate(db, batch.site_links, ranked),
         )
-        deliveries = Deliveries(db, routes, targets, unseeded_site_verdict(settings))
+        deliveries = Deliveries(db, locator, targets, unseeded_site_verdict(settings))
     if not state:
         raise leases.LeaseLost
     if state[0][0] >= number:
@@ -119,7 +120,7 @@ def gained_by(changes: Sequence[SiteChange]) -> Counters:
 
 
 def _write_captures(db: Database, checkpoint: int, batch: Batch) -> None:
-    ids = db.new_ids("last_capture", len(batch.captures))
+    ids = db.sealing.new_ids("last_capture", len(batch.captures))
     rows = [(number, *row, checkpoint) for number, row in zip(ids, batch.captures, strict=True)]
     db.insert(f"captures (id, {CAPTURE}, checkpoint)", rows)
     db.insert(

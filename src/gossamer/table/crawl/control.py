@@ -12,6 +12,7 @@ from gossamer.model.sites import Hold, SitePolicy
 from gossamer.table.cluster import registry
 from gossamer.table.database import Database
 from gossamer.table.layout.rows import POLICY, encode, policy_from
+from gossamer.table.sealing.sealing import allocate
 from gossamer.web.rules import limits
 from gossamer.web.urls.sites import site_id, sort_name
 
@@ -47,9 +48,9 @@ def set_values(db: Database, changes: Mapping[str, Mapping[str, Any]]) -> None:
 @contextmanager
 def _checkpoints(db: Database, names: Collection[str]) -> Iterator[list[tuple[str, Database, int]]]:
     """Yields each site with its shard, and a checkpoint there. An error undoes all of them."""
-    with db.no_shard_moves(), ExitStack() as stack:
-        shards, numbers = db.shards_of(map(site_id, names)), {}
-        for shard in sorted(set(shards.values()), key=lambda shard: shard.shard_number):
+    with db.changing_sites(), ExitStack() as stack:
+        shards, numbers = db.shards.of_sites(map(site_id, names)), {}
+        for shard in sorted(set(shards.values()), key=lambda shard: shard.shards.own_number):
             numbers[shard] = stack.enter_context(shard.checkpoint())
             shard.allow_pauses()
         yield [(name, own := shards[site_id(name)], numbers[own]) for name in names]
@@ -73,12 +74,12 @@ def _wake(db: Database, checkpoint: int, name: str, commands: Sequence[Command] 
             "sites (id, name, sort_name, change_seq, ready, checkpoint)",
             [(site, name, sort_name(name), 0, 0, checkpoint)],
         )
-        db.allocate("sites")
+        allocate(db, "sites")
     elif db.value("SELECT lease FROM sites WHERE id = ?", site):
         # Even an empty batch keeps the site ready, whatever its worker commits before its next poll.
         db.insert(
             "inbox (site, id, links, checkpoint)",
-            [(site, db.new_ids("last_batch")[0], encode(commands), checkpoint)],
+            [(site, db.sealing.new_ids("last_batch")[0], encode(commands), checkpoint)],
         )
     db.run(
         "UPDATE sites SET ready = 1, change_seq = ?, checkpoint = ? WHERE id = ?",

@@ -19,7 +19,7 @@ def write(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -> None:
             sql = "DELETE FROM deferred_links WHERE site = ? AND bucket = ? AND id <= ?"
             db.run(sql, site, bucket, last_id)
         rows += [(site, n, len(links), _packed(links)) for n, links in change.added.items()]
-    numbered = zip(db.new_ids("last_batch", len(rows)), rows, strict=True)
+    numbered = zip(db.sealing.new_ids("last_batch", len(rows)), rows, strict=True)
     db.insert(
         "deferred_links (id, site, bucket, size, links, checkpoint)",
         [(number, *row, checkpoint) for number, row in numbered],

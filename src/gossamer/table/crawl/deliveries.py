@@ -11,9 +11,10 @@ from gossamer.model.partitions import parse_partition_name
 from gossamer.model.reasons import Verdict
 from gossamer.model.urls import Flag, Kind, Link, Refusal
 from gossamer.table.crawl import inbox
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 from gossamer.table.layout.rows import encode
-from gossamer.table.shards.routes import Routes
+from gossamer.table.shards.locator import ShardLocator
 from gossamer.web.rules import limits
 from gossamer.web.urls.sites import site_id, sort_name
 
@@ -71,10 +72,10 @@ class Deliveries:
     """
 
     def __init__(
-        self, db: Database, routes: Routes, sites: Collection[int], unseeded: Verdict | None
+        self, db: Database, locator: ShardLocator, sites: Collection[int], unseeded: Verdict | None
     ) -> None:
         """`unseeded` refuses the links to sites that the crawl does not have. With None, those join it."""
-        self._db, self._routes, self._unseeded, self._sites = db, routes, unseeded, sites
+        self._db, self._locator, self._unseeded, self._sites = db, locator, unseeded, sites
         self._crawl = db.rows(
             "SELECT map_version, refused_links + (SELECT coalesce(sum(refused_links), 0) FROM leases) FROM crawl"
         )
@@ -98,10 +99,10 @@ class Deliveries:
     ) -> None:
         """The sites that are `held` by the worker are on this shard, even while their group moves."""
         self._work = dict(self._stored) | dict(self._staged) | self._work
-        self._routes.catch_up(self._crawl[0][0])
-        if self._routes.map.version:
+        self._locator.catch_up(self._crawl[0][0])
+        if self._locator.map.version:
             sites = delivery.sites().union(self._sites).difference(held)
-            self._elsewhere |= self._routes.elsewhere(self._db.shard_number, sites)
+            self._elsewhere |= self._locator.elsewhere(self._db.shards.own_number, sites)
         self._add_messages(delivery.messages, found_by)
         for refusal in delivery.refusals:
             shard = self._elsewhere.get(refusal.site)
@@ -121,7 +122,7 @@ class Deliveries:
         db.insert(
             "outbox (target, id, source, batch, checkpoint)",
             [
-                (target, checkpoint, db.shard_number, encode(delivery), checkpoint)
+                (target, checkpoint, db.shards.own_number, encode(delivery), checkpoint)
                 for target, delivery in self._outbox.items()
             ],
         )

@@ -8,7 +8,8 @@ import msgspec
 from gossamer.frontier.commands import Command
 from gossamer.model.messages import Message, Notice
 from gossamer.model.urls import Link, Refusal
-from gossamer.table.database import Database, overwrite
+from gossamer.table.database import Database
+from gossamer.table.db.connection import overwrite
 from gossamer.table.layout.rows import encode, storable
 
 BATCH_LINKS = 2000
@@ -55,7 +56,7 @@ def add_batches(
         for inbox, links in links_by_inbox.items()
         for start in range(0, len(links), BATCH_LINKS)
     ]
-    numbered = zip(db.new_ids("last_batch", len(batches)), batches, strict=True)
+    numbered = zip(db.sealing.new_ids("last_batch", len(batches)), batches, strict=True)
     rows = [(number, *batch, checkpoint) for number, batch in numbered]
     db.insert("inbox (id, site, part, links, checkpoint)", rows)
 

@@ -15,7 +15,8 @@ from gossamer.model.reasons import Reason
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Flag, Url
 from gossamer.table.crawl import deferred_links, inbox
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 from gossamer.table.layout.conditions import NOT_WAITING, REFUSED, TO_REPARSE, WAITING
 from gossamer.table.layout.rows import (
     COUNTERS,
@@ -156,8 +157,8 @@ def _with_referer(site: int, origin: str, row: Row) -> Url:
 
 
 def look_up(db: Database, site: int, keys: Sequence[int]) -> dict[int, Url]:
-    with db.reading_shards():
-        return look_up_many(db.shard_of(site), {site: keys})[site]
+    with db.reading():
+        return look_up_many(db.for_site(site), {site: keys})[site]
 
 
 def look_up_address(db: Database, site: int, address: str) -> Url | None:

@@ -21,7 +21,7 @@ _decode_pages = msgspec.msgpack.Decoder(list[OutOfScopeLinks]).decode
 
 def write(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -> None:
     rows = [(own.site, *_packed(own.out_of_scope)) for own in changes if own.out_of_scope]
-    numbered = zip(db.new_ids("last_batch", len(rows)), rows, strict=True)
+    numbered = zip(db.sealing.new_ids("last_batch", len(rows)), rows, strict=True)
     db.insert(
         "out_of_scope (id, site, keys, pages, checkpoint)",
         [(number, *row, checkpoint) for number, row in numbered],

@@ -14,7 +14,8 @@ from gossamer.model.urls import Link, Refusal
 from gossamer.settings import Settings
 from gossamer.table.cluster import partitions
 from gossamer.table.crawl import deferred_links, inbox, out_of_scope
-from gossamer.table.database import Database, Row, overwrite
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row, overwrite
 from gossamer.table.layout.rows import (
     COUNTERS,
     HOST,

@@ -26,10 +26,10 @@ class FlaggedUrl(NamedTuple):
 
 def flag_all(db: Database) -> None:
     """Also deletes the refusals, which reparsing stores anew with today's reasons."""
-    for shard in db.shards():
+    for shard in db.shards.all():
         _flag_all(shard)
     with checkpoint_everywhere(db):
-        for shard in db.shards():
+        for shard in db.shards.all():
             shard.run("DELETE FROM refusals")
             shard.run("DELETE FROM out_of_scope")
         meta.add_counters(db, Counters(refused_links=-meta.counters(db).refused_links))
@@ -52,7 +52,7 @@ def _flag_all(db: Database) -> None:
 
 def wake_flagged_sites(db: Database) -> bool:
     """Returns whether any site has a URL to reparse."""
-    woken = [_wake_flagged_sites(shard) for shard in db.shards()]
+    woken = [_wake_flagged_sites(shard) for shard in db.shards.all()]
     return any(woken)
 
 

@@ -9,7 +9,7 @@ from gossamer.table.database import Database
 
 def requeue(db: Database, condition: str) -> None:
     """`condition` is SQL on the table `urls`, and must match no URL that is waiting."""
-    for shard in db.shards():
+    for shard in db.shards.all():
         _requeue(shard, condition)
 
 

@@ -17,17 +17,17 @@ _MISSING = f"({FAILED_OR_REFUSED} OR {WAITING} AND {_PARKED})"
 
 def retry(db: Database, sites: Sites, links: Iterable[Link]) -> int:
     """Returns how many of the URLs had failed, were refused, or waited at a parked host."""
-    with db.reachable_shards():
+    with db.reading_available():
         sql = "SELECT id FROM sites WHERE failed + refused > 0 UNION SELECT site FROM hosts WHERE reason IS NOT NULL"
         with_failures = {row[0] for row in db.everywhere(sql)}
     named: dict[int, dict[int, Link]] = defaultdict(dict)
     for link in links if with_failures else ():
         if (site := site_id(sites.site_of_url(link.url))) in with_failures:
             named[site][link.key] = link
-    with db.no_shard_moves():
+    with db.changing_sites():
         return sum(
             _retry(shard, {site: named[site] for site in own})
-            for shard, own in db.by_shard(named).items()
+            for shard, own in db.shards.group(named).items()
         )
 
 

@@ -9,7 +9,8 @@ from collections.abc import Callable, Collection, Iterable
 
 from gossamer.table.cluster.leases import ANOTHER_SHARD
 from gossamer.table.crawl.deliveries import RankIncrement
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 
 # A site passes on this share of its rank, and its targets are updated only when their part is off by
 # the second factor. The product of the two must stay below 1, or ranks could grow without end.

@@ -20,10 +20,12 @@ from gossamer.table.cluster import partitions
 from gossamer.table.crawl import inbox, reparsing
 from gossamer.table.crawl.changed_settings import follow_changes, follow_new_seed_hosts
 from gossamer.table.crawl.requeue import in_checkpoints, requeue
-from gossamer.table.database import Database, overwrite
+from gossamer.table.database import Database
+from gossamer.table.db.connection import overwrite
 from gossamer.table.history import past
 from gossamer.table.layout.conditions import ABSENT, FAILED, FAILED_FOR_NOW, REFUSED, TRIED
 from gossamer.table.layout.rows import NEXT_DUE
+from gossamer.table.sealing.sealing import allocate
 from gossamer.web.urls.sites import Sites, site_id, sort_name
 
 _SEEDS_AT_ONCE = 40_000  # many, as each commit rewrites most of the sites' indexes
@@ -41,23 +43,23 @@ class _ListedSeed(msgspec.Struct, array_like=True, gc=False):
 
 
 def has_seeds(db: Database) -> bool:
-    with db.reachable_shards() as outages:
+    with db.reading_available() as outages:
         return bool(outages or db.everywhere("SELECT 1 FROM seeds LIMIT 1"))
 
 
 def shares_a_seed(db: Database, sites: Sites, seeds: Iterable[Link]) -> bool:
     sql = "SELECT 1 FROM seeds WHERE site = ? AND key = ?"
     places = ((site_id(sites.site_of_url(seed.url)), seed.key) for seed in seeds)
-    with db.reading_shards():
+    with db.reading():
         return any(db.of_site(site, sql, site, key) for site, key in places)
 
 
 def add_seeds(db: Database, sites: Sites, seeds: Iterable[Link]) -> int:
     """Returns how many are new."""
     is_first, placed, added = not has_seeds(db), _in_site_order(sites, seeds), 0
-    with db.no_shard_moves(), db.first_load("sites") if is_first else nullcontext():
+    with db.changing_sites(), db.first_load("sites") if is_first else nullcontext():
         while batch := list(islice(placed, _FIRST_SEEDS_AT_ONCE if is_first else _SEEDS_AT_ONCE)):
-            shards = db.shards_of({one.site for one in batch})
+            shards = db.shards.of_sites({one.site for one in batch})
             for shard in set(shards.values()):
                 added += _add_some(shard, [one for one in batch if shards[one.site] is shard])
     return added
@@ -115,7 +117,7 @@ def _add_some(db: Database, placed: Sequence[_ListedSeed]) -> int:
             "sites (id, name, sort_name, change_seq, ready, seeded, checkpoint)",
             list(new_sites.values()),
         )
-        db.allocate("sites", len(new_sites))
+        allocate(db, "sites", len(new_sites))
         woken = list(known.intersection(outgoing))
         inbox.deliver(db, checkpoint, outgoing, woken)
         db.among("UPDATE sites SET seeded = 1 WHERE seeded = 0 AND id IN", woken)
@@ -133,7 +135,7 @@ def _flags_of(db: Database, seeds: Sequence[_ListedSeed]) -> dict[int, int]:
 
 
 def first_seeds(db: Database, limit: int) -> list[str]:
-    with db.reachable_shards():
+    with db.reading_available():
         return sorted(row[0] for row in db.everywhere("SELECT url FROM seeds LIMIT ?", limit))[
             :limit
         ]
@@ -161,8 +163,8 @@ def _adopt(db: Database, settings: Settings, run_state: RunState) -> None:
     """Call it after all that a change requires, so that an interrupted start does that again."""
     run_state = msgspec.structs.replace(run_state, reparsing=reparsing.wake_flagged_sites(db))
     if settings.forever:
-        with db.no_shard_moves():
-            for shard in db.shards():
+        with db.changing_sites():
+            for shard in db.shards.all():
                 _schedule_revisits(shard, settings, meta.settings(db))
     with db.transaction():
         if settings.selectors_version != meta.settings(db).selectors_version:
@@ -173,7 +175,7 @@ def _adopt(db: Database, settings: Settings, run_state: RunState) -> None:
 
 def begin_refresh(db: Database, settings: Settings) -> None:
     """Every URL that has been tried waits again, so that a refresh resumes as any crawl does."""
-    for shard in db.shards():
+    for shard in db.shards.all():
         with shard.checkpoint() as checkpoint:
             sql = "UPDATE hosts SET robots_at = 0, checkpoint = ? WHERE robots_at > 0"
             shard.run(sql, checkpoint)
@@ -231,7 +233,7 @@ def wake_sites(db: Database, settings: Settings) -> None:
     # A broad crawl has very many sites at their budget, and a worker would load each to see that.
     goes_on = meta.run_state(db).goes_past_max_pages(settings)
     budget = None if goes_on else _limit_of_all_sites(settings)
-    for shard in db.shards():
+    for shard in db.shards.all():
         _wake_sites(shard, budget or 1 << 62)
 
 

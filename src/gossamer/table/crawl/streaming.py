@@ -33,7 +33,7 @@ def ids_for(db: Database, captures: int) -> int:
     """The range of ids that holds so many captures at most. Each shard uses one id in 256."""
     if not db.value("SELECT map_version FROM crawl"):
         return captures
-    return captures * MOST_SHARDS // len(db.shards())
+    return captures * MOST_SHARDS // len(db.shards.all())
 
 
 def position(db: Database) -> int:

@@ -1,17 +1,16 @@
-"""One database in PostgreSQL: a whole table, or one of its shards."""
+"""One database in PostgreSQL."""
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
-from gossamer.table.database import SEALED_COUNTERS, Database, Row
+from gossamer.table.db.connection import Row, SqlConnection
 from gossamer.table.db.postgres_lock import END_FROZEN_COMMAND, HeldLock, Lock
-from gossamer.table.db.postgres_messages import PLACEHOLDERS, IdPlaceholder, array
+from gossamer.table.db.postgres_messages import IdPlaceholder, array
 from gossamer.table.db.postgres_server import Server
 from gossamer.table.db.postgres_session import Session
-from gossamer.table.sealing import postgres_functions
 
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
@@ -34,8 +33,8 @@ _COLUMNS = (
 _CLOCK_SECONDS = 30.0
 
 
-class Postgres(Database):
-    """The Database of a cluster. It connects at its first query."""
+class Postgres(SqlConnection):
+    """A database of a cluster. It connects at its first query."""
 
     types = {
         "int": "bigint",
@@ -45,19 +44,15 @@ class Postgres(Database):
         "clustered": "",
     }
 
-    def __init__(self, session: Session, first_shard: "Postgres | None" = None) -> None:
-        self.session, self._first_shard = session, first_shard or self
+    def __init__(self, session: Session) -> None:
+        self.session = session
         self._launcher_lock: HeldLock | None = None
         self._column_types: dict[str, dict[str, str]] = {}
         self._skew, self._skew_at = 0.0, float("-inf")
 
     @classmethod
-    def at(cls, url: str) -> "Postgres":
+    def at(cls, url: str) -> Self:
         return cls(Session(Server(url)))
-
-    @property
-    def first_shard(self) -> "Postgres":
-        return self._first_shard
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         return self.session.query(sql, values)
@@ -120,25 +115,6 @@ class Postgres(Database):
                 session.send_later(*_WAIT_FOR_COMMANDS)
             yield
 
-    @contextmanager
-    def checkpoint(self, *, exclusive: bool = False) -> Iterator[int]:
-        is_side_by_side = self.session.is_batching and not (
-            exclusive or self.session.in_transaction
-        )
-        with self.transaction():
-            begun = self.rows("SELECT begin_checkpoint(?)", not is_side_by_side)
-            if (version := self.session.held_map_version) is not None:
-                # The map's lock is lost if its holder freezes, or if the first shard restarts.
-                self.require("SELECT 1 FROM crawl WHERE map_version <= ?", version)
-            yield PLACEHOLDERS["checkpoint"](1) if self.session.is_batching else begun[0][0]
-        if is_side_by_side:
-            self.seal()
-
-    def wait_for_checkpoints(self) -> None:
-        """Seals all checkpoints, and lets none begin until the transaction ends."""
-        self.run("SELECT wait_for_checkpoints(true)")
-        self.run("SELECT seal(true)")
-
     def require(self, sql: str, *values: Any) -> None:
         self.run(f"WITH found AS ({sql}) SELECT require(count(*) > 0) FROM found", *values)
 
@@ -166,48 +142,16 @@ class Postgres(Database):
     def allow_pauses(self) -> None:
         self.session.keep_transaction_alive()
 
-    def install_sealing(self) -> None:
-        self._column_types = {}
-        for definition in postgres_functions.DEFINITIONS:
-            self.run(definition)
-
-    def seal(self, *, wait: bool = False) -> None:
-        with self.one_round_trip(), self.transaction():
-            self.run("SELECT seal(?)", wait)
-
-    def new_ids(self, counter: str, number: int = 1) -> Sequence[int]:
-        if not number:
-            return []
-        ids = f"SELECT array_agg(nextval('{counter}_seq')) FROM generate_series(1, ?)"
-        if self.session.is_batching:
-            self.run(f"SELECT set_config('gossamer.{counter}', ({ids})::text, true) > ''", number)
-            return list(map(PLACEHOLDERS[counter], range(1, number + 1)))
-        drawn: list[int] = self.value(ids, number)
-        if counter in SEALED_COUNTERS:  # the checkpoint is alone
-            self.run(f"UPDATE crawl SET {counter} = ?", drawn[-1])
-        return drawn
-
-    def highest_id(self, counter: str) -> str:
-        return f"(SELECT last_value FROM {counter}_seq)"
-
-    def raise_counters(self, least: Mapping[str, int]) -> None:
-        for counter, number in least.items():
-            # The sequence moves by a multiple of its increment, so shards never draw the same id.
-            self.run(
-                f"SELECT setval('{counter}_seq', last_value + (? - last_value) / seqincrement * seqincrement)"
-                f" FROM {counter}_seq, pg_sequence WHERE seqrelid = '{counter}_seq'::regclass AND last_value < ?",
-                number,
-                number,
-            )
-            if counter in SEALED_COUNTERS:
-                self.run(f"UPDATE crawl SET {counter} = greatest({counter}, ?)", number)
-
     def has_table(self, name: str) -> bool:
         sql = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?"
         return self.row(sql, name) is not None
 
-    def columns_of(self, table: str) -> list[str]:
+    def forget_columns(self) -> None:
+        """Call it after a change to the tables' columns."""
         self._column_types = {}
+
+    def columns_of(self, table: str) -> list[str]:
+        self.forget_columns()
         return list(self._types_of(table))
 
     def on_change(self, table: str, when: str, statement: str) -> None:

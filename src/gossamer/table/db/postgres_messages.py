@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 from psycopg.adapt import Transformer
 
-from gossamer.table.database import ID_COUNTERS, Row
+from gossamer.table.db.connection import Row
 from gossamer.table.db.postgres_server import Connection
 
 _MOST_PREPARED = 400
@@ -32,16 +32,6 @@ class IdPlaceholder(int):
     """A placeholder for an id that the server will draw: its position among its counter's new ids."""
 
     ids: str  # SQL for the array of those ids
-
-
-PLACEHOLDERS: dict[str, type[IdPlaceholder]] = {
-    counter: type(
-        "IdPlaceholder",
-        (IdPlaceholder,),
-        {"ids": f"current_setting('gossamer.{counter}')::bigint[]"},
-    )
-    for counter in ID_COUNTERS
-}
 
 
 class MessageWriter:

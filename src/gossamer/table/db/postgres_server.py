@@ -8,7 +8,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from gossamer.errors import UsageError
-from gossamer.table.database import Row, TableError, TableUnavailable
+from gossamer.table.db.connection import Row, TableError, TableUnavailable
 
 Connection = psycopg.Connection[Row]
 
@@ -97,7 +97,7 @@ def outage(error: psycopg.Error, name: str = _WHOLE) -> TableUnavailable:
     )
     failure = TableUnavailable(f"{name} is unavailable: {cause}")
     failure.server_answered = bool(error.sqlstate) or "FATAL:" in str(error)
-    failure.is_of_first_shard = name == _WHOLE
+    failure.is_whole_table = name == _WHOLE
     return failure
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg.types.numeric import FloatLoader
 
-from gossamer.table.database import Conflict, Row, TableError, TableUnavailable
+from gossamer.table.db.connection import Conflict, Row, TableError, TableUnavailable
 from gossamer.table.db.postgres_messages import MessageWriter, Statement
 from gossamer.table.db.postgres_server import (
     Connection,
@@ -47,7 +47,6 @@ class Session:
 
     def __init__(self, server: Server, *, gives_up_on_hang: bool = False) -> None:
         self.server, self._gives_up_on_hang = server, gives_up_on_hang
-        self.held_map_version: int | None = None  # of the shard map, while a command relies on it
         self._watchdog: Watchdog | None = None
         self.in_transaction = self.is_batching = False
         self._is_reading = self._has_begun = self._is_pooled = False

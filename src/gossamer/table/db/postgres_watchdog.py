@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import psycopg
 
-from gossamer.table.database import TableError, TableUnavailable
+from gossamer.table.db.connection import TableError, TableUnavailable
 from gossamer.table.db.postgres_server import Connection, Server
 
 _TICK_SECONDS = 1.0

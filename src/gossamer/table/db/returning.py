@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from gossamer.table.database import Database, Row
+from gossamer.table.db.connection import Row, SqlConnection
 
 _STATEMENT = re.compile(
     r"(?P<change>(?:UPDATE|DELETE FROM) (?P<table>\w+).*?(?P<where> WHERE .*)?)"
@@ -13,7 +13,7 @@ _STATEMENT = re.compile(
 )
 
 
-def run_returning(db: Database, sql: str, values: Sequence[Any]) -> list[Row]:
+def run_returning(db: SqlConnection, sql: str, values: Sequence[Any]) -> list[Row]:
     """The table must have row ids, and the statement's first WHERE must be its own."""
     match = _STATEMENT.fullmatch(sql)
     assert match, sql

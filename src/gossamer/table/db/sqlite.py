@@ -3,7 +3,7 @@
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from gossamer.errors import FULL_DISK, GossamerError
-from gossamer.table.database import Database, Row, TableError
+from gossamer.table.db.connection import Row, SqlConnection, TableError
 from gossamer.table.db.returning import run_returning
-from gossamer.table.sealing.staging import seal_alone
 
 _OLDEST_VERSION = (3, 34)
 _LACKS_RETURNING = sqlite3.sqlite_version_info < (3, 35)
@@ -21,8 +20,8 @@ _LARGEST_LOG = 64 << 20
 _BUSY_TIMEOUT_MS = 120_000
 
 
-class Sqlite(Database):
-    """The Database of a crawl in a folder: one SQLite file in WAL mode."""
+class Sqlite(SqlConnection):
+    """The database of a crawl in a folder: one SQLite file in WAL mode."""
 
     types = {
         "int": "INTEGER",
@@ -98,23 +97,6 @@ class Sqlite(Database):
             raise
         if write:
             self._shorten_log()
-
-    @contextmanager
-    def checkpoint(self, *, exclusive: bool = False) -> Iterator[int]:
-        with self.transaction():
-            yield self.allocate("checkpoint")
-            seal_alone(self)
-
-    def new_ids(self, counter: str, number: int = 1) -> Sequence[int]:
-        first = self.allocate(counter, number) if number else 0
-        return range(first, first + number)
-
-    def highest_id(self, counter: str) -> str:
-        return f"(SELECT {counter} FROM crawl)"
-
-    def raise_counters(self, least: Mapping[str, int]) -> None:
-        for counter, number in least.items():
-            self.run(f"UPDATE crawl SET {counter} = max({counter}, ?)", number)
 
     def stream(self, sql: str) -> Iterator[list[Row]]:
         try:

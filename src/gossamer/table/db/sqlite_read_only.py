@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gossamer.errors import GossamerError
-from gossamer.table.database import Row, TableError
+from gossamer.table.db.connection import Row, TableError
 from gossamer.table.db.sqlite import Sqlite
 
 FileState = tuple[int, int, int] | None

@@ -7,7 +7,8 @@ from gossamer.model.captures import Capture, Effect
 from gossamer.model.urls import Kind
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.request_bodies import StoredRequest
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 from gossamer.table.history.points_in_time import PointInTime, present
 from gossamer.table.layout.conditions import IS_PAGE
 from gossamer.table.layout.rows import CAPTURE

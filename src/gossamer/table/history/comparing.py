@@ -8,7 +8,8 @@ import msgspec
 
 from gossamer.model.captures import Effect
 from gossamer.table import meta
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 from gossamer.table.history import feed
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.points_in_time import PointInTime

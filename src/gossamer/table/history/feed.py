@@ -22,7 +22,7 @@ class PageChange(msgspec.Struct, frozen=True):
 
 
 def append(db: Database, checkpoint: int, changes: Sequence[Change]) -> None:
-    numbered = zip(db.new_ids("last_change", len(changes)), changes, strict=True)
+    numbered = zip(db.sealing.new_ids("last_change", len(changes)), changes, strict=True)
     rows = [(number, *change, checkpoint) for number, change in numbered]
     db.insert("changes (id, site, key, url, change, time, forbidden, checkpoint)", rows)
 

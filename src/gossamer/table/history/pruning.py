@@ -94,7 +94,7 @@ def _entries(db: Database, last_capture: int) -> Iterator[Entry]:
         "SELECT site, key, id, checkpoint, time, stamp, effect, original, unrendered, segment,"
         " request + length + dom FROM captures WHERE (site, key, id) > (?, ?, ?) AND id + 0 <= ? ORDER BY site, key, id LIMIT 5000"
     )
-    for shard in db.shards():
+    for shard in db.shards.all():
         after: Sequence[object] = (-(1 << 63),) * 3
         while rows := shard.rows(sql, *after, last_capture):
             yield from (Entry(*row) for row in rows)
@@ -109,7 +109,7 @@ def forget(db: Database, to_delete: Mapping[int, Mapping[int, int]]) -> None:
     with checkpoint_everywhere(db):
         dropped = [capture for ids in to_delete.values() for capture in ids]
         past.note_pruning(db, dropped)
-        for shard in db.shards():
+        for shard in db.shards.all():
             shard.among("DELETE FROM captures WHERE id IN", dropped)
             shard.among("DELETE FROM extracts WHERE capture IN", dropped)
             sql = f"UPDATE segments SET has_holes = {Holes.UNNEEDED} WHERE has_holes = 0 AND id IN"
@@ -157,7 +157,7 @@ def replace(
     `shifts` has a pair for each capture: the change in its offset, and its id. Of the `old` files,
     those that are not `kept` become garbage.
     """
-    first, *others = db.shards()
+    first, *others = db.shards.all()
     with first.checkpoint():
         is_ours = first.row(
             "SELECT 1 FROM garbage_files WHERE name = ? AND deletable = 0", new.name

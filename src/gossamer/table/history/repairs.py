@@ -14,7 +14,8 @@ from gossamer.storage.segments import segment_ids
 from gossamer.table import meta
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import time_series
-from gossamer.table.database import Database, overwrite
+from gossamer.table.database import Database
+from gossamer.table.db.connection import overwrite
 from gossamer.table.history import feed, points_in_time
 from gossamer.table.history.captures import Segment
 from gossamer.table.history.pruning import Holes
@@ -28,6 +29,7 @@ from gossamer.table.layout.rows import (
     host_row,
     url_row,
 )
+from gossamer.table.sealing.sealing import allocate
 from gossamer.table.shards.checkpoints import checkpoint_everywhere
 from gossamer.web.urls.parts import origin_of
 from gossamer.web.urls.sites import sort_name
@@ -53,8 +55,8 @@ def urls_without_their_page(db: Database) -> Iterator[tuple[int, int, str]]:
 
     A rollback to a snapshot from before a repair brings such URLs back.
     """
-    with db.reading_shards():
-        for shard in db.shards():
+    with db.reading():
+        for shard in db.shards.all():
             yield from _urls_without_their_page(shard)
 
 
@@ -97,11 +99,11 @@ def seed_flags(db: Database, site: int, key: int) -> int | None:
 def unused_segment_ids(db: Database) -> range:
     """Takes a lease's number for its segment ids, without opening the lease."""
     with db.transaction():
-        return segment_ids(db.allocate("last_lease"))
+        return segment_ids(allocate(db, "last_lease"))
 
 
 def apply(db: Database, repair: Repair) -> None:
-    with db.no_shard_moves():
+    with db.changing_sites():
         is_unchanged = db.last("checkpoint") == repair.checkpoint
         with checkpoint_everywhere(db) as checkpoint:
             if not is_unchanged or registry.members(db):
@@ -113,7 +115,7 @@ def apply(db: Database, repair: Repair) -> None:
             _drop(db, repair)
             sites = {*repair.site_names, *repair.gained, *(site for site, _ in repair.urls)}
             sites.update(capture.site for capture in repair.taken_in)
-            for shard, own in db.by_shard(sites).items():
+            for shard, own in db.shards.group(sites).items():
                 _take_in(shard, checkpoint, repair, set(own))
             meta.add_counters(db, sum(repair.gained.values(), Counters()))
             points_in_time.recount_captures(db)
@@ -125,7 +127,7 @@ def _drop(db: Database, repair: Repair) -> None:
     holding = {
         row[0] for row in db.among_everywhere("SELECT segment FROM captures WHERE id IN", lost)
     }
-    for shard in db.shards():
+    for shard in db.shards.all():
         shard.insert(
             "segments (id, store, name, length, has_holes)",
             [(*segment, int(holes)) for segment, holes in repair.segments.items()],
@@ -143,7 +145,7 @@ def _drop(db: Database, repair: Repair) -> None:
 def _move(db: Database, moved: Mapping[int, Capture]) -> None:
     before = db.among_everywhere("SELECT id, segment FROM captures WHERE id IN", list(moved))
     for number, capture in moved.items():
-        db.shard_of(capture.site).run(
+        db.for_site(capture.site).run(
             "UPDATE captures SET segment = ?, start = ?, length = ?, request = ?, dom = ? WHERE id = ?",
             *(capture.segment, capture.start, capture.length, capture.request, capture.dom, number),
         )
@@ -154,7 +156,7 @@ def _move(db: Database, moved: Mapping[int, Capture]) -> None:
         for task in db.column("SELECT id FROM tasks WHERE segment = ?", old):
             db.run(
                 f"INSERT INTO tasks (id, segment, {others})"
-                f" SELECT {db.new_ids('last_task')[0]}, {new}, {others} FROM tasks WHERE id = ?",
+                f" SELECT {db.sealing.new_ids('last_task')[0]}, {new}, {others} FROM tasks WHERE id = ?",
                 task,
             )
 
@@ -162,7 +164,7 @@ def _move(db: Database, moved: Mapping[int, Capture]) -> None:
 def _take_in(db: Database, checkpoint: int, repair: Repair, sites: set[int]) -> None:
     """Writes the part of a repair that concerns one shard's sites."""
     captures = [capture for capture in repair.taken_in if capture.site in sites]
-    numbered = zip(db.new_ids("last_capture", len(captures)), captures, strict=True)
+    numbered = zip(db.sealing.new_ids("last_capture", len(captures)), captures, strict=True)
     rows = [(number, *capture, checkpoint) for number, capture in numbered]
     db.insert(f"captures (id, {CAPTURE}, checkpoint)", rows)
     time_series.add(db, captures)
@@ -174,7 +176,7 @@ def _take_in(db: Database, checkpoint: int, repair: Repair, sites: set[int]) -> 
         if site in sites and site not in known
     ]
     db.insert("sites (id, name, sort_name, change_seq, ready, checkpoint)", new)
-    db.allocate("sites", len(new))
+    allocate(db, "sites", len(new))
     for site in sites.intersection(repair.gained):
         sql = f"UPDATE sites SET {ADD_COUNTERS}, checkpoint = ? WHERE id = ?"
         db.run(sql, *repair.gained[site].values(), checkpoint, site)

@@ -22,7 +22,7 @@ def roll_back(db: Database, name: str) -> Snapshot:
 
     Shards commit one after another, so with several the crawl is marked until all have.
     """
-    with db.no_shard_moves(), db.transaction() if len(db.shards()) == 1 else nullcontext():
+    with db.changing_sites(), db.transaction() if len(db.shards.all()) == 1 else nullcontext():
         target = snapshots.named(db, name)
         undo = _undo_snapshot(db)
         with db.transaction():
@@ -30,7 +30,7 @@ def roll_back(db: Database, name: str) -> Snapshot:
             meta.put(db, "rollback_undo", undo.name)
         with checkpoint_everywhere(db) as checkpoint:
             _add_changes(db, checkpoint, target)
-            for shard in db.shards():
+            for shard in db.shards.all():
                 _restore_rows(shard, target, checkpoint)
                 _keep_pauses(shard, undo)
             meta.add_counters(db, target.state.counters - meta.counters(db))
@@ -73,7 +73,7 @@ def _restore_rows(db: Database, target: Snapshot, checkpoint: int) -> None:
     )
     sql = "UPDATE crawl SET sites = (SELECT count(*) FROM sites WHERE parent IS NULL), budget_multiplier = ?"
     state = target.state
-    db.run(sql, state.multipliers_by_shard.get(db.shard_number, state.budget_multiplier))
+    db.run(sql, state.multipliers_by_shard.get(db.shards.own_number, state.budget_multiplier))
 
 
 def _keep_pauses(db: Database, undo: Snapshot) -> None:
@@ -91,7 +91,7 @@ def _add_changes(db: Database, checkpoint: int, target: Snapshot) -> None:
         urls[site][key] = url
     then = target.moment.rows("urls", "site, key, version")
     changes: dict[Database, list[Change]] = defaultdict(list)
-    for shard, sites in db.by_shard(urls).items():
+    for shard, sites in db.shards.group(urls).items():
         for site in sites:
             keys = list(urls[site])
             now, restored = _versions(shard, "urls", site, keys), _versions(shard, then, site, keys)

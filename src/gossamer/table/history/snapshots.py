@@ -80,7 +80,7 @@ def take(db: Database, name: str) -> Snapshot:
     with checkpoint_everywhere(db) as checkpoint:
         if name in every(db):
             raise UsageError(f'there is a snapshot "{name}" already; --delete removes it')
-        for shard in db.shards():
+        for shard in db.shards.all():
             if not row_history.is_kept(shard):
                 row_history.start_keeping(shard)
             shard.run("UPDATE crawl SET last_snapshot = ?", checkpoint)
@@ -100,14 +100,14 @@ def take(db: Database, name: str) -> Snapshot:
 
 def delete(db: Database, name: str) -> None:
     """The name goes first, so an interruption leaves only old rows that a later call deletes."""
-    with db.no_shard_moves():
+    with db.changing_sites():
         with db.transaction():
             db.run("DELETE FROM snapshots WHERE name = ?", named(db, name).name)
         # This waits for a snapshot that is being taken, and keeps another from beginning.
         with checkpoint_everywhere(db):
             kept = [snapshot.checkpoint for snapshot in every(db).values()]
             numbers = ", ".join(f"({number})" for number in (-1, *kept))
-            for shard in db.shards():
+            for shard in db.shards.all():
                 shard.run("UPDATE crawl SET last_snapshot = ?", max(kept, default=0))
                 for table in row_history.KEYS:
                     shard.run(

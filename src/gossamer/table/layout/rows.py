@@ -10,7 +10,7 @@ from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import Hold, HostState, SitePolicy
 from gossamer.model.urls import Kind, Link, State, Url, Version
 from gossamer.settings import SiteSettings
-from gossamer.table.database import Row
+from gossamer.table.db.connection import Row
 from gossamer.table.layout.conditions import NOT_WAITING
 
 COUNTERS = ", ".join(Counters.__struct_fields__)

@@ -10,7 +10,7 @@ Step = Sequence[str | Callable[[Database], None]]  # SQL statements and function
 
 
 def install_sealing(db: Database) -> None:
-    db.install_sealing()
+    db.sealing.install()
 
 
 def rename_fields(

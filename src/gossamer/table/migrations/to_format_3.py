@@ -4,7 +4,8 @@ from typing import Any
 
 import msgspec
 
-from gossamer.table.database import Database, overwrite
+from gossamer.table.database import Database
+from gossamer.table.db.connection import overwrite
 from gossamer.table.layout import row_history
 from gossamer.table.layout.row_history import with_old_rows
 from gossamer.table.migrations import message_upgrades, url_upgrades

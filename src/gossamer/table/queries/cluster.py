@@ -51,7 +51,7 @@ class Cluster(msgspec.Struct):
 
 def cluster(db: Database) -> Cluster:
     regions = defaultdict(list)
-    with db.reachable_shards():
+    with db.reading_available():
         busy = claims.busy_sites(db)
         for lease, (location, heartbeat, expired, shard, _) in registry.members(db).items():
             load = heartbeat.load

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from gossamer.table import meta
 from gossamer.table.crawl import deferred_links, inbox, out_of_scope
 from gossamer.table.crawl.deliveries import decode_delivery
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 from gossamer.table.history.points_in_time import PointInTime
 from gossamer.table.layout.conditions import NOT_ABSENT
 from gossamer.table.layout.rows import decode_link
@@ -50,8 +51,8 @@ def _scan(
     """Reads each shard in order of the first `keys` columns."""
     key, placeholders = ", ".join(columns.split(", ")[:keys]), ", ".join("?" * keys)
     sql = f"SELECT {columns} FROM {source} t WHERE ({key}) > ({placeholders}) AND {where} ORDER BY {key} LIMIT {size}"
-    with db.reading_shards():
-        for shard in db.shards():
+    with db.reading():
+        for shard in db.shards.all():
             after = (_LEAST,) * keys
             while rows := shard.rows(sql, *after):
                 yield rows
@@ -73,7 +74,7 @@ def dump(db: Database, name: str, moment: PointInTime) -> Batches:
         ):
             yield [(key, key_of(location), capture) for capture, key, location in rows]
     elif name == "loose_links":
-        with db.reading_shards():
+        with db.reading():
             yield from _loose_links(db, moment)
     elif name == "map_errors":
         yield db.rows("SELECT name, url, error FROM job_errors JOIN jobs ON jobs.id = job")

@@ -45,14 +45,14 @@ def failure_name(reason: str, status: int | str | None) -> str:
 
 def failed_urls(db: Database) -> Iterator[Failure]:
     """Yields failed URLs site by site, and then the URLs of parked hosts."""
-    with db.reading_shards():
+    with db.reading():
         for _, site in sorted(db.everywhere("SELECT sort_name, id FROM sites WHERE failed > 0")):
             sql = f"SELECT key FROM urls WHERE site = ? AND {FAILED} ORDER BY host, path"
-            yield from _failures(db, site, db.shard_of(site).column(sql, site), None)
+            yield from _failures(db, site, db.for_site(site).column(sql, site), None)
         parked = db.everywhere(f"SELECT origin, site, number, reason, detail {_PARKED}")
         for _, site, host, reason, detail in sorted(parked):
             sql = f"SELECT key FROM urls WHERE site = ? AND host = ? AND {WAITING} ORDER BY path"
-            keys = db.shard_of(site).column(sql, site, host)
+            keys = db.for_site(site).column(sql, site, host)
             yield from _failures(db, site, keys, Verdict(Reason(reason), detail))
 
 
@@ -94,7 +94,7 @@ def _captured_url(db: Database, link: Url) -> str | None:
     sql = "SELECT url FROM captures WHERE site = ? AND key = ? LIMIT 1"
     if link.parent is None or link.parent_site is None:
         return None
-    url: str | None = db.shard_of(link.parent_site).value(sql, link.parent_site, link.parent)
+    url: str | None = db.for_site(link.parent_site).value(sql, link.parent_site, link.parent)
     return url
 
 

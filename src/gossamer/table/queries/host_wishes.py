@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from gossamer.table.database import Row
+from gossamer.table.db.connection import Row
 from gossamer.web.rules.host_wishes import host_signals, robots_with_wishes
 from gossamer.web.rules.robots import Robots
 from gossamer.web.rules.signals import FROM_HOST

@@ -47,8 +47,8 @@ class SiteList(msgspec.Struct):
 def list_sites(db: Database, search: str, order: str, *, descending: bool, page: int) -> SiteList:
     """Scans all sites once, because indexes for these sort orders would slow every checkpoint."""
     where, values = _matching(db, search) if search else ("", [])
-    with db.reachable_shards():
-        skipped = page * PAGE if len(db.shards()) == 1 else 0  # any one shard may have the page
+    with db.reading_available():
+        skipped = page * PAGE if len(db.shards.all()) == 1 else 0  # any one shard may have the page
         ranked = db.everywhere(
             f"SELECT id, {ORDERS[order]} FROM sites WHERE parent IS NULL {where} ORDER BY 2 {'DESC' * descending}, id LIMIT ? OFFSET ?",
             *(*values, (page + 1) * PAGE + 1 - skipped, skipped),
@@ -79,7 +79,7 @@ def site_rows(db: Database, ids: Sequence[int]) -> list[SiteRow]:
         f"SELECT id, name, fetched, waiting, failed, refused - {absent}, bytes, unseen, hold, ready,"
         f" lease, {parked} FROM sites WHERE id IN"
     )
-    with db.reachable_shards():
+    with db.reading_available():
         found = {row[0]: row for row in db.among_everywhere(sql, ids)}
         seeds, heartbeats = untaken_seeds.by_site(db, ids), registry.heartbeats(db)
     sites = []

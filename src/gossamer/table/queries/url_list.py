@@ -18,7 +18,8 @@ from gossamer.model.reasons import Reason
 from gossamer.model.urls import State
 from gossamer.table import meta
 from gossamer.table.crawl import out_of_scope
-from gossamer.table.database import Database, Row
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
 from gossamer.table.layout.conditions import FAILED, NOT_ABSENT, REFUSED, WAITING
 from gossamer.table.layout.rows import decode_link
 from gossamer.table.queries.failures import failure_name
@@ -87,7 +88,7 @@ def list_urls(db: Database, count: Count, cause: str, site: int | None, after: s
     """`cause` is a name in `errors_by_cause` or `refused_by_rule`. `after` is a page's `next`."""
     whole = _Range(_LEAST, _LEAST, _MOST) if site is None else _Range(site, _LEAST, site)
     first, rest = _parse_cursor(after, whole) if after else (0, whole)
-    with db.reachable_shards():
+    with db.reading_available():
         entries = (
             (number, entry)
             for number, source in enumerate(_sources(count, cause)[first:], first)
@@ -173,7 +174,7 @@ def _sites_with(db: Database, chosen: _Filter, within: _Range) -> Iterator[int]:
 
 def _of_site(db: Database, chosen: _Filter, site: int, after: int) -> list[Row]:
     """Returns enough rows to fill a page, if the site has them."""
-    shard, values = db.shard_of(site), (site, *chosen.values)
+    shard, values = db.for_site(site), (site, *chosen.values)
     select = f"SELECT {_COLUMNS} FROM urls WHERE site = ? AND {chosen.condition}"
     to_read = f"SELECT 1 FROM urls WHERE site = ? AND {chosen.condition if chosen.is_indexed else '1 = 1'}"
     if shard.row(f"{to_read} LIMIT 1 OFFSET {_SORTED}", *values):
@@ -215,7 +216,7 @@ def _out_of_scope(db: Database, within: _Range) -> Iterator[_Entry]:
     sql = "SELECT site FROM out_of_scope WHERE site BETWEEN ? AND ? ORDER BY site LIMIT 1"
     start = within.site
     while start <= within.last_site and (rows := db.everywhere(sql, start, within.last_site)):
-        shard = db.shard_of(site := min(rows)[0])
+        shard = db.for_site(site := min(rows)[0])
         after = within.key if site == within.site and within.key != _LEAST else None
         links = out_of_scope.distinct_links(shard, site, after)
         while batch := list(islice(links, 2 * PAGE)):
@@ -242,5 +243,5 @@ def _with_parents(db: Database, entries: Sequence[_Entry]) -> list[UrlRow]:
     for site, own in keys.items():
         sql = "SELECT DISTINCT key, url FROM captures WHERE site = ? AND key IN"
         with suppress(Unavailable):
-            parents.update(db.shard_of(site).among(sql, list(own), site))
+            parents.update(db.for_site(site).among(sql, list(own), site))
     return [UrlRow(e.url, e.cause, e.detail, parents.get(e.parent)) for e in entries]

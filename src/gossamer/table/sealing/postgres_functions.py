@@ -5,9 +5,9 @@ Before a checkpoint draws any, it shows each sequence's value as the key of a sh
 So `seal` can read in pg_locks which ids may still be uncommitted, without waiting for anyone.
 """
 
-from gossamer.table.database import ID_COUNTERS, SEALED_COUNTERS
 from gossamer.table.db.postgres_lock import END_FROZEN_COMMAND, Lock
-from gossamer.table.sealing import staging as sealing
+from gossamer.table.sealing import staging
+from gossamer.table.sealing.sealing import ID_COUNTERS, SEALED_COUNTERS
 
 _KEY_BITS = 60  # the bits above these say which counter a lock's key belongs to
 
@@ -68,7 +68,7 @@ BEGIN
             AND ((SELECT last_value FROM checkpoint_seq) > checkpoint
                 OR (SELECT last_value FROM last_capture_seq) > last_capture
                 OR (SELECT last_value FROM last_change_seq) > last_change
-                OR {sealing.HAS_UNSEALED_SITES} OR EXISTS (SELECT 1 FROM series_updates)))
+                OR {staging.HAS_UNSEALED_SITES} OR EXISTS (SELECT 1 FROM series_updates)))
         OR NOT pg_try_advisory_xact_lock_shared({Lock.CHECKPOINTS.key})
     THEN RETURN; END IF;
     IF waits THEN
@@ -94,14 +94,14 @@ BEGIN
         taken AS (DELETE FROM site_updates u WHERE checkpoint >= before AND checkpoint < number
             AND (site IN (SELECT id FROM free) OR (SELECT id FROM sites WHERE id = u.site) IS NULL)
             RETURNING *),
-        applied AS ({sealing.APPLY_SITE_UPDATES.format(updates="taken", number="number")}
+        applied AS ({staging.APPLY_SITE_UPDATES.format(updates="taken", number="number")}
             RETURNING xmax = 0 AS is_new)
         SELECT count(*) INTO new_sites FROM applied WHERE is_new;
     END IF;
     sealed[1] := least(sealed[1], (SELECT min(checkpoint) - 1 FROM site_updates WHERE checkpoint >= before));
     WITH taken AS (DELETE FROM series_updates RETURNING *)
-    {sealing.APPLY_SERIES_UPDATES.format(updates="taken")};
-    IF FOUND THEN {sealing.TRIM_SERIES}; END IF;
+    {staging.APPLY_SERIES_UPDATES.format(updates="taken")};
+    IF FOUND THEN {staging.TRIM_SERIES}; END IF;
     UPDATE crawl SET {_ADVANCE}, sites = sites + new_sites,
         next_seal_at = began + least(1, 5 * (extract(epoch FROM clock_timestamp()) - began));
 END $$"""

@@ -5,11 +5,10 @@ changes to other workers' sites in `site_updates`, and its counts in `series_upd
 these, and then advances the counters in the crawl's row to the ids up to which all is committed.
 Readers stop at those counters, so they miss nothing although ids are not drawn in commit order.
 
-SQLite has one writer, which seals its own checkpoint. postgres_functions.py has the other form.
+sqlite.py and postgres_functions.py have the two forms.
 """
 
 from gossamer.model.counters import Counters
-from gossamer.table.database import Database
 
 KEPT_SECONDS = 3600  # of the time series
 _COUNTERS = Counters.__struct_fields__  # what the partitions of a split site have added
@@ -39,19 +38,3 @@ TRIM_SERIES = (
 HAS_UNSEALED_SITES = (
     "EXISTS (SELECT 1 FROM site_updates WHERE checkpoint >= (SELECT checkpoint FROM crawl))"
 )
-
-
-def seal_alone(db: Database) -> None:
-    """Ends a checkpoint that has the database to itself."""
-    if db.row("SELECT 1 FROM site_updates LIMIT 1"):
-        db.run(
-            "UPDATE crawl SET sites = sites + (SELECT count(DISTINCT site) FROM site_updates u"
-            " WHERE name > '' AND NOT EXISTS (SELECT 1 FROM sites WHERE id = u.site))"
-        )
-        number = "(SELECT checkpoint FROM crawl)"
-        db.run(APPLY_SITE_UPDATES.format(updates="site_updates", number=number))
-        db.run("DELETE FROM site_updates")
-    if db.row("SELECT 1 FROM series_updates LIMIT 1"):
-        db.run(APPLY_SERIES_UPDATES.format(updates="series_updates"))
-        db.run("DELETE FROM series_updates")
-        db.run(TRIM_SERIES)

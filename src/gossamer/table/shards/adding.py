@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from gossamer.errors import UsageError
 from gossamer.placement.shard_map import FIRST_SHARD, MOST_SHARDS, Shard
 from gossamer.table import meta
-from gossamer.table.database import TableError
-from gossamer.table.db.postgres import Postgres
+from gossamer.table.db.connection import TableError
 from gossamer.table.db.postgres_server import Server
 from gossamer.table.layout import row_history, schema
 from gossamer.table.shards import moving, outbox
 from gossamer.table.shards.checkpoints import highest_ids
+from gossamer.table.shards.postgres_database import PostgresDatabase
 from gossamer.table.shards.whole_table import WholeTable
 
 
@@ -23,11 +23,11 @@ def add_shard(db: WholeTable, url: str, region: str) -> Shard:
     interrupted call can be repeated.
     """
     Server(url, "the shard's URL")  # raises if it is malformed
-    with db.holding_map():
-        db.shards()  # raises if a move is unfinished
-        known = {shard.number: shard for shard in db.routes.map.shards}
+    with db.shards.holding_map():
+        db.shards.all()  # raises if a move is unfinished
+        known = {shard.number: shard for shard in db.shards.locator.map.shards}
         shard = Shard(max(known) + 1, without_password(url), region)
-        with closing(db.database_of(shard)) as new:
+        with closing(db.shards.database_of(shard)) as new:
             number = _number_of(db, new, has_password=shard.url != url)
             if number == FIRST_SHARD and not region:
                 raise UsageError(
@@ -37,11 +37,11 @@ def add_shard(db: WholeTable, url: str, region: str) -> Shard:
                 shard = _with_region(known[number], region)
             elif shard.number > MOST_SHARDS:
                 raise UsageError(f"a crawl can have {MOST_SHARDS} shards at most")
-            if not db.routes.map.version:
+            if not db.shards.locator.map.version:
                 _become_first_shard(db)
             if not number:
                 _prepare(db, new)
-        moving.save_map(db, db.routes.map.with_shard(shard))
+        moving.save_map(db, db.shards.locator.map.with_shard(shard))
     return shard
 
 
@@ -55,7 +55,7 @@ def without_password(url: str) -> str:
     return f"{scheme}://{login.partition(':')[0]}{at}{address}{'?' * bool(query)}{query}"
 
 
-def _number_of(db: WholeTable, new: Postgres, *, has_password: bool) -> int:
+def _number_of(db: WholeTable, new: PostgresDatabase, *, has_password: bool) -> int:
     """Returns the number that a database has in this crawl, or 0 if it may become a new shard."""
     try:
         if not schema.format_of(new):
@@ -68,8 +68,8 @@ def _number_of(db: WholeTable, new: Postgres, *, has_password: bool) -> int:
             ) from None
         raise
     number: int = new.value("SELECT shard FROM crawl") if new.has_table("outbox") else 0
-    is_known = any(shard.number == number for shard in db.routes.map.shards)
-    if is_known and _is_same_database(db.shard(number), new):
+    is_known = any(shard.number == number for shard in db.shards.locator.map.shards)
+    if is_known and _is_same_database(db.shards.numbered(number), new):
         return number
     # An interrupted call leaves a database that is prepared for this crawl, and was never used.
     token = "SELECT value FROM meta WHERE name = 'shard_token'"
@@ -79,7 +79,7 @@ def _number_of(db: WholeTable, new: Postgres, *, has_password: bool) -> int:
     raise UsageError("that database holds another crawl; a new shard must be empty")
 
 
-def _is_same_database(one: Postgres, other: Postgres) -> bool:
+def _is_same_database(one: PostgresDatabase, other: PostgresDatabase) -> bool:
     """Two URLs may lead to one database, and a copy has the same rows. Only locks tell them apart."""
     key = f"hashtext(current_schema()), {-1 - secrets.randbits(30)}"
     with one.transaction(write=False):
@@ -97,16 +97,16 @@ def _with_region(shard: Shard, region: str) -> Shard:
 
 def _become_first_shard(db: WholeTable) -> None:
     outbox.send_leftovers(db)
-    first = db.first_shard
+    first = db.shards.first
     with first.one_round_trip(), first.checkpoint(exclusive=True):
         _interleave_ids(first)
         meta.put(first, "shard_token", secrets.token_hex(8))  # unlike the id, a copy gets its own
-        moving.write_map(db, db.routes.map)
-    db.routes.reload()
+        moving.write_map(db, db.shards.locator.map)
+    db.shards.locator.reload()
 
 
-def _prepare(db: WholeTable, new: Postgres) -> None:
-    first = db.first_shard
+def _prepare(db: WholeTable, new: PostgresDatabase) -> None:
+    first = db.shards.first
     highest = highest_ids(db, moving.SHARDED_COUNTERS)
     identity = first.rows("SELECT name, value FROM meta WHERE name IN ('id', 'shard_token')")
     shared = first.rows("SELECT last_snapshot, budget_multiplier FROM crawl")[0]
@@ -117,17 +117,17 @@ def _prepare(db: WholeTable, new: Postgres) -> None:
         sql = (
             "UPDATE crawl SET shard = ?, map_version = 1, last_snapshot = ?, budget_multiplier = ?"
         )
-        new.run(sql, new.shard_number, *shared)
+        new.run(sql, new.shards.own_number, *shared)
         if has_history and not row_history.is_kept(new):
             row_history.start_keeping(new)
         _interleave_ids(new)
-        new.raise_counters(highest)
+        new.sealing.raise_counters(highest)
 
 
-def _interleave_ids(shard: Postgres) -> None:
+def _interleave_ids(shard: PostgresDatabase) -> None:
     for counter in moving.SHARDED_COUNTERS:
         shard.run(f"ALTER SEQUENCE {counter}_seq INCREMENT BY {MOST_SHARDS}")
         shard.run(
             f"SELECT setval('{counter}_seq', (last_value / {MOST_SHARDS} + 1) * {MOST_SHARDS} + ?) FROM {counter}_seq",
-            shard.shard_number,
+            shard.shards.own_number,
         )

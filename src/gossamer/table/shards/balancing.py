@@ -26,8 +26,8 @@ class Moved(NamedTuple):
 def read_buckets(db: WholeTable) -> list[Bucket]:
     buckets = []
     with db.transaction(write=False):
-        for shard in db.shards():
-            buckets += _buckets_of(shard, db.routes.map.regions)
+        for shard in db.shards.all():
+            buckets += _buckets_of(shard, db.shards.locator.map.regions)
     return buckets
 
 
@@ -43,7 +43,7 @@ def _buckets_of(shard: Database, regions: set[str]) -> list[Bucket]:
         *(_RECENT_CAPTURES, _RECENT_CAPTURES, _RECENT_SECONDS, shard.now() - _RECENT_SECONDS),
     )
     return [
-        Bucket(shard.shard_number, region if region in regions else "", *counts)
+        Bucket(shard.shards.own_number, region if region in regions else "", *counts)
         for region, *counts in rows
     ]
 
@@ -52,8 +52,8 @@ def balance(db: WholeTable) -> Iterator[Moved]:
     """Takes the map's lock for one move at a time, so that users' commands can run in between."""
     yield from _gather_regions(db)
     while True:
-        with db.holding_map():
-            shard_map = db.routes.map
+        with db.shards.holding_map():
+            shard_map = db.shards.locator.map
             if not (transfer := Balance(shard_map, read_buckets(db)).next_transfer()):
                 return
             parted, group = shard_map.split(transfer.group, transfer.low, transfer.high)
@@ -63,7 +63,7 @@ def balance(db: WholeTable) -> Iterator[Moved]:
 
 def move_by_hand(db: WholeTable, group: Group, target: int, site: int | None = None) -> Group:
     """Moves a group or, with `site`, only that site's bucket of it. Returns the group that moved."""
-    shard_map = db.routes.map
+    shard_map = db.shards.locator.map
     if site is not None:
         bucket = site >> BUCKET_SHIFT
         shard_map, group = shard_map.split(group, *bucket_range(bucket, bucket))
@@ -74,14 +74,14 @@ def move_by_hand(db: WholeTable, group: Group, target: int, site: int | None = N
 
 def _gather_regions(db: WholeTable) -> Iterator[Moved]:
     """Puts each site that placement has given to a region into a group of that region."""
-    numbers = [shard.shard_number for shard in db.shards()]
+    numbers = [shard.shards.own_number for shard in db.shards.all()]
     sql = "SELECT id, region FROM sites WHERE id >= ? AND parent IS NULL AND region = ANY(string_to_array(?, ' ')) ORDER BY id LIMIT ?"
-    for number in numbers if db.routes.map.regions else ():
+    for number in numbers if db.shards.locator.map.regions else ():
         start = LOWEST_SITE
         while True:
-            with db.holding_map():
-                regions = " ".join(db.routes.map.regions)
-                rows = db.shard(number).rows(sql, start, regions, _SITES_AT_ONCE)
+            with db.shards.holding_map():
+                regions = " ".join(db.shards.locator.map.regions)
+                rows = db.shards.numbered(number).rows(sql, start, regions, _SITES_AT_ONCE)
                 placed: dict[int, str] = dict(rows)
                 if joining := _misplaced(db, placed):
                     group, sites = joining
@@ -97,7 +97,7 @@ def _gather_regions(db: WholeTable) -> Iterator[Moved]:
 def _misplaced(db: WholeTable, regions: dict[int, str]) -> tuple[Group, list[int]] | None:
     """Returns a group, and those of the sites that should join it."""
     joining = defaultdict(list)
-    for site, group in db.routes.groups_of(regions).items():
+    for site, group in db.shards.locator.groups_of(regions).items():
         if group.region != regions[site] and not group.pinned:
-            joining[db.routes.map.group_of(site, regions[site])].append(site)
+            joining[db.shards.locator.map.group_of(site, regions[site])].append(site)
     return next(iter(joining.items()), None)

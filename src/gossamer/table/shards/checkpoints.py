@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from gossamer.table.database import SEALED_COUNTERS, Database
+from gossamer.table.database import Database
+from gossamer.table.sealing.sealing import SEALED_COUNTERS
 
 
 @contextmanager
@@ -12,8 +13,8 @@ def checkpoint_everywhere(db: Database) -> Iterator[int]:
 
     The shards commit one after another, and the first commits last.
     """
-    with db.no_shard_moves(), ExitStack() as stack:
-        if len(shards := db.shards()) == 1:
+    with db.changing_sites(), ExitStack() as stack:
+        if len(shards := db.shards.all()) == 1:
             yield stack.enter_context(db.checkpoint())
             return
         for shard in shards:
@@ -22,12 +23,12 @@ def checkpoint_everywhere(db: Database) -> Iterator[int]:
         highest = highest_ids(db, SEALED_COUNTERS)
         for shard in shards:
             with shard.one_round_trip():
-                shard.raise_counters(highest)
+                shard.sealing.raise_counters(highest)
         yield highest["checkpoint"]
 
 
 def highest_ids(db: Database, counters: tuple[str, ...]) -> dict[str, int]:
     """The highest id that any shard has drawn, or been raised to, for each counter."""
-    columns = ", ".join(f"{db.highest_id(counter)}, {counter}" for counter in counters)
+    columns = ", ".join(f"{db.sealing.highest_id(counter)}, {counter}" for counter in counters)
     highest = list(map(max, zip(*db.everywhere(f"SELECT {columns} FROM crawl"), strict=True)))
     return {counter: max(highest[2 * at : 2 * at + 2]) for at, counter in enumerate(counters)}

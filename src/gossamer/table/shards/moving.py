@@ -20,10 +20,11 @@ from gossamer.errors import GossamerError
 from gossamer.placement.shard_map import Group, GroupMove, ShardMap
 from gossamer.table import meta
 from gossamer.table.cluster import leases
-from gossamer.table.database import SEALED_COUNTERS, Conflict, Row, overwrite
-from gossamer.table.db.postgres import Postgres
+from gossamer.table.db.connection import Conflict, Row, overwrite
 from gossamer.table.layout import row_history
+from gossamer.table.sealing.sealing import SEALED_COUNTERS
 from gossamer.table.shards.checkpoints import highest_ids
+from gossamer.table.shards.postgres_database import PostgresDatabase
 
 if TYPE_CHECKING:
     from gossamer.table.shards.whole_table import WholeTable
@@ -36,17 +37,20 @@ _SITE = "coalesce(parent, id)"  # a partition's row moves with its site
 
 
 def save_map(db: "WholeTable", changed: ShardMap, regional_sites: Sequence[Row] = ()) -> None:
-    first = db.first_shard
+    first = db.shards.first
     with first.one_round_trip(), first.checkpoint(exclusive=True):
         write_map(db, changed)
         first.insert("regional_sites (site, region)", regional_sites, overwrite("site", "region"))
-    db.routes.reload()
+    db.shards.locator.reload()
 
 
 def write_map(db: "WholeTable", changed: ShardMap) -> None:
     """Writes the next version of the map that `db` has. Raises Conflict if that is not the latest."""
-    version, sql = db.routes.map.version, "UPDATE crawl SET map_version = ? WHERE map_version = ?"
-    db.first_shard.require(f"{sql} RETURNING 1", version + 1, version)
+    version, sql = (
+        db.shards.locator.map.version,
+        "UPDATE crawl SET map_version = ? WHERE map_version = ?",
+    )
+    db.shards.first.require(f"{sql} RETURNING 1", version + 1, version)
     meta.put(db, "shard_map", replace(changed, version=version + 1))
 
 
@@ -57,7 +61,7 @@ def move_group(db: "WholeTable", shard_map: ShardMap, group: Group, target: int)
 
 def join_group(db: "WholeTable", sites: frozenset[int], source: int, group: Group) -> None:
     """Puts sites into a group of their region, which may be on the shard that has them already."""
-    shard_map = db.routes.map
+    shard_map = db.shards.locator.map
     _move(db, shard_map, GroupMove(shard_map.version + 1, group.number, source, group.shard, sites))
 
 
@@ -71,10 +75,10 @@ def _move(db: "WholeTable", shard_map: ShardMap, move: GroupMove) -> None:
 
 def finish(db: "WholeTable") -> None:
     """The caller holds the map's lock. A Conflict means that it lost it, and another process goes on."""
-    move = db.routes.map.move
-    group = move and db.routes.map.numbered(move.group)
+    move = db.shards.locator.map.move
+    group = move and db.shards.locator.map.numbered(move.group)
     assert move and group
-    source, target = db.shard(move.source), db.shard(move.target)
+    source, target = db.shards.numbered(move.source), db.shards.numbered(move.target)
     with suppress(Conflict):
         if source is not target and not _has_done(source, move):
             for shard in (source, target):
@@ -82,11 +86,13 @@ def finish(db: "WholeTable") -> None:
             members = _members(db, move, group)
             _wait_for_release(source, move, members)
             _move_rows(source, target, move, members)
-        save_map(db, db.routes.map.after_move(), [(site, group.region) for site in move.joining])
-    db.routes.reload()
+        save_map(
+            db, db.shards.locator.map.after_move(), [(site, group.region) for site in move.joining]
+        )
+    db.shards.locator.reload()
 
 
-def _has_done(shard: Postgres, move: GroupMove) -> bool:
+def _has_done(shard: PostgresDatabase, move: GroupMove) -> bool:
     return bool(shard.value("SELECT last_group_move FROM crawl") >= move.number)
 
 
@@ -106,7 +112,7 @@ def _members(db: "WholeTable", move: GroupMove, group: Group) -> str:
     return f"{{0}} BETWEEN {group.low} AND {group.high} AND NOT {{0}} = ANY({regional})"
 
 
-def _wait_for_release(source: Postgres, move: GroupMove, members: str) -> None:
+def _wait_for_release(source: PostgresDatabase, move: GroupMove, members: str) -> None:
     with source.one_round_trip(), source.checkpoint(exclusive=True) as checkpoint:
         source.require(
             "UPDATE crawl SET map_version = greatest(map_version, ?) WHERE last_group_move < ? RETURNING 1",
@@ -124,15 +130,17 @@ def _wait_for_release(source: Postgres, move: GroupMove, members: str) -> None:
         time.sleep(_RELEASE_POLL_SECONDS)
 
 
-def _move_rows(source: Postgres, target: Postgres, move: GroupMove, members: str) -> None:
+def _move_rows(
+    source: PostgresDatabase, target: PostgresDatabase, move: GroupMove, members: str
+) -> None:
     # The workers' last checkpoints may have staged changes for these sites.
     with source.one_round_trip(), source.transaction():
-        source.wait_for_checkpoints()
+        source.sealing.wait_for_checkpoints()
     # A URL's later captures must have higher ids than those that it brings along.
     highest = highest_ids(source, SHARDED_COUNTERS)
     with target.one_round_trip(), target.transaction():
-        target.wait_for_checkpoints()
-        target.raise_counters(highest)
+        target.sealing.wait_for_checkpoints()
+        target.sealing.raise_counters(highest)
     with source.long_transaction():
         if _has_done(target, move):
             sites = _take_rows(source, None, members)
@@ -149,7 +157,7 @@ def _move_rows(source: Postgres, target: Postgres, move: GroupMove, members: str
         _mark_done(source, move, -sites)
 
 
-def _copy_segments(source: Postgres, target: Postgres, members: str) -> None:
+def _copy_segments(source: PostgresDatabase, target: PostgresDatabase, members: str) -> None:
     """Both shards keep the row of a segment that holds captures of both."""
     columns = "id, store, name, length, node, rack"
     used = f"SELECT DISTINCT segment FROM captures WHERE {members.format('site')}"
@@ -160,13 +168,13 @@ def _copy_segments(source: Postgres, target: Postgres, members: str) -> None:
     )
 
 
-def _take_rows(source: Postgres, target: Postgres | None, members: str) -> int:
+def _take_rows(source: PostgresDatabase, target: PostgresDatabase | None, members: str) -> int:
     """Deletes the sites' rows, and copies them if there is a target. Returns the number of sites."""
 
     def of_members(table: str) -> str:
         return members.format(_SITE if table.endswith("sites") else "site")
 
-    def take(table: str, where: str, to: Postgres | None) -> None:
+    def take(table: str, where: str, to: PostgresDatabase | None) -> None:
         if to:
             columns = ", ".join(source.columns_of(table))
             deletion = f"DELETE FROM {table} WHERE {where} RETURNING {columns}"
@@ -189,7 +197,7 @@ def _take_rows(source: Postgres, target: Postgres | None, members: str) -> int:
     return sites
 
 
-def _mark_done(shard: Postgres, move: GroupMove, sites: int) -> None:
+def _mark_done(shard: PostgresDatabase, move: GroupMove, sites: int) -> None:
     shard.require(
         "UPDATE crawl SET last_group_move = ?, sites = sites + ? WHERE last_group_move < ? RETURNING 1",
         move.number,

@@ -13,25 +13,26 @@ from gossamer.model.reasons import Verdict
 from gossamer.table import meta
 from gossamer.table.cluster import registry
 from gossamer.table.crawl.deliveries import Deliveries, Delivery, decode_delivery
-from gossamer.table.database import Conflict, Database
-from gossamer.table.shards.routes import Routes
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Conflict
+from gossamer.table.shards.locator import ShardLocator
 from gossamer.web.rules.scope import unseeded_site_verdict
 
 _BATCHES_AT_ONCE = 100
 _SENDABLE = "id <= (SELECT checkpoint FROM crawl)"
 
 
-def targets(shard: Database, routes: Routes) -> list[int]:
+def targets(shard: Database, locator: ShardLocator) -> list[int]:
     """The shards for which this one has batches. Links to sites that are leaving it must wait."""
     waiting = shard.column(f"SELECT DISTINCT target FROM outbox WHERE {_SENDABLE}")
     if waiting:
-        routes.catch_up(shard.first_shard.value("SELECT map_version FROM crawl"))
-    is_leaving = routes.map.move and routes.map.move.source == shard.shard_number
-    return [target for target in waiting if not (is_leaving and target == shard.shard_number)]
+        locator.catch_up(shard.shards.first.value("SELECT map_version FROM crawl"))
+    is_leaving = locator.map.move and locator.map.move.source == shard.shards.own_number
+    return [target for target in waiting if not (is_leaving and target == shard.shards.own_number)]
 
 
 def send(
-    db: Database, routes: Routes, source: Database, target: int, unseeded: Verdict | None
+    db: Database, locator: ShardLocator, source: Database, target: int, unseeded: Verdict | None
 ) -> bool:
     """Sends the oldest batches for one target, and returns whether more may be waiting."""
     rows = source.rows(
@@ -43,11 +44,11 @@ def send(
     for origin, number, batch in rows:
         by_origin[origin][number] = decode_delivery(batch)
     # A copy of a crawl has fewer shards than its batches name.
-    is_known = any(shard.number == target for shard in routes.map.shards)
-    receiver = db.shard(target) if is_known else source
+    is_known = any(shard.number == target for shard in locator.map.shards)
+    receiver = db.shards.numbered(target) if is_known else source
     with suppress(Conflict):
         for origin, batches in by_origin.items():
-            _receive(receiver, routes, (origin, target), batches, unseeded)
+            _receive(receiver, locator, (origin, target), batches, unseeded)
         with source.one_round_trip(), source.checkpoint():
             sent = [row[1] for row in rows]
             source.among("DELETE FROM outbox WHERE target = ? AND id IN", sent, target)
@@ -56,12 +57,14 @@ def send(
 
 def send_all(db: Database) -> None:
     """Empties every outbox. It stops if workers are running, as they do it themselves."""
-    routes, unseeded = Routes(db.first_shard), unseeded_site_verdict(meta.settings(db))
+    locator, unseeded = ShardLocator(db.shards.first), unseeded_site_verdict(meta.settings(db))
     while not registry.heartbeats(db) and (
-        waiting := [(shard, to) for shard in db.shards() for to in _sealed_targets(shard, routes)]
+        waiting := [
+            (shard, to) for shard in db.shards.all() for to in _sealed_targets(shard, locator)
+        ]
     ):
         for shard, target in waiting:
-            send(db, routes, shard, target, unseeded)
+            send(db, locator, shard, target, unseeded)
 
 
 def send_leftovers(db: Database) -> None:
@@ -70,14 +73,14 @@ def send_leftovers(db: Database) -> None:
         send_all(db)
 
 
-def _sealed_targets(shard: Database, routes: Routes) -> list[int]:
-    shard.seal(wait=True)  # only sealed batches are sent
-    return targets(shard, routes)
+def _sealed_targets(shard: Database, locator: ShardLocator) -> list[int]:
+    shard.sealing.seal(wait=True)  # only sealed batches are sent
+    return targets(shard, locator)
 
 
 def _receive(
     db: Database,
-    routes: Routes,
+    locator: ShardLocator,
     channel: tuple[int, int],
     batches: dict[int, Delivery],
     unseeded: Verdict | None,
@@ -85,7 +88,7 @@ def _receive(
     sites = {site for batch in batches.values() for site in batch.sites()}
     with db.one_round_trip(), db.transaction(write=False):
         sql = "SELECT last_id FROM outbox_receipts WHERE source = ? AND target = ?"
-        receipt, deliveries = db.rows(sql, *channel), Deliveries(db, routes, sites, unseeded)
+        receipt, deliveries = db.rows(sql, *channel), Deliveries(db, locator, sites, unseeded)
     last = receipt[0][0] if receipt else 0
     if not (new := [batch for number, batch in batches.items() if number > last]):
         return

@@ -68,7 +68,7 @@ class Checkpoints:
             location=config.location,
             store=config.storage.archive,
             settings=settings,
-            routes=table.routes,
+            locator=table.locator,
         )
         self._copies = Copies(Path(config.copies)) if config.copies and is_object_store else None
         self._interval = settings.segment_time if is_object_store else CHECKPOINT_SECONDS

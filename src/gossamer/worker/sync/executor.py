@@ -9,7 +9,7 @@ from typing import TypeVar
 from gossamer.errors import Unavailable
 from gossamer.log import say
 from gossamer.table.cluster.leases import LEASE_SECONDS
-from gossamer.table.database import TableUnavailable
+from gossamer.table.db.connection import TableUnavailable
 
 Result = TypeVar("Result")
 
@@ -38,9 +38,7 @@ class RetryingExecutor:
                 result = await self._attempt(work)
             except Unavailable as error:
                 # The lease has expired by now, and the worker is of more use on another shard.
-                is_of_one_shard = (
-                    isinstance(error, TableUnavailable) and not error.is_of_first_shard
-                )
+                is_of_one_shard = isinstance(error, TableUnavailable) and not error.is_whole_table
                 if is_of_one_shard and time.monotonic() - began > LEASE_SECONDS:
                     raise
                 if self.outage in ("", _NO_ANSWER):

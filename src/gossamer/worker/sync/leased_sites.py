@@ -72,7 +72,7 @@ class LeasedSites:
             share += claims.partition_claims(poll.free_sites, held, is_idle=is_idle)
         if not (wanted := poll.moved_here + share[:_CLAIMED_AT_ONCE]):
             return
-        shard_region = self._table.routes.map.region_of(self._table.shard)
+        shard_region = self._table.locator.map.region_of(self._table.shard)
         settings = self._frontier.settings
         with_seeds = bool(settings.ignore) or self._frontier.run_state.has_credentials
         for stored in await self._table.call(

@@ -141,5 +141,5 @@ class Poller:
         result = polling.poll(db, self._table.lease, self._frontier.settings, request, recent)
         self._round_trips.append(time.monotonic() - began)
         if result.sharding:
-            self._table.routes.catch_up(result.sharding.map_version)
+            self._table.locator.catch_up(result.sharding.map_version)
         return result

@@ -58,7 +58,7 @@ class _Task:
 
     def _run(self) -> None:
         try:
-            with closing(self._config.storage.open_shards()) as db:
+            with closing(self._config.storage.open_whole_table()) as db:
                 while not self.unwanted.wait(self._step(db)):
                     pass
         except GossamerError as error:
@@ -95,19 +95,22 @@ class ShardTasks:
         await asyncio.to_thread(self._balancing.join)
 
     def _send_outbox(self, db: "WholeTable") -> float:
-        shard, unseeded = db.shard(self._config.shard), unseeded_site_verdict(self._settings)
-        targets, has_more = outbox.targets(shard, db.routes), False
+        shard, unseeded = (
+            db.shards.numbered(self._config.shard),
+            unseeded_site_verdict(self._settings),
+        )
+        targets, has_more = outbox.targets(shard, db.shards.locator), False
         for target in targets:
             if (began := time.monotonic()) > self._down_until.get(target, 0.0):
                 try:
-                    has_more |= outbox.send(db, db.routes, shard, target, unseeded)
+                    has_more |= outbox.send(db, db.shards.locator, shard, target, unseeded)
                 except Unavailable:
                     lost = time.monotonic() - began
                     self._down_until[target] = began + max(_RETRY_SECONDS, 10 * lost)
         return 0.0 if has_more else _SEND_SECONDS if targets else _IDLE_OUTBOX_SECONDS
 
     def _assign_workers(self, db: "WholeTable") -> float:
-        with db.reachable_shards() as outages:
+        with db.reading_available() as outages:
             demands, workers = demand.by_shard(db, self._settings), demand.workers(db)
             has_work = bool(outages) or any(shard.sites for shard in demands)
         reassigned, now = choose_reassignment(demands, workers), time.monotonic()

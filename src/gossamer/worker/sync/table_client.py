@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gossamer.table.database import Database
-from gossamer.table.shards.routes import Routes
+from gossamer.table.shards.locator import ShardLocator
 from gossamer.worker.sync.executor import Result, RetryingExecutor
 
 
@@ -15,9 +15,9 @@ class TableClient:
     """
 
     def __init__(self, db: Database, lease: int, *, is_remote: bool) -> None:
-        self.lease, self.shard = lease, db.shard_number
+        self.lease, self.shard = lease, db.shards.own_number
         self.executor = RetryingExecutor(lease, reports_waits=is_remote)
-        self.routes = Routes(db.first_shard)
+        self.locator = ShardLocator(db.shards.first)
         self._db = db
 
     async def call(self, query: Callable[[Database], Result]) -> Result:

@@ -9,7 +9,7 @@ from gossamer.table.database import Database
 _CACHED_REGIONS = 200_000
 
 
-class Routes:
+class ShardLocator:
     """A process's copy of the shard map. It may be old, as a shard forwards what is not its own."""
 
     def __init__(self, first_shard: Database) -> None:
