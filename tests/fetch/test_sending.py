@@ -7,16 +7,16 @@ import uvloop
 from support.server import reply, shortest_gap
 
 from gossamer.fetch.access import Access, FormLogin, Login
-from gossamer.fetch.connectivity import Connectivity
+from gossamer.fetch.client import Client
 from gossamer.fetch.cookies import CookieJar
+from gossamer.fetch.credentials import Credentials
+from gossamer.fetch.destinations import Destination
 from gossamer.fetch.http1.connection import Connection
-from gossamer.fetch.http1.transport import Http1Transport
 from gossamer.fetch.limiters import HostLimiter
-from gossamer.fetch.request_headers import RequestBuilder
-from gossamer.model.run_state import RunState
+from gossamer.fetch.request import Purpose, Request
+from gossamer.fetch.secrets import Secrets
 from gossamer.settings import Settings
 from gossamer.synthetic import SyntheticWeb
-from gossamer.worker.steps.fetch import Fetcher, Route
 
 
 @pytest.mark.parametrize("stalls", ["before the write", "after the write"])
@@ -32,18 +32,16 @@ def test_a_stall_around_a_write_does_not_shorten_the_next_gap(serve, monkeypatch
         return exchange(self, request, reader)
 
     async def fetch_two():
-        fetcher = Fetcher(
-            Http1Transport(Settings(), {}, 10),
-            RequestBuilder(Settings()),
-            Access(),
-            Connectivity(Settings(), {}),
-            Settings(),
-            RunState(),
-        )
-        fetcher.send_deadline, limiter = float("inf"), HostLimiter(0.2, 2)
-        route = Route(CookieJar([]), site.address, limiter, [limiter])
-        await asyncio.gather(*(fetcher.fetch(site.url(f"/{n}"), route, {}) for n in range(2)))
-        fetcher.transport.close()
+        client, limiter = Client(Settings(), Access(), idle_connections=10), HostLimiter(0.2, 2)
+
+        def send(path):
+            to = Destination(
+                addresses=[site.address], cookies=CookieJar(), limiter=limiter, limiters=[limiter]
+            )
+            return client.send(Request(site.url(path), {}), Purpose.PAGE, to)
+
+        await asyncio.gather(send("/0"), send("/1"))
+        await client.close()
 
     monkeypatch.setattr(Connection, "exchange", stalled)
     uvloop.run(fetch_two())
@@ -53,10 +51,10 @@ def test_a_stall_around_a_write_does_not_shorten_the_next_gap(serve, monkeypatch
 def test_a_token_is_no_session_until_a_cookie_answers_it():
     form = FormLogin("https://id.org/login", {})
     access = Access({"https://a.org": Login({"X-Token": "t"}), "https://b.org": Login(form=form)})
-    fetcher = Fetcher(None, None, access, None, Settings(), RunState())
-    assert {*fetcher.urls_with_sessions()} == {"https://b.org/", form.url}
-    fetcher.jar_for(CookieJar(), "https://a.org/").receive("https://a.org/", "id=1", 0.0)
-    assert "https://a.org/" in fetcher.urls_with_sessions()
+    credentials = Credentials(access, Secrets())
+    assert {*credentials.urls_with_sessions()} == {"https://b.org/", form.url}
+    credentials.jar_for(CookieJar(), "https://a.org/").receive("https://a.org/", "id=1", 0.0)
+    assert "https://a.org/" in credentials.urls_with_sessions()
 
 
 def test_the_synthetic_web_logs_when_a_request_came_and_not_when_it_was_read():

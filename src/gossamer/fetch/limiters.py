@@ -4,7 +4,10 @@ Times are on a monotonic clock that the caller passes in.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import asyncio  # which a command that only reads the table need not load
 
 NEVER = float("-inf")
 LONGEST_REST = 30.0
@@ -44,7 +47,7 @@ class RateLimiter:
 class HostLimiter(RateLimiter):
     """A host name's rate limiter, which also limits requests in flight and backs off."""
 
-    __slots__ = ("adapts", "in_flight", "last_duration", "limit", "paused_until")
+    __slots__ = ("_line", "adapts", "in_flight", "last_duration", "limit", "paused_until")
 
     def __init__(self, gap: float, limit: int, sent_at: float = NEVER) -> None:
         super().__init__(gap, sent_at)
@@ -53,6 +56,24 @@ class HostLimiter(RateLimiter):
         self.in_flight = 0
         self.last_duration = 0.0
         self.paused_until = NEVER
+        self._line: list[asyncio.Future[None]] = []
+
+    def take_slot(self, turn: "asyncio.Future[None]") -> None:
+        """Completes `turn` once its request counts as in flight. `free_slot` must then follow."""
+        self._line.append(turn)
+        self._serve_line()
+
+    def free_slot(self) -> None:
+        """The first in line is counted at once, so that the host's next page cannot go ahead."""
+        self.in_flight -= 1
+        if self._line:
+            self._serve_line()
+
+    def _serve_line(self) -> None:
+        while self._line and self.in_flight < self.limit:
+            if not (turn := self._line.pop(0)).cancelled():
+                self.in_flight += 1
+                turn.set_result(None)
 
     def widen(self, gap: float) -> None:
         self.gap = max(self.gap, gap)

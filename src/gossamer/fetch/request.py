@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple
 
 _HEADER = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+)\s*:[ \t]*([^\x00-\x08\x0a-\x1f\x7f]*)", re.A)
@@ -27,6 +28,16 @@ class Request:
     method: str = "GET"
     body: bytes = b""
     repeatable: bool = True  # false if sending it twice could do something twice
+
+
+class Purpose(Enum):
+    """Why a request is sent."""
+
+    PAGE = auto()  # any URL that is wanted for itself
+    GUESS = auto()  # a URL that nothing has named, such as /sitemap.xml
+    RULES = auto()  # robots.txt or tdmrep.json
+    LOGIN = auto()  # a login, or a check of its session
+    BROWSER = auto()  # a rendered page has asked for it
 
 
 class Submission(NamedTuple):

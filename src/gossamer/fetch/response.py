@@ -46,6 +46,7 @@ class Fetched(msgspec.Struct, gc=False):
     url: str
     response: Response
     cookies: str  # those that were sent, which may be secret
+    retry_after: float | None = None  # the seconds for which it has paused its host
     rendering: Rendering | None = None  # only with a whole 2xx response
     render_choice: RenderChoice = RenderChoice.OFF
     render_detail: str = ""

@@ -39,7 +39,7 @@ class Worker:
         self._fetch_wakeup.set()
 
     async def run(self) -> None:
-        transport = self._steps.fetcher.transport
+        transport = self._steps.client.transport
         # The watchdog enforces timeouts, and shows the launcher that this worker does not hang.
         watching = asyncio.create_task(
             watchdog(self._crash_marker, transport, self._sync.load_meter)
@@ -56,9 +56,8 @@ class Worker:
         await self._sync.leases.end_own()
         await self._sync.shard_tasks.finish()
         watching.cancel()
-        transport.close()
         self._steps.hooks.process.close()
-        await self._steps.addresses.close()
+        await self._steps.client.close()
         if self._steps.renderer:
             await self._steps.renderer.close()
 
@@ -131,7 +130,7 @@ class Worker:
         checkpoints, in_flight = self._sync.checkpoints, len(self._in_flight)
         return (
             in_flight < self._steps.most_in_flight
-            and now < self._steps.fetcher.send_deadline
+            and now < self._steps.client.send_deadline
             and not (checkpoints.archive.outage or checkpoints.is_backlogged(in_flight))
             and not (self._steps.renderer and self._steps.renderer.is_full)
         )
@@ -190,7 +189,7 @@ class Worker:
         """Renews the lease, and acts on what has changed. Returns false when the crawl is over."""
         sync = self._sync
         poll = await sync.poller.poll(len(self._in_flight), sync.checkpoints.archive.outage)
-        self._steps.fetcher.send_deadline = sync.poller.lease_safe_until
+        self._steps.client.send_deadline = sync.poller.lease_safe_until
         sync.quota.update(poll)
         sync.ip_locks.update(poll.ip_locks)
         apply_site_changes(self._frontier, poll)

@@ -101,7 +101,8 @@ def retry_or_fail(
 
 def pause_host(frontier: Frontier, host: Host, wait: float, verdict: Verdict) -> None:
     """Sends the host nothing for a while. The pause is stored, so a next owner keeps to it too."""
-    frontier.update_host(host, host.state._replace(not_before=frontier.wall_clock() + wait))
+    until = max(frontier.wall_clock() + wait, host.state.not_before)
+    frontier.update_host(host, host.state._replace(not_before=until))
     frontier.journal.is_urgent = True
     if wait > limits.longest_wait(frontier.settings, frontier.run_state):
         asked = f"{verdict.detail}, asking us to wait {format_duration(wait)}"

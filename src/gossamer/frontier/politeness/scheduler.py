@@ -85,7 +85,7 @@ class Scheduler(Generic[AnyHost]):
             limiter.open_at = max(limiter.open_at, now + limiter.gap)
 
     def finish(self, limiter: HostLimiter, now: float) -> None:
-        limiter.in_flight -= 1
+        limiter.free_slot()
         self.release(limiter, now)
 
     def release(self, limiter: RateLimiter, now: float) -> None:

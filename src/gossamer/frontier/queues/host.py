@@ -9,6 +9,7 @@ from gossamer.frontier.queues.url_queue import UrlQueue
 from gossamer.model.reasons import Verdict
 from gossamer.model.sites import HostState
 from gossamer.placement.loads import head_start_for_priority
+from gossamer.web.rules.limits import ROBOTS_LIFETIME
 from gossamer.web.rules.robots import Robots
 from gossamer.web.rules.tdmrep import TdmRep
 from gossamer.web.urls.addresses import is_private
@@ -16,7 +17,6 @@ from gossamer.web.urls.addresses import is_private
 if TYPE_CHECKING:
     from gossamer.frontier.site import Site
 
-ROBOTS_LIFETIME = 86400.0
 CLOCK_TOLERANCE = 60.0  # the clocks of a cluster's machines may differ by this much
 
 
@@ -28,12 +28,11 @@ def is_fresh(fetched_at: float, wall_time: float) -> bool:
 class HostAddress:
     """The IP addresses of a host, and which of them is in use."""
 
-    __slots__ = ("candidates", "current", "expires", "is_unused", "refusal", "unreachable")
+    __slots__ = ("candidates", "current", "expires", "is_unused", "refusal")
 
     def __init__(self) -> None:
         self.current = ""  # stays empty if a proxy resolves the name
-        self.candidates: tuple[str, ...] = ()
-        self.unreachable: tuple[str, ...] = ()
+        self.candidates: tuple[str, ...] = ()  # the current one comes first
         self.expires = 0.0
         self.is_unused = False
         self.refusal: Verdict | None = None  # set if the address is private and not allowed

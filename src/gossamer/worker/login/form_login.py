@@ -7,12 +7,13 @@ from urllib.parse import unquote
 
 from gossamer.fetch.access import FormLogin
 from gossamer.fetch.cookies import CookieJar
+from gossamer.fetch.failures import is_server_failure
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.page.extract.barriers import is_login_url
 from gossamer.web.rules import limits
 from gossamer.web.urls.parts import origin_of, path_of
 from gossamer.worker.login.answers import Answer, Sign
-from gossamer.worker.login.client import Client
+from gossamer.worker.login.client import SessionClient
 from gossamer.worker.login.forms import Form, login_form
 
 _REJECTION = re.compile(
@@ -62,7 +63,9 @@ class Attempt(NamedTuple):
 class LoginForm:
     """The user's login form. `covers` says whether a URL is on the site that the user named."""
 
-    def __init__(self, login: FormLogin, client: Client, covers: Callable[[str], bool]) -> None:
+    def __init__(
+        self, login: FormLogin, client: SessionClient, covers: Callable[[str], bool]
+    ) -> None:
         self._login, self._client, self._covers = login, client, covers
         # Each post of a wrong password brings a lock-out nearer, so a second one needs proof.
         self.has_worked = False
@@ -97,7 +100,7 @@ class LoginForm:
                 action = self._checked(reply.target, action)
                 jar.is_https_only = action.startswith("https")
                 reply = await self._client.send(action, jar, headers, submission)
-            if reply.status == 429 or reply.status >= 500:
+            if is_server_failure(reply.status):
                 raise FetchError(Reason.CONNECTION, f"HTTP {reply.status}", retry=True)
             if reply.status >= 400:
                 raise self.rejection(f"the site answered HTTP {reply.status}")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gossamer.fetch.cookies import Cookie, CookieJar
 from gossamer.worker.login.answers import DENIALS, GUEST_SIGNS, Answer, Mark, Sign
-from gossamer.worker.login.client import Client
+from gossamer.worker.login.client import SessionClient
 
 _CANDIDATES = 4
 _FREE_CHECKS = 12  # after these, the checks for weak reasons must be earned
@@ -35,7 +35,9 @@ class TestPage(NamedTuple):
 class SessionMonitor:
     """Learns what a site shows to a user who is logged in, and checks that it still does."""
 
-    def __init__(self, client: Client, guest_cookies: list[Cookie], *, is_eager: bool) -> None:
+    def __init__(
+        self, client: SessionClient, guest_cookies: list[Cookie], *, is_eager: bool
+    ) -> None:
         """With `is_eager`, it looks for a test page before anything seems to be wrong."""
         self.test_page: TestPage | None = None
         self.has_seen_pages = False

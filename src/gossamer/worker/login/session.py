@@ -12,7 +12,7 @@ from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, Reason, SessionLost, Verdict
 from gossamer.model.urls import Flag, Link, Url
 from gossamer.worker.login.answers import DENIALS, Answer
-from gossamer.worker.login.client import Client
+from gossamer.worker.login.client import SessionClient
 from gossamer.worker.login.form_login import Attempt, LoginFailed, LoginForm
 from gossamer.worker.login.monitor import SessionMonitor, TestPage
 from gossamer.worker.login.suspects import Suspects
@@ -42,7 +42,7 @@ class Session:
         self,
         frontier: Frontier,
         fetcher: Fetcher,
-        client: Client,
+        client: SessionClient,
         jar: CookieJar,
         form: LoginForm | None,
     ) -> None:

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from typing import NamedTuple
 
 from gossamer.fetch.cookies import Cookie
+from gossamer.fetch.failures import HostUnavailable
 from gossamer.fetch.head import Head
-from gossamer.fetch.request import Request, parse_header
+from gossamer.fetch.request import Request
+from gossamer.fetch.request_headers import forwarded
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Url
@@ -18,9 +19,8 @@ from gossamer.web.urls.addresses import is_private
 from gossamer.web.urls.parts import hostname_of, origin_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.worker.rendering.cache import LARGEST_RESOURCE, Resource
-from gossamer.worker.rendering.destinations import Destination
 from gossamer.worker.rendering.resources import Resources
-from gossamer.worker.rendering.sender import HostUnavailable
+from gossamer.worker.steps.destinations import CrawlDestination
 from gossamer.worker.steps.follow_sitemaps import link_from
 
 _MOST_REQUESTS, _MOST_BYTES = 500, 64 << 20
@@ -29,11 +29,6 @@ _DATA_SECONDS = 10.0
 _ONLY_WITH_ASSETS = (RequestKind.IMAGE, RequestKind.FONT, RequestKind.MEDIA)
 _FILES = (RequestKind.SCRIPT, RequestKind.STYLE, *_ONLY_WITH_ASSETS)
 _NEEDED_TO_DRAW = (RequestKind.DOCUMENT, RequestKind.SCRIPT, RequestKind.DATA)
-# The crawl sets these itself, or they would bring an answer that is not whole.
-_NOT_FORWARDED = (
-    *("Cookie", "Referer", "User-Agent", "Accept-Encoding", "Accept-Language", "Sec-"),
-    *("If-", "Range", "Upgrade", "Expect"),
-)
 _TOO_MUCH = Verdict(Reason.LIMIT, f"past {_MOST_REQUESTS} requests or {_MOST_BYTES >> 20} MiB")
 _TOO_LATE = Verdict(Reason.TIMEOUT, "no answer before the page's time was up")
 
@@ -134,11 +129,10 @@ class PageNetwork:
             return resource
 
     async def _send(
-        self, url: str, to: Destination, asked: BrowserRequest, headers: dict[str, str]
+        self, url: str, to: CrawlDestination, asked: BrowserRequest, headers: dict[str, str]
     ) -> Resource:
         settings = self._resources.settings
         fetched, found, failure = await self._resources.sender.send(
-            self._host.site,
             to,
             Request(url, headers, asked.method, asked.body, repeatable=asked.method != "POST"),
             max_body=self._largest_body,
@@ -168,12 +162,10 @@ class PageNetwork:
                 self._host, url
             )
 
-    def _headers_for(self, url: str, to: Destination, request: BrowserRequest) -> dict[str, str]:
-        headers = {}
-        for name, value in request.headers:
-            if not name.title().startswith(_NOT_FORWARDED):
-                with suppress(ValueError):
-                    headers[name.title()] = parse_header(f"{name}: {value}")[1]
+    def _headers_for(
+        self, url: str, to: CrawlDestination, request: BrowserRequest
+    ) -> dict[str, str]:
+        headers = forwarded(request.headers)
         is_to_private = bool(to.addresses[0]) and is_private(to.addresses[0])
         may_name = is_to_private or not self._host.address.is_private
         headers["Referer"] = referer_for(origin_of(url), self._url.url, may_name_source=may_name)

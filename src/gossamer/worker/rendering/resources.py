@@ -1,9 +1,12 @@
 """What all of a worker's pages share when they send requests: the rules, and the parts that send."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
 
+from gossamer.fetch.client import Client
 from gossamer.fetch.cookies import CookieJar
+from gossamer.fetch.request import Purpose
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, Reason, Verdict
@@ -11,18 +14,16 @@ from gossamer.model.urls import Kind, Link
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.web.rules.unsafe_links import CHANGES, changes_something
 from gossamer.web.urls.keys import key_of
-from gossamer.web.urls.parts import extension_of, origin_of, path_of
+from gossamer.web.urls.parts import extension_of, origin_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.worker.login.sessions import Sessions
 from gossamer.worker.rendering.cache import ResourceCache
-from gossamer.worker.rendering.destinations import Destination, Destinations
-from gossamer.worker.rendering.resource_robots import ResourceRobots
-from gossamer.worker.rendering.sender import HostUnavailable, Sender
-from gossamer.worker.steps.addresses import Addresses
-from gossamer.worker.steps.fetch import Fetcher
+from gossamer.worker.rendering.sender import Sender
+from gossamer.worker.steps.destinations import CrawlDestination, CrawlDestinations
 from gossamer.worker.steps.link_hooks import LinkHooks
 from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
+from gossamer.worker.steps.robots import RuleFiles
 
 _CODE = ("js", "mjs", "css")  # a file such as logout.js is no command
 _FOREIGN_LOGIN = Verdict(Reason.UNSAFE, "a page of another site may not use its credentials")
@@ -35,31 +36,27 @@ class Resources:
     def __init__(
         self,
         router: Router,
-        addresses: Addresses,
-        fetcher: Fetcher,
+        client: Client,
+        destinations: CrawlDestinations,
+        rule_files: RuleFiles,
         sessions: Sessions | None,
         parser: Parser,
         recorder: Recorder,
         storage: CrawlStorage,
         link_hooks: LinkHooks | None,
-        wake: Callable[[], None],
     ) -> None:
         self.router, self.settings = router, router.frontier.settings
-        self.secrets, self.restored = fetcher.secrets, fetcher.restored
+        self.secrets, self.restored = client.secrets, client.restored
         self.cache = ResourceCache(self.settings, router.frontier.run_state, storage)
-        self._destinations = destinations = Destinations(router, addresses, wake)
-        self.sender = Sender(
-            destinations, fetcher, parser, recorder, takes_media=self.settings.media
-        )
-        self._robots = ResourceRobots(
-            destinations, self.sender, fetcher, router.frontier.robots_token
-        )
+        self.sender = Sender(client, parser, recorder, takes_media=self.settings.media)
+        self._client, self._destinations, self._rule_files = client, destinations, rule_files
+        self._credentials = client.credentials
         self._link_hooks = link_hooks
-        self._fetcher, self._sessions, self._filter = fetcher, sessions, router.frontier.url_filter
+        self._sessions, self._filter = sessions, router.frontier.url_filter
 
     async def admit(
         self, page: Host, url: str, method: str, headers: Mapping[str, str]
-    ) -> Destination:
+    ) -> CrawlDestination:
         """Raises FetchError with the rule that refuses the request."""
         link = Link(url, key_of(url), Kind.ASSET)
         if not (verdict := self._refusal(page, link, method)) and self._link_hooks:
@@ -67,7 +64,7 @@ class Resources:
             verdict = self._filter.check_hook(link)
         if verdict:
             raise FetchError(*verdict)
-        if self._fetcher.has_login(url):
+        if self._credentials.has_login(url):
             # A frame of another site, such as an advertisement, must not act as the user.
             if (sender := headers.get("Origin")) and not (
                 resolve(url, sender) == f"{sender}/" and self.is_own(page, f"{sender}/")
@@ -75,33 +72,35 @@ class Resources:
                 raise FetchError(*_FOREIGN_LOGIN)
         elif (
             "Authorization" in headers
-            and self._fetcher.has_login(f"{page.origin}/")
+            and self._credentials.has_login(f"{page.origin}/")
             and self.is_own(page, url)
             and (url.startswith("https") or not page.origin.startswith("https"))
         ):
             # The cookies that answer a token are credentials too.
-            self._fetcher.share_cookies(page.origin, origin_of(url))
-        to = await self._destinations.find(page, url)
+            self._credentials.share_cookies(page.origin, origin_of(url))
+        find = partial(self._destinations.find, page, Purpose.BROWSER)
+        to = await find(url)
         if to.site and to.site is not page.site and to.site.policy.hold:
             raise FetchError(Reason.LIMIT, "its site is paused or blocked")
         if to.site and self._filter.ignores("robots", to.site, url):
             return to
-        if (robots := await self._robots.of(page, to, url)) is None:
-            raise HostUnavailable(Reason.CONNECTION, "its robots.txt could not be fetched")
-        if rule := robots.forbids(path_of(url)):
-            raise FetchError(Reason.ROBOTS, f"robots.txt {rule}")
+        host, archive = to.host, partial(self._rule_files.archive, page.site)
+        known = (
+            host.robots if host and (host is page or not host.needs_robots(time.time())) else None
+        )
+        await self._client.check_robots(url, find, archive, known)
         return to
 
     def jar_for(self, page: Host, url: str) -> CookieJar:
         ordinary = self._destinations.cookies_for(page.site, url)
-        jar = self._fetcher.jar_for(ordinary, url)
+        jar = self._credentials.jar_for(ordinary, url)
         return jar if self.is_own(page, url) and jar.serves(url) else ordinary
 
     def set_cookies(self, page: Host, page_url: str, url: str, set_cookie: str) -> None:
         """Takes the cookies that a script at `url` sets."""
         jar = self.jar_for(page, url)
         jar.receive(url, set_cookie, time.time(), is_from_script=True)
-        if self._fetcher.has_login(url):
+        if self._credentials.has_login(url):
             self.secrets.learn_cookies(url, jar.cookies(), page_url)
 
     def is_own(self, page: Host, url: str) -> bool:
@@ -111,7 +110,7 @@ class Resources:
         url = link.url
         if self._sessions and not self._sessions.admits(link):
             return _ENDS_SESSION
-        if self._fetcher.has_login(url) and not self.is_own(page, url):
+        if self._credentials.has_login(url) and not self.is_own(page, url):
             return _FOREIGN_LOGIN
         unsafe = self._filter.unsafe
         if unsafe and extension_of(url) not in _CODE and (verdict := unsafe.check(link)):

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gossamer import platform
 from gossamer.fetch.bandwidth import Bandwidth
-from gossamer.fetch.connectivity import Connectivity
-from gossamer.fetch.negotiation import NegotiatingTransport
-from gossamer.fetch.request_headers import RequestBuilder
+from gossamer.fetch.client import Client
+from gossamer.fetch.limiters import NEVER
 from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.held_links import HoldingRouter
@@ -27,6 +26,7 @@ from gossamer.worker.crash_marker import CrashMarker
 from gossamer.worker.hooks.client import Hooks
 from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.content import ContentReader
+from gossamer.worker.steps.destinations import CrawlDestinations
 from gossamer.worker.steps.fetch import Fetcher, UrlFetcher
 from gossamer.worker.steps.follow import LinkFollower
 from gossamer.worker.steps.link_hooks import LinkHooks
@@ -34,7 +34,7 @@ from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
 from gossamer.worker.steps.reparse import Reparser
 from gossamer.worker.steps.results import Results
-from gossamer.worker.steps.robots import RobotsFetcher
+from gossamer.worker.steps.robots import RobotsFetcher, RuleFiles
 from gossamer.worker.steps.tdmrep import TdmRepFetcher
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Steps(NamedTuple):
     addresses: Addresses
     robots: RobotsFetcher
     tdmrep: TdmRepFetcher
-    fetcher: Fetcher
+    client: Client
     url_fetcher: UrlFetcher
     renderer: "Renderer | None"
     parser: Parser
@@ -85,30 +85,33 @@ def build_steps(
 
     may_have_secrets = bool(config.access.logins or config.plugins)
     secrets = Secrets(meta.get(db, "id", ""), first_seeds(db, 1000) if may_have_secrets else ())
-    hooks, bandwidth, proxies = (
-        Hooks(config.plugins, settings.hook_timeout, secrets.hide),
-        Bandwidth(),
-        config.access.proxies,
+    hooks, bandwidth = Hooks(config.plugins, settings.hook_timeout, secrets.hide), Bandwidth()
+    client = Client(
+        settings,
+        config.access,
+        idle_connections=idle_limit,
+        secrets=secrets,
+        hook=hooks.change_request if hooks.has("change_request") else None,
+        bandwidth=bandwidth,
+        bind=config.location.bind,
     )
-    transport = NegotiatingTransport(settings, proxies, idle_limit, bandwidth, config.location.bind)
-    requests = RequestBuilder(
-        settings, hooks.change_request if hooks.has("change_request") else None
-    )
-    connectivity = Connectivity(settings, proxies)
-    fetcher = Fetcher(
-        transport, requests, config.access, connectivity, settings, run_state, secrets
-    )
+    client.send_deadline = NEVER  # until the first poll has renewed the lease
 
     frontier = Frontier(
         settings, time.monotonic, time.time, hooks.has("accept_url"), meta.run(db), run_state
     )
+    sites, addresses = meta.sites(db), Addresses(frontier, client)
+    destinations = CrawlDestinations(
+        frontier, addresses, client.destinations, sites.site_of_url, wake
+    )
+    fetcher = Fetcher(client, destinations, config.access, settings, run_state)
     router: Router
     if hooks.has("accept_url") or hooks.has("score_link"):
-        router = HoldingRouter(frontier, meta.sites(db), fetcher.cookies_for)
+        router = HoldingRouter(frontier, sites, fetcher.cookies_for)
         link_hooks = LinkHooks(hooks, router, wake)
         page_links = PageLinks(router, router.mark_for_scoring if link_hooks.scores else None)
     else:
-        router = Router(frontier, meta.sites(db), fetcher.cookies_for)
+        router = Router(frontier, sites, fetcher.cookies_for)
         link_hooks, page_links = None, PageLinks(router)
 
     is_object_store = not config.storage.open_store().appends
@@ -124,26 +127,32 @@ def build_steps(
     reader = ContentReader(
         frontier.robots_token, with_assets=finds_assets, with_labels=run_state.has_credentials
     )
-    parser, addresses = (
-        Parser(reader, hooks, crash_marker, settings, secrets),
-        Addresses(frontier, config.access, connectivity),
-    )
+    parser = Parser(reader, hooks, crash_marker, settings, secrets)
+    rule_files = RuleFiles(client, destinations, parser, recorder)
     follower = LinkFollower(router, page_links)
     sessions = renderer = wants_rendered = None
     if any(login.has_session for login in config.access.logins.values()):
         from gossamer.worker.login.sessions import Sessions  # it loads the DOM parser
 
-        sessions = Sessions(config.access, router, fetcher, addresses)
+        sessions = Sessions(config.access, router, fetcher, client, destinations)
     if settings.renders:
         from gossamer.worker.rendering.renderer import Renderer
         from gossamer.worker.rendering.resources import Resources
 
         resources = Resources(
-            router, addresses, fetcher, sessions, parser, recorder, config.storage, link_hooks, wake
+            router,
+            client,
+            destinations,
+            rule_files,
+            sessions,
+            parser,
+            recorder,
+            config.storage,
+            link_hooks,
         )
         renderer = Renderer(frontier, resources, config.browser, wake)
         wants_rendered = renderer.chooser.wants_stored
-    robots = RobotsFetcher(router, addresses, fetcher, parser, recorder, connectivity)
+    robots = RobotsFetcher(router, rule_files, client.connectivity)
 
     @cache
     def comparer(table: "TableClient") -> "Comparer":
@@ -155,14 +164,14 @@ def build_steps(
     return Steps(
         addresses=addresses,
         robots=robots,
-        tdmrep=TdmRepFetcher(frontier, robots, fetcher, parser, recorder),
-        fetcher=fetcher,
+        tdmrep=TdmRepFetcher(frontier, rule_files),
+        client=client,
         url_fetcher=sessions or fetcher,
         renderer=renderer,
         parser=parser,
         comparer=comparer,
         recorder=recorder,
-        results=Results(frontier, addresses, connectivity),
+        results=Results(frontier, client.connectivity),
         follower=follower,
         link_hooks=link_hooks,
         hooks=hooks,

@@ -4,8 +4,14 @@ from msgspec.structs import replace
 
 from gossamer import log
 from gossamer.fetch.connectivity import Connectivity
+from gossamer.fetch.failures import (
+    HOST_FAILURES,
+    UNAVAILABLE_STATUSES,
+    HostUnavailable,
+    is_rate_limit,
+)
 from gossamer.fetch.head import REDIRECT_STATUSES
-from gossamer.fetch.response import Response
+from gossamer.fetch.response import Fetched, Response
 from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.politeness import retries
@@ -16,24 +22,18 @@ from gossamer.model.reasons import FetchError, NeedsBrowser, Reason, SessionLost
 from gossamer.model.urls import Flag, Kind, State, Url
 from gossamer.units import format_duration
 from gossamer.web.rules import limits
-from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.parse import Parsed
 
-_RETRIED_STATUSES = frozenset((408, 425, 429, 500, 502, 503, 504, *range(520, 525)))
-_UNAVAILABLE_STATUSES = frozenset((429, 502, 503, 504, *range(520, 525)))
+_RETRIED_STATUSES = frozenset((408, 425, 500)) | UNAVAILABLE_STATUSES
 _PAUSES_BEFORE_WARNING, _MOST_WARNINGS = 4, 5
-_LONGEST_WAIT_FOR_GUESS = 30.0
 _BOT_CHECK = Verdict(Reason.HTTP, "a bot check was sent in place of the page")
-_HOST_FAILURES = (Reason.CONNECTION, Reason.TIMEOUT, Reason.TLS, Reason.PROXY)
 
 
 class Results:
     """Decides whether a URL is now fetched, failed, refused or waiting for a retry."""
 
-    def __init__(
-        self, frontier: Frontier, addresses: Addresses, connectivity: Connectivity
-    ) -> None:
-        self._frontier, self._addresses, self._connectivity = frontier, addresses, connectivity
+    def __init__(self, frontier: Frontier, connectivity: Connectivity) -> None:
+        self._frontier, self._connectivity = frontier, connectivity
         self._logs_fetches, self._warnings = log.is_json(), 0
 
     def handle_response(self, host: Host, url: Url, parsed: Parsed, capture: Capture) -> None:
@@ -46,7 +46,7 @@ class Results:
             and not (capture.original or capture.unrendered)
         ):
             url.flags &= ~Flag.REPARSE  # the new response takes the place of the stored one
-        failure = None if capture.is_success else _passing_failure(url, response)
+        failure = None if capture.is_success else _passing_failure(url, parsed.fetched)
         if failure:
             self._handle_failure(host, url, failure)
         elif capture.is_success and not (capture.effect or capture.truncated):
@@ -80,9 +80,11 @@ class Results:
             frontier.set_state(host.site, url, State.WAITING, verdict)
         elif verdict.reason == Reason.LOGIN:
             retries.retry_or_fail(frontier, host, url, verdict, retry=False, transient=error.retry)
-        elif self._addresses.try_next(host, error):
-            frontier.enqueue(host, url)
-        elif verdict.reason in _HOST_FAILURES:
+        elif isinstance(error, HostUnavailable):
+            # The pause may be that of the host with the login form, which this one must wait for.
+            retries.pause_host(frontier, host, error.seconds, verdict)
+            retries.retry_or_fail(frontier, host, url, verdict, retry=True)
+        elif verdict.reason in HOST_FAILURES:
             is_bad_guess = bool(url.flags & Flag.GUESSED) and not isinstance(error, Unreachable)
             failure = retries.Failure(
                 verdict=verdict,
@@ -172,17 +174,14 @@ class Results:
             self._frontier.set_state(host.site, url, State.FETCHED)
 
 
-def _passing_failure(url: Url, response: Response) -> retries.Failure | None:
-    status, wait = response.head.status, response.head.retry_after(response.time)
-    is_rate_limit = status == 429 or (status == 403 and bool(wait))
-    if not (is_rate_limit or status in _RETRIED_STATUSES):
+def _passing_failure(url: Url, fetched: Fetched) -> retries.Failure | None:
+    status, is_limited = fetched.response.head.status, is_rate_limit(fetched.response)
+    if not (is_limited or status in _RETRIED_STATUSES):
         return None
     is_guess = url.flags & Flag.GUESSED  # some sites give an error for any path that they lack
     return retries.Failure(
         verdict=Verdict(Reason.HTTP, f"HTTP {status}"),
-        is_unavailable=(is_rate_limit or status in _UNAVAILABLE_STATUSES) and not is_guess,
-        concerns_host=is_rate_limit,
-        retry_after=min(wait, _LONGEST_WAIT_FOR_GUESS)
-        if wait and is_guess and not is_rate_limit
-        else wait,
+        is_unavailable=(is_limited or status in UNAVAILABLE_STATUSES) and not is_guess,
+        concerns_host=is_limited,
+        retry_after=fetched.retry_after,
     )

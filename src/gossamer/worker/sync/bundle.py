@@ -46,7 +46,7 @@ def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
     frontier, router = steps.frontier, steps.router
     quota, ip_locks = Quota(frontier, steps.bandwidth), IpLocks(frontier, steps.addresses)
     load_meter, leased_sites = LoadMeter(steps, region), LeasedSites(table, router, config.location)
-    checkpoints = Checkpoints(table, config, router, steps.recorder, quota, steps.fetcher.secrets)
+    checkpoints = Checkpoints(table, config, router, steps.recorder, quota, steps.client.secrets)
     if steps.renderer:
         steps.renderer.resources.cache.query_table = table.call
     return Sync(

@@ -33,7 +33,7 @@ class Partitioning:
         self, table: TableClient, steps: Steps, meter: LoadMeter, location: WorkerLocation
     ) -> None:
         self._table, self._meter, self._location = table, meter, location
-        self._frontier, self._fetcher = steps.frontier, steps.fetcher
+        self._frontier, self._credentials = steps.frontier, steps.client.credentials
         self._site_of = steps.router.sites.site_of_url
         self._captures: dict[Site, int] = {}
         self._merged_at: dict[str, float] = {}
@@ -110,7 +110,7 @@ class Partitioning:
 
     def _may_split(self, site: Site) -> bool:
         """A login's session, and the rules by which --lean skips URLs, need one owner."""
-        has_session = site.name in map(self._site_of, self._fetcher.urls_with_sessions())
+        has_session = site.name in map(self._site_of, self._credentials.urls_with_sessions())
         rereads_pages = site.reparse.has_work or site.has_pages_to_review
         is_settled = not (site.is_stopping or site.policy.hold or rereads_pages)
         return is_settled and not (has_session or self._frontier.settings.lean)

@@ -1,0 +1,253 @@
+"""The one way to the network, for pages, robots.txt, logins and the browser. It needs no table."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
+
+import msgspec
+
+from gossamer.fetch.access import Access, Login, without_cookies
+from gossamer.fetch.bandwidth import Bandwidth
+from gossamer.fetch.connectivity import Connectivity
+from gossamer.fetch.cookies import CookieJar
+from gossamer.fetch.credentials import Credentials
+from gossamer.fetch.destinations import Destination, Destinations, recent
+from gossamer.fetch.failures import HostUnavailable, is_rate_limit
+from gossamer.fetch.http1.writer import request_bytes
+from gossamer.fetch.limiters import clear_to_send, note_sent
+from gossamer.fetch.negotiation import NegotiatingTransport
+from gossamer.fetch.request import Purpose, Request
+from gossamer.fetch.request_headers import HeaderHook, RequestBuilder, with_script_headers
+from gossamer.fetch.response import Fetched, Response
+from gossamer.fetch.rule_files import LARGEST_RULE_FILE, parse_robots, rules_in
+from gossamer.fetch.secrets import Secrets
+from gossamer.fetch.transport import HeadCheck, Unreachable
+from gossamer.model.reasons import FetchError, Reason, Verdict
+from gossamer.settings import Settings
+from gossamer.web.rules import limits
+from gossamer.web.rules.robots import Robots, product_token
+from gossamer.web.urls.parts import origin_of, path_of
+from gossamer.web.urls.resolve import resolve
+
+_LONGEST_WAIT_FOR_GUESS = 30.0  # some sites give an error for any path that they lack
+_ROBOTS_RETRY_SECONDS = 30.0
+
+Find = Callable[[str], Awaitable[Destination]]
+Keep = Callable[[Fetched], Awaitable[None]]  # is given each response, as for an archive
+
+
+class Client:
+    """Sends requests politely, with their cookies and credentials, to any address that answers.
+
+    Its owner must call `transport.check_timeouts` a few times a second.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        access: Access,
+        *,
+        idle_connections: int,
+        secrets: Secrets | None = None,
+        hook: HeaderHook | None = None,
+        bandwidth: Bandwidth | None = None,
+        bind: str = "",
+    ) -> None:
+        self.secrets = secrets or Secrets()
+        self.credentials = Credentials(access, self.secrets)
+        self.connectivity = Connectivity(settings, access.proxies)
+        self.destinations = Destinations(settings, access, self.connectivity.resolver)
+        self.transport = NegotiatingTransport(
+            settings, access.proxies, idle_connections, bandwidth, bind
+        )
+        # Nothing is sent after this time, as another worker may by then hold a crawl's sites.
+        self.send_deadline = float("inf")
+        self._builder = RequestBuilder(settings, hook)
+        self._robots_token = product_token(settings.agent)
+        self._robots: OrderedDict[str, _CachedRobots] = OrderedDict()
+
+    async def send(
+        self,
+        request: Request,
+        purpose: Purpose,
+        to: Destination | None = None,
+        *,
+        check_head: HeadCheck | None = None,
+        max_body: int | None = None,
+    ) -> Fetched:
+        """Follows no redirect. Raises FetchError if the request is refused or gets no response.
+
+        A caller that chooses `to` has checked robots.txt by then, as a frontier does for its URLs.
+        """
+        url, credentials = request.url, self.credentials
+        if to is None:
+            to = await self.destinations.find(url)
+            await self.check_robots(url, self.destinations.find)
+        if not to.has_slot:
+            async with to.slot():
+                return await self.send(
+                    request, purpose, to, check_head=check_head, max_body=max_body
+                )
+        if to.limiter.paused_until > time.monotonic():
+            await to.wait_out_pause()
+        login, jar = None, to.cookies
+        if credentials.has_any:
+            login = credentials.login_for(url)
+            if purpose is not Purpose.LOGIN:  # which brings its own jar, as it may ask as a guest
+                jar = credentials.jar_for(jar, url)
+        whole, redacted, cookies = await self._complete(request, purpose, jar, login)
+
+        untried = iter(to.addresses)
+        address = next(untried)
+        while True:
+            try:
+                response = await self.transport.send(
+                    whole, address, _Throttle(self, to), check_head=check_head, max_body=max_body
+                )
+                break
+            except FetchError as error:
+                if not (isinstance(error, Unreachable) and (address := _next_address(to, untried))):
+                    # An error may quote what the server sent.
+                    error.args = (detail := self.secrets.hide(error.verdict.detail),)
+                    error.verdict = Verdict(error.verdict.reason, detail)
+                    raise
+
+        self.connectivity.answered_at = now = time.monotonic()
+        to.limiter.rest(now, response.duration)
+        head = response.head
+        if "set-cookie" in head.headers:
+            jar.receive(whole.url, head.headers["set-cookie"], response.time)
+            if purpose is Purpose.LOGIN:
+                self.secrets.learn_cookies(url, jar.cookies())
+            elif redacted:
+                page = request.headers.get("Referer", "") if purpose is Purpose.BROWSER else url
+                self.secrets.learn_cookies(url, jar.cookies(), page)
+        if redacted:
+            head.raw, response.request = without_cookies(head.raw), request_bytes(redacted)
+        retry_after = _pause_if_asked(to, response, purpose) if head.status >= 400 else None
+        return Fetched(url, response, cookies, retry_after)
+
+    async def download_rules(
+        self, url: str, find: Find, keep: Keep | None = None, *, suffix: str = ""
+    ) -> bytes:
+        """Gets a robots.txt or the like. A redirect is followed only to a path with this suffix."""
+        origin = origin_of(url)
+        for _ in range(limits.ROBOTS_REDIRECTS + 1):
+            try:
+                fetched = await self.send(
+                    Request(url, {}), Purpose.RULES, await find(url), max_body=LARGEST_RULE_FILE
+                )
+            except Unreachable as error:
+                # Another host's failure must not pass for one of this host's own addresses.
+                is_own = origin_of(url) == origin
+                raise error if is_own else FetchError(*error.verdict, retry=True) from None
+            if keep:
+                await keep(fetched)
+            location = fetched.response.head.location
+            if not (target := location and resolve(url, self.secrets.hide(location))):
+                return self.secrets.hide_bytes(rules_in(fetched.response))
+            is_wanted = path_of(target).partition("?")[0].endswith(suffix)
+            if not is_wanted or self.credentials.redirect_misuses_login(url, target):
+                break
+            url = target
+        return b""
+
+    async def check_robots(
+        self, url: str, find: Find, keep: Keep | None = None, known: Robots | None = None
+    ) -> None:
+        """Raises FetchError if robots.txt forbids the URL, or cannot be had and is not `known`."""
+        if (robots := known or await self._robots_of(origin_of(url), find, keep)) is None:
+            raise HostUnavailable(Reason.CONNECTION, "its robots.txt could not be fetched")
+        if rule := robots.forbids(path_of(url)):
+            raise FetchError(Reason.ROBOTS, f"robots.txt {rule}")
+
+    def restored(self, url: str) -> str:
+        """The URL with secrets in place of its placeholders, unless that would change its host."""
+        page, mark, fragment = url.partition("#")
+        if (real := self.secrets.restore(page, url)) != page:
+            real = resolve(page, real) or page
+        return (real if origin_of(real) == origin_of(page) else page) + mark + fragment
+
+    async def close(self) -> None:
+        self.transport.close()
+        await self.connectivity.resolver.close()
+
+    async def _robots_of(self, origin: str, find: Find, keep: Keep | None) -> Robots | None:
+        cached = recent(self._robots, origin, _CachedRobots)
+        async with cached.lock:
+            if cached.expires < time.monotonic():
+                try:
+                    body = await self.download_rules(f"{origin}/robots.txt", find, keep)
+                except FetchError:
+                    cached.expires = time.monotonic() + _ROBOTS_RETRY_SECONDS
+                else:
+                    cached.robots = await parse_robots(body, self._robots_token)
+                    cached.expires = time.monotonic() + limits.ROBOTS_LIFETIME
+        return cached.robots
+
+    async def _complete(
+        self, request: Request, purpose: Purpose, jar: CookieJar, login: Login | None
+    ) -> tuple[Request, Request | None, str]:
+        """Returns the request with its secrets put back, any redacted copy, and the jar's cookies."""
+        secrets, url, restored = self.secrets, request.url, request
+        if "#" in url:  # a fragment is the browser's business
+            restored = replace(request, url=(url := url.partition("#")[0]))
+        if secrets.has_any:
+            headers = {name: secrets.restore(value, url) for name, value in request.headers.items()}
+            restored = replace(request, url=self.restored(url), headers=headers)
+        cookies = jar.header_for(restored.url, time.time())
+        whole, redacted = await self._builder.build(restored, purpose, cookies, login)
+        if redacted:
+            # Each use keeps a secret from being forgotten, and a hook may have added a new one.
+            sent = whole.headers.items()
+            secrets.learn_headers(url, {k: v for k, v in sent if v != redacted.headers[k]})
+            if restored.url == url != self.restored(url):
+                return await self._complete(request, purpose, jar, login)
+        if purpose is Purpose.BROWSER:
+            has_logins = self.credentials.has_any
+            if has_logins and (token := request.headers.get("Authorization")):
+                secrets.learn_headers(url, {"Authorization": token})
+            whole, redacted = with_script_headers(request, whole, redacted, has_logins=has_logins)
+        return whole, redacted, cookies
+
+
+class _CachedRobots:
+    """One origin's rules, which only one request at a time may fetch."""
+
+    def __init__(self) -> None:
+        self.lock = asyncio.Lock()
+        self.robots: Robots | None = None
+        self.expires = 0.0
+
+
+class _Throttle(msgspec.Struct, gc=False):
+    """Holds a request back until its rate limiters and the client's deadline allow it."""
+
+    client: Client
+    to: Destination
+
+    def time_to_wait(self) -> float:
+        now, to = time.monotonic(), self.to
+        if now > self.client.send_deadline:
+            return 0.05
+        return clear_to_send(to.limiter, to.limiters, now)
+
+    def note_sent(self) -> None:
+        note_sent(self.to.limiters, time.monotonic())
+
+
+def _next_address(to: Destination, untried: Iterator[str]) -> str:
+    """Returns nothing once all have failed. The next request then begins with the first again."""
+    address = next(untried, "")
+    to.use(address or to.addresses[0])
+    return address
+
+
+def _pause_if_asked(to: Destination, response: Response, purpose: Purpose) -> float | None:
+    if seconds := response.head.retry_after(response.time):
+        if purpose is Purpose.GUESS and not is_rate_limit(response):
+            seconds = min(seconds, _LONGEST_WAIT_FOR_GUESS)
+        to.pause(seconds, Verdict(Reason.HTTP, f"HTTP {response.head.status}"))
+    return seconds

@@ -1,0 +1,26 @@
+"""What a failed request says about its host."""
+
+from gossamer.fetch.response import Response
+from gossamer.model.reasons import FetchError, Reason
+
+# These are typical of a host that is down, whatever the URL.
+HOST_FAILURES = (Reason.CONNECTION, Reason.TIMEOUT, Reason.TLS, Reason.PROXY)
+UNAVAILABLE_STATUSES = frozenset((429, 502, 503, 504, *range(520, 525)))
+
+
+class HostUnavailable(FetchError):
+    """The host is paused, for `seconds` if that is known, so the request may fare better later."""
+
+    def __init__(self, reason: Reason, detail: str, seconds: float = 0.0) -> None:
+        super().__init__(reason, detail, retry=True)
+        self.seconds = seconds
+
+
+def is_rate_limit(response: Response) -> bool:
+    head = response.head
+    return head.status == 429 or (head.status == 403 and bool(head.retry_after(response.time)))
+
+
+def is_server_failure(status: int) -> bool:
+    """Whether the status tells only of the server's state, and nothing of what was asked for."""
+    return status == 429 or status >= 500
