@@ -19,6 +19,7 @@ from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.database import Database
 from gossamer.table.history import snapshots
 from gossamer.table.history.feed import PageChange
+from gossamer.table.history.reader import CaptureReader
 from gossamer.table.queries.cluster import Cluster, cluster
 from gossamer.table.queries.failures import Failure, failed_urls
 from gossamer.table.queries.listing import ListedUrl
@@ -66,7 +67,8 @@ class Crawl:
     def get(self, url: str, *, at: When = None) -> Page:
         """Returns the URL's latest capture, following any redirects."""
         with self._table() as db:
-            return self._storage.page(lookup.latest(db, url, history.moment_at(db, _text(at))))
+            stored = lookup.latest(db, url, history.moment_at(db, _text(at)))
+            return CaptureReader(self._storage, in_order=False).page(stored)
 
     @checks_types
     def pages(self, where: str | None = None, *, at: When = None) -> Iterator[Page]:

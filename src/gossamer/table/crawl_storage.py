@@ -13,7 +13,6 @@ import msgspec
 
 from gossamer import platform
 from gossamer.errors import GossamerError, UsageError
-from gossamer.page.extract.page import Page
 from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.settings import DEFAULT_DIR, ENGINES
 from gossamer.storage.folder import FolderStore
@@ -21,8 +20,6 @@ from gossamer.storage.store import Store
 from gossamer.table import meta, temporary_copy
 from gossamer.table.database import Database, ReadOnlyDatabase, SqliteDatabase
 from gossamer.table.db.sqlite_read_only import ReadOnlyFolder
-from gossamer.table.history.captures import StoredCapture
-from gossamer.table.history.reader import CaptureReader
 from gossamer.table.layout import schema
 from gossamer.table.layout.schema import STEPS
 
@@ -208,9 +205,6 @@ class CrawlStorage(msgspec.Struct, frozen=True):
         return (
             _s3_store(store) if store.startswith("s3://") else FolderStore(Path(store or self.dir))
         )
-
-    def page(self, stored: StoredCapture) -> Page:
-        return CaptureReader(self, in_order=False).page(stored)
 
 
 def is_table_url(text: str) -> bool:

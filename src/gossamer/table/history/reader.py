@@ -4,7 +4,7 @@ import errno
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gossamer.errors import GossamerError, Unavailable
 from gossamer.fetch.body import HELD_WHEN_READ, Body
@@ -15,14 +15,12 @@ from gossamer.storage.copies import Copies
 from gossamer.storage.dom_records import read_rendering
 from gossamer.storage.reading import DamagedRecord, Record, decompress, read_record, url_of
 from gossamer.table import meta
+from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.units import plural
 from gossamer.web.urls.sites import site_id
-
-if TYPE_CHECKING:
-    from gossamer.table.crawl_storage import CrawlStorage
 
 _AHEAD = 2 << 20
 _REPAIR = "`gossamer check --repair`"
@@ -58,7 +56,7 @@ class CaptureReader:
 
     def __init__(
         self,
-        storage: "CrawlStorage",
+        storage: CrawlStorage,
         copies: Copies | None = None,
         db: Database | None = None,
         *,
