@@ -35,14 +35,16 @@ def test_the_reference_names_every_command_flag_and_export():
     parsers = build_parser().commands
     flags = [flag for flag in parsers["crawl"].flags() if not flag.startswith(("--no-", "--help"))]
     assert [word for word in [*parsers, *flags] if f"`{word}" not in commands] == []
-    manual = (ROOT / "docs/python.md").read_text() + (ROOT / "docs/hooks.md").read_text()
+    manual = (ROOT / "docs/python.md").read_text()
     names = [name for name in [*api.__all__, *dir(api.Crawl), *dir(api.Page)] if name[0] != "_"]
     assert [name for name in names if f"`{name}" not in manual] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_between_pages_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-        assert (target := page.parent / path).exists()
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (path or page.name)
+        assert target.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower().replace("-", " ")
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]

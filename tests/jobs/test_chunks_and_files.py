@@ -19,7 +19,7 @@ PDF = "application/pdf"
 def test_the_recipe_goes_from_a_url_to_chunks(gossamer, serve):
     guide = b"<title>Guide</title><h1>Use</h1><p>Run it.<h2>Flags</h2><p>There are none."
     site = serve({"/docs/": reply(guide + links("a")), "/docs/a": text("# No heading\n\nWords")})
-    (recipe,) = (block for block in blocks("docs/recipes.md", "sh") if "export chunks" in block)
+    (recipe,) = (block for block in blocks("docs/datasets.md", "sh") if "export chunks" in block)
     crawl, export = recipe.replace("https://example.org", site.origin).splitlines()
     for command in (crawl, export):
         gossamer.run(*shlex.split(command)[1:])

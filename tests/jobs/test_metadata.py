@@ -40,7 +40,7 @@ def test_the_recipe_goes_from_a_shop_to_its_prices(gossamer, serve):
         "/5": script(product("=Shoe", {"@type": "AggregateOffer", "lowPrice": 5})),
     }
     site = serve({"/": reply(card.encode() + links(*pages))} | {p: reply(pages[p]) for p in pages})
-    (recipe,) = [block for block in blocks("docs/recipes.md", "sh") if "prices.csv" in block]
+    (recipe,) = [block for block in blocks("docs/datasets.md", "sh") if "prices.csv" in block]
     crawl, query = recipe.replace("https://shop.example.org", site.origin).split("\n", 1)
     gossamer.crawl(*shlex.split(crawl)[2:])
     assert shlex.split(crawl)[:2] == ["gossamer", "crawl"]

@@ -221,5 +221,5 @@ def test_the_recipes_in_the_manual_run(gossamer, serve):
     gossamer.crawl(serve(folder(manual("sqlite3"))).url("/index.html"), "--max-pages", 400)
     (gossamer.home / "jobs.py").write_text(blocks("docs/datasets.md", "python")[0])
     assert gossamer.json("map", "jobs.py:headings")["errors"] == 0
-    for query in blocks("docs/recipes.md", "sql"):
+    for query in blocks("docs/datasets.md", "sql"):
         assert gossamer.lines("sql", query), query

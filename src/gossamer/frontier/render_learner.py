@@ -1,4 +1,9 @@
-"""Learns which of a site's pages gain from being rendered. docs/rendering.md has the rules."""
+"""Learns which of a site's pages gain from being rendered.
+
+Pages with one URL pattern and the same scripts form a group, whose first pages are rendered as
+samples. A group that has gained links or text is rendered whole, until many pages in a row gain
+nothing. Any other is sampled ever more rarely, and a later gain brings back its unrendered pages.
+"""
 
 from typing import NamedTuple
 

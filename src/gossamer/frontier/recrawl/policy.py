@@ -1,4 +1,9 @@
-"""When to fetch a page again. docs/recrawl.md gives the reasoning."""
+"""When to fetch a page again.
+
+While a site's revisits are on time, a page's interval is the geometric mean of --revisit-min and the
+time between its changes. When they run late, each page gets the interval at which a fetch gains a
+set amount of freshness, so a page that changes too fast to be kept fresh gives way to others.
+"""
 
 from math import exp, log, sqrt
 

@@ -1,4 +1,4 @@
-"""Fixed limits, each far above what real sites need. docs/scope.md lists them for users."""
+"""Fixed limits, each far above what real sites need. docs/crawling.md lists them for users."""
 
 from gossamer.model.run_state import RunState
 from gossamer.settings import Settings
