@@ -1,6 +1,6 @@
 """The table's present layout, and the check that brings a stored crawl up to it.
 
-docs/architecture.md describes the rows. A change here needs a step in migrations/.
+A change here needs a step in migrations/.
 """
 
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ _COUNTERS = """
     unseen {int} NOT NULL DEFAULT 0"""
 
 _LAYOUT = (
+    # The one row has the format, the sealed numbers, and the counters of workers that have ended.
     f"""CREATE TABLE crawl (
         format {{int}} NOT NULL, checkpoint {{int}} NOT NULL DEFAULT 0,
         last_capture {{int}} NOT NULL DEFAULT 0, last_batch {{int}} NOT NULL DEFAULT 0,
@@ -33,13 +34,16 @@ _LAYOUT = (
         map_version {{int}} NOT NULL DEFAULT 0, last_group_move {{int}} NOT NULL DEFAULT 0,
         shards_have_work {{int}} NOT NULL DEFAULT 1, served_at {{real}} NOT NULL DEFAULT 0)""",
     "INSERT INTO crawl (format) VALUES (0)",
+    # A row is a named value, such as the settings or the advice of the last run.
     "CREATE TABLE meta (name {text} PRIMARY KEY, value {blob} NOT NULL)",
+    # A row is a worker, with its counters.
     f"""CREATE TABLE leases (
         id {{int}} PRIMARY KEY, expires {{real}} NOT NULL, ended {{int}} NOT NULL DEFAULT 0,
         permits_granted {{int}} NOT NULL DEFAULT 0, commits {{int}} NOT NULL DEFAULT 0,
         store {{text}} NOT NULL, location {{blob}} NOT NULL, heartbeat {{blob}}, site_loads {{blob}},
         region {{text}} NOT NULL DEFAULT '', shard {{int}} NOT NULL DEFAULT 1,
         is_busy {{int}} NOT NULL DEFAULT 1, is_reassigned {{int}} NOT NULL DEFAULT 0, {_COUNTERS})""",
+    # A row of this table or the next is a change to sites or time_series that is not sealed yet.
     """CREATE TABLE site_updates (
         site {int} NOT NULL, name {text} NOT NULL, sort_name {text} NOT NULL,
         has_links {int} NOT NULL, seeded {int} NOT NULL, found_by {int}, region {text},
@@ -48,16 +52,21 @@ _LAYOUT = (
     "CREATE INDEX site_updates_in_order ON site_updates (checkpoint)",
     """CREATE TABLE series_updates (
         second {int} NOT NULL, status {int} NOT NULL, captures {int} NOT NULL, bytes {int} NOT NULL)""",
+    # A row is a batch of links for another shard.
     """CREATE TABLE outbox (
         target {int} NOT NULL, id {int} NOT NULL, source {int} NOT NULL, batch {blob} NOT NULL,
         checkpoint {int} NOT NULL, PRIMARY KEY (target, id))""",
+    # A row names the last batch that came from another shard.
     """CREATE TABLE outbox_receipts (
         source {int} NOT NULL, target {int} NOT NULL, last_id {int} NOT NULL,
         checkpoint {int} NOT NULL, PRIMARY KEY (source, target))""",
+    # A row is a site that is in a group of its region.
     "CREATE TABLE regional_sites (site {int} PRIMARY KEY, region {text} NOT NULL)",
+    # A row is a recent move of a site between workers.
     """CREATE TABLE moves (
         id {int} PRIMARY KEY, time {real} NOT NULL, site {text} NOT NULL, source {int} NOT NULL,
         target {int} NOT NULL, reason {text} NOT NULL)""",
+    # A row is a site, with its counters and its worker. With a parent, it is a further partition.
     f"""CREATE TABLE sites (
         id {{int}} PRIMARY KEY, name {{text}} NOT NULL, sort_name {{text}} NOT NULL,
         lease {{int}}, released_at {{real}}, change_seq {{int}} NOT NULL, ready {{int}} NOT NULL,
@@ -73,6 +82,7 @@ _LAYOUT = (
     "CREATE INDEX sites_moving ON sites (next_owner) WHERE next_owner IS NOT NULL",
     "CREATE INDEX sites_partitions ON sites (parent) WHERE parent IS NOT NULL",
     "CREATE INDEX sites_held ON sites (hold) WHERE hold IS NOT NULL",
+    # A row is one site's link to another.
     """CREATE TABLE site_links (
         site {int} NOT NULL, target {int} NOT NULL, checkpoint {int} NOT NULL,
         PRIMARY KEY (site, target)){clustered}""",
@@ -82,9 +92,11 @@ _LAYOUT = (
     """CREATE TABLE seeds (
         site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, flags {int} NOT NULL,
         checkpoint {int} NOT NULL, PRIMARY KEY (site, key)){clustered}""",
+    # A row is a URL prefix that is in scope.
     """CREATE TABLE roots (
         site {int} NOT NULL, key {int} NOT NULL, authority {text} NOT NULL,
         directory {text} NOT NULL, checkpoint {int} NOT NULL, PRIMARY KEY (site, key))""",
+    # A row is a host, with its robots.txt, its tdmrep.json and the end of any backoff.
     """CREATE TABLE hosts (
         site {int} NOT NULL, number {int} NOT NULL, origin {text} NOT NULL, trusted {int} NOT NULL,
         robots {blob}, robots_at {real} NOT NULL, delay {real} NOT NULL, not_before {real} NOT NULL,
@@ -92,6 +104,7 @@ _LAYOUT = (
         tdmrep {blob}, tdmrep_at {real} NOT NULL DEFAULT 0,
         checkpoint {int} NOT NULL, PRIMARY KEY (site, number))""",
     "CREATE INDEX hosts_parked ON hosts (site) WHERE reason IS NOT NULL",
+    # A row is a URL in scope, with its state, parent, depth, score and version.
     """CREATE TABLE urls (
         site {int} NOT NULL, key {int} NOT NULL, host {int} NOT NULL, path {text} NOT NULL,
         kind {int} NOT NULL, flags {int} NOT NULL, depth {int} NOT NULL, parent_site {int},
@@ -103,19 +116,24 @@ _LAYOUT = (
     f"CREATE INDEX urls_due ON urls (site, host, due) WHERE {NOT_WAITING} AND due IS NOT NULL",
     f"CREATE INDEX urls_failed_or_refused ON urls (site, state, reason, status) WHERE {FAILED_OR_REFUSED}",
     f"CREATE INDEX urls_to_reparse ON urls (site, key) WHERE {TO_REPARSE}",
+    # A row is a link that a rule kept out.
     """CREATE TABLE refusals (
         site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, reason {text} NOT NULL,
         detail {text} NOT NULL, link {blob} NOT NULL, checkpoint {int} NOT NULL,
         PRIMARY KEY (site, key))""",
+    # A row packs one checkpoint's links that stay on a site's host but leave the scope.
     """CREATE TABLE out_of_scope (
         site {int} NOT NULL, id {int} NOT NULL, checkpoint {int} NOT NULL, keys {blob} NOT NULL,
         pages {blob} NOT NULL, PRIMARY KEY (site, id))""",
+    # A row packs one checkpoint's deferred links of a site, for one range of keys.
     """CREATE TABLE deferred_links (
         site {int} NOT NULL, bucket {int} NOT NULL, id {int} NOT NULL, size {int} NOT NULL,
         checkpoint {int} NOT NULL, links {blob} NOT NULL, PRIMARY KEY (site, bucket, id))""",
+    # A row is a batch of links on their way to the worker of a site or partition.
     """CREATE TABLE inbox (
         site {int} NOT NULL, id {int} NOT NULL, links {blob} NOT NULL, checkpoint {int} NOT NULL,
         part {int} NOT NULL DEFAULT 0, PRIMARY KEY (site, id))""",
+    # A row is a stored response. Its effect says whether it holds a page, removes one, or neither.
     """CREATE TABLE captures (
         id {int} PRIMARY KEY, site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL,
         kind {int} NOT NULL, time {real} NOT NULL, status {int} NOT NULL, mime {text} NOT NULL,
@@ -125,40 +143,52 @@ _LAYOUT = (
         dom {int} NOT NULL DEFAULT 0, unrendered {int} NOT NULL DEFAULT 0,
         stamp {int} NOT NULL, effect {int} NOT NULL)""",
     "CREATE INDEX captures_by_url ON captures (site, key)",
+    # A row holds what a hook took from a capture, under the name of the hook's view.
     """CREATE TABLE extracts (
         name {text} NOT NULL, capture {int} NOT NULL, data {blob} NOT NULL,
         PRIMARY KEY (name, capture))""",
     "CREATE INDEX extracts_by_capture ON extracts (capture)",
+    # A row is one second's count of captures, for charts and metrics.
     """CREATE TABLE time_series (
         second {int} NOT NULL, status {int} NOT NULL, captures {int} NOT NULL, bytes {int} NOT NULL,
         PRIMARY KEY (second, status)){clustered}""",
+    # A row is a WARC file, with its committed length.
     """CREATE TABLE segments (
         id {int} PRIMARY KEY, store {text} NOT NULL, name {text} NOT NULL, length {int} NOT NULL,
         has_holes {int} NOT NULL DEFAULT 0, node {text}, rack {text})""",
+    # A row is a URL that a worker was parsing when it died.
     """CREATE TABLE crash_urls (
         site {int} NOT NULL, key {int} NOT NULL, crashes {int} NOT NULL, PRIMARY KEY (site, key))""",
+    # A row is a worker's place in the queue for an IP address's lock.
     """CREATE TABLE ip_locks (
         address {text} NOT NULL, lease {int} NOT NULL, queue_order {int} NOT NULL,
         PRIMARY KEY (address, lease))""",
     "CREATE INDEX ip_locks_by_lease ON ip_locks (lease)",
+    # A row is an entry of the change feed. Nothing else records that robots.txt removed a page.
     """CREATE TABLE changes (
         id {int} PRIMARY KEY, site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL,
         change {text} NOT NULL, time {real} NOT NULL, forbidden {int}, checkpoint {int})""",
     "CREATE INDEX changes_forbidden ON changes (id) WHERE forbidden IS NOT NULL",
+    # A row is a named checkpoint. The old_* tables of row_history.py keep the rows that it sees.
     """CREATE TABLE snapshots (
         name {text} PRIMARY KEY, checkpoint {int} NOT NULL, time {real} NOT NULL,
         last_change {int} NOT NULL, state {blob} NOT NULL)""",
+    # A row is a file that a prune has replaced, or has not finished.
     """CREATE TABLE garbage_files (
         name {text} PRIMARY KEY, store {text} NOT NULL, deletable {int} NOT NULL)""",
+    # A row is a map job.
     """CREATE TABLE jobs (
         id {int} PRIMARY KEY, name {text} NOT NULL UNIQUE, version {text} NOT NULL,
         planned {int} NOT NULL, files {blob}, succeeded {int} NOT NULL)""",
+    # A row is an unfinished task of a map job.
     """CREATE TABLE tasks (
         id {int} PRIMARY KEY, job {int} NOT NULL, segment {int}, file {text}, start {int} NOT NULL,
         begins {int} NOT NULL, ends {int} NOT NULL, pages {int} NOT NULL, done {int} NOT NULL,
         seen {int} NOT NULL, has_backup {int} NOT NULL, reading {int} NOT NULL)""",
+    # A row is a Parquet file of a map job.
     """CREATE TABLE parts (
         name {text} PRIMARY KEY, job {int} NOT NULL, store {text} NOT NULL, size {int} NOT NULL)""",
+    # A row is a page that a map job failed on.
     """CREATE TABLE job_errors (
         job {int} NOT NULL, task {int} NOT NULL, item {int} NOT NULL, url {text} NOT NULL,
         error {text} NOT NULL, PRIMARY KEY (job, task, item))""",
