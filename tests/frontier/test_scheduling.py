@@ -6,7 +6,6 @@ from support.frontier import OfflineWorker
 from gossamer.frontier.needs import (
     Refill,
 )
-from gossamer.frontier.politeness import retries
 from gossamer.frontier.queues.budget import pages_left
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import Hold
@@ -66,7 +65,7 @@ def test_a_page_needs_a_permit_and_a_failed_one_gives_it_back():
     worker.fetch("1", "2", "3")
     host, url = worker.start()
     assert worker.start() is None
-    retries.retry_or_fail(worker.frontier, host, url, BUSY, retry=False)
+    worker.frontier.retry_or_fail(host, url, BUSY, retry=False)
     worker.frontier.finish_url(host, url)
     assert worker.fetch_rest() == [f"{A}2"]
 
@@ -96,7 +95,7 @@ def test_a_retry_waits_twice_as_long_each_time_and_then_fails():
     worker.lease(A)
     waits = []
     while started := worker.start():
-        retries.retry_or_fail(worker.frontier, *started, BUSY, retry=True)
+        worker.frontier.retry_or_fail(*started, BUSY, retry=True)
         worker.frontier.finish_url(*started)
         url = started[1]
         if worker.frontier.next_at:
@@ -118,7 +117,7 @@ def test_a_paused_site_starts_nothing(hold, keeps_the_run_going):
 
 def test_the_tail_of_a_long_queue_leaves_memory_once_it_is_committed():
     worker = OfflineWorker()
-    worker.frontier.memory = worker.frontier.memory._replace(queued_urls=20)
+    worker.frontier._state.memory = worker.frontier.memory._replace(queued_urls=20)
     site = worker.lease(A)
     worker.fetch(*map(str, range(100)))
     assert len(worker.checkpoint().sites[0].urls) == 101

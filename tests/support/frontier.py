@@ -1,11 +1,9 @@
 """A frontier and its link router on a clock that the test moves, with no server and no table."""
 
-from gossamer.frontier import batches
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.links.page_links import PageLinks
-from gossamer.frontier.links.router import Router
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.counters import Counters
+from gossamer.model.run_state import RunState
 from gossamer.model.sites import SitePolicy
 from gossamer.model.urls import Flag, Link, State
 from gossamer.page.html.parse import read_page
@@ -21,9 +19,14 @@ _SITES = Sites(installed_suffix_list())
 class OfflineWorker:
     def __init__(self, robots=b"", **settings):
         self.now, self._robots = 1000.0, robots
-        self.frontier = Frontier(Settings(**{"delay": 0} | settings), self._clock, self._clock)
-        self.router = Router(self.frontier, _SITES, lambda site, url: "")
-        self._page_links = PageLinks(self.router)
+        self.frontier = Frontier(
+            Settings(**{"delay": 0} | settings),
+            RunState(),
+            _SITES,
+            lambda site, url: "",
+            clock=self._clock,
+            wall_clock=self._clock,
+        )
 
     def _clock(self):
         return self.now
@@ -44,7 +47,7 @@ class OfflineWorker:
         )
         site = self.frontier.add_site(stored)
         site.inbox.has_unread = False
-        self.router.seen.accept(site, Link(seed, key_of(seed), flags=Flag.SEED, link_score=1.0))
+        self.frontier.receive(site, [Link(seed, key_of(seed), flags=Flag.SEED, link_score=1.0)])
         return site
 
     def start(self):
@@ -63,7 +66,9 @@ class OfflineWorker:
         host, url = started
         url.flags |= Flag.COUNTED
         self.frontier.set_state(host.site, url, State.FETCHED)
-        self._page_links.follow(host.site, url, url.url, read_page(links(*hrefs), None), flags)
+        self.frontier.page_links.follow(
+            host.site, url, url.url, read_page(links(*hrefs), None), flags
+        )
         self.frontier.finish_url(host, url)
         self.frontier.schedule(host)
 
@@ -80,7 +85,7 @@ class OfflineWorker:
         return fetched
 
     def checkpoint(self):
-        if taken := batches.take_batch(self.router, self.now):
-            batches.free_committed(self.router, taken)
+        if taken := self.frontier.take_batch(self.now):
+            self.frontier.free_committed(taken)
             return taken.batch
         return None

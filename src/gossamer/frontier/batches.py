@@ -1,10 +1,6 @@
 """Cuts a checkpoint's batch from the frontier, and frees memory once the batch is committed."""
 
-from typing import NamedTuple
-
-from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.journal import Batch, SiteProgress
-from gossamer.frontier.links.deferred import DeferredChange
+from gossamer.frontier.journal import SiteProgress, TakenBatch
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.needs import (
     LinksToMerge,
@@ -12,21 +8,12 @@ from gossamer.frontier.needs import (
 )
 from gossamer.frontier.queues.budget import is_at_own_limit
 from gossamer.frontier.site import Site
-from gossamer.model.urls import Url
+from gossamer.frontier.state import FrontierState
 
 _LINGER_SECONDS = 5.0  # an idle site often gets new links soon, so it is not released at once
 
 
-class TakenBatch(NamedTuple):
-    """A batch on its way to the table, with what can leave memory once it is there."""
-
-    batch: Batch
-    urls: dict[Site, list[Url]]
-    released: set[Site]
-    deferred: dict[Site, DeferredChange]
-
-
-def has_changes(frontier: Frontier) -> bool:
+def has_changes(frontier: FrontierState) -> bool:
     journal = frontier.journal
     return journal.has_rows() or any(
         journal.has_changed(site, _progress_of(frontier, site)) for site in frontier.sites.values()
@@ -84,7 +71,7 @@ def free_committed(router: Router, taken: TakenBatch) -> None:
                 router.increments.watch(site.lease_name, url)
 
 
-def _progress_of(frontier: Frontier, site: Site) -> SiteProgress:
+def _progress_of(frontier: FrontierState, site: Site) -> SiteProgress:
     # A site that leaves because its policy changed may have work under the new one.
     busy = site.activity.leaving or frontier.is_busy(site)
     return SiteProgress(

@@ -1,447 +1,173 @@
-"""The sites that one worker holds: their queues, and which URL is fetched next."""
+"""The only door to the frontier. It names the part that does each job."""
 
-from collections.abc import Callable, Sequence
-from heapq import heappop, heappush
-from itertools import count
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Concatenate, ParamSpec, TypeVar
 
-from gossamer.fetch.head import LONGEST_RETRY_AFTER
-from gossamer.frontier.journal import Journal
-from gossamer.frontier.links.url_filter import UrlFilter
-from gossamer.frontier.needs import (
-    LinksToMerge,
-    Needs,
-    PagesToReparse,
-    Refill,
-    SkippedUrls,
-    UnrenderedPages,
-)
-from gossamer.frontier.patterns.learned_rules import Choice
-from gossamer.frontier.politeness.scheduler import Scheduler
-from gossamer.frontier.queues.budget import PageBudget, needs_permit
-from gossamer.frontier.queues.host import Host, is_fresh
-from gossamer.frontier.queues.new_hosts import NewHosts
-from gossamer.frontier.queues.scores import LAST, goes_last, passes_limits, score_of
-from gossamer.frontier.recrawl import versions
+from gossamer.frontier import batches, commands
+from gossamer.frontier.dispatch import Dispatcher
+from gossamer.frontier.links.held_links import HeldLink, HoldingRouter
+from gossamer.frontier.links.page_links import PageLinks
+from gossamer.frontier.links.redirects import CookiesFor
+from gossamer.frontier.links.router import Router
+from gossamer.frontier.politeness import retries
+from gossamer.frontier.politeness.waits import waiting_for
+from gossamer.frontier.recrawl import due
 from gossamer.frontier.site import Site
+from gossamer.frontier.state import FrontierState
 from gossamer.frontier.stored import StoredSite
-from gossamer.model.captures import Change
-from gossamer.model.memory import MemoryBudget
-from gossamer.model.reasons import Reason, Verdict
+from gossamer.model.messages import Message, Notice
 from gossamer.model.run_state import RunState
-from gossamer.model.sites import Hold, HostState
-from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
+from gossamer.model.urls import Link
 from gossamer.settings import Settings
-from gossamer.units import format_duration, format_time
-from gossamer.web.rules import limits
-from gossamer.web.rules.robots import Robots, product_token
+from gossamer.web.urls.sites import Sites
 
-_SHORT_HEAD, _LONGEST_HEAD = 20, 20_000
-_PARKED_SECONDS = 1800.0
-_POLL_LAG_SECONDS = 1.0  # polling alone makes a revisit this late, even with fetches to spare
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+Args = ParamSpec("Args")
 
 
 class Frontier:
-    """Queues the URLs of the leased sites, and hands them out as the limits allow.
+    """Takes in links and results, hands out URLs, and gives its changes to each checkpoint.
 
     `clock` is monotonic, and `wall_clock` gives the times that are stored. `run` numbers this run.
+    Most operations are the parts' own bound methods, so the door costs a link no further call.
     """
 
     def __init__(
         self,
         settings: Settings,
+        run_state: RunState,
+        sites: Sites,
+        cookies_for: CookiesFor,
+        *,
         clock: Callable[[], float],
         wall_clock: Callable[[], float],
-        has_accept_hook: bool = False,
         run: int = 1,
-        run_state: RunState | None = None,
+        has_accept_hook: bool = False,
+        has_score_hook: bool = False,
     ) -> None:
-        self.settings, self.run, self.memory = settings, run, MemoryBudget.of(settings)
-        self.run_state = run_state or RunState()
-        self.clock, self.wall_clock = clock, wall_clock
-        self.robots_token = product_token(settings.agent)
-        self.sites: dict[str, Site] = {}  # by `lease_name`
-        self.scheduler: Scheduler[Host] = Scheduler()
-        self.journal = Journal()
-        self.budget = PageBudget(settings)
-        self.url_filter = UrlFilter(settings, self.run_state, has_accept_hook)
-        self.needs = Needs()
-        self._host_count = 0
-        self._breadth_first = settings.max_depth is not None
-        self._retries: list[tuple[float, int, Host, Url]] = []
-        self._new_host_polls: list[tuple[float, int, NewHosts]] = []
-        self._timer_order = count()
+        state = FrontierState(settings, clock, wall_clock, has_accept_hook, run, run_state)
+        router: Router
+        if has_accept_hook or has_score_hook:
+            router = HoldingRouter(state, sites, cookies_for)
+            page_links = PageLinks(router, router.mark_for_scoring if has_score_hook else None)
+        else:
+            page_links = PageLinks(router := Router(state, sites, cookies_for))
+        dispatcher = Dispatcher(state)
+        self._state, self._router, self._dispatcher = state, router, dispatcher
 
-    # Sites and hosts
+        # What stays the same for the whole run.
+        self.settings, self.run_state, self.run = settings, run_state, run
+        self.clock, self.wall_clock = clock, wall_clock
+        self.memory, self.robots_token = state.memory, state.robots_token
+        self.site_of_url, self.url_filter = sites.site_of_url, state.url_filter
+
+        # Take the next URL.
+        self.next_due_host = dispatcher.next_due_host
+        self.start_next_url = dispatcher.start_next_url
+        self.start_request = state.scheduler.start  # for robots.txt or tdmrep.json
+        self.drop_refused = dispatcher.drop_refused
+
+        # Report a result.
+        self.finish_url = dispatcher.finish_url
+        self.finish_request = state.scheduler.finish
+        self.schedule = state.schedule
+        self.set_state = state.set_state
+        self.save_url = state.journal.save_url
+        self.enqueue = state.enqueue
+        self.request_reparse = state.request_reparse
+        self.update_host = state.update_host
+        self.set_robots = state.set_robots
+        self.has_answered = state.has_answered
+        self.handle_answer = _bind(retries.handle_answer, state)
+        self.handle_failure = _bind(retries.handle_failure, state)
+        self.handle_preparation_failure = _bind(retries.handle_preparation_failure, state)
+        self.pause_host = _bind(retries.pause_host, state)
+        self.retry_or_fail = _bind(retries.retry_or_fail, state)
+
+        # Add links.
+        self.add_link = router.route
+        self.refuse_link = router.refuse
+        self.flags_for_links = router.flags_for_links
+        self.add_root = router.seen.add_root
+        self.page_links = page_links
+
+        # Take the batch for a checkpoint. The journal also collects the steps' rows for it.
+        self.journal = state.journal
+        self.has_changes = _bind(batches.has_changes, state)
+        self.take_batch = _bind(batches.take_batch, router)
+        self.free_committed = _bind(batches.free_committed, router)
+
+        # Say what is needed from the table, and take it in.
+        self.needs = state.needs
+        self.refill = state.refill
+        self.take_lookups = router.seen.take_pending
+        self.resolve_lookups = router.seen.resolve
+        self.unpark_due_hosts = _bind(due.unpark_due_hosts, state)
+        self.add_revisits = _bind(due.add_revisits, state)
+
+        # The leased sites, and what a poll changes for them.
+        self.sites: Mapping[str, Site] = state.sites  # by `lease_name`
+        self.site_named = state.site_named
+        self.is_busy = state.is_busy
+        self.waiting_for = _bind(waiting_for, state)
+        self.apply_policies = _bind(commands.apply_policies, state)
+        self.budget = state.budget
+        self.set_budget_multiplier = dispatcher.set_budget_multiplier
+        self.add_permits = dispatcher.add_permits
+        self.release_limiter = state.scheduler.release
 
     def add_site(self, stored: StoredSite) -> Site:
-        now = self.clock()
-        site = Site(stored, self.settings, self.run_state, now)
-        self.sites[site.lease_name] = site
-        self.journal.track(site)
-        if stored.has_pages_to_reparse:
-            self.needs.add(PagesToReparse(site))
-        if site.rules.to_requeue:
-            self.needs.add(SkippedUrls(site))
-        if site.has_pages_to_review:
-            self.needs.add(UnrenderedPages(site))
-        for state in stored.hosts:
-            if state.not_before - self.wall_clock() > LONGEST_RETRY_AFTER + limits.LONGEST_WAIT:
-                state = state._replace(not_before=0.0)  # format 1 had no bound on Retry-After
-            host = self.add_host(site, state)
-            host.limiter.pause(now + state.not_before - self.wall_clock())
-        for host in site.hosts:
-            self.park_if_paused_for_long(host)
-            if (state := host.state).robots is not None:
-                self.set_robots(host, Robots(state.robots, self.robots_token))
-            if state.number in stored.hosts_with_waiting_urls and not host.state.parked:
-                self.request_refill(host)
-            elif state.number not in stored.hosts_with_waiting_urls:
-                self._note_dry_queue(host)
+        site = self._state.add_site(stored)
+        self._router.seen.count_cached_keys(len(stored.keys or ()))
         return site
 
-    def remove_site(self, site: Site) -> None:
-        del self.sites[site.lease_name]
-        site.activity.leaving = True
-        self._host_count -= len(site.hosts)
-        self.needs.forget(site)
-        self.budget.blocked_hosts.difference_update(site.hosts)
-
-    def site_named(self, name: str, near: Site) -> Site | None:
-        """A partition stands for its whole site to the pages that it has fetched."""
-        return near if name == near.name and near.partition else self.sites.get(name)
-
-    @property
-    def has_room_for_hosts(self) -> bool:
-        return self._host_count < self.memory.hosts
-
-    def add_host(self, site: Site, state: HostState) -> Host:
-        self._host_count += 1
-        return site.hosts.add(state)
-
-    def update_host(self, host: Host, state: HostState) -> None:
-        if self.settings.forever and state.parked and not host.state.parked:
-            # An endless crawl has no next run, so it tries the host again after a while.
-            again = self.wall_clock() + min(_PARKED_SECONDS, self.settings.revisit_max)
-            state = state._replace(not_before=max(state.not_before, again))
-        part, before = host.site.partition, host.state
-        needs_whole_site = (state.not_before, state.parked, state.delay) != (
-            before.not_before,
-            before.parked,
-            before.delay,
-        )
-        if part and needs_whole_site and host.site.hosts.is_shared(host.origin):
-            part.is_merging = self.journal.is_urgent = True  # the others must stop too
-        host.state = state
-        self.journal.save_host(host)
-
-    def park_if_paused_for_long(self, host: Host) -> None:
-        """The pause may come from another scheme or port of the same name."""
-        wait = host.limiter.paused_until - self.clock()
-        if wait > limits.LONGEST_WAIT and not host.state.parked:
-            until = f"it asked us to wait until {format_time(self.wall_clock() + wait)}"
-            self.update_host(host, host.state._replace(parked=Verdict(Reason.HTTP, until)))
-
-    def has_answered(self, host: Host) -> bool:
-        """Whether the host has given a proper answer for one of its URLs in this run."""
-        return host.state.answered_in_run == self.run
-
-    def set_robots(self, host: Host, robots: Robots) -> None:
-        had_longer_delay = host.robots and host.robots.crawl_delay > robots.crawl_delay
-        host.robots = robots
-        if had_longer_delay:
-            host.site.hosts.recompute_gap(host.limiter)
-        state = host.state._replace(delay=max(host.site.limits.delay, robots.crawl_delay))
-        if robots.crawl_delay <= limits.longest_wait(self.settings, self.run_state):
-            host.limiter.widen(robots.crawl_delay)
-        elif is_fresh(state.robots_at, self.wall_clock()):
-            asked = f"robots.txt asks for a Crawl-delay of {format_duration(robots.crawl_delay)}"
-            state = state._replace(parked=Verdict(Reason.ROBOTS, asked))
-        if state != host.state:
-            self.update_host(host, state)
-
-    def is_busy(self, site: Site) -> bool:
-        """Whether the site has work under way, or work that can start without a change."""
-        activity = site.activity
-        if activity.in_flight or activity.retries or activity.seen_checks or site.inbox.has_unread:
-            return True
-        if site.partition and site.partition.is_merging:
-            return True
-        if (
-            site.rules.to_requeue
-            or UnrenderedPages(site) in self.needs
-            or site.deferred.is_wanted_whole
-        ):
-            return True
-        may_go_on = site.policy.hold in (None, Hold.AWAITED)
-        return may_go_on and (
-            site.reparse.has_work or any(map(self._has_work, site.hosts.queued()))
-        )
-
-    # Queues
-
-    @property
-    def head_length(self) -> int:
-        """How many of a host's waiting URLs are kept in memory."""
-        share = self.memory.queued_urls // (self._host_count or 1)
-        return max(min(_SHORT_HEAD, 2 * share + 2), min(_LONGEST_HEAD, share))
-
-    def score(self, url: Link) -> float:
-        return score_of(url, self._breadth_first)
-
-    def enqueue(self, host: Host, url: Url) -> None:
-        host.site.urls.load(url)
-        host.queue.push(url, score_of(url, self._breadth_first))
-        host.site.hosts.note_queued(host)
-        self.schedule(host)
-
-    def enqueue_later(self, host: Host, url: Url, wait: float) -> None:
-        host.site.urls.load(url)
-        host.site.activity.retries += 1
-        url.active = True
-        heappush(self._retries, (self.clock() + wait, next(self._timer_order), host, url))
-
-    def schedule(self, host: Host) -> None:
-        if not host.scheduled and (host.queue.length or host.queue.revisits):
-            self.scheduler.schedule(host, self.clock())
-
-    def schedule_site(self, site: Site) -> None:
-        for host in list(site.hosts.queued()):
-            self.schedule(host)
-
-    def request_refill(self, host: Host) -> None:
-        host.queue.has_more_in_table = host.queue.has_better_in_table = True
-        host.site.hosts.note_queued(host)
-        self.needs.add(Refill(host.site, host))
-
-    def refill(self, host: Host, urls: Sequence[Url], *, has_more: bool) -> None:
-        host.queue.has_more_in_table = has_more
-        host.queue.has_better_in_table = has_more and not goes_last(urls[-1])
-        host.queue.table_score = self.score(urls[-1]) if has_more else 0.0
-        if not has_more:
-            self._note_dry_queue(host)
-        self.schedule(host)
-        loaded, wall_time = host.site.urls.loaded, self.wall_clock()
-        for url in urls:
-            if url.key in loaded:
-                continue
-            if url.due is not None and url.due > wall_time:
-                self.enqueue_later(host, url, url.due - wall_time)
+    def receive(self, site: Site, messages: Iterable[Message | commands.Command]) -> None:
+        """Takes in what is addressed to a leased site, as from its inbox."""
+        seen = self._router.seen
+        for message in messages:
+            if isinstance(message, Link):
+                seen.accept(site, message)
+            elif isinstance(message, Notice):
+                seen.accept_notice(site, message)
             else:
-                self.enqueue(host, url)
+                message.apply(self._state, site)
 
-    def _note_dry_queue(self, host: Host) -> None:
-        host.site.deferred.note_dry_queue(host.origin)
-        if host.site.deferred.is_wanted_whole:
-            self.needs.add(LinksToMerge(host.site))
+    def holding_links(self) -> AbstractContextManager[list[HeldLink]]:
+        """Collects the links that a hook must see before they are added."""
+        assert isinstance(self._router, HoldingRouter)
+        return self._router.holding()
 
-    def want_rest_of_log(self, site: Site) -> None:
-        """An idle site is not finished while it has deferred links and nothing limits it."""
-        if not (site.policy.hold or self.budget.is_used_up(site, site.counters.pages)):
-            for host in site.hosts:
-                if not host.state.parked:
-                    self._note_dry_queue(host)
-
-    def spill(self, host: Host) -> list[Url]:
-        """Drops the tail of a long queue from memory. Call it when no commit is under way."""
-        site, queue = host.site, host.queue
-        if queue.length <= 2 * self.head_length:
-            return []
-        unsaved = self.journal.unsaved_urls(site)
-        spilled = [url for url in queue.tail(self.head_length) if url.key not in unsaved]
-        if spilled and not passes_limits(queue.table_score):
-            queue.table_score = self.score(spilled[0])
-        for url in spilled:
-            queue.remove(url)
-            url.active, queue.has_more_in_table = False, True
-            queue.has_better_in_table |= not goes_last(url)
-            site.urls.unload(url)
-        return spilled
-
-    # Handing out URLs
+    def needs_verdict(self, source: Site, link: Link) -> bool:
+        return isinstance(self._router, HoldingRouter) and self._router.needs_verdict(source, link)
 
     @property
     def next_at(self) -> float | None:
-        """When a host or a retry is next due."""
-        moment = self.scheduler.next_at
-        for timers in (self._retries, self._new_host_polls):
-            if timers and (moment is None or timers[0][0] < moment):
-                moment = timers[0][0]
-        return moment
+        return self._dispatcher.next_at
 
-    def next_due_host(self, now: float) -> Host | None:
-        while self._retries and self._retries[0][0] <= now:
-            self._queue_retry(*heappop(self._retries)[2:])
-        while self._new_host_polls and self._new_host_polls[0][0] <= now:
-            new_hosts = heappop(self._new_host_polls)[2]
-            for host in new_hosts.release(now):
-                self.schedule(host)
-            if new_hosts.waiting:
-                self._poll_later(new_hosts, now)
-        while due := self.scheduler.pop_due(now):
-            if due.preparing or due.awaits_browser or due.pages_being_scored:
-                continue
-            if due.site.is_stopping or not self._may_start(due):
-                continue
-            if due.is_admitted or (new := due.site.hosts.new) is None or new.admit(due, now):
-                return due
-            if len(new.waiting) == 1:
-                self._poll_later(new, now)
-        return None
+    @property
+    def has_lookups(self) -> bool:
+        """Whether links wait for the table to say if they are new."""
+        return bool(self._router.seen.pending)
 
-    def _queue_retry(self, host: Host, url: Url) -> None:
-        host.site.activity.retries -= 1
-        if not host.site.activity.leaving:
-            self.enqueue(host, url)
-            # Another timeout would hold up the host's other pages.
-            if url.reason == Reason.TIMEOUT and needs_permit(url):
-                host.queue.push(url, LAST)
+    @property
+    def head_length(self) -> int:
+        return self._state.head_length
 
-    def _poll_later(self, new_hosts: NewHosts, now: float) -> None:
-        entry = (now + new_hosts.poll_interval, next(self._timer_order), new_hosts)
-        heappush(self._new_host_polls, entry)
+    @property
+    def has_room_for_hosts(self) -> bool:
+        return self._state.has_room_for_hosts
 
-    def start_next_url(self, host: Host, now: float) -> Url | None:
-        """Takes the best URL of a due host that may be fetched. `finish_url` must follow."""
-        while True:
-            url = self._pop(host)
-            if self._accept(host, url):
-                break
-            if not self._may_start(host):
-                return None
-            if (next_url := host.queue.peek()) and self.url_filter.awaits_verdict(
-                host.site, next_url
-            ):
-                self.schedule(host)
-                return None
-        if needs_permit(url):
-            self.budget.take_permit(host.site, url)
-        host.is_admitted = host.has_started = True
-        self.scheduler.start(host, now)
-        self.schedule(host)
-        return url
+    @property
+    def links_sent(self) -> int:
+        """To other sites and partitions, in all."""
+        return self._router.links_sent + self._router.seen.links_forwarded
 
-    def drop_refused(self, host: Host) -> None:
-        """Takes the URLs that the hook has refused from the head of a queue."""
-        while (url := host.queue.peek()) and not url.passed_filter:
-            if not (verdict := self.url_filter.check_hook(url)):
-                return
-            self.set_state(host.site, self._pop(host), State.REFUSED, verdict)
 
-    def finish_url(self, host: Host, url: Url) -> None:
-        """Frees the host's connection slot, and the page permit unless the URL gave a page."""
-        if url.has_permit:
-            url.has_permit = False
-            host.site.activity.pages_in_flight -= 1
-            if url.flags & Flag.COUNTED:
-                host.site.counters.pages += 1
-            else:
-                self.add_permits(1)
-        self.scheduler.finish(host.limiter, self.clock())
-
-    def add_permits(self, number: int) -> None:
-        budget = self.budget
-        if budget.permits is not None:
-            budget.permits += number
-        while budget.blocked_hosts:
-            self.schedule(budget.blocked_hosts.pop())
-
-    def set_state(self, site: Site, url: Url, state: State, verdict: Verdict | None = None) -> None:
-        """Records what became of a URL. In an endless crawl, this also times its next visit."""
-        if url.flags & Flag.GUESSED and verdict and state != State.WAITING:
-            state, verdict = (
-                State.REFUSED,
-                Verdict(Reason.ABSENT, f"only a guess: {verdict.detail}"),
-            )
-        if state != url.state:
-            site.counters.count(url.state, -1)
-            site.counters.count(state, 1)
-        url.state, url.active, url.due = state, False, None
-        url.reason, url.detail = verdict or (None, None)
-        url.flags &= ~(Flag.TRANSIENT | Flag.BLAMED if state == State.FETCHED else Flag.TRANSIENT)
-        may_come_back = url.reason == Reason.ROBOTS and url.version
-        if self.settings.forever and (state in (State.FETCHED, State.FAILED) or may_come_back):
-            now = self.wall_clock()
-            version = url.version or Version(watched=self.settings.revisit_max / 2)
-            url.due = now + site.recrawl.interval(version, now - (url.modified or now))
-        if url.flags & Flag.REPARSE and state != State.WAITING:
-            site.reparse.note_flagged(url.key)
-        self.journal.save_url(site, url)
-
-    def request_reparse(self, site: Site, url: Url) -> None:
-        """Has the links of a URL's stored response followed again."""
-        url.flags |= Flag.REPARSE
-        site.reparse.note_flagged(url.key)
-        self.journal.save_url(site, url)
-
-    def _pop(self, host: Host) -> Url:
-        site, queue = host.site, host.queue
-        url = queue.peek()
-        assert url is not None
-        queue.remove(url)
-        if queue.has_more_in_table and queue.length <= self.head_length // 4:
-            self.needs.add(Refill(host.site, host))
-        if url.state != State.WAITING and url.version and url.due:
-            late = max(self.wall_clock() - url.due - _POLL_LAG_SECONDS, 0.0)
-            site.recrawl.note_visit(late, url.due - url.version.checked, site.counters.pages)
-        return url
-
-    def _accept(self, host: Host, url: Url) -> bool:
-        """Returns whether a URL may be fetched now. If not, records why."""
-        site = host.site
-        if verdict := self.url_filter.check_before_fetch(host, url):
-            state = State.FAILED if verdict.reason == Reason.CRASH else State.REFUSED
-            if verdict.reason == Reason.ROBOTS:
-                self._withdraw(site, url)
-            self.set_state(site, url, state, verdict)
-            return False
-        if url.state != State.WAITING and needs_permit(url) and self.budget.is_fully_booked(site):
-            # This revisit could bring a new page, which the limit forbids, so it is put off.
-            verdict = Verdict(url.reason, url.detail or "") if url.reason else None
-            self.set_state(site, url, url.state, verdict)
-            return False
-        return (
-            not site.rules.judge or url.state != State.WAITING or self._is_worth_fetching(host, url)
-        )
-
-    def _withdraw(self, site: Site, url: Url) -> None:
-        """Takes away a stored page that robots.txt has come to forbid."""
-        if url.kind == Kind.PAGE and (before := url.version) and before.fingerprint is not None:
-            url.version = versions.forbidden(before, now := self.wall_clock())
-            change = Change(site.id, url.key, url.url, "gone", now, forbidden=before.body_stamp)
-            self.journal.add_change(change)
-
-    def _is_worth_fetching(self, host: Host, url: Url) -> bool:
-        choice, rule = host.site.rules.choose(url)
-        if choice == Choice.DEMOTE:
-            url.flags |= Flag.DEMOTED
-            self.journal.save_url(host.site, url)
-            host.queue.push(url, self.score(url))
-        elif choice == Choice.SKIP:
-            self.set_state(host.site, url, State.REFUSED, Verdict(Reason.LEAN, rule))
-        return choice == Choice.FETCH
-
-    def _has_work(self, host: Host) -> bool:
-        if host.state.parked:
-            return False
-        if (url := host.queue.peek()) is None:
-            return host.queue.has_more_in_table
-        if host.queue.revisits or url.kind == Kind.ASSET or url.flags & Flag.COUNTED:
-            return True
-        if passes_limits(host.queue.table_score):  # stored pages may wait in the table
-            return True
-        return not self.budget.is_used_up(host.site, host.site.counters.pages)
-
-    def _may_start(self, host: Host) -> bool:
-        queue = host.queue
-        if (url := queue.peek()) is None or host.site.policy.hold or not self._has_work(host):
-            return False
-        if queue.has_better_in_table and goes_last(url) and url.queued is not None:
-            self.needs.add(Refill(host.site, host))
-            return False
-        if self.budget.is_fully_booked(host.site) and needs_permit(url):
-            if passes_limits(queue.table_score):
-                self.needs.add(Refill(host.site, host))
-            self.budget.blocked_hosts.add(host)
-            queue.revisit_next = True
-            return bool(queue.revisits)
-        return True
+def _bind(
+    function: Callable[Concatenate[Part, Args], Result], part: Part
+) -> Callable[Args, Result]:
+    """Unlike `partial` alone, it lets mypy check the calls."""
+    return partial(function, part)

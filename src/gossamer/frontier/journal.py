@@ -98,6 +98,15 @@ class Batch:
     outgoing: defaultdict[str, list[Message]] = field(default_factory=lambda: defaultdict(list))
 
 
+class TakenBatch(NamedTuple):
+    """A batch on its way to the table, with what can leave memory once it is there."""
+
+    batch: Batch
+    urls: dict[Site, list[Url]]
+    released: set[Site]
+    deferred: dict[Site, DeferredChange]
+
+
 class Journal:
     """Collects changes until a checkpoint takes them as a batch.
 

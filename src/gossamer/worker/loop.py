@@ -14,7 +14,7 @@ from gossamer.worker.config import WorkerConfig
 from gossamer.worker.crash_marker import CrashMarker
 from gossamer.worker.steps.bundle import build_steps
 from gossamer.worker.sync.bundle import build_sync
-from gossamer.worker.sync.live_control import apply_site_changes
+from gossamer.worker.sync.table_client import TableClient
 from gossamer.worker.tasks import InFlight, Wakeup, watchdog
 
 _STARTS_AT_ONCE = 64  # thousands of TLS handshakes in a row would delay the lease's renewal
@@ -26,10 +26,11 @@ class Worker:
     def __init__(self, config: WorkerConfig, crash_marker: CrashMarker) -> None:
         db, settings, run_state = config.open_table()
         self._fetch_wakeup, self._sync_wakeup = Wakeup(), Wakeup()
+        table = TableClient(db, config.lease, is_remote=bool(config.storage.table))
         self._steps = build_steps(
-            db, settings, run_state, config, crash_marker, self._fetch_wakeup.set
+            db, table, settings, run_state, config, crash_marker, self._fetch_wakeup.set
         )
-        self._sync = build_sync(db, config, self._steps)
+        self._sync = build_sync(table, config, self._steps)
         self._frontier, self._crash_marker = self._steps.frontier, crash_marker
         self._in_flight = InFlight(self._frontier, on_end=self._fetch_wakeup)
         self._keep_fetching = self._keep_syncing = True
@@ -91,10 +92,10 @@ class Worker:
             elif host.address.needs_lookup(now):
                 in_flight.start(host, steps.addresses.look_up(host), exclusive=True)
             elif host.needs_robots(time.time()):
-                frontier.scheduler.start(host, now)
+                frontier.start_request(host, now)
                 in_flight.start(host, steps.robots.fetch(host), exclusive=True)
             elif steps.tdmrep.is_due(host, time.time()):
-                frontier.scheduler.start(host, now)
+                frontier.start_request(host, now)
                 in_flight.start(host, steps.tdmrep.fetch(host), exclusive=True)
             elif url := frontier.start_next_url(host, now):
                 in_flight.start(host, self._crawl_url(host, url))
@@ -109,7 +110,7 @@ class Worker:
                 fetched = await steps.renderer.render(host, url, fetched)
             parsed = await steps.parser.parse(site, url, fetched, before)
             if before and before.stored_at:
-                parsed = await steps.comparer(self._sync.table).judge(host, url, parsed, before)
+                parsed = await steps.comparer().judge(host, url, parsed, before)
         except FetchError as error:
             await steps.results.handle_error(host, url, error)  # a retry, a failure or a refusal
         else:
@@ -119,7 +120,7 @@ class Worker:
             if not hooks:
                 steps.follower.follow(host, url, parsed, capture, before)
                 return
-            with hooks.router.holding() as held:
+            with self._frontier.holding_links() as held:
                 steps.follower.follow(host, url, parsed, capture, before)
         finally:
             self._frontier.finish_url(host, url)
@@ -192,7 +193,8 @@ class Worker:
         self._steps.client.send_deadline = sync.poller.lease_safe_until
         sync.quota.update(poll)
         sync.ip_locks.update(poll.ip_locks)
-        apply_site_changes(self._frontier, poll)
+        self._frontier.set_budget_multiplier(poll.budget_multiplier)
+        self._frontier.apply_policies(poll.changed_sites, poll.lease)
         await sync.leased_sites.claim_free_sites(poll)
         await sync.partitioning.update()
         await sync.move_planner.plan_if_oldest(poll)

@@ -97,7 +97,7 @@ def test_a_site_that_is_leaving_gets_its_links_through_the_inbox():
 
 def test_the_table_decides_where_memory_cannot_tell_whether_a_url_is_new():
     worker = OfflineWorker()
-    site, seen = worker.lease(A, knows_all_keys=False), worker.router.seen
+    site, seen = worker.lease(A, knows_all_keys=False), worker.frontier._router.seen
     seen.resolve(site, seen.take_pending()[site], {})
     worker.fetch("old", "new")
     assert worker.start() is None and worker.frontier.is_busy(site)
@@ -108,7 +108,7 @@ def test_the_table_decides_where_memory_cannot_tell_whether_a_url_is_new():
 
 def test_links_that_await_a_seen_check_are_committed_with_their_page():
     worker = OfflineWorker()
-    site, seen = worker.lease(A, knows_all_keys=False), worker.router.seen
+    site, seen = worker.lease(A, knows_all_keys=False), worker.frontier._router.seen
     seen.resolve(site, seen.take_pending()[site], {})
     worker.fetch("x")
     assert [link.url for link in worker.checkpoint().outgoing["a.org"]] == [f"{A}x"]
@@ -141,10 +141,10 @@ def test_a_packed_refusal_keeps_every_field_of_its_link():
     batches = []
     for packs in (True, False):
         worker = OfflineWorker(lean=True)
-        worker._page_links._packs_refusals = packs
+        worker.frontier.page_links._packs_refusals = packs
         site = worker.lease(A)
         html = b"<a href=/a/b/c/d/e?f>A long anchor</a><a href=/in rel=nofollow>Log in</a>"
-        worker._page_links.follow(site, worker.start()[1], A, read_page(html, None), 0)
+        worker.frontier.page_links.follow(site, worker.start()[1], A, read_page(html, None), 0)
         batches.append(worker.checkpoint())
     [page] = batches[0].sites[0].out_of_scope
     unpacked = [replace(link, referer=A) for link in page.links(site.id, unpack_keys(page.keys))]
@@ -167,6 +167,6 @@ def test_a_link_found_while_its_site_was_being_split_reaches_its_partition():
     started, site.activity.leaving = worker.start(), True
     worker.answer(started, "http://b.a.org/")
     [link] = worker.checkpoint().outgoing["a.org"]
-    worker.router.seen.accept(worker.lease(A, partition=Partition(split, 0)), link)
+    worker.frontier._router.seen.accept(worker.lease(A, partition=Partition(split, 0)), link)
     assert worker.checkpoint().outgoing == {"a.org#1": [link]}
-    assert worker.router.seen.links_forwarded == 1
+    assert worker.frontier._router.seen.links_forwarded == 1

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.redirects import CookiesFor
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.site import Site
+from gossamer.frontier.state import FrontierState
 from gossamer.model.urls import Flag, Link
 from gossamer.web.urls.sites import Sites
 
@@ -23,7 +23,7 @@ class HeldLink(NamedTuple):
 class HoldingRouter(Router):
     """Within `holding`, collects the links that a hook must see. They are routed again afterwards."""
 
-    def __init__(self, frontier: Frontier, sites: Sites, cookies_for: CookiesFor) -> None:
+    def __init__(self, frontier: FrontierState, sites: Sites, cookies_for: CookiesFor) -> None:
         super().__init__(frontier, sites, cookies_for)
         self._held: list[HeldLink] | None = None
         self._to_score: tuple[Link, bytes] | None = None

@@ -2,9 +2,9 @@
 
 import msgspec
 
-from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links import deferred
 from gossamer.frontier.site import Site
+from gossamer.frontier.state import FrontierState
 from gossamer.model.messages import ScoreIncrement
 from gossamer.model.urls import Link, State, Url
 
@@ -26,7 +26,7 @@ class ScoreIncrements:
     A URL is requeued or written only when the increment is large enough to change its place.
     """
 
-    def __init__(self, frontier: Frontier) -> None:
+    def __init__(self, frontier: FrontierState) -> None:
         self.watched: dict[int, WatchedUrl] = {}
         self._frontier = frontier
 

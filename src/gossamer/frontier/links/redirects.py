@@ -5,9 +5,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from gossamer.fetch.head import REDIRECT_STATUSES
-from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.recrawl.versions import request_hash
 from gossamer.frontier.site import Site
+from gossamer.frontier.state import FrontierState
 from gossamer.model.messages import LoopNotice
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Link, State, Url
@@ -23,7 +23,7 @@ class KnownRedirects:
 
     def __init__(
         self,
-        frontier: Frontier,
+        frontier: FrontierState,
         cookies_for: CookiesFor,
         route: Callable[[Site, Link], None],
         notify: Callable[[Site, LoopNotice], None],

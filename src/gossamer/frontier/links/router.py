@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.increments import ScoreIncrements
 from gossamer.frontier.links.redirects import CookiesFor, KnownRedirects
 from gossamer.frontier.links.refusals import RefusalLog
 from gossamer.frontier.links.seen_filter import SeenFilter
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
+from gossamer.frontier.state import FrontierState
 from gossamer.model.messages import LoopNotice
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Link
@@ -28,7 +28,7 @@ class Router:
     inbox in the table, once.
     """
 
-    def __init__(self, frontier: Frontier, sites: Sites, cookies_for: CookiesFor) -> None:
+    def __init__(self, frontier: FrontierState, sites: Sites, cookies_for: CookiesFor) -> None:
         self.frontier, self.sites = frontier, sites
         self.increments = ScoreIncrements(frontier)
         self._refusals = RefusalLog(frontier.journal, frontier.memory.recent_refusals)

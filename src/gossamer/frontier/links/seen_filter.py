@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from msgspec.structs import replace
 
 from gossamer.fetch.head import REDIRECT_STATUSES
-from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links import deferred
 from gossamer.frontier.links.increments import ScoreIncrements
 from gossamer.frontier.links.redirects import KnownRedirects
@@ -14,6 +13,7 @@ from gossamer.frontier.links.refusals import RefusalLog
 from gossamer.frontier.politeness import resuming
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
+from gossamer.frontier.state import FrontierState
 from gossamer.model.messages import LoopNotice, Message, Notice, ScoreIncrement
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import HostState
@@ -37,7 +37,7 @@ class SeenFilter:
 
     def __init__(
         self,
-        frontier: Frontier,
+        frontier: FrontierState,
         increments: ScoreIncrements,
         refusals: RefusalLog,
         redirects: KnownRedirects,

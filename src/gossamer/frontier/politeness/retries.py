@@ -7,11 +7,11 @@ instead, once it has been down for too long.
 from typing import NamedTuple
 
 from gossamer.fetch.limiters import LONGEST_REST, backoff
-from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.politeness import resuming
 from gossamer.frontier.politeness.streaks import FailureStreak
 from gossamer.frontier.queues.budget import needs_permit
 from gossamer.frontier.queues.host import Host
+from gossamer.frontier.state import FrontierState
 from gossamer.model.reasons import FetchError, Verdict
 from gossamer.model.urls import Flag, State, Url
 from gossamer.units import format_duration
@@ -32,7 +32,7 @@ class Failure(NamedTuple):
     patience: float = 0.0  # how long to wait, as the fault may be in our own network
 
 
-def handle_failure(frontier: Frontier, host: Host, url: Url, failure: Failure) -> None:
+def handle_failure(frontier: FrontierState, host: Host, url: Url, failure: Failure) -> None:
     verdict, asked = failure.verdict, failure.retry_after
     is_blamed = bool(url.flags & Flag.BLAMED)
     is_plain_error = not (asked or failure.is_unavailable or failure.concerns_host)
@@ -65,7 +65,7 @@ def handle_failure(frontier: Frontier, host: Host, url: Url, failure: Failure) -
         retry_or_fail(frontier, host, url, verdict, failure.retry and not is_costly, transient=True)
 
 
-def handle_answer(frontier: Frontier, host: Host, sent_at: float) -> None:
+def handle_answer(frontier: FrontierState, host: Host, sent_at: float) -> None:
     """Ends the host's streak of failures, as a request that was sent after them has worked."""
     streak, site = host.streak, host.site
     if streak is None or sent_at < streak.began_wall_time:
@@ -82,7 +82,7 @@ def handle_answer(frontier: Frontier, host: Host, sent_at: float) -> None:
 
 
 def retry_or_fail(
-    frontier: Frontier,
+    frontier: FrontierState,
     host: Host,
     url: Url,
     verdict: Verdict,
@@ -99,7 +99,7 @@ def retry_or_fail(
     url.flags |= Flag.TRANSIENT * (retry or transient)
 
 
-def pause_host(frontier: Frontier, host: Host, wait: float, verdict: Verdict) -> None:
+def pause_host(frontier: FrontierState, host: Host, wait: float, verdict: Verdict) -> None:
     """Sends the host nothing for a while. The pause is stored, so a next owner keeps to it too."""
     until = max(frontier.wall_clock() + wait, host.state.not_before)
     frontier.update_host(host, host.state._replace(not_before=until))
@@ -113,7 +113,7 @@ def pause_host(frontier: Frontier, host: Host, wait: float, verdict: Verdict) ->
 
 
 def handle_preparation_failure(
-    frontier: Frontier, host: Host, error: FetchError, patience: float
+    frontier: FrontierState, host: Host, error: FetchError, patience: float
 ) -> None:
     """Backs off, or parks the host, after its DNS look-up or its robots.txt failed.
 
@@ -141,7 +141,7 @@ def _try_another_kind_next(host: Host, streak: FailureStreak) -> Url | None:
     return url
 
 
-def _streak_of(frontier: Frontier, host: Host, patience: float) -> FailureStreak:
+def _streak_of(frontier: FrontierState, host: Host, patience: float) -> FailureStreak:
     host.streak = streak = host.streak or FailureStreak(
         frontier.clock(), frontier.wall_clock(), has_broken_urls=host.has_broken_urls
     )
@@ -153,7 +153,7 @@ def _streak_of(frontier: Frontier, host: Host, patience: float) -> FailureStreak
     return streak
 
 
-def _shares_an_outage(frontier: Frontier, host: Host, streak: FailureStreak) -> bool:
+def _shares_an_outage(frontier: FrontierState, host: Host, streak: FailureStreak) -> bool:
     """Whether the site's other hosts at this address worked before, and none has since."""
     address = host.address.current
     worked = [
@@ -164,13 +164,13 @@ def _shares_an_outage(frontier: Frontier, host: Host, streak: FailureStreak) -> 
     )
 
 
-def _time_left(frontier: Frontier, streak: FailureStreak) -> float:
+def _time_left(frontier: FrontierState, streak: FailureStreak) -> float:
     patience = streak.patience or min(frontier.settings.max_outage, limits.SHORT_OUTAGE)
     return streak.began + patience - frontier.clock()
 
 
 def _back_off(
-    frontier: Frontier,
+    frontier: FrontierState,
     host: Host,
     streak: FailureStreak,
     verdict: Verdict,
@@ -183,20 +183,20 @@ def _back_off(
     pause_host(frontier, host, asked or wait, verdict)
 
 
-def _retry(frontier: Frontier, host: Host, url: Url, verdict: Verdict, wait: float) -> None:
+def _retry(frontier: FrontierState, host: Host, url: Url, verdict: Verdict, wait: float) -> None:
     url.attempts += 1
     frontier.set_state(host.site, url, State.WAITING, verdict)
     url.due = frontier.wall_clock() + wait
     frontier.enqueue_later(host, url, wait)
 
 
-def _give_up(frontier: Frontier, host: Host, streak: FailureStreak, verdict: Verdict) -> None:
+def _give_up(frontier: FrontierState, host: Host, streak: FailureStreak, verdict: Verdict) -> None:
     if not host.state.parked:
         lasted = format_duration(frontier.clock() - streak.began)
         detail = f"every request failed for {lasted}: {verdict.detail}"
         _park(frontier, host, verdict._replace(detail=detail))
 
 
-def _park(frontier: Frontier, host: Host, verdict: Verdict) -> None:
+def _park(frontier: FrontierState, host: Host, verdict: Verdict) -> None:
     """Gives the host up for this run. Its URLs stay waiting, but the crawl can end without them."""
     frontier.update_host(host, host.state._replace(parked=verdict))

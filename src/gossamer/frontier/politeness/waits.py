@@ -1,11 +1,11 @@
 """Says in words what a site with work left is waiting for."""
 
-from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.site import Site
+from gossamer.frontier.state import FrontierState
 from gossamer.units import format_duration
 
 
-def waiting_for(frontier: Frontier, site: Site) -> str:
+def waiting_for(frontier: FrontierState, site: Site) -> str:
     now, activity = frontier.clock(), site.activity
     if site.policy.hold:
         return "`gossamer site resume`"

@@ -17,6 +17,7 @@ from gossamer.web.urls.addresses import is_private
 if TYPE_CHECKING:
     from gossamer.frontier.site import Site
 
+REVISITS_AT_ONCE = 200  # loaded from the table for one host
 CLOCK_TOLERANCE = 60.0  # the clocks of a cluster's machines may differ by this much
 
 
@@ -84,6 +85,10 @@ class Host(Schedulable):
         self.is_admitted = self.has_started = False  # see new_hosts.py
         self.has_broken_urls = False  # a URL has failed twice, with a good answer in between
         self.streak: FailureStreak | None = None
+
+    @property
+    def has_room_for_revisits(self) -> bool:
+        return not self.state.parked and len(self.queue.revisits) < REVISITS_AT_ONCE // 2
 
     def needs_robots(self, wall_time: float) -> bool:
         if self.address.refusal:

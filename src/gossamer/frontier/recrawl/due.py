@@ -2,26 +2,20 @@
 
 from collections.abc import Iterable
 
-from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.politeness import resuming
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
+from gossamer.frontier.state import FrontierState
 from gossamer.model.urls import Url
 
-LOADED_AT_ONCE = 200
 
-
-def unpark_due_hosts(frontier: Frontier, site: Site) -> None:
+def unpark_due_hosts(frontier: FrontierState, site: Site) -> None:
     for host in site.hosts:
         if host.state.parked and host.state.not_before <= frontier.wall_clock():
             resuming.unpark(frontier, host)
 
 
-def has_room_for_revisits(host: Host) -> bool:
-    return not host.state.parked and len(host.queue.revisits) < LOADED_AT_ONCE // 2
-
-
-def add_revisits(frontier: Frontier, host: Host, due: Iterable[Url]) -> None:
+def add_revisits(frontier: FrontierState, host: Host, due: Iterable[Url]) -> None:
     for url in due:
         if url.key not in host.site.urls.loaded:
             host.site.urls.load(url)

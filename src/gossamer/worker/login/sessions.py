@@ -3,7 +3,7 @@
 from gossamer.fetch.access import Access, Login
 from gossamer.fetch.client import Client
 from gossamer.fetch.response import Fetched
-from gossamer.frontier.links.router import Router
+from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.host import Host
 from gossamer.model.urls import Link, Url
 from gossamer.web.urls.parts import authority_of, hostname_of, origin_of
@@ -20,7 +20,7 @@ class Sessions:
     def __init__(
         self,
         access: Access,
-        router: Router,
+        frontier: Frontier,
         fetcher: Fetcher,
         client: Client,
         destinations: CrawlDestinations,
@@ -28,7 +28,7 @@ class Sessions:
         self._logins = {
             origin: login for origin, login in access.logins.items() if login.has_session
         }
-        self._router, self._fetcher, self._destinations = router, fetcher, destinations
+        self._frontier, self._fetcher, self._destinations = frontier, fetcher, destinations
         self._client, self._credentials = client, client.credentials
         self._sessions: dict[str, Session] = {}
 
@@ -53,7 +53,7 @@ class Sessions:
         if login.form:
             form = LoginForm(login.form, client, lambda url: self._covers(origin, login, url))
         jar = self._credentials.secret_jars[origin]
-        self._sessions[origin] = Session(self._router.frontier, self._fetcher, client, jar, form)
+        self._sessions[origin] = Session(self._frontier, self._fetcher, client, jar, form)
         return self._sessions[origin]
 
     def _covers(self, origin: str, login: Login, url: str) -> bool:
@@ -62,7 +62,7 @@ class Sessions:
             return True
         if login.form is None:
             return False
-        site_of, form_url = self._router.sites.site_of_url, login.form.url
+        site_of, form_url = self._frontier.site_of_url, login.form.url
         is_usual_port = authority_of(url) == hostname_of(url)
         is_same_site = site_of(url) == site_of(form_url)
         return origin_of(url) == origin_of(form_url) or (is_usual_port and is_same_site)

@@ -4,7 +4,6 @@ import asyncio
 import re
 import time
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -22,13 +21,12 @@ from gossamer.table.history import captures
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.web.urls.keys import key_of
+from gossamer.worker.sync.table_client import TableClient
 
 LARGEST_RESOURCE = 32 << 20
 _CACHED_BYTES, _BYTES_PER_ENTRY = 48 << 20, 1000
 _LASTING_STATUSES = (200, 301, 308, 404, 410)
 _MAX_AGE = re.compile(r"max-age=(\d{1,9})")
-
-FindCaptures = Callable[[Callable[..., list[StoredCapture]]], Awaitable[list[StoredCapture]]]
 
 
 class Resource(NamedTuple):
@@ -61,8 +59,10 @@ class Resource(NamedTuple):
 class ResourceCache:
     """Keeps the latest files in memory, and finds older ones in the archive."""
 
-    def __init__(self, settings: Settings, run_state: RunState, storage: CrawlStorage) -> None:
-        self.query_table: FindCaptures | None = None  # set once the worker has its connection
+    def __init__(
+        self, settings: Settings, run_state: RunState, storage: CrawlStorage, table: TableClient
+    ) -> None:
+        self._table = table
         self._settings, self._run_state, self._storage = settings, run_state, storage
         self._started_at = time.time()
         self._entries: OrderedDict[str, Resource] = OrderedDict()
@@ -98,9 +98,8 @@ class ResourceCache:
         if (resource := self._entries.get(url)) and resource.time >= self._oldest:
             self._entries.move_to_end(url)
             return resource
-        assert self.query_table
         keys = (StoredRequest().key(url), key_of(url))
-        found = await self.query_table(
+        found = await self._table.call(
             lambda db: [stored for key in keys for stored in captures.of_url(db, site, key)]
         )
         if not (usable := [stored for stored in found if self._is_usable(stored, url)]):

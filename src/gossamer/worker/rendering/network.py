@@ -181,7 +181,7 @@ class PageNetwork:
     def _route_asset(self, target: str, flags: int) -> None:
         link = link_from(self._host.site, self._url, target, Kind.ASSET, self._url.depth)
         link.flags |= flags
-        self._resources.router.route(self._host.site, link)
+        self._resources.frontier.add_link(self._host.site, link)
 
 
 def _suits(resource: Resource, headers: dict[str, str]) -> bool:

@@ -84,7 +84,7 @@ class Renderer:
     def _counted(self, host: Host) -> Iterator[None]:
         """Gives up the host's slot meanwhile, as the page's own requests need it."""
         self._count(host, 1)
-        self._frontier.scheduler.finish(host.limiter, time.monotonic())
+        self._frontier.finish_request(host.limiter, time.monotonic())
         self._wake()
         try:
             yield

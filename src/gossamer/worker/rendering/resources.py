@@ -7,11 +7,10 @@ from functools import partial
 from gossamer.fetch.client import Client
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.request import Purpose
-from gossamer.frontier.links.router import Router
+from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Kind, Link
-from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.web.rules.unsafe_links import CHANGES, changes_something
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import extension_of, origin_of
@@ -35,24 +34,24 @@ class Resources:
 
     def __init__(
         self,
-        router: Router,
+        frontier: Frontier,
         client: Client,
         destinations: CrawlDestinations,
         rule_files: RuleFiles,
         sessions: Sessions | None,
         parser: Parser,
         recorder: Recorder,
-        storage: CrawlStorage,
+        cache: ResourceCache,
         link_hooks: LinkHooks | None,
     ) -> None:
-        self.router, self.settings = router, router.frontier.settings
+        self.frontier, self.settings = frontier, frontier.settings
         self.secrets, self.restored = client.secrets, client.restored
-        self.cache = ResourceCache(self.settings, router.frontier.run_state, storage)
+        self.cache = cache
         self.sender = Sender(client, parser, recorder, takes_media=self.settings.media)
         self._client, self._destinations, self._rule_files = client, destinations, rule_files
         self._credentials = client.credentials
         self._link_hooks = link_hooks
-        self._sessions, self._filter = sessions, router.frontier.url_filter
+        self._sessions, self._filter = sessions, frontier.url_filter
 
     async def admit(
         self, page: Host, url: str, method: str, headers: Mapping[str, str]
@@ -104,7 +103,7 @@ class Resources:
             self.secrets.learn_cookies(url, jar.cookies(), page_url)
 
     def is_own(self, page: Host, url: str) -> bool:
-        return self.router.sites.site_of_url(url) == page.site.name
+        return self.frontier.site_of_url(url) == page.site.name
 
     def _refusal(self, page: Host, link: Link, method: str) -> Verdict | None:
         url = link.url

@@ -6,7 +6,6 @@ from weakref import WeakValueDictionary
 from gossamer.fetch.client import Client
 from gossamer.fetch.limiters import HostLimiter, RateLimiter
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.politeness import retries
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import FetchError, Reason
@@ -64,4 +63,4 @@ class Addresses:
             # The name server is failing, and the host is most likely still where it was.
             host.address.expires = self._frontier.clock() + _STALE_SECONDS
         else:
-            retries.handle_preparation_failure(self._frontier, host, error, patience)
+            self._frontier.handle_preparation_failure(host, error, patience)

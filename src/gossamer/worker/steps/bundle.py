@@ -11,9 +11,6 @@ from gossamer.fetch.client import Client
 from gossamer.fetch.limiters import NEVER
 from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.links.held_links import HoldingRouter
-from gossamer.frontier.links.page_links import PageLinks
-from gossamer.frontier.links.router import Router
 from gossamer.model.memory import MemoryBudget
 from gossamer.model.run_state import RunState
 from gossamer.settings import Settings
@@ -36,11 +33,11 @@ from gossamer.worker.steps.reparse import Reparser
 from gossamer.worker.steps.results import Results
 from gossamer.worker.steps.robots import RobotsFetcher, RuleFiles
 from gossamer.worker.steps.tdmrep import TdmRepFetcher
+from gossamer.worker.sync.table_client import TableClient
 
 if TYPE_CHECKING:
     from gossamer.worker.rendering.renderer import Renderer
     from gossamer.worker.steps.compare import Comparer
-    from gossamer.worker.sync.table_client import TableClient
 
 _SPARE_FILES = 64
 
@@ -55,7 +52,7 @@ class Steps(NamedTuple):
     url_fetcher: UrlFetcher
     renderer: "Renderer | None"
     parser: Parser
-    comparer: "Callable[[TableClient], Comparer]"
+    comparer: "Callable[[], Comparer]"
     recorder: Recorder
     results: Results
     follower: LinkFollower
@@ -63,14 +60,13 @@ class Steps(NamedTuple):
     reparser: Reparser
     hooks: Hooks
     frontier: Frontier
-    router: Router
-    page_links: PageLinks
     bandwidth: Bandwidth
     most_in_flight: int
 
 
 def build_steps(
     db: Database,
+    table: TableClient,
     settings: Settings,
     run_state: RunState,
     config: WorkerConfig,
@@ -97,22 +93,24 @@ def build_steps(
     )
     client.send_deadline = NEVER  # until the first poll has renewed the lease
 
+    has_accept_hook, has_score_hook = hooks.has("accept_url"), hooks.has("score_link")
     frontier = Frontier(
-        settings, time.monotonic, time.time, hooks.has("accept_url"), meta.run(db), run_state
+        settings,
+        run_state,
+        meta.sites(db),
+        lambda site, url: fetcher.cookies_for(site, url),  # the fetcher needs the frontier first
+        clock=time.monotonic,
+        wall_clock=time.time,
+        run=meta.run(db),
+        has_accept_hook=has_accept_hook,
+        has_score_hook=has_score_hook,
     )
-    sites, addresses = meta.sites(db), Addresses(frontier, client)
+    addresses = Addresses(frontier, client)
     destinations = CrawlDestinations(
-        frontier, addresses, client.destinations, sites.site_of_url, wake
+        frontier, addresses, client.destinations, frontier.site_of_url, wake
     )
-    fetcher = Fetcher(client, destinations, config.access, settings, run_state)
-    router: Router
-    if hooks.has("accept_url") or hooks.has("score_link"):
-        router = HoldingRouter(frontier, sites, fetcher.cookies_for)
-        link_hooks = LinkHooks(hooks, router, wake)
-        page_links = PageLinks(router, router.mark_for_scoring if link_hooks.scores else None)
-    else:
-        router = Router(frontier, sites, fetcher.cookies_for)
-        link_hooks, page_links = None, PageLinks(router)
+    fetcher: Fetcher = Fetcher(client, destinations, config.access, settings, run_state)
+    link_hooks = LinkHooks(hooks, frontier, wake) if has_accept_hook or has_score_hook else None
 
     is_object_store = not config.storage.open_store().appends
     writer = SegmentWriter(
@@ -129,33 +127,34 @@ def build_steps(
     )
     parser = Parser(reader, hooks, crash_marker, settings, secrets)
     rule_files = RuleFiles(client, destinations, parser, recorder)
-    follower = LinkFollower(router, page_links)
+    follower = LinkFollower(frontier)
     sessions = renderer = wants_rendered = None
     if any(login.has_session for login in config.access.logins.values()):
         from gossamer.worker.login.sessions import Sessions  # it loads the DOM parser
 
-        sessions = Sessions(config.access, router, fetcher, client, destinations)
+        sessions = Sessions(config.access, frontier, fetcher, client, destinations)
     if settings.renders:
+        from gossamer.worker.rendering.cache import ResourceCache
         from gossamer.worker.rendering.renderer import Renderer
         from gossamer.worker.rendering.resources import Resources
 
         resources = Resources(
-            router,
+            frontier,
             client,
             destinations,
             rule_files,
             sessions,
             parser,
             recorder,
-            config.storage,
+            ResourceCache(settings, run_state, config.storage, table),
             link_hooks,
         )
         renderer = Renderer(frontier, resources, config.browser, wake)
         wants_rendered = renderer.chooser.wants_stored
-    robots = RobotsFetcher(router, rule_files, client.connectivity)
+    robots = RobotsFetcher(frontier, rule_files, client.connectivity)
 
     @cache
-    def comparer(table: "TableClient") -> "Comparer":
+    def comparer() -> "Comparer":
         from gossamer.worker.steps.compare import Comparer  # a first crawl does without its imports
 
         url_fetcher = sessions or fetcher
@@ -185,8 +184,6 @@ def build_steps(
             wants_rendered,
         ),
         frontier=frontier,
-        router=router,
-        page_links=page_links,
         bandwidth=bandwidth,
         most_in_flight=most_in_flight,
     )

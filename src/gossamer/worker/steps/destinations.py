@@ -8,7 +8,6 @@ from gossamer.fetch.destinations import Destination, Destinations
 from gossamer.fetch.limiters import HostLimiter
 from gossamer.fetch.request import Purpose
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.politeness import retries
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import Verdict
@@ -42,7 +41,7 @@ class CrawlDestination(Destination, gc=False, kw_only=True):
         frontier = self.crawl.frontier
         for host in {self.host, None if self.is_for_browser else self.source}:
             if host and frontier.sites.get(host.site.lease_name) is host.site:
-                retries.pause_host(frontier, host, seconds, verdict)
+                frontier.pause_host(host, seconds, verdict)
 
     def free_slot(self) -> None:
         limiter, now = self.limiter, time.monotonic()
@@ -50,7 +49,7 @@ class CrawlDestination(Destination, gc=False, kw_only=True):
             limiter.open_at = max(limiter.open_at, now + limiter.gap)
         if limiter.waiting:
             self.crawl.wake()
-        self.crawl.frontier.scheduler.finish(limiter, now)
+        self.crawl.frontier.finish_request(limiter, now)
 
 
 class CrawlDestinations:

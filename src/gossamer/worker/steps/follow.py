@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from gossamer.frontier.links.page_links import PageLinks
-from gossamer.frontier.links.router import Router
+from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.patterns.novelty import FetchedPage
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import change_between
@@ -36,11 +35,11 @@ _KEPT_BY_REDIRECTS = (
 
 
 class LinkFollower:
-    """Makes a Link of each URL that a response names, and gives it to the router."""
+    """Makes a Link of each URL that a response names, and gives it to the frontier."""
 
-    def __init__(self, router: Router, page_links: PageLinks) -> None:
-        self._router, self._page_links = router, page_links
-        self._sitemaps = SitemapFollower(router, page_links)
+    def __init__(self, frontier: Frontier) -> None:
+        self._frontier, self._page_links = frontier, frontier.page_links
+        self._sitemaps = SitemapFollower(frontier)
 
     def follow(
         self, host: Host, url: Url, parsed: Parsed, capture: Capture, before: Version | None
@@ -62,7 +61,7 @@ class LinkFollower:
             self.follow_content(host, url, found, is_revisit=is_revisit)
         if url.kind == Kind.PAGE and before is None:
             new_links = _links_taken(site) - known
-            learn(self._router.frontier, site, url, parsed.found, capture, new_links)
+            learn(self._frontier, site, url, parsed.found, capture, new_links)
         response = parsed.fetched.response
         host.site.stats.note_response(response.duration, response.connect)
 
@@ -78,7 +77,7 @@ class LinkFollower:
         link = link_from(host.site, url, target, kind, url.depth)
         link.flags, link.link_score, link.weight = flags, url.link_score, url.weight
         link.hops, link.referer = url.hops + 1, url.referer
-        self._router.route(host.site, link)
+        self._frontier.add_link(host.site, link)
 
     def follow_content(self, host: Host, url: Url, found: ParseResult, *, is_revisit: bool) -> None:
         """On a revisit, the links have been followed before, so they pass on no more score."""
@@ -86,8 +85,8 @@ class LinkFollower:
         if url.flags & Flag.SEED and (url.hops or found.sitemap):
             # A sitemap brings its whole host into scope, wherever on that host the file is.
             root = f"{host.origin}/" if found.sitemap else url.url
-            if self._router.seen.add_root(site, root) and not found.sitemap:
-                follow_robots_sitemaps(self._router, host)
+            if self._frontier.add_root(site, root) and not found.sitemap:
+                follow_robots_sitemaps(self._frontier, host)
         base, encoding = found.base_of(url.url), page.encoding if page else "utf-8"
         flags = Flag.FROM_DUPLICATE if url.flags & Flag.DUPLICATE else 0
         flags |= Flag.NOFOLLOW if found.signals and found.signals & Signal.NOFOLLOW else 0
@@ -120,7 +119,7 @@ class LinkFollower:
                 link = link_from(site, url, target, Kind.ASSET, url.depth)
                 # The limit on redirects also stops style sheets that import each other for ever.
                 link.hops = url.hops + 1 if url.kind == Kind.ASSET else 0
-                self._router.route(site, link)
+                self._frontier.add_link(site, link)
         if url.flags & Flag.SEED and not found.sitemap:
             self._sitemaps.guess(host)
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection
 
-from gossamer.frontier.links.page_links import PageLinks
-from gossamer.frontier.links.router import Router
+from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.patterns.url_patterns import pattern_of
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.queues.scores import path_weight
@@ -23,10 +22,10 @@ _TOO_NESTED = Verdict(Reason.LIMIT, f"in sitemaps nested over {limits.SITEMAP_NE
 
 
 class SitemapFollower:
-    """Makes a Link of each entry of a sitemap or feed, and gives it to the router."""
+    """Makes a Link of each entry of a sitemap or feed, and gives it to the frontier."""
 
-    def __init__(self, router: Router, page_links: PageLinks) -> None:
-        self._router, self._page_links = router, page_links
+    def __init__(self, frontier: Frontier) -> None:
+        self._frontier, self._page_links = frontier, frontier.page_links
         self._feed_entries: set[int] = set()
 
     def has_new_entries(self, url: str, feed: Sitemap) -> bool:
@@ -39,19 +38,19 @@ class SitemapFollower:
 
     def guess(self, host: Host) -> None:
         """Tries the usual place on a seed's host, if robots.txt names no sitemap."""
-        frontier, target = self._router.frontier, f"{host.origin}/sitemap.xml"
+        frontier, target = self._frontier, f"{host.origin}/sitemap.xml"
         settings, link = frontier.settings, Link(target, key_of(target), Kind.SITEMAP, Flag.GUESSED)
         wants_all = settings.scope not in ("page", "web") and settings.reads_sitemaps
         may_guess = wants_all and host.robots and not host.robots.sitemaps
         if may_guess and not frontier.url_filter.check_rules(host.site, link):
-            self._router.route(host.site, link)
+            self._frontier.add_link(host.site, link)
 
     def follow(self, site: Site, url: Url, sitemap: Sitemap, link_flags: int) -> None:
         """`link_flags` are those that any link of this response gets."""
-        router, is_index = self._router, sitemap.kind == "index"
+        frontier, is_index = self._frontier, sitemap.kind == "index"
         score_hook, focus = self._page_links.score_hook, self._page_links.focus
         flags = 0 if is_index else Flag.IN_SITEMAP
-        if router.frontier.settings.scope == "page":
+        if frontier.settings.scope == "page":
             flags |= Flag.ANY_SCOPE
         # A sitemap's depth counts the indexes above it.
         kind, depth = (Kind.SITEMAP, url.depth + 1) if is_index else (Kind.PAGE, 1)
@@ -59,13 +58,13 @@ class SitemapFollower:
         if url.kind == Kind.PAGE:
             # It was linked as a page, and so are its entries. They may be further sitemaps.
             kind, depth = Kind.PAGE, url.depth + (not url.flags & Flag.IN_SITEMAP)
-            link_flags = router.flags_for_links(site, url.url, link_flags)
+            link_flags = frontier.flags_for_links(site, url.url, link_flags)
             flags = (
                 Flag.IN_SITEMAP | link_flags | url.flags & (Flag.FROM_DUPLICATE | Flag.ANY_SCOPE)
             )
             nesting = hops = url.hops + 1
         share = url.link_score / (len(sitemap.entries) or 1)
-        dropped_params = router.frontier.settings.drop_param if kind == Kind.PAGE else ()
+        dropped_params = frontier.settings.drop_param if kind == Kind.PAGE else ()
         for target, modified in sitemap.entries:
             if dropped_params:
                 target = without_params(target, dropped_params)
@@ -76,19 +75,19 @@ class SitemapFollower:
             if score_hook and not is_index:
                 score_hook(link, b"")
             if nesting > limits.SITEMAP_NESTING:
-                router.refuse(site, link, _TOO_NESTED)
+                frontier.refuse_link(site, link, _TOO_NESTED)
             else:
-                router.route(site, link)
+                frontier.add_link(site, link)
 
 
-def follow_robots_sitemaps(router: Router, host: Host) -> None:
+def follow_robots_sitemaps(frontier: Frontier, host: Host) -> None:
     """Queues the sitemaps that a host's robots.txt names, if the crawl follows links on it."""
     site, robots_url = host.site, f"{host.origin}/robots.txt"
-    if host.robots and router.frontier.settings.reads_sitemaps and site.scope.touches(host.origin):
+    if host.robots and frontier.settings.reads_sitemaps and site.scope.touches(host.origin):
         parent = Link(robots_url, key_of(robots_url))
         for href in host.robots.sitemaps[:_SITEMAPS_IN_ROBOTS]:
             if target := resolve(robots_url, href):
-                router.route(site, link_from(site, parent, target, Kind.SITEMAP, 0))
+                frontier.add_link(site, link_from(site, parent, target, Kind.SITEMAP, 0))
 
 
 def link_from(site: Site, parent: Link, target: str, kind: Kind, depth: int) -> Link:

@@ -98,5 +98,5 @@ def _promote(frontier: Frontier, site: Site) -> None:
     for url in list(site.urls.loaded.values()):
         if url.flags & Flag.DEMOTED and url.queued is not None and not site.rules.doubts(url):
             url.flags &= ~Flag.DEMOTED
-            frontier.journal.save_url(site, url)
+            frontier.save_url(site, url)
             frontier.enqueue(site.hosts.of(url), url)

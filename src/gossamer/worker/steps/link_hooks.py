@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 
-from gossamer.frontier.links.held_links import HeldLink, HoldingRouter
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.links.held_links import HeldLink
 from gossamer.frontier.queues.host import Host
 from gossamer.model.reasons import Verdict
 from gossamer.model.urls import Flag, Link, Url
@@ -18,10 +19,10 @@ class LinkHooks:
     A URL from an inbox or from the table is such a one.
     """
 
-    def __init__(self, hooks: Hooks, router: HoldingRouter, wake: Callable[[], None]) -> None:
-        self.router, self.scores = router, hooks.has("score_link")
-        self._hooks, self._frontier, self._wake = hooks, router.frontier, wake
-        self._filter = router.frontier.url_filter
+    def __init__(self, hooks: Hooks, frontier: Frontier, wake: Callable[[], None]) -> None:
+        self.scores = hooks.has("score_link")
+        self._hooks, self._frontier, self._wake = hooks, frontier, wake
+        self._filter = frontier.url_filter
         self._asked: dict[int, asyncio.Future[Verdict | None]] = {}  # and not answered yet
 
     def awaits_verdict(self, host: Host) -> bool:
@@ -64,17 +65,17 @@ class LinkHooks:
         if not page.flags & Flag.REPARSE:
             site.reparse.awaiting_hooks.add(page.key)
         page.flags, page.active = page.flags | Flag.REPARSE, True
-        self._frontier.journal.save_url(site, page)
+        self._frontier.save_url(site, page)
         is_done = await self._route(host, held) and page.key in site.reparse.awaiting_hooks
         page.flags, page.active = page.flags & ~Flag.REPARSE, False
         site.reparse.awaiting_hooks.discard(page.key)
-        self._frontier.journal.save_url(site, page)
+        self._frontier.save_url(site, page)
         if not is_done:
             self._frontier.request_reparse(site, page)
 
     async def _route(self, host: Host, held: Sequence[HeldLink]) -> bool:
         """Returns false if the site began to leave this worker first."""
-        site, router = host.site, self.router
+        site, frontier = host.site, self._frontier
         host.pages_being_scored += self.scores
         try:
             for start in range(0, len(held), _LINKS_AT_ONCE):
@@ -82,10 +83,10 @@ class LinkHooks:
                     return False
                 some = held[start : start + _LINKS_AT_ONCE]
                 await self._score([one for one in some if one.link.key not in site.urls.loaded])
-                new = [one.link for one in some if router.needs_verdict(site, one.link)]
+                new = [one.link for one in some if frontier.needs_verdict(site, one.link)]
                 await self.judge(new, is_urgent=False)
                 for link, passes_rank, _ in some:
-                    router.route(site, link, passes_rank=passes_rank)
+                    frontier.add_link(site, link, passes_rank=passes_rank)
                 self._wake()
             return True
         finally:

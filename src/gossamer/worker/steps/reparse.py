@@ -42,7 +42,7 @@ class StoredPage(NamedTuple):
 
 
 class Reparser:
-    """Runs stored responses through the parser, the hooks and the router. It sends no request."""
+    """Runs stored responses through the parser, the hooks and the frontier. It sends no request."""
 
     def __init__(
         self,
@@ -86,7 +86,7 @@ class Reparser:
             self._in_flight -= 1
             host.site.reparse.loaded -= 1
         # Nothing is awaited from here on, so one checkpoint takes the flag, the rows and the links.
-        with self._link_hooks.router.holding() if self._link_hooks else nullcontext() as held:
+        with self._frontier.holding_links() if self._link_hooks else nullcontext() as held:
             if stored and stored.capture.location and url.state != State.REFUSED:
                 target = stored.capture.location + route_of(url.url)
                 self._follower.follow_redirect(host, url, target)
@@ -94,7 +94,7 @@ class Reparser:
                 self._follower.follow_content(host, url, found, is_revisit=True)
         url.flags &= ~Flag.REPARSE
         url.active = False
-        self._frontier.journal.save_url(host.site, url)
+        self._frontier.save_url(host.site, url)
         if is_lost:
             url.version = url.version and url.version.without_page()
         elif stored and found:

@@ -50,7 +50,7 @@ class Results:
         if failure:
             self._handle_failure(host, url, failure)
         elif capture.is_success and not (capture.effect or capture.truncated):
-            retries.retry_or_fail(frontier, host, url, _BOT_CHECK, retry=False, transient=True)
+            frontier.retry_or_fail(host, url, _BOT_CHECK, retry=False, transient=True)
         elif capture.is_success:
             self._handle_success(host, url, parsed)
         else:
@@ -79,11 +79,11 @@ class Results:
             host.site.activity.needs_browser = host.site.activity.leaving = True
             frontier.set_state(host.site, url, State.WAITING, verdict)
         elif verdict.reason == Reason.LOGIN:
-            retries.retry_or_fail(frontier, host, url, verdict, retry=False, transient=error.retry)
+            frontier.retry_or_fail(host, url, verdict, retry=False, transient=error.retry)
         elif isinstance(error, HostUnavailable):
             # The pause may be that of the host with the login form, which this one must wait for.
-            retries.pause_host(frontier, host, error.seconds, verdict)
-            retries.retry_or_fail(frontier, host, url, verdict, retry=True)
+            frontier.pause_host(host, error.seconds, verdict)
+            frontier.retry_or_fail(host, url, verdict, retry=True)
         elif verdict.reason in HOST_FAILURES:
             is_bad_guess = bool(url.flags & Flag.GUESSED) and not isinstance(error, Unreachable)
             failure = retries.Failure(
@@ -97,7 +97,7 @@ class Results:
                 failure = failure._replace(patience=patience)
             self._handle_failure(host, url, failure)
         else:
-            retries.retry_or_fail(frontier, host, url, verdict, error.retry)
+            frontier.retry_or_fail(host, url, verdict, error.retry)
 
     def _handle_final_status(self, host: Host, url: Url, capture: Capture) -> None:
         frontier, status = self._frontier, capture.status
@@ -111,10 +111,10 @@ class Results:
             )
         elif status in REDIRECT_STATUSES:
             verdict = verdict._replace(detail=f"HTTP {status} with no http(s) URL to go to")
-        retries.retry_or_fail(frontier, host, url, verdict, retry=False)
+        frontier.retry_or_fail(host, url, verdict, retry=False)
 
     def _handle_failure(self, host: Host, url: Url, failure: retries.Failure) -> None:
-        retries.handle_failure(self._frontier, host, url, failure)
+        self._frontier.handle_failure(host, url, failure)
         streak = host.streak
         is_lasting = streak and streak.patience and streak.pauses == _PAUSES_BEFORE_WARNING
         if streak and is_lasting and streak.is_outage and self._warnings < _MOST_WARNINGS:
@@ -126,7 +126,7 @@ class Results:
 
     def _note_answer(self, host: Host, response: Response) -> None:
         frontier = self._frontier
-        retries.handle_answer(frontier, host, response.time)
+        frontier.handle_answer(host, response.time)
         if not frontier.has_answered(host):
             frontier.update_host(host, host.state._replace(answered_in_run=frontier.run))
             self._connectivity.note_server(host.origin, host.address.current)
@@ -167,9 +167,7 @@ class Results:
             url.version = replace(url.version, digest=b"", etag="", last_modified="")
         if problem := Verdict(Reason.TRUNCATED, cut.detail) if cut else found.problem:
             may_pass = bool(cut and cut.may_pass)
-            retries.retry_or_fail(
-                self._frontier, host, url, problem, retry=False, transient=may_pass
-            )
+            self._frontier.retry_or_fail(host, url, problem, retry=False, transient=may_pass)
         else:
             self._frontier.set_state(host.site, url, State.FETCHED)
 

@@ -9,8 +9,7 @@ from gossamer.fetch.request import Purpose
 from gossamer.fetch.response import Fetched
 from gossamer.fetch.rule_files import is_html, parse_robots
 from gossamer.fetch.transport import Unreachable
-from gossamer.frontier.links.router import Router
-from gossamer.frontier.politeness import retries
+from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.host import Host
 from gossamer.frontier.site import Site
 from gossamer.model.reasons import FetchError, Reason, Verdict
@@ -43,7 +42,7 @@ class RuleFiles:
         The client takes the slot again at once, and each redirect takes one of its own host. So two
         hosts that redirect to each other never wait while they hold a slot.
         """
-        self._destinations.frontier.scheduler.finish(host.limiter, time.monotonic())
+        self._destinations.frontier.finish_request(host.limiter, time.monotonic())
         find = partial(self._destinations.find, host, Purpose.RULES)
         return await self._client.download_rules(host.origin + path, find, keep, suffix=suffix)
 
@@ -58,9 +57,9 @@ class RuleFiles:
 class RobotsFetcher:
     """Fetches and archives a host's robots.txt, and gives its rules to the frontier."""
 
-    def __init__(self, router: Router, files: RuleFiles, connectivity: Connectivity) -> None:
+    def __init__(self, frontier: Frontier, files: RuleFiles, connectivity: Connectivity) -> None:
         self._connectivity = connectivity
-        self._router, self._frontier = router, router.frontier
+        self._frontier = frontier
         self._files = files
 
     async def fetch(self, host: Host) -> None:
@@ -77,7 +76,7 @@ class RobotsFetcher:
             host.streak = None
         frontier.update_host(host, host.state._replace(robots=body, robots_at=time.time()))
         frontier.set_robots(host, robots)
-        follow_robots_sitemaps(self._router, host)
+        follow_robots_sitemaps(self._frontier, host)
 
     async def _keep(self, host: Host, fetched: Fetched) -> None:
         if fetched.url == f"{host.origin}/robots.txt":
@@ -98,7 +97,7 @@ class RobotsFetcher:
         may_lack_https = reason in _MAY_LACK_HTTPS and not patience
         if not (may_lack_https and self._fall_back_to_http(host, error.verdict)):
             error = FetchError(reason, f"robots.txt: {detail}", retry=error.retry)
-            retries.handle_preparation_failure(self._frontier, host, error, patience)
+            self._frontier.handle_preparation_failure(host, error, patience)
 
     def _fall_back_to_http(self, host: Host, verdict: Verdict) -> bool:
         """Replaces a seed that was a bare host name by its HTTP form."""
@@ -110,5 +109,5 @@ class RobotsFetcher:
         self._frontier.set_state(host.site, url, State.REFUSED, tried)
         plain, flags = url.url.replace("https", "http", 1), url.flags & ~Flag.SCHEME_GUESSED
         link = Link(plain, key_of(plain), flags=flags, link_score=url.link_score)
-        self._router.seen.accept(host.site, link)
+        self._frontier.receive(host.site, [link])
         return True

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from gossamer.table.database import Database
 from gossamer.worker.config import WorkerConfig
 from gossamer.worker.steps.bundle import Steps
 from gossamer.worker.sync.checkpoints import Checkpoints
@@ -24,7 +23,6 @@ from gossamer.worker.sync.table_client import TableClient
 class Sync(NamedTuple):
     """The parts that read from and write to the table. Each has one job."""
 
-    table: TableClient
     loader: Loader
     checkpoints: Checkpoints
     poller: Poller
@@ -40,25 +38,29 @@ class Sync(NamedTuple):
     clock: ClockWatch
 
 
-def build_sync(db: Database, config: WorkerConfig, steps: Steps) -> Sync:
-    table = TableClient(db, config.lease, is_remote=bool(config.storage.table))
-    region = config.location.region
-    frontier, router = steps.frontier, steps.router
+def build_sync(table: TableClient, config: WorkerConfig, steps: Steps) -> Sync:
+    """Each part gets only the steps that it works with."""
+    frontier, renderer = steps.frontier, steps.renderer
     quota, ip_locks = Quota(frontier, steps.bandwidth), IpLocks(frontier, steps.addresses)
-    load_meter, leased_sites = LoadMeter(steps, region), LeasedSites(table, router, config.location)
-    checkpoints = Checkpoints(table, config, router, steps.recorder, quota, steps.client.secrets)
-    if steps.renderer:
-        steps.renderer.resources.cache.query_table = table.call
+    leased_sites = LeasedSites(table, frontier, config.location)
+    load_meter = LoadMeter(
+        frontier,
+        steps.recorder,
+        config.location.region,
+        most_in_flight=steps.most_in_flight,
+        parse_seconds=lambda: steps.parser.thread_seconds + steps.hooks.process.busy_seconds,
+        browser_busy=lambda: renderer.busy if renderer else 0.0,
+    )
+    checkpoints = Checkpoints(table, config, frontier, steps.recorder, quota, steps.client.secrets)
     return Sync(
-        table=table,
-        loader=Loader(table, router, steps.reparser),
+        loader=Loader(table, frontier, steps.reparser),
         checkpoints=checkpoints,
         poller=Poller(table, frontier, load_meter, quota, ip_locks, leased_sites, checkpoints),
         quota=quota,
         ip_locks=ip_locks,
         leased_sites=leased_sites,
         move_planner=MovePlanner(table, frontier.settings),
-        partitioning=Partitioning(table, steps, load_meter, config.location),
+        partitioning=Partitioning(table, frontier, steps.client, load_meter, config.location),
         leases=Leases(table, config.storage),
         site_budgets=SiteBudgets(table, frontier),
         load_meter=load_meter,

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gossamer.fetch.secrets import Secrets
-from gossamer.frontier import batches
-from gossamer.frontier.links.router import Router
+from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.journal import TakenBatch
 from gossamer.model.counters import Counters
 from gossamer.storage.copies import Copies
 from gossamer.storage.segments import SegmentAppend
@@ -28,7 +28,7 @@ _SLOW_WRITE_SECONDS = 0.1
 class Checkpoint(NamedTuple):
     """A checkpoint whose WARC records are being written, and whose rows are not committed yet."""
 
-    taken: batches.TakenBatch
+    taken: TakenBatch
     appends: Sequence[SegmentAppend]
     downloaded: int
     writing: "asyncio.Future[None] | None"
@@ -53,16 +53,16 @@ class Checkpoints:
         self,
         table: TableClient,
         config: WorkerConfig,
-        router: Router,
+        frontier: Frontier,
         recorder: Recorder,
         quota: Quota,
         secrets: Secrets,
     ) -> None:
         self.archive = RetryingExecutor(config.lease)
         self._table, self._store = table, config.storage.open_store()
-        self._router, self._frontier = router, router.frontier
+        self._frontier = frontier
         self._recorder, self._quota, self._secrets = recorder, quota, secrets
-        settings, is_object_store = router.frontier.settings, not self._store.appends
+        settings, is_object_store = frontier.settings, not self._store.appends
         self._committer = Committer(
             lease=config.lease,
             location=config.location,
@@ -72,7 +72,7 @@ class Checkpoints:
         )
         self._copies = Copies(Path(config.copies)) if config.copies and is_object_store else None
         self._interval = settings.segment_time if is_object_store else CHECKPOINT_SECONDS
-        memory = router.frontier.memory
+        memory = frontier.memory
         self._largest = memory.unwritten_bytes
         if is_object_store:  # its segments have a size of their own, unless memory is limited
             self._largest = min(settings.segment_size, (settings.memory or 1 << 62) // 8)
@@ -111,12 +111,12 @@ class Checkpoints:
         else:
             is_young = time.monotonic() - self._made_at <= _SHORTEST_SEGMENT_SECONDS
             is_wanted = idle and not (is_young and self._recorder.writer.unwritten)
-        return (is_wanted or self.is_backlogged()) and batches.has_changes(self._frontier)
+        return (is_wanted or self.is_backlogged()) and self._frontier.has_changes()
 
     def begin(self) -> Checkpoint | None:
         """Takes all changes and starts to write their WARC records. None if nothing has changed."""
         self._made_at = self._sent_at = time.monotonic()
-        if (taken := batches.take_batch(self._router, self._made_at)) is None:
+        if (taken := self._frontier.take_batch(self._made_at)) is None:
             return None
         if self._secrets.has_any:
             drop_secret_cookies(taken.batch, self._secrets)
@@ -135,7 +135,7 @@ class Checkpoints:
         self._recorder.uncommitted_bytes -= checkpoint.downloaded
         self._recorder.uncommitted_captures -= len(batch.captures)
         self._quota.use(checkpoint.downloaded, len(batch.captures))
-        batches.free_committed(self._router, checkpoint.taken)
+        self._frontier.free_committed(checkpoint.taken)
 
     async def send_outgoing_links(self, now: float) -> None:
         """Commits links for other workers, and hosts' pauses, when checkpoints are far apart."""

@@ -60,7 +60,7 @@ class IpLocks:
             limiter.ours, limiter.sent_at, limiter.open_at = True, now, now + limiter.gap
             limiter.wanted_at = max(limiter.wanted_at, limiter.open_at)
             self._held_since[address] = limiter.open_at
-            self._frontier.scheduler.release(limiter, now)
+            self._frontier.release_limiter(limiter, now)
         self._awaited &= queues.others_ahead
 
     def _should_release(

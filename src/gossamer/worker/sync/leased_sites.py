@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from gossamer import log
-from gossamer.frontier.links.router import Router
+from gossamer.frontier.frontier import Frontier
 from gossamer.placement import claims
 from gossamer.placement.loads import FreeSite, WorkerLoad
 from gossamer.table.cluster.claims import claim_sites
@@ -22,14 +22,13 @@ _SHORTAGE = "sites wait for a worker that has a browser; start one with `gossame
 class LeasedSites:
     """Decides how many sites this worker can take, and claims its share of the free ones."""
 
-    def __init__(self, table: TableClient, router: Router, location: WorkerLocation) -> None:
+    def __init__(self, table: TableClient, frontier: Frontier, location: WorkerLocation) -> None:
         self.is_closing = False
         self.claimed = 0  # sites, in all
         self._table, self.region = table, location.region
         self.lacks_browser, self.browser_shortage = location.lacks_browser, ""
         self._served_at = time.monotonic()
-        frontier = router.frontier
-        self._router, self._frontier = router, frontier
+        self._frontier = frontier
         self._pages_left = self._frontier.settings.max_pages
         self._goes_past_max_pages = frontier.run_state.goes_past_max_pages(frontier.settings)
 
@@ -86,11 +85,10 @@ class LeasedSites:
             able = with_browser if site.id in to_render else workers
             if (pin := site.limits.region) and pin != self.region:
                 site.activity.leaving |= any(w.location.region == pin for w in able.values())
-            self._router.seen.count_cached_keys(len(stored.keys or ()))
             if not site.partition and (stored.has_pages_to_reparse or not site.counters.fetched):
                 # The settings may have changed since the stored robots.txt files were read.
                 for host in list(site.hosts):
-                    follow_robots_sitemaps(self._router, host)
+                    follow_robots_sitemaps(self._frontier, host)
             self.claimed += 1
 
     def _share_of(

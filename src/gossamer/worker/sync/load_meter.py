@@ -1,11 +1,12 @@
 """Measures a worker and its sites, for its heartbeat and for placement."""
 
 import time
+from collections.abc import Callable
 from copy import copy
 from heapq import nlargest
 
 from gossamer import platform
-from gossamer.frontier.politeness.waits import waiting_for
+from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.site import Site
 from gossamer.placement.loads import (
     HORIZON,
@@ -19,7 +20,7 @@ from gossamer.placement.loads import (
 from gossamer.table.cluster.registry import Heartbeat
 from gossamer.web.urls.keys import hash64
 from gossamer.web.urls.sites import site_id
-from gossamer.worker.steps.bundle import Steps
+from gossamer.worker.steps.record import Recorder
 from gossamer.worker.sync.geoip import open_hints
 
 _SMOOTHING = 0.3  # the weight of a new measurement against the earlier ones
@@ -29,9 +30,21 @@ _BUSY_CPU = 0.3  # below this share of a core, polling hides what a page costs
 class LoadMeter:
     """Measures the worker's load, and predicts how much work each of its sites has left."""
 
-    def __init__(self, steps: Steps, region: str) -> None:
-        self._steps, self._frontier, self._region = steps, steps.frontier, region
-        settings = steps.frontier.settings
+    def __init__(
+        self,
+        frontier: Frontier,
+        recorder: Recorder,
+        region: str,
+        *,
+        most_in_flight: int,
+        parse_seconds: Callable[[], float],
+        browser_busy: Callable[[], float],
+    ) -> None:
+        """`parse_seconds` gives the time spent so far in the parser's threads and in the hooks."""
+        self._frontier, self._recorder, self._region = frontier, recorder, region
+        self._most_in_flight = most_in_flight
+        self._parse_seconds, self._browser_busy = parse_seconds, browser_busy
+        settings = frontier.settings
         self._hint_for = open_hints(settings.geoip)
         self._load = Load(settings.connections)
         self._last = (time.monotonic(), time.process_time(), 0, 0.0)
@@ -46,7 +59,7 @@ class LoadMeter:
         return self._load.busy
 
     def captures_since_last_asked(self) -> int:
-        before, self._captures_asked = self._captures_asked, self._steps.recorder.statuses.total()
+        before, self._captures_asked = self._captures_asked, self._recorder.statuses.total()
         return self._captures_asked - before
 
     def note_lag(self, lag: float) -> None:
@@ -71,30 +84,25 @@ class LoadMeter:
         heartbeat = Heartbeat(
             load=copy(self._load),
             in_flight=in_flight,
-            waits={site.name: waiting_for(frontier, site) for site in largest[:50]},
+            waits={site.name: frontier.waiting_for(site) for site in largest[:50]},
             rate=self._rate,
-            links=self._steps.page_links.links_found,
-            links_sent=self._steps.router.links_sent + self._steps.router.seen.links_forwarded,
-            statuses=dict(self._steps.recorder.statuses),
-            dom_pages=self._steps.recorder.dom_pages,
+            links=frontier.page_links.links_found,
+            links_sent=frontier.links_sent,
+            statuses=dict(self._recorder.statuses),
+            dom_pages=self._recorder.dom_pages,
             trouble=trouble,
         )
         return heartbeat, [self._with_details(s, site_loads[s]) for s in largest if with_site_loads]
 
     def _measure_process(self, now: float, in_flight: int) -> None:
-        load, steps = self._load, self._steps
-        latest = (
-            now,
-            time.process_time(),
-            steps.recorder.statuses.total(),
-            steps.parser.thread_seconds + steps.hooks.process.busy_seconds,
-        )
+        load = self._load
+        latest = (now, time.process_time(), self._recorder.statuses.total(), self._parse_seconds())
         elapsed, cpu, pages, parsing = (a - b for a, b in zip(latest, self._last, strict=True))
         if elapsed < 0.9:
             return
         self._last = latest
-        browser = steps.renderer.busy if steps.renderer else 0.0
-        is_full = in_flight >= steps.most_in_flight
+        browser = self._browser_busy()
+        is_full = in_flight >= self._most_in_flight
         load.busy = 1.0 if is_full else min(max(cpu / elapsed, parsing / elapsed, browser), 1.0)
         self._rate += 0.5 * (pages / elapsed - self._rate)
         load.cpu += _SMOOTHING * (min(cpu / elapsed, 1.0) - load.cpu)

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from gossamer.frontier.links.router import Router
+from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.needs import (
     LinksToMerge,
     PagesToReparse,
@@ -12,12 +12,10 @@ from gossamer.frontier.needs import (
     SkippedUrls,
     UnrenderedPages,
 )
-from gossamer.frontier.queues.host import Host
-from gossamer.frontier.recrawl import due
+from gossamer.frontier.queues.host import REVISITS_AT_ONCE, Host
 from gossamer.frontier.site import Site
-from gossamer.model.messages import Notice
 from gossamer.model.reasons import Reason
-from gossamer.model.urls import Flag, Link, State
+from gossamer.model.urls import Flag, State
 from gossamer.table.cluster import partitions
 from gossamer.table.crawl import deferred_links, loading, reparsing
 from gossamer.table.crawl.loading import InboxQuery, QueueHead
@@ -32,16 +30,16 @@ _SKIPPED_AT_ONCE = 2000
 class Loader:
     """Fills the frontier from the table."""
 
-    def __init__(self, table: TableClient, router: Router, reparser: Reparser) -> None:
+    def __init__(self, table: TableClient, frontier: Frontier, reparser: Reparser) -> None:
         self._to_reparse = reparser.queue
-        self._table, self._seen, self._frontier = table, router.seen, router.frontier
-        self._needs = router.frontier.needs
+        self._table, self._frontier = table, frontier
+        self._needs = frontier.needs
 
     @property
     def is_needed(self) -> bool:
         kinds = self._needs.kinds()
         is_full = kinds == [PagesToReparse] and len(self._to_reparse) >= _PAGES_AT_ONCE
-        return bool(self._seen.pending or (kinds and not is_full))
+        return bool(self._frontier.has_lookups or (kinds and not is_full))
 
     async def serve_needs(self) -> None:
         """Does a part of each kind of work, as the lease must be renewed in between."""
@@ -69,12 +67,11 @@ class Loader:
         )
         deferred.note_merged(bucket, last_id)
         self._frontier.journal.routed_links += len(links)
-        for link in links:
-            self._seen.accept(site, link)
+        self._frontier.receive(site, links)
 
     async def _check_seen(self) -> None:
         """Looks up the links for which memory could not tell whether they are new."""
-        if not (pending := self._seen.take_pending()):
+        if not (pending := self._frontier.take_lookups()):
             return
         wanted = defaultdict[int, set[int]](set)  # a worker may hold two partitions of one site
         for site, links in pending.items():
@@ -82,7 +79,7 @@ class Loader:
         keys = {site: sorted(own) for site, own in wanted.items()}
         found = await self._table.call(lambda db: loading.look_up_many(db, keys))
         for site, links in pending.items():
-            self._seen.resolve(site, links, found[site.id])
+            self._frontier.resolve_lookups(site, links, found[site.id])
 
     async def _refill(self, refills: Sequence[Refill]) -> None:
         frontier = self._frontier
@@ -176,13 +173,7 @@ class Loader:
         for site, read in zip(sites, found, strict=True):
             site.inbox.last_batch, site.inbox.has_unread = read.last_batch, read.more
             site.inbox.reads += 1
-            for message in read.messages:
-                if isinstance(message, Link):
-                    self._seen.accept(site, message)
-                elif isinstance(message, Notice):
-                    self._seen.accept_notice(site, message)
-                else:
-                    message.apply(self._frontier, site)
+            self._frontier.receive(site, read.messages)
         return True
 
     async def load_revisits(self, site_names: Collection[str]) -> None:
@@ -192,14 +183,14 @@ class Loader:
             site_names = {*site_names, *split}
         for name in site_names:
             if (site := frontier.sites.get(name)) and not site.is_stopping:
-                due.unpark_due_hosts(frontier, site)
-                hosts += [host for host in site.hosts if due.has_room_for_revisits(host)]
+                frontier.unpark_due_hosts(site)
+                hosts += [host for host in site.hosts if host.has_room_for_revisits]
         if not hosts:
             return
-        heads = [_head_of(host, due.LOADED_AT_ONCE) for host in hosts]
+        heads = [_head_of(host, REVISITS_AT_ONCE) for host in hosts]
         found = await self._table.call(lambda db: loading.due_again(db, heads, now))
         for host, urls in zip(hosts, found, strict=True):
-            due.add_revisits(frontier, host, urls)
+            frontier.add_revisits(host, urls)
 
 
 def _head_of(host: Host, limit: int) -> QueueHead:

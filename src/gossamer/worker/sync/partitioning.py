@@ -6,6 +6,8 @@ from collections import Counter
 from msgspec.structs import replace
 
 from gossamer import log
+from gossamer.fetch.client import Client
+from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.queues.budget import is_at_own_limit, pages_left
 from gossamer.frontier.site import Site
 from gossamer.model.partitions import Split, host_group
@@ -14,7 +16,6 @@ from gossamer.table.cluster import partitions, registry
 from gossamer.table.cluster.partitions import SplitState
 from gossamer.table.cluster.registry import RegisteredWorker, WorkerLocation
 from gossamer.web.urls.parts import hostname_of
-from gossamer.worker.steps.bundle import Steps
 from gossamer.worker.sync.load_meter import LoadMeter
 from gossamer.worker.sync.table_client import TableClient
 
@@ -30,11 +31,15 @@ class Partitioning:
     """Decides on splits and merges, and keeps this worker's partitions in step with the others."""
 
     def __init__(
-        self, table: TableClient, steps: Steps, meter: LoadMeter, location: WorkerLocation
+        self,
+        table: TableClient,
+        frontier: Frontier,
+        client: Client,
+        meter: LoadMeter,
+        location: WorkerLocation,
     ) -> None:
         self._table, self._meter, self._location = table, meter, location
-        self._frontier, self._credentials = steps.frontier, steps.client.credentials
-        self._site_of = steps.router.sites.site_of_url
+        self._frontier, self._credentials = frontier, client.credentials
         self._captures: dict[Site, int] = {}
         self._merged_at: dict[str, float] = {}
         self._planned_at = self._busy_at = time.monotonic()
@@ -110,7 +115,9 @@ class Partitioning:
 
     def _may_split(self, site: Site) -> bool:
         """A login's session, and the rules by which --lean skips URLs, need one owner."""
-        has_session = site.name in map(self._site_of, self._credentials.urls_with_sessions())
+        has_session = site.name in map(
+            self._frontier.site_of_url, self._credentials.urls_with_sessions()
+        )
         rereads_pages = site.reparse.has_work or site.has_pages_to_review
         is_settled = not (site.is_stopping or site.policy.hold or rereads_pages)
         return is_settled and not (has_session or self._frontier.settings.lean)
