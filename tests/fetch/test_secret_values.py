@@ -5,9 +5,9 @@ import random
 import pytest
 
 from gossamer.fetch.access import FormLogin, Login
-from gossamer.fetch.cookies import Cookie
 from gossamer.fetch.secret_values import spellings
 from gossamer.fetch.secrets import Secrets
+from gossamer.model.cookies import Cookie
 from gossamer.web.urls.keys import key_of
 
 SITE = "https://example.org"

@@ -6,7 +6,7 @@ from urllib.parse import unquote_to_bytes
 
 import msgspec
 
-from gossamer.fetch.cookies import Cookie
+from gossamer.model.cookies import Cookie
 from gossamer.web.urls.parts import authority_of, hostname_of
 
 REDACTED = b"[redacted]"

@@ -3,10 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from gossamer.fetch.cookies import Cookie
+from gossamer.model.cookies import Cookie
 
 # Most servers refuse a request head of over 8 kB, and some one of over 4 kB.
 LONGEST_HEADER = 3500
@@ -16,7 +14,7 @@ _SPARE_BYTES, _SPARE_COOKIES = 500, 10  # for what the server sets beside a larg
 _FIRST_WORD = re.compile(r"(?:__Host-|__Secure-)?[^A-Za-z]*([A-Za-z]*)")
 
 
-def fit_header(cookies: Sequence["Cookie"]) -> list["Cookie"]:
+def fit_header(cookies: Sequence[Cookie]) -> list[Cookie]:
     """The cookies to send, of those that match a request. Both lists are oldest first."""
     given = [cookie for cookie in cookies if cookie.given]
     set_together = Counter[float]()
@@ -30,7 +28,7 @@ def fit_header(cookies: Sequence["Cookie"]) -> list["Cookie"]:
     return most_needed(cookies, max(MOST_IN_HEADER, len(given) + _SPARE_COOKIES), room)
 
 
-def most_needed(cookies: Sequence["Cookie"], count: int, room: float) -> list["Cookie"]:
+def most_needed(cookies: Sequence[Cookie], count: int, room: float) -> list[Cookie]:
     """At most `count` cookies, of `room` bytes in all. Both lists are oldest first.
 
     The user's cookies come first. Half of what is left goes to the oldest, where sessions and
@@ -83,5 +81,5 @@ def _first_word(name: str) -> str:
     return match[1] if (match := _FIRST_WORD.match(name)) else ""
 
 
-def _size(cookie: "Cookie") -> int:
+def _size(cookie: Cookie) -> int:
     return len(cookie.name) + len(cookie.value) + len("=; ")

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from gossamer.fetch.cookie_limits import LONGEST_HEADER, MOST_IN_HEADER, fit_header, most_needed
+from gossamer.model.cookies import Cookie
 from gossamer.web.timestamps import parse_http_date
 from gossamer.web.urls.parts import hostname_of, path_of
 
@@ -13,30 +13,6 @@ _COOKIES_AFTER_EVICTION = 150
 _LONGEST_COOKIE = 4096
 _RECENT_VALUES = 32
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-
-
-class Cookie(NamedTuple):
-    """One cookie, and where it may be sent."""
-
-    name: str
-    value: str
-    domain: str
-    path: str = "/"
-    subdomains: bool = False
-    secure: bool = False
-    expires: float | None = None
-    set_at: float | None = None  # the time of the response that set it
-    given: bool = False  # the user gave it, or one that it has replaced
-    http_only: bool = False  # scripts may neither read nor replace it
-
-    def has_expired(self, now: float) -> bool:
-        return self.expires is not None and self.expires <= now
-
-    def is_for_host(self, hostname: str) -> bool:
-        return hostname == self.domain or (self.subdomains and hostname.endswith(f".{self.domain}"))
-
-    def is_for_path(self, path: str) -> bool:
-        return path == self.path or path.startswith(self.path.removesuffix("/") + "/")
 
 
 class CookieJar:

@@ -15,7 +15,6 @@ from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from gossamer.fetch.access import Login
-from gossamer.fetch.cookies import Cookie
 from gossamer.fetch.secret_values import (
     SHORTEST_SECRET,
     is_secret_name,
@@ -24,6 +23,7 @@ from gossamer.fetch.secret_values import (
     spell,
     spellings,
 )
+from gossamer.model.cookies import Cookie
 from gossamer.web.urls.keys import PLACEHOLDER_PREFIX
 from gossamer.web.urls.parts import hostname_of
 

@@ -8,11 +8,10 @@ from gossamer.frontier.needs import (
 )
 from gossamer.frontier.patterns.learned_rules import Choice
 from gossamer.frontier.queues.budget import needs_permit
-from gossamer.frontier.queues.host import Host
 from gossamer.frontier.queues.new_hosts import NewHosts
 from gossamer.frontier.queues.scores import goes_last, passes_limits
 from gossamer.frontier.recrawl import versions
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.frontier.state import FrontierState
 from gossamer.model.captures import Change
 from gossamer.model.reasons import Reason, Verdict
@@ -31,7 +30,7 @@ class Dispatcher:
             frontier.retries,
         )
         self._budget, self._url_filter = frontier.budget, frontier.url_filter
-        self._new_host_polls: list[tuple[float, int, NewHosts]] = []
+        self._new_host_polls: list[tuple[float, int, NewHosts[Host]]] = []
         self._timer_order = count()
 
     @property
@@ -63,7 +62,7 @@ class Dispatcher:
                 self._poll_later(new, now)
         return None
 
-    def _poll_later(self, new_hosts: NewHosts, now: float) -> None:
+    def _poll_later(self, new_hosts: NewHosts[Host], now: float) -> None:
         entry = (now + new_hosts.poll_interval, next(self._timer_order), new_hosts)
         heappush(self._new_host_polls, entry)
 

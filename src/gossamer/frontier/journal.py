@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from gossamer.frontier.links.deferred import DeferredChange
 from gossamer.frontier.links.out_of_scope import OutOfScopeLinks
-from gossamer.frontier.queues.host import Host
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.frontier.stored import SavedState
 from gossamer.model.captures import Capture, Change
 from gossamer.model.counters import Counters

@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from gossamer.frontier.queues.host import Host
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 
 
 class Need(msgspec.Struct, frozen=True):

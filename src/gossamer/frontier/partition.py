@@ -1,16 +1,12 @@
 """A worker's part of a split site: which URLs are its own, and what it shares with the other parts."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
 
 from gossamer.frontier.stored import SavedState
 from gossamer.model.messages import LoopNotice
 from gossamer.model.partitions import Partition, host_group, partition_name
 from gossamer.model.urls import Link
 from gossamer.web.urls.parts import hostname_of
-
-if TYPE_CHECKING:
-    from gossamer.frontier.site import Site
 
 _KEPT_SITE_LINKS = 1000
 
@@ -55,19 +51,12 @@ class HeldPartition:
         if len(self.site_links) > _KEPT_SITE_LINKS:
             del self.site_links[next(iter(self.site_links))]
 
-    def adopt(self, site: "Site", states: Mapping[int, SavedState]) -> set[int]:
-        """Takes over what other partitions have learned since last time: cookies, traps, rendering.
-
-        Returns the sites that they have newly linked to.
-        """
-        linked: set[int] = set()
+    def take_news(
+        self, states: Mapping[int, SavedState]
+    ) -> Iterator[tuple[SavedState, SavedState]]:
+        """Yields the old and the new state of each other partition that has changed."""
         for number, state in states.items():
             before = self._states_seen.get(number) or SavedState()
             if number != self.number and state != before:
-                site.cookies.adopt(before.cookies, state.cookies)
-                site.traps.adopt(set(before.traps), set(state.traps))
-                if site.rendering and state.rendering != before.rendering:
-                    site.rendering.adopt(state.rendering)
-                linked |= set(state.site_links).difference(before.site_links)
                 self._states_seen[number] = state
-        return linked
+                yield before, state

@@ -1,53 +1,36 @@
-"""One leased site in a worker's memory."""
+"""One leased site and its hosts in a worker's memory."""
 
 from collections import Counter
+from collections.abc import Mapping
 from copy import copy
+from functools import partial
 
 import msgspec
 
 from gossamer.fetch.cookies import CookieJar
+from gossamer.fetch.limiters import HostLimiter
 from gossamer.frontier.links.deferred import DeferredLinks
 from gossamer.frontier.partition import HeldPartition
 from gossamer.frontier.patterns.learned_rules import LearnedRules
 from gossamer.frontier.patterns.traps import Traps
+from gossamer.frontier.queues.host import BaseHost
 from gossamer.frontier.queues.reparse_cursor import ReparseCursor
 from gossamer.frontier.queues.site_hosts import SiteHosts
 from gossamer.frontier.queues.site_urls import SiteUrls
 from gossamer.frontier.recrawl.noise import SiteNoise
 from gossamer.frontier.recrawl.policy import RecrawlPolicy
+from gossamer.frontier.site_limits import SiteLimits
 from gossamer.frontier.site_stats import SiteStats
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.partitions import Split, partition_name
 from gossamer.model.run_state import RunState
+from gossamer.model.sites import HostState
 from gossamer.model.urls import Link
+from gossamer.placement.loads import head_start_for_priority
 from gossamer.settings import Settings
 from gossamer.web.rules.admin_areas import areas_of
 from gossamer.web.rules.scope import SeedHosts, SiteScope
 from gossamer.web.urls.sites import site_id
-
-
-class SiteLimits(msgspec.Struct, frozen=True):
-    """The settings that apply to one site. They are fixed while a worker holds it."""
-
-    delay: float
-    domain_delay: float
-    per_host: int
-    max_pages: int | None
-    priority: float
-    region: str | None  # the region that it is pinned to
-
-    @classmethod
-    def of(cls, stored: StoredSite, settings: Settings) -> "SiteLimits":
-        own = settings.for_site(stored.name, stored.policy.overrides)
-        delay = own.delay or 0.0
-        return cls(
-            delay=delay,
-            domain_delay=delay / 4 if settings.domain_delay is None else settings.domain_delay,
-            per_host=own.per_host or 1,
-            max_pages=own.max_pages,
-            priority=own.priority or 1.0,
-            region=own.region,
-        )
 
 
 class InboxCursor(msgspec.Struct):
@@ -69,6 +52,16 @@ class Activity(msgspec.Struct):
     idle_since: float | None = None
     needs_browser: bool = False  # it leaves this worker, which has none
     leaving: bool = False  # it starts nothing more, and is released once its requests end
+
+
+class Host(BaseHost):
+    """One origin of a site. The two refer to each other, so they share this module."""
+
+    __slots__ = ("site",)
+
+    def __init__(self, site: "Site", state: HostState, limiter: HostLimiter) -> None:
+        super().__init__(state, limiter)
+        self.site, self.head_start = site, head_start_for_priority(site.limits.priority)
 
 
 class Site:
@@ -113,7 +106,14 @@ class Site:
         self.noise = SiteNoise(saved.noise)
         self.stats = SiteStats(saved, self.counters, now)
         released_at = None if stored.idle_for is None else now - stored.idle_for
-        self.hosts = SiteHosts(self, released_at, stored.last_host_number, renders=settings.renders)
+        self.hosts = SiteHosts(
+            partial(Host, self),
+            self.limits,
+            self.partition,
+            released_at,
+            stored.last_host_number,
+            renders=settings.renders,
+        )
         self.urls = SiteUrls(self.hosts, stored.keys, stored.crash_keys)
         self.linked_sites: Counter[str] = Counter()  # links from this site, by target site
         self.inbox = InboxCursor()
@@ -133,6 +133,20 @@ class Site:
 
     def owns(self, link: Link) -> bool:
         return not (self.partition and self.partition.other_owner(link))
+
+    def adopt(self, states: Mapping[int, SavedState]) -> set[int]:
+        """Takes over what other partitions have learned since last time: cookies, traps, rendering.
+
+        Returns the sites that they have newly linked to.
+        """
+        linked: set[int] = set()
+        for before, state in self.partition.take_news(states) if self.partition else ():
+            self.cookies.adopt(before.cookies, state.cookies)
+            self.traps.adopt(set(before.traps), set(state.traps))
+            if self.rendering and state.rendering != before.rendering:
+                self.rendering.adopt(state.rendering)
+            linked |= set(state.site_links).difference(before.site_links)
+        return linked
 
     def saved_state(self) -> SavedState:
         part = self.partition if self.partition and not self.partition.ends_split else None

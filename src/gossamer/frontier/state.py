@@ -17,9 +17,9 @@ from gossamer.frontier.needs import (
 )
 from gossamer.frontier.politeness.scheduler import Scheduler
 from gossamer.frontier.queues.budget import PageBudget, needs_permit
-from gossamer.frontier.queues.host import Host, is_fresh
+from gossamer.frontier.queues.host import is_fresh
 from gossamer.frontier.queues.scores import LAST, goes_last, passes_limits, score_of
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.frontier.stored import StoredSite
 from gossamer.model.memory import MemoryBudget
 from gossamer.model.reasons import Reason, Verdict

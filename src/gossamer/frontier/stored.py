@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from gossamer.fetch.cookies import Cookie
 from gossamer.frontier.patterns.learned_rules import SavedRules
+from gossamer.model.cookies import Cookie
 from gossamer.model.counters import Counters
 from gossamer.model.partitions import Partition
 from gossamer.model.sites import HostState, SitePolicy

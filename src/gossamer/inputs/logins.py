@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from gossamer.errors import UsageError
 from gossamer.fetch.access import FormLogin, Login
-from gossamer.fetch.cookies import Cookie
 from gossamer.fetch.proxies import Proxy
 from gossamer.fetch.request import is_public, parse_header
 from gossamer.inputs.files import read_text
+from gossamer.model.cookies import Cookie
 from gossamer.units import format_time
 from gossamer.web.urls.parts import hostname_of, origin_of
 from gossamer.web.urls.resolve import parse_typed, resolve

@@ -7,7 +7,7 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Error
 
-from gossamer.fetch.cookies import Cookie
+from gossamer.model.cookies import Cookie
 from gossamer.render.interface import Network
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from gossamer.errors import GossamerError
-from gossamer.fetch.cookies import Cookie
+from gossamer.model.cookies import Cookie
 
 # The headless shell comes first, as it needs far less CPU and memory.
 _BROWSERS = (

@@ -7,7 +7,7 @@ loop fills the frontier from the table and commits the results, with the parts i
 import asyncio
 import time
 
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
 from gossamer.model.reasons import FetchError
 from gossamer.model.urls import Url
 from gossamer.worker.config import WorkerConfig

@@ -8,7 +8,7 @@ from typing import Any
 
 from gossamer.fetch.transport import Transport
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
 from gossamer.worker.crash_marker import CrashMarker
 from gossamer.worker.sync.load_meter import LoadMeter
 

@@ -6,8 +6,8 @@ import pytest
 import trustme
 from support.server import page, redirect
 
-from gossamer.fetch.cookies import Cookie
 from gossamer.inputs.logins import bind_login
+from gossamer.model.cookies import Cookie
 
 GUEST = "is fetched as a guest"
 

@@ -6,8 +6,7 @@ from gossamer.frontier.links.increments import ScoreIncrements
 from gossamer.frontier.links.redirects import CookiesFor, KnownRedirects
 from gossamer.frontier.links.refusals import RefusalLog
 from gossamer.frontier.links.seen_filter import SeenFilter
-from gossamer.frontier.queues.host import Host
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.frontier.state import FrontierState
 from gossamer.model.messages import LoopNotice
 from gossamer.model.reasons import Reason, Verdict

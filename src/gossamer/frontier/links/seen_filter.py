@@ -11,8 +11,7 @@ from gossamer.frontier.links.increments import ScoreIncrements
 from gossamer.frontier.links.redirects import KnownRedirects
 from gossamer.frontier.links.refusals import RefusalLog
 from gossamer.frontier.politeness import resuming
-from gossamer.frontier.queues.host import Host
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.frontier.state import FrontierState
 from gossamer.model.messages import LoopNotice, Message, Notice, ScoreIncrement
 from gossamer.model.reasons import Reason, Verdict

@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from gossamer.frontier.queues.host import Host
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.run_state import RunState
 from gossamer.model.urls import Flag, Kind, Link, Url

@@ -1,6 +1,6 @@
 """Takes a host back into the run after it was parked or given a long pause."""
 
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
 from gossamer.frontier.state import FrontierState
 from gossamer.web.rules import limits
 

@@ -10,7 +10,7 @@ from gossamer.fetch.limiters import LONGEST_REST, backoff
 from gossamer.frontier.politeness import resuming
 from gossamer.frontier.politeness.streaks import FailureStreak
 from gossamer.frontier.queues.budget import needs_permit
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
 from gossamer.frontier.state import FrontierState
 from gossamer.model.reasons import FetchError, Verdict
 from gossamer.model.urls import Flag, State, Url

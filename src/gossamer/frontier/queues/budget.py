@@ -1,8 +1,7 @@
 """The limits on how many pages are fetched: for the whole crawl, and for each site."""
 
-from gossamer.frontier.queues.host import Host
 from gossamer.frontier.queues.scores import budget_share
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.model.urls import Flag, Kind, Url
 from gossamer.settings import Settings
 

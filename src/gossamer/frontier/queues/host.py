@@ -1,6 +1,6 @@
 """One host of a site: its address, its robots.txt and its queue."""
 
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from gossamer.fetch.limiters import HostLimiter
 from gossamer.frontier.politeness.scheduler import Schedulable
@@ -8,14 +8,10 @@ from gossamer.frontier.politeness.streaks import FailureStreak
 from gossamer.frontier.queues.url_queue import UrlQueue
 from gossamer.model.reasons import Verdict
 from gossamer.model.sites import HostState
-from gossamer.placement.loads import head_start_for_priority
 from gossamer.web.rules.limits import ROBOTS_LIFETIME
 from gossamer.web.rules.robots import Robots
 from gossamer.web.rules.tdmrep import TdmRep
 from gossamer.web.urls.addresses import is_private
-
-if TYPE_CHECKING:
-    from gossamer.frontier.site import Site
 
 REVISITS_AT_ONCE = 200  # loaded from the table for one host
 CLOCK_TOLERANCE = 60.0  # the clocks of a cluster's machines may differ by this much
@@ -48,8 +44,8 @@ class HostAddress:
         return self.expires <= now and not is_unused
 
 
-class Host(Schedulable):
-    """One origin of a site. It is what the scheduler hands out when a request may be sent."""
+class BaseHost(Schedulable):
+    """One origin, which the scheduler hands out when a request may be sent. `Host` adds its site."""
 
     __slots__ = (
         "__weakref__",
@@ -63,16 +59,13 @@ class Host(Schedulable):
         "preparing",
         "queue",
         "robots",
-        "site",
         "state",
         "streak",
         "tdmrep",
     )
 
-    def __init__(self, site: "Site", state: HostState, limiter: HostLimiter) -> None:
+    def __init__(self, state: HostState, limiter: HostLimiter) -> None:
         super().__init__(limiter)
-        self.head_start = head_start_for_priority(site.limits.priority)
-        self.site = site
         self.state = state
         self.origin = state.origin
         self.address = HostAddress()
@@ -94,3 +87,6 @@ class Host(Schedulable):
         if self.address.refusal:
             return False
         return self.robots is None or not is_fresh(self.state.robots_at, wall_time)
+
+
+AnyHost = TypeVar("AnyHost", bound=BaseHost)

@@ -1,6 +1,7 @@
 """What a worker holds in memory of one site's URLs."""
 
 from itertools import count
+from typing import Any
 
 from gossamer.frontier.queues.site_hosts import SiteHosts
 from gossamer.model.urls import Url
@@ -15,7 +16,7 @@ class SiteUrls:
     than the table. While `seen_all` is true, a key that is not in `seen` is certainly new.
     """
 
-    def __init__(self, hosts: SiteHosts, keys: list[int] | None, crash_keys: set[int]) -> None:
+    def __init__(self, hosts: SiteHosts[Any], keys: list[int] | None, crash_keys: set[int]) -> None:
         self.loaded: dict[int, Url] = {}
         self.seen = set(keys or ())
         self.seen_all = keys is not None

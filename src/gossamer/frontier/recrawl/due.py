@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from gossamer.frontier.politeness import resuming
-from gossamer.frontier.queues.host import Host
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.frontier.state import FrontierState
 from gossamer.model.urls import Url
 

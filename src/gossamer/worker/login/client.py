@@ -8,7 +8,7 @@ from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.failures import is_server_failure
 from gossamer.fetch.request import Purpose, Request, Submission
 from gossamer.fetch.response import Response
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.web.urls.parts import origin_of
 from gossamer.worker.login.answers import Answer

@@ -3,7 +3,8 @@
 from collections import deque
 from typing import NamedTuple
 
-from gossamer.fetch.cookies import Cookie, CookieJar
+from gossamer.fetch.cookies import CookieJar
+from gossamer.model.cookies import Cookie
 from gossamer.worker.login.answers import DENIALS, GUEST_SIGNS, Answer, Mark, Sign
 from gossamer.worker.login.client import SessionClient
 

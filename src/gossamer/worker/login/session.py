@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from gossamer import log
-from gossamer.fetch.cookies import Cookie, CookieJar
+from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.response import Fetched
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
+from gossamer.model.cookies import Cookie
 from gossamer.model.reasons import FetchError, Reason, SessionLost, Verdict
 from gossamer.model.urls import Flag, Link, Url
 from gossamer.worker.login.answers import DENIALS, Answer

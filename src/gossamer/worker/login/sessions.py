@@ -4,7 +4,7 @@ from gossamer.fetch.access import Access, Login
 from gossamer.fetch.client import Client
 from gossamer.fetch.response import Fetched
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
 from gossamer.model.urls import Link, Url
 from gossamer.web.urls.parts import authority_of, hostname_of, origin_of
 from gossamer.worker.login.client import SessionClient

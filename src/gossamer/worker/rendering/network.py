@@ -4,12 +4,12 @@ import asyncio
 import time
 from typing import NamedTuple
 
-from gossamer.fetch.cookies import Cookie
 from gossamer.fetch.failures import HostUnavailable
 from gossamer.fetch.head import Head
 from gossamer.fetch.request import Request
 from gossamer.fetch.request_headers import forwarded
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
+from gossamer.model.cookies import Cookie
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Url
 from gossamer.render.interface import Answer, BrowserRequest, RequestKind

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from gossamer.errors import GossamerError
 from gossamer.fetch.response import Fetched
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
 from gossamer.model.reasons import FetchError, NeedsBrowser, Reason
 from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.model.urls import Flag, Kind, Url

@@ -8,7 +8,7 @@ from gossamer.fetch.client import Client
 from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.request import Purpose
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Kind, Link
 from gossamer.web.rules.unsafe_links import CHANGES, changes_something

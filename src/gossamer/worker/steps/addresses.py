@@ -6,8 +6,7 @@ from weakref import WeakValueDictionary
 from gossamer.fetch.client import Client
 from gossamer.fetch.limiters import HostLimiter, RateLimiter
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.queues.host import Host
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import FetchError, Reason
 
 _STALE_SECONDS = 30.0

@@ -17,8 +17,8 @@ from gossamer import log
 from gossamer.errors import GossamerError, Unavailable
 from gossamer.fetch.response import Fetched
 from gossamer.fetch.secrets import Secrets
-from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import signals_hash
+from gossamer.frontier.site import Host
 from gossamer.model.captures import Effect
 from gossamer.model.reasons import FetchError
 from gossamer.model.spots import Look, Spot

@@ -8,8 +8,7 @@ from gossamer.fetch.destinations import Destination, Destinations
 from gossamer.fetch.limiters import HostLimiter
 from gossamer.fetch.request import Purpose
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.queues.host import Host
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import Verdict
 from gossamer.web.urls.parts import origin_of
 from gossamer.worker.steps.addresses import Addresses

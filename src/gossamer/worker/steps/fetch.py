@@ -8,9 +8,8 @@ from gossamer.fetch.client import Client
 from gossamer.fetch.head import Head
 from gossamer.fetch.request import Purpose, Request
 from gossamer.fetch.response import Fetched, TruncationKind
-from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import validators
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import FetchError, Reason
 from gossamer.model.run_state import RunState
 from gossamer.model.urls import Flag, Kind, Url

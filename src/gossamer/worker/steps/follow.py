@@ -5,9 +5,8 @@ from collections.abc import Iterable
 
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.patterns.novelty import FetchedPage
-from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl.versions import change_between
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Flag, Kind, Url, Version
 from gossamer.page.html.parse import ParsedHtml

@@ -4,9 +4,8 @@ from collections.abc import Collection
 
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.patterns.url_patterns import pattern_of
-from gossamer.frontier.queues.host import Host
 from gossamer.frontier.queues.scores import path_weight
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Link, Url
 from gossamer.web.rules import limits

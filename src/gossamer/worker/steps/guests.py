@@ -2,7 +2,7 @@
 
 from gossamer import log
 from gossamer.fetch.access import Access, Login
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
 from gossamer.model.run_state import RunState
 from gossamer.model.urls import Url
 from gossamer.web.urls.parts import hostname_of

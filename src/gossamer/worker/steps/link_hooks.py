@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.links.held_links import HeldLink
-from gossamer.frontier.queues.host import Host
+from gossamer.frontier.site import Host
 from gossamer.model.reasons import Verdict
 from gossamer.model.urls import Flag, Link, Url
 from gossamer.worker.hooks.client import Hooks

@@ -12,8 +12,7 @@ from gossamer.errors import Unavailable
 from gossamer.fetch.response import Response, Truncation, TruncationKind
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.journal import Reextract
-from gossamer.frontier.queues.host import Host
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import Reason
 from gossamer.model.rendering import Rendering
 from gossamer.model.urls import Flag, Kind, State, Url

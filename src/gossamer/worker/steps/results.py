@@ -15,8 +15,8 @@ from gossamer.fetch.response import Fetched, Response
 from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.politeness import retries
-from gossamer.frontier.queues.host import Host
 from gossamer.frontier.recrawl import versions
+from gossamer.frontier.site import Host
 from gossamer.model.captures import Capture, Change
 from gossamer.model.reasons import FetchError, NeedsBrowser, Reason, SessionLost, Verdict
 from gossamer.model.urls import Flag, Kind, State, Url

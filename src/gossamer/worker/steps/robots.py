@@ -10,8 +10,7 @@ from gossamer.fetch.response import Fetched
 from gossamer.fetch.rule_files import is_html, parse_robots
 from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.queues.host import Host
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Flag, Kind, Link, State
 from gossamer.web.rules import limits

@@ -6,7 +6,8 @@ from gossamer.fetch.failures import HostUnavailable
 from gossamer.fetch.response import Fetched
 from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.queues.host import Host, is_fresh
+from gossamer.frontier.queues.host import is_fresh
+from gossamer.frontier.site import Host
 from gossamer.model.reasons import FetchError
 from gossamer.web.rules import limits
 from gossamer.web.rules.tdmrep import TDMREP_PATH, TdmRep

@@ -12,8 +12,8 @@ from gossamer.frontier.needs import (
     SkippedUrls,
     UnrenderedPages,
 )
-from gossamer.frontier.queues.host import REVISITS_AT_ONCE, Host
-from gossamer.frontier.site import Site
+from gossamer.frontier.queues.host import REVISITS_AT_ONCE
+from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, State
 from gossamer.table.cluster import partitions

@@ -61,7 +61,7 @@ class Partitioning:
     def _follow(self, site: Site, state: SplitState | None, now: float) -> None:
         part = site.partition
         assert part
-        for target in part.adopt(site, state.saved_states) if state else ():
+        for target in site.adopt(state.saved_states) if state else ():
             if not part.number:
                 self._frontier.journal.add_site_link(site.id, target)
         is_asked = not state or state.needs_merge
