@@ -10,6 +10,7 @@ from support.outside import MANUALS, conformance_set, manual
 
 from gossamer.page.html import fingerprint
 from gossamer.page.html.parse import (
+    Options,
     read_page,
     read_refresh,
     read_with_dom,
@@ -67,16 +68,46 @@ PIECES = [
         "<meta charset=koi8-r>",
     ),
 ]
+DETAILED = Options(with_details=True, with_labels=True)
+DETAIL_PIECES = [
+    "<img src=a.png alt=' An  icon '>",
+    "<IMAGE src=b.png>",
+    "<i title=Delete>",
+    "</i>",
+    "<a href=x title=Edit>",
+    "<area href=m alt=Map>",
+    "<b style='background: url(c.png)'>",
+    "<td background=d.png>",
+    "<body onload=start()>",
+    "<p data-full=e.jpg>",
+    "<link rel=canonical href=/c>",
+    "<script src=f.js>",
+    "<style>a { b: url(g.png) }\r\n</style>",
+    "<form action=/out>",
+    "<input type=password>",
+    "<use xlink:href=h.svg />",
+    "<iframe srcdoc='<base href=i/><img src=j.png>'>",
+]
 
 
 def essentials(page):
-    return list(page.links), msgspec.structs.replace(page, fell_back=False)
+    """The tree builder may move an element or a block, so the order of these does not count."""
+    details = page.known_details and (
+        sorted(page.details.elements, key=repr),
+        sorted(page.details.blocks),
+        sorted(page.details.framed_assets),
+    )
+    rest = msgspec.structs.replace(page, fell_back=False, known_details=None)
+    return list(page.links), rest, details
 
 
 def scanned(body, charset="utf-8"):
     """The page as the scanner reads it, which must be as the DOM does."""
-    page = read_with_scanner(body, charset)
-    assert page and essentials(page) == essentials(read_with_dom(body, charset)), body[:300]
+    for options in (DETAILED, Options()):
+        page = read_with_scanner(body, charset, options)
+        if options != DETAILED or page:
+            expected = essentials(read_with_dom(body, charset, options))
+            assert page and essentials(page) == expected, body[:300]
     return page
 
 
@@ -107,6 +138,7 @@ def test_scanner_and_dom_agree_on_every_news_article():
     assert len(bodies) > 100
     for body in bodies:
         assert scanned(body, None) == read_with_scanner(body, "utf-8")
+        assert read_with_scanner(body, None, DETAILED)
 
 
 @compiled
@@ -170,6 +202,38 @@ def test_the_scanner_reads_legacy_encodings_however_they_are_named():
 def test_scanner_and_dom_agree_on_generated_pages(html):
     if page := read_with_scanner(html.encode(), None):
         assert essentials(page) == essentials(read_with_dom(html.encode(), None))
+
+
+@compiled
+@given(st.lists(st.sampled_from(PIECES + DETAIL_PIECES * 3), max_size=20).map("".join))
+@settings(max_examples=1000)
+def test_scanner_and_dom_agree_on_the_details_of_generated_pages(html):
+    if page := read_with_scanner(html.encode(), None, DETAILED):
+        assert essentials(page) == essentials(read_with_dom(html.encode(), None, DETAILED))
+
+
+@pytest.mark.parametrize("read", [read_page, read_with_dom])
+def test_the_summary_has_all_that_a_page_is_judged_by(read):
+    body = b"""<!-- <title>Old</title><link rel=canonical href=/old><script src=old.js></script> -->
+    <title>Tom &amp;  Jerry</title><link title="a>b" href="/c?a&amp;b" rel="Canonical">
+    <link rel=stylesheet href=s.css><meta property=og:image content=/share>
+    <script>show("big.jpg", "<form action=/no>")</script><svg><title>Tip</title></svg>
+    <a href=/1><img src=i.png alt=Delete></a><a href=/2></a><a href=/2#x>Two</a>
+    <p style="background: url(b.png)">One <b>bold</b> word<template>hidden</template>
+    <form action="/out?a=1&amp;b"><input type=PASSWORD></form>"""
+    page = read(body, None, DETAILED)
+    details = page.details
+    assert page.links == {"/1": b"Delete", "/2": b"Two"}
+    assert (details.title, details.canonical) == ("Tom & Jerry", "/c?a&b")
+    assert details.assets == ["s.css", "i.png", "b.png"]
+    assert details.pictures == {"/share", "big.jpg", "i.png", "b.png"}
+    assert details.blocks == [b"Tom & Jerry", b"Tip", b"Two", b"One", b"bold", b"word"]
+    assert (details.form_actions, details.asks_for_password) == (["/out?a=1&b"], True)
+    assert details.scripts.is_shell
+
+    plain = read(body, None)
+    assert plain.known_details is None and plain.links["/1"] == b""
+    assert plain.details == details
 
 
 @compiled

@@ -4,8 +4,9 @@ import pytest
 
 from gossamer.frontier.render_learner import RenderLearner
 from gossamer.model.rendering import RenderChoice, Rendering
+from gossamer.page.html.parse import read_page
 from gossamer.page.html.routes import linked_routes
-from gossamer.page.html.scripts import Scripts, scripts_of
+from gossamer.page.html.scripts import Scripts
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import directory_of, path_of
 from gossamer.web.urls.routes import route_of
@@ -100,6 +101,10 @@ def test_a_site_of_endless_kinds_of_page_takes_bounded_memory(learner):
     for number in range(3000):
         crawl(learner, [f"/{'x' * (number % 150)}/page"], Scripts(number, is_shell=False))
     assert len(learner.saved()) < 50_000
+
+
+def scripts_of(body):
+    return read_page(body, None).details.scripts
 
 
 def test_pages_have_the_same_scripts_whatever_their_data_and_depth():

@@ -20,7 +20,6 @@ from gossamer.page.html.asset_encodings import PageEncodings, css_text
 from gossamer.page.html.dom import parse_html
 from gossamer.page.html.parse import within_tag_limit
 from gossamer.page.html.references import Reference
-from gossamer.page.html.scripts import scripts_of
 from gossamer.page.html.xhtml import as_html
 from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.crawl_storage import CrawlStorage
@@ -158,26 +157,25 @@ class StoredPages:
         return self._reader.page_of(found._replace(record=without_secrets(found.record)))
 
     def _parse(self, key: int, page: Page) -> Document:
-        document = _document(page)
+        document, evidence = _document(page), PageEvidence(page)
+        served = PageEvidence(page.served) if page.rendered else evidence
         self._outlines[key] = _packed(
             Outline(
                 ids=references.ids_of(document),
-                has_scripts=scripts_of(page.served.body) is not None,
+                has_scripts=served.html.details.scripts is not None,
                 redirects=references.redirects_at_once(document, _refresh(page)),
-                barrier=_barrier_of(page),
+                barrier=_barrier_of(page, evidence, served),
             )
         )
         return document
 
 
-def _barrier_of(page: Page) -> Cause | None:
+def _barrier_of(page: Page, evidence: PageEvidence, served: PageEvidence) -> Cause | None:
     """A rendered shell is still one if its scripts have added neither text nor a link."""
-    evidence = PageEvidence(page)
     if len(page.body) >= _SMALL_PAGE and page.status < 400 and not evidence.is_short:
         return None
     if evidence.barrier or not page.rendered or not evidence.is_short:
         return evidence.barrier
-    served = PageEvidence(page.served)
     has_drawn = len(evidence.text) > len(served.text) or evidence.links - served.links
     return Cause.JAVASCRIPT if not has_drawn and served.barrier == Cause.JAVASCRIPT else None
 

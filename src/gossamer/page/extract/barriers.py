@@ -6,11 +6,16 @@ from functools import cached_property
 from gossamer.model.outcomes import Cause
 from gossamer.page.extract.page import Page
 from gossamer.page.html.page_parts import content_hashes
-from gossamer.page.html.parse import ParsedHtml, read_page, read_refresh, within_tag_limit
+from gossamer.page.html.parse import (
+    WITH_DETAILS,
+    ParsedHtml,
+    read_page,
+    read_refresh,
+    within_tag_limit,
+)
 from gossamer.page.html.xhtml import as_html
 from gossamer.web.urls.resolve import resolve
 
-_PASSWORD_FIELD = re.compile(rb"""type\s*=\s*["']?password""")  # spares most pages the DOM
 _NOTICE_BYTES = 1500  # a page with more text than this has content of its own
 _FEW_LINKS = 5
 _LOGIN_WORDS = (
@@ -28,10 +33,9 @@ _BOT_CHECK_TEXT = re.compile(
     rb"|javascript and cookies|cookies and javascript",
     re.I,
 )
-_CHALLENGE_MARKUP = re.compile(rb"captcha|challenge|proof.of.work", re.I)
-_SETS_COOKIE = re.compile(rb"document\.cookie\s*=")
-_LOADS_AGAIN = re.compile(rb"location\.(?:reload|replace|href)|location\s*=|\.submit\(")
-_SCRIPTS = "script:not([type*=json i])"
+_CHALLENGE_WORDS = re.compile(r"captcha|challenge|proof.of.work", re.I)
+_SETS_COOKIE = re.compile(r"document\.cookie\s*=", re.I)
+_LOADS_AGAIN = re.compile(r"location\.(?:reload|replace|href)|location\s*=|\.submit\(", re.I)
 _CONTAINERS = "//body//*[self::div[@id] or self::main or contains(name(), '-')]"
 _EMPTY_CONTAINERS = f"{_CONTAINERS}[not(.//img or .//a or .//input)]"
 _MEDIA_AND_LINKS = "self::a or self::img or self::iframe or self::video or self::form"
@@ -52,14 +56,10 @@ def mentions_login(text: str) -> bool:
 
 
 class PageEvidence:
-    """What one stored page shows. Its DOM is built only if its bytes give a reason to look."""
+    """What one stored page shows. Its DOM is built only if its summary gives a reason to look."""
 
     def __init__(self, page: Page, html: ParsedHtml | None = None) -> None:
         self._page, self._html = page, html
-
-    @cached_property
-    def _lowered(self) -> bytes:
-        return self._page.body.lower()
 
     @cached_property
     def text(self) -> bytes:
@@ -77,20 +77,18 @@ class PageEvidence:
         """Is equal for pages that differ only by dates, tokens and text from their own URLs."""
         return content_hashes(self._page.url, self.text)
 
-    @cached_property
+    @property
     def asks_for_password(self) -> bool:
-        return bool(
-            _PASSWORD_FIELD.search(self._lowered) and self._page.css("input[type=password i]")
-        )
+        return self.html.details.asks_for_password
 
     @cached_property
     def is_login(self) -> bool:
         """Whether logging in is the page's purpose. Many pages only have a box for it."""
-        page = self._page
-        if self.asks_for_password:
+        page, details = self._page, self.html.details
+        if details.asks_for_password:
             names = " ".join([page.title, *page.css("h1")])
             return is_login_url(page.url) or bool(_LOGIN_TITLE.search(names))
-        has_form = b"<form" in self._lowered and self.is_short
+        has_form = bool(details.named("form")) and self.is_short
         return has_form and bool(_LOGIN_TITLE.match(page.title))
 
     @property
@@ -110,28 +108,30 @@ class PageEvidence:
         is_error = self._page.status >= 400
         if not self.is_short or (not is_error and len(self.html.links) > _FEW_LINKS):
             return False
-        body = self._lowered
-        is_active = b"<script" in body or b"<form" in body or b"refresh" in body
+        details = self.html.details
+        has_form, refreshes = details.named("form"), "refresh" in dict(self.html.metas)
+        is_active = bool(details.named("script") or has_form or refreshes)
         if _BOT_CHECK_TEXT.search(self.text):
             return is_error or is_active or len(self.text) < 200
         # What the page does shows in any language. A contact form may have a captcha too.
-        if not is_active or (not is_error and (len(self.text) > 300 or b"<textarea" in body)):
+        if not is_active or (not is_error and (len(self.text) > 300 or details.named("textarea"))):
             return False
-        sets_cookie_and_reloads = _SETS_COOKIE.search(body) and _LOADS_AGAIN.search(body)
+        if _SETS_COOKIE.search(details.code) and _LOADS_AGAIN.search(details.code):
+            return True
         # A site's own page for errors may load a captcha's script, as all its pages do.
         is_own_error = self._page.status in (404, 410, 451) and (
-            len(self.html.links) > _FEW_LINKS or (self.text.strip() and b"<form" not in body)
+            len(self.html.links) > _FEW_LINKS or (self.text.strip() and not has_form)
         )
-        names_challenge = not is_own_error and _CHALLENGE_MARKUP.search(body)
-        return bool(sets_cookie_and_reloads or names_challenge)
+        if is_own_error:
+            return False
+        texts = [self.text.decode(), details.code, *self._page.xpath("//@*")]
+        return any(map(_CHALLENGE_WORDS.search, texts))
 
     def _is_shell(self) -> bool:
         page = self._page
-        if page.rendered or b"<script" not in self._lowered:
+        if page.rendered or not self.is_short or not self.html.details.scripts:
             return False
-        if not self.is_short or not page.css(_SCRIPTS):
-            return False
-        if self._leads_on() or b"<frameset" in self._lowered:
+        if self._leads_on() or self.html.details.named("frameset"):
             return False
         text = " ".join(filter(None, page.xpath(f"//body//text(){_IN_CONTENT}")))
         if any(map(_PLACEHOLDER.fullmatch, page.xpath(_EMPTY_CONTAINERS))):
@@ -153,4 +153,6 @@ class PageEvidence:
     @cached_property
     def html(self) -> ParsedHtml:
         page, charset = self._page, "utf-8" if self._page.rendered else None
-        return self._html or read_page(*as_html(within_tag_limit(page.body), charset, page.mime))
+        return self._html or read_page(
+            *as_html(within_tag_limit(page.body), charset, page.mime), WITH_DETAILS
+        )

@@ -3,6 +3,7 @@
 from gossamer.web.relations import document_href, is_document_rel
 
 cdef enum:
+    ANCHOR_BYTES = 100
     MOST_HELD = 512
 
 cdef struct Held:  # an element that may lead to a document, kept until all anchors are known
@@ -39,6 +40,7 @@ cdef class Collector:
     cdef Span last_link
     cdef Held* held
     cdef int held_count
+    cdef bint with_labels
 
     def __cinit__(self, Tokenizer tokens not None):
         self.tokens = tokens
@@ -67,23 +69,37 @@ cdef class Collector:
         return False
 
     cdef str add_link(self, Attribute source):
-        """Returns the href if it is new."""
+        """Returns the href if its anchor is wanted."""
         cdef Span span = self.tokens.attributes[<int>source]
         cdef Py_ssize_t known = len(self.links)
-        if not self.tokens.has(source) or self.repeats_last_link(span):
+        if not self.tokens.has(source) or (not self.with_labels and self.repeats_last_link(span)):
             return None
         href = value_of(span, self.tokens.end, True)
         self.links.setdefault(href, b"")
         if len(self.links) == known:
-            return None
+            return href if self.with_labels and not self.links[href] else None
         if self.is_nofollow():
             self.nofollow_hrefs.add(href)
         return href
 
+    cdef bytes label_at(self, Cursor start):
+        """What stands for the text of an icon: the first of its alt, aria-label and title."""
+        cdef int present = self.tokens.present
+        attributes = self.tokens.attributes_at(start)
+        self.tokens.present = present
+        label = attributes.get("alt") or attributes.get("aria-label") or attributes.get("title", "")
+        return b" ".join(label.encode().split())[:ANCHOR_BYTES]
+
+    cdef int add_link_without_text(self, Attribute source, Cursor attributes) except -1:
+        href = self.add_link(source)
+        if self.with_labels and href is not None:
+            self.links[href] = self.label_at(attributes)
+        return 0
+
     cdef bint add(self, Tag tag, Cursor attributes) except -1:
         """Takes any tag from AREA to IFRAME. False if there is no room for it."""
         if tag == AREA:
-            self.add_link(HREF)
+            self.add_link_without_text(HREF, attributes)
         elif tag == META:
             self.add_meta()
         elif tag == BASE:
@@ -91,7 +107,7 @@ cdef class Collector:
             if self.base is None and self.tokens.has(HREF):
                 self.base = self.tokens.value(HREF)
         elif tag == IFRAME:
-            self.add_link(SRC)
+            self.add_link_without_text(SRC, attributes)
             return not self.tokens.has(SRCDOC) or self.hold(tag, attributes)
         elif tag != LINK or self.tokens.has(HREF) and self.has_document_rel():
             return self.hold(tag, attributes)

@@ -1,5 +1,10 @@
+class Recorder:
+    elements: list[tuple[str, dict[str, str], str]]
+    blocks: list[bytes]
+    def __init__(self, tags: tuple[bytes, ...], attribute_prefixes: tuple[bytes, ...]) -> None: ...
+
 def scan(
-    body: bytes,
+    body: bytes, recorder: Recorder | None = None, with_labels: bool = False
 ) -> (
     tuple[
         dict[str, bytes],  # links
@@ -12,5 +17,4 @@ def scan(
     ]
     | None
 ): ...
-def is_utf8(data: bytes) -> bool: ...
 def count_tags(body: bytes) -> int: ...

@@ -11,11 +11,11 @@ cimport cython
 
 include "_values.pxi"
 include "_tags.pxi"
+include "_details.pxi"
 include "_tokenizer.pxi"
 include "_collector.pxi"
 
 cdef enum:
-    ANCHOR_BYTES = 100
     DEEPEST = 256
     DEEPEST_IN_ANCHOR = 8  # the builder's limit on the elements that "</a>" can move out of it
 
@@ -54,6 +54,10 @@ cdef class Scanner:
     cdef Output anchor_text
     cdef Element* anchor_parent
     cdef int anchor_nesting
+    cdef bint is_detailed  # whether there is a recorder, or labels are wanted
+    cdef bint was_foreign  # of the last start tag
+    cdef bint is_in_form
+    cdef int roots  # a bit for a recorded html tag, and one for a recorded body tag
 
     cdef bint push(self, Kind kind, Span name, Content content) noexcept:
         cdef int table = self.top.table
@@ -67,6 +71,7 @@ cdef class Scanner:
             text=self.tokens.out, table=table, stray_text=self.tokens.out, section=0,
             has_open_anchor=False, ordered=self.found.ordered,
         )
+        self.tokens.hidden += self.top.is_hidden != 0
         return True
 
     cdef bint pop_to(self, Element* parent) except -1:
@@ -80,6 +85,7 @@ cdef class Scanner:
             if self.anchor_parent == self.top:
                 self.end_anchor()
             if self.top.is_hidden:
+                self.tokens.hidden -= 1
                 self.tokens.drop_text_from(self.top.text)
             self.top -= 1
         if self.top.content != FOREIGN:
@@ -219,6 +225,7 @@ cdef class Scanner:
 
     cdef bint start_foreign_tag(self, Kind kind, Span name, bint is_math) except -1:
         cdef Content content = FOREIGN
+        self.was_foreign = True
         if self.may_have_left_foreign and (kind.tag != OTHER or kind.traits & ~VOID):
             return False
         if AREA <= kind.tag <= IFRAME and not self.collect(kind.tag, name):
@@ -332,6 +339,8 @@ cdef class Scanner:
         kind, self.tokens.at = kind_of(name, self.tokens.end), name.end
         step = (1 - 2 * closes) * ((kind.tag | kind.traits & VOID) == OTHER)  # with no branch
         self.anchor_nesting = max(0, self.anchor_nesting + step)
+        if self.is_detailed:
+            return self.read_tag_in_detail(kind, name, closes)
         keep = A <= kind.tag <= IFRAME and not closes
         # A name that seems to end at a NUL goes on, and so is another name.
         is_plain = not keep and self.top.content == HTML and kind.tag < SVG and name.end[0] != 0
@@ -342,7 +351,57 @@ cdef class Scanner:
             return True
         return self.end_tag(kind, name) if closes else self.start_tag(kind, name)
 
-    cdef bint read_other_markup(self) noexcept:
+    cdef bint read_tag_in_detail(self, Kind kind, Span name, bint closes) except -1:
+        cdef Tokenizer tokens = self.tokens
+        cdef bint is_recorded
+        tokens.has_recorded_attribute = self.was_foreign = False
+        if not tokens.read_attributes(not closes):
+            return tokens.at == tokens.end
+        if closes:
+            if is_word(name, b"form") and not tokens.hidden:
+                self.is_in_form = False
+            return self.end_tag(kind, name)
+        is_recorded = tokens.recorder is not None and (
+            tokens.has_recorded_attribute or tokens.recorder.wants_tag(name)
+        )
+        if not self.start_tag(kind, name):
+            return False
+        if self.found.with_labels and self.anchor_href is not None:
+            if not self.found.links[self.anchor_href]:
+                self.found.links[self.anchor_href] = self.found.label_at(name.end)
+        return not is_recorded or self.record(kind.tag, name)
+
+    cdef bint record(self, Tag tag, Span name) except -1:
+        cdef Tokenizer tokens = self.tokens
+        cdef Span inside = Span(tokens.at, tokens.at)
+        cdef int root = is_word(name, b"html") | is_word(name, b"body") << 1
+        cdef str text = "", written = name.start[:name.end - name.start].lower().decode("utf-8", "replace")
+        if self.was_foreign:
+            if tag == TITLE:  # which is a drawing's tooltip
+                return True
+            if (tag == SCRIPT or written == "style") and not tokens.self_closing:
+                inside.end = find(inside.start, tokens.end, c"<")
+                if not (starts_with(inside.end, b"</") and is_tag_at(inside.end + 2, name)):
+                    return False
+                text = raw_text_of(inside, True)
+        elif tag == SCRIPT or tag == TITLE or written == "style":
+            text = raw_text_of(tokens.raw_text, tag == TITLE)
+        elif written == "head" or (TD <= tag <= COL and not self.top.table):
+            return True
+        elif TD <= tag <= COL and self.stack[self.top.table].tag == TEMPLATE:
+            return False  # as what came before it in the template decides whether it is dropped
+        elif written == "image":
+            written = "img"
+        elif root or written == "form":
+            # The builder drops a form within a form, and merges repeated html and body tags.
+            if root & self.roots or tokens.hidden or (not root and self.is_in_form):
+                return False
+            self.roots |= root
+            self.is_in_form |= not root
+        tokens.recorder.elements.append((written, tokens.attributes_at(name.end), text))
+        return True
+
+    cdef bint read_other_markup(self) except -1:
         cdef Cursor at = self.tokens.at
         if starts_with(at, b"<!--"):
             self.tokens.skip_comment()
@@ -367,7 +426,7 @@ cdef class Scanner:
                 if self.may_have_left_foreign and find(at, tokens.at, 0) != tokens.at:
                     return False
                 at = tokens.at
-            tokens.end_word()
+            tokens.end_block()
             if at == tokens.end:
                 return self.finish()
             closes = at[1] == c"/"
@@ -390,7 +449,7 @@ cdef class Scanner:
         return True
 
 
-def scan(bytes body not None):
+def scan(bytes body not None, Recorder recorder=None, bint with_labels=False):
     """Returns what _scan.pyi lists, or None. Its text is None if the page needs to be decoded."""
     cdef Held held[MOST_HELD]
     cdef Element stack[DEEPEST]
@@ -400,6 +459,8 @@ def scan(bytes body not None):
     memset(stack, 0, sizeof(Element))
     scanner.tokens, scanner.found, found.held = tokens, found, held
     scanner.stack = scanner.top = stack
+    tokens.recorder, found.with_labels = recorder, with_labels
+    scanner.is_detailed = with_labels or recorder is not None
     scanner.movable = 64 * len(body)
     if not scanner.run():
         return None

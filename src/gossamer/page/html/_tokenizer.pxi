@@ -46,6 +46,12 @@ cdef class Tokenizer:
     cdef int present  # a bit for each Attribute
     cdef bint self_closing
     cdef dict all_attributes  # if set, it receives each attribute that is read
+    cdef Span raw_text  # of the last element that held some
+    # The rest is for a scan with a recorder.
+    cdef Recorder recorder
+    cdef bint has_recorded_attribute
+    cdef Output block  # where the text since the last "<" starts
+    cdef int hidden  # how many open elements hide their text
 
     def __cinit__(self, bytes body not None):
         self.at = body
@@ -56,6 +62,7 @@ cdef class Tokenizer:
             raise MemoryError
         self.buffer[0] = c" "
         self.out, self.is_utf8 = self.buffer + 1, True
+        self.block = self.out
 
     def __dealloc__(self):
         PyMem_Free(self.buffer)
@@ -64,6 +71,14 @@ cdef class Tokenizer:
         cdef Output out = self.out
         out[0] = c" "
         self.out = out + (out[-1] != c" ")
+
+    cdef inline int end_block(self) except -1:
+        self.end_word()
+        if self.recorder is not None:
+            if self.out > self.block and not self.hidden:
+                self.recorder.blocks.append(self.block[:self.out - self.block - 1])
+            self.block = self.out
+        return 0
 
     cdef inline void copy_byte(self, unsigned char byte) noexcept:
         if byte == c"\v" or CLASS[byte] & SPACE:
@@ -113,21 +128,22 @@ cdef class Tokenizer:
             self.is_utf8 = False
         return 0
 
-    cdef void copy_verbatim(self, Cursor stop) noexcept:
+    cdef int copy_verbatim(self, Cursor stop) except -1:
         while self.at < stop:
             if self.at[0] == c"<":
-                self.end_word()
+                self.end_block()
             if self.at[0] == 0:
                 self.out = put_character(self.out, 0xFFFD)
             else:
                 self.copy_byte(self.at[0])
             self.at += 1
+        return 0
 
     cdef void drop_text_from(self, Output start) noexcept:
         """An anchor may have kept some of the text, so it must be valid too."""
         self.out[0] = 0
         self.is_utf8 = self.is_utf8 and is_utf8_until(start, self.out)
-        self.out = start
+        self.out = self.block = start
 
     cdef bytes finish_text(self):
         cdef Output start = self.buffer + 1
@@ -149,7 +165,7 @@ cdef class Tokenizer:
             at = find(at + 1, self.end, c">")
         self.move_past(at)
 
-    cdef bint read_cdata(self) noexcept:
+    cdef bint read_cdata(self) except -1:
         """False if the section has a NUL."""
         cdef Cursor stop
         self.at += 9
@@ -229,6 +245,8 @@ cdef class Tokenizer:
         elif index != ATTRIBUTES and not self.present & 1 << index:
             self.present |= 1 << index
             self.attributes[index] = value
+        if self.recorder is not None and begins_with_any(name, &self.recorder.attributes):
+            self.has_recorded_attribute = True
         return 0
 
     cdef inline bint has(self, Attribute attribute) noexcept:
@@ -239,10 +257,11 @@ cdef class Tokenizer:
 
     cdef dict attributes_at(self, Cursor start):
         """Reads a tag again, from the end of its name, and returns all its attributes."""
+        cdef Cursor at = self.at
         self.at = start
         self.all_attributes = attributes = {}
         self.read_attributes(True)
-        self.all_attributes = None
+        self.all_attributes, self.at = None, at
         return attributes
 
     cdef Cursor end_of_raw_text(self, Span name, bint is_script) noexcept:
@@ -276,6 +295,7 @@ cdef class Tokenizer:
         cdef Cursor stop = self.end_of_raw_text(name, tag == SCRIPT)
         if stop == NULL:
             return False
+        self.raw_text = Span(self.at, stop)
         if tag == XMP:
             self.copy_verbatim(stop)
         elif tag == TITLE or tag == TEXTAREA:
@@ -283,7 +303,7 @@ cdef class Tokenizer:
             while self.at < stop:
                 self.copy_verbatim(self.at + 1)
                 self.copy_text(False)
-        self.end_word()
+        self.end_block()
         self.at = stop
         if stop == self.end:
             return True

@@ -37,6 +37,9 @@ cdef enum:
     PLAIN = 64  # ASCII that stands for itself in a value
     ALPHANUMERIC = DIGIT | LOWER | UPPER
 
+cdef enum References:  # how character references are read
+    IN_ATTRIBUTE, IN_TEXT, NO_REFERENCES
+
 cdef unsigned char CLASS[256]
 for members, bits in (
     (b"\t\n\f\r ", SPACE | ENDS_TEXT | ENDS_NAME),
@@ -135,20 +138,20 @@ cdef str value_of(Span span, Cursor end, bint less_fragment=False):
     while at < span.end and CLASS[at[0]] & PLAIN:
         at += 1
     if at < span.end and not (less_fragment and at[0] == c"#"):
-        return decoded_value(span, less_fragment)
+        return decoded_value(span, less_fragment, IN_ATTRIBUTE)
     value = PyUnicode_New(at - span.start, 127)
     memcpy(PyUnicode_1BYTE_DATA(value), span.start, at - span.start)
     return <str>value
 
 
-cdef str decoded_value(Span span, bint less_fragment):
+cdef str decoded_value(Span span, bint less_fragment, References references):
     cdef bytes room = PyBytes_FromStringAndSize(NULL, 3 * (span.end - span.start))
     cdef Output start = room
     cdef Output out = start
     cdef Cursor at = span.start
     while at < span.end:
-        if at[0] == c"&":
-            out = put_reference(out, &at, True)
+        if at[0] == c"&" and references != NO_REFERENCES:
+            out = put_reference(out, &at, references == IN_ATTRIBUTE)
             continue
         if at[0] == 0:
             out = put_character(out, 0xFFFD)

@@ -5,6 +5,8 @@ from itertools import groupby
 
 import turbohtml
 
+from gossamer.page.html.details import ATTRIBUTE_PREFIXES, TAGS
+from gossamer.page.html.element import Element
 from gossamer.web.text import encoding_named
 
 ANCHORS = r"a[href], svg a[xlink\:href], area[href], frame[src], iframe[src]"
@@ -38,6 +40,39 @@ def href_of(anchor: turbohtml.Element) -> str:
     """The target of an element that ANCHORS selects."""
     href = anchor.attr("src" if "frame" in anchor.tag else "href")
     return (anchor.attr("xlink:href") or "") if href is None else href
+
+
+def label_of(element: turbohtml.Element) -> str:
+    """What stands for the text of an icon."""
+    return element.attr("alt") or element.attr("aria-label") or element.attr("title") or ""
+
+
+def labels_in(anchor: list[turbohtml.Element]) -> Iterator[str]:
+    """The labels of an anchor's elements, and of the tags that began inside them."""
+    for element in anchor:
+        inside = element.select("[alt], [aria-label], [title]") if element.tag == "a" else []
+        yield label_of(element)
+        yield from (label_of(each) for each in inside if _position(each) > _position(element))
+
+
+def recorded_elements(document: turbohtml.Document) -> Iterator[tuple[turbohtml.Element, Element]]:
+    """The elements that details.py reads, each with its record, in the order of the source."""
+    wanted = (
+        element
+        for element in document.select(":not(head)")
+        if element.tag in TAGS or any(name.startswith(ATTRIBUTE_PREFIXES) for name in element.attrs)
+    )
+    # The tree builder copies a misnested element.
+    for _, (element, *_) in groupby(sorted(wanted, key=_position), _place):
+        tag = element.tag.lower()
+        if tag != "title" or element.namespace == turbohtml.Namespace.HTML:
+            attributes = {name.lower(): element.attr(name) or "" for name in element.attrs}
+            text = element.text if tag in ("title", "script", "style") else ""
+            yield element, Element(tag, attributes, text)
+
+
+def _place(element: turbohtml.Element) -> tuple[str, tuple[int, int]]:
+    return element.tag, _position(element)
 
 
 def referring_elements(document: turbohtml.Document) -> Iterator[tuple[str, dict[str, str]]]:

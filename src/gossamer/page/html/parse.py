@@ -1,4 +1,7 @@
-"""What the crawl needs from an HTML page: links, base, meta tags and visible text."""
+"""The summary of an HTML page: all that the crawl judges it by, from one pass over its bytes.
+
+Every page gives its links, base, meta tags and visible text. details.py has the rest.
+"""
 
 import re
 from codecs import BOM_UTF8
@@ -10,13 +13,15 @@ from urllib.parse import urljoin
 
 import msgspec
 
+from gossamer.page.html.details import ATTRIBUTE_PREFIXES, TAGS, Details
+from gossamer.page.html.element import Element
 from gossamer.page.html.fingerprint import words_of
 from gossamer.web.relations import document_href
 from gossamer.web.rules import limits
 from gossamer.web.text import decode, detected_encoding, encoding_named, given_encoding
 
 try:
-    from gossamer.page.html._scan import count_tags, scan
+    from gossamer.page.html._scan import Recorder, count_tags, scan
 except ImportError:
     SCANNER_COMPILED = False
 
@@ -27,12 +32,14 @@ else:
 
 ANCHOR_BYTES = 100
 SRCDOC_NESTING = 5
+_RECORDED = tuple(map(str.encode, TAGS)), tuple(map(str.encode, ATTRIBUTE_PREFIXES))
 _NOT_ASCII_BASED = ("utf-16", "iso-2022", "replacement")
 # A page whose meta tag could be read as ASCII is in none of these.
 _INSTEAD_OF_DECLARED = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1252"}
 _CHARSET_IN_CONTENT = re.compile(
     r"""charset[\t\n\f\r ]*+=[\t\n\f\r ]*+(?:"([^"]*)"|'([^']*)'|([^\t\n\f\r ;]*))""", re.I | re.A
 )
+_NO_SPACES = str.maketrans("", "", " \f")
 _NOFOLLOW_REL = re.compile("nofollow|ugc|sponsored", re.I | re.A)
 _ROOTED = re.compile(r"/|[a-z][a-z0-9+.-]*:", re.I)
 _REFRESH = re.compile(
@@ -50,6 +57,26 @@ class ParsedHtml(msgspec.Struct, gc=False):
     text: bytes
     encoding: str
     fell_back: bool = False  # whether the DOM parser read it
+    source: bytes = b""
+    known_details: Details | None = None
+
+    @property
+    def details(self) -> Details:
+        """Scans the page again, unless it was read `with_details`."""
+        if self.known_details is None:
+            self.known_details = read_page(self.source, self.encoding, WITH_DETAILS).details
+        return self.known_details
+
+
+class Options(NamedTuple):
+    """What a reading gathers beyond what every crawl needs."""
+
+    with_details: bool = False
+    with_labels: bool = False  # a link without text gets its icon's label as its anchor
+    depth: int = 0  # of the srcdoc attributes around the page
+
+
+PLAIN, WITH_DETAILS = Options(), Options(with_details=True)
 
 
 class Refresh(NamedTuple):
@@ -67,34 +94,38 @@ def within_tag_limit(body: bytes) -> bytes:
     return body if end == len(body) else body[: body.rindex(b"<", 0, end + 1)]
 
 
-def read_page(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtml:
-    """`depth` counts the srcdoc attributes around the page."""
-    page = SCANNER_COMPILED and read_with_scanner(body, charset, depth)
-    return page or read_with_dom(body, charset, depth)
+def read_page(body: bytes, charset: str | None, options: Options = PLAIN) -> ParsedHtml:
+    page = SCANNER_COMPILED and read_with_scanner(body, charset, options)
+    return page or read_with_dom(body, charset, options)
 
 
-def read_with_scanner(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtml | None:
+def read_with_scanner(
+    body: bytes, charset: str | None, options: Options = PLAIN
+) -> ParsedHtml | None:
     """None for a page that the scanner cannot read exactly as the DOM would."""
     encoding, scanned = given_encoding(body, charset), None
-    if encoding is None:
-        # Markup is ASCII in every encoding that a meta tag can name, so the tag can be read as it is.
-        if (scanned := scan(body)) is None:
+    recorder = Recorder(*_RECORDED) if options.with_details else None
+    # Markup is ASCII in every encoding that a meta tag can name, so the tag can be read as it is.
+    if encoding in (None, "utf-8") or body.isascii():
+        if (scanned := scan(body.removeprefix(BOM_UTF8), recorder, options.with_labels)) is None:
             return None
-        encoding = _declared_encoding(scanned[5]) or detected_encoding(body)
+        encoding = encoding or _declared_encoding(scanned[5]) or detected_encoding(body)
+    assert encoding
     if encoding.startswith(_NOT_ASCII_BASED):
         return None
-    if encoding == "utf-8" or body.isascii():
-        scanned = scanned or scan(body.removeprefix(BOM_UTF8))
-    else:
-        scanned = scan(decode(body, encoding).encode())
-    if scanned and scanned[4] is None:
-        scanned = scan(decode(body, encoding).encode())
-    if scanned is None:
-        return None
+    if not scanned or scanned[4] is None or not (encoding == "utf-8" or body.isascii()):
+        recorder = recorder and Recorder(*_RECORDED)
+        if (
+            scanned := scan(decode(body, encoding).encode(), recorder, options.with_labels)
+        ) is None:
+            return None
     links, nofollow_hrefs, base, metas, text, _, elements = scanned
     assert text is not None
     if elements:
-        _add_other_links(links, nofollow_hrefs, elements, depth)
+        _add_other_links(links, nofollow_hrefs, elements, options)
+    details = None
+    if recorder:
+        details = _details(map(Element._make, recorder.elements), recorder.blocks, body, options)
     return ParsedHtml(
         links=links,
         nofollow_hrefs=nofollow_hrefs,
@@ -102,6 +133,8 @@ def read_with_scanner(body: bytes, charset: str | None, depth: int = 0) -> Parse
         metas=metas,
         text=text,
         encoding=encoding,
+        source=body,
+        known_details=details,
     )
 
 
@@ -116,13 +149,15 @@ def _declared_encoding(metas: Iterable[tuple[str, str]]) -> str | None:
     return None
 
 
-def read_with_dom(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtml:
+def read_with_dom(body: bytes, charset: str | None, options: Options = PLAIN) -> ParsedHtml:
+    """The reference for the scanner."""
     from gossamer.page.html import dom
 
     document = dom.parse_html(body, charset, positions=True)
     encoding = (document.encoding or "utf-8").lower()
     tags = [(dom.href_of(first), first.attr("rel") or "") for first, *_ in dom.anchors(document)]
     referring = list(dom.referring_elements(document))
+    recorded = [each for _, each in dom.recorded_elements(document)] if options.with_details else []
     base = document.select_one("base[href]")
     metas = [
         (name.strip().lower(), meta.attr("content") or "")
@@ -132,45 +167,82 @@ def read_with_dom(body: bytes, charset: str | None, depth: int = 0) -> ParsedHtm
     base_href = base.attr("href") if base is not None else None
     if not encoding.startswith(_NOT_ASCII_BASED):
         # Every tag ends a word, also one that the tree builder ignores. A streaming pass can
-        # then find the same words without building the tree.
+        # then find the same words without building the tree. Form feeds mark the blocks.
         del document, base
-        document = dom.parse_html(body.replace(b"<", b" <"), encoding, positions=True)
+        spaced = body.replace(b"\f", b" ").replace(b"<", b"\f<")
+        document = dom.parse_html(spaced, encoding, positions=True)
     # The spaces may have changed an href, and in broken markup even the number of anchors.
     anchors = defaultdict(list)
     for elements in reversed(dom.anchors(document)):
-        anchors[dom.href_of(elements[0]).replace(" ", "")].append(elements)
+        labels = [*dom.labels_in(elements)] if options.with_labels else []
+        anchors[dom.href_of(elements[0]).translate(_NO_SPACES)].append((elements, labels))
     document.remove("script, style, template, iframe, noembed, noframes")
     links: dict[str, bytes] = {}
     nofollow_hrefs = set()
     for href, rel in tags:
-        elements = same.pop() if (same := anchors[href.replace(" ", "")]) else []
-        if (href := href.partition("#")[0]) not in links:
+        elements, labels = same.pop() if (same := anchors[href.translate(_NO_SPACES)]) else ([], [])
+        is_new = (href := href.partition("#")[0]) not in links
+        if is_new or (options.with_labels and not links[href]):
             anchor = " ".join(element.text for element in elements if element.tag == "a")
-            links[href] = b" ".join(anchor.encode().split(None, ANCHOR_BYTES))[:ANCHOR_BYTES]
-            if _NOFOLLOW_REL.search(rel):
-                nofollow_hrefs.add(href)
-    _add_other_links(links, nofollow_hrefs, referring, depth)
+            texts = [anchor, *(label.replace("\f<", "<") for label in labels)]
+            links[href] = next(filter(None, map(_as_anchor, texts)), b"")
+        if is_new and _NOFOLLOW_REL.search(rel):
+            nofollow_hrefs.add(href)
+    _add_other_links(links, nofollow_hrefs, referring, options)
+    text, details = document.text.encode(), None
+    if options.with_details:
+        details = _details(
+            recorded, [*filter(None, map(words_of, text.split(b"\f")))], body, options
+        )
     return ParsedHtml(
         links=links,
         nofollow_hrefs=nofollow_hrefs,
         base=base_href,
         metas=metas,
-        text=words_of(document.text.encode()),
+        text=words_of(text),
         encoding=encoding,
         fell_back=True,
+        source=body,
+        known_details=details,
     )
 
 
+def _as_anchor(text: str) -> bytes:
+    return b" ".join(text.encode().split(None, ANCHOR_BYTES))[:ANCHOR_BYTES]
+
+
+def _details(
+    recorded: Iterable[Element], blocks: list[bytes], body: bytes, options: Options
+) -> Details:
+    elements = list(recorded)
+    frames = (element for element in elements if element.tag == "iframe")
+    framed = [href for frame in frames for href in framed_assets(frame, options)]
+    return Details(elements=elements, blocks=blocks, framed_assets=framed, size=len(body))
+
+
+def framed_assets(element: Element, options: Options = WITH_DETAILS) -> list[str]:
+    """The assets of the page in an iframe's srcdoc."""
+    if element.tag != "iframe" or not (page := _framed_page(element.attributes, options)):
+        return []
+    return [rebased(href, page.base) if page.base else href for href in page.details.assets]
+
+
+def _framed_page(attributes: dict[str, str], options: Options) -> ParsedHtml | None:
+    if "srcdoc" not in attributes or options.depth >= SRCDOC_NESTING:
+        return None
+    body = within_tag_limit(attributes["srcdoc"].encode())
+    return read_page(body, "utf-8", options._replace(depth=options.depth + 1))
+
+
 def other_links(
-    elements: Iterable[tuple[str, dict[str, str]]], depth: int = 0
+    elements: Iterable[tuple[str, dict[str, str]]], options: Options = PLAIN
 ) -> Iterator[tuple[str, bytes, str | None]]:
     """The href, anchor and rel of what link, embed, object and srcdoc lead to."""
     for tag, attributes in elements:
         if tag != "iframe":
             if href := document_href(tag, attributes):
                 yield href, b"", attributes.get("rel")
-        elif depth < SRCDOC_NESTING:
-            page = read_page(within_tag_limit(attributes["srcdoc"].encode()), "utf-8", depth + 1)
+        elif page := _framed_page(attributes, options._replace(with_details=False)):
             for href, anchor in page.links.items():
                 rel = "nofollow" if href in page.nofollow_hrefs else None
                 yield rebased(href, page.base) if page.base else href, anchor, rel
@@ -180,10 +252,10 @@ def _add_other_links(
     links: dict[str, bytes],
     nofollow_hrefs: set[str],
     elements: Iterable[tuple[str, dict[str, str]]],
-    depth: int,
+    options: Options,
 ) -> None:
     """These come last, so that an anchor to the same page keeps its text and its rel."""
-    for href, anchor, rel in other_links(elements, depth):
+    for href, anchor, rel in other_links(elements, options):
         if href not in links:
             links[href] = anchor
             if rel and _NOFOLLOW_REL.search(rel):

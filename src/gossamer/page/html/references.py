@@ -7,7 +7,7 @@ from typing import NamedTuple
 from turbohtml import Document, Element
 
 from gossamer.page.html import assets, dom
-from gossamer.page.html.parse import other_links, read_refresh
+from gossamer.page.html.parse import framed_assets, other_links, read_refresh
 from gossamer.web.rules import limits
 from gossamer.web.urls.fragments import element_named_by
 from gossamer.web.urls.resolve import resolve
@@ -39,15 +39,6 @@ def references_of_css(css: str, url: str) -> list[Reference]:
     return _resolved(((href, "", False) for href in assets.assets_of_css(css)), url, "utf-8")
 
 
-def labels_of(document: Document) -> dict[str, str]:
-    """The first text, or an icon's label, of the links to each href."""
-    labels: dict[str, str] = {}
-    for element in document.select(dom.ANCHORS):
-        if not labels.get(href := dom.href_of(element).partition("#")[0]):
-            labels[href] = _text_of(element)
-    return labels
-
-
 def ids_of(document: Document) -> set[str]:
     """The names by which a fragment can find an element."""
     ids = {element.attr("id") or "" for element in document.select("[id]")}
@@ -69,8 +60,9 @@ def _named_in(document: Document) -> Iterator[tuple[str, str, bool]]:
         yield dom.href_of(element), _text_of(element), True
     for href, anchor, _ in other_links(dom.referring_elements(document)):
         yield href, anchor.decode(errors="ignore"), False
-    for element, href in assets.asset_uses(document):
-        yield href, _label_of(element), False
+    for element, record in dom.recorded_elements(document):
+        for href in (*assets.assets_of_element(record), *framed_assets(record)):
+            yield href, _label_of(element), False
     for element in document.select("video[src], audio[src], source[src]"):
         yield element.attr("src") or "", "", False
     for content in _refreshes(document):
@@ -86,8 +78,7 @@ def _text_of(anchor: Element) -> str:
 
 
 def _label_of(element: Element) -> str:
-    label = element.attr("alt") or element.attr("aria-label") or element.attr("title") or ""
-    return " ".join(label.split())[:_ANCHOR_LENGTH]
+    return " ".join(dom.label_of(element).split())[:_ANCHOR_LENGTH]
 
 
 def _resolved(named: Iterable[tuple[str, str, bool]], base: str, encoding: str) -> list[Reference]:

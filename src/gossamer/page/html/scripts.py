@@ -1,20 +1,17 @@
-"""What the source of a page says about its scripts, without running them."""
+"""What a page's script elements say, without running them."""
 
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from gossamer.page.html.element import Element
 from gossamer.web.urls.keys import hash64
 
-_SCRIPT = re.compile(rb"<script(?=[\s>/])([^>]{0,4000})")
-_SOURCE = re.compile(rb"""\ssrc\s*=\s*["']?([^"'\s?#]*)""")
-_DATA_TYPE = re.compile(rb"""\stype\s*=\s*["']?+(?!module|[\w/-]*(?:java|ecma)script|["'])""")
-_HANDLER = re.compile(rb"\son(?:load|pageshow)\s*=")
-_VERSION = re.compile(rb"[\w]*\d[\w]*")
-_CALL = re.compile(rb"\b[a-z_]++(?=\()")
-_NOT_TEXT = re.compile(rb"<(style|title|noscript|svg)\b.*?(?:</\1|\Z)|<[^>]*+>?|\s+", re.S)
+_CODE_TYPE = re.compile(r"\Z|module|[\w/-]*(?:java|ecma)script", re.I)
+_VERSION = re.compile(r"\b[a-z_]*+\d\w*+", re.A)
+_CALL = re.compile(r"\b[a-z_]++(?=\()", re.A)
 _CODE_READ = 2000
-_LARGEST_SHELL, _MOST_WORDS_IN_SHELL = 12_000, 200  # bytes of markup, and of text
+_LARGEST_SHELL, _MOST_LETTERS_IN_SHELL = 12_000, 200  # bytes of markup, and of text
 
 
 class Scripts(NamedTuple):
@@ -24,37 +21,32 @@ class Scripts(NamedTuple):
     is_shell: bool  # the page has next to no text of its own
 
 
-def scripts_of(body: bytes) -> Scripts | None:
-    """Returns None for a page that runs no script."""
-    body, names, markup, position = body.lower(), set(), [], 0
-    while (start := body.find(b"<script", position)) >= 0:
-        tag = _SCRIPT.match(body, start)
-        markup.append((position, start))
-        if tag is None:
-            position = start + 1
-            continue
-        position = end if (end := body.find(b"</script", tag.end())) >= 0 else len(body)
-        names.add(_name_of(tag[1], body[tag.end() : min(position, tag.end() + _CODE_READ)]))
-    markup.append((position, len(body)))
-    names.discard(None)
-    if sum(end - start for start, end in markup) > _LARGEST_SHELL:
-        is_shell = False
-    else:
-        rest = b"".join([body[start:end] for start, end in markup])
-        if not (names or _HANDLER.search(rest)):
-            return None
-        is_shell = len(_NOT_TEXT.sub(b"", rest)) < _MOST_WORDS_IN_SHELL
-        names.add(b"")
-    if not names:
-        return None
-    return Scripts(hash64(b" ".join(sorted(filter(None, names)))) & 0xFFFF_FFFF, is_shell)
+def names_of(elements: list[Element]) -> set[str]:
+    """A name for each script element that holds code, and not data."""
+    return {
+        _name_of(script.attributes.get("src"), script.text[:_CODE_READ])
+        for script in elements
+        if _CODE_TYPE.match(script.attributes.get("type", "").strip())
+    }
+
+
+def identity_of(names: set[str]) -> int:
+    return hash64(" ".join(sorted(filter(None, names))).encode()) & 0xFFFF_FFFF
+
+
+def is_shell(markup_size: int, blocks: list[bytes], title: str) -> bool:
+    if markup_size > _LARGEST_SHELL:
+        return False
+    # A shell's notice that it needs JavaScript has that word in any language.
+    text = b"".join(block for block in blocks if b"javascript" not in block.lower())
+    letters = len(text.replace(b" ", b"")) - len(title.replace(" ", "").encode())
+    return letters < _MOST_LETTERS_IN_SHELL
 
 
 @lru_cache(512)
-def _name_of(attributes: bytes, code: bytes) -> bytes | None:
-    """A file's name without its version, or the functions that inline code calls. None for data."""
-    if _DATA_TYPE.search(attributes):
-        return None
-    if source := _SOURCE.search(attributes):
-        return _VERSION.sub(b"", source[1].rpartition(b"/")[2])
-    return b",".join(sorted(set(_CALL.findall(code))))
+def _name_of(source: str | None, code: str) -> str:
+    """A file's name without its version, or the functions that inline code calls."""
+    if source is None:
+        return ",".join(sorted(set(_CALL.findall(code.lower()))))
+    name = source.lower().partition("#")[0].partition("?")[0].rpartition("/")[2]
+    return _VERSION.sub("", name.strip())

@@ -23,7 +23,6 @@ from gossamer.worker.login.forms import Form, forms_of
 
 DENIALS = (401, 403)
 _READ_BYTES = 1 << 20
-_FORM_ACTION = re.compile(rb"""<form\b[^>]{0,500}?\baction\s*=\s*["']?([^"'\s>]+)""", re.I)
 _MAY_LOG_OUT = re.compile("out|off", re.I)  # spares most links the whole rule
 _DEMAND = re.compile(
     r"(?:log.?in|sign.?in|authentication|anmeldung|connexion) (?:required|erforderlich|requise)"
@@ -107,17 +106,16 @@ class Answer:
     def marks(self) -> frozenset[Mark]:
         if not self.is_html:
             return frozenset()
-        links = self._evidence.html.links
+        links, details = self._evidence.html.links, self._evidence.html.details
         marks: set[Mark] = {anchor for anchor in links.values() if anchor}
-        actions = (href.decode("latin-1") for href in _FORM_ACTION.findall(self._page.body))
-        for href, anchor in (dict.fromkeys(actions, b"") | links).items():
+        for href, anchor in (dict.fromkeys(details.form_actions, b"") | links).items():
             text = anchor.decode(errors="ignore") if len(anchor) <= _SHORT_ANCHOR else ""
             if _MAY_LOG_OUT.search(href) or says_log_out(text):
                 if (target := resolve(self.url, href)) and logs_out(target, text):
                     marks.add(Sign.LOGOUT)
             elif mentions_login(text):
                 marks.add(Sign.LOGIN_LINK)
-        if self._evidence.asks_for_password and any(form.is_login for form in self.forms):
+        if details.asks_for_password and any(form.is_login for form in self.forms):
             marks.add(Sign.LOGIN_FORM)
         if any(name in self.text for name in self._user_names):
             marks.add(Sign.USER_NAME)
@@ -141,7 +139,7 @@ class Answer:
     @property
     def demands_login(self) -> bool:
         """Whether its title or main heading says that the reader must log in."""
-        if not (self.is_html and _DEMAND.search(self._page.body.decode("latin-1"))):
+        if not (self.is_html and _DEMAND.search(self.text.decode())):
             return False
         return any(map(_DEMAND.search, self._page.css("title, h1")))
 

@@ -1,6 +1,8 @@
 """Decides which pages are rendered, and tells each site's learner what came of it."""
 
 import asyncio
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from gossamer.fetch.codings import decode
@@ -14,18 +16,24 @@ from gossamer.frontier.render_learner import GroupKey
 from gossamer.frontier.site import Site
 from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.model.urls import Flag, Kind, Url
-from gossamer.page.html.scripts import scripts_of
+from gossamer.page.html.parse import WITH_DETAILS, read_page, within_tag_limit
+from gossamer.page.html.scripts import Scripts
 from gossamer.web import media
 from gossamer.worker.rendering.gains import additions
 
 LARGEST_PAGE = 16 << 20
 
 
-class ServedPage(NamedTuple):
+@dataclass
+class ServedPage:
     """A whole HTML page, decoded."""
 
     body: bytes
     charset: str | None
+
+    @cached_property
+    def scripts(self) -> Scripts | None:
+        return read_page(within_tag_limit(self.body), self.charset, WITH_DETAILS).details.scripts
 
 
 class Decision(NamedTuple):
@@ -60,7 +68,7 @@ class Chooser:
     def decide(self, site: Site, url: Url, page: ServedPage) -> Decision:
         if (learner := site.rendering) is None:
             return Decision(RenderChoice.ALWAYS)
-        if (scripts := scripts_of(page.body)) is None:
+        if (scripts := page.scripts) is None:
             return Decision(RenderChoice.NO_SCRIPTS)
         # Without rendering, a page that was rendered before would seem to have changed.
         if "#" in url.url or (url.version and url.version.dom_hash):
@@ -75,7 +83,7 @@ class Chooser:
             return False
         if (learner := site.rendering) is None:
             return True
-        if (scripts := scripts_of(page.body)) is None:
+        if (scripts := page.scripts) is None:
             return False
         group, is_counted = learner.group_of(url.url, scripts), bool(url.flags & Flag.PASSED_OVER)
         is_wanted = "#" in url.url or learner.wants_stored(group, is_counted=is_counted)

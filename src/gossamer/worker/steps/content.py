@@ -14,7 +14,14 @@ from gossamer.model.urls import Flag, Kind, Link
 from gossamer.page.html import assets
 from gossamer.page.html.asset_encodings import css_text
 from gossamer.page.html.fingerprint import fingerprint, words_of
-from gossamer.page.html.parse import ParsedHtml, Refresh, read_page, read_refresh, within_tag_limit
+from gossamer.page.html.parse import (
+    Options,
+    ParsedHtml,
+    Refresh,
+    read_page,
+    read_refresh,
+    within_tag_limit,
+)
 from gossamer.page.html.xhtml import as_html
 from gossamer.web import media, text
 from gossamer.web.relations import header_links
@@ -92,9 +99,10 @@ class ContentReader:
     """Decodes a body, and parses it as HTML, a sitemap, a style sheet or a script."""
 
     def __init__(self, token: str, *, with_assets: bool, with_labels: bool = False) -> None:
-        """`with_labels` gives an icon's link its label as its anchor, which takes a second parse."""
+        """`with_labels` gives an icon's link its label as its anchor."""
         self._token = token
-        self._with_assets, self._with_labels = with_assets, with_labels
+        self._with_assets = with_assets
+        self._options = Options(with_details=with_assets, with_labels=with_labels)
 
     def read(
         self, link: Link, response: Response, limit: int, rendering: Rendering | None = None
@@ -222,26 +230,16 @@ class ContentReader:
         if len(start := within_tag_limit(body)) < len(body):
             body, found.problem = start, _MANY_TAGS
         body, charset = as_html(body, charset, found.mime)
-        page = read_page(body, charset)
+        page = read_page(body, charset, self._options)
         if len(page.links) > limits.LINKS_PER_PAGE:
             page.links = dict(islice(page.links.items(), limits.LINKS_PER_PAGE))
             found.problem = _MANY_LINKS
-        if self._with_labels and not all(page.links.values()):
-            _label_icons(page, body, charset)
         found.page, found.fingerprint = page, fingerprint(page.text)
         for name, content in page.metas:
             if name == "refresh":
                 found.note_refresh(content, outranks=False)
         if self._with_assets:
-            found.assets = list(islice(assets.assets_of_html(body, charset), limits.LINKS_PER_PAGE))
-
-
-def _label_icons(page: ParsedHtml, body: bytes, charset: str | None) -> None:
-    from gossamer.page.html import dom, references
-
-    labels = references.labels_of(dom.parse_html(body, charset))
-    for href, anchor in page.links.items():
-        page.links[href] = anchor or labels.get(href, "").encode(errors="ignore")
+            found.assets = page.details.assets[: limits.LINKS_PER_PAGE]
 
 
 def _may_list_urls(url: str, mime: str) -> bool:
