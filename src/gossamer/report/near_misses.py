@@ -5,7 +5,7 @@ from itertools import islice, product
 from urllib.parse import unquote
 
 from gossamer.table import meta
-from gossamer.table.crawl import deferred_links, inbox, loading, out_of_scope
+from gossamer.table.crawl import inbox, link_log, loading
 from gossamer.table.database import Database
 from gossamer.web.urls.keys import key_of, seen_form
 from gossamer.web.urls.parts import authority_of, path_of
@@ -64,8 +64,8 @@ def _by_key(db: Database, site: int, keys: list[int]) -> set[str]:
     wanted = set(keys)
     for batch in db.column("SELECT links FROM inbox WHERE site = ?", site):
         found.update(link.url for link in inbox.links_in(batch) if link.key in wanted)
-    found.update(link.url for link in out_of_scope.find(db, site, wanted).values())
-    found.update(link.url for link in deferred_links.find(db, site, wanted))
+    found.update(link.url for link in link_log.find_out_of_scope(db, site, wanted))
+    found.update(link.url for link in link_log.find_deferred(db, site, wanted))
     return found | {row[0] for row in refused}
 
 
@@ -83,6 +83,6 @@ def _in_any_case(db: Database, site: int, origins: list[str], paths: list[str]) 
         *(site, _SCANNED),
     )
     urls = {origin + path for origin, path in product(origins, lowered)}
-    packed = islice(out_of_scope.links_of(db, site), _SCANNED)
+    packed = islice(link_log.out_of_scope(db, site), _SCANNED)
     found = {link.url for link in packed if link.url.lower() in urls} | {r[0] for r in refused}
     return found | {origin + path for origin, path in known if origin in origins}

@@ -19,7 +19,7 @@ from gossamer.model.urls import Flag, Kind, Link, State, Url
 from gossamer.page.extract.barriers import PageEvidence, is_login_url
 from gossamer.settings import Settings
 from gossamer.table import meta
-from gossamer.table.crawl import loading, out_of_scope
+from gossamer.table.crawl import link_log, loading
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.database import Database
 from gossamer.table.history import captures
@@ -95,7 +95,7 @@ class SiteSample:
             self._site,
             _ROWS,
         )
-        packed = out_of_scope.least_keys(self._shard, self._site, _ROWS)
+        packed = link_log.least_keys_out_of_scope(self._shard, self._site, _ROWS)
         keys = sorted({*packed, *(row[0] for row in rows)})[:_ROWS]
         found: dict[int, tuple[Reason, Link] | None] = dict.fromkeys(keys)
         for key, url, reason, stored, joined_later in rows:
@@ -111,8 +111,8 @@ class SiteSample:
             "SELECT key FROM urls WHERE site = ? AND key IN", [*wanted], self._site
         )
         wanted.difference_update(key for (key,) in joined)
-        for key, link in out_of_scope.find(self._shard, self._site, wanted).items():
-            found[key] = Reason.SCOPE, link
+        for link in link_log.find_out_of_scope(self._shard, self._site, wanted):
+            found[link.key] = Reason.SCOPE, link
         by_reason = defaultdict(list)
         for reason, link in filter(None, found.values()):
             by_reason[reason].append(link)

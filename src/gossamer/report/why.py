@@ -16,7 +16,7 @@ from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
 from gossamer.report.status import limit_reached
 from gossamer.table import meta
 from gossamer.table.cluster import registry
-from gossamer.table.crawl import control, deferred_links, inbox, loading, out_of_scope
+from gossamer.table.crawl import control, inbox, link_log, loading
 from gossamer.table.crawl.deliveries import decode_delivery
 from gossamer.table.database import Database
 from gossamer.table.history import captures
@@ -92,12 +92,12 @@ def _as_spelt(db: Database, address: str) -> Why:
             for link in inbox.links_in(batch):
                 if link.key == key:
                     return _on_its_way(db, link, None)
-        for link in deferred_links.find(shard, site, {key}):
+        for link in link_log.find_deferred(shard, site, {key}):
             return _on_its_way(db, link, None)
         sql = "SELECT url, reason, detail, link FROM refusals WHERE site = ? AND key = ?"
         row = shard.row(sql, site, key)
         if not row or row[1] == Reason.NOFOLLOW:
-            for link in out_of_scope.find(shard, site, {key}).values():
+            for link in link_log.find_out_of_scope(shard, site, {key}):
                 return _on_its_way(db, link, LinkRules(meta.settings(db)).out_of_scope)
         if row:
             answer = _found_by(db, decode_link(row[3]), "refused")

@@ -8,6 +8,7 @@ from support.frontier import OfflineWorker
 from support.large_site import LargeSite
 
 from gossamer.model.urls import Link
+from gossamer.table.crawl.link_log import OUT_OF_SCOPE
 
 # With these, a site of a few thousand pages counts as large.
 SMALL = """
@@ -21,7 +22,8 @@ MemoryBudget.of = lambda settings, of=MemoryBudget.of: of(settings)._replace(que
 
 def deferred_links(gossamer):
     with closing(sqlite3.connect(gossamer.dir / "table.sqlite")) as db:
-        return db.execute("SELECT coalesce(sum(size), 0) FROM deferred_links").fetchone()[0]
+        sql = "SELECT coalesce(sum(size), 0) FROM link_log WHERE bucket <> ?"
+        return db.execute(sql, [OUT_OF_SCOPE]).fetchone()[0]
 
 
 def test_deferred_links_are_explained_survive_a_stop_and_are_all_fetched(gossamer):

@@ -14,7 +14,7 @@ from gossamer.model.partitions import KEY_SLOTS
 from gossamer.model.reasons import Reason
 from gossamer.model.sites import HostState
 from gossamer.model.urls import Flag, Url
-from gossamer.table.crawl import deferred_links, inbox
+from gossamer.table.crawl import inbox, link_log
 from gossamer.table.database import Database
 from gossamer.table.db.connection import Row
 from gossamer.table.layout.conditions import NOT_WAITING, REFUSED, TO_REPARSE, WAITING
@@ -88,7 +88,7 @@ def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) ->
     small = [site for site, own in counters.items() if 0 < own.known <= _KEYS_WORTH_LOADING]
     keys, now = _by_site(db.among("SELECT site, key FROM urls WHERE site IN", small)), db.now()
     large = [site for site, own in counters.items() if own.known > _KEYS_WORTH_LOADING]
-    deferred = deferred_links.sizes(db, large)
+    deferred = link_log.deferred_counts(db, large)
     return [
         StoredSite(
             name=name,

@@ -13,7 +13,7 @@ from gossamer.model.reasons import Reason
 from gossamer.model.urls import Link, Refusal
 from gossamer.settings import Settings
 from gossamer.table.cluster import partitions
-from gossamer.table.crawl import deferred_links, inbox, out_of_scope
+from gossamer.table.crawl import inbox, link_log
 from gossamer.table.database import Database
 from gossamer.table.db.connection import Row, overwrite
 from gossamer.table.layout.rows import (
@@ -59,12 +59,12 @@ class OwnSites:
             " EXISTS (SELECT 1 FROM urls u WHERE u.site = r.site AND u.key = r.key) AND site IN",
             widened,
         )
-        self._packed = db.among("SELECT site, keys, pages FROM out_of_scope WHERE site IN", widened)
+        sql = f"SELECT site, keys, links FROM link_log WHERE bucket = {link_log.OUT_OF_SCOPE} AND site IN"
+        self._packed = db.among(sql, widened)
 
     def write(self, checkpoint: int, refusals: Iterable[Refusal], settings: Settings) -> None:
         self._write_frontier(checkpoint)
-        out_of_scope.write(self._db, checkpoint, self._changes)
-        deferred_links.write(self._db, checkpoint, self._changes)
+        link_log.write(self._db, checkpoint, self._changes)
         self._delete_read_batches()
         self._write_sites(checkpoint)
         self._write_partitions(checkpoint)
@@ -195,8 +195,8 @@ class OwnSites:
     ) -> Iterator[tuple[int, Link]]:
         for site, key, url, stored in self._refused:
             yield site, replace(decode_link(stored), url=url, key=key)
-        for site, keys, pages in self._packed:
-            yield from ((site, link) for link in out_of_scope.links_in(site, keys, pages))
+        for site, keys, links in self._packed:
+            yield from ((site, link) for link in link_log.links_in(site, keys, links))
         yield from ((site, link) for site, link, why in refusals if why.reason == Reason.SCOPE)
         for change in widened:
             for page in change.out_of_scope[: change.refused_before_roots]:

@@ -8,7 +8,7 @@ from gossamer.model.captures import stamp_of
 from gossamer.model.counters import Counters
 from gossamer.model.urls import Flag, Url
 from gossamer.table import meta
-from gossamer.table.crawl import loading
+from gossamer.table.crawl import link_log, loading
 from gossamer.table.crawl.requeue import in_checkpoints
 from gossamer.table.database import Database
 from gossamer.table.history import captures
@@ -31,7 +31,7 @@ def flag_all(db: Database) -> None:
     with checkpoint_everywhere(db):
         for shard in db.shards.all():
             shard.run("DELETE FROM refusals")
-            shard.run("DELETE FROM out_of_scope")
+            shard.run("DELETE FROM link_log WHERE bucket = ?", link_log.OUT_OF_SCOPE)
         meta.add_counters(db, Counters(refused_links=-meta.counters(db).refused_links))
 
 

@@ -3,7 +3,7 @@
 From the first snapshot on, a trigger copies such a row to `old_TABLE` when it changes.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from gossamer.table.database import Database
 
@@ -13,8 +13,7 @@ KEYS = {
     "sites": "id",
     "hosts": "site, number",
     "inbox": "site, id",
-    "out_of_scope": "site, id",
-    "deferred_links": "site, bucket, id",
+    "link_log": "site, bucket, id",
     "site_links": "site, target",
     "outbox": "target, id",
     "outbox_receipts": "source, target",
@@ -33,17 +32,17 @@ def with_old_rows(db: Database, table: str) -> list[str]:
 
 def start_keeping(db: Database) -> None:
     create_tables(db, KEYS)
-    create_triggers(db)
+    create_triggers(db, KEYS)
 
 
-def create_tables(db: Database, tables: Iterable[str]) -> None:
-    for table in tables:
+def create_tables(db: Database, keys: Mapping[str, str]) -> None:
+    for table, key in keys.items():
         db.run(f"CREATE TABLE old_{table} AS SELECT *, checkpoint AS until FROM {table} LIMIT 0")
-        db.run(f"CREATE INDEX old_{table}_by_key ON old_{table} ({KEYS[table]})")
+        db.run(f"CREATE INDEX old_{table}_by_key ON old_{table} ({key})")
 
 
-def create_triggers(db: Database) -> None:
-    for table in KEYS:
+def create_triggers(db: Database, tables: Iterable[str]) -> None:
+    for table in tables:
         columns = db.columns_of(table)
         values = ", ".join(f"OLD.{column}" for column in columns)
         db.on_change(

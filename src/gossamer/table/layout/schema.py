@@ -121,14 +121,11 @@ _LAYOUT = (
         site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, reason {text} NOT NULL,
         detail {text} NOT NULL, link {blob} NOT NULL, checkpoint {int} NOT NULL,
         PRIMARY KEY (site, key))""",
-    # A row packs one checkpoint's links that stay on a site's host but leave the scope.
-    """CREATE TABLE out_of_scope (
-        site {int} NOT NULL, id {int} NOT NULL, checkpoint {int} NOT NULL, keys {blob} NOT NULL,
-        pages {blob} NOT NULL, PRIMARY KEY (site, id))""",
-    # A row packs one checkpoint's deferred links of a site, for one range of keys.
-    """CREATE TABLE deferred_links (
+    # A row packs one checkpoint's deferred or out-of-scope links of a site; see crawl/link_log.py.
+    """CREATE TABLE link_log (
         site {int} NOT NULL, bucket {int} NOT NULL, id {int} NOT NULL, size {int} NOT NULL,
-        checkpoint {int} NOT NULL, links {blob} NOT NULL, PRIMARY KEY (site, bucket, id))""",
+        checkpoint {int} NOT NULL, keys {blob}, links {blob} NOT NULL,
+        PRIMARY KEY (site, bucket, id))""",
     # A row is a batch of links on their way to the worker of a site or partition.
     """CREATE TABLE inbox (
         site {int} NOT NULL, id {int} NOT NULL, links {blob} NOT NULL, checkpoint {int} NOT NULL,

@@ -13,6 +13,13 @@ _TABLES_RENAMED_IN_2 = {
     "litter": "garbage_files",
     "suspects": "crash_urls",
 }
+_NEW_VERSIONED_IN_2 = {
+    "outbox": "target, id",
+    "outbox_receipts": "source, target",
+    "out_of_scope": "site, id",
+    "deferred_links": "site, bucket, id",
+}
+VERSIONED_IN_2 = (*(_TABLES_RENAMED_IN_2.get(t, t) for t in _VERSIONED_IN_1), *_NEW_VERSIONED_IN_2)
 _COLUMNS_RENAMED_IN_2 = {
     "crawl": {
         "last_turn": "last_ip_lock",
@@ -79,10 +86,8 @@ def _change_columns_for_format_2(db: Database) -> None:
     snapshot_state = {"tally": "counters", "level": "budget_multiplier"}
     rename_fields(db, "snapshots", "checkpoint", "state", snapshot_state)
     if has_history:
-        row_history.create_tables(
-            db, ("outbox", "outbox_receipts", "out_of_scope", "deferred_links")
-        )
-        row_history.create_triggers(db)
+        row_history.create_tables(db, _NEW_VERSIONED_IN_2)
+        row_history.create_triggers(db, VERSIONED_IN_2)
 
 
 _COUNTERS_IN_2 = "waiting fetched failed refused pages captures bytes refused_links unseen"

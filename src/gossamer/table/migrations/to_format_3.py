@@ -10,6 +10,7 @@ from gossamer.table.layout import row_history
 from gossamer.table.layout.row_history import with_old_rows
 from gossamer.table.migrations import message_upgrades, url_upgrades
 from gossamer.table.migrations.step import Step
+from gossamer.table.migrations.to_format_2 import VERSIONED_IN_2
 
 
 def _add_tdmrep_to_hosts(db: Database) -> None:
@@ -77,16 +78,37 @@ _ADD_STAMPS_AND_EFFECTS: Step = (
 )
 
 
+def _fill_link_log(db: Database) -> None:
+    if has_history := row_history.is_kept(db):
+        row_history.create_tables(db, {"link_log": "site, bucket, id"})
+    for old, until in [("", ""), ("old_", ", until")][: 1 + has_history]:
+        for table, columns in (
+            ("out_of_scope", "site, 64, id, length(keys) / 8, checkpoint, keys, pages"),
+            ("deferred_links", "site, bucket, id, size, checkpoint, NULL, links"),
+        ):
+            db.run(f"INSERT INTO {old}link_log SELECT {columns}{until} FROM {old}{table}")
+            db.run(f"DROP TABLE {old}{table}")
+
+
+_MERGE_LINK_LOGS: Step = (
+    """CREATE TABLE link_log (
+        site {int} NOT NULL, bucket {int} NOT NULL, id {int} NOT NULL, size {int} NOT NULL,
+        checkpoint {int} NOT NULL, keys {blob}, links {blob} NOT NULL,
+        PRIMARY KEY (site, bucket, id))""",
+    _fill_link_log,
+)
+
+
 def _drop_history_triggers(db: Database) -> None:
     """They name each column, and must not take the upgrade for a change to a row."""
     if row_history.is_kept(db):
-        for table in row_history.KEYS:
+        for table in VERSIONED_IN_2:
             db.drop_on_change(table)
 
 
 def _create_history_triggers(db: Database) -> None:
     if row_history.is_kept(db):
-        row_history.create_triggers(db)
+        row_history.create_triggers(db, row_history.KEYS)
 
 
 TO_FORMAT_3: Step = (
@@ -98,5 +120,6 @@ TO_FORMAT_3: Step = (
     message_upgrades.give_messages_types,
     url_upgrades.restore_text_seeds,
     _separate_run_state,
+    *_MERGE_LINK_LOGS,
     _create_history_triggers,
 )

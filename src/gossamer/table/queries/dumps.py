@@ -6,7 +6,7 @@ Reads are short, so that SQLite can truncate its write-ahead log while a crawl r
 from collections.abc import Iterator, Sequence
 
 from gossamer.table import meta
-from gossamer.table.crawl import deferred_links, inbox, out_of_scope
+from gossamer.table.crawl import inbox, link_log
 from gossamer.table.crawl.deliveries import decode_delivery
 from gossamer.table.database import Database
 from gossamer.table.db.connection import Row
@@ -104,24 +104,22 @@ def _loose_links(db: Database, moment: PointInTime) -> Batches:
             for _, key, url, reason, detail, link in rows
         ]
     reason, detail = LinkRules(meta.settings(db)).out_of_scope
-    columns = "site, id, keys, pages"
-    for rows in _scan(db, moment.rows("out_of_scope", columns), columns, 2, size=_PACKED_BATCH):
+    refused, waiting = ("refused", str(reason), detail), ("waiting", None, None)
+    columns = "site, bucket, id, keys, links"
+    for rows in _scan(db, moment.rows("link_log", columns), columns, 3, size=_PACKED_BATCH):
         yield [
-            (site_of(link.url), link.key, link.url, "refused", str(reason), detail, link.depth)
-            for site, _, keys, pages in rows
-            for link in out_of_scope.links_in(site, keys, pages)
+            (site_of(link.url), link.key, link.url, *state, link.depth)
+            for site, bucket, _, keys, links in rows
+            for state in [refused if bucket == link_log.OUT_OF_SCOPE else waiting]
+            for link in link_log.links_in(site, keys, links)
         ]
-    for table, key, links_in in (
-        ("inbox", "site, id", inbox.links_in),
-        ("deferred_links", "site, bucket, id", deferred_links.links_in),
-    ):
-        columns, keys = f"{key}, links", key.count(",") + 1
-        for rows in _scan(db, moment.rows(table, columns), columns, keys, size=_PACKED_BATCH):
-            yield [
-                (site_of(link.url), link.key, link.url, "waiting", None, None, link.depth)
-                for row in rows
-                for link in links_in(row[-1])
-            ]
+    columns = "site, id, links"
+    for rows in _scan(db, moment.rows("inbox", columns), columns, 2, size=_PACKED_BATCH):
+        yield [
+            (site_of(link.url), link.key, link.url, *waiting, link.depth)
+            for *_, links in rows
+            for link in inbox.links_in(links)
+        ]
     for rows in _scan(db, moment.rows("outbox", "target, id, batch"), "target, id, batch", 2):
         for delivery in (decode_delivery(row[2]) for row in rows):
             yield [

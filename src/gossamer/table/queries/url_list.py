@@ -17,7 +17,7 @@ from gossamer.errors import Unavailable, UsageError
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import State
 from gossamer.table import meta
-from gossamer.table.crawl import out_of_scope
+from gossamer.table.crawl import link_log
 from gossamer.table.database import Database
 from gossamer.table.db.connection import Row
 from gossamer.table.layout.conditions import FAILED, NOT_ABSENT, REFUSED, WAITING
@@ -213,12 +213,15 @@ def _refusals(db: Database, within: _Range) -> Iterator[_Entry]:
 def _out_of_scope(db: Database, within: _Range) -> Iterator[_Entry]:
     """Leaves out the links that have a row in `urls`, or that `_refusals` has listed."""
     reason, detail = LinkRules(meta.settings(db)).out_of_scope
-    sql = "SELECT site FROM out_of_scope WHERE site BETWEEN ? AND ? ORDER BY site LIMIT 1"
+    sql = (
+        f"SELECT site FROM link_log WHERE bucket = {link_log.OUT_OF_SCOPE}"
+        " AND site BETWEEN ? AND ? ORDER BY site LIMIT 1"
+    )
     start = within.site
     while start <= within.last_site and (rows := db.everywhere(sql, start, within.last_site)):
         shard = db.for_site(site := min(rows)[0])
         after = within.key if site == within.site and within.key != _LEAST else None
-        links = out_of_scope.distinct_links(shard, site, after)
+        links = link_log.out_of_scope(shard, site, after)
         while batch := list(islice(links, 2 * PAGE)):
             keys = [link.key for link in batch]
             elsewhere = {

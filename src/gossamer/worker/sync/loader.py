@@ -17,7 +17,7 @@ from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, State
 from gossamer.table.cluster import partitions
-from gossamer.table.crawl import deferred_links, loading, reparsing
+from gossamer.table.crawl import link_log, loading, reparsing
 from gossamer.table.crawl.loading import InboxQuery, QueueHead
 from gossamer.worker.steps.reparse import Reparser, StoredPage
 from gossamer.worker.sync.table_client import TableClient
@@ -63,7 +63,7 @@ class Loader:
             return
         after = deferred.read_up_to.get(bucket, 0)
         links, last_id = await self._table.call(
-            lambda db: deferred_links.read(db, site.id, bucket, after)
+            lambda db: link_log.read(db, site.id, bucket, after)
         )
         deferred.note_merged(bucket, last_id)
         self._frontier.journal.routed_links += len(links)

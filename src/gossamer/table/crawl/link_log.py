@@ -1,0 +1,118 @@
+"""The log of links that are too many to get a row each. A checkpoint appends one row to a bucket.
+
+A site has a bucket for each range of keys of its deferred links (see frontier/links/deferred.py),
+and one for the links that stay on its hosts but leave the scope. A link may be in several rows. If
+one that is out of scope is also in `refusals`, that gives the reason, unless it is only nofollow.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from heapq import nsmallest
+
+import msgspec
+from isal import isal_zlib
+
+from gossamer.frontier.journal import SiteChange
+from gossamer.frontier.links.deferred import bucket_of
+from gossamer.frontier.links.out_of_scope import OutOfScopeLinks, unpack_keys
+from gossamer.model.urls import Link
+from gossamer.table.database import Database
+from gossamer.table.db.connection import Row
+from gossamer.table.layout.rows import decode_links, encode
+
+OUT_OF_SCOPE = 64  # its bucket, which is above those of deferred links
+_BUCKET = "FROM link_log WHERE site = ? AND bucket = ?"
+_decode_pages = msgspec.msgpack.Decoder(list[OutOfScopeLinks]).decode
+
+
+def write(db: Database, checkpoint: int, changes: Sequence[SiteChange]) -> None:
+    rows: list[tuple[int, int, int, bytes | None, object]] = []
+    for own in changes:
+        if own.out_of_scope:
+            keys = b"".join(page.keys for page in own.out_of_scope)
+            pages = [msgspec.structs.replace(page, keys=b"") for page in own.out_of_scope]
+            rows.append((own.site, OUT_OF_SCOPE, len(keys) // 8, keys, pages))
+        if own.deferred:
+            for bucket, last_id in own.deferred.merged.items():
+                db.run(f"DELETE {_BUCKET} AND id <= ?", own.site, bucket, last_id)
+            rows += [(own.site, n, len(new), None, new) for n, new in own.deferred.added.items()]
+    numbered = zip(db.sealing.new_ids("last_batch", len(rows)), rows, strict=True)
+    db.insert(
+        "link_log (id, site, bucket, size, keys, links, checkpoint)",
+        [
+            (n, *row, isal_zlib.compress(encode(links), 1), checkpoint)
+            for n, (*row, links) in numbered
+        ],
+    )
+
+
+def links_in(site: int, keys: bytes | None, links: bytes) -> list[Link]:
+    """Unpacks a row. Only links that are out of scope have their keys in a column of their own."""
+    stored = isal_zlib.decompress(links)
+    if keys is None:
+        return decode_links(stored)
+    each_key = unpack_keys(keys)
+    return [link for page in _decode_pages(stored) for link in page.links(site, each_key)]
+
+
+def read(db: Database, site: int, bucket: int, after: int) -> tuple[list[Link], int | None]:
+    """Returns a bucket's links after a row, and the id of its last row."""
+    rows = db.rows(f"SELECT id, keys, links {_BUCKET} AND id > ? ORDER BY id", site, bucket, after)
+    links = [link for _, *row in rows for link in links_in(site, *row)]
+    return links, rows[-1][0] if rows else None
+
+
+def deferred_counts(db: Database, sites: Sequence[int]) -> Mapping[int, Mapping[int, int]]:
+    """For each site, the number of deferred links in each bucket."""
+    found: dict[int, Counter[int]] = defaultdict(Counter)
+    sql = f"SELECT site, bucket, size FROM link_log WHERE bucket < {OUT_OF_SCOPE} AND site IN"
+    for site, bucket, size in db.among(sql, sites):
+        found[site][bucket] += size
+    return found
+
+
+def find_deferred(db: Database, site: int, keys: set[int]) -> list[Link]:
+    buckets = (read(db, site, bucket, 0)[0] for bucket in set(map(bucket_of, keys)))
+    return [link for links in buckets for link in links if link.key in keys]
+
+
+def find_out_of_scope(db: Database, site: int, keys: set[int]) -> list[Link]:
+    """Returns the first link that was refused for each of these keys, if there is one."""
+    wanted = set(keys)
+    return [link for row in _key_lists(db, site) for link in _take(db, site, row, wanted)]
+
+
+def out_of_scope(db: Database, site: int, after: int | None = None) -> Iterator[Link]:
+    """Yields each link once, from the one after that key. Earlier rows are not unpacked."""
+    seen: set[int] = set()
+    for row in _key_lists(db, site):
+        new = [key for key in dict.fromkeys(unpack_keys(row[1])) if key not in seen]
+        seen.update(new)
+        if after is not None:
+            if after not in seen:
+                continue
+            new, after = new[new.index(after) + 1 :], None
+        yield from _take(db, site, row, set(new))
+
+
+def least_keys_out_of_scope(db: Database, site: int, count: int) -> list[int]:
+    return nsmallest(count, set(unpack_keys(b"".join(keys for _, keys in _key_lists(db, site)))))
+
+
+def _key_lists(db: Database, site: int) -> Iterator[Row]:
+    """The id and the keys of each row that is out of scope."""
+    sql, after = f"SELECT id, keys {_BUCKET} AND id > ? ORDER BY id LIMIT 100", 0
+    while rows := db.rows(sql, site, OUT_OF_SCOPE, after):
+        yield from rows
+        after = rows[-1][0]
+
+
+def _take(db: Database, site: int, row: Row, wanted: set[int]) -> Iterator[Link]:
+    """Yields the row's first link for each wanted key, and removes that key from the set."""
+    number, keys = row
+    if not wanted.isdisjoint(unpack_keys(keys)):
+        for links in db.column(f"SELECT links {_BUCKET} AND id = ?", site, OUT_OF_SCOPE, number):
+            for link in links_in(site, keys, links):
+                if link.key in wanted:
+                    wanted.remove(link.key)
+                    yield link
