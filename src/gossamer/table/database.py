@@ -20,7 +20,7 @@ class Database(SqlConnection):
     """
 
     sealing: Sealing
-    shards: Shards
+    shards: Shards["Database"]
 
     @property
     def first_shard(self) -> "Database":

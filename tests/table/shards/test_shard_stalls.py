@@ -92,7 +92,7 @@ def test_a_move_whose_process_is_frozen_is_finished_by_another(split, monkeypatc
             assert is_frozen.wait(30)
             db.run(f"SELECT {Lock.SHARD_MAP.end_holders}")  # as the server does after 6 s
             db.shards.locator.reload()
-            moving.finish(db)
+            moving.finish(db.shards)
             assert (split.sites_by_shard(), split.state()) == ([2, 0], before)
         finally:
             thaw.set()
@@ -111,7 +111,7 @@ def test_a_command_that_has_lost_the_maps_lock_writes_to_no_shard_that_its_site_
         [group] = [
             group for group in mover.shards.locator.map.groups if group.shard == 2 and group.pinned
         ]
-        moving.move_group(mover, mover.shards.locator.map, group, 1)
+        moving.move_group(mover.shards, mover.shards.locator.map, group, 1)
         with pytest.raises(GossamerError, match="run the command again"):
             control.hold(db, [split.names[1]], Hold.BLOCKED)
     assert split.sites_by_shard() == [2, 0]

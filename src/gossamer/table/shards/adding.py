@@ -41,7 +41,7 @@ def add_shard(db: WholeTable, url: str, region: str) -> Shard:
                 _become_first_shard(db)
             if not number:
                 _prepare(db, new)
-        moving.save_map(db, db.shards.locator.map.with_shard(shard))
+        moving.save_map(db.shards, db.shards.locator.map.with_shard(shard))
     return shard
 
 
@@ -101,7 +101,7 @@ def _become_first_shard(db: WholeTable) -> None:
     with first.one_round_trip(), first.checkpoint(exclusive=True):
         _interleave_ids(first)
         meta.put(first, "shard_token", secrets.token_hex(8))  # unlike the id, a copy gets its own
-        moving.write_map(db, db.shards.locator.map)
+        moving.write_map(db.shards, db.shards.locator.map)
     db.shards.locator.reload()
 
 

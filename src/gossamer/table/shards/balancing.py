@@ -57,7 +57,7 @@ def balance(db: WholeTable) -> Iterator[Moved]:
             if not (transfer := Balance(shard_map, read_buckets(db)).next_transfer()):
                 return
             parted, group = shard_map.split(transfer.group, transfer.low, transfer.high)
-            moving.move_group(db, parted, group, transfer.target)
+            moving.move_group(db.shards, parted, group, transfer.target)
         yield Moved(group.shard, transfer.target)
 
 
@@ -68,7 +68,7 @@ def move_by_hand(db: WholeTable, group: Group, target: int, site: int | None = N
         bucket = site >> BUCKET_SHIFT
         shard_map, group = shard_map.split(group, *bucket_range(bucket, bucket))
     shard_map = shard_map.with_group(group := replace(group, pinned=True))
-    moving.move_group(db, shard_map, group, target)
+    moving.move_group(db.shards, shard_map, group, target)
     return group
 
 
@@ -85,7 +85,7 @@ def _gather_regions(db: WholeTable) -> Iterator[Moved]:
                 placed: dict[int, str] = dict(rows)
                 if joining := _misplaced(db, placed):
                     group, sites = joining
-                    moving.join_group(db, frozenset(sites), number, group)
+                    moving.join_group(db.shards, frozenset(sites), number, group)
             if joining:
                 yield from [Moved(number, group.shard)] * (number != group.shard)
             elif len(placed) == _SITES_AT_ONCE:

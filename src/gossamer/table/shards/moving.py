@@ -10,9 +10,9 @@ holds the map's lock finishes a move that was interrupted.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -20,14 +20,13 @@ from gossamer.errors import GossamerError
 from gossamer.placement.shard_map import Group, GroupMove, ShardMap
 from gossamer.table import meta
 from gossamer.table.cluster import leases
+from gossamer.table.database import Database
 from gossamer.table.db.connection import Conflict, Row, overwrite
 from gossamer.table.layout import row_history
 from gossamer.table.sealing.sealing import SEALED_COUNTERS
 from gossamer.table.shards.checkpoints import highest_ids
+from gossamer.table.shards.locator import ShardLocator
 from gossamer.table.shards.postgres_database import PostgresDatabase
-
-if TYPE_CHECKING:
-    from gossamer.table.shards.whole_table import WholeTable
 
 # A shard's ids of these counters leave the same remainder as its number, so rows can move with them.
 SHARDED_COUNTERS = (*SEALED_COUNTERS, "last_batch")
@@ -36,67 +35,84 @@ _RELEASE_POLL_SECONDS = 0.05
 _SITE = "coalesce(parent, id)"  # a partition's row moves with its site
 
 
-def save_map(db: "WholeTable", changed: ShardMap, regional_sites: Sequence[Row] = ()) -> None:
-    first = db.shards.first
+class MovableShards(Protocol):
+    """What a move needs of a table's shards."""
+
+    first: PostgresDatabase
+    locator: ShardLocator
+
+    def numbered(self, number: int) -> PostgresDatabase: ...
+
+    def ask(self, query: Callable[[Database], list[Row]]) -> list[list[Row]]: ...
+
+
+def save_map(shards: MovableShards, changed: ShardMap, regional_sites: Sequence[Row] = ()) -> None:
+    first = shards.first
     with first.one_round_trip(), first.checkpoint(exclusive=True):
-        write_map(db, changed)
+        write_map(shards, changed)
         first.insert("regional_sites (site, region)", regional_sites, overwrite("site", "region"))
-    db.shards.locator.reload()
+    shards.locator.reload()
 
 
-def write_map(db: "WholeTable", changed: ShardMap) -> None:
-    """Writes the next version of the map that `db` has. Raises Conflict if that is not the latest."""
+def write_map(shards: MovableShards, changed: ShardMap) -> None:
+    """Writes the next version of the map that `shards` has. Raises Conflict if that is not the latest."""
     version, sql = (
-        db.shards.locator.map.version,
+        shards.locator.map.version,
         "UPDATE crawl SET map_version = ? WHERE map_version = ?",
     )
-    db.shards.first.require(f"{sql} RETURNING 1", version + 1, version)
-    meta.put(db, "shard_map", replace(changed, version=version + 1))
+    shards.first.require(f"{sql} RETURNING 1", version + 1, version)
+    meta.put(shards.first, "shard_map", replace(changed, version=version + 1))
 
 
-def move_group(db: "WholeTable", shard_map: ShardMap, group: Group, target: int) -> None:
+def move_group(shards: MovableShards, shard_map: ShardMap, group: Group, target: int) -> None:
     """The caller holds the map's lock. `shard_map` may have a group that is not stored yet."""
-    _move(db, shard_map, GroupMove(shard_map.version + 1, group.number, group.shard, target))
+    _move(shards, shard_map, GroupMove(shard_map.version + 1, group.number, group.shard, target))
 
 
-def join_group(db: "WholeTable", sites: frozenset[int], source: int, group: Group) -> None:
+def join_group(shards: MovableShards, sites: frozenset[int], source: int, group: Group) -> None:
     """Puts sites into a group of their region, which may be on the shard that has them already."""
-    shard_map = db.shards.locator.map
-    _move(db, shard_map, GroupMove(shard_map.version + 1, group.number, source, group.shard, sites))
+    shard_map = shards.locator.map
+    _move(
+        shards,
+        shard_map,
+        GroupMove(shard_map.version + 1, group.number, source, group.shard, sites),
+    )
 
 
-def _move(db: "WholeTable", shard_map: ShardMap, move: GroupMove) -> None:
+def _move(shards: MovableShards, shard_map: ShardMap, move: GroupMove) -> None:
     # After an interrupted prune, two shards may have different files for one segment.
-    if db.everywhere("SELECT 1 FROM segments WHERE has_holes > 0 LIMIT 1"):
+    if any(
+        shards.ask(lambda shard: shard.rows("SELECT 1 FROM segments WHERE has_holes > 0 LIMIT 1"))
+    ):
         raise GossamerError("no sites can move until an interrupted prune is run again")
-    save_map(db, replace(shard_map, move=move))
-    finish(db)
+    save_map(shards, replace(shard_map, move=move))
+    finish(shards)
 
 
-def finish(db: "WholeTable") -> None:
+def finish(shards: MovableShards) -> None:
     """The caller holds the map's lock. A Conflict means that it lost it, and another process goes on."""
-    move = db.shards.locator.map.move
-    group = move and db.shards.locator.map.numbered(move.group)
+    move = shards.locator.map.move
+    group = move and shards.locator.map.numbered(move.group)
     assert move and group
-    source, target = db.shards.numbered(move.source), db.shards.numbered(move.target)
+    source, target = shards.numbered(move.source), shards.numbered(move.target)
     with suppress(Conflict):
         if source is not target and not _has_done(source, move):
             for shard in (source, target):
                 shard.end_long_transactions()  # a frozen process may still lock the rows
-            members = _members(db, move, group)
+            members = _members(shards, move, group)
             _wait_for_release(source, move, members)
             _move_rows(source, target, move, members)
         save_map(
-            db, db.shards.locator.map.after_move(), [(site, group.region) for site in move.joining]
+            shards, shards.locator.map.after_move(), [(site, group.region) for site in move.joining]
         )
-    db.shards.locator.reload()
+    shards.locator.reload()
 
 
 def _has_done(shard: PostgresDatabase, move: GroupMove) -> bool:
     return bool(shard.value("SELECT last_group_move FROM crawl") >= move.number)
 
 
-def _members(db: "WholeTable", move: GroupMove, group: Group) -> str:
+def _members(shards: MovableShards, move: GroupMove, group: Group) -> str:
     """Returns an SQL condition for the sites that move, with {0} for the column of a site's id."""
 
     def listed(sites: list[int]) -> str:
@@ -106,9 +122,9 @@ def _members(db: "WholeTable", move: GroupMove, group: Group) -> str:
         return f"{{0}} = ANY({listed(sorted(move.joining))})"
     sql = "SELECT site FROM regional_sites WHERE site BETWEEN ? AND ?"
     if group.region:
-        own = db.column(f"{sql} AND region = ?", group.low, group.high, group.region)
+        own = shards.first.column(f"{sql} AND region = ?", group.low, group.high, group.region)
         return f"{{0}} = ANY({listed(own)})"
-    regional = listed(db.column(sql, group.low, group.high))
+    regional = listed(shards.first.column(sql, group.low, group.high))
     return f"{{0}} BETWEEN {group.low} AND {group.high} AND NOT {{0}} = ANY({regional})"
 
 

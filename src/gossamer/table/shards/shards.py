@@ -3,45 +3,40 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING
+from typing import Generic, TypeVar
 
 from gossamer.placement.shard_map import FIRST_SHARD
-from gossamer.table.db.connection import Row
+from gossamer.table.db.connection import Row, SqlConnection
 
-if TYPE_CHECKING:
-    from gossamer.table.database import Database
-
-Query = Callable[["Database"], list[Row]]
+Db = TypeVar("Db", bound=SqlConnection)
 
 
-class Shards:
+class Shards(Generic[Db]):
     """A database on its own is its only shard. whole_table.py has the form that spans several."""
 
-    def __init__(
-        self, db: "Database", own_number: int = FIRST_SHARD, first: "Database | None" = None
-    ) -> None:
+    def __init__(self, db: Db, own_number: int = FIRST_SHARD, first: Db | None = None) -> None:
         self._db, self.own_number = db, own_number
         self.first = (
             first or db
         )  # has all that belongs to no site: settings, workers, jobs, snapshots
 
-    def all(self) -> Sequence["Database"]:
+    def all(self) -> Sequence[Db]:
         """Sites stay on their shards only within a read transaction or `Database.changing_sites`."""
         return [self._db]
 
-    def numbered(self, number: int) -> "Database":
+    def numbered(self, number: int) -> Db:
         return self._db
 
-    def of_sites(self, sites: Iterable[int]) -> Mapping[int, "Database"]:
+    def of_sites(self, sites: Iterable[int]) -> Mapping[int, Db]:
         return dict.fromkeys(sites, self._db)
 
-    def group(self, sites: Iterable[int]) -> Mapping["Database", list[int]]:
+    def group(self, sites: Iterable[int]) -> Mapping[Db, list[int]]:
         grouped = defaultdict(list)
         for site, shard in self.of_sites(sites).items():
             grouped[shard].append(site)
         return grouped
 
-    def ask(self, query: Query, site: int | None = None) -> list[list[Row]]:
+    def ask(self, query: Callable[[Db], list[Row]], site: int | None = None) -> list[list[Row]]:
         """Returns the answer of each shard, or only of the one that has this site."""
         return [query(self._db)]
 

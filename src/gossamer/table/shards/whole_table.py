@@ -1,7 +1,7 @@
 """A crawl in PostgreSQL as one table, however many shards it has."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from gossamer.placement.shard_map import FIRST_SHARD, Shard
@@ -14,9 +14,11 @@ from gossamer.table.sealing.sealing import SEALED_COUNTERS
 from gossamer.table.shards import moving
 from gossamer.table.shards.locator import ShardLocator
 from gossamer.table.shards.postgres_database import PostgresDatabase
-from gossamer.table.shards.shards import Query, Shards
+from gossamer.table.shards.shards import Shards
 
 _VERSION = "SELECT map_version FROM crawl"
+Query = Callable[[Database], list[Row]]
+
 _RETRY_SECONDS = 0.05
 _LONGEST_SWITCH_SECONDS = 30.0
 _FROZEN_SECONDS = 6
@@ -42,7 +44,7 @@ class WholeTable(PostgresDatabase):
         self.shards.disconnect()
 
 
-class MappedShards(Shards):
+class MappedShards(Shards[Database]):
     """Follows the shard map, connects to each shard when it is needed, and notes those that are down."""
 
     first: PostgresDatabase
@@ -145,7 +147,7 @@ class MappedShards(Shards):
         with self._map_lock(shared=False, wait=wait) as is_held:
             if is_held and self.locator.map.move:
                 with suppress(TableUnavailable):
-                    moving.finish(self._db)
+                    moving.finish(self)
             yield is_held
 
     def last_sealed(self, counter: str) -> int:
