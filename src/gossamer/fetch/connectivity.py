@@ -82,7 +82,7 @@ class Connectivity:
         if address and not is_ip_literal(name) and name not in self._names:
             self._names.append(name)
 
-    async def patience_after(self, origin: str, error: FetchError) -> float:
+    async def outage_limit_after(self, origin: str, error: FetchError) -> float:
         """Returns 0 if the fault is the host's own."""
         reason, longest = error.verdict.reason, self._settings.max_outage
         if reason not in _NETWORK_FAILURES:

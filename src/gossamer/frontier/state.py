@@ -283,7 +283,9 @@ class FrontierState:
             site.counters.count(state, 1)
         url.state, url.active, url.due = state, False, None
         url.reason, url.detail = verdict or (None, None)
-        url.flags &= ~(Flag.TRANSIENT | Flag.BLAMED if state == State.FETCHED else Flag.TRANSIENT)
+        url.flags &= ~(
+            Flag.TRANSIENT | Flag.FAILS_ALONE if state == State.FETCHED else Flag.TRANSIENT
+        )
         may_come_back = url.reason == Reason.ROBOTS and url.version
         if self.settings.forever and (state in (State.FETCHED, State.FAILED) or may_come_back):
             now = self.wall_clock()

@@ -45,7 +45,7 @@ class Flag:
     NOFOLLOW = 256  # the page that links to it says nofollow
     FOCUSED = 512  # its anchor or its URL matches --focus
     TRANSIENT = 2048  # it failed for a reason that may pass, so the next run tries it again
-    BLAMED = 4096  # it fails while its host answers for other URLs
+    FAILS_ALONE = 4096  # it fails while its host answers for other URLs
     REPARSE = 8192  # its stored response must be read again, as its links may now fare differently
     DUPLICATE = 16384  # its page is a near-duplicate
     RETRY = 32768  # the user asks for another attempt at a URL that failed or was refused

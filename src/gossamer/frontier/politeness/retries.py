@@ -29,27 +29,29 @@ class Failure(NamedTuple):
     is_unavailable: bool = False  # it is typical of a host that is down
     concerns_host: bool = False  # no URL can cause it, so the host is always paused
     retry_after: float | None = None
-    patience: float = 0.0  # how long to wait, as the fault may be in our own network
+    outage_limit: float = 0.0  # how long to wait, as the fault may be in our own network
 
 
 def handle_failure(frontier: FrontierState, host: Host, url: Url, failure: Failure) -> None:
     verdict, asked = failure.verdict, failure.retry_after
-    is_blamed = bool(url.flags & Flag.BLAMED)
+    fails_alone = bool(url.flags & Flag.FAILS_ALONE)
     is_plain_error = not (asked or failure.is_unavailable or failure.concerns_host)
-    if is_blamed and is_plain_error and not (host.streak and host.streak.is_outage):
+    if fails_alone and is_plain_error and not (host.streak and host.streak.is_outage):
         host.has_broken_urls = True
         retry_or_fail(frontier, host, url, verdict, failure.retry, transient=True)
         return
-    streak = _streak_of(frontier, host, frontier.settings.max_outage if asked else failure.patience)
+    streak = _streak_of(
+        frontier, host, frontier.settings.max_outage if asked else failure.outage_limit
+    )
     streak.add(url, is_unavailable=failure.is_unavailable)
     next_url = _try_another_kind_next(host, streak)
     if streak.is_outage and streak.has_only_plain_errors and next_url and not next_url.attempts:
         # These may all be broken URLs, and only trying the others can tell.
         pause_host(frontier, host, max(asked or 0.0, 1.0), verdict)
-    elif streak.is_outage or asked or failure.concerns_host or not (is_blamed or is_plain_error):
+    elif streak.is_outage or asked or failure.concerns_host or not (fails_alone or is_plain_error):
         _back_off(frontier, host, streak, verdict, asked)
     is_rate_limited = (
-        is_blamed and failure.concerns_host and url.attempts < _RETRIES_FOR_HOST_FAULTS
+        fails_alone and failure.concerns_host and url.attempts < _RETRIES_FOR_HOST_FAULTS
     )
     keeps_waiting = failure.retry and (streak.is_outage or is_rate_limited)
     if streak.has_enough_failures and _time_left(frontier, streak) <= 0:
@@ -61,7 +63,7 @@ def handle_failure(frontier: FrontierState, host: Host, url: Url, failure: Failu
         _retry(frontier, host, url, verdict, backoff(min(url.attempts + 1, limits.RETRIES)))
     else:
         # Each further retry of a broken URL would bring the whole host another long pause.
-        is_costly = is_blamed and (asked or 0.0) > LONGEST_REST
+        is_costly = fails_alone and (asked or 0.0) > LONGEST_REST
         retry_or_fail(frontier, host, url, verdict, failure.retry and not is_costly, transient=True)
 
 
@@ -73,7 +75,7 @@ def handle_answer(frontier: FrontierState, host: Host, sent_at: float) -> None:
     host.streak = None
     for url in streak.urls.values():
         if url.state != State.FETCHED and site.urls.loaded.get(url.key) is url:
-            url.flags |= Flag.BLAMED
+            url.flags |= Flag.FAILS_ALONE
             frontier.journal.save_url(site, url)
     # The site's other hosts may have been given up because of the same outage.
     for other in site.hosts if streak.is_outage else ():
@@ -113,18 +115,18 @@ def pause_host(frontier: FrontierState, host: Host, wait: float, verdict: Verdic
 
 
 def handle_preparation_failure(
-    frontier: FrontierState, host: Host, error: FetchError, patience: float
+    frontier: FrontierState, host: Host, error: FetchError, outage_limit: float
 ) -> None:
     """Backs off, or parks the host, after its DNS look-up or its robots.txt failed.
 
-    `patience` is more than 0 if the fault may be in our own network.
+    `outage_limit` is more than 0 if the fault may be in our own network.
     """
-    streak = _streak_of(frontier, host, patience)
+    streak = _streak_of(frontier, host, outage_limit)
     streak.failures += 1
     if host.state.parked:
         return
-    may_return = streak.patience and _time_left(frontier, streak) > 0
-    if (error.retry or patience) and (may_return or streak.failures <= limits.RETRIES):
+    may_return = streak.outage_limit and _time_left(frontier, streak) > 0
+    if (error.retry or outage_limit) and (may_return or streak.failures <= limits.RETRIES):
         _back_off(frontier, host, streak, error.verdict)
     else:
         _park(frontier, host, error.verdict)
@@ -141,15 +143,15 @@ def _try_another_kind_next(host: Host, streak: FailureStreak) -> Url | None:
     return url
 
 
-def _streak_of(frontier: FrontierState, host: Host, patience: float) -> FailureStreak:
+def _streak_of(frontier: FrontierState, host: Host, outage_limit: float) -> FailureStreak:
     host.streak = streak = host.streak or FailureStreak(
         frontier.clock(), frontier.wall_clock(), has_broken_urls=host.has_broken_urls
     )
     if frontier.has_answered(host):
-        patience = frontier.settings.max_outage
-    streak.own_patience = streak.patience = max(streak.own_patience, patience)
-    if not streak.patience and _shares_an_outage(frontier, host, streak):
-        streak.patience = frontier.settings.max_outage
+        outage_limit = frontier.settings.max_outage
+    streak.own_outage_limit = streak.outage_limit = max(streak.own_outage_limit, outage_limit)
+    if not streak.outage_limit and _shares_an_outage(frontier, host, streak):
+        streak.outage_limit = frontier.settings.max_outage
     return streak
 
 
@@ -165,8 +167,8 @@ def _shares_an_outage(frontier: FrontierState, host: Host, streak: FailureStreak
 
 
 def _time_left(frontier: FrontierState, streak: FailureStreak) -> float:
-    patience = streak.patience or min(frontier.settings.max_outage, limits.SHORT_OUTAGE)
-    return streak.began + patience - frontier.clock()
+    outage_limit = streak.outage_limit or min(frontier.settings.max_outage, limits.SHORT_OUTAGE)
+    return streak.began + outage_limit - frontier.clock()
 
 
 def _back_off(
@@ -178,7 +180,7 @@ def _back_off(
 ) -> None:
     streak.pauses += 1
     wait = backoff(streak.pauses)
-    if streak.patience:
+    if streak.outage_limit:
         wait = min(wait, max(_time_left(frontier, streak), 1.0))
     pause_host(frontier, host, asked or wait, verdict)
 

@@ -17,21 +17,21 @@ _COMPARED_URLS = 10
 class FailureStreak:
     """The requests to one host that have failed in a row.
 
-    A URL is *blamed* once its host has answered a later request. When a blamed URL fails again,
+    A URL *fails alone* once its host has answered a later request. When such a URL fails again,
     that says nothing about the host.
     """
 
     def __init__(self, now: float, wall_time: float, *, has_broken_urls: bool) -> None:
         self.began, self.began_wall_time = now, wall_time
-        self.patience = 0.0  # how long to wait, if there is reason to think that the host works
-        self.own_patience = 0.0  # the same, without what the site's other hosts suggest
+        self.outage_limit = 0.0  # how long to wait, if there is reason to think that the host works
+        self.own_outage_limit = 0.0  # the same, without what the site's other hosts suggest
         self.has_only_plain_errors = True
         self._new_urls_in_outage = (
             _NEW_URLS_AMONG_BROKEN_ONES if has_broken_urls else _NEW_URLS_IN_OUTAGE
         )
         self.failures = self.pauses = 0
         self.urls: dict[int, Url] = {}
-        self._unblamed: set[int] = set()
+        self._new_urls: set[int] = set()
         self._unavailable: set[int] = set()
 
     def add(self, url: Url, *, is_unavailable: bool) -> None:
@@ -39,16 +39,16 @@ class FailureStreak:
         self.failures += 1
         self.urls[url.key] = url
         self.has_only_plain_errors &= not is_unavailable
-        if not url.flags & Flag.BLAMED:
-            self._unblamed.add(url.key)
+        if not url.flags & Flag.FAILS_ALONE:
+            self._new_urls.add(url.key)
             if is_unavailable:
                 self._unavailable.add(url.key)
 
     @property
     def is_outage(self) -> bool:
         return (
-            len(self._unavailable) >= (1 if self.patience else 2)
-            or len(self._unblamed) >= self._new_urls_in_outage
+            len(self._unavailable) >= (1 if self.outage_limit else 2)
+            or len(self._new_urls) >= self._new_urls_in_outage
             or (len(self.urls) > _ANY_URLS_IN_OUTAGE and not self.has_only_plain_errors)
         )
 
@@ -63,6 +63,6 @@ class FailureStreak:
 
         def similarity(url: Url) -> tuple[int, int, int]:
             shared = max(len(commonprefix((url.url, other))) for other in failed)  # noqa: RUF071
-            return url.attempts + (url.flags & Flag.BLAMED), shared, url.key
+            return url.attempts + (url.flags & Flag.FAILS_ALONE), shared, url.key
 
         return min(candidates, key=similarity, default=None)

@@ -15,7 +15,7 @@ def waiting_for(frontier: FrontierState, site: Site) -> str:
     own = host.limiter
     if host.state.parked:
         return f"the next run: {host.state.parked.detail}"
-    if (streak := host.streak) and streak.patience and streak.pauses > 1:
+    if (streak := host.streak) and streak.outage_limit and streak.pauses > 1:
         return (
             f"the host, which has failed for {format_duration(now - streak.began)} (--max-outage)"
         )

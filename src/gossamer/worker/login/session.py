@@ -29,7 +29,7 @@ _GOES_ON_IN_PLAIN = (
 _NOT_REPEATED = (
     "the login of its last worker was not seen to work, so it is not repeated in this run"
 )
-_TRIALS = 2  # a link is blamed once it has ended this many new sessions in a row
+_TRIALS = 2  # a link counts as a logout once it has ended this many new sessions in a row
 _LEAST_WEIGHT = 1e-9
 
 
@@ -128,14 +128,14 @@ class Session:
                 return self._kept(url, fetched, answer, is_confirmed=bool(is_alive))
             self._suspects.note_end()
             if (ended := ended + was_new) == _TRIALS:
-                await self._blame(url)
+                await self._confirm_logout(url)
                 if self._is_allowed(url):
                     return self._kept(url, fetched, answer, is_confirmed=False)
                 raise FetchError(*_ENDS_SESSION)
 
     async def _try_suspect(self, host: Host, url: Url) -> None:
         """Tests a URL whose own answer gave no reason for doubt."""
-        if self._suspects.is_blamed(url.url) or self._is_allowed(url):
+        if self._suspects.ends_session(url.url) or self._is_allowed(url):
             return
         for _ in range(_TRIALS):
             await self._ensure_login(url)
@@ -144,9 +144,9 @@ class Session:
             if await self._is_alive() is not False:
                 self._suspects.clear([url])
                 return
-        await self._blame(url)
+        await self._confirm_logout(url)
 
-    async def _blame(self, url: Url) -> None:
+    async def _confirm_logout(self, url: Url) -> None:
         """First makes sure that a session lasts as long without the link."""
         test_page = self._monitor.test_page
         if test_page and test_page.member.url == url.url:
@@ -156,7 +156,7 @@ class Session:
             self._is_new = False
             if False in (await self._is_alive(), await self._is_alive()):
                 raise self._lose("the site ends each new session at once")
-        self._suspects.blame(url.url)
+        self._suspects.add_logout(url.url)
 
     async def _settle_without_test_page(
         self, host: Host, url: Url, fetched: Fetched, answer: Answer
@@ -208,7 +208,7 @@ class Session:
             raise FetchError(*verdict)
 
     def refusal_of(self, url: Link) -> Verdict | None:
-        if self._suspects.is_blamed(url.url) and not self._is_allowed(url):
+        if self._suspects.ends_session(url.url) and not self._is_allowed(url):
             return _ENDS_SESSION
         # It holds tokens, and some sites end the session of a user who opens it.
         if self._form and self._form.is_on(url.url) and not self._is_allowed(url):

@@ -51,7 +51,7 @@ class Suspects:
         self._recent.clear()
         return repeated
 
-    def blame(self, url: str) -> None:
+    def add_logout(self, url: str) -> None:
         """Two such links make a rule of what they share, unless harmless ones share it too."""
         own = _features(url)
         for index, rule in enumerate(self._rules):
@@ -60,5 +60,5 @@ class Suspects:
                 return
         self._rules = [*self._rules[-_MOST_RULES:], own]
 
-    def is_blamed(self, url: str) -> bool:
+    def ends_session(self, url: str) -> bool:
         return bool(self._rules) and any(map(_features(url).issuperset, self._rules))

@@ -57,9 +57,9 @@ class Addresses:
         return limiters
 
     async def _handle_failure(self, host: Host, error: FetchError) -> None:
-        patience = await self._connectivity.patience_after(host.origin, error)
-        if host.address.current and (error.retry or patience):
+        outage_limit = await self._connectivity.outage_limit_after(host.origin, error)
+        if host.address.current and (error.retry or outage_limit):
             # The name server is failing, and the host is most likely still where it was.
             host.address.expires = self._frontier.clock() + _STALE_SECONDS
         else:
-            self._frontier.handle_preparation_failure(host, error, patience)
+            self._frontier.handle_preparation_failure(host, error, outage_limit)

@@ -93,8 +93,8 @@ class Results:
                 concerns_host=isinstance(error, Unreachable),
             )
             if not frontier.has_answered(host):
-                patience = await self._connectivity.patience_after(host.origin, error)
-                failure = failure._replace(patience=patience)
+                outage_limit = await self._connectivity.outage_limit_after(host.origin, error)
+                failure = failure._replace(outage_limit=outage_limit)
             self._handle_failure(host, url, failure)
         else:
             frontier.retry_or_fail(host, url, verdict, error.retry)
@@ -116,12 +116,12 @@ class Results:
     def _handle_failure(self, host: Host, url: Url, failure: retries.Failure) -> None:
         self._frontier.handle_failure(host, url, failure)
         streak = host.streak
-        is_lasting = streak and streak.patience and streak.pauses == _PAUSES_BEFORE_WARNING
+        is_lasting = streak and streak.outage_limit and streak.pauses == _PAUSES_BEFORE_WARNING
         if streak and is_lasting and streak.is_outage and self._warnings < _MOST_WARNINGS:
             self._warnings += 1
             log.warn(
                 f"gossamer: {host.origin} keeps failing ({failure.verdict.detail}); waiting for up to"
-                f" {format_duration(streak.patience)} (--max-outage)"
+                f" {format_duration(streak.outage_limit)} (--max-outage)"
             )
 
     def _note_answer(self, host: Host, response: Response) -> None:

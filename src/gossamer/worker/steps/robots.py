@@ -92,11 +92,11 @@ class RobotsFetcher:
             checked = time.time() - limits.ROBOTS_LIFETIME + _STALE_ROBOTS_SECONDS
             self._frontier.update_host(host, host.state._replace(robots_at=checked))
             return
-        patience = await self._connectivity.patience_after(host.origin, error)
-        may_lack_https = reason in _MAY_LACK_HTTPS and not patience
+        outage_limit = await self._connectivity.outage_limit_after(host.origin, error)
+        may_lack_https = reason in _MAY_LACK_HTTPS and not outage_limit
         if not (may_lack_https and self._fall_back_to_http(host, error.verdict)):
             error = FetchError(reason, f"robots.txt: {detail}", retry=error.retry)
-            self._frontier.handle_preparation_failure(host, error, patience)
+            self._frontier.handle_preparation_failure(host, error, outage_limit)
 
     def _fall_back_to_http(self, host: Host, verdict: Verdict) -> bool:
         """Replaces a seed that was a bare host name by its HTTP form."""
