@@ -1,4 +1,14 @@
-"""HTML as a browser builds it."""
+"""HTML as a browser builds it.
+
+The scanner leaves these pages to it:
+- those in UTF-16 or the ISO-2022 family, or with a "<" or NUL in a tag's name or an unquoted value;
+- those with frameset, frame, plaintext, selectedcontent, mglyph or malignmark;
+- an anchor with eight unclosed elements, or with a table, select or anchor in its first 100 bytes;
+- SVG or MathML whose HTML is misnested or has a table, select, object or template, or in which a
+  link, script or title follows a stray end tag;
+- a table with an unclosed anchor between cells, or a meta or base there that would pass another;
+- over 255 nested tracked elements, or over 512 embeds and link elements to documents.
+"""
 
 from collections.abc import Iterator
 from itertools import groupby
