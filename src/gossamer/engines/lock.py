@@ -1,6 +1,5 @@
 """Keeps a second crawl out of a folder. The kernel frees the locks however a process ends."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import IO
 
 from gossamer import platform
 from gossamer.errors import CrawlIsRunning
+from gossamer.retrying import wait_until
 from gossamer.table.crawl_storage import is_read_only
 from gossamer.table.db.sqlite_read_only import ReadOnlyFolder
 
@@ -32,9 +32,4 @@ def exclusive_use(folder: Path) -> Iterator[int]:
 
 
 def _lock(file: IO[str], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not platform.try_lock(file):
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(0.02)
-    return True
+    return wait_until(lambda: platform.try_lock(file), 0.02, seconds)

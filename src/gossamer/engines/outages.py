@@ -1,14 +1,12 @@
 """Lets a launcher wait out an outage of the table before its workers start, and after they end."""
 
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from gossamer.retrying import retry
 from gossamer.table.db.connection import TableUnavailable
 
 Result = TypeVar("Result")
-
-_RETRY_SECONDS = 0.5
 
 
 def wait_for_table(
@@ -23,13 +21,13 @@ def wait_for_table(
     At the first contact, a server that does not answer at all is an error, as its address may be wrong.
     """
     has_waited = False
-    while True:
-        try:
-            return work()
-        except TableUnavailable as error:
-            if gives_up() or (is_first_contact and not (has_waited or error.server_answered)):
-                raise
-            if not has_waited:
-                say(f"gossamer: waiting, as {error}")
-            has_waited = True
-            time.sleep(_RETRY_SECONDS)
+
+    def on_error(error: TableUnavailable) -> None:
+        nonlocal has_waited
+        if gives_up() or (is_first_contact and not (has_waited or error.server_answered)):
+            raise error
+        if not has_waited:
+            say(f"gossamer: waiting, as {error}")
+        has_waited = True
+
+    return retry(work, TableUnavailable, on_error)

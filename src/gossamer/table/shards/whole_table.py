@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from gossamer.placement.shard_map import FIRST_SHARD, Shard
+from gossamer.retrying import wait_until
 from gossamer.table.database import Database
 from gossamer.table.db.connection import Row, TableUnavailable
 from gossamer.table.db.postgres_lock import HeldLock, Lock
@@ -209,11 +210,9 @@ class MappedShards(Shards[Database]):
         lock = HeldLock(
             self.first.session.server, Lock.SHARD_MAP, shared=shared, frozen_for=_FROZEN_SECONDS
         )
-        while not lock.take():
-            if not wait:
-                yield False
-                return
-            time.sleep(4 * _RETRY_SECONDS)
+        if not (wait_until(lock.take, 4 * _RETRY_SECONDS) if wait else lock.take()):
+            yield False
+            return
         try:
             self.locator.reload()
             self._holds_map = True

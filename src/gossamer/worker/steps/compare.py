@@ -25,6 +25,7 @@ from gossamer.model.spots import Look, Spot
 from gossamer.model.urls import Kind, Url, Version
 from gossamer.page.extract.comparison import Reading, Served
 from gossamer.page.extract.edits import Edit, edits_between
+from gossamer.retrying import retry_async
 from gossamer.settings import Settings
 from gossamer.storage.reading import DamagedRecord
 from gossamer.table.crawl_storage import CrawlStorage
@@ -93,15 +94,17 @@ class Comparer:
 
     async def _stored(self, host: Host, url: Url) -> Served | None:
         stored = await self._table.call(lambda db: readings.last_page(db, host.site.id, url.key))
-        while stored:
-            try:
-                reader = CaptureReader(self._storage, in_order=False)
-                return await asyncio.to_thread(readings.served, reader, stored)
-            except (DamagedRecord, CapturePruned):
-                break
-            except Unavailable:
-                await asyncio.sleep(1.0)
-        return None
+        if not stored:
+            return None
+        try:
+            return await retry_async(
+                lambda: asyncio.to_thread(
+                    readings.served, CaptureReader(self._storage, in_order=False), stored
+                ),
+                Unavailable,
+            )
+        except (DamagedRecord, CapturePruned):
+            return None
 
     async def _compare(
         self, host: Host, url: Url, parsed: Parsed, before: Version, stored: Served

@@ -16,6 +16,7 @@ from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import Reason
 from gossamer.model.rendering import Rendering
 from gossamer.model.urls import Flag, Kind, State, Url
+from gossamer.retrying import retry_async
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.crawl_storage import CrawlStorage
@@ -116,11 +117,7 @@ class Reparser:
         self, stored: StoredCapture
     ) -> tuple[Response, Rendering | None]:
         """An outage of the archive is no reason to fetch its pages again."""
-        while True:
-            try:
-                return await asyncio.to_thread(self._read, stored)
-            except Unavailable:
-                await asyncio.sleep(1.0)
+        return await retry_async(lambda: asyncio.to_thread(self._read, stored), Unavailable)
 
     def _read(self, stored: StoredCapture) -> tuple[Response, Rendering | None]:
         capture = stored.capture

@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from gossamer.errors import Unavailable
 from gossamer.log import say
+from gossamer.retrying import retry_async
 from gossamer.table.cluster.leases import LEASE_SECONDS
 from gossamer.table.db.connection import TableUnavailable
 
 Result = TypeVar("Result")
 
-_RETRY_SECONDS = 0.5
 _SLOW_SECONDS = 3
 _NO_ANSWER = (
     f"the table has not answered for {_SLOW_SECONDS} s; its server or pooler is overloaded or out of"
@@ -33,23 +33,21 @@ class RetryingExecutor:
     async def call(self, work: Callable[[], Result]) -> Result:
         """`work` must be safe to repeat, as it may have taken effect before its answer was lost."""
         began = time.monotonic()
-        while True:
-            try:
-                result = await self._attempt(work)
-            except Unavailable as error:
-                # The lease has expired by now, and the worker is of more use on another shard.
-                is_of_one_shard = isinstance(error, TableUnavailable) and not error.is_whole_table
-                if is_of_one_shard and time.monotonic() - began > LEASE_SECONDS:
-                    raise
-                if self.outage in ("", _NO_ANSWER):
-                    self._say(f"pauses, as {error}")
-                self.outage = str(error)
-                await asyncio.sleep(_RETRY_SECONDS)
-            else:
-                if self.outage:
-                    self.outage, self.recovered_at = "", time.monotonic()
-                    self._say("carries on")
-                return result
+
+        def on_error(error: Unavailable) -> None:
+            # The lease has expired by now, and the worker is of more use on another shard.
+            is_of_one_shard = isinstance(error, TableUnavailable) and not error.is_whole_table
+            if is_of_one_shard and time.monotonic() - began > LEASE_SECONDS:
+                raise error
+            if self.outage in ("", _NO_ANSWER):
+                self._say(f"pauses, as {error}")
+            self.outage = str(error)
+
+        result = await retry_async(lambda: self._attempt(work), Unavailable, on_error)
+        if self.outage:
+            self.outage, self.recovered_at = "", time.monotonic()
+            self._say("carries on")
+        return result
 
     async def _attempt(self, work: Callable[[], Result]) -> Result:
         loop = asyncio.get_running_loop()
