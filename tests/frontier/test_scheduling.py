@@ -3,9 +3,7 @@
 import pytest
 from support.frontier import OfflineWorker
 
-from gossamer.frontier.needs import (
-    Refill,
-)
+from gossamer.frontier.needs import Refill
 from gossamer.frontier.queues.budget import pages_left
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.sites import Hold
@@ -105,7 +103,7 @@ def test_a_retry_waits_twice_as_long_each_time_and_then_fails():
 
 
 @pytest.mark.parametrize(
-    ("hold", "keeps_the_run_going"), [(Hold.AWAITED, True), (Hold.PAUSED, False)]
+    ("hold", "keeps_the_run_going"), [(Hold.PAUSED_THIS_RUN, True), (Hold.PAUSED, False)]
 )
 def test_a_paused_site_starts_nothing(hold, keeps_the_run_going):
     worker = OfflineWorker()

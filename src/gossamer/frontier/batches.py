@@ -2,10 +2,7 @@
 
 from gossamer.frontier.journal import SiteProgress, TakenBatch
 from gossamer.frontier.links.router import Router
-from gossamer.frontier.needs import (
-    LinksToMerge,
-    PagesToReparse,
-)
+from gossamer.frontier.needs import LinksToMerge, PagesToReparse
 from gossamer.frontier.queues.budget import is_at_own_limit
 from gossamer.frontier.site import Site
 from gossamer.frontier.state import FrontierState
@@ -44,7 +41,7 @@ def take_batch(router: Router, now: float) -> TakenBatch | None:
     for site in released:
         frontier.remove_site(site)
         if site.partition:
-            router.increments.watched.clear()  # they name partitions, which may soon be gone
+            router.increments.sums.clear()  # they name partitions, which may soon be gone
     changes = zip(changed, batch.sites, strict=True)
     deferred = {site: own.deferred for site, own in changes if own.deferred and site in urls}
     return TakenBatch(batch, urls, released, deferred)
@@ -68,7 +65,7 @@ def free_committed(router: Router, taken: TakenBatch) -> None:
                 site.urls.unload(url)
         for host in {site.hosts.of(url) for url in urls if url.active}:
             for url in frontier.spill(host):
-                router.increments.watch(site.lease_name, url)
+                router.increments.start_sum(site.lease_name, url)
 
 
 def _progress_of(frontier: FrontierState, site: Site) -> SiteProgress:

@@ -3,9 +3,7 @@
 from heapq import heappop, heappush
 from itertools import count
 
-from gossamer.frontier.needs import (
-    Refill,
-)
+from gossamer.frontier.needs import Refill
 from gossamer.frontier.patterns.learned_rules import Choice
 from gossamer.frontier.queues.budget import needs_permit
 from gossamer.frontier.queues.new_hosts import NewHosts
@@ -24,11 +22,8 @@ class Dispatcher:
     """Hands out the queued URLs as the rate limits, the page limits and the rules allow."""
 
     def __init__(self, frontier: FrontierState) -> None:
-        self._frontier, self._scheduler, self._retries = (
-            frontier,
-            frontier.scheduler,
-            frontier.retries,
-        )
+        self._frontier = frontier
+        self._scheduler, self._retries = frontier.scheduler, frontier.retries
         self._budget, self._url_filter = frontier.budget, frontier.url_filter
         self._new_host_polls: list[tuple[float, int, NewHosts[Host]]] = []
         self._timer_order = count()

@@ -48,7 +48,7 @@ class Frontier:
         has_accept_hook: bool = False,
         has_score_hook: bool = False,
     ) -> None:
-        state = FrontierState(settings, clock, wall_clock, has_accept_hook, run, run_state)
+        state = FrontierState(settings, run_state, clock, wall_clock, run, has_accept_hook)
         router: Router
         if has_accept_hook or has_score_hook:
             router = HoldingRouter(state, sites, cookies_for)

@@ -36,22 +36,19 @@ _PARKED_SECONDS = 1800.0
 
 
 class FrontierState:
-    """What all parts of the frontier work on. Code outside it goes through `Frontier`.
-
-    `clock` is monotonic, and `wall_clock` gives the times that are stored. `run` numbers this run.
-    """
+    """What all parts of the frontier work on. Code outside it goes through `Frontier`."""
 
     def __init__(
         self,
         settings: Settings,
+        run_state: RunState,
         clock: Callable[[], float],
         wall_clock: Callable[[], float],
-        has_accept_hook: bool = False,
-        run: int = 1,
-        run_state: RunState | None = None,
+        run: int,
+        has_accept_hook: bool,
     ) -> None:
         self.settings, self.run, self.memory = settings, run, MemoryBudget.of(settings)
-        self.run_state = run_state or RunState()
+        self.run_state = run_state
         self.clock, self.wall_clock = clock, wall_clock
         self.robots_token = product_token(settings.agent)
         self.sites: dict[str, Site] = {}  # by `lease_name`
@@ -166,7 +163,7 @@ class FrontierState:
             or site.deferred.is_wanted_whole
         ):
             return True
-        may_go_on = site.policy.hold in (None, Hold.AWAITED)
+        may_go_on = site.policy.hold in (None, Hold.PAUSED_THIS_RUN)
         return may_go_on and (site.reparse.has_work or any(map(self.has_work, site.hosts.queued())))
 
     def has_work(self, host: Host) -> bool:
@@ -289,7 +286,7 @@ class FrontierState:
         may_come_back = url.reason == Reason.ROBOTS and url.version
         if self.settings.forever and (state in (State.FETCHED, State.FAILED) or may_come_back):
             now = self.wall_clock()
-            version = url.version or Version(watched=self.settings.revisit_max / 2)
+            version = url.version or Version(observed_seconds=self.settings.revisit_max / 2)
             url.due = now + site.recrawl.interval(version, now - (url.modified or now))
         if url.flags & Flag.REPARSE and state != State.WAITING:
             site.reparse.note_flagged(url.key)

@@ -15,7 +15,7 @@ class MemoryBudget(NamedTuple):
 
     queued_urls: int
     seen_keys: int
-    watched_urls: int
+    score_sums: int
     cached_hrefs: int
     recent_refusals: int
     hosts: int  # of the sites and partitions that it holds; links to further ones are refused
@@ -40,7 +40,7 @@ class MemoryBudget(NamedTuple):
         return cls(
             queued_urls=share(20, 400),
             seen_keys=share(18, 70),
-            watched_urls=share(8, 150),
+            score_sums=share(8, 150),
             cached_hrefs=share(10, 128),
             recent_refusals=share(3, 70),
             hosts=(memory or _MEMORY_FOR_HOSTS) // _PER_HOST,

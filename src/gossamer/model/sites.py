@@ -26,7 +26,7 @@ class HostState(NamedTuple):
 class Hold(StrEnum):
     """How the user has stopped a site."""
 
-    AWAITED = "awaited"  # paused during this run, so the run waits for it to be resumed
+    PAUSED_THIS_RUN = "awaited"  # the run waits for it to be resumed
     PAUSED = "paused"
     BLOCKED = "blocked"
 

@@ -92,7 +92,7 @@ class Version(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     # Revisits are timed by how many checks saw a change, and over how many seconds.
     checks: float = 0.0
     changes: float = 0.0
-    watched: float = 0.0
+    observed_seconds: float = 0.0
     location: str = ""  # where it redirects, by its status or by a quick meta refresh
     render_choice: RenderChoice = RenderChoice.OFF
     render_detail: str = ""

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from support.frontier import OfflineWorker
 
 from gossamer.frontier.links.out_of_scope import unpack_keys
-from gossamer.model.messages import ScoreIncrement
+from gossamer.model.messages import LoopNotice, ScoreIncrement
 from gossamer.model.partitions import Partition, Split
-from gossamer.model.urls import Flag, State, Url
+from gossamer.model.urls import Flag, State, Url, Version
 from gossamer.page.html.parse import read_page
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.sites import site_id
@@ -170,3 +170,16 @@ def test_a_link_found_while_its_site_was_being_split_reaches_its_partition():
     worker.frontier._router.seen.accept(worker.lease(A, partition=Partition(split, 0)), link)
     assert worker.checkpoint().outgoing == {"a.org#1": [link]}
     assert worker.frontier._router.seen.links_forwarded == 1
+
+
+def test_a_loop_notice_fails_a_redirect_once_and_goes_on_to_the_next_sites_worker():
+    worker = OfflineWorker()
+    site = worker.lease(A)
+    worker.answer(started := worker.start())
+    url = started[1]
+    url.status, url.version = 301, Version(location=B)
+    notices = [LoopNotice(known, key_of(known)) for known in (A, A, f"{A}unknown")]
+    worker.frontier.receive(site, notices)
+    assert (url.state, url.detail) == (State.FAILED, f"a redirect loop, through {B}")
+    assert worker.checkpoint().outgoing == {"b.org": [LoopNotice(B, key_of(B))]}
+    assert site.counters.known == 1

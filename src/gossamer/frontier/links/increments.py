@@ -11,8 +11,8 @@ from gossamer.model.urls import Link, State, Url
 _SMALL_RISE = 1.5
 
 
-class WatchedUrl(msgspec.Struct, gc=False):
-    """A URL that is not in memory, because it waits in the table or belongs to another worker."""
+class ScoreSum(msgspec.Struct, gc=False):
+    """The increments for a URL that waits only in the table, or belongs to another worker."""
 
     site: str  # or partition
     known_score: float  # the link score that it has at least
@@ -27,18 +27,18 @@ class ScoreIncrements:
     """
 
     def __init__(self, frontier: FrontierState) -> None:
-        self.watched: dict[int, WatchedUrl] = {}
+        self.sums: dict[int, ScoreSum] = {}
         self._frontier = frontier
 
-    def watch(self, site: str, link: Link) -> None:
+    def start_sum(self, site: str, link: Link) -> None:
         """Starts to collect increments for a URL that is not in memory."""
-        if len(self.watched) > self._frontier.memory.watched_urls:
-            self.watched.clear()
-        self.watched[link.key] = WatchedUrl(site, link.link_score, link.depth)
+        if len(self.sums) > self._frontier.memory.score_sums:
+            self.sums.clear()
+        self.sums[link.key] = ScoreSum(site, link.link_score, link.depth)
 
-    def add_to_watched(self, key: int, increment: float) -> None:
+    def add_to_sum(self, key: int, increment: float) -> None:
         """Sends the sum when it would double the URL's score, so each URL costs few writes."""
-        if (url := self.watched.get(key)) is not None:
+        if (url := self.sums.get(key)) is not None:
             url.unsent += increment
             if url.unsent > url.known_score:
                 update = ScoreIncrement(key, url.unsent)
@@ -47,7 +47,7 @@ class ScoreIncrements:
 
     def add(self, site: Site, url: Url, increment: float) -> None:
         if url.state != State.WAITING:
-            self.watched.pop(url.key, None)
+            self.sums.pop(url.key, None)
             return
         if not url.active and self._can_wait(site, url, increment):
             return
@@ -63,10 +63,10 @@ class ScoreIncrements:
         rise = 1 + increment / url.link_score
         if score <= 0 or not (rise < _SMALL_RISE or queue.is_far_back(score * rise)):
             return False
-        self.watch(site.lease_name, url)
-        watched = self.watched[url.key]
-        watched.known_score *= max(queue.table_score / score / 2, 1)
-        watched.unsent = increment
+        self.start_sum(site.lease_name, url)
+        total = self.sums[url.key]
+        total.known_score *= max(queue.table_score / score / 2, 1)
+        total.unsent = increment
         return True
 
     def requeue(self, site: Site, url: Url) -> None:

@@ -24,7 +24,7 @@ class PageContext(msgspec.Struct, gc=False):
     cache_id: int  # pages with one id share what is cached of their hrefs
     seen: Container[int]
     loaded: Container[int]
-    watched: Container[int]
+    watched: Container[int]  # the URLs whose score increments are being summed
     is_all_seen: bool  # so a URL that is neither loaded nor watched will never need a score
     origin: str = ""  # with its slash; its links are refused unless they begin with a prefix
     prefixes: Sequence[str] = ()

@@ -62,7 +62,7 @@ class PageLinks:
             cache_id=hash((urls.cache_id, depth * self._limits_depth, flags, html.encoding)),
             seen=urls.seen,
             loaded=urls.loaded,
-            watched=self._increments.watched,
+            watched=self._increments.sums,
             is_all_seen=urls.seen_all and not self.focus,
             adjust=self._adjust,
         )
@@ -122,7 +122,7 @@ class PageLinks:
                     url.flags &= ~Flag.FROM_DUPLICATE
                     self._router.frontier.journal.save_url(site, url)
             elif href not in nofollow_hrefs:
-                increments.add_to_watched(key, increment)
+                increments.add_to_sum(key, increment)
 
     def _route(
         self,
@@ -134,7 +134,7 @@ class PageLinks:
         flags: int,
     ) -> None:
         router, focus, urls, depth = self._router, self.focus, site.urls, page.depth + 1
-        loaded, watched = urls.loaded, self._increments.watched
+        loaded, sums = urls.loaded, self._increments.sums
         may_change_known = self._limits_depth or site.traps.exhausted
         only_adds_score = not (flags or focus or may_change_known)
         for href, key, target in new:
@@ -145,10 +145,10 @@ class PageLinks:
                 if only_adds_score and passes_rank and is_plain:
                     self._increments.add(site, url, share)
                     continue
-            elif sent := watched.get(key):
+            elif sent := sums.get(key):
                 if only_adds_score and passes_rank:
                     router.note_site_link(site, sent.site.partition("#")[0])
-                    self._increments.add_to_watched(key, share)
+                    self._increments.add_to_sum(key, share)
                     continue
             elif key in urls.seen and not (
                 may_change_known and router.seen.may_change_known(site, target, depth, flags)

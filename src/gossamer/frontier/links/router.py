@@ -107,14 +107,14 @@ class Router:
         return not (host.state.trusted or self.frontier.settings.allow_private)
 
     def _send(self, site_name: str, link: Link) -> None:
-        sent = self.increments.watched.get(link.key)
+        sent = self.increments.sums.get(link.key)
         is_new = sent is None or (
             self.frontier.settings.max_depth is not None and link.depth < sent.depth
         )
         if is_new or link.flags & (Flag.UPDATES_KNOWN | Flag.FOCUSED) or link.kind != Kind.PAGE:
-            self.increments.watch(site_name, link)
+            self.increments.start_sum(site_name, link)
             self.links_sent += 1
             link.flags &= ~Flag.FROM_DUPLICATE
             self.frontier.journal.send_to_inbox(site_name, link)
         else:
-            self.increments.add_to_watched(link.key, link.link_score)
+            self.increments.add_to_sum(link.key, link.link_score)

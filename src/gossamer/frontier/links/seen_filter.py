@@ -76,7 +76,7 @@ class SeenFilter:
             self.pending[site].append(link)
             site.activity.seen_checks += 1
         else:
-            self._increments.add_to_watched(link.key, link.link_score)
+            self._increments.add_to_sum(link.key, link.link_score)
 
     def accept_notice(self, site: Site, notice: Notice) -> None:
         urls, part = site.urls, site.partition
@@ -98,15 +98,15 @@ class SeenFilter:
 
     def _forward(self, partition: str, link: Link) -> None:
         """Sends a link to another partition of its site, or only its score if it was sent before."""
-        sent = self._increments.watched.get(link.key)
+        sent = self._increments.sums.get(link.key)
         # A link that this worker sent to the whole site's inbox has still to reach its partition.
         is_repeat = sent and sent.site == partition and not link.flags
         if sent and is_repeat and not (self._limits_depth and link.depth < sent.depth):
-            self._increments.add_to_watched(link.key, link.link_score)
+            self._increments.add_to_sum(link.key, link.link_score)
             return
         # A later link from a page that is no near-duplicate must still arrive.
         if not link.flags & Flag.FROM_DUPLICATE:
-            self._increments.watch(partition, link)
+            self._increments.start_sum(partition, link)
         self.links_forwarded += 1
         self._frontier.journal.send_to_inbox(partition, link)
 

@@ -16,11 +16,11 @@ _TOLERATED_LATENESS = 0.1
 def learn(version: Version, elapsed: float, changed: bool) -> None:
     version.checks += 1
     version.changes += changed
-    version.watched += max(elapsed, 0.001)
+    version.observed_seconds += max(elapsed, 0.001)
     if version.changes > _REMEMBERED_CHANGES:
         version.checks *= 0.9
         version.changes *= 0.9
-        version.watched *= 0.9
+        version.observed_seconds *= 0.9
 
 
 def change_rate(version: Version, age: float) -> float:
@@ -29,9 +29,9 @@ def change_rate(version: Version, age: float) -> float:
     A visit sees at most one change, so the rate comes from the share of visits that saw none.
     """
     if not version.changes:
-        return 0.5 / max(version.watched, age, 0.001)
+        return 0.5 / max(version.observed_seconds, age, 0.001)
     unchanged = (version.checks - version.changes + 0.5) / (version.checks + 1)
-    return -log(unchanged) * version.checks / version.watched
+    return -log(unchanged) * version.checks / version.observed_seconds
 
 
 class RecrawlPolicy:

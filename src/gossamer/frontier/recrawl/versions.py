@@ -126,7 +126,7 @@ def _emptied(version: Version) -> Version:
         checked=version.checked,
         checks=version.checks,
         changes=version.changes,
-        watched=version.watched,
+        observed_seconds=version.observed_seconds,
     )
 
 

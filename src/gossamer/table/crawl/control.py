@@ -25,7 +25,7 @@ def policy_of(db: Database, name: str) -> SitePolicy | None:
 def hold(db: Database, names: Sequence[str], state: Hold | None) -> None:
     """A site may be blocked before the crawl has met it."""
     if state == Hold.PAUSED and registry.heartbeats(db):
-        state = Hold.AWAITED
+        state = Hold.PAUSED_THIS_RUN
     with _checkpoints(db, names) as sites:
         for name, shard, checkpoint in sites:
             if state != Hold.BLOCKED and policy_of(shard, name) is None:

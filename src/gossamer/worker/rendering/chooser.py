@@ -8,9 +8,7 @@ from typing import NamedTuple
 from gossamer.fetch.codings import decode
 from gossamer.fetch.response import Response
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.needs import (
-    UnrenderedPages,
-)
+from gossamer.frontier.needs import UnrenderedPages
 from gossamer.frontier.patterns.remembered import Remembered
 from gossamer.frontier.render_learner import GroupKey
 from gossamer.frontier.site import Site
