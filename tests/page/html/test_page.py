@@ -33,6 +33,7 @@ PIECES = [
     ),
     *(
         "<base href=/b/>",
+        "<link rel='x Canonical' href=/d>",
         "<meta name=robots content=none>",
         "<iframe src=f>",
         "<!--",
@@ -224,7 +225,7 @@ def test_the_summary_has_all_that_a_page_is_judged_by(read):
     page = read(body, None, DETAILED)
     details = page.details
     assert page.links == {"/1": b"Delete", "/2": b"Two"}
-    assert (details.title, details.canonical) == ("Tom & Jerry", "/c?a&b")
+    assert (details.title, page.canonical) == ("Tom & Jerry", "/c?a&b")
     assert details.assets == ["s.css", "i.png", "b.png"]
     assert details.pictures == {"/share", "big.jpg", "i.png", "b.png"}
     assert details.blocks == [b"Tom & Jerry", b"Tip", b"Two", b"One", b"bold", b"word"]

@@ -28,14 +28,15 @@ cdef int remember(dict answers, bytes markup, bint answer) except -1:
 
 @cython.final
 cdef class Collector:
-    """The links, base and meta tags that a page has shown so far."""
+    """What a page has shown so far. It is also the result of a scan, which _scan.pyi describes."""
 
     cdef Tokenizer tokens
-    cdef dict links
-    cdef set nofollow_hrefs
-    cdef str base
-    cdef list metas
-    cdef list declarations  # of an encoding: the attributes charset and content of a meta tag
+    cdef readonly dict links
+    cdef readonly set nofollow_hrefs
+    cdef readonly str base, canonical
+    cdef readonly list metas, referring_elements
+    cdef readonly bytes text
+    cdef readonly list declarations  # of an encoding: the attributes charset and content of a meta tag
     cdef int ordered  # how many tags there were whose order matters
     cdef Span last_link
     cdef Held* held
@@ -98,6 +99,8 @@ cdef class Collector:
 
     cdef bint add(self, Tag tag, Cursor attributes) except -1:
         """Takes any tag from AREA to IFRAME. False if there is no room for it."""
+        if tag == LINK and self.canonical is None and self.is_canonical():
+            self.canonical = self.tokens.value(HREF)
         if tag == AREA:
             self.add_link_without_text(HREF, attributes)
         elif tag == META:
@@ -125,6 +128,12 @@ cdef class Collector:
             self.metas.append((name.strip().lower(), self.tokens.value(CONTENT)))
             self.ordered += 1
         return 0
+
+    cdef bint is_canonical(self) except -1:
+        cdef Span rel = self.tokens.attributes[<int>REL]
+        if not (self.tokens.has(REL) and self.tokens.has(HREF)) or is_word(rel, b"stylesheet"):
+            return False
+        return rel.end - rel.start >= 9 and "canonical" in self.tokens.value(REL).lower().split()
 
     cdef bint has_document_rel(self) except -1:
         cdef Span span = self.tokens.attributes[<int>REL]

@@ -3,18 +3,15 @@ class Recorder:
     blocks: list[bytes]
     def __init__(self, tags: tuple[bytes, ...], attribute_prefixes: tuple[bytes, ...]) -> None: ...
 
-def scan(
-    body: bytes, recorder: Recorder | None = None, with_labels: bool = False
-) -> (
-    tuple[
-        dict[str, bytes],  # links
-        set[str],  # nofollow hrefs
-        str | None,  # base
-        list[tuple[str, str]],  # metas
-        bytes | None,  # text, if it is valid UTF-8
-        list[tuple[str, str]],  # charset and content of the meta tags that declare an encoding
-        list[tuple[str, dict[str, str]]],  # other elements that may lead to a document
-    ]
-    | None
-): ...
+class Collector:
+    links: dict[str, bytes]
+    nofollow_hrefs: set[str]
+    base: str | None
+    canonical: str | None
+    metas: list[tuple[str, str]]
+    text: bytes | None  # None unless it is valid UTF-8
+    declarations: list[tuple[str, str]]  # charset and content of each meta tag with an encoding
+    referring_elements: list[tuple[str, dict[str, str]]]  # others that may lead to a document
+
+def scan_page(body: bytes, recorder: Recorder | None, with_labels: bool) -> Collector | None: ...
 def count_tags(body: bytes) -> int: ...

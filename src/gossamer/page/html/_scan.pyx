@@ -449,8 +449,8 @@ cdef class Scanner:
         return True
 
 
-def scan(bytes body not None, Recorder recorder=None, bint with_labels=False):
-    """Returns what _scan.pyi lists, or None. Its text is None if the page needs to be decoded."""
+def scan_page(bytes body not None, Recorder recorder=None, bint with_labels=False):
+    """Returns None where the DOM must decide."""
     cdef Held held[MOST_HELD]
     cdef Element stack[DEEPEST]
     cdef Scanner scanner = Scanner()
@@ -465,14 +465,9 @@ def scan(bytes body not None, Recorder recorder=None, bint with_labels=False):
     if not scanner.run():
         return None
     text = tokens.finish_text()
-    return (
-        found.links, found.nofollow_hrefs, found.base, found.metas,
-        text if tokens.is_utf8 else None, found.declarations, found.finish_held(),
-    )
-
-
-def is_utf8(bytes data not None):
-    return is_utf8_until(data, <Cursor>data + len(data))
+    found.text = text if tokens.is_utf8 else None
+    found.referring_elements = found.finish_held()
+    return found
 
 
 def count_tags(bytes body not None):

@@ -32,8 +32,8 @@ def assets_of_element(element: Element) -> Iterator[str]:
     for name in ("srcset", "data-srcset", "imagesrcset"):
         if name in attributes:
             yield from SRCSET_CANDIDATE.findall(attributes[name])
-    if css := element.css:
-        yield from assets_of_css(css)
+    if (css := element.css.lower()) and ("url(" in css or "@import" in css or "image-set(" in css):
+        yield from assets_of_css(element.css)
 
 
 def assets_of_css(css: str) -> Iterator[str]:

@@ -24,6 +24,7 @@ ATTRIBUTE_PREFIXES = ("data-", "on", "style", "background", "srcset", "imagesrcs
 _MEDIA_PROPERTIES = (":image", ":video", ":audio")
 _MEDIA_SOURCE = re.compile(r"[\w-]*src(?:set)?|data(?:-.+)?|poster|(?:xlink:)?href")
 _LAZY_SOURCES = ("data-src", "data-bg", "data-background", "data-image", "data-original")
+_CSS_URL = re.compile(r"""url\(\s*["']?([^\s"'()]+)""")  # much quicker than reading the CSS
 _PICTURE_END = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg|JPE?G|PNG|GIF)\b(?:\?[^\s\"'<>)]*)?")
 _NAME_BACKWARDS = re.compile(r"[^\s\"'<>(=,]*")
 
@@ -43,12 +44,6 @@ class Details:
     @cached_property
     def title(self) -> str:
         return next((" ".join(title.text.split()) for title in self.named("title")), "")
-
-    @cached_property
-    def canonical(self) -> str | None:
-        """The href of the first canonical link."""
-        links = (link for link in self.named("link") if "canonical" in link.words("rel"))
-        return next((link.attributes.get("href") for link in links), None)
 
     @cached_property
     def assets(self) -> list[str]:
@@ -95,8 +90,8 @@ def _pictures_of(element: Element) -> Iterator[str]:
         name = attributes.get("property") or attributes.get("name", "")
         if any(kind in name for kind in _MEDIA_PROPERTIES):
             yield attributes.get("content", "")
-    if css := element.css:
-        yield from assets.assets_of_css(css)
+    if "url(" in element.css:
+        yield from _CSS_URL.findall(element.css)
     for name, value in attributes.items():
         if name.startswith(_LAZY_SOURCES) or (tag in _MEDIA and _MEDIA_SOURCE.fullmatch(name)):
             yield value

@@ -1,6 +1,6 @@
 """The summary of an HTML page: all that the crawl judges it by, from one pass over its bytes.
 
-Every page gives its links, base, meta tags and visible text. details.py has the rest.
+Every page gives its links, base, canonical URL, meta tags and visible text. details.py has the rest.
 """
 
 import re
@@ -21,7 +21,7 @@ from gossamer.web.rules import limits
 from gossamer.web.text import decode, detected_encoding, encoding_named, given_encoding
 
 try:
-    from gossamer.page.html._scan import Recorder, count_tags, scan
+    from gossamer.page.html._scan import Recorder, count_tags, scan_page
 except ImportError:
     SCANNER_COMPILED = False
 
@@ -56,6 +56,7 @@ class ParsedHtml(msgspec.Struct, gc=False):
     metas: list[tuple[str, str]]  # name or http-equiv, in lower case, and content
     text: bytes
     encoding: str
+    canonical: str | None = None  # the href of the first canonical link
     fell_back: bool = False  # whether the DOM parser read it
     source: bytes = b""
     known_details: Details | None = None
@@ -103,36 +104,33 @@ def read_with_scanner(
     body: bytes, charset: str | None, options: Options = PLAIN
 ) -> ParsedHtml | None:
     """None for a page that the scanner cannot read exactly as the DOM would."""
-    encoding, scanned = given_encoding(body, charset), None
+    encoding, found = given_encoding(body, charset), None
     recorder = Recorder(*_RECORDED) if options.with_details else None
     # Markup is ASCII in every encoding that a meta tag can name, so the tag can be read as it is.
-    if encoding in (None, "utf-8") or body.isascii():
-        if (scanned := scan(body.removeprefix(BOM_UTF8), recorder, options.with_labels)) is None:
+    if encoding is None or encoding == "utf-8" or body.isascii():
+        if not (found := scan_page(body.removeprefix(BOM_UTF8), recorder, options.with_labels)):
             return None
-        encoding = encoding or _declared_encoding(scanned[5]) or detected_encoding(body)
-    assert encoding
+        encoding = encoding or _declared_encoding(found.declarations) or detected_encoding(body)
     if encoding.startswith(_NOT_ASCII_BASED):
         return None
-    if not scanned or scanned[4] is None or not (encoding == "utf-8" or body.isascii()):
+    if not found or found.text is None or not (encoding == "utf-8" or body.isascii()):
         recorder = recorder and Recorder(*_RECORDED)
-        if (
-            scanned := scan(decode(body, encoding).encode(), recorder, options.with_labels)
-        ) is None:
+        if not (found := scan_page(decode(body, encoding).encode(), recorder, options.with_labels)):
             return None
-    links, nofollow_hrefs, base, metas, text, _, elements = scanned
-    assert text is not None
-    if elements:
-        _add_other_links(links, nofollow_hrefs, elements, options)
+    assert found.text is not None
+    if found.referring_elements:
+        _add_other_links(found.links, found.nofollow_hrefs, found.referring_elements, options)
     details = None
     if recorder:
         details = _details(map(Element._make, recorder.elements), recorder.blocks, body, options)
     return ParsedHtml(
-        links=links,
-        nofollow_hrefs=nofollow_hrefs,
-        base=base,
-        metas=metas,
-        text=text,
+        links=found.links,
+        nofollow_hrefs=found.nofollow_hrefs,
+        base=found.base,
+        metas=found.metas,
+        text=found.text,
         encoding=encoding,
+        canonical=found.canonical,
         source=body,
         known_details=details,
     )
@@ -158,6 +156,11 @@ def read_with_dom(body: bytes, charset: str | None, options: Options = PLAIN) ->
     tags = [(dom.href_of(first), first.attr("rel") or "") for first, *_ in dom.anchors(document)]
     referring = list(dom.referring_elements(document))
     recorded = [each for _, each in dom.recorded_elements(document)] if options.with_details else []
+    canonicals = (
+        values["href"]
+        for tag, values in referring
+        if tag == "link" and "canonical" in values["rel"].lower().split()
+    )
     base = document.select_one("base[href]")
     metas = [
         (name.strip().lower(), meta.attr("content") or "")
@@ -201,6 +204,7 @@ def read_with_dom(body: bytes, charset: str | None, options: Options = PLAIN) ->
         metas=metas,
         text=words_of(text),
         encoding=encoding,
+        canonical=next(canonicals, None),
         fell_back=True,
         source=body,
         known_details=details,
