@@ -194,6 +194,7 @@ _LAYOUT = (
 TABLES = [sql.split()[2] for sql in _LAYOUT if sql.startswith("CREATE TABLE")]
 # STEPS[n] upgrades format n to format n + 1. An empty database gets the present layout directly.
 STEPS: Sequence[Step] = ((), TO_FORMAT_2, TO_FORMAT_3)
+_FIRST_FORMAT_WITH_SHARDS = 2
 
 
 def format_of(db: Database) -> int:
@@ -204,7 +205,8 @@ def format_of(db: Database) -> int:
 def migrate(db: Database, steps: Sequence[Step] = STEPS) -> None:
     """Creates the tables, or upgrades those of an older format.
 
-    All steps commit together, so an interrupted upgrade leaves the old format whole.
+    All steps commit together, so an interrupted upgrade leaves each database whole. The first shard
+    goes last, so that the next command upgrades any that are left.
     """
     if (found := format_of(db)) > len(steps):
         raise GossamerError(
@@ -213,6 +215,10 @@ def migrate(db: Database, steps: Sequence[Step] = STEPS) -> None:
         )
     if found == len(steps):
         return
+    if found >= _FIRST_FORMAT_WITH_SHARDS:
+        _refuse_if_running(db, found)
+        for shard in db.shards.all()[1:]:
+            migrate(shard, steps)
     with db.transaction():
         # Another process may have done the work while this one waited for the lock.
         found = format_of(db)
