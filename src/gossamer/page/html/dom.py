@@ -72,17 +72,15 @@ def recorded_elements(document: turbohtml.Document) -> Iterator[tuple[turbohtml.
         for element in document.select(":not(head)")
         if element.tag in TAGS or any(name.startswith(ATTRIBUTE_PREFIXES) for name in element.attrs)
     )
-    # The tree builder copies a misnested element.
-    for _, (element, *_) in groupby(sorted(wanted, key=_position), _place):
-        tag = element.tag.lower()
+    last = None
+    for element in sorted(wanted, key=_position):
+        if element.position and element.position == last:
+            continue  # a copy that the tree builder made of a misnested element
+        tag, last = element.tag.lower(), element.position
         if tag != "title" or element.namespace == turbohtml.Namespace.HTML:
             attributes = {name.lower(): element.attr(name) or "" for name in element.attrs}
             text = element.text if tag in ("title", "script", "style") else ""
             yield element, Element(tag, attributes, text)
-
-
-def _place(element: turbohtml.Element) -> tuple[str, tuple[int, int]]:
-    return element.tag, _position(element)
 
 
 def referring_elements(document: turbohtml.Document) -> Iterator[tuple[str, dict[str, str]]]:
