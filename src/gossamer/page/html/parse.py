@@ -32,6 +32,7 @@ else:
 
 ANCHOR_BYTES = 100
 SRCDOC_NESTING = 5
+QUICK_SCAN_BYTES = 1 << 20  # so much of a page may be read on the event loop
 _RECORDED = tuple(map(str.encode, TAGS)), tuple(map(str.encode, ATTRIBUTE_PREFIXES))
 _NOT_ASCII_BASED = ("utf-16", "iso-2022", "replacement")
 # A page whose meta tag could be read as ASCII is in none of these.
@@ -63,9 +64,9 @@ class ParsedHtml(msgspec.Struct, gc=False):
 
     @property
     def details(self) -> Details:
-        """Scans the page again, unless it was read `with_details`."""
+        """Scans the page's start again, unless it was read `with_details`."""
         if self.known_details is None:
-            self.known_details = read_page(self.source, self.encoding, WITH_DETAILS).details
+            self.known_details = details_of_start(self.source, self.encoding)
         return self.known_details
 
 
@@ -98,6 +99,10 @@ def within_tag_limit(body: bytes) -> bytes:
 def read_page(body: bytes, charset: str | None, options: Options = PLAIN) -> ParsedHtml:
     page = SCANNER_COMPILED and read_with_scanner(body, charset, options)
     return page or read_with_dom(body, charset, options)
+
+
+def details_of_start(body: bytes, charset: str | None) -> Details:
+    return read_page(within_tag_limit(body[:QUICK_SCAN_BYTES]), charset, WITH_DETAILS).details
 
 
 def read_with_scanner(

@@ -24,7 +24,7 @@ class Scripts(NamedTuple):
 def names_of(elements: list[Element]) -> set[str]:
     """A name for each script element that holds code, and not data."""
     return {
-        _name_of(script.attributes.get("src"), script.text[:_CODE_READ])
+        _name_of(script.attributes.get("src", "")[:_CODE_READ], script.text[:_CODE_READ])
         for script in elements
         if _CODE_TYPE.match(script.attributes.get("type", "").strip())
     }
@@ -44,9 +44,9 @@ def is_shell(markup_size: int, blocks: list[bytes], title: str) -> bool:
 
 
 @lru_cache(512)
-def _name_of(source: str | None, code: str) -> str:
+def _name_of(source: str, code: str) -> str:
     """A file's name without its version, or the functions that inline code calls."""
-    if source is None:
+    if not source:
         return ",".join(sorted(set(_CALL.findall(code.lower()))))
     name = source.lower().partition("#")[0].partition("?")[0].rpartition("/")[2]
     return _VERSION.sub("", name.strip())

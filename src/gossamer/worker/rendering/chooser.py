@@ -14,7 +14,7 @@ from gossamer.frontier.render_learner import GroupKey
 from gossamer.frontier.site import Site
 from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.model.urls import Flag, Kind, Url
-from gossamer.page.html.parse import WITH_DETAILS, read_page, within_tag_limit
+from gossamer.page.html.parse import QUICK_SCAN_BYTES, details_of_start
 from gossamer.page.html.scripts import Scripts
 from gossamer.web import media
 from gossamer.worker.rendering.gains import additions
@@ -31,7 +31,11 @@ class ServedPage:
 
     @cached_property
     def scripts(self) -> Scripts | None:
-        return read_page(within_tag_limit(self.body), self.charset, WITH_DETAILS).details.scripts
+        scripts = details_of_start(self.body, self.charset).scripts
+        if len(self.body) <= QUICK_SCAN_BYTES:
+            return scripts
+        # The part that was not read may hold scripts.
+        return scripts or Scripts(identity=0, is_shell=False)
 
 
 class Decision(NamedTuple):
