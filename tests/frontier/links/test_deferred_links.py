@@ -1,14 +1,19 @@
 """A large site's links that wait in a log, and are merged into the table in batches."""
 
 import sqlite3
+import zlib
 from contextlib import closing
 
+import msgspec
 import pytest
 from support.frontier import OfflineWorker
 from support.large_site import LargeSite
+from support.server import reply
 
+from gossamer.frontier.links.deferred import bucket_of
 from gossamer.model.urls import Link
 from gossamer.table.crawl.link_log import OUT_OF_SCOPE
+from gossamer.web.urls.keys import key_of
 
 # With these, a site of a few thousand pages counts as large.
 SMALL = """
@@ -53,3 +58,17 @@ def test_a_site_with_links_in_its_log_is_finished_only_if_a_limit_ends_it(limit,
     [change] = worker.checkpoint().sites
     assert change.busy == is_busy
     assert (site.deferred.bucket_to_merge(known=1000) is not None) == is_busy
+
+
+def test_a_new_run_takes_up_a_site_whose_only_work_is_in_its_log(gossamer, serve):
+    site = serve({"/": reply("<p>Home"), "/late": reply("<p>Late")})
+    gossamer.crawl(site.url())
+    link = Link(late := site.url("/late"), key_of(late), depth=1)
+    with closing(sqlite3.connect(gossamer.dir / "table.sqlite")) as db, db:
+        db.execute(
+            "INSERT INTO link_log (site, bucket, id, size, checkpoint, links)"
+            " SELECT id, ?, 1, 1, 1, ? FROM sites",
+            [bucket_of(link.key), zlib.compress(msgspec.msgpack.encode([link]))],
+        )
+    gossamer.crawl()
+    assert gossamer.why(late)["state"] == "fetched" and deferred_links(gossamer) == 0

@@ -5,8 +5,7 @@ and one for the links that stay on its hosts but leave the scope. A link may be 
 one that is out of scope is also in `refusals`, that gives the reason, unless it is only nofollow.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 
 import msgspec
@@ -60,15 +59,6 @@ def read(db: Database, site: int, bucket: int, after: int) -> tuple[list[Link], 
     rows = db.rows(f"SELECT id, keys, links {_BUCKET} AND id > ? ORDER BY id", site, bucket, after)
     links = [link for _, *row in rows for link in links_in(site, *row)]
     return links, rows[-1][0] if rows else None
-
-
-def deferred_counts(db: Database, sites: Sequence[int]) -> Mapping[int, Mapping[int, int]]:
-    """For each site, the number of deferred links in each bucket."""
-    found: dict[int, Counter[int]] = defaultdict(Counter)
-    sql = f"SELECT site, bucket, size FROM link_log WHERE bucket < {OUT_OF_SCOPE} AND site IN"
-    for site, bucket, size in db.among(sql, sites):
-        found[site][bucket] += size
-    return found
 
 
 def find_deferred(db: Database, site: int, keys: set[int]) -> list[Link]:

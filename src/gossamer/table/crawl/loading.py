@@ -1,6 +1,6 @@
 """The queries with which a worker loads its sites, their URLs and their inboxes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -76,6 +76,7 @@ def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) ->
                 f"SELECT site, {waits}, {HOST} FROM hosts h WHERE site",
                 "SELECT site, authority, directory FROM roots WHERE site",
                 f"SELECT site, key FROM crash_urls WHERE crashes >= {limits.WORKER_DEATHS} AND site",
+                f"SELECT site, bucket, size FROM link_log WHERE bucket < {link_log.OUT_OF_SCOPE} AND site",
             )
         ]
         site_rows = db.among(
@@ -83,12 +84,10 @@ def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) ->
             ids,
         )
     seeds = seeds_of(db, ids) if with_seeds else {}
-    hosts, roots, crashes = map(_by_site, rows_by_site)
+    hosts, roots, crashes, deferred = map(_by_site, rows_by_site)
     counters = {row[0]: Counters(*row[10:]) for row in site_rows}
     small = [site for site, own in counters.items() if 0 < own.known <= _KEYS_WORTH_LOADING]
     keys, now = _by_site(db.among("SELECT site, key FROM urls WHERE site IN", small)), db.now()
-    large = [site for site, own in counters.items() if own.known > _KEYS_WORTH_LOADING]
-    deferred = link_log.deferred_counts(db, large)
     return [
         StoredSite(
             name=name,
@@ -105,7 +104,7 @@ def load_sites(db: Database, ids: Sequence[int], *, with_seeds: bool = False) ->
             crash_keys={row[0] for row in crashes[site]},
             has_pages_to_reparse=bool(must_reparse),
             seeds=seeds.get(site, ()),
-            deferred_links=deferred.get(site, {}),
+            deferred_links=_sums(deferred[site]),
             last_host_number=max((row[1] for row in hosts[site]), default=-1),
         )
         for site, name, released_at, saved_state, must_reparse, *rest in site_rows
@@ -117,6 +116,13 @@ def seeds_of(db: Database, ids: Sequence[int]) -> Mapping[int, list[str]]:
     for site, url in db.among("SELECT site, url FROM seeds WHERE site IN", ids):
         seeds[site].append(url)
     return seeds
+
+
+def _sums(rows: Sequence[Row]) -> Mapping[int, int]:
+    sums = Counter[int]()
+    for bucket, size in rows:
+        sums[bucket] += size
+    return sums
 
 
 def _by_site(rows: Sequence[Row]) -> Mapping[int, list[Row]]:

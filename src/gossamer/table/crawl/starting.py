@@ -17,7 +17,7 @@ from gossamer.model.urls import Flag, Kind, Link
 from gossamer.settings import Settings
 from gossamer.table import meta
 from gossamer.table.cluster import partitions
-from gossamer.table.crawl import inbox, reparsing
+from gossamer.table.crawl import inbox, link_log, reparsing
 from gossamer.table.crawl.changed_settings import follow_changes, follow_new_seed_hosts
 from gossamer.table.crawl.requeue import in_checkpoints, requeue
 from gossamer.table.database import Database
@@ -240,8 +240,9 @@ def wake_sites(db: Database, settings: Settings) -> None:
 def _wake_sites(db: Database, budget: int) -> None:
     with db.checkpoint() as checkpoint:
         db.run(
-            "UPDATE sites SET ready = 1, checkpoint = ? WHERE ready = 0 AND waiting > 0 AND (pages < ?"
-            " OR overrides IS NOT NULL OR id IN (SELECT site FROM hosts WHERE reason IS NOT NULL))",
+            "UPDATE sites SET ready = 1, checkpoint = ? WHERE ready = 0 AND (waiting > 0 OR EXISTS"
+            f" (SELECT 1 FROM link_log WHERE site = sites.id AND bucket < {link_log.OUT_OF_SCOPE}))"
+            " AND (pages < ? OR overrides IS NOT NULL OR id IN (SELECT site FROM hosts WHERE reason IS NOT NULL))",
             checkpoint,
             budget,
         )
