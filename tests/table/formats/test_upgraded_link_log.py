@@ -39,6 +39,7 @@ def test_the_upgrade_keeps_both_kinds_of_link_and_those_that_a_snapshot_sees(gos
 
     with closing(CrawlStorage(str(gossamer.dir)).open_table()) as db:
         assert found(db) == ["late", "late/out"]
-        assert link_log.deferred_counts(db, [SITE]) == {SITE: {bucket_of(KEY): 1}}
+        sql = "SELECT bucket, size FROM link_log WHERE site = ? AND bucket < ?"
+        assert db.rows(sql, SITE, link_log.OUT_OF_SCOPE) == [(bucket_of(KEY), 1)]
         rollback.roll_back(db, "first")
         assert found(db) == ["early", "early/out"]
