@@ -5,8 +5,9 @@ from itertools import islice, product
 from urllib.parse import unquote
 
 from gossamer.table import meta
-from gossamer.table.crawl import inbox, link_log, loading
+from gossamer.table.crawl import loading
 from gossamer.table.database import Database
+from gossamer.table.queries.one_site import OneSite
 from gossamer.web.urls.keys import key_of, seen_form
 from gossamer.web.urls.parts import authority_of, path_of
 from gossamer.web.urls.resolve import resolve
@@ -14,7 +15,6 @@ from gossamer.web.urls.sites import site_id
 
 _LISTED = 5
 _SPELLINGS = 250
-_SCANNED = 100_000  # rows of a site; no index can find a path in any letter case
 
 
 def near_misses(db: Database, url: str) -> list[str]:
@@ -32,8 +32,8 @@ def near_misses(db: Database, url: str) -> list[str]:
         for site, own in by_site.items():
             spelt = (resolve(url, origin + path) for origin, path in product(own, spellings))
             keys = list({key_of(address) for address in spelt if address})
-            shard = db.for_site(site)
-            found |= _by_key(shard, site, keys) or _in_any_case(shard, site, own, paths)
+            rows = OneSite(db, site)
+            found |= _by_key(db, rows, keys) or rows.urls_in_any_case(own, paths)
     return sorted(found - {url}, key=lambda known: (path_of(known) not in paths, known))[:_LISTED]
 
 
@@ -58,31 +58,7 @@ def _readable(segment: str) -> str:
     return segment if set(decoded) & set("/?#%&=") - set(segment.replace("%", "")) else decoded
 
 
-def _by_key(db: Database, site: int, keys: list[int]) -> set[str]:
-    found = {url.url for url in loading.look_up(db, site, keys).values()}
-    refused = db.among("SELECT url FROM refusals WHERE site = ? AND key IN", keys, site)
-    wanted = set(keys)
-    for batch in db.column("SELECT links FROM inbox WHERE site = ?", site):
-        found.update(link.url for link in inbox.links_in(batch) if link.key in wanted)
-    found.update(link.url for link in link_log.find_out_of_scope(db, site, wanted))
-    found.update(link.url for link in link_log.find_deferred(db, site, wanted))
-    return found | {row[0] for row in refused}
-
-
-def _in_any_case(db: Database, site: int, origins: list[str], paths: list[str]) -> set[str]:
-    lowered = [path.lower() for path in paths]
-    known = db.among(
-        "SELECT (SELECT origin FROM hosts WHERE site = ? AND number = host), path FROM"
-        " (SELECT host, path FROM urls WHERE site = ? LIMIT ?) scanned WHERE lower(path) IN",
-        lowered,
-        *(site, site, _SCANNED),
-    )
-    refused = db.among(
-        "SELECT url FROM (SELECT url FROM refusals WHERE site = ? LIMIT ?) scanned WHERE lower(url) IN",
-        [origin + path for origin, path in product(origins, lowered)],
-        *(site, _SCANNED),
-    )
-    urls = {origin + path for origin, path in product(origins, lowered)}
-    packed = islice(link_log.out_of_scope(db, site), _SCANNED)
-    found = {link.url for link in packed if link.url.lower() in urls} | {r[0] for r in refused}
-    return found | {origin + path for origin, path in known if origin in origins}
+def _by_key(db: Database, site: OneSite, keys: list[int]) -> set[str]:
+    known, refused = loading.look_up(db, site.id, keys).values(), site.refusals(keys)
+    links = (*known, *site.arriving(set(keys)), *site.out_of_scope(set(keys)))
+    return {link.url for link in links} | {link.url for link, _ in refused}

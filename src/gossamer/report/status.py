@@ -2,8 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from heapq import nlargest, nsmallest
-from typing import NamedTuple
 
 import msgspec
 
@@ -17,17 +15,11 @@ from gossamer.table.cluster import registry
 from gossamer.table.cluster.demand import workers_wanted
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.database import Database
-from gossamer.table.layout.conditions import (
-    FAILED_OR_REFUSED,
-    READY_TO_REPARSE,
-    REFUSED,
-    WAITING,
-)
-from gossamer.table.queries import untaken_seeds
+from gossamer.table.queries import tallies, untaken_seeds
 from gossamer.table.queries.failures import failure_name
-from gossamer.table.queries.untaken_seeds import UNTAKEN, SeedCounts
+from gossamer.table.queries.untaken_seeds import SeedCounts
 from gossamer.units import format_duration, format_size, plural
-from gossamer.web.rules.scope import Root, describe
+from gossamer.web.rules.scope import describe
 
 _LISTED, _LISTED_UNSAFE = 20, 100
 _SEEDS_TO_JUDGE_BY = 100
@@ -114,30 +106,6 @@ class Status(Progress):
     unsafe: list[UnsafeLink]  # the first of them
 
 
-class _Held(NamedTuple):
-    """The work on the sites that the user has paused, or blocked."""
-
-    waiting: int  # with the seeds
-    seeds: int  # that no worker has taken in
-    unseen: int
-
-
-def _held(db: Database, *holds: str) -> _Held:
-    sites = f"FROM sites WHERE hold IN ({', '.join('?' * len(holds))})"
-    rows = db.everywhere(f"SELECT sum(waiting), sum(unseen) {sites}", *holds)
-    waiting, unseen = (int(sum(row[column] or 0 for row in rows)) for column in (0, 1))
-    with_inbox = f"SELECT id {sites} AND EXISTS (SELECT 1 FROM inbox WHERE site = sites.id)"
-    sql = f"SELECT count(*) FROM seeds WHERE site IN ({with_inbox}) AND {UNTAKEN}"
-    seeds = db.total(sql, *holds)
-    return _Held(waiting=waiting + seeds, seeds=seeds, unseen=unseen)
-
-
-def _has_other_work(db: Database) -> bool:
-    """Whether a site that the user has not held is ready. Leased and free sites each have an index."""
-    sql = "SELECT 1 FROM sites WHERE ready = 1 AND hold IS NULL AND lease IS {} LIMIT 1"
-    return any(db.everywhere(sql.format(lease)) for lease in ("NOT NULL", "NULL"))
-
-
 def _unseen_per_seed(counters: Counters, seeds: SeedCounts) -> float:
     """A seed that still waits is expected to lead to as many URLs as the others have on average."""
     if seeds.taken < _SEEDS_TO_JUDGE_BY:
@@ -152,8 +120,8 @@ def progress(
     """Only counting the seeds takes longer in a larger crawl, so a caller may cache that."""
     with db.reading_available() as outages:
         counters, heartbeats = meta.counters(db), registry.heartbeats(db).values()
-        seeds, blocked = count_seeds(db), _held(db, "blocked")
-        paused = _held(db, "paused", "awaited")
+        seeds, blocked = count_seeds(db), tallies.held(db, "blocked")
+        paused = tallies.held(db, "paused", "awaited")
         behind_seeds = _unseen_per_seed(counters, seeds) * max(
             seeds.untaken - blocked.seeds - paused.seeds, 0
         )
@@ -161,11 +129,6 @@ def progress(
         counters.refused += blocked.waiting
         counters.unseen += round(behind_seeds) - blocked.unseen
         waits = {site: wait for heartbeat in heartbeats for site, wait in heartbeat.waits.items()}
-        held = "lease IS NOT NULL AND ready = 1" if heartbeats else "waiting > 0"
-        sql = (
-            "SELECT name, fetched, waiting, fetched + failed + waiting + unseen, hold FROM sites"
-            f" WHERE {held} AND parent IS NULL AND coalesce(hold, '') <> 'blocked' ORDER BY waiting DESC LIMIT 5"
-        )
         busiest = [
             SiteStatus(
                 site=site,
@@ -174,8 +137,8 @@ def progress(
                 waiting_for="`gossamer site resume`" if hold else waits.get(site),
                 predicted=predicted,
             )
-            for site, fetched, waiting, predicted, hold in nlargest(
-                5, db.everywhere(sql), lambda r: r[2]
+            for site, fetched, waiting, predicted, hold in tallies.busiest_sites(
+                db, 5, is_running=bool(heartbeats)
             )
         ]
         settings, rate = meta.settings(db), sum(heartbeat.rate for heartbeat in heartbeats)
@@ -186,7 +149,7 @@ def progress(
         active = left - paused.waiting - paused.unseen
         if settings.max_pages and left > settings.max_pages - counters.pages:
             left, longest = max(settings.max_pages - counters.pages, 0), 0.0
-        all_paused = bool(heartbeats and paused.waiting) and not _has_other_work(db)
+        all_paused = bool(heartbeats and paused.waiting) and not tallies.has_other_work(db)
         has_an_end = rate > 0.001 and not (settings.forever or all_paused)
         seconds = max(min(left, active) / rate, longest) if has_an_end else None
         if seconds and settings.max_time and (limit := meta.get(db, "ends_at", 0.0) - db.now()) > 0:
@@ -200,7 +163,7 @@ def progress(
             refused=counters.refused,
             captures=counters.captures,
             bytes=counters.bytes,
-            sites=db.total("SELECT sites FROM crawl"),
+            sites=tallies.site_count(db),
             workers=len(heartbeats),
             in_flight=sum(heartbeat.in_flight for heartbeat in heartbeats),
             busiest=busiest,
@@ -219,14 +182,9 @@ def status(db: Database, storage: CrawlStorage) -> Status:
         causes: Counter[str] = Counter()
         rules: Counter[str] = Counter()
         by_site: Counter[tuple[str, int]] = Counter()
-        rules += Counter(blocked=_held(db, "blocked").waiting)
+        rules += Counter(blocked=tallies.held(db, "blocked").waiting)
         sites_by_rule = defaultdict(set)
-        rows = db.everywhere(
-            f"SELECT site, state, reason, status, count(*) FROM urls WHERE {FAILED_OR_REFUSED}"
-            " GROUP BY site, state, reason, status"
-        )
-        # Equal counts are listed in one order, whichever shards their sites are on.
-        for site, state, reason, code, count in sorted(rows, key=lambda row: row[0]):
+        for site, state, reason, code, count in tallies.failed_and_refused(db):
             if state == State.FAILED:
                 causes[cause := failure_name(reason, code)] += count
                 by_site[cause, site] += count
@@ -235,16 +193,11 @@ def status(db: Database, storage: CrawlStorage) -> Status:
                 if reason in (Reason.TRAP, Reason.LEAN):
                     sites_by_rule[reason].add(site)
         now = msgspec.structs.replace(now, refused=now.refused - rules.pop(Reason.ABSENT, 0))
-        name = "SELECT name FROM sites WHERE id = ?"
         errors = [
-            Errors(c, db.for_site(s).value(name, s), n)
-            for (c, s), n in by_site.most_common(_LISTED)
+            Errors(c, tallies.site_name(db, s), n) for (c, s), n in by_site.most_common(_LISTED)
         ]
-        parked_hosts = db.total("SELECT count(*) FROM hosts WHERE reason IS NOT NULL")
-        sql = "SELECT origin, reason, detail FROM hosts WHERE reason IS NOT NULL LIMIT ?"
-        parked = [ParkedHost(*row) for row in db.everywhere(sql, _LISTED)[:_LISTED]]
-        on_their_way = db.everywhere("SELECT 1 FROM inbox UNION ALL SELECT 1 FROM outbox LIMIT 1")
-        has_waiting = bool(now.waiting or on_their_way or outages)
+        parked_hosts, parked = tallies.parked_hosts(db, _LISTED)
+        has_waiting = bool(now.waiting or tallies.has_links_on_their_way(db) or outages)
         outcome, advice, left = _ending(db, storage, now, has_waiting=has_waiting)
         left += outages
         if parked_hosts and has_waiting:
@@ -260,7 +213,7 @@ def status(db: Database, storage: CrawlStorage) -> Status:
             refused_by_rule=dict(rules.most_common()),
             refused_links=meta.counters(db).refused_links,
             parked_hosts=parked_hosts,
-            parked=parked,
+            parked=[ParkedHost(*row) for row in parked],
             traps=_cuts(db, Reason.TRAP, sites_by_rule[Reason.TRAP]),
             learned_rules=_cuts(db, Reason.LEAN, sites_by_rule[Reason.LEAN]),
             unsafe_links=unsafe_links,
@@ -272,26 +225,12 @@ def _unsafe_links(db: Database) -> tuple[int, list[UnsafeLink]]:
     """The shortest come first, as one of those may be the way into a whole part of the site."""
     if not meta.run_state(db).has_credentials:
         return 0, []
-    known = "SELECT 1 FROM urls WHERE site = r.site AND key = r.key"
-    source = (
-        f"FROM (SELECT url, detail FROM refusals r WHERE reason = '{Reason.UNSAFE}' AND NOT EXISTS ({known})"
-        f" UNION ALL SELECT (SELECT origin FROM hosts WHERE site = u.site AND number = u.host) || path,"
-        f" detail FROM urls u WHERE {REFUSED} AND reason = '{Reason.UNSAFE}') links"
-    )
-    rows = db.everywhere(
-        f"SELECT url, detail {source} ORDER BY length(url), url LIMIT ?", _LISTED_UNSAFE
-    )
-    rows = nsmallest(_LISTED_UNSAFE, rows, key=lambda row: (len(row[0]), row[0]))
-    return db.total(f"SELECT count(*) {source}"), [UnsafeLink(*row) for row in rows]
+    count, shortest = tallies.unsafe_links(db, _LISTED_UNSAFE)
+    return count, [UnsafeLink(*row) for row in shortest]
 
 
 def _cuts(db: Database, reason: Reason, sites: set[int]) -> list[TrapCut]:
-    sql = (
-        f"SELECT detail, count(*) FROM urls WHERE site = ? AND {REFUSED}"
-        f" AND reason = '{reason}' GROUP BY detail"
-    )
-    cuts = [TrapCut(*row) for site in sites for row in db.of_site(site, sql, site)]
-    return nlargest(len(cuts), cuts, key=lambda cut: cut.count)
+    return [TrapCut(*row) for row in tallies.refused_by_detail(db, reason, sites)]
 
 
 def limit_reached(db: Database) -> str | None:
@@ -308,10 +247,11 @@ def _ending(
 ) -> tuple[Outcome, list[Advice], list[str]]:
     """Returns the outcome, the advice, and why work is left."""
     settings = meta.settings(db)
-    must_reparse = bool(db.everywhere(f"SELECT 1 FROM urls WHERE {READY_TO_REPARSE} LIMIT 1"))
+    must_reparse = tallies.has_pages_to_reparse(db)
     has_work = has_waiting or must_reparse or settings.forever
     limit = limit_reached(db)
-    held_back, paused = (_held_back(db), _paused(db)) if has_waiting else (0, 0)
+    held_back = tallies.sites_at_their_limit(db) if has_waiting else 0
+    paused = tallies.paused_sites(db) if has_waiting else 0
     left = []
     if held_back and not limit:
         left.append(
@@ -336,29 +276,7 @@ def _ending(
     return Outcome.LIMITED if held_back else Outcome.COMPLETE, hints, left
 
 
-def _held_back(db: Database) -> int:
-    """Counts the sites whose URLs wait although neither the user nor a parked host holds them up."""
-    hosts = "SELECT 1 FROM hosts h WHERE site = s.id AND reason IS"
-    sql = (
-        "SELECT count(*) FROM sites s WHERE ready = 0 AND waiting > 0 AND hold IS NULL"
-        f" AND needed_multiplier IS NULL AND (NOT EXISTS ({hosts} NOT NULL) OR EXISTS ({hosts} NULL"
-        f" AND EXISTS (SELECT 1 FROM urls WHERE site = h.site AND host = h.number AND {WAITING})))"
-    )
-    return db.total(sql)
-
-
-def _paused(db: Database) -> int:
-    sql = (
-        "SELECT count(*) FROM sites s WHERE hold IN ('paused', 'awaited')"
-        " AND (waiting > 0 OR EXISTS (SELECT 1 FROM inbox WHERE site = s.id))"
-    )
-    return db.total(sql)
-
-
 def scope_of(db: Database, limit: int) -> list[str]:
     """What the seeds, and the places that they redirect to, have brought into scope."""
     scope = meta.settings(db).scope
-    with db.reading_available():
-        sql = "SELECT authority, directory, (SELECT name FROM sites WHERE id = site) FROM roots LIMIT ?"
-        rows = db.everywhere(sql, limit)[:limit]
-    return sorted({describe(scope, Root(row[0], row[1]), row[2]) for row in rows})
+    return sorted({describe(scope, root, site) for root, site in tallies.some_roots(db, limit)})

@@ -16,22 +16,21 @@ from gossamer.model.urls import Flag, Kind, Link, State, Url, Version
 from gossamer.report.status import limit_reached
 from gossamer.table import meta
 from gossamer.table.cluster import registry
-from gossamer.table.crawl import control, inbox, link_log, loading
-from gossamer.table.crawl.deliveries import decode_delivery
+from gossamer.table.crawl import control, loading
 from gossamer.table.database import Database
 from gossamer.table.history import captures
-from gossamer.table.layout.conditions import WAITING
-from gossamer.table.layout.rows import HOST, decode_link, host_from
+from gossamer.table.queries import one_site
+from gossamer.table.queries.one_site import OneSite, SiteSummary
 from gossamer.units import format_duration, format_time
 from gossamer.web.rules.robots import Robots, product_token
-from gossamer.web.rules.scope import LinkRules, Root, SeedHosts, SiteScope
+from gossamer.web.rules.scope import LinkRules, SeedHosts, SiteScope
 from gossamer.web.urls.dropped_params import params_among, without_params
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import origin_of, path_of
 from gossamer.web.urls.sites import site_id
 
-Outcome = Literal["waiting", "fetched", "failed", "refused", "unknown"]
-_OUTCOMES: tuple[Outcome, ...] = ("waiting", "fetched", "failed", "refused")
+UrlState = Literal["waiting", "fetched", "failed", "refused", "unknown"]
+_STATES: tuple[UrlState, ...] = ("waiting", "fetched", "failed", "refused")
 _COUNTED_AHEAD = 100_000
 _RENDER_CHOICES = {
     RenderChoice.OFF: "not rendered: --render was off",
@@ -48,7 +47,7 @@ class Why(msgspec.Struct):
     """The explanation of one URL's state, as `gossamer why` shows it."""
 
     url: str
-    state: Outcome
+    state: UrlState
     reason: str | None = None
     detail: str | None = None
     seed: bool = False
@@ -87,32 +86,23 @@ def _as_spelt(db: Database, address: str) -> Why:
     with db.reading_available() as outages:
         if url := loading.look_up_address(db, site, address):
             return _known(db, name, url)
-        shard = db.for_site(site)
-        for batch in shard.column("SELECT links FROM inbox WHERE site = ?", site):
-            for link in inbox.links_in(batch):
-                if link.key == key:
-                    return _on_its_way(db, link, None)
-        for link in link_log.find_deferred(shard, site, {key}):
+        rows = OneSite(db, site)
+        for link in rows.arriving({key}):
             return _on_its_way(db, link, None)
-        sql = "SELECT url, reason, detail, link FROM refusals WHERE site = ? AND key = ?"
-        row = shard.row(sql, site, key)
-        if not row or row[1] == Reason.NOFOLLOW:
-            for link in link_log.find_out_of_scope(shard, site, {key}):
+        refusals = rows.refusals([key])
+        if all(verdict.reason == Reason.NOFOLLOW for _, verdict in refusals):
+            for link in rows.out_of_scope({key}):
                 return _on_its_way(db, link, LinkRules(meta.settings(db)).out_of_scope)
-        if row:
-            answer = _found_by(db, decode_link(row[3]), "refused")
-            answer.url, answer.reason, answer.detail = row[:3]
-            return answer
+        for link, verdict in refusals:
+            return _on_its_way(db, link, verdict)
         if found := captures.of_address(db, site, address):
             last = found[-1].capture
             return Why(
                 url=address, state="fetched", status=last.status, fetch_time=format_time(last.time)
             )
-        for (batch,) in db.everywhere("SELECT batch FROM outbox"):
-            for link, verdict in decode_delivery(batch).urls():
-                if link.key == key:
-                    return _on_its_way(db, link, verdict)
-        detail = _would_be(shard, site, address) + "".join(f"; but {cause}" for cause in outages)
+        if sent := one_site.in_an_outbox(db, key):
+            return _on_its_way(db, *sent)
+        detail = _would_be(db, rows, address) + "".join(f"; but {cause}" for cause in outages)
         return Why(url=address, state="unknown", reason="never linked", detail=detail)
 
 
@@ -125,28 +115,28 @@ def _on_its_way(db: Database, link: Link, verdict: Verdict | None) -> Why:
     return answer
 
 
-def _found_by(db: Database, link: Link, state: Outcome) -> Why:
+def _found_by(db: Database, link: Link, state: UrlState) -> Why:
     parent = None
     if link.parent is not None and link.parent_site is not None:
-        sql = "SELECT url FROM captures WHERE site = ? AND key = ? LIMIT 1"
         with suppress(Unavailable):
-            parent = db.for_site(link.parent_site).value(sql, link.parent_site, link.parent)
+            parent = OneSite(db, link.parent_site).captured_url(link.parent)
     is_seed = bool(link.flags & Flag.SEED) and link.parent is None
     return Why(url=link.url, state=state, seed=is_seed, linked_from=parent, depth=link.depth)
 
 
 def _known(db: Database, name: str, url: Url) -> Why:
-    site = site_id(name)
-    answer = _found_by(db, url, _OUTCOMES[url.state])
+    rows = OneSite(db, site_id(name))
+    site = rows.summary()
+    answer = _found_by(db, url, _STATES[url.state])
     answer.reason, answer.detail = url.reason and str(url.reason), url.detail
     answer.attempts = url.attempts + (url.state == State.FETCHED)
-    if found := captures.of_address(db, site, url.url):
+    if found := captures.of_address(db, rows.id, url.url):
         last = found[-1].capture
         answer.status, answer.fetch_time = last.status, format_time(last.time)
         answer.redirects_to = last.location
     if url.version and (url.version.render_choice or url.version.dom_hash):
         _add_rendering(url.version, answer)
-    _add_score(db, name, url, answer)
+    _add_score(site, url, answer)
     if url.due and url.state != State.WAITING and meta.settings(db).forever:
         answer.next_visit = format_time(url.due)
     effects = [stored.capture.effect for stored in found]
@@ -156,17 +146,9 @@ def _known(db: Database, name: str, url: Url) -> Why:
             "gone",
             f"it was fetched before, and now answers with HTTP {url.status}",
         )
-    if url.state == State.WAITING and (host := _host(db.for_site(site), site, url.url)):
-        answer.ahead = db.for_site(site).value(
-            f"SELECT count(*) FROM (SELECT 1 FROM urls WHERE site = ? AND host = ? AND {WAITING}"
-            " AND score > (SELECT score FROM urls WHERE site = ? AND key = ?) LIMIT ?) better",
-            site,
-            host.number,
-            site,
-            url.key,
-            _COUNTED_AHEAD,
-        )
-        answer.reason, answer.detail = _held_by(db, name, host, url)
+    if url.state == State.WAITING and (host := rows.host(origin_of(url.url))):
+        answer.ahead = rows.count_ahead(host, url.key, _COUNTED_AHEAD)
+        answer.reason, answer.detail = _held_by(db, name, site, host, url)
         answer.state = "refused" if answer.reason == "blocked" else "waiting"
     return answer
 
@@ -181,10 +163,7 @@ def _add_rendering(version: Version, answer: Why) -> None:
     answer.render_detail = text
 
 
-def _add_score(db: Database, name: str, url: Url, answer: Why) -> None:
-    rank, seeded, priority, linked_by = db.for_site(site_id(name)).rows(
-        "SELECT rank, seeded, priority, linked_by FROM sites WHERE id = ?", site_id(name)
-    )[0]
+def _add_score(site: SiteSummary, url: Url, answer: Why) -> None:
     path = scores.path_weight(url.url)
     as_found = msgspec.structs.replace(url, flags=url.flags & Flag.FOCUSED, kind=Kind.PAGE)
     answer.score = scores.score_of(as_found, breadth_first=False)
@@ -194,12 +173,14 @@ def _add_score(db: Database, name: str, url: Url, answer: Why) -> None:
         "anchor": url.weight / path if url.parent else 1.0,
         "depth": scores.depth_weight(url.depth),
         "focus": float(bool(url.flags & Flag.FOCUSED)),
-        "site": scores.budget_share(rank, seeded, priority),
-        "linking_sites": linked_by,
+        "site": scores.budget_share(site.rank, site.seeded, site.priority),
+        "linking_sites": site.linked_by,
     }
 
 
-def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, str]:
+def _held_by(
+    db: Database, name: str, site: SiteSummary, host: HostState, url: Url
+) -> tuple[str, str]:
     policy = control.policy_of(db, name)
     assert policy is not None
     if policy.hold:
@@ -212,13 +193,10 @@ def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, s
     if limit := limit_reached(db):
         return "budget", limit
     settings = meta.settings(db)
-    pages, needed_multiplier = db.for_site(site_id(name)).rows(
-        "SELECT pages, needed_multiplier FROM sites WHERE id = ?", site_id(name)
-    )[0]
     budget = settings.for_site(name, policy.overrides).max_pages
-    if budget and pages >= budget and url.kind == Kind.PAGE:
+    if budget and site.counters.pages >= budget and url.kind == Kind.PAGE:
         return "budget", f"its site has reached its limit of {budget:,} pages"
-    if needed_multiplier is not None:
+    if site.awaits_budget:
         return "budget", "its site has had its share, which follows the links from other sites"
     if url.reason:
         return str(url.reason), f"it will be tried again after: {url.detail}"
@@ -232,21 +210,15 @@ def _held_by(db: Database, name: str, host: HostState, url: Url) -> tuple[str, s
     return "queue", f"its site is waiting for {wait}"
 
 
-def _host(db: Database, site: int, url: str) -> HostState | None:
-    row = db.row(f"SELECT {HOST} FROM hosts WHERE site = ? AND origin = ?", site, origin_of(url))
-    return host_from(row) if row else None
-
-
-def _would_be(db: Database, site: int, url: str) -> str:
+def _would_be(db: Database, site: OneSite, url: str) -> str:
     settings = meta.settings(db)
     rules, text = LinkRules(settings), "no page or sitemap that was read links to it"
-    roots = db.rows("SELECT authority, directory FROM roots WHERE site = ?", site)
-    in_scope = SiteScope(settings.scope, (Root(*row) for row in roots)).contains(url)
+    in_scope = SiteScope(settings.scope, site.roots()).contains(url)
     if verdict := rules.judge(url, Kind.PAGE, 0) if in_scope else rules.out_of_scope:
         return f"{text}; a link to it would be refused ({verdict.detail})"
-    if "robots" in settings.ignore and url in SeedHosts(loading.seeds_of(db, [site])[site]):
+    if "robots" in settings.ignore and url in SeedHosts(site.seeds()):
         return text
-    host = _host(db, site, url)
+    host = site.host(origin_of(url))
     robots = Robots(host.robots, product_token(settings.agent)) if host and host.robots else None
     if robots and (rule := robots.forbids(path_of(url))):
         return f"{text}; a link to it would be refused (robots.txt {rule})"

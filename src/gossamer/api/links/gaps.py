@@ -9,11 +9,12 @@ from gossamer.api.links.targets import Targets
 from gossamer.api.links.verdicts import BARRIERS, Judge, Problem, of_status
 from gossamer.model.outcomes import Advice, Cause
 from gossamer.model.reasons import Reason
-from gossamer.model.urls import Flag, Kind, State, Url
+from gossamer.model.urls import Flag, State, Url
 from gossamer.report.advice import cause_of
 from gossamer.table import meta
 from gossamer.table.crawl import loading
 from gossamer.table.database import Database
+from gossamer.table.queries.listing import keys_apart_from_assets
 from gossamer.units import plural
 
 # Most sites keep a few pages from guests, so these are a gap only at a seed or on most pages.
@@ -105,11 +106,7 @@ class Gaps:
 
     def _own_urls(self) -> Iterator[Url]:
         """All that is outside the scope has been queued as assets."""
-        keys = defaultdict(list)
-        sql = f"SELECT site, key FROM urls WHERE kind <> {Kind.ASSET}"
-        for site, key in self._db.everywhere(sql):
-            keys[site].append(key)
-        for site, own in keys.items():
+        for site, own in keys_apart_from_assets(self._db).items():
             for start in range(0, len(own), _KEYS_AT_ONCE):
                 urls = loading.look_up(self._db, site, own[start : start + _KEYS_AT_ONCE])
                 yield from (url for url in urls.values() if not url.flags & Flag.GUESSED)

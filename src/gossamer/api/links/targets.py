@@ -13,6 +13,7 @@ from gossamer.table import meta
 from gossamer.table.crawl import loading
 from gossamer.table.crawl.queueing import queue_links
 from gossamer.table.database import Database
+from gossamer.table.queries.seed_keys import seed_urls
 from gossamer.web.rules import limits
 from gossamer.web.rules.admin_areas import areas_of
 from gossamer.web.rules.scope import LinkRules
@@ -42,8 +43,7 @@ class Targets:
         self._db, self._pages, self._sites = db, pages, meta.sites(db)
         self._rules = LinkRules(settings, run_state.folder_sites)
         self._unsafe = unsafe_links_for(settings, run_state)
-        seeds = db.everywhere("SELECT url FROM seeds") if run_state.has_credentials else []
-        self._seed_areas = areas_of(url for (url,) in seeds)
+        self._seed_areas = areas_of(seed_urls(db) if run_state.has_credentials else [])
         self._dropped_params = settings.drop_param
         self._open: dict[str, Capture] = {}  # targets that may need a request, with their source
         self._queued: set[int] = set()

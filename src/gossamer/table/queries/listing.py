@@ -1,9 +1,11 @@
 """URLs in order: sites by their reversed names, then hosts, then paths."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import msgspec
 
+from gossamer.model.urls import Kind
 from gossamer.table import meta
 from gossamer.table.database import Database
 from gossamer.table.layout.conditions import NOT_ABSENT
@@ -45,3 +47,11 @@ def _sites_under(db: Database, hostname: str, *, below: bool) -> Iterator[int]:
     while below and (rows := db.first_rows(sql, after, end, limit=1000)):
         yield from (row[1] for row in rows)
         after = rows[-1][0]
+
+
+def keys_apart_from_assets(db: Database) -> dict[int, list[int]]:
+    """The keys of each site's URLs."""
+    keys = defaultdict(list)
+    for site, key in db.everywhere(f"SELECT site, key FROM urls WHERE kind <> {Kind.ASSET}"):
+        keys[site].append(key)
+    return keys

@@ -16,3 +16,7 @@ def seed_keys(db: Database) -> Iterator[int]:
                 yield key
                 if flags & Flag.SCHEME_GUESSED:
                     yield key_of(url.replace("https", "http", 1))
+
+
+def seed_urls(db: Database) -> list[str]:
+    return [url for (url,) in db.everywhere("SELECT url FROM seeds")]
