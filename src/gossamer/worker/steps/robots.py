@@ -5,6 +5,7 @@ from functools import partial
 
 from gossamer.fetch.client import Client, Keep
 from gossamer.fetch.connectivity import Connectivity
+from gossamer.fetch.failures import HostUnavailable
 from gossamer.fetch.request import Purpose
 from gossamer.fetch.response import Fetched
 from gossamer.fetch.rule_files import is_html, parse_robots
@@ -91,6 +92,9 @@ class RobotsFetcher:
         if host.robots is not None and not isinstance(error, Unreachable):
             checked = time.time() - limits.ROBOTS_LIFETIME + _STALE_ROBOTS_SECONDS
             self._frontier.update_host(host, host.state._replace(robots_at=checked))
+            return
+        if isinstance(error, HostUnavailable):  # it has redirected to a host that is paused
+            self._frontier.pause_host(host, error.seconds, Verdict(reason, f"robots.txt: {detail}"))
             return
         outage_limit = await self._connectivity.outage_limit_after(host.origin, error)
         may_lack_https = reason in _MAY_LACK_HTTPS and not outage_limit
