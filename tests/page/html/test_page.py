@@ -10,6 +10,7 @@ from support.outside import MANUALS, conformance_set, manual
 
 from gossamer.page.html import fingerprint
 from gossamer.page.html.parse import (
+    PLAIN,
     Options,
     read_page,
     read_refresh,
@@ -102,13 +103,11 @@ def essentials(page):
     return list(page.links), rest, details
 
 
-def scanned(body, charset="utf-8"):
+def scanned(body, charset="utf-8", options=PLAIN):
     """The page as the scanner reads it, which must be as the DOM does."""
-    for options in (DETAILED, Options()):
-        page = read_with_scanner(body, charset, options)
-        if options != DETAILED or page:
-            expected = essentials(read_with_dom(body, charset, options))
-            assert page and essentials(page) == expected, body[:300]
+    page = read_with_scanner(body, charset, options)
+    expected = read_with_dom(body, charset, options)
+    assert page and essentials(page) == essentials(expected), body[:300]
     return page
 
 
@@ -139,7 +138,7 @@ def test_scanner_and_dom_agree_on_every_news_article():
     assert len(bodies) > 100
     for body in bodies:
         assert scanned(body, None) == read_with_scanner(body, "utf-8")
-        assert read_with_scanner(body, None, DETAILED)
+        scanned(body, None, DETAILED)
 
 
 @compiled
