@@ -7,7 +7,9 @@ The scanner leaves these pages to it:
 - SVG or MathML whose HTML is misnested or has a table, select, object or template, or in which a
   link, script or title follows a stray end tag;
 - a table with an unclosed anchor between cells, or a meta or base there that would pass another;
-- over 255 nested tracked elements, or over 512 embeds and link elements to documents.
+- over 255 nested tracked elements, or over 512 embeds and link elements to documents;
+- if details are wanted: a form in a form or template, a repeated html or body tag, a table part
+  directly in a template, or markup in an SVG script or style.
 """
 
 from collections.abc import Iterator
