@@ -10,8 +10,6 @@ from msgspec.structs import replace
 from gossamer import platform
 from gossamer.engines.process import WorkerProcess
 from gossamer.errors import GossamerError, Unavailable
-from gossamer.placement.shard_choice import choose_shard
-from gossamer.placement.shard_map import FIRST_SHARD
 from gossamer.table import meta
 from gossamer.table.cluster import cleanup, demand, leases, stray_files
 from gossamer.table.database import Database
@@ -69,28 +67,20 @@ class LocalEngine:
 
     def _start_workers(self) -> None:
         db, config = self._db, self._config
-        # A worker serves one shard at a time.
-        if len(self._workers) >= (
-            most := self._most or max(platform.cores(), len(db.shards.all()))
-        ):
+        if len(self._workers) >= (most := self._most or demand.most_workers(db, platform.cores())):
             return
         with db.reading_available() as outages:
             wanted = demand.workers_wanted(db, self._settings, most) - len(self._workers)
-            is_sharded = bool(outages) or len(db.shards.all()) > 1
         self._report(outages)
         if not self._has_seen_archive:
             self._look_at_archive(is_whole=not outages)
-        demands = demand.by_shard(db, self._settings) if is_sharded and wanted > 0 else []
-        # All leases exist before any worker starts, so the first takes only its share.
-        opened = []
         if not self._only_supervises:
             config = replace(config, location=replace(config.location, launcher_size=most))
-        for _ in range(wanted):
-            region = config.location.region
-            shard = choose_shard(region, demands, demand.workers(db)) if demands else FIRST_SHARD
-            lease = leases.open_lease(db, config.location, self._storage.archive, shard)
-            opened.append(replace(config, lease=lease, shard=shard))
-        self._workers += [WorkerProcess(own, self._lock) for own in opened]
+        # All leases exist before any worker starts, so the first takes only its share.
+        opened = demand.open_leases(
+            db, self._settings, config.location, self._storage.archive, wanted
+        )
+        self._workers += [WorkerProcess(config, lease, self._lock) for lease in opened]
         if self._only_supervises and len(self._workers) >= most:
             db.disconnect()
 

@@ -22,8 +22,8 @@ _ONE_PAGE_SECONDS = 120.0
 class WorkerProcess:
     """Starts a worker process, and tells whether it has exited or hangs."""
 
-    def __init__(self, config: WorkerConfig, lock: int | None) -> None:
-        self.lease = Lease(config.lease, config.storage.archive, config.shard)
+    def __init__(self, config: WorkerConfig, lease: Lease, lock: int | None) -> None:
+        self.lease, config = lease, config.with_lease(lease)
         # Only the worker holds the other end, so this one becomes readable when it exits.
         self.exit_signal, alive = os.pipe()
         with tempfile.TemporaryFile(buffering=0) as shared:

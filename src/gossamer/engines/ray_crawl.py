@@ -16,7 +16,7 @@ from gossamer.errors import GossamerError, Unavailable, describe
 from gossamer.log import say
 from gossamer.table import meta
 from gossamer.table.cluster import registry
-from gossamer.table.cluster.demand import workers_wanted
+from gossamer.table.cluster.demand import most_workers, workers_wanted
 from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl_storage import store_name
 from gossamer.table.database import Database
@@ -96,7 +96,7 @@ class RayEngine:
         try:
             with self._db.reading_available():
                 cpus = sum(node.cpus for node in nodes)
-                most = self._settings.workers or max(cpus, len(self._db.shards.all()))
+                most = self._settings.workers or most_workers(self._db, cpus)
                 wanted = workers_wanted(self._db, self._settings, most)
                 captures = meta.counters(self._db).captures
         except Unavailable as error:

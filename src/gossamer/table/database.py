@@ -1,9 +1,9 @@
 """A crawl's table as its queries see it: a connection, with its sealing and its shards."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gossamer.table.db.connection import Row, SqlConnection
 from gossamer.table.db.sqlite import Sqlite
@@ -11,6 +11,8 @@ from gossamer.table.db.sqlite_read_only import ReadOnlySqlite
 from gossamer.table.sealing.sealing import Sealing
 from gossamer.table.sealing.sqlite import SqliteSealing
 from gossamer.table.shards.shards import Shards
+
+Result = TypeVar("Result")
 
 
 class Database(SqlConnection):
@@ -21,10 +23,6 @@ class Database(SqlConnection):
 
     sealing: Sealing
     shards: Shards["Database"]
-
-    @property
-    def first_shard(self) -> "Database":
-        return self.shards.first
 
     def checkpoint(self, *, exclusive: bool = False) -> AbstractContextManager[int]:
         return self.sealing.checkpoint(exclusive=exclusive)
@@ -60,6 +58,19 @@ class Database(SqlConnection):
     def among_everywhere(self, sql: str, members: Sequence[Any], *values: Any) -> list[Row]:
         answers = self.shards.ask(lambda db: db.among(sql, members, *values))
         return [row for rows in answers for row in rows]
+
+    def stream_everywhere(self, sql: str) -> Iterator[list[Row]]:
+        return (rows for shard in self.shards.all() for rows in shard.stream(sql))
+
+    def apply_everywhere(self, change: Callable[["Database"], Result]) -> list[Result]:
+        """Calls the function for each shard in turn, in no common transaction."""
+        return [change(shard) for shard in self.shards.all()]
+
+    def apply_to_sites(
+        self, sites: Iterable[int], change: Callable[["Database", list[int]], Result]
+    ) -> list[Result]:
+        """Calls the function for each shard that has any of the sites, with those that it has."""
+        return [change(shard, own) for shard, own in self.shards.group(sites).items()]
 
     def total(self, sql: str, *values: Any) -> int:
         """Adds up the number that each shard answers with."""

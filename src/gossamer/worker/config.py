@@ -31,6 +31,9 @@ class WorkerConfig(msgspec.Struct):
     shard: int = FIRST_SHARD
     browser: str | None = None  # the path that the user gave, or that the launcher has found
 
+    def with_lease(self, lease: leases.Lease) -> "WorkerConfig":
+        return msgspec.structs.replace(self, lease=lease.id, shard=lease.shard)
+
     def open_table(self) -> tuple[Database, Settings, RunState]:
         """Connects to the worker's shard, and reads the settings with its own in their place."""
         (db := self.storage.connect().shards.numbered(self.shard)).expect_short_statements()

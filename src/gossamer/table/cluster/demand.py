@@ -2,11 +2,13 @@
 
 import time
 
-from gossamer.placement.shard_choice import ShardDemand, ShardWorker
-from gossamer.placement.shard_map import ShardMap
+from gossamer.placement.shard_choice import ShardDemand, ShardWorker, choose_shard
+from gossamer.placement.shard_map import FIRST_SHARD, ShardMap
 from gossamer.settings import Settings
 from gossamer.table import meta
 from gossamer.table.cluster import claims
+from gossamer.table.cluster.leases import Lease, open_lease
+from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl.site_rank import LEAST_NEEDED_MULTIPLIER
 from gossamer.table.database import Database
 
@@ -21,6 +23,25 @@ def workers_wanted(db: Database, settings: Settings, most: int) -> int:
         awaits_budget = has_pages_left and _awaits_budget(db, settings)
         will_have_work = settings.forever or awaits_budget or outages
         return max(claims.sites_with_work(db, most), int(bool(will_have_work)))
+
+
+def most_workers(db: Database, cores: int) -> int:
+    """A worker serves one shard at a time, so each shard may have one even if cores are few."""
+    return max(cores, len(db.shards.all()))
+
+
+def open_leases(
+    db: Database, settings: Settings, location: WorkerLocation, store: str, count: int
+) -> list[Lease]:
+    """Opens each new worker's lease on the shard that needs a worker most."""
+    if count <= 0:
+        return []
+    demands = by_shard(db, settings) if db.value("SELECT map_version FROM crawl") else []
+    opened = []
+    for _ in range(count):
+        shard = choose_shard(location.region, demands, workers(db)) if demands else FIRST_SHARD
+        opened.append(Lease(open_lease(db, location, store, shard), store, shard))
+    return opened
 
 
 def by_shard(db: Database, settings: Settings) -> list[ShardDemand]:

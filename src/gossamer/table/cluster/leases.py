@@ -145,6 +145,15 @@ def end_lease(db: Database, lease: int, shard: int = FIRST_SHARD) -> None:
             first.run("UPDATE leases SET permits_granted = 0 WHERE id = ?", lease)
 
 
+def end_own(db: Database, lease: int) -> None:
+    """For a worker, whose connection is to its own shard."""
+    end_lease(db, lease, db.shards.own_number)
+
+
+def end_expired_elsewhere(db: Database) -> list[Lease]:
+    return end_expired(db.shards.first)
+
+
 def end_expired(db: Database) -> list[Lease]:
     """Returns every lease that has ended in this database, but is not cleaned up yet."""
     _end(db, "expires <= ?", db.now())

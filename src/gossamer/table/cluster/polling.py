@@ -84,12 +84,29 @@ class PollResult(NamedTuple):
         return sum(1 for lease, sites in self.busy_sites.items() if sites and lease != self.lease)
 
     @property
+    def busy_workers_elsewhere(self) -> int:
+        return self.sharding.busy_workers if self.sharding else 0
+
+    @property
+    def has_work_elsewhere(self) -> bool:
+        return bool(self.sharding and self.sharding.shards_have_work)
+
+    @property
+    def has_expired_lease_elsewhere(self) -> bool:
+        return bool(self.sharding and self.sharding.has_expired_lease)
+
+    @property
+    def is_reassigned(self) -> bool:
+        """Whether this worker must end, so that it can be started on a shard that needs it more."""
+        return bool(self.sharding and self.sharding.is_reassigned)
+
+    @property
     def stays_recent_for(self) -> float:
         """The seconds for which a busy worker may keep this view of the others.
 
         It grows with their number, so the table's work grows with the workers and not their square.
         """
-        workers = len(self.workers) + (self.sharding.busy_workers if self.sharding else 0)
+        workers = len(self.workers) + self.busy_workers_elsewhere
         return min(_SECONDS_PER_WORKER * (workers - _FEW_WORKERS), _LONGEST_KEPT_SECONDS)
 
     def responsive_workers(self) -> dict[int, registry.RegisteredWorker]:

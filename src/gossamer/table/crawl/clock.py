@@ -15,10 +15,13 @@ def correct_future_times(db: Database) -> None:
     Captures keep their times, as the archive has them too.
     """
     with db.changing_sites():
-        for shard in db.shards.all():
-            if (lead := _lead(shard)) > CLOCK_TOLERANCE:
-                _move_waits_back(shard, lead)
-                _forget_future_activity(shard)
+        db.apply_everywhere(_correct)
+
+
+def _correct(db: Database) -> None:
+    if (lead := _lead(db)) > CLOCK_TOLERANCE:
+        _move_waits_back(db, lead)
+        _forget_future_activity(db)
 
 
 def _lead(db: Database) -> float:

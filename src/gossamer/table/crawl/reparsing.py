@@ -26,8 +26,7 @@ class FlaggedUrl(NamedTuple):
 
 def flag_all(db: Database) -> None:
     """Also deletes the refusals, which reparsing stores anew with today's reasons."""
-    for shard in db.shards.all():
-        _flag_all(shard)
+    db.apply_everywhere(_flag_all)
     with checkpoint_everywhere(db):
         for shard in db.shards.all():
             shard.run("DELETE FROM refusals")
@@ -52,8 +51,7 @@ def _flag_all(db: Database) -> None:
 
 def wake_flagged_sites(db: Database) -> bool:
     """Returns whether any site has a URL to reparse."""
-    woken = [_wake_flagged_sites(shard) for shard in db.shards.all()]
-    return any(woken)
+    return any(db.apply_everywhere(_wake_flagged_sites))
 
 
 def _wake_flagged_sites(db: Database) -> bool:

@@ -1,6 +1,7 @@
 """Puts URLs that have been tried back into their queues, while no worker holds their sites."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from gossamer.frontier.queues.scores import ASSET, KNOWN_PAGE
 from gossamer.model.urls import Flag, Kind, State
@@ -9,8 +10,7 @@ from gossamer.table.database import Database
 
 def requeue(db: Database, condition: str) -> None:
     """`condition` is SQL on the table `urls`, and must match no URL that is waiting."""
-    for shard in db.shards.all():
-        _requeue(shard, condition)
+    db.apply_everywhere(partial(_requeue, condition=condition))
 
 
 def _requeue(db: Database, condition: str) -> None:

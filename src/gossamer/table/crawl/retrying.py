@@ -26,8 +26,7 @@ def retry(db: Database, sites: Sites, links: Iterable[Link]) -> int:
             named[site][link.key] = link
     with db.changing_sites():
         return sum(
-            _retry(shard, {site: named[site] for site in own})
-            for shard, own in db.shards.group(named).items()
+            db.apply_to_sites(named, lambda own, ids: _retry(own, {s: named[s] for s in ids}))
         )
 
 

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from itertools import islice
 from math import inf
 from operator import attrgetter
@@ -59,9 +60,7 @@ def add_seeds(db: Database, sites: Sites, seeds: Iterable[Link]) -> int:
     is_first, placed, added = not has_seeds(db), _in_site_order(sites, seeds), 0
     with db.changing_sites(), db.first_load("sites") if is_first else nullcontext():
         while batch := list(islice(placed, _FIRST_SEEDS_AT_ONCE if is_first else _SEEDS_AT_ONCE)):
-            shards = db.shards.of_sites({one.site for one in batch})
-            for shard in set(shards.values()):
-                added += _add_some(shard, [one for one in batch if shards[one.site] is shard])
+            added += sum(db.apply_to_sites({one.site for one in batch}, partial(_add_some, batch)))
     return added
 
 
@@ -84,7 +83,9 @@ def _in_site_order(sites: Sites, seeds: Iterable[Link]) -> Iterator[_ListedSeed]
         yield from sorted(decoder.decode_lines(buckets.pop(number)), key=attrgetter("site"))
 
 
-def _add_some(db: Database, placed: Sequence[_ListedSeed]) -> int:
+def _add_some(batch: Sequence[_ListedSeed], db: Database, sites: Sequence[int]) -> int:
+    here = set(sites)
+    placed = [one for one in batch if one.site in here]
     added, rows, new_sites, outgoing = 0, [], {}, defaultdict(list)
     with db.checkpoint() as checkpoint:
         ids = list(dict.fromkeys(one.site for one in placed))
@@ -164,8 +165,7 @@ def _adopt(db: Database, settings: Settings, run_state: RunState) -> None:
     run_state = msgspec.structs.replace(run_state, reparsing=reparsing.wake_flagged_sites(db))
     if settings.forever:
         with db.changing_sites():
-            for shard in db.shards.all():
-                _schedule_revisits(shard, settings, meta.settings(db))
+            db.apply_everywhere(lambda own: _schedule_revisits(own, settings, meta.settings(db)))
     with db.transaction():
         if settings.selectors_version != meta.settings(db).selectors_version:
             past.end_period(db)
@@ -175,15 +175,17 @@ def _adopt(db: Database, settings: Settings, run_state: RunState) -> None:
 
 def begin_refresh(db: Database, settings: Settings) -> None:
     """Every URL that has been tried waits again, so that a refresh resumes as any crawl does."""
-    for shard in db.shards.all():
-        with shard.checkpoint() as checkpoint:
-            sql = "UPDATE hosts SET robots_at = 0, checkpoint = ? WHERE robots_at > 0"
-            shard.run(sql, checkpoint)
+    db.apply_everywhere(_expire_robots)
     # These refusals depend on what the site says, which may have changed.
     refused = f"{REFUSED} AND reason IN ('{Reason.ROBOTS}', '{Reason.TRAP}', '{Reason.ABSENT}')"
     allowed = _within_limits(db, settings)
     requeue(db, f"{refused} AND {allowed}")
     requeue(db, f"{TRIED} AND {allowed}")
+
+
+def _expire_robots(db: Database) -> None:
+    with db.checkpoint() as checkpoint:
+        db.run("UPDATE hosts SET robots_at = 0, checkpoint = ? WHERE robots_at > 0", checkpoint)
 
 
 def _within_limits(db: Database, settings: Settings) -> str:
@@ -233,8 +235,7 @@ def wake_sites(db: Database, settings: Settings) -> None:
     # A broad crawl has very many sites at their budget, and a worker would load each to see that.
     goes_on = meta.run_state(db).goes_past_max_pages(settings)
     budget = None if goes_on else _limit_of_all_sites(settings)
-    for shard in db.shards.all():
-        _wake_sites(shard, budget or 1 << 62)
+    db.apply_everywhere(partial(_wake_sites, budget=budget or 1 << 62))
 
 
 def _wake_sites(db: Database, budget: int) -> None:

@@ -10,8 +10,7 @@ from gossamer.web.urls.keys import key_of
 def seed_keys(db: Database) -> Iterator[int]:
     """A bare host name stands for its HTTP form too, which is tried if HTTPS fails."""
     with db.transaction(write=False):
-        sql = "SELECT key, url, flags FROM seeds"
-        for rows in (rows for shard in db.shards.all() for rows in shard.stream(sql)):
+        for rows in db.stream_everywhere("SELECT key, url, flags FROM seeds"):
             for key, url, flags in rows:
                 yield key
                 if flags & Flag.SCHEME_GUESSED:

@@ -174,13 +174,13 @@ def _sites_with(db: Database, chosen: _Filter, within: _Range) -> Iterator[int]:
 
 def _of_site(db: Database, chosen: _Filter, site: int, after: int) -> list[Row]:
     """Returns enough rows to fill a page, if the site has them."""
-    shard, values = db.for_site(site), (site, *chosen.values)
+    site_db, values = db.for_site(site), (site, *chosen.values)
     select = f"SELECT {_COLUMNS} FROM urls WHERE site = ? AND {chosen.condition}"
     to_read = f"SELECT 1 FROM urls WHERE site = ? AND {chosen.condition if chosen.is_indexed else '1 = 1'}"
-    if shard.row(f"{to_read} LIMIT 1 OFFSET {_SORTED}", *values):
-        return shard.rows(f"{select} AND key > ? ORDER BY key LIMIT {PAGE + 1}", *values, after)
-    last = shard.value(f"SELECT {_URL} FROM urls WHERE site = ? AND key = ?", site, after) or ""
-    return sorted(row for row in shard.rows(select, *values) if row[0] > last)
+    if site_db.row(f"{to_read} LIMIT 1 OFFSET {_SORTED}", *values):
+        return site_db.rows(f"{select} AND key > ? ORDER BY key LIMIT {PAGE + 1}", *values, after)
+    last = site_db.value(f"SELECT {_URL} FROM urls WHERE site = ? AND key = ?", site, after) or ""
+    return sorted(row for row in site_db.rows(select, *values) if row[0] > last)
 
 
 def _by_key(db: Database, select: str, within: _Range) -> list[Row]:
@@ -219,15 +219,15 @@ def _out_of_scope(db: Database, within: _Range) -> Iterator[_Entry]:
     )
     start = within.site
     while start <= within.last_site and (rows := db.everywhere(sql, start, within.last_site)):
-        shard = db.for_site(site := min(rows)[0])
+        site_db = db.for_site(site := min(rows)[0])
         after = within.key if site == within.site and within.key != _LEAST else None
-        links = link_log.out_of_scope(shard, site, after)
+        links = link_log.out_of_scope(site_db, site, after)
         while batch := list(islice(links, 2 * PAGE)):
             keys = [link.key for link in batch]
             elsewhere = {
                 key
                 for table in ("urls", "refusals")
-                for (key,) in shard.among(
+                for (key,) in site_db.among(
                     f"SELECT key FROM {table} WHERE site = ? AND key IN", keys, site
                 )
             }

@@ -18,9 +18,7 @@ class Leases:
         self._table, self._storage = table, storage
 
     async def end_own(self) -> None:
-        await self._table.call(
-            lambda db: leases.end_lease(db, self._table.lease, db.shards.own_number)
-        )
+        await self._table.call(lambda db: leases.end_own(db, self._table.lease))
 
     async def end_expired(self, poll: PollResult) -> None:
         """Only on a cluster. On one machine, the launcher sees its workers die."""
@@ -31,8 +29,8 @@ class Leases:
         ended = []
         if any(worker.expired for lease, worker in poll.workers.items() if lease != poll.lease):
             ended += await self._table.call(leases.end_expired)
-        if poll.sharding and poll.sharding.has_expired_lease:
-            ended += await self._table.call(lambda db: leases.end_expired(db.shards.first))
+        if poll.has_expired_lease_elsewhere:
+            ended += await self._table.call(leases.end_expired_elsewhere)
         if ended:
             threading.Thread(target=self._clean_up, args=[set(ended)], daemon=True).start()
 

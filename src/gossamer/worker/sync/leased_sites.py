@@ -71,12 +71,11 @@ class LeasedSites:
             share += claims.partition_claims(poll.free_sites, held, is_idle=is_idle)
         if not (wanted := poll.moved_here + share[:_CLAIMED_AT_ONCE]):
             return
-        shard_region = self._table.locator.map.region_of(self._table.shard)
         settings = self._frontier.settings
         with_seeds = bool(settings.ignore) or self._frontier.run_state.has_credentials
         for stored in await self._table.call(
             lambda db: claim_sites(
-                db, poll.lease, self.region, shard_region, wanted, with_seeds=with_seeds
+                db, poll.lease, self.region, self._table.region, wanted, with_seeds=with_seeds
             )
         ):
             site = self._frontier.add_site(stored)

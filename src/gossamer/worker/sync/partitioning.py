@@ -12,7 +12,7 @@ from gossamer.frontier.queues.budget import is_at_own_limit, pages_left
 from gossamer.frontier.site import Site
 from gossamer.model.partitions import Split, host_group
 from gossamer.placement.splitting import plan_split
-from gossamer.table.cluster import partitions, registry
+from gossamer.table.cluster import partitions
 from gossamer.table.cluster.partitions import SplitState
 from gossamer.table.cluster.registry import RegisteredWorker, WorkerLocation
 from gossamer.web.urls.parts import hostname_of
@@ -102,7 +102,7 @@ class Partitioning:
             return
         if not self._may_split(site) or (not part and now - since < _REST_SECONDS):
             return
-        workers = await self._table.call(lambda db: registry.members(db.first_shard))
+        workers = await self._table.all_workers()
         if not (spare := self._spare_workers(workers)) or not self._may_split(site):
             return
         if not part:
@@ -124,7 +124,7 @@ class Partitioning:
 
     def _spare_workers(self, workers: dict[int, RegisteredWorker]) -> int:
         """Those that have little to do, and those that the launcher would start."""
-        own, shard = self._location, self._table.shard
+        own = self._location
         alive = {lease: worker for lease, worker in workers.items() if not worker.expired}
         launched = [worker.location.launcher_size for worker in alive.values()]
         return max(max(launched, default=0) - sum(map(bool, launched)), 0) + sum(
@@ -132,7 +132,7 @@ class Partitioning:
             and (worker.location.region, worker.location.lacks_browser)
             == (own.region, own.lacks_browser)
             and worker.heartbeat.load.busy < _COOL
-            and (worker.shard == shard or not worker.heartbeat.load.sites)
+            and (self._table.is_shared_with(worker) or not worker.heartbeat.load.sites)
             for lease, worker in alive.items()
         )
 

@@ -106,14 +106,14 @@ class Poller:
         return self._last
 
     def crawl_goes_on(self, poll: PollResult, in_flight: int) -> bool:
-        """Whether work is left, at this worker or at any other, and this one is to stay on its shard."""
+        """Whether work is left, at this worker or at any other, and this one is to stay."""
+        if poll.is_reassigned:
+            return False
         # A worker that was full has not looked for free sites.
         may_have_work = poll.free_sites or poll.has_unclaimed_work or self._was_full
-        if poll.sharding:
-            if poll.sharding.is_reassigned:
-                return False
-            may_have_work = may_have_work or poll.sharding.shards_have_work
-        has_work = may_have_work or any(poll.busy_sites.values()) or in_flight
+        has_work = (
+            may_have_work or poll.has_work_elsewhere or any(poll.busy_sites.values()) or in_flight
+        )
         will_have_work = self._frontier.settings.forever or (
             poll.sites_await_budget and not self._frontier.budget.limit_reached
         )
@@ -140,6 +140,5 @@ class Poller:
         began = time.monotonic()
         result = polling.poll(db, self._table.lease, self._frontier.settings, request, recent)
         self._round_trips.append(time.monotonic() - began)
-        if result.sharding:
-            self._table.locator.catch_up(result.sharding.map_version)
+        self._table.catch_up(result)
         return result

@@ -33,15 +33,15 @@ class Quota:
         return self._asked
 
     def update(self, poll: PollResult) -> None:
-        settings, on_shard = self._frontier.settings, poll.other_busy_workers + 1
-        busy_workers = on_shard + (poll.sharding.busy_workers if poll.sharding else 0)
+        settings, busy_here = self._frontier.settings, poll.other_busy_workers + 1
+        busy_workers = busy_here + poll.busy_workers_elsewhere
         self.permits_granted += poll.permits
         self._was_denied = self._asked > 0 and not poll.permits
         if poll.permits > 0:
             self._used_at = self._asked_at
             self._frontier.add_permits(poll.permits)
         room = poll.capture_room
-        self.captures = float("inf") if room is None else room / on_shard
+        self.captures = float("inf") if room is None else room / busy_here
         if settings.max_bandwidth:
             self._bandwidth.rate = settings.max_bandwidth / busy_workers
         if settings.max_bytes:
