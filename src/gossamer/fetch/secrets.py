@@ -1,7 +1,7 @@
 """The secrets that a worker knows, and the placeholders that stand for them in all that it stores.
 
 A placeholder is made of three tags: for the credential's name, for its value, and for the spelling.
-The fetcher puts the secret back when it sends a request. If a later run does not know that value,
+The client puts the secret back when it sends a request. If a later run does not know that value,
 it puts in the one that the credential has by then.
 """
 
