@@ -1,5 +1,6 @@
 import asyncio
 import socket
+import threading
 import time
 
 import pytest
@@ -59,13 +60,14 @@ def test_a_token_is_no_session_until_a_cookie_answers_it():
 
 def test_the_synthetic_web_logs_when_a_request_came_and_not_when_it_was_read():
     request = b"GET / HTTP/1.1\r\nHost: site-0.localhost:1\r\n\r\n"
+    is_busy = threading.Event()
     with (
-        SyntheticWeb(1, 1, latency=lambda site, source: time.sleep(0.3) or 0) as web,
+        SyntheticWeb(1, 1, latency=lambda *_: is_busy.set() or time.sleep(0.3) or 0) as web,
         socket.create_connection(("127.0.0.1", web.port)) as first,
         socket.create_connection(("127.0.0.1", web.port)) as second,
     ):
         first.sendall(request)
-        time.sleep(0.05)
+        assert is_busy.wait(30)
         second.sendall(request)
         sent_by = time.monotonic()
         assert second.recv(100)

@@ -74,7 +74,7 @@ def test_a_browser_is_replaced_after_many_pages(reader, serve, monkeypatch):
     with monkeypatch.context() as worn:
         worn.setattr(browser, "_MOST_PAGES", 1)
         assert hrefs(*reader.read(site, "/")) == ["/ok"]
-    reader.wait(1)
+    wait_for(lambda: reader.wait(0.05) or old not in browser_processes())
     assert len(browser_processes()) == 1
     assert old not in browser_processes()
 

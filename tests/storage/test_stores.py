@@ -3,6 +3,7 @@ import time
 from contextlib import closing
 
 import pytest
+from support.program import wait_for
 from support.servers import Relay
 
 from gossamer.errors import Unavailable
@@ -59,8 +60,7 @@ def test_a_stuck_read_is_answered_by_its_backup_and_cancelled(keys):
         delays = iter([3])
         relay.delay = lambda request: next(delays, 0)
         assert store.read("warc/a", 2, 2) == b"23"
-        time.sleep(3.5)
-        assert relay.abandoned == 1
+        assert wait_for(lambda: relay.abandoned) == 1
         relay.is_cut = True
         with pytest.raises(Unavailable, match="is unavailable"):
             store.write("warc/b", [Body(b"x")])
@@ -70,7 +70,7 @@ def test_copies_keep_to_their_limit_and_the_oldest_go(tmp_path):
     copies = Copies(tmp_path / "node")
     for name in "abc":
         copies.keep(name, [Body(name.encode() * 10)], 25)
-        time.sleep(0.02)
+        time.sleep(0.02)  # the clock of files ticks slowly
     assert [copies.read(name, 8, 5) for name in "abc"] == [None, b"bb", b"cc"]
 
 
