@@ -1,6 +1,7 @@
 import gc
 import os
 import subprocess
+import sys
 from collections import defaultdict
 from contextlib import closing
 
@@ -89,15 +90,22 @@ def on_either_table(request, gossamer):
         gossamer.env |= {"GOSSAMER_TABLE": table, "GOSSAMER_ARCHIVE": str(gossamer.dir)}
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Every test process imports every test file, which is slow unless their code is kept."""
+    sys.dont_write_bytecode = False
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()  # the garbage collector need not keep visiting what the imports have made
+        gc.set_threshold(20_000, 5, 5)
+        gc.enable()
+
+
 def pytest_collection_modifyitems(items):
     """The tests that need a longer timeout start first, so that none runs alone at the end."""
     items.sort(key=lambda item: not item.get_closest_marker("timeout"))
-
-
-def pytest_collection_finish():
-    """The garbage collector need not keep visiting what the imports have made."""
-    gc.freeze()
-    gc.set_threshold(20_000, 5, 5)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -27,7 +27,7 @@ def test_a_python_example_runs(gossamer, serve, code):
         gossamer.run("map", f"{script}:{function[1]}")
         assert gossamer.sql(f"select url from {function[1]}") == [(site.url("/docs/"),)]
     else:
-        assert re.search(f"{site.origin}/docs/|Home", gossamer.python(script))
+        assert re.search(f"{site.origin}/docs/|Home", gossamer.script(script))
 
 
 def test_the_reference_names_every_command_flag_and_export():

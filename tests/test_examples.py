@@ -11,14 +11,14 @@ def test_docs_become_sections_of_markdown(gossamer, serve):
     site = serve(
         {"/": reply("<title>T</title><h1>One</h1><pre># a comment</pre><h2>Two</h2><p>Text")}
     )
-    lines = gossamer.python(EXAMPLES / "docs_to_markdown.py", site.url()).splitlines()
+    lines = gossamer.script(EXAMPLES / "docs_to_markdown.py", site.url()).splitlines()
     assert [json.loads(line)["markdown"].split("\n")[0] for line in lines] == ["# One", "## Two"]
 
 
 def test_a_broken_link_fails_the_job(gossamer, serve):
-    gossamer.python(EXAMPLES / "broken_links.py", serve(star(3)).url())
+    gossamer.script(EXAMPLES / "broken_links.py", serve(star(3)).url())
     site = serve({"/": page("/missing")})
-    assert site.url("/missing") in gossamer.python(
+    assert site.url("/missing") in gossamer.script(
         EXAMPLES / "broken_links.py", site.url(), status=1
     )
 
@@ -26,10 +26,10 @@ def test_a_broken_link_fails_the_job(gossamer, serve):
 def test_the_monitor_reports_each_change_once(gossamer, serve):
     web = Living(serve, {"/": "<p>5 euros"})
     command = (EXAMPLES / "change_monitor.py", web.url())
-    assert gossamer.python(*command) == f"new {web.url()}\n"
+    assert gossamer.script(*command) == f"new {web.url()}\n"
     web.pages["/"] = "<p>6 euros"
-    assert "+6 euros" in gossamer.python(*command)
-    assert gossamer.python(*command) == ""
+    assert "+6 euros" in gossamer.script(*command)
+    assert gossamer.script(*command) == ""
 
 
 def test_the_blog_plugin_follows_an_api_and_fills_a_view(gossamer, serve):
@@ -64,5 +64,5 @@ def test_a_list_of_domains_becomes_parquet(gossamer, serve):
     (gossamer.home / "domains.csv").write_text(
         "".join(f"{n},{site.name}:{site.port}\n" for n, site in enumerate(sites, 1))
     )
-    assert "to pages.parquet" in gossamer.python(EXAMPLES / "broad_crawl.py", "domains.csv")
+    assert "to pages.parquet" in gossamer.script(EXAMPLES / "broad_crawl.py", "domains.csv")
     assert [len(site.paths) for site in sites] == [5, 5, 5]

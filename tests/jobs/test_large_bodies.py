@@ -58,7 +58,8 @@ def holding_under(megabytes):
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    program, pdf = Gossamer(tmp_path_factory.mktemp("large")), pdf_with_picture(NOISE_BYTES)
+    program = Gossamer(tmp_path_factory.mktemp("large"), may_fork=True)
+    pdf = pdf_with_picture(NOISE_BYTES)
     (program.home / "hook.py").write_text(
         "def extract(page):\n"
         "    if page.mime == 'application/pdf':\n"

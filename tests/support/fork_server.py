@@ -33,6 +33,8 @@ _IMPORTED = """
     gossamer.jobs.session gossamer.page.extract.content gossamer.table.shards.whole_table gossamer.storage.s3
     gossamer.page.extract.language gossamer.page.html.dom gossamer.web.rules.unsafe_links aiodns cloudpickle importlib.metadata
     publicsuffixlist pyarrow.parquet rich.cells truststore urllib.request uvloop
+    gossamer.api.crawling gossamer.cli.links gossamer.cli.shards gossamer.table.shards.balancing
+    gossamer.page.extract.metadata
 """
 _WORKERS = ("gossamer.worker", "gossamer.jobs")
 # These commands get no server of their own. Should one start a process, it would be a cold one.
@@ -41,6 +43,7 @@ _WITHOUT_WORKERS = """
     status why
 """
 _READ_AT_START = ("PYTHON", "LD_")  # variables that a running interpreter no longer looks at
+_OWN_SERVER_FOR = ("LD_PRELOAD", "PYTHONPATH")  # each value of these gets a server that has read it
 _PR_SET_CHILD_SUBREAPER = 36
 _START = inspect.signature(subprocess.Popen._execute_child)
 _own_server = None
@@ -50,6 +53,7 @@ class Popen(subprocess.Popen):
     """Forks what it can, and starts any other command in the usual way."""
 
     modules = ("gossamer", *_WORKERS)
+    forks_scripts = True
     has_server = False  # its first child is a fork server, and not a worker
 
     def _execute_child(self, *arguments):
@@ -61,6 +65,10 @@ class Popen(subprocess.Popen):
                 env
             ):
                 self.has_server = module == "gossamer" and _may_start_workers(words)
+            case [sys.executable, module, *words] if (
+                self.forks_scripts and str(module).endswith(".py") and _can_fork(env)
+            ):
+                self.has_server = True
             case _:
                 return super()._execute_child(*arguments)
         standard = enumerate(given[name] for name in ("p2cread", "c2pwrite", "errwrite"))
@@ -72,16 +80,17 @@ class Popen(subprocess.Popen):
             "has_server": self.has_server,
             "cwd": str(Path(given["cwd"] or ".").absolute()),
             "env": env,
+            "umask": _umask(),
             "numbers": list(files),
             "blocked": list(signal.pthread_sigmask(signal.SIG_BLOCK, [])),
             "new_session": given["start_new_session"],
         }
         ours, theirs = socket.socketpair()
         with ours, ours.makefile() as answer:
-            server = _own_server or _server(env.get("LD_PRELOAD", ""))
+            server = _own_server or _server(*(env.get(name, "") for name in _OWN_SERVER_FOR))
             with theirs:
                 socket.send_fds(server, [b"x"], [theirs.fileno(), *files.values()])
-            ours.sendall(json.dumps(request).encode() + b"\n")
+            ours.sendall(json.dumps(request, default=str).encode() + b"\n")
             self.pid, self._child_created = int(answer.readline()), True
         pipes = ("p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite")
         return self._close_pipe_fds(*(given[name] for name in pipes))
@@ -90,7 +99,12 @@ class Popen(subprocess.Popen):
 class WorkerPopen(Popen):
     """Forks the workers of a test that calls the Python API itself."""
 
-    modules = _WORKERS
+    modules, forks_scripts = _WORKERS, False
+
+
+def _umask():
+    """os.umask would change it for a moment, under the test's other threads."""
+    return int(Path("/proc/self/status").read_text().partition("Umask:")[2].split()[0], 8)
 
 
 def _may_start_workers(words):
@@ -101,7 +115,7 @@ def _can_fork(env):
     names = {name for name in (*env, *os.environ) if name.startswith(_READ_AT_START)}
     return sys.platform == "linux" and all(
         env.get(name) == os.environ.get(name)
-        for name in names - {"PYTHONDONTWRITEBYTECODE", "LD_PRELOAD"}
+        for name in names - {"PYTHONDONTWRITEBYTECODE", *_OWN_SERVER_FOR}
     )
 
 
@@ -111,14 +125,14 @@ def _adopt_orphans():
 
 
 @cache
-def _server(libraries):
+def _server(*values):
     """It ends when the test process does, as that closes the socket."""
     _adopt_orphans()
     ours, theirs = socket.socketpair()
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    env |= WORKER_ENVIRONMENT | {"LD_PRELOAD": libraries}  # a fork would not read them
+    env |= WORKER_ENVIRONMENT | dict(zip(_OWN_SERVER_FOR, values, strict=True))
     with theirs:
-        subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, stdout=theirs, env=env)
+        WorkerPopen([sys.executable, "-P", __file__], stdin=theirs, stdout=theirs, env=env)
     return ours
 
 
@@ -147,6 +161,7 @@ def _become(channel, *files):
         client.sendall(b"%d\n" % os.getpid())
     _renumber(files, request["numbers"])
     os.chdir(request["cwd"])
+    os.umask(request["umask"])
     os.environ.clear()
     os.environ.update(request["env"])
     tempfile.tempdir, sys.argv[1:] = None, request["words"]
@@ -193,9 +208,15 @@ def _end(server):
 def _run(module):
     status = 0
     try:
-        runpy.run_module(module, run_name="__main__", alter_sys=True)
+        if module.endswith(".py"):
+            sys.path.insert(0, str(Path(module).parent))
+            runpy.run_path(module, run_name="__main__")
+        else:
+            runpy.run_module(module, run_name="__main__", alter_sys=True)
     except SystemExit as ending:
-        status = ending.code or 0
+        if isinstance(status := ending.code or 0, str):
+            print(status, file=sys.stderr)
+            status = 1
     except BaseException:
         sys.excepthook(*sys.exc_info())
         status = 1
@@ -209,6 +230,8 @@ def _warm_up():
     """Does once what each process would do, as far as no file or variable has a part in it."""
     for name in _IMPORTED.split():
         import_module(name)
+    with suppress(ImportError):  # there may have been no compiler
+        import_module("gossamer.frontier.links._link_sorter")
     import duckdb
     import msgspec
 

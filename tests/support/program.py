@@ -95,17 +95,25 @@ class Gossamer:
             )
 
     def python(self, *words, status=0):
-        """A script's output."""
-        done = subprocess.run(
+        """The output of a new interpreter."""
+        return self._output_of(subprocess.Popen, words, status)
+
+    def script(self, *words, status=0):
+        """The output of a Python file, for a test that is not about how it starts or ends."""
+        return self._output_of(self._popen, words, status)
+
+    def _output_of(self, popen, words, status):
+        command, pipes = (
             [sys.executable, *map(str, words)],
-            cwd=self.home,
-            env=self.env,
-            capture_output=True,
-            text=True,
-            timeout=150,
+            {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE},
         )
-        assert done.returncode == status, done.stderr
-        return done.stdout
+        with popen(command, cwd=self.home, env=self.env, text=True, **pipes) as process:
+            try:
+                output, errors = process.communicate(timeout=150)
+            finally:
+                process.kill()
+        assert process.returncode == status, errors
+        return output
 
     def crawl(self, *words, **options):
         done = self.run("crawl", "--delay", 0, *words, **options)

@@ -128,7 +128,7 @@ def test_a_page_that_kills_workers_is_set_aside(gossamer, serve):
     (gossamer.home / "sitecustomize.py").write_text(
         "import os, gossamer.page.html.parse as page\n"
         "read = page.read_page\n"
-        "page.read_page = lambda body, charset: os.abort() if b'poison' in body else read(body, charset)\n"
+        "page.read_page = lambda body, *rest, **named: os.abort() if b'poison' in body else read(body, *rest, **named)\n"
     )
     gossamer.env["PYTHONPATH"] = str(gossamer.home)
     site = serve(

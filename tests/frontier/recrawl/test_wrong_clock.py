@@ -21,7 +21,7 @@ def early(gossamer):
     """The same crawl, in processes that have the wrong clock."""
     (gossamer.home / "sitecustomize.py").write_text(WRONG_CLOCK)
     (gossamer.home / "ahead").touch()
-    program = Gossamer(gossamer.home)
+    program = Gossamer(gossamer.home, may_fork=True)
     paths = filter(None, [str(gossamer.home), gossamer.env.get("PYTHONPATH")])
     program.env = gossamer.env | {"PYTHONPATH": os.pathsep.join(paths)}
     yield program

@@ -134,7 +134,6 @@ def test_a_session_begun_over_https_stays_off_plain_http(gossamer, serve):
     assert not [request.head for request in plain.log if request.header("cookie")]
 
 
-@pytest.mark.cold_start
 def test_a_crawl_with_credentials_and_all_that_is_made_of_it_are_private(gossamer, serve, tmp_path):
     site, out = serve({"*": page()}), tmp_path / "out"
     umask = os.umask(0o022)

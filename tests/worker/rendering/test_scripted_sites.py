@@ -137,7 +137,7 @@ def web(tmp_path_factory):
             }
         ),
     )
-    program = Gossamer(tmp_path_factory.mktemp("scripted"))
+    program = Gossamer(tmp_path_factory.mktemp("scripted"), may_fork=True)
     seeds = [one.url() for one in vars(sites).values()]
     program.crawl(*seeds, "--render", "auto", "--workers", 1, "--exclude", "excluded")
     sites.unnamed = unnamed
