@@ -65,7 +65,8 @@ def check_scanner(data: bytes) -> None:
 
 
 def check_fingerprint(data: bytes) -> None:
-    assert_equal(_stable_text.stable_text(data), fingerprint.stable_text(data))
+    words = fingerprint.words_of(data)
+    assert_equal(_stable_text.stable_text(words), fingerprint.stable_text(words))
     text = data.decode(errors="surrogateescape")
     assert_equal(measures.length(text), measures.plain_length(text))
 

@@ -192,10 +192,14 @@ def rows(names: list[str], failures: list[str]) -> Iterator[list[str]]:
             ]
 
 
-if __name__ == "__main__":
-    isolate()
+def main(names: list[str]) -> None:
     failures: list[str] = []
     header = ["Input", "command", "CPU seconds", "ratio", "peak MB", "ratio"]
-    print_table(header, rows(sys.argv[1:] or list(INPUTS), failures))
+    print_table(header, rows(names or list(INPUTS), failures))
     if failures:
         sys.exit(f"Grows too fast: {'; '.join(failures)}")
+
+
+if __name__ == "__main__":
+    isolate()
+    main(sys.argv[1:])

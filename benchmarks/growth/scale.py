@@ -22,6 +22,7 @@ from benchmarks.common.harness import CORES, GOSSAMER, Usage, isolate, measure, 
 from gossamer.synthetic import SyntheticWeb
 
 PAGES, PORT = 10_000, 33175
+SIZES = {"urls": (10**6, 10**7), "sites": (10**5, 10**6)}
 
 
 class Endless(SyntheticWeb):
@@ -134,17 +135,15 @@ def slowest_route(folder: Path) -> float:
     return max(times)
 
 
-if __name__ == "__main__":
-    isolate()
-    shape, sizes = {"urls": (urls, (10**6, 10**7)), "sites": (sites, (10**5, 10**6))}[sys.argv[1]]
+def main(grown: str = "urls", runs: str = "3", folder: str = "") -> None:
+    shape, sizes = {"urls": urls, "sites": sites}[grown], SIZES[grown]
     with tempfile.TemporaryDirectory() as spare, Endless(own_addresses=True, port=PORT) as endless:
         # Alternate between the sizes, because a shared machine's speed drifts.
         rounds = [
-            [shape(endless, Path((*sys.argv, spare, spare)[3]), n) for n in sizes]
-            for _ in range(int((*sys.argv, 3)[2]))
+            [shape(endless, Path(folder or spare), n) for n in sizes] for _ in range(int(runs))
         ]
     print_table(
-        ["", *(f"{size:,} {sys.argv[1]}" for size in sizes)],
+        ["", *(f"{size:,} {grown}" for size in sizes)],
         [
             (
                 name,
@@ -156,3 +155,8 @@ if __name__ == "__main__":
             for name in rounds[0][0]
         ],
     )
+
+
+if __name__ == "__main__":
+    isolate()
+    main(*sys.argv[1:])

@@ -124,7 +124,7 @@ def compare_workers(options: argparse.Namespace) -> None:
     )
 
 
-if __name__ == "__main__":
+def main(words: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", default=["plain", "tls", "large", "workers"])
     parser.add_argument("--copies", type=int, default=4)
@@ -134,11 +134,15 @@ if __name__ == "__main__":
         "--peers", nargs="*", default=list(COMMANDS)[1:], choices=list(COMMANDS)[1:]
     )
     parser.add_argument("--slow-on", nargs="*", default=["plain", "tls", "large"], metavar="SHAPE")
-    chosen = parser.parse_args()
-    isolate()
+    chosen = parser.parse_args(words)
     names = ["gossamer", *chosen.peers]
     for shape in chosen.shapes:
         if shape == "workers":
             compare_workers(chosen)
         else:
             compare(names, shape, chosen)
+
+
+if __name__ == "__main__":
+    isolate()
+    main(sys.argv[1:])

@@ -14,14 +14,15 @@ from benchmarks.common.harness import isolate, print_table
 from gossamer.synthetic import SyntheticWeb
 
 CONNECTIONS, PER_HOST, LATENCY, EVENT_AT = (2, 4, 8, 16), 4, 0.1, 15.0
+SITES, PAGES = 200, 18_000
 TRIALS = ("ours", "hash", "backlog", "ours, 16 joins", "ours, 8 dies")
 
 
-def trial(postgres: servers.Postgres, name: str) -> tuple[tuple[object, ...], list[float]]:
+def trial(postgres: servers.Postgres, name: str) -> tuple[object, ...]:
     baseline = "" if name.startswith("ours") else name
     with (
         on_postgres(postgres, baseline) as program,
-        SyntheticWeb(200, 18_000, 0.8, 2000, latency=LATENCY, own_addresses=True) as web,
+        SyntheticWeb(SITES, PAGES, 0.8, 2000, latency=LATENCY, own_addresses=True) as web,
     ):
         program.crawl(*web.seeds, "--engine", "none", "--per-host", PER_HOST)
 
@@ -53,14 +54,15 @@ def trial(postgres: servers.Postgres, name: str) -> tuple[tuple[object, ...], li
         second = round(0.85 * 16 / LATENCY)
         full = next(a for a, b in zip(own, own[second:], strict=False) if b - a <= 1)
         name += f" (at full rate after {full - EVENT_AT:.1f} s)"
-    return (name, f"{times[-1]:.1f}", f"{times[-1] / ideal:.2f}", moves, f"{sent:,}"), times
+    return name, f"{times[-1]:.1f}", f"{times[-1] / ideal:.2f}", moves, f"{sent:,}"
+
+
+def main(names: list[str]) -> None:
+    with closing(servers.Postgres()) as server:
+        rows = [trial(server, name) for name in names or TRIALS]
+    print_table(["Placement", "seconds", "to the ideal", "moves", "links sent"], rows)
 
 
 if __name__ == "__main__":
     isolate()
-    with closing(servers.Postgres()) as server:
-        results = {name: trial(server, name) for name in sys.argv[1:] or TRIALS}
-    print_table(
-        ["Placement", "seconds", "to the ideal", "moves", "links sent"],
-        [row for row, _ in results.values()],
-    )
+    main(sys.argv[1:])

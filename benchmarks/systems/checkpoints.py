@@ -15,6 +15,7 @@ from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.history import captures
 
 PAGES, WORKERS = 3200, 8
+FAILING_SHARES = (0, 0.1, 0.3)
 JOB = """
 import os, time
 def work(page):
@@ -63,8 +64,7 @@ def run(work: Path, mode: str, failing: list[str]) -> tuple[float, int, int]:
     return usage.wall, (work / "calls").stat().st_size - PAGES, stored
 
 
-if __name__ == "__main__":
-    isolate()
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder, SyntheticWeb(4, PAGES) as web:
         work, rng, rows = Path(folder), random.Random(1), []
         measure([*GOSSAMER, "crawl", *web.seeds, "--delay", 0, "--workers", 1, "--quiet"], cwd=work)
@@ -72,7 +72,7 @@ if __name__ == "__main__":
         # A task then takes 8 s, long enough for the default to checkpoint.
         (work / "job.py").write_text(JOB.format(seconds=0.08))
         planned = pages_by_task(CrawlStorage(str(work / "crawl")))
-        for share in (0, 0.1, 0.3):
+        for share in FAILING_SHARES:
             failing = [
                 rng.choice(task) for task in rng.sample(planned, round(share * len(planned)))
             ]
@@ -90,3 +90,8 @@ if __name__ == "__main__":
                 for mode, (wall, repeated, stored) in results.items()
             ]
         print_table(["Tasks failing", "mode", "time", "pages done again", "storage"], rows)
+
+
+if __name__ == "__main__":
+    isolate()
+    main()

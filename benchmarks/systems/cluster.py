@@ -23,10 +23,12 @@ from gossamer.storage.hedging import Hedger
 from gossamer.storage.s3 import S3Store
 from gossamer.synthetic import SyntheticWeb
 
+RUNS, COPIES, READS = 3, 8, 10_000
+
 
 def failover(postgres: servers.Postgres, s3: servers.S3) -> Iterator[str]:
     for sign in (signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM):
-        times = [_takeover(postgres, s3, sign) for _ in range(3)]
+        times = [_takeover(postgres, s3, sign) for _ in range(RUNS)]
         yield f"after {sign.name}, all of a worker's sites are fetched again in {statistics.median(times):.1f} s"
 
 
@@ -50,8 +52,8 @@ def _takeover(postgres: servers.Postgres, s3: servers.S3, sign: signal.Signals) 
 
 def cost(postgres: servers.Postgres, s3: servers.S3) -> Iterator[str]:
     runs = []
-    for _ in range(3):
-        with on_postgres(postgres) as program, manuals.serve(program.home, 8) as served:
+    for _ in range(RUNS):
+        with on_postgres(postgres) as program, manuals.serve(program.home, COPIES) as served:
             command = [
                 *GOSSAMER,
                 "crawl",
@@ -79,7 +81,7 @@ def cost(postgres: servers.Postgres, s3: servers.S3) -> Iterator[str]:
                     "SELECT pg_total_relation_size('urls') / (waiting + fetched + failed), (pg_total_relation_size('captures') + pg_total_relation_size('changes')) / captures,"
                     " (SELECT sum(length) FROM segments)::bigint / captures FROM crawl"
                 ).fetchone()
-    ratio, table, store = sorted(runs)[1]
+    ratio, table, store = sorted(runs)[RUNS // 2]
     yield f"a page costs {ratio:.2f} times the embedded CPU, of which PostgreSQL has {table:.2f}; the S3 server has {store:.2f} besides"
     yield "bytes: {} a URL and {} a capture in the table, and {} a capture in the archive".format(
         *sizes
@@ -87,18 +89,18 @@ def cost(postgres: servers.Postgres, s3: servers.S3) -> Iterator[str]:
 
 
 def backups(_: servers.Postgres, s3: servers.S3) -> Iterator[str]:
-    rng, reads = random.Random(1), 10_000
+    rng = random.Random(1)
     with closing(servers.Relay(s3.port, lambda _: 0.25 * (rng.random() < 0.01))) as relay:
         os.environ.update(s3.env, AWS_ENDPOINT_URL=f"http://127.0.0.1:{relay.port}")
         (store := S3Store(s3.new_prefix())).write("segment", [Body(rng.randbytes(4 << 20))])
 
         def tail() -> tuple[float, float]:
             times, before = [], relay.requests
-            for _ in range(reads):
+            for _ in range(READS):
                 began = time.monotonic()
                 store.read("segment", rng.randrange(4_000_000), 20_000)
                 times.append(time.monotonic() - began)
-            return 1000 * sorted(times)[reads * 999 // 1000], (relay.requests - before) / reads - 1
+            return 1000 * sorted(times)[READS * 999 // 1000], (relay.requests - before) / READS - 1
 
         with patch.object(Hedger, "backup_delay", return_value=None):
             plain, _ = tail()
@@ -117,10 +119,14 @@ def chaos(_: servers.Postgres, s3: servers.S3) -> Iterator[str]:
     yield "the snapshot from the middle was restored exactly, and the crawl from there got every page again"
 
 
-if __name__ == "__main__":
-    isolate()
+def main(names: list[str]) -> None:
     with closing(servers.Postgres()) as table_server, closing(servers.S3()) as s3_server:
         for trial in (failover, cost, backups, chaos):
-            if trial.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            if trial.__name__ in names or not names:
                 for line in trial(table_server, s3_server):
                     print(line, flush=True)
+
+
+if __name__ == "__main__":
+    isolate()
+    main(sys.argv[1:])

@@ -68,9 +68,13 @@ def simulate(policy: Ours | Fixed | Nutch, step: float) -> tuple[float, int]:
     return fresh / PAGES / (YEAR / 2), fetches
 
 
-if __name__ == "__main__":
+def main() -> None:
     table = []
     for a_day in (0.2, 1, 5):
         results = [simulate(kind(), DAY / PAGES / a_day) for kind in (Ours, Fixed, Nutch)]
         table.append((a_day, *(f"{fresh:.1%} ({fetches:,})" for fresh, fetches in results)))
     print_table(["Fetches a page a day", "ours (fetches)", "fixed interval", "Nutch's rule"], table)
+
+
+if __name__ == "__main__":
+    main()

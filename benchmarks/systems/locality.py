@@ -14,7 +14,7 @@ from benchmarks.common.fleet import follow, on_postgres
 from benchmarks.common.harness import isolate, print_table
 from gossamer.synthetic import SyntheticWeb
 
-REGIONS, SITES, NEAR, TO_THE_TABLE = 4, 80, 0.05, 0.08
+REGIONS, SITES, PAGES, NEAR, TO_THE_TABLE = 4, 80, 60_000, 0.05, 0.08
 
 
 def home_of(site: int) -> int:
@@ -45,7 +45,7 @@ def best_balanced(web: SyntheticWeb) -> float:
 def trial(postgres: servers.Postgres, strategy: str) -> SyntheticWeb:
     with (
         on_postgres(postgres, round_trip=TO_THE_TABLE) as program,
-        SyntheticWeb(SITES, 60_000, 0.3, 1000, 10, latency=latency, own_addresses=True) as web,
+        SyntheticWeb(SITES, PAGES, 0.3, 1000, 10, latency=latency, own_addresses=True) as web,
     ):
         program.crawl(*web.seeds, "--engine", "none", "--placement", strategy)
         flags = [
@@ -79,12 +79,10 @@ def row(strategy: str, web: SyntheticWeb) -> tuple[object, ...]:
     )
 
 
-if __name__ == "__main__":
-    isolate()
+def main(names: list[str]) -> None:
     with closing(servers.Postgres()) as server:
         webs = {
-            strategy: trial(server, strategy)
-            for strategy in sys.argv[1:] or ("first", "nearest", "fair")
+            strategy: trial(server, strategy) for strategy in names or ("first", "nearest", "fair")
         }
     header = [
         "Strategy",
@@ -98,3 +96,8 @@ if __name__ == "__main__":
     print(
         f"The best balanced assignment has {1000 * best_balanced(next(iter(webs.values()))):.1f} ms."
     )
+
+
+if __name__ == "__main__":
+    isolate()
+    main(sys.argv[1:])

@@ -19,6 +19,7 @@ from benchmarks.common.harness import GOSSAMER, isolate, print_table
 from gossamer.synthetic import SyntheticWeb
 
 SHARES = (0.1, 0.25, 0.5)
+PAGES = 10_000  # of the good sites, and of the farm
 Graph = dict[str, list[str]]
 
 
@@ -100,7 +101,7 @@ def of_manuals(work: str) -> dict[str, list[tuple[float, float]]]:
 
 def of_farm(work: str, farms: int) -> tuple[list[tuple[float, float]], float, float]:
     web = FarmedWeb(FarmedWeb.good + farms, page_size=1000, own_addresses=True)
-    web.sizes = [*SyntheticWeb(FarmedWeb.good, 10_000, skew=0.7).sizes, *[10_000 // farms] * farms]
+    web.sizes = [*SyntheticWeb(FarmedWeb.good, PAGES, skew=0.7).sizes, *[PAGES // farms] * farms]
     with web:
         pages = [(site, page) for site in range(web.sites) for page in range(web.sizes[site])]
         graph = {web.url(*at): list({web.url(*to): 0 for to in web.links_of(*at)}) for at in pages}
@@ -117,8 +118,7 @@ def of_farm(work: str, farms: int) -> tuple[list[tuple[float, float]], float, fl
     return results, *shares
 
 
-if __name__ == "__main__":
-    isolate()
+def main() -> None:
     with tempfile.TemporaryDirectory() as work:
         table, farm_rows = of_manuals(work), []
         for farms in (1, 200):
@@ -134,3 +134,8 @@ if __name__ == "__main__":
         [(name, *(f"{a:.1%} / {b:.1%}" for a, b in pairs)) for name, pairs in table.items()],
     )
     print_table(["The farm's share of the fetches", "ours", "breadth-first"], farm_rows)
+
+
+if __name__ == "__main__":
+    isolate()
+    main()

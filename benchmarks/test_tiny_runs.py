@@ -1,0 +1,169 @@
+"""Runs each benchmark at a size that shows that it works, and measures nothing.
+
+.ci/loopback-only uv run --group peers pytest -n 0 benchmarks
+
+They use fixed ports, so they run one at a time.
+"""
+
+import gzip
+import json
+import re
+import subprocess
+
+import pytest
+from support import fork_server
+
+from benchmarks.common import articles, manuals
+from benchmarks.fitting import articles as fit_articles
+from benchmarks.fitting import record_sites
+from benchmarks.fitting import sizes as fit_sizes
+from benchmarks.fuzz.targets import TARGETS
+from benchmarks.growth import inputs, scale
+from benchmarks.quality import applications, extraction
+from benchmarks.speed import manuals as speed
+from benchmarks.speed import open_web
+from benchmarks.systems import balance, checkpoints, cluster, freshness, locality, ordering
+
+PAGES = 10
+
+
+def story(number):
+    return inputs.prose(number, 80)
+
+
+def html(number):
+    menu = "".join(f'<a href="{n}.html">Chapter {n}</a> ' for n in range(1, PAGES))
+    navigation = f'<nav class="navheader">{menu}</nav>'
+    return f"<!doctype html><body>{navigation}<article><p>{story(number)}</article>".encode()
+
+
+@pytest.fixture(autouse=True)
+def forked_commands(monkeypatch):
+    monkeypatch.setattr(subprocess, "Popen", fork_server.Popen)
+
+
+@pytest.fixture
+def shrink(monkeypatch):
+    def set_constants(module, **values):
+        for name, value in values.items():
+            monkeypatch.setattr(module, name, value)
+
+    return set_constants
+
+
+@pytest.fixture
+def manual(tmp_path, shrink):
+    """One short manual takes the place of the five."""
+    (folder := tmp_path / "corpus" / "1").mkdir(parents=True)
+    for number in range(PAGES):
+        (folder / f"{number or 'index'}.html").write_bytes(html(number))
+    shrink(manuals, corpus=lambda: folder.parent, MANUALS=("short",))
+    return folder
+
+
+@pytest.fixture
+def news(tmp_path):
+    (folder := tmp_path / "news").mkdir()
+    labels = {n: {"url": f"http://news{n}.test/", "articleBody": story(n)} for n in range(PAGES)}
+    (folder / "ground-truth.json").write_text(json.dumps(labels))
+    for number in labels:
+        (folder / f"{number}.html.gz").write_bytes(gzip.compress(html(number)))
+    return folder
+
+
+@pytest.fixture
+def printed(capsys):
+    """Asserts that the output has a match for each pattern."""
+
+    def check(*patterns):
+        output = capsys.readouterr().out
+        assert [pattern for pattern in patterns if not re.search(pattern, output)] == [], output
+
+    return check
+
+
+def test_speed_on_manuals(manual, printed):
+    speed.main(["plain", "workers", "--copies", "1", "--runs", "1"])
+    printed(*(rf"\| {name} \| {PAGES} \| 0 \|" for name in speed.COMMANDS), "Two cost")
+
+
+def test_speed_on_the_open_web(news, shrink, printed):
+    shrink(open_web, SITES=2)
+    open_web.main(articles.load(news), 1)
+    printed(*(rf"\| {name} \| \d+ .* \| 0 \|\n" for name in open_web.COMMANDS))
+
+
+def test_growth_with_inputs(shrink):
+    shrink(inputs, INPUTS={name: kind._replace(size=1) for name, kind in inputs.INPUTS.items()})
+    for name, kind in inputs.INPUTS.items():
+        assert len(list(inputs.rows([name], []))) == len(kind.commands)
+
+
+@pytest.mark.parametrize(("grown", "size"), [("urls", 1000), ("sites", 50)])
+def test_growth_with_a_crawl(grown, size, shrink, printed):
+    shrink(scale, PAGES=PAGES, SIZES={grown: (size,)})
+    scale.main(grown, "1")
+    printed(r"pages a CPU-second \| [1-9]")
+
+
+def test_extraction(manual, news, shrink, printed):
+    shrink(extraction, TEMPLATES=extraction.TEMPLATES[1:2], SAMPLE=PAGES)
+    extraction.main([str(news)])
+    printed(r"\| short \| 100.0% \|", rf"\| news \| {25 * PAGES} \|")
+
+
+def test_applications():
+    assert applications.run("shop-lean")[1] == "60 of 60"
+
+
+def test_fitting_articles(news, printed):
+    fit_articles.main(articles.load(news))
+    printed(r"cross-validated by site \| 1.000")
+
+
+def test_fitting_sizes(manual, printed):
+    assert record_sites.record(manual) == [PAGES - 1] + [0] * (PAGES - 1)
+    fit_sizes.main()
+    printed(r"WEIGHTS = \(\(-?\d")
+
+
+def test_fuzz_targets_pass_on_their_seeds():
+    for seed in TARGETS["all"].seeds:
+        TARGETS["all"].check(seed)
+
+
+def test_balance(shrink, printed):
+    shrink(balance, SITES=8, PAGES=80)
+    balance.main(["hash", "backlog"])
+    printed(r"\| hash \| [\d.]+ \| [\d.]+ \| 0 \|", r"\| backlog \| \d")
+
+
+def test_locality(shrink, printed):
+    shrink(locality, SITES=20, PAGES=60)
+    locality.main(["fair"])
+    printed(r"\| fair \| \d")
+
+
+def test_checkpoints(shrink, printed):
+    shrink(checkpoints, PAGES=24, WORKERS=2, FAILING_SHARES=(1,))
+    checkpoints.main()
+    printed(r"\| 100% \| none \| [\d.]+ s \| [1-9]")
+
+
+def test_ordering(manual, shrink, printed):
+    shrink(ordering, PAGES=400, SHARES=(0.25,))
+    ordering.main()
+    printed(r"\| short \| \d", r"farm on 200 sites \| \d")
+
+
+def test_freshness(shrink, printed):
+    shrink(freshness, PAGES=5)
+    freshness.main()
+    printed(r"\| 5 \| [1-9]")
+
+
+def test_cluster(manual, shrink, printed):
+    """The suite has the chaos trial at a small size."""
+    shrink(cluster, RUNS=1, COPIES=1, READS=100)
+    cluster.main(["failover", "cost", "backups"])
+    printed("after SIGTERM", "a page costs", "99.9th percentile")
