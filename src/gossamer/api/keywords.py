@@ -12,7 +12,8 @@ from gossamer.errors import UsageError, WrongType
 from gossamer.inputs.config import read_config, read_sites
 from gossamer.inputs.logins import read_form_login
 from gossamer.inputs.seeds import LIST_SUFFIXES, Seed, seeds_from_arguments, seeds_from_file
-from gossamer.settings import Settings, options_of, read_values
+from gossamer.options import options_of, read_values
+from gossamer.settings import Settings
 
 Seeds = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 ACCESS = ("headers", "cookies", "auth", "auth_origin", "proxy", "login", "login_field")

@@ -14,7 +14,8 @@ from gossamer.inputs import logins
 from gossamer.inputs.plugins import LoadedPlugins
 from gossamer.inputs.seeds import Seed
 from gossamer.model.run_state import RunState
-from gossamer.settings import Settings, flag, options_of
+from gossamer.options import flag, options_of
+from gossamer.settings import Settings
 from gossamer.table import meta, tasks
 from gossamer.table.crawl import starting
 from gossamer.table.database import Database

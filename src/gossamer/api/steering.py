@@ -8,7 +8,8 @@ from gossamer.api.exclusive import exclusive_access
 from gossamer.errors import CrawlIsRunning, UsageError
 from gossamer.inputs.seeds import Seed, quoted
 from gossamer.model.sites import Hold
-from gossamer.settings import SiteSettings, options_of, read_values
+from gossamer.options import options_of, read_values
+from gossamer.settings import SiteSettings
 from gossamer.table import meta
 from gossamer.table.cluster import registry
 from gossamer.table.crawl import control, retrying, starting

@@ -19,8 +19,9 @@ from gossamer.errors import UsageError
 from gossamer.inputs.seeds import seeds_from_arguments
 from gossamer.log import is_json, say, warn
 from gossamer.model.outcomes import Outcome
+from gossamer.options import options_of
 from gossamer.scratch import folder_until_next_time
-from gossamer.settings import Settings, options_of
+from gossamer.settings import Settings
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.db.sqlite import bind_quickly
 from gossamer.units import format_duration, parse_count, plural

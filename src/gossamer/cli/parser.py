@@ -10,11 +10,8 @@ from gossamer.cli.arguments import cluster, crawl, data, history, inspect, links
 from gossamer.cli.arguments.types import port
 from gossamer.cli.output import show
 from gossamer.log import say
-from gossamer.settings import (
-    DASHBOARD_PORT,
-    ENGINES,
-    suggestion,
-)
+from gossamer.options import suggestion
+from gossamer.settings import DASHBOARD_PORT, ENGINES
 from gossamer.version import VERSION
 
 

@@ -9,7 +9,8 @@ from typing import Any
 from gossamer.errors import UsageError
 from gossamer.inputs.files import read_text
 from gossamer.inputs.seeds import LIST_SUFFIXES, parse_seed, quoted
-from gossamer.settings import Settings, SiteSettings, options_of, read_values
+from gossamer.options import options_of, read_values
+from gossamer.settings import Settings, SiteSettings
 from gossamer.web.urls.resolve import parse_typed
 from gossamer.web.urls.sites import Sites, installed_suffix_list
 

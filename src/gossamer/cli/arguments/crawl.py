@@ -4,7 +4,8 @@ from argparse import ArgumentParser, BooleanOptionalAction
 from collections.abc import Mapping
 
 from gossamer.cli.arguments.types import Add
-from gossamer.settings import Option, Settings, flag, options_of
+from gossamer.options import Option, flag, options_of
+from gossamer.settings import Settings
 from gossamer.units import format_duration, format_size
 
 

@@ -2,7 +2,8 @@
 
 from gossamer.cli.arguments.crawl import add_access_flags, add_settings
 from gossamer.cli.arguments.types import Add
-from gossamer.settings import LINK_CHECK_DEFAULTS, LINK_CHECK_SETTINGS, Settings, options_of
+from gossamer.options import options_of
+from gossamer.settings import LINK_CHECK_DEFAULTS, LINK_CHECK_SETTINGS, Settings
 
 COMMAND = "check-links"
 _HELP = {

@@ -12,7 +12,8 @@ import msgspec
 from gossamer.errors import UsageError
 from gossamer.model.counters import Counters
 from gossamer.model.run_state import RunState
-from gossamer.settings import Settings, suggestion
+from gossamer.options import suggestion
+from gossamer.settings import Settings
 from gossamer.table import meta
 from gossamer.table.database import Database
 from gossamer.table.history import feed, points_in_time
