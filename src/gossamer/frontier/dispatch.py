@@ -4,7 +4,7 @@ from heapq import heappop, heappush
 from itertools import count
 
 from gossamer.frontier.needs import Refill
-from gossamer.frontier.patterns.learned_rules import Choice
+from gossamer.frontier.patterns.rules import Choice
 from gossamer.frontier.queues.budget import needs_permit
 from gossamer.frontier.queues.new_hosts import NewHosts
 from gossamer.frontier.queues.scores import goes_last, passes_limits
@@ -139,7 +139,9 @@ class Dispatcher:
             self._frontier.set_state(site, url, url.state, verdict)
             return False
         return (
-            not site.rules.judge or url.state != State.WAITING or self._is_worth_fetching(host, url)
+            not site.learner.is_grading
+            or url.state != State.WAITING
+            or self._is_worth_fetching(host, url)
         )
 
     def _withdraw(self, site: Site, url: Url) -> None:
@@ -150,7 +152,7 @@ class Dispatcher:
             self._frontier.journal.add_change(change)
 
     def _is_worth_fetching(self, host: Host, url: Url) -> bool:
-        choice, rule = host.site.rules.choose(url)
+        choice, rule = host.site.learner.rules.choose(url)
         if choice == Choice.DEMOTE:
             url.flags |= Flag.DEMOTED
             self._frontier.journal.save_url(host.site, url)

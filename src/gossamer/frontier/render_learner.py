@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from gossamer.frontier.patterns.url_patterns import pattern_of
+from gossamer.frontier.patterns.shapes import template_of
 from gossamer.model.rendering import RenderChoice
 from gossamer.page.html.scripts import Scripts
 
@@ -81,10 +81,10 @@ class RenderLearner:
 
     @staticmethod
     def has_pattern(url: str, pattern: str) -> bool:
-        return pattern in (_ANY_PATTERN, pattern_of(url))
+        return pattern in (_ANY_PATTERN, template_of(url))
 
     def group_of(self, url: str, scripts: Scripts) -> GroupKey:
-        key = GroupKey(pattern_of(url), *scripts)
+        key = GroupKey(template_of(url), *scripts)
         if key not in self._groups:
             if len(self._groups) >= _MOST_GROUPS:
                 key = GroupKey(_ANY_PATTERN, 0, scripts.is_shell)

@@ -11,8 +11,7 @@ from gossamer.fetch.cookies import CookieJar
 from gossamer.fetch.limiters import HostLimiter
 from gossamer.frontier.links.deferred import DeferredLinks
 from gossamer.frontier.partition import HeldPartition
-from gossamer.frontier.patterns.learned_rules import LearnedRules
-from gossamer.frontier.patterns.traps import Traps
+from gossamer.frontier.patterns.learner import Learner
 from gossamer.frontier.queues.host import BaseHost
 from gossamer.frontier.queues.reparse_cursor import ReparseCursor
 from gossamer.frontier.queues.site_hosts import SiteHosts
@@ -91,8 +90,7 @@ class Site:
             areas_of(stored.seeds, stored.roots) if run_state.has_credentials else set()
         )
         self.scope = SiteScope(settings.scope, stored.roots)
-        self.traps = Traps(saved.traps)
-        self.rules = LearnedRules(saved.rules, is_lean=settings.lean)
+        self.learner = Learner(saved.rules, saved.traps, is_lean=settings.lean)
         self.rendering, self._saved_rendering = None, saved.rendering
         if settings.render == "auto":
             from gossamer.frontier.render_learner import RenderLearner
@@ -142,7 +140,7 @@ class Site:
         linked: set[int] = set()
         for before, state in self.partition.take_news(states) if self.partition else ():
             self.cookies.adopt(before.cookies, state.cookies)
-            self.traps.adopt(set(before.traps), set(state.traps))
+            self.learner.adopt(set(before.traps), set(state.traps))
             if self.rendering and state.rendering != before.rendering:
                 self.rendering.adopt(state.rendering)
             linked |= set(state.site_links).difference(before.site_links)
@@ -152,12 +150,12 @@ class Site:
         part = self.partition if self.partition and not self.partition.ends_split else None
         return SavedState(
             cookies=self.cookies.cookies(),
-            traps=sorted(self.traps.exhausted),
+            traps=sorted(self.learner.table.exhausted),
             revisit_price=self.recrawl.price,
             growth=copy(self.stats.growth),
             response_time=self.stats.response_time,
             latency=dict(self.stats.latency),
-            rules=self.rules.saved(),
+            rules=self.learner.table.saved(),
             rendering=self.rendering.saved() if self.rendering else self._saved_rendering,
             unproven_login=self.unproven_login,
             noise=self.noise.saved(),
@@ -169,4 +167,4 @@ class Site:
         """A site and its hosts refer to each other, and the garbage collector runs too seldom."""
         self.hosts.clear_queues()
         self.urls.clear()
-        self.traps, self.rules.judge = Traps(), None
+        self.learner.free_memory()

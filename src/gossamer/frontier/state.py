@@ -71,7 +71,7 @@ class FrontierState:
         self.journal.track(site)
         if stored.has_pages_to_reparse:
             self.needs.add(PagesToReparse(site))
-        if site.rules.to_requeue:
+        if site.learner.table.to_requeue:
             self.needs.add(SkippedUrls(site))
         if site.has_pages_to_review:
             self.needs.add(UnrenderedPages(site))
@@ -158,7 +158,7 @@ class FrontierState:
         if site.partition and site.partition.is_merging:
             return True
         if (
-            site.rules.to_requeue
+            site.learner.table.to_requeue
             or UnrenderedPages(site) in self.needs
             or site.deferred.is_wanted_whole
         ):

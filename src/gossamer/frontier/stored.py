@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from gossamer.frontier.patterns.learned_rules import SavedRules
+from gossamer.frontier.patterns.table import SavedPatterns
 from gossamer.model.cookies import Cookie
 from gossamer.model.counters import Counters
 from gossamer.model.partitions import Partition
@@ -23,7 +23,7 @@ class SavedState(msgspec.Struct, omit_defaults=True):
     growth: Growth = msgspec.field(default_factory=Growth)
     response_time: float = 0.0
     latency: dict[str, float] = {}  # by region
-    rules: SavedRules = msgspec.field(default_factory=SavedRules)
+    rules: SavedPatterns = msgspec.field(default_factory=SavedPatterns)
     rendering: bytes = b""  # as RenderLearner saves it
     unproven_login: int = 0  # the run in which a password was posted, and not seen to work
     noise: dict[int, list[int]] = {}  # as SiteNoise saves it

@@ -12,7 +12,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from gossamer.errors import GossamerError
-from gossamer.frontier.patterns.learned_rules import SavedRules
+from gossamer.frontier.patterns.table import SavedPatterns
 from gossamer.model.counters import Counters
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Kind, Link, State, Url
@@ -63,9 +63,9 @@ class SiteSample:
         self._read: dict[int, PageEvidence | None] = {}
 
     @cached_property
-    def learned(self) -> SavedRules:
+    def learned(self) -> SavedPatterns:
         saved = self._shard.value("SELECT saved_state FROM sites WHERE id = ?", self._site)
-        return loading.decode_saved_state(saved).rules if saved else SavedRules()
+        return loading.decode_saved_state(saved).rules if saved else SavedPatterns()
 
     @cached_property
     def pages(self) -> list[Url]:

@@ -5,10 +5,10 @@ import random
 import msgspec
 import pytest
 from support import scripted_apps as apps
+from support.learner import fetch_of, new_learner
 
-from gossamer.frontier.patterns.learned_rules import LearnedRules, SavedRules
-from gossamer.frontier.patterns.page_value import Value
-from gossamer.frontier.patterns.url_features import features_of, paging_mark
+from gossamer.frontier.patterns.shapes import narrow_patterns
+from gossamer.frontier.patterns.url_hints import paging_mark
 from gossamer.model.urls import Url
 
 
@@ -87,7 +87,7 @@ def test_lean_loses_no_content_where_a_sites_signs_mislead_or_are_missing(gossam
     ],
 )
 def test_a_shape_leaves_out_numbers_and_the_linking_pages_name(url, parent, shape, names_parent):
-    features = features_of(f"http://h{url}", f"http://h{parent}")
+    features = narrow_patterns(f"http://h{url}", f"http://h{parent}")
     assert (features.shape, features.names_parent) == (f"h{shape}", names_parent)
 
 
@@ -106,9 +106,11 @@ def test_the_next_page_of_a_list_is_known_by_its_url(url, parent, is_paging):
 
 
 def test_the_learners_memory_is_bounded_on_a_site_whose_urls_never_repeat():
-    rng, rules = random.Random(1), LearnedRules(SavedRules(), is_lean=True)
+    rng, learner = random.Random(1), new_learner(is_lean=True)
     for key in range(5000):
         word = "".join(rng.choices("abcdefgh", k=12))
         url = Url(f"http://h/{word}/{'x' * 300}?{word}={word}", key, parent=key - 1)
-        rules.learn(url, features_of(url.url, ""), Value.NOTHING, has_new_links=True)
-    assert len(msgspec.msgpack.encode(rules.saved())) < 120_000
+        if patterns := learner.observe(fetch_of(url, b"<p>The same"), key).hub_patterns:
+            learner.rules.count_hub(url, patterns)
+    assert len(msgspec.msgpack.encode(learner.table.saved())) < 120_000
+    assert len(learner.table.items()) < 2500

@@ -2,13 +2,10 @@
 
 import pytest
 from support.frontier import OfflineWorker
+from support.learner import fetch_of, new_learner
 from support.trap_sites import FINITE, SPELLINGS, TRAPS, shop
 
-from gossamer.frontier.patterns.novelty import FetchedPage
-from gossamer.frontier.patterns.traps import Traps
 from gossamer.model.urls import Flag
-from gossamer.page.html.fingerprint import fingerprint
-from gossamer.page.html.parse import read_page
 from gossamer.web.urls.parts import path_of
 
 
@@ -20,10 +17,9 @@ def crawl(start, answer, most=2500):
         paths.append(path_of(url.url))
         is_file = paths[-1].endswith((".pdf", ".ics"))
         body = b"" if is_file else answer(paths[-1]).encode()
-        html = read_page(body, None)
-        page = FetchedPage(url.url, html, body, fingerprint(html.text), 1.7e9)
-        is_duplicate = not is_file and site.traps.observe(page)
-        worker.answer(started, *html.links, flags=Flag.FROM_DUPLICATE * is_duplicate)
+        fetch = fetch_of(url, body)
+        is_duplicate = not is_file and site.learner.observe(fetch, len(paths)).is_duplicate
+        worker.answer(started, *fetch.html.links, flags=Flag.FROM_DUPLICATE * is_duplicate)
     return paths
 
 
@@ -47,7 +43,7 @@ def test_a_large_shop_gives_all_its_goods_before_its_filters_are_cut():
 
 
 def test_patterns_that_an_earlier_release_stored_still_cut():
-    traps = Traps(["e.org/cal?year", "e.org/a/b/**", "old.e.org/**"])
+    traps = new_learner(["e.org/cal?year", "e.org/a/b/**", "old.e.org/**"]).rules
     assert traps.cuts("http://e.org/cal?year=3000") == "e.org/cal?year"
     assert traps.cuts("http://e.org/a/b/a/b/") == "e.org/a/b/**"
     assert traps.cuts("http://old.e.org/x") == "old.e.org/**"

@@ -3,11 +3,9 @@ import datetime
 import random
 
 import pytest
+from support.learner import fetch_of, new_learner
 
-from gossamer.frontier.patterns.novelty import FetchedPage
-from gossamer.frontier.patterns.traps import Traps
-from gossamer.page.html.fingerprint import fingerprint
-from gossamer.page.html.parse import read_page
+from gossamer.model.urls import Url
 
 
 def day(n):
@@ -15,13 +13,13 @@ def day(n):
 
 
 def pages_until_cut(make, most):
-    traps = Traps()
+    learner = new_learner()
     for n in range(most):
         path, text = make(n)
-        html = read_page(body := text.encode(), None)
-        page = FetchedPage(f"http://e.org{path}", html, body, fingerprint(html.text), 1.7e9)
-        is_duplicate = traps.observe(page)
-        if is_duplicate and traps.cuts(f"http://e.org{make(n + 1)[0]}"):
+        fetch = fetch_of(Url(f"http://e.org{path}", n), text.encode())
+        if learner.observe(fetch, known_urls=n).is_duplicate and learner.rules.cuts(
+            f"http://e.org{make(n + 1)[0]}"
+        ):
             return n
     return most
 

@@ -135,7 +135,7 @@ class PageLinks:
     ) -> None:
         router, focus, urls, depth = self._router, self.focus, site.urls, page.depth + 1
         loaded, sums = urls.loaded, self._increments.sums
-        may_change_known = self._limits_depth or site.traps.exhausted
+        may_change_known = self._limits_depth or site.learner.table.exhausted
         only_adds_score = not (flags or focus or may_change_known)
         for href, key, target in new:
             passes_rank = href not in html.nofollow_hrefs

@@ -129,7 +129,7 @@ class SeenFilter:
         """Whether a plain link may be a shorter way to a known URL, or undo its cut as a trap."""
         if self._limits_depth and depth < site.urls.deepest:
             return True
-        return not flags & Flag.FROM_DUPLICATE and site.traps.cuts(url) is not None
+        return not flags & Flag.FROM_DUPLICATE and site.learner.rules.cuts(url) is not None
 
     def take_pending(self) -> Mapping[Site, list[Message]]:
         pending, self.pending = self.pending, defaultdict(list)

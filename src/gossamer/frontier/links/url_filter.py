@@ -130,7 +130,7 @@ class UrlFilter:
             and self._media_runs.get(_media_group(url.url), 0) >= _MEDIA_RUN
         ):
             return BULKY
-        if url.flags & Flag.FROM_DUPLICATE and (pattern := site.traps.cuts(url.url)):
+        if url.flags & Flag.FROM_DUPLICATE and (pattern := site.learner.rules.cuts(url.url)):
             is_exempt = any(exempt.search(url.url) for exempt in self._not_traps)
             return None if is_exempt else Verdict(Reason.TRAP, pattern)
         return None

@@ -6,14 +6,12 @@ from collections.abc import Iterable
 
 from gossamer.web.urls.keys import hash64
 
-_MOST_REMEMBERED = 30_000  # hashes of 4 bytes
-
 
 class Remembered:
-    """A compact set of hashes. It starts afresh when full, so old items look new again."""
+    """A compact set of 4-byte hashes. It starts afresh when full, so old items look new again."""
 
-    def __init__(self) -> None:
-        self._hashes = array("I")
+    def __init__(self, most: int = 30_000) -> None:
+        self._hashes, self._most = array("I"), most
 
     def add(self, item: bytes, *, only_test: bool = False) -> bool:
         """Returns whether the item is new."""
@@ -21,7 +19,7 @@ class Remembered:
         index = bisect_left(hashes, value)
         if index < len(hashes) and hashes[index] == value:
             return False
-        if len(hashes) >= _MOST_REMEMBERED:
+        if len(hashes) >= self._most:
             del hashes[:]
         elif not only_test:
             hashes.insert(index, value)

@@ -1,7 +1,7 @@
-"""The parts of a page that trap detection compares: its words, numbers, phrases and pictures."""
+"""The parts of a page's text that the learner compares: its words, numbers and phrases."""
 
 import re
-from html import unescape
+from collections.abc import Iterable
 from urllib.parse import unquote_to_bytes
 
 from gossamer.page.html.fingerprint import stable
@@ -16,11 +16,12 @@ _MONTH = (
     rb"\b(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     rb"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
 )
+_DURATION = re.compile(rb"\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
 _DATE = re.compile(
     rb"\b\d{4}[-/.]\d\d?[-/.]\d\d?\b|\b\d\d?[-/.]\d\d?[-/.]\d{4}\b|\b\d{4}-[01]\d\b"
     rb"|(?:\b\d\d?(?:st|nd|rd|th|\.)? )?%b\.?(?: \d\d?(?:st|nd|rd|th)?\b)?(?:,? \d{4}\b)?"
     rb"|\b(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b"
-    rb"|\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b" % _MONTH
+    rb"|%b" % (_MONTH, _DURATION.pattern)
 )
 _DAY_GRID = re.compile(rb"\b22\D+23\D+24\b|\b25\D+26\D+27\b")
 _NO_EVENTS = re.compile(
@@ -28,24 +29,10 @@ _NO_EVENTS = re.compile(
     rb"|\bnothing (?:is )?(?:planned|scheduled|booked|happen|found|on\b)",
     re.I,
 )
-_HIDDEN = re.compile(rb"<(script|style)\b.*?(?:</\1|\Z)", re.S)
-_PHRASE_END = re.compile(rb"<[^<>]*>|[,.:;!?|] ")
+_PHRASE_END = re.compile(rb"[,.:;!?|] |\n")
 _PRICE = re.compile(
     rb"(?<!\d)\d++[.,]\d+|(?:\$|\xc2[\xa3\xa5]|\xe2\x82\xac) ?\d+|(?<!\d)\d++ ?(?:\xe2\x82\xac|eur|usd)"
 )
-_TAG = re.compile(rb"<(?:img|source|video|audio|image|picture|amp-img|embed|object)\b[^<>]*", re.I)
-_SOURCE = re.compile(
-    rb"""\s(?:[\w-]*src(?:set)?|data(?:-[\w-]+)?|poster|(?:xlink:)?href)\s*=\s*"""
-    rb"""("[^"]*|'[^']*|[^\s>]+)""",
-    re.I,
-)
-# A picture that a style or a script names is known by its file name, or by `url(`.
-_PICTURE_END = re.compile(rb"\.(?:jpe?g|png|gif|webp|avif|svg|JPE?G|PNG|GIF)\b(?:\?[^\s\"'<>)]*)?")
-_NAME_BACKWARDS = re.compile(rb"[^\s\"'<>(=,]*")
-_BACKGROUND = re.compile(rb"url\(\s*[\"']?([^\s\"'()]+)")
-_META = re.compile(rb"<meta\b[^<>]*:(?:image|video|audio)[^<>]*")
-_CONTENT = re.compile(rb"""content=["']?([^\s"'>]+)""")
-_LAZY = re.compile(rb"""data-(?:src|bg|background|image|original)[\w-]{0,30}=["']?([^\s"'>]+)""")
 
 
 def content_hashes(url: str, text: bytes) -> tuple[int, int]:
@@ -76,27 +63,17 @@ def shows_date(text: bytes) -> bool:
     return _DATE.search(text.lower()) is not None
 
 
-def phrases_of(url: str, body: bytes) -> list[list[bytes]]:
-    """The words and prices between tags and punctuation, less dates and words from the URL."""
+def lasting(block: bytes) -> bytes:
+    """Leaves out what may change on every load."""
+    return stable(_DURATION.sub(b"", block))
+
+
+def phrases_of(url: str, blocks: Iterable[bytes]) -> list[list[bytes]]:
+    """The words and prices between punctuation, less dates and words from the URL."""
     echoed = set(_WORD.findall(unquote_to_bytes(path_of(url)).lower()))
-    pieces = dict.fromkeys(_PHRASE_END.split(_HIDDEN.sub(b"<", body.lower())))
-    text = stable(b" ".join(b" < ".join(pieces).split()))
+    text = stable(b" \n ".join(dict.fromkeys(_PHRASE_END.split(b"\n".join(blocks))))).lower()
     phrases = (
         [word for word in _WORD.findall(piece) if word not in echoed] + _PRICE.findall(piece)
-        for piece in _DATE.sub(b" ", text).split(b"<")
+        for piece in _DATE.sub(b" ", text).split(b"\n")
     )
     return [phrase for phrase in phrases if phrase]
-
-
-def pictures_of(body: bytes) -> set[str]:
-    """The hrefs of a page's pictures and other media. A false one can only delay a cut."""
-    found = {*_BACKGROUND.findall(body), *_LAZY.findall(body)}
-    for tag in _META.findall(body):
-        found.update(_CONTENT.findall(tag))
-    for tag in _TAG.findall(body):
-        found.update(value.lstrip(b"\"'") for value in _SOURCE.findall(tag))
-    for end in _PICTURE_END.finditer(body):
-        before = body[max(end.start() - 300, 0) : end.start()]
-        if name := _NAME_BACKWARDS.match(before[::-1]):
-            found.add(name[0][::-1] + end[0])
-    return {unescape(href.decode(errors="replace")) for href in found if href}

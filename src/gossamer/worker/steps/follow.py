@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.patterns.novelty import FetchedPage
 from gossamer.frontier.recrawl.versions import change_between
 from gossamer.frontier.site import Host, Site
 from gossamer.model.captures import Capture
@@ -44,23 +43,20 @@ class LinkFollower:
         self, host: Host, url: Url, parsed: Parsed, capture: Capture, before: Version | None
     ) -> None:
         """`before` is the URL's version before this fetch."""
-        site = host.site
+        site, found, hub_patterns = host.site, parsed.found, None
+        is_revisit = bool(before and before.stored_at)
+        if url.kind == Kind.PAGE and (before is None or (found.page and not is_revisit)):
+            is_duplicate, hub_patterns = learn(self._frontier, site, url, found, capture)
+            url.flags |= Flag.DUPLICATE * is_duplicate
         known = _links_taken(site)
         if capture.location:
             self.follow_redirect(host, url, capture.location + route_of(url.url))
         elif capture.is_success:
-            found, page = parsed.found, parsed.found.page
-            is_revisit = bool(before and before.stored_at)
-            if is_revisit:
-                if change_between(before, url.version):
-                    url.flags &= ~Flag.DUPLICATE
-            elif page and found.fingerprint is not None and url.kind == Kind.PAGE:
-                fetched = FetchedPage(url.url, page, found.body, found.fingerprint, capture.time)
-                url.flags |= Flag.DUPLICATE * host.site.traps.observe(fetched)
+            if is_revisit and change_between(before, url.version):
+                url.flags &= ~Flag.DUPLICATE
             self.follow_content(host, url, found, is_revisit=is_revisit)
-        if url.kind == Kind.PAGE and before is None:
-            new_links = _links_taken(site) - known
-            learn(self._frontier, site, url, parsed.found, capture, new_links)
+        if hub_patterns and _links_taken(site) > known:
+            site.learner.rules.count_hub(url, hub_patterns)
         response = parsed.fetched.response
         host.site.stats.note_response(response.duration, response.connect)
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.patterns.url_patterns import pattern_of
+from gossamer.frontier.patterns.shapes import template_of
 from gossamer.frontier.queues.scores import path_weight
 from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import Reason, Verdict
@@ -31,7 +31,7 @@ class SitemapFollower:
         """Whether a page of a feed lists more than its other pages. Some offer a next one for ever."""
         if len(self._feed_entries) > _REMEMBERED_ENTRIES:
             self._feed_entries.clear()
-        before, pattern = len(self._feed_entries), pattern_of(url)
+        before, pattern = len(self._feed_entries), template_of(url)
         self._feed_entries.update(hash((pattern, entry.url)) for entry in feed.entries)
         return len(self._feed_entries) > before
 

@@ -122,7 +122,7 @@ class Loader:
     async def _requeue_skipped(self, site: Site) -> None:
         """Queues again the URLs that --lean skipped by a rule which has been undone since."""
         frontier = self._frontier
-        if not (undone := site.rules.to_requeue):
+        if not (undone := site.learner.table.to_requeue):
             frontier.needs.discard(SkippedUrls(site))
             return
         rule, after = next(iter(undone.items()))
@@ -138,7 +138,7 @@ class Loader:
         if len(stored) == _SKIPPED_AT_ONCE:
             undone[rule] = stored[-1].key
         elif rule in undone:
-            site.rules.note_requeued(rule)
+            site.learner.table.note_requeued(rule)
 
     async def _review_unrendered(self, site: Site) -> None:
         """Has the pages reparsed whose pattern has turned out to need rendering."""

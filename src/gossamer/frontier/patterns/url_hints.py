@@ -1,12 +1,12 @@
-"""What a URL's form says about a trap: its patterns, its date, and the filters that it holds."""
+"""What a URL's form suggests about its page: filters, paging, a date, a growing path or a download."""
 
 import re
 from collections.abc import Iterable
 
+from gossamer.frontier.patterns.shapes import parts_of
 from gossamer.web.urls.parts import authority_of, directory_of, origin_of, path_of
 
-_VARIABLE = re.compile(r"(?<![A-Za-z_-])[A-Za-z_-]*+\d[\w-]{15,}|\d+")
-_DIGIT = re.compile(r"[0-9]")
+_NUMBER = re.compile(r"\d+")
 _TERM_SEPARATOR = re.compile(r"[/?&;,+|~_.]|%2C|%7C|%20", re.I)
 _PAGING = re.compile(r"(?<=[/?&])(?:p|pg|paged?|pagenum|offset|start|skip)[=/_-]?\d+\b", re.I)
 _YEAR = re.compile(
@@ -15,43 +15,29 @@ _YEAR = re.compile(
     re.I,
 )
 _CALENDAR_WORD = re.compile(r"[ck]alend|agenda|events?\b|\b(?:cal|month|week|day|date)\b", re.I)
-
-
-def without_numbers(target: str) -> str:
-    return _VARIABLE.sub("N", target) if _DIGIT.search(target) else target
-
-
-def pattern_of(url: str) -> str:
-    """The URL with its numbers, deep folders and parameter values left out."""
-    path, _, query = without_numbers(path_of(url)).partition("?")
-    segments = path.split("/")
-    if len(segments) > 4:
-        path = "/".join(segments[:3]) + "/**"
-    elif not query and "N" not in segments[-1]:
-        path = "/".join(segments[:-1]) + "/*"
-    if query:
-        path += "?" + "&".join(sorted({part.partition("=")[0] for part in query.split("&")})[:3])
-    return authority_of(url) + path[:200]
-
-
-def section_of(url: str) -> str:
-    """A wider pattern, named like no other: a top folder, or the queries of a page at the top."""
-    path, mark, _ = path_of(url).partition("?")
-    slash = path.find("/", 1)
-    section = f"{path[:slash]}/**" if slash > 0 else f"{path}?**" if mark else "/?**"
-    return authority_of(url) + section[:200]
-
-
-def is_sibling(url: str, other: str) -> bool:
-    """Whether two URLs have one pattern, and folders that differ at most by numbers."""
-    if pattern_of(url) != pattern_of(other):
-        return False
-    return without_numbers(directory_of(url)) == without_numbers(directory_of(other))
+_DOWNLOAD = re.compile(
+    r"\.(?!(?:[sx]?html?|php|aspx?|jsp|cfm|cgi|pl|do|ics|vcs|rss|atom|xml)\b)[a-z]\w{1,4}(?:$|[?&])"
+    r"|download|attachment|\bfiles?\b",
+    re.I,
+)
 
 
 def terms_of(url: str) -> frozenset[str]:
     """A URL's folders, parameters and listed values, less its page number. Any may be a filter."""
     return frozenset(_TERM_SEPARATOR.split(_PAGING.sub("", path_of(url)))) - {""}
+
+
+def variants_of(url: str, targets: Iterable[str]) -> dict[str, frozenset[str]]:
+    """The links that set, change or clear a filter of this URL, each with its terms."""
+    own, host, variants = terms_of(url), authority_of(url), {}
+    for target in targets:
+        terms = terms_of(target)
+        # A link that changes a filter may also drop the order, which can be two terms.
+        dropped = len(own - terms)
+        keeps_most = dropped <= min(3, len(own) - dropped)
+        if keeps_most and len(terms - own) <= 3 and authority_of(target) == host:
+            variants[target] = terms
+    return variants
 
 
 def may_offer_filters(url: str, hrefs: Iterable[str]) -> bool:
@@ -94,3 +80,20 @@ def is_below(url: str, target: str) -> bool:
     """Whether a link leads into a subfolder of its page's folder."""
     folder = directory_of(url)
     return target.startswith(folder) and directory_of(target) != folder
+
+
+def is_download(url: str) -> bool:
+    return _DOWNLOAD.search(path_of(url)) is not None
+
+
+def paging_mark(url: str, parent_url: str) -> str | None:
+    """If a URL may be the next page of its parent's list, returns what the list's own links contain."""
+    (path, own), (parent_path, theirs) = parts_of(url), parts_of(parent_url or url)
+    if path == parent_path:
+        for name, value in own.items():
+            if value != theirs.get(name) and (value.isdigit() or name in theirs):
+                return f"{name}="
+        return None
+    stem = _NUMBER.split(parent_path.rstrip("/").removesuffix(".html"))[0]
+    is_numbered = path.startswith(stem) and _NUMBER.search(path, len(stem))
+    return path[: is_numbered.start()] if is_numbered else None
