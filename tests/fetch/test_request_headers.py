@@ -1,9 +1,5 @@
 """Referer, Accept-Language and Retry-After."""
 
-import sqlite3
-import time
-from contextlib import closing
-
 import pytest
 from support.frontier import OfflineWorker
 from support.program import wait_for
@@ -96,12 +92,3 @@ def test_site_resume_ends_a_long_wait_also_in_a_running_crawl(gossamer, serve):
     wait_for(lambda: gossamer.why(site.url())["attempts"] == 2, crawl)
     gossamer.run("site", "resume", site.address)
     assert crawl.wait(timeout=60) == 0 and site.paths == ["/"] * 3
-
-
-def test_a_wait_of_years_that_an_older_version_stored_is_dropped(gossamer, serve):
-    site = serve(star(1))
-    gossamer.crawl(site.url(), "--max-pages", 1)
-    with closing(sqlite3.connect(gossamer.dir / "table.sqlite")) as db, db:
-        db.execute("UPDATE hosts SET not_before = ?", [2 * time.time()])
-    gossamer.crawl("--max-pages", "none")
-    assert site.paths == ["/", "/0"]

@@ -35,7 +35,7 @@ class OfflineWorker:
         stored = StoredSite(
             name=_SITES.site_of_url(seed),
             counters=Counters(),
-            policy=SitePolicy(overrides=SiteSettings(), hold=None, rank=0.0, seeded=True),
+            policy=SitePolicy(overrides=SiteSettings(), hold=None, standing=0.0, seeded=True),
             saved_state=SavedState(),
             idle_for=None,
             roots=[],

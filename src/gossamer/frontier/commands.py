@@ -33,7 +33,7 @@ Command: TypeAlias = Resume  # a new command joins this union; its tag is stored
 
 
 def apply_policies(frontier: FrontierState, changed: Mapping[str, SitePolicy], lease: int) -> None:
-    """Takes in changes to the sites' rows: the user's settings and holds, ranks, and moves."""
+    """Takes in changes to the sites' rows: the user's settings and holds, standings, and moves."""
     for name in changed.keys() & frontier.sites.keys():
         site, new = frontier.sites[name], changed[name]
         # A site's limits are fixed when it is leased, so it is released and then leased again.

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 from itertools import count
 
-from gossamer.fetch.head import LONGEST_RETRY_AFTER
 from gossamer.frontier.journal import Journal
 from gossamer.frontier.links.url_filter import UrlFilter
 from gossamer.frontier.needs import (
@@ -76,8 +75,6 @@ class FrontierState:
         if site.has_pages_to_review:
             self.needs.add(UnrenderedPages(site))
         for state in stored.hosts:
-            if state.not_before - self.wall_clock() > LONGEST_RETRY_AFTER + limits.LONGEST_WAIT:
-                state = state._replace(not_before=0.0)  # format 1 had no bound on Retry-After
             host = self.add_host(site, state)
             host.limiter.pause(now + state.not_before - self.wall_clock())
         for host in site.hosts:

@@ -77,7 +77,7 @@ VIEWS = {
         FROM (SELECT * FROM _known UNION ALL BY NAME
             (SELECT DISTINCT ON (key) *, {Kind.PAGE} AS kind FROM _loose_links ANTI JOIN _urls USING (key)
             ORDER BY key, state DESC, reason = 'nofollow', reason = 'scope', depth))""",
-    "sites": "SELECT name AS site, * EXCLUDE (id, name, unseen) REPLACE (replace(hold, 'awaited', 'paused') AS hold) RENAME (rank AS standing), fetched + failed + waiting + unseen AS predicted FROM _sites",
+    "sites": "SELECT name AS site, * EXCLUDE (id, name, unseen) REPLACE (replace(hold, 'awaited', 'paused') AS hold), fetched + failed + waiting + unseen AS predicted FROM _sites",
     # The job `pages` lists the lost pages. Jobs that run less often would still list those that are back.
     "map_errors": f"SELECT * FROM _map_errors WHERE NOT (job ^@ '_' AND error ^@ '{UNREAD}')",
     # A URL is broken if it leads, through any redirects, to a failure, or if they do not end in time.

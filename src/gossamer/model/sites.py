@@ -36,6 +36,6 @@ class SitePolicy(NamedTuple):
 
     overrides: SiteSettings  # set with `gossamer site set`
     hold: Hold | None
-    rank: float
+    standing: float
     seeded: bool
     next_owner: int | None = None  # the lease that the site is being moved to

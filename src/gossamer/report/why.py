@@ -173,7 +173,7 @@ def _add_score(site: SiteSummary, url: Url, answer: Why) -> None:
         "anchor": url.weight / path if url.parent else 1.0,
         "depth": scores.depth_weight(url.depth),
         "focus": float(bool(url.flags & Flag.FOCUSED)),
-        "site": scores.budget_share(site.rank, site.seeded, site.priority),
+        "site": scores.budget_share(site.standing, site.seeded, site.priority),
         "linking_sites": site.linked_by,
     }
 

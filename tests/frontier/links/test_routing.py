@@ -47,7 +47,7 @@ def test_each_refused_link_is_recorded_once_with_its_rule():
     }
 
 
-def test_the_links_of_a_nofollow_page_are_refused_and_pass_no_rank():
+def test_the_links_of_a_nofollow_page_are_refused_and_pass_no_standing():
     worker = OfflineWorker(scope="web")
     worker.lease(A)
     worker.fetch("x", B, flags=Flag.NOFOLLOW)

@@ -16,7 +16,7 @@ class HeldLink(NamedTuple):
     """A link that waits for a hook."""
 
     link: Link
-    passes_rank: bool
+    passes_standing: bool
     anchor: bytes | None  # None unless it is to be scored
 
 
@@ -41,13 +41,13 @@ class HoldingRouter(Router):
         """Call it just before the link is routed."""
         self._to_score = link, anchor
 
-    def route(self, source: Site, link: Link, *, passes_rank: bool = True) -> None:
+    def route(self, source: Site, link: Link, *, passes_standing: bool = True) -> None:
         marked, self._to_score = self._to_score, None
         anchor = marked[1] if marked and marked[0] is link else None
         if self._held is None or (anchor is None and not self.needs_verdict(source, link)):
-            super().route(source, link, passes_rank=passes_rank)
+            super().route(source, link, passes_standing=passes_standing)
             return
-        self._held.append(HeldLink(link, passes_rank, anchor))
+        self._held.append(HeldLink(link, passes_standing, anchor))
         source.activity.held_links += self._is_new(source, link)
 
     def needs_verdict(self, source: Site, link: Link) -> bool:

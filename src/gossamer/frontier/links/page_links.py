@@ -138,15 +138,15 @@ class PageLinks:
         may_change_known = self._limits_depth or site.learner.table.exhausted
         only_adds_score = not (flags or focus or may_change_known)
         for href, key, target in new:
-            passes_rank = href not in html.nofollow_hrefs
+            passes_standing = href not in html.nofollow_hrefs
             if key in loaded:
                 url = loaded[key]
                 is_plain = url.passed_filter and not url.flags and url.depth <= depth
-                if only_adds_score and passes_rank and is_plain:
+                if only_adds_score and passes_standing and is_plain:
                     self._increments.add(site, url, share)
                     continue
             elif sent := sums.get(key):
-                if only_adds_score and passes_rank:
+                if only_adds_score and passes_standing:
                     router.note_site_link(site, sent.site.partition("#")[0])
                     self._increments.add_to_sum(key, share)
                     continue
@@ -163,17 +163,17 @@ class PageLinks:
                 depth=depth,
                 parent_site=site.id,
                 parent=page.key,
-                link_score=share if passes_rank else share * NOFOLLOW_SHARE,
+                link_score=share if passes_standing else share * NOFOLLOW_SHARE,
                 weight=weight,
                 referer=page.url,
             )
-            if not passes_rank:
+            if not passes_standing:
                 link.flags |= self._nofollow_flag
             if self._unsafe:
                 self._unsafe.note_anchor(link, anchor)
             if self.score_hook:
                 self.score_hook(link, anchor)
-            router.route(site, link, passes_rank=passes_rank)
+            router.route(site, link, passes_standing=passes_standing)
 
     def _url_of(self, base: str, href: str, html: ParsedHtml) -> str:
         return self._adjusted(href, resolve(base, href, html.encoding) or base)

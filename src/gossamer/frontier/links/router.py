@@ -37,13 +37,13 @@ class Router:
         # The links of a page come one after another, so its origin is worked out once.
         self._referer = self._referer_root = ""
 
-    def route(self, source: Site, link: Link, *, passes_rank: bool = True) -> None:
-        """`passes_rank` is false for a link that must not add to its target site's rank."""
+    def route(self, source: Site, link: Link, *, passes_standing: bool = True) -> None:
+        """`passes_standing` is false for a link that must not add to its target site's standing."""
         frontier = self.frontier
         frontier.journal.routed_links += 1
         name = self.sites.site_of_url(link.url)
         site = frontier.site_named(name, source)
-        if site is not source and passes_rank and not link.flags & Flag.NOFOLLOW:
+        if site is not source and passes_standing and not link.flags & Flag.NOFOLLOW:
             self.note_site_link(source, name)
         if link.referer is not self._referer:
             self._referer = link.referer
@@ -89,7 +89,7 @@ class Router:
         self._refusals.add(source, site_id(self.sites.site_of_url(link.url)), link, verdict)
 
     def note_site_link(self, source: Site, target: str) -> None:
-        """Records that one site links to another, which site ranks and placement both use."""
+        """Records that one site links to another, which site standings and placement both use."""
         if not (links := source.linked_sites.get(target, 0)):
             if target == source.name:
                 return

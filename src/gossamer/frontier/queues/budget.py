@@ -67,4 +67,4 @@ def pages_left(site: Site, multiplier: float | None) -> int | None:
 
 
 def _share_of(site: Site) -> float:
-    return budget_share(site.policy.rank, site.policy.seeded, site.limits.priority)
+    return budget_share(site.policy.standing, site.policy.seeded, site.limits.priority)

@@ -77,6 +77,6 @@ class Focus:
         return any(word in text for word in self._words)
 
 
-def budget_share(rank: float, seeded: bool, priority: float) -> float:
+def budget_share(standing: float, seeded: bool, priority: float) -> float:
     """With --scope web, a site may have this many pages times the crawl's budget multiplier."""
-    return max(rank + _SEED_SHARE * seeded, _LEAST_SHARE) * priority
+    return max(standing + _SEED_SHARE * seeded, _LEAST_SHARE) * priority

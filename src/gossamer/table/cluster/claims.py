@@ -37,7 +37,7 @@ class FreeSites:
             " coalesce(region, ?) NOT IN (SELECT region FROM leases WHERE ended = 0 AND region <> ?"
             f" AND shard = {db.shards.own_number}))"
         )
-        order, self._limit = "priority DESC, rank DESC, waiting DESC, change_seq", limit
+        order, self._limit = "priority DESC, standing DESC, waiting DESC, change_seq", limit
         sql = f"{select} AND ready = 1 ORDER BY {order} LIMIT ?"
         self._ready = db.rows(sql, db.now(), region, region, limit) if limit else []
         sql = f"{select} AND due <= ? ORDER BY due LIMIT ?"

@@ -9,7 +9,7 @@ from gossamer.table import meta
 from gossamer.table.cluster import claims
 from gossamer.table.cluster.leases import Lease, open_lease
 from gossamer.table.cluster.registry import WorkerLocation
-from gossamer.table.crawl.site_rank import LEAST_NEEDED_MULTIPLIER
+from gossamer.table.crawl.site_standing import LEAST_NEEDED_MULTIPLIER
 from gossamer.table.database import Database
 
 _COUNTED_SITES = 2000

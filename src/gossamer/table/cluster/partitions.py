@@ -21,7 +21,7 @@ from gossamer.table.layout.rows import COUNTERS, POLICY, encode, policy_from
 from gossamer.web.urls.sites import site_id
 
 _ASKS_FOR_MERGE = b"merge"
-_COPIED = "overrides, priority, saved_state, seeded, rank, region, needs_browser"
+_COPIED = "overrides, priority, saved_state, seeded, standing, region, needs_browser"
 _decode_split = msgspec.msgpack.Decoder(Split).decode
 _decode_state = msgspec.msgpack.Decoder(SavedState).decode
 
@@ -124,7 +124,7 @@ def write_other(
         )
     if part.is_merging or any(change.gained.values()):
         columns = (
-            f"site, name, sort_name, has_links, seeded, rank, linked_by, checkpoint, {COUNTERS}"
+            f"site, name, sort_name, has_links, seeded, standing, linked_by, checkpoint, {COUNTERS}"
         )
         update = (change.site, "", "", int(part.is_merging), 0, 0.0, 0, checkpoint)
         db.insert(f"site_updates ({columns})", [(*update, *change.gained.values())])

@@ -13,7 +13,7 @@ from gossamer.placement.shard_map import MOST_SHARDS
 from gossamer.settings import Settings
 from gossamer.table.cluster import claims, ip_locks, leases, registry
 from gossamer.table.cluster.ip_locks import IpLockQueues
-from gossamer.table.crawl.site_rank import LEAST_NEEDED_MULTIPLIER
+from gossamer.table.crawl.site_standing import LEAST_NEEDED_MULTIPLIER
 from gossamer.table.database import Database
 from gossamer.table.db.connection import Row
 from gossamer.table.layout.rows import POLICY, policy_from

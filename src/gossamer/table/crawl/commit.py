@@ -19,7 +19,7 @@ from gossamer.table.cluster.registry import WorkerLocation
 from gossamer.table.crawl import reparsing, time_series
 from gossamer.table.crawl.deliveries import Deliveries, Delivery, FoundBy
 from gossamer.table.crawl.own_sites import OwnSites
-from gossamer.table.crawl.site_rank import RankUpdate
+from gossamer.table.crawl.site_standing import StandingUpdate
 from gossamer.table.database import Database
 from gossamer.table.db.connection import Conflict, overwrite
 from gossamer.table.history import feed
@@ -85,13 +85,13 @@ def _try_commit(
 ) -> None:
     lease, location, store, settings, locator = committer
     held = {change.site for change in batch.sites}
-    ranked = {change.site for change in batch.sites if change.has_sites_row}
+    active = {change.site for change in batch.sites if change.has_sites_row}
     targets = {*map(site_id, batch.outgoing), *(target for _, target in batch.site_links)}
     with db.one_round_trip(), db.transaction(write=False):
         state = db.rows("SELECT commits FROM leases WHERE id = ? AND ended = 0", lease)
-        own_sites, ranks = (
+        own_sites, standings = (
             OwnSites(db, lease, batch.sites),
-            RankUpdate(db, batch.site_links, ranked),
+            StandingUpdate(db, batch.site_links, active),
         )
         deliveries = Deliveries(db, locator, targets, unseeded_site_verdict(settings))
     if not state:
@@ -99,7 +99,7 @@ def _try_commit(
     if state[0][0] >= number:
         return
     deliveries.add(Delivery(batch.outgoing, batch.refusals), committer.found_by, held)
-    deliveries.add(Delivery(ranks=ranks.increments(deliveries.may_have)), held=held)
+    deliveries.add(Delivery(standings=standings.increments(deliveries.may_have)), held=held)
     gained = gained_by(batch.sites) + Counters(refused_links=deliveries.refused_as_unseeded)
     with db.one_round_trip(), db.checkpoint() as checkpoint:
         leases.count_commit(db, lease, number, gained)
@@ -111,7 +111,7 @@ def _try_commit(
         _write_captures(db, checkpoint, batch)
         _write_pauses(db, checkpoint, paused_hosts)
         own_sites.write(checkpoint, batch.refusals, settings)
-        ranks.write(checkpoint)
+        standings.write(checkpoint)
         deliveries.write(checkpoint)
 
 

@@ -1,4 +1,4 @@
-"""What a checkpoint changes for sites that its worker does not hold: links, refusals and ranks."""
+"""What a checkpoint changes for sites that its worker does not hold: links, refusals and standings."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ from gossamer.table.shards.locator import ShardLocator
 from gossamer.web.rules import limits
 from gossamer.web.urls.sites import site_id, sort_name
 
-_SITE_UPDATE = "site, name, sort_name, has_links, seeded, found_by, region, rank, linked_by"
+_SITE_UPDATE = "site, name, sort_name, has_links, seeded, found_by, region, standing, linked_by"
 
 
 class FoundBy(NamedTuple):
@@ -28,11 +28,11 @@ class FoundBy(NamedTuple):
     region: str | None = None
 
 
-class RankIncrement(NamedTuple):
+class StandingIncrement(NamedTuple):
     """A change in what one site passes on to another."""
 
     site: int
-    rank: float
+    standing: float
     linked_by: int
 
 
@@ -41,10 +41,10 @@ class Delivery(msgspec.Struct, array_like=True):
 
     messages: dict[str, list[Message]] = {}  # by the site's name
     refusals: list[Refusal] = []
-    ranks: list[RankIncrement] = []
+    standings: list[StandingIncrement] = []
 
     def sites(self) -> set[int]:
-        others = (change[0] for changes in (self.refusals, self.ranks) for change in changes)
+        others = (change[0] for changes in (self.refusals, self.standings) for change in changes)
         return {*map(site_id, self.messages), *others}
 
     def urls(self) -> Iterator[tuple[Link, Verdict | None]]:
@@ -55,10 +55,10 @@ class Delivery(msgspec.Struct, array_like=True):
 
 
 def decode_delivery(batch: bytes) -> Delivery:
-    layout = tuple[dict[str, msgspec.Raw], list[Refusal], list[RankIncrement]]
-    by_site, refusals, ranks = msgspec.msgpack.decode(batch, type=layout)
+    layout = tuple[dict[str, msgspec.Raw], list[Refusal], list[StandingIncrement]]
+    by_site, refusals, standings = msgspec.msgpack.decode(batch, type=layout)
     return Delivery(
-        {name: inbox.messages_in(raw) for name, raw in by_site.items()}, refusals, ranks
+        {name: inbox.messages_in(raw) for name, raw in by_site.items()}, refusals, standings
     )
 
 
@@ -107,7 +107,7 @@ class Deliveries:
         for refusal in delivery.refusals:
             shard = self._elsewhere.get(refusal.site)
             (self._outbox[shard].refusals if shard else self._refusals).append(refusal)
-        self._add_ranks(delivery.ranks)
+        self._add_standings(delivery.standings)
 
     def may_have(self, site: int) -> bool:
         """Whether a site is part of the crawl. For one on another shard, only that shard can tell."""
@@ -163,9 +163,9 @@ class Deliveries:
         if self._crawl[0][1] < limits.REFUSALS:
             self._refusals += [Refusal(site, link, verdict) for link in links]
 
-    def _add_ranks(self, increments: Iterable[RankIncrement]) -> None:
+    def _add_standings(self, increments: Iterable[StandingIncrement]) -> None:
         for increment in increments:
             if shard := self._elsewhere.get(increment.site):
-                self._outbox[shard].ranks.append(increment)
+                self._outbox[shard].standings.append(increment)
             else:
                 self._updates.append((increment.site, "", "", 0, 0, None, None, *increment[1:]))

@@ -42,7 +42,7 @@ def deliver(
 def wake_later(db: Database, checkpoint: int, sites: Sequence[int]) -> None:
     """Has the sites woken when the checkpoint is sealed, as another worker may hold their rows."""
     db.insert(
-        "site_updates (site, name, sort_name, has_links, seeded, rank, linked_by, checkpoint)",
+        "site_updates (site, name, sort_name, has_links, seeded, standing, linked_by, checkpoint)",
         [(site, "", "", 1, 0, 0.0, 0, checkpoint) for site in sites],
     )
 

@@ -31,7 +31,7 @@ from gossamer.web.urls.sites import Sites, site_id, sort_name
 
 _SEEDS_AT_ONCE = 40_000  # many, as each commit rewrites most of the sites' indexes
 _FIRST_SEEDS_AT_ONCE = 2000  # few, to stay in the processor's cache
-_EQUAL_RANKS = 2000
+_EQUAL_POSITIONS = 2000
 
 
 class _ListedSeed(msgspec.Struct, array_like=True, gc=False):
@@ -39,7 +39,7 @@ class _ListedSeed(msgspec.Struct, array_like=True, gc=False):
 
     site: int
     name: str
-    rank: int
+    position: int
     link: Link
 
 
@@ -71,10 +71,10 @@ def _in_site_order(sites: Sites, seeds: Iterable[Link]) -> Iterator[_ListedSeed]
     """
     buckets: dict[int, bytearray] = defaultdict(bytearray)
     encoder, decoder = msgspec.json.Encoder(), msgspec.json.Decoder(_ListedSeed)
-    for rank, seed in enumerate(seeds):
+    for position, seed in enumerate(seeds):
         site = site_id(name := sites.site_of_url(seed.url))
         encoder.encode_into(
-            _ListedSeed(site=site, name=name, rank=rank, link=seed),
+            _ListedSeed(site=site, name=name, position=position, link=seed),
             bucket := buckets[site >> 56],
             -1,
         )
@@ -94,8 +94,8 @@ def _add_some(batch: Sequence[_ListedSeed], db: Database, sites: Sequence[int]) 
         for one in {one.link.key: one for one in placed}.values():
             site, seed, flags = one.site, one.link, stored_flags.get(one.link.key)
             if site not in known and site not in new_sites:
-                # Free sites of equal rank are taken by `change_seq`, so the head of a list comes first.
-                change_seq = one.rank // _EQUAL_RANKS - (1 << 31)
+                # Free sites of equal standing are taken by `change_seq`, so the head of a list comes first.
+                change_seq = one.position // _EQUAL_POSITIONS - (1 << 31)
                 new_sites[site] = (
                     site,
                     one.name,

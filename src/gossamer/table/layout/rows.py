@@ -25,7 +25,7 @@ URL = (
     " state, attempts, due, status, reason, detail, version"
 )
 
-POLICY = "overrides, hold, rank, seeded, next_owner"
+POLICY = "overrides, hold, standing, seeded, next_owner"
 # When a row of `sites` next has a page to revisit, or a parked host to try again.
 NEXT_DUE = (
     "(SELECT min(CASE WHEN h.reason IS NOT NULL THEN h.not_before ELSE (SELECT min(u.due) FROM urls u"
@@ -143,7 +143,7 @@ def policy_from(row: Row) -> SitePolicy:
     return SitePolicy(
         overrides=overrides,
         hold=row[1] and Hold(row[1]),
-        rank=row[2],
+        standing=row[2],
         seeded=bool(row[3]),
         next_owner=row[4],
     )

@@ -47,7 +47,7 @@ _LAYOUT = (
     """CREATE TABLE site_updates (
         site {int} NOT NULL, name {text} NOT NULL, sort_name {text} NOT NULL,
         has_links {int} NOT NULL, seeded {int} NOT NULL, found_by {int}, region {text},
-        rank {real} NOT NULL, linked_by {int} NOT NULL, checkpoint {int} NOT NULL,"""
+        standing {real} NOT NULL, linked_by {int} NOT NULL, checkpoint {int} NOT NULL,"""
     + f"{_COUNTERS})",
     "CREATE INDEX site_updates_in_order ON site_updates (checkpoint)",
     """CREATE TABLE series_updates (
@@ -71,9 +71,9 @@ _LAYOUT = (
         id {{int}} PRIMARY KEY, name {{text}} NOT NULL, sort_name {{text}} NOT NULL,
         lease {{int}}, released_at {{real}}, change_seq {{int}} NOT NULL, ready {{int}} NOT NULL,
         overrides {{blob}}, hold {{text}}, priority {{real}} NOT NULL DEFAULT 1, saved_state {{blob}},
-        seeded {{int}} NOT NULL DEFAULT 0, rank {{real}} NOT NULL DEFAULT 0,
+        seeded {{int}} NOT NULL DEFAULT 0, standing {{real}} NOT NULL DEFAULT 0,
         linked_by {{int}} NOT NULL DEFAULT 0, links_to {{int}} NOT NULL DEFAULT 0,
-        rank_per_link {{real}} NOT NULL DEFAULT 0, needed_multiplier {{real}}, due {{real}},
+        standing_per_link {{real}} NOT NULL DEFAULT 0, needed_multiplier {{real}}, due {{real}},
         region {{text}}, next_owner {{int}}, found_by {{int}},
         needs_browser {{int}} NOT NULL DEFAULT 0, parent {{int}}, split {{blob}},
         {_COUNTERS}, checkpoint {{int}} NOT NULL)""",
@@ -88,7 +88,7 @@ _LAYOUT = (
         PRIMARY KEY (site, target)){clustered}""",
     "CREATE INDEX sites_by_name ON sites (sort_name)",
     "CREATE INDEX sites_leased ON sites (lease, change_seq) WHERE lease IS NOT NULL",
-    "CREATE INDEX sites_free ON sites (priority DESC, rank DESC, waiting DESC, change_seq) WHERE ready = 1 AND lease IS NULL",
+    "CREATE INDEX sites_free ON sites (priority DESC, standing DESC, waiting DESC, change_seq) WHERE ready = 1 AND lease IS NULL",
     """CREATE TABLE seeds (
         site {int} NOT NULL, key {int} NOT NULL, url {text} NOT NULL, flags {int} NOT NULL,
         checkpoint {int} NOT NULL, PRIMARY KEY (site, key)){clustered}""",

@@ -52,6 +52,21 @@ def _separated(settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return {"settings": settings, "run_state": run_state}
 
 
+def _rename_rank(db: Database) -> None:
+    """The column takes the name that it has in the view `sites`."""
+    for name in (*with_old_rows(db, "sites"), "site_updates"):
+        db.run(f"ALTER TABLE {name} RENAME COLUMN rank TO standing")
+    for name in with_old_rows(db, "sites"):
+        db.run(f"ALTER TABLE {name} RENAME COLUMN rank_per_link TO standing_per_link")
+    db.sealing.replace_functions()
+
+
+def _drop_endless_waits(db: Database) -> None:
+    """Format 1 had no bound on Retry-After. No later wait is longer than 25 hours."""
+    for name in with_old_rows(db, "hosts"):
+        db.run(f"UPDATE {name} SET not_before = 0 WHERE not_before > ?", db.now() + 25 * 3600)
+
+
 # Adding 2^52 rounds as Python does, which SQLite's round() does not.
 _STAMP_OF = "CAST({} * 1e6 + 4503599627370496.0 - 4503599627370496.0 AS bigint)".format
 # Format 2 did not tell a 403 or a 302 from a bot check, so those pages leave at their next visit.
@@ -115,6 +130,8 @@ TO_FORMAT_3: Step = (
     _drop_history_triggers,
     _add_tdmrep_to_hosts,
     _forget_proxy,
+    _drop_endless_waits,
+    _rename_rank,
     *_ADD_STAMPS_AND_EFFECTS,
     url_upgrades.restore_ids_to_keys,
     message_upgrades.give_messages_types,

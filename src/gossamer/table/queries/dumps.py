@@ -34,7 +34,7 @@ COLUMNS = {
     "urls": "site:int64 key:int64 host:int64 path:string kind:int8 state:int8 reason:string"
     " detail:string status:int32 depth:int32 attempts:int32 score:double due:double",
     "sites": "id:int64 name:string pages:int64 fetched:int64 waiting:int64 failed:int64"
-    " refused:int64 captures:int64 bytes:int64 unseen:int64 linked_by:int64 rank:double priority:double hold:string region:string",
+    " refused:int64 captures:int64 bytes:int64 unseen:int64 linked_by:int64 standing:double priority:double hold:string region:string",
     "loose_links": "site:string key:int64 url:string state:string reason:string detail:string depth:int32",
     "redirects": "key:int64 target:int64 id:int64",
     "map_errors": "job:string url:string error:string",

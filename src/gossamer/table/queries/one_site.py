@@ -26,7 +26,7 @@ class SiteSummary(NamedTuple):
     """The columns of a site's row that explain its place in the crawl."""
 
     counters: Counters
-    rank: float
+    standing: float
     seeded: bool
     priority: float
     linked_by: int
@@ -41,12 +41,12 @@ class OneSite:
         self._db, self.id = db.for_site(site), site
 
     def summary(self) -> SiteSummary:
-        columns = f"rank, seeded, priority, linked_by, hold, needed_multiplier, {COUNTERS}"
+        columns = f"standing, seeded, priority, linked_by, hold, needed_multiplier, {COUNTERS}"
         [row] = self._db.rows(f"SELECT {columns} FROM sites WHERE id = ?", self.id)
-        rank, seeded, priority, linked_by, hold, needed, *counts = row
+        standing, seeded, priority, linked_by, hold, needed, *counts = row
         return SiteSummary(
             Counters(*counts),
-            rank,
+            standing,
             bool(seeded),
             priority,
             linked_by,

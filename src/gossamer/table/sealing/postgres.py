@@ -45,8 +45,13 @@ class PostgresSealing(Sealing):
         self._db.run("SELECT seal(true)")
 
     def install(self) -> None:
+        for definition in postgres_functions.SEQUENCES:
+            self._db.run(definition)
+        self.replace_functions()
+
+    def replace_functions(self) -> None:
         self._db.forget_columns()
-        for definition in postgres_functions.DEFINITIONS:
+        for definition in postgres_functions.FUNCTIONS:
             self._db.run(definition)
 
     def seal(self, *, wait: bool = False) -> None:

@@ -26,7 +26,7 @@ _ADVANCE = ", ".join(
 )
 
 _BEGIN_CHECKPOINT = f"""
-CREATE FUNCTION begin_checkpoint(is_exclusive boolean) RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION begin_checkpoint(is_exclusive boolean) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE number bigint;
 BEGIN
     IF is_exclusive OR NOT pg_try_advisory_xact_lock_shared({Lock.CHECKPOINTS.key}) THEN
@@ -41,7 +41,7 @@ END $$"""
 
 # It takes the shared lock in any case, as `seal` could not get that while another process waits.
 _WAIT_FOR_CHECKPOINTS = f"""
-CREATE FUNCTION wait_for_checkpoints(is_exclusive boolean) RETURNS void LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION wait_for_checkpoints(is_exclusive boolean) RETURNS void LANGUAGE plpgsql
 SET lock_timeout = '1s' AS $$
 BEGIN LOOP
     BEGIN
@@ -58,7 +58,7 @@ END LOOP; END $$"""
 # Without `waits`, each call is followed by a pause of four times its length, and its commit is not
 # flushed, as a lost one is simply repeated.
 _SEAL = f"""
-CREATE FUNCTION seal(waits boolean) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION seal(waits boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     began float8 := extract(epoch FROM clock_timestamp());
     before bigint; number bigint; new_sites bigint := 0; drawn bigint[]; sealed bigint[];
@@ -107,16 +107,13 @@ BEGIN
 END $$"""
 
 _REQUIRE = """
-CREATE FUNCTION require(holds boolean) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION require(holds boolean) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF NOT holds THEN RAISE 'the table has changed since this transaction was prepared'; END IF;
 END $$"""
 
-DEFINITIONS = (
+SEQUENCES = (
     *(f"CREATE SEQUENCE {counter}_seq MINVALUE 0" for counter in ID_COUNTERS),
     *(f"SELECT setval('{counter}_seq', {counter}) FROM crawl" for counter in ID_COUNTERS),
-    _WAIT_FOR_CHECKPOINTS,
-    _SEAL,
-    _BEGIN_CHECKPOINT,
-    _REQUIRE,
 )
+FUNCTIONS = (_WAIT_FOR_CHECKPOINTS, _SEAL, _BEGIN_CHECKPOINT, _REQUIRE)

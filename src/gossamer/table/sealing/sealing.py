@@ -37,6 +37,9 @@ class Sealing(ABC):
     def install(self) -> None:  # noqa: B027
         """Creates what checkpoints need besides tables."""
 
+    def replace_functions(self) -> None:  # noqa: B027
+        """Stores the database's functions again, as they name columns that an upgrade may rename."""
+
     def seal(self, *, wait: bool = False) -> None:  # noqa: B027
         """Seals the checkpoints that have committed.
 

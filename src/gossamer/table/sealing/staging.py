@@ -16,15 +16,15 @@ _COUNTERS = Counters.__struct_fields__  # what the partitions of a split site ha
 # Only an update with a name may create its site.
 APPLY_SITE_UPDATES = f"""
     INSERT INTO sites (id, name, sort_name, change_seq, checkpoint, ready, seeded, found_by, region,
-        rank, linked_by, {", ".join(_COUNTERS)})
+        standing, linked_by, {", ".join(_COUNTERS)})
     SELECT site, max(name), max(sort_name), {{number}}, {{number}}, max(has_links), max(seeded),
-        min(found_by), min(region), sum(rank), sum(linked_by), {", ".join(map("sum({})".format, _COUNTERS))}
+        min(found_by), min(region), sum(standing), sum(linked_by), {", ".join(map("sum({})".format, _COUNTERS))}
     FROM {{updates}} u GROUP BY site
     HAVING max(name) > '' OR (SELECT id FROM sites WHERE id = u.site) IS NOT NULL ORDER BY site
     ON CONFLICT (id) DO UPDATE SET change_seq = excluded.change_seq, checkpoint = excluded.checkpoint,
-        rank = sites.rank + excluded.rank, linked_by = sites.linked_by + excluded.linked_by,
+        standing = sites.standing + excluded.standing, linked_by = sites.linked_by + excluded.linked_by,
         {", ".join(map("{0} = sites.{0} + excluded.{0}".format, _COUNTERS))},
-        ready = CASE WHEN excluded.ready = 1 OR (excluded.rank > 0 AND sites.needed_multiplier IS NOT NULL)
+        ready = CASE WHEN excluded.ready = 1 OR (excluded.standing > 0 AND sites.needed_multiplier IS NOT NULL)
             THEN 1 ELSE sites.ready END"""
 APPLY_SERIES_UPDATES = """
     INSERT INTO time_series (second, status, captures, bytes)

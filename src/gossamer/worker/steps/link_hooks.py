@@ -85,8 +85,8 @@ class LinkHooks:
                 await self._score([one for one in some if one.link.key not in site.urls.loaded])
                 new = [one.link for one in some if frontier.needs_verdict(site, one.link)]
                 await self.judge(new, is_urgent=False)
-                for link, passes_rank, _ in some:
-                    frontier.add_link(site, link, passes_rank=passes_rank)
+                for link, passes_standing, _ in some:
+                    frontier.add_link(site, link, passes_standing=passes_standing)
                 self._wake()
             return True
         finally:

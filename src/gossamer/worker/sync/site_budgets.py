@@ -4,7 +4,7 @@ import time
 
 from gossamer.frontier.frontier import Frontier
 from gossamer.table.cluster.polling import PollResult
-from gossamer.table.crawl import site_rank
+from gossamer.table.crawl import site_standing
 from gossamer.worker.sync.table_client import TableClient
 
 _WINDOW_SECONDS = 5.0
@@ -22,7 +22,7 @@ class SiteBudgets:
         is_needed = poll.sites_await_budget and not self._frontier.budget.limit_reached
         if is_needed and self._is_stalled(poll, in_flight, time.monotonic()):
             await self._table.call(
-                lambda db: site_rank.raise_budget_multiplier(db, poll.budget_multiplier)
+                lambda db: site_standing.raise_budget_multiplier(db, poll.budget_multiplier)
             )
 
     def _is_stalled(self, poll: PollResult, in_flight: int, now: float) -> bool:

@@ -1,19 +1,19 @@
-"""Site ranks, and the multiplier that turns a rank into a page budget.
+"""Site standings, and the multiplier that turns a standing into a page budget.
 
-As in PageRank, a site divides part of its own rank among the sites that it links to. So a group of
-sites that link to each other holds at most a fixed multiple of the rank that reaches it from outside.
+As in PageRank, a site divides part of its own standing among the sites that it links to. So a group of
+sites that link to each other holds at most a fixed multiple of the standing that reaches it from outside.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
 from gossamer.table.cluster.leases import ANOTHER_SHARD
-from gossamer.table.crawl.deliveries import RankIncrement
+from gossamer.table.crawl.deliveries import StandingIncrement
 from gossamer.table.database import Database
 from gossamer.table.db.connection import Row
 
-# A site passes on this share of its rank, and its targets are updated only when their part is off by
-# the second factor. The product of the two must stay below 1, or ranks could grow without end.
+# A site passes on this share of its standing, and its targets are updated only when their part is off by
+# the second factor. The product of the two must stay below 1, or standings could grow without end.
 _PASSED_ON, _SLACK = 0.6, 1.5
 _MULTIPLIER_STEP = 1.5
 LEAST_NEEDED_MULTIPLIER = (
@@ -21,8 +21,8 @@ LEAST_NEEDED_MULTIPLIER = (
 )
 
 
-class RankUpdate:
-    """Adds links between sites, and passes on changes in the ranks of the `active` sites.
+class StandingUpdate:
+    """Adds links between sites, and passes on changes in the standings of the `active` sites.
 
     Make it in one round trip, get its `increments`, and `write` it in the next.
     """
@@ -39,35 +39,41 @@ class RankUpdate:
             )
             for site, found in self._found.items()
         }
-        sql = "SELECT id, rank + seeded, links_to, rank_per_link FROM sites WHERE id IN"
+        sql = "SELECT id, standing + seeded, links_to, standing_per_link FROM sites WHERE id IN"
         self._sources = db.among(sql, list({*active, *self._found}))
         self._new_links: list[tuple[int, int]] = []
         self._changed: list[Row] = []
 
-    def increments(self, is_in_crawl: Callable[[int], bool]) -> list[RankIncrement]:
+    def increments(self, is_in_crawl: Callable[[int], bool]) -> list[StandingIncrement]:
         increments, corrections = [], {}
-        for site, own, links_to, rank_per_link in self._sources:
+        for site, own, links_to, standing_per_link in self._sources:
             stored = {row[0] for row in self._stored.get(site, ())}
             targets = [t for t in self._found[site] if t not in stored and is_in_crawl(t)]
             if not (total := links_to + len(targets)):
                 continue
             fair = _PASSED_ON * max(own, 0.0) / total
-            if not (is_kept := rank_per_link / _SLACK <= fair <= rank_per_link * _SLACK):
+            if not (is_kept := standing_per_link / _SLACK <= fair <= standing_per_link * _SLACK):
                 if links_to:
-                    corrections[site] = fair - rank_per_link
-                rank_per_link = fair
+                    corrections[site] = fair - standing_per_link
+                standing_per_link = fair
             if targets or not is_kept:
                 self._new_links += [(site, target) for target in targets]
-                self._changed.append((total, rank_per_link, site))
-                increments += [RankIncrement(target, rank_per_link, 1) for target in targets]
+                self._changed.append((total, standing_per_link, site))
+                increments += [
+                    StandingIncrement(target, standing_per_link, 1) for target in targets
+                ]
         old = self._db.among("SELECT site, target FROM site_links WHERE site IN", list(corrections))
-        return increments + [RankIncrement(target, corrections[site], 0) for site, target in old]
+        return increments + [
+            StandingIncrement(target, corrections[site], 0) for site, target in old
+        ]
 
     def write(self, checkpoint: int) -> None:
         rows = [(*link, checkpoint) for link in self._new_links]
         self._db.insert("site_links (site, target, checkpoint)", rows)
         for changed in self._changed:
-            sql = "UPDATE sites SET checkpoint = ?, links_to = ?, rank_per_link = ? WHERE id = ?"
+            sql = (
+                "UPDATE sites SET checkpoint = ?, links_to = ?, standing_per_link = ? WHERE id = ?"
+            )
             self._db.run(sql, checkpoint, *changed)
 
 
