@@ -9,24 +9,22 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from gossamer.errors import GossamerError
 from gossamer.frontier.patterns.table import SavedPatterns
-from gossamer.model.counters import Counters
 from gossamer.model.reasons import Reason
 from gossamer.model.urls import Flag, Kind, Link, State, Url
 from gossamer.page.extract.barriers import PageEvidence, is_login_url
 from gossamer.settings import Settings
 from gossamer.table import meta
-from gossamer.table.crawl import link_log, loading
+from gossamer.table.crawl import loading
 from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.database import Database
 from gossamer.table.history import captures
 from gossamer.table.history.reader import CaptureReader
-from gossamer.table.layout.rows import COUNTERS, decode_link
+from gossamer.table.queries import one_site
+from gossamer.table.queries.one_site import OneSite
 from gossamer.web.media import may_be_html
-from gossamer.web.rules.scope import LinkRules, Root, SeedHosts, SiteScope
+from gossamer.web.rules.scope import LinkRules, SeedHosts, SiteScope
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.sites import Sites, site_id
 from gossamer.web.urls.tool_links import names_its_page, tool_links
@@ -38,7 +36,6 @@ _SEEDS = 5  # of each site
 _ROWS = 1000
 _HOPS = 5
 _LARGEST_READ = 2_000_000
-_JOINED = "EXISTS (SELECT 1 FROM urls u WHERE u.site = r.site AND u.key = r.key)"
 
 
 class SiteSample:
@@ -49,14 +46,12 @@ class SiteSample:
     ) -> None:
         self.seeds = seeds  # or the URLs that they redirect to
         self.settings: Settings = meta.settings(db)
-        self._shard = shard = db.for_site(site)
-        self.counters = Counters(*shard.rows(f"SELECT {COUNTERS} FROM sites WHERE id = ?", site)[0])
-        keys = shard.column("SELECT key FROM urls WHERE site = ? ORDER BY key LIMIT ?", site, _ROWS)
+        self._rows = OneSite(db, site)
+        self.counters, keys = self._rows.summary().counters, self._rows.least_keys(_ROWS)
         urls = loading.look_up(db, site, keys)
         self.urls = [urls[key] for key in keys if urls[key].kind == Kind.PAGE]
         self.scale = _scale_of(keys)
-        roots = shard.rows("SELECT authority, directory FROM roots WHERE site = ?", site)
-        self.scope = SiteScope(self.settings.scope, (Root(*row) for row in roots))
+        self.scope = SiteScope(self.settings.scope, self._rows.roots())
         self.rules = LinkRules(self.settings, meta.run_state(db).folder_sites)
         self._db, self._sites, self._site = db, sites, site
         self._reader = CaptureReader(storage, db=db, in_order=False)
@@ -64,8 +59,7 @@ class SiteSample:
 
     @cached_property
     def learned(self) -> SavedPatterns:
-        saved = self._shard.value("SELECT saved_state FROM sites WHERE id = ?", self._site)
-        return loading.decode_saved_state(saved).rules if saved else SavedPatterns()
+        return self._rows.saved_state().rules
 
     @cached_property
     def pages(self) -> list[Url]:
@@ -73,7 +67,7 @@ class SiteSample:
 
     @cached_property
     def seed_hosts(self) -> SeedHosts:
-        return SeedHosts(loading.seeds_of(self._shard, [self._site])[self._site])
+        return SeedHosts(self._rows.seeds())
 
     @cached_property
     def size(self) -> int:
@@ -90,31 +84,16 @@ class SiteSample:
     @cached_property
     def refusals(self) -> tuple[Mapping[Reason, list[Link]], float]:
         """The refused links to this site by their reason, and how many each stands for."""
-        rows = self._shard.rows(
-            f"SELECT key, url, reason, link, {_JOINED} FROM refusals r WHERE site = ? ORDER BY key LIMIT ?",
-            self._site,
-            _ROWS,
-        )
-        packed = link_log.least_keys_out_of_scope(self._shard, self._site, _ROWS)
-        keys = sorted({*packed, *(row[0] for row in rows)})[:_ROWS]
-        found: dict[int, tuple[Reason, Link] | None] = dict.fromkeys(keys)
-        for key, url, reason, stored, joined_later in rows:
-            if (
-                key in found
-                and not joined_later
-                and (link := decode_link(stored)).kind == Kind.PAGE
-            ):
-                found[key] = Reason(reason), replace(link, url=url, key=key)
-        has_reason = {row[0] for row in rows if row[2] != Reason.NOFOLLOW}
-        wanted = (found.keys() & packed) - has_reason
-        joined = self._shard.among(
-            "SELECT key FROM urls WHERE site = ? AND key IN", [*wanted], self._site
-        )
-        wanted.difference_update(key for (key,) in joined)
-        for link in link_log.find_out_of_scope(self._shard, self._site, wanted):
+        stored = self._rows.least_refusals(_ROWS)
+        logged = self._rows.least_keys_out_of_scope(_ROWS)
+        keys = sorted({*logged, *(link.key for link, _ in stored)})[:_ROWS]
+        wanted = set(keys) - self._rows.known_keys(keys)
+        found = {link.key: (why.reason, link) for link, why in stored if link.kind == Kind.PAGE}
+        has_reason = {link.key for link, why in stored if why.reason != Reason.NOFOLLOW}
+        for link in self._rows.out_of_scope(wanted.intersection(logged) - has_reason):
             found[link.key] = Reason.SCOPE, link
         by_reason = defaultdict(list)
-        for reason, link in filter(None, found.values()):
+        for reason, link in (found[key] for key in sorted(wanted.intersection(found))):
             by_reason[reason].append(link)
         return by_reason, _scale_of(keys)
 
@@ -146,14 +125,11 @@ class SiteSample:
 
     def refused_elsewhere(self, urls: Iterable[str], reason: Reason) -> list[Link]:
         """Finds those of a page's links to other sites that are refused for this reason."""
-        sql = (
-            f"SELECT 1 FROM refusals r WHERE site = ? AND key = ? AND reason = ? AND NOT {_JOINED}"
-        )
         return [
             Link(url, key_of(url))
             for url in sorted(urls)[:_ROWS]
             if (site := site_id(self._sites.site_of_url(url))) != self._site
-            and self._db.of_site(site, sql, site, key_of(url), str(reason))
+            and one_site.is_refused(self._db, site, key_of(url), reason)
         ]
 
     def most_content(self, links: Sequence[AnyLink], scale: float, kept: int) -> list[AnyLink]:
@@ -170,9 +146,7 @@ class SiteSample:
     def redirects(self, urls: Iterable[Url]) -> dict[str, str]:
         """Maps those of the URLs that redirect to their targets."""
         keys = [url.key for url in urls if url.status and 300 <= url.status < 400]
-        sql = "SELECT id, url, location FROM captures WHERE site = ? AND key IN"
-        latest = {url: to for _, url, to in sorted(self._shard.among(sql, keys, self._site))}
-        return {url: target for url, target in latest.items() if target}
+        return self._rows.redirects(keys)
 
     def read(self, url: str) -> PageEvidence | None:
         """Reads a URL's last response, if that is an HTML page of a usual size."""
@@ -189,22 +163,15 @@ class SiteSample:
 
 def sample_sites(db: Database, storage: CrawlStorage) -> list[SiteSample]:
     """Samples up to SITES sites that seeds lead to, other than those that the user has stopped."""
-    sites, seeds, site = meta.sites(db), defaultdict(list), -(1 << 63)
-    for _ in range(SITES):
-        if not (
-            found := db.first_rows(
-                "SELECT site FROM seeds WHERE site > ? ORDER BY site", site, limit=1
-            )
-        ):
-            break
-        site, sql = found[0][0], "SELECT url FROM seeds WHERE site = ? ORDER BY key LIMIT ?"
-        for address in db.for_site(site).column(sql, site, _SEEDS):
+    sites, seeds = meta.sites(db), defaultdict(list)
+    for site in one_site.seeded_sites(db, SITES):
+        for address in OneSite(db, site).first_seeds(_SEEDS):
             if url := _end_of_redirects(db, sites, address):
                 seeds[site_id(sites.site_of_url(url.url))].append(url)
     return [
         SiteSample(db, storage, sites, site, own)
         for site, own in seeds.items()
-        if not db.for_site(site).value("SELECT hold FROM sites WHERE id = ?", site)
+        if not OneSite(db, site).summary().is_held
     ]
 
 

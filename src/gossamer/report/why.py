@@ -212,7 +212,8 @@ def _held_by(
 
 def _would_be(db: Database, site: OneSite, url: str) -> str:
     settings = meta.settings(db)
-    rules, text = LinkRules(settings), "no page or sitemap that was read links to it"
+    rules = LinkRules(settings, meta.run_state(db).folder_sites)
+    text = "no page or sitemap that was read links to it"
     in_scope = SiteScope(settings.scope, site.roots()).contains(url)
     if verdict := rules.judge(url, Kind.PAGE, 0) if in_scope else rules.out_of_scope:
         return f"{text}; a link to it would be refused ({verdict.detail})"
