@@ -3,6 +3,7 @@
 import inspect
 import re
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 from support.server import reply
@@ -43,6 +44,7 @@ def test_python_values_work_and_each_method_names_a_wrong_one(tmp_path, serve):
         iter([site.url()]),
         tmp_path / "crawl",
         delay=timedelta(0),
+        max_pages=Decimal(5),
         exclude={re.compile("x")},
         headers=["From: me"],
     )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from datetime import timedelta
 from functools import wraps
+from numbers import Number
 from types import NoneType, UnionType
 from typing import Any, ParamSpec, TypeVar, get_args, get_origin
 
@@ -17,7 +18,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 File = str | os.PathLike[str]
-_Value = str | float | bool | timedelta | re.Pattern[str] | os.PathLike[str]
+_Value = str | Number | timedelta | re.Pattern[str] | os.PathLike[str]
 _Setting = _Value | Collection[_Value] | None
 _Fields = Mapping[str, str | float] | str | Collection[str] | None
 # The keywords of a crawl that are not settings. Nearly any object can be a plugin.
