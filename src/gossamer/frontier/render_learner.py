@@ -18,8 +18,8 @@ _MOST_GROUPS = 200  # of a site; pages of further kinds share one group
 _FIRST_SAMPLES, _FIRST_SAMPLES_OF_SHELLS = 2, 6
 _SAMPLES_FOR_SCRIPTS, _SAMPLES_FOR_PATTERN = 3, 12  # after these, new groups are taken to be alike
 _SAMPLES_FOR_SITE = 6  # after these and no gain, one first sample is enough
-_FIRST_CHECK, _CHECK_GROWTH, _RAREST_CHECK = 16, 4, 500  # in pages passed over
-_PATIENCE_PER_GAIN, _MOST_PATIENCE = 10, 100
+_FIRST_CHECK, _CHECK_GROWTH, _RAREST_CHECK = 16, 4, 500  # in pages skipped
+_CLEAN_PER_GAIN, _MOST_CLEAN = 10, 100  # renderings without a gain, after which they stop
 
 
 class Group(msgspec.Struct, array_like=True, gc=False):
@@ -31,17 +31,17 @@ class Group(msgspec.Struct, array_like=True, gc=False):
     gains: int = 0  # renderings that added links or text
     clean: int = 0  # renderings that added nothing, since the last gain
     failures: int = 0
-    passed_over: int = 0  # pages that were not rendered, since the last gain
+    skipped: int = 0  # pages that were not rendered, since the last gain
     next_check: int = _FIRST_CHECK
 
     @property
     def needs_rendering(self) -> bool:
-        return self.clean < min(self.gains * _PATIENCE_PER_GAIN, _MOST_PATIENCE)
+        return self.clean < min(self.gains * _CLEAN_PER_GAIN, _MOST_CLEAN)
 
     def is_checked_next(self) -> bool:
-        """Counts the page as passed over, unless it is its turn to be a sample."""
-        if self.passed_over < self.next_check:
-            self.passed_over += 1
+        """Counts the page as skipped, unless it is its turn to be a sample."""
+        if self.skipped < self.next_check:
+            self.skipped += 1
             return False
         self.next_check += min(self.next_check * (_CHECK_GROWTH - 1), _RAREST_CHECK)
         return True
@@ -72,7 +72,7 @@ class RenderLearner:
         self._groups = {GroupKey(g.pattern, g.scripts, g.is_shell): g for g in saved.groups}
         self._samples: dict[GroupKey, int] = {}  # those that are under way
         self._requeued: dict[GroupKey, int] = {}  # stored pages that were chosen as samples
-        # The patterns whose passed-over pages must be looked at again, each with the last key done.
+        # The patterns whose skipped pages must be looked at again, each with the last key done.
         self.to_review = dict(saved.to_review)
 
     def saved(self) -> bytes:
@@ -107,7 +107,7 @@ class RenderLearner:
     def wants_stored(self, key: GroupKey, *, is_counted: bool) -> bool:
         """Whether to fetch a stored page again. If so, it is chosen then with `is_due`.
 
-        `is_counted` says that the page has been passed over before.
+        `is_counted` says that the page has been skipped before.
         """
         group, requeued = self._groups[key], self._requeued.get(key, 0)
         if group.gains:
@@ -128,12 +128,12 @@ class RenderLearner:
             return
         is_first_gain, group.gains, group.clean = not group.gains, group.gains + 1, 0
         for other in self._groups.values() if is_first_gain else ():
-            # It may have been passed over only for being like this group.
-            if other.passed_over and other.clean < _FIRST_SAMPLES and _are_alike(other, group):
+            # It may have been skipped only for being like this group.
+            if other.skipped and other.clean < _FIRST_SAMPLES and _are_alike(other, group):
                 self.to_review[other.pattern] = None
-        if group.passed_over:
+        if group.skipped:
             self.to_review[group.pattern] = None
-        group.passed_over, group.next_check = 0, _FIRST_CHECK
+        group.skipped, group.next_check = 0, _FIRST_CHECK
 
     def adopt(self, encoded: bytes) -> None:
         """Joins in what another partition has saved. A gain of either undoes the other's choices."""
@@ -146,7 +146,7 @@ class RenderLearner:
                     group.gains = taught.gains
         for key, group in other._groups.items():
             own = self._groups[key]
-            own.passed_over = max(own.passed_over, group.passed_over)
+            own.skipped = max(own.skipped, group.skipped)
         self.to_review.update(dict.fromkeys(other.to_review))
 
     def note_failure(self, key: GroupKey) -> None:

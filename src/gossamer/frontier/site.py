@@ -126,7 +126,7 @@ class Site:
 
     @property
     def has_pages_to_review(self) -> bool:
-        """Whether pages that --render auto has passed over may need rendering after all."""
+        """Whether pages that --render auto has skipped may need rendering after all."""
         return bool(self.rendering and self.rendering.to_review)
 
     def owns(self, link: Link) -> bool:

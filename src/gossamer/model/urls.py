@@ -54,7 +54,7 @@ class Flag:
     DEMOTED = 1 << 20  # URLs like it have given nothing new, so it goes last
     REL_NOFOLLOW = 1 << 21  # with --lean: the link to it has rel=nofollow, ugc or sponsored
     ENDED_SESSION = 1 << 23  # a session that could not be renewed ended when it was fetched
-    PASSED_OVER = 1 << 24  # it has scripts, and was not rendered as pages like it gained nothing
+    RENDER_SKIPPED = 1 << 24  # it has scripts, and was not rendered as pages like it gained nothing
     TO_RENDER = 1 << 25  # its stored page is fetched again in order to be rendered
     CAPTURED = 1 << 26  # an asset that a browser has asked for, and that is archived already
     DESCRIBED = 1 << 27  # its address reads as a command, but its anchor as an article's title

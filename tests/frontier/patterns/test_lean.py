@@ -113,4 +113,4 @@ def test_the_learners_memory_is_bounded_on_a_site_whose_urls_never_repeat():
         if patterns := learner.observe(fetch_of(url, b"<p>The same"), key).hub_patterns:
             learner.rules.count_hub(url, patterns)
     assert len(msgspec.msgpack.encode(learner.table.saved())) < 120_000
-    assert len(learner.table.items()) < 2500
+    assert len(learner.table.rows) < 2500

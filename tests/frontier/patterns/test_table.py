@@ -46,5 +46,5 @@ def test_a_flood_of_new_patterns_does_not_push_out_a_trap():
         folder = "".join(chr(ord("a") + int(digit)) for digit in str(n))
         url = Url(f"http://e.org/{folder}/a.html", n)
         learner.observe(fetch_of(url, f"<p>Page {n * 7919}".encode()), known_urls=n)
-    assert len(learner.table.items()) < 2500
+    assert len(learner.table.rows) < 2500
     assert learner.rules.cuts("http://e.org/cal?year=3000")

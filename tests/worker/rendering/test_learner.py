@@ -62,7 +62,7 @@ def test_pages_wait_for_the_first_samples_of_their_group(learner):
 
 
 @pytest.mark.parametrize("first_gains", [True, False])
-def test_a_gain_in_one_partition_brings_back_what_another_passed_over(first_gains):
+def test_a_gain_in_one_partition_brings_back_what_another_skipped(first_gains):
     gaining, passing = RenderLearner(), RenderLearner()
     crawl(passing, pages("news", 30) + pages("shop", 5))
     crawl(gaining, pages("news", 1, 30), gains=lambda path: True)
@@ -72,7 +72,7 @@ def test_a_gain_in_one_partition_brings_back_what_another_passed_over(first_gain
     assert first.choose(first.group_of(f"{SITE}/news/1", THEME)) == RenderChoice.NEEDED
 
 
-def test_what_a_partition_passed_over_is_remembered_after_the_merge(learner):
+def test_what_a_partition_skipped_is_remembered_after_the_merge(learner):
     crawl(other := RenderLearner(), pages("news", 30))
     learner.adopt(other.saved())
     assert not learner.to_review
@@ -80,7 +80,7 @@ def test_what_a_partition_passed_over_is_remembered_after_the_merge(learner):
     assert {*learner.to_review} == {"example.org/news/N"}
 
 
-def test_a_late_gain_brings_back_what_was_passed_over_also_after_a_resume(learner):
+def test_a_late_gain_brings_back_what_was_skipped_also_after_a_resume(learner):
     crawl(learner, pages("news", 30) + pages("shop", 5))
     assert not learner.to_review
     assert len(crawl(learner, pages("news", 60, 30), gains=lambda path: True)) > 20
@@ -89,7 +89,7 @@ def test_a_late_gain_brings_back_what_was_passed_over_also_after_a_resume(learne
     news, shop = (resumed.group_of(f"{SITE}/{name}/1", THEME) for name in ("news", "shop"))
     assert resumed.choose(news) == RenderChoice.NEEDED
     assert all(resumed.wants_stored(news, is_counted=True) for _ in range(5))
-    # The shop was passed over only for running the same scripts, so it gets samples of its own.
+    # The shop was skipped only for running the same scripts, so it gets samples of its own.
     assert [resumed.wants_stored(shop, is_counted=True) for _ in range(3)] == [True, True, False]
 
 

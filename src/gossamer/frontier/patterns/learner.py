@@ -75,7 +75,8 @@ class Learner:
         return _DUPLICATE if is_duplicate else _NEW
 
     def free_memory(self) -> None:
-        self._memory = SiteMemory()
+        self._memory, self.is_grading = SiteMemory(), False
+        self.table.rows.clear()
 
     def _look_for_views(self, fetch: Fetch) -> None:
         url, html = fetch.url, fetch.html

@@ -177,7 +177,7 @@ def _judge_links(page: Measurement, kind: PageKind, table: PatternTable) -> tupl
 def _run_without_content(table: PatternTable, url: str, target: str) -> int:
     """How many pages in a row like a link's target had no content."""
     template, section, _ = wide_patterns(target)
-    row = table.get(template)
+    row = table.rows.get(template)
     if row is None and section != wide_patterns(url).section:
-        row = table.get(section)
+        row = table.rows.get(section)
     return row.run_without_content if row else 0

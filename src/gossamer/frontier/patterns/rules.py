@@ -52,7 +52,7 @@ class Rules:
     def __init__(self, table: PatternTable, *, is_lean: bool) -> None:
         self._table, self.is_lean = table, is_lean
         self.has_undone = False  # so demoted URLs may deserve their old place
-        for name, row in table.items():
+        for name, row in table.rows.items():
             if is_lean and row.skipped and not _reaches(row, _SKIP):
                 table.to_requeue[name] = None
 
@@ -77,7 +77,7 @@ class Rules:
         return self._heeds_nofollow(url, patterns) or bool(self._against(url, patterns, _GO_LAST))
 
     def puts_any_last(self) -> bool:
-        return any(_reaches(row, _GO_LAST) for _, row in self._table.items())
+        return any(_reaches(row, _GO_LAST) for row in self._table.rows.values())
 
     def cuts(self, url: str) -> str | None:
         """Returns the exhausted pattern, if any, of a URL that only near-duplicates link to."""
@@ -87,7 +87,7 @@ class Rules:
 
     def count_content(self, url: Url, patterns: NarrowPatterns) -> None:
         # Most pages with content have a shape of their own, which is not worth keeping.
-        if self._table.get(patterns.shape) or patterns.names_parent or "N" in patterns.shape:
+        if self._table.rows.get(patterns.shape) or patterns.names_parent or "N" in patterns.shape:
             self._credit(patterns.shape)
         self._credit(*patterns.families)
         self._credit_hubs(url.parent)
@@ -156,12 +156,12 @@ class Rules:
         """Whether its link has rel=nofollow, and no such URLs have proved useful."""
         if not url.flags & Flag.REL_NOFOLLOW:
             return False
-        rows = map(self._table.get, (patterns.shape, *patterns.families))
+        rows = map(self._table.rows.get, (patterns.shape, *patterns.families))
         return not any(row and row.is_proven for row in rows)
 
     def _against(self, url: Url, patterns: NarrowPatterns, points: int) -> str | None:
         """Returns the shape or family, if any, that speaks against a URL with so many points."""
-        if shape := self._table.get(patterns.shape):
+        if shape := self._table.rows.get(patterns.shape):
             if _reaches(shape, points):
                 return patterns.shape
             if shape.is_proven:
@@ -170,7 +170,7 @@ class Rules:
         if patterns.names_parent and url.parent not in self._table.hubs:
             return None
         for name in patterns.families:
-            if (family := self._table.get(name)) and _reaches(family, points):
+            if (family := self._table.rows.get(name)) and _reaches(family, points):
                 return name
         return None
 

@@ -1,7 +1,5 @@
 """A site's table of URL patterns, and of what each has yielded. rules.py fills it and reads it."""
 
-from collections.abc import Iterable
-
 import msgspec
 
 from gossamer.frontier.patterns.shapes import ANY
@@ -65,21 +63,17 @@ class PatternTable:
     """The rows of one site, within a bound: those that say least are forgotten first."""
 
     def __init__(self, saved: SavedPatterns) -> None:
-        self._rows, self.hubs = saved.rows, saved.hubs
-        self.get = self._rows.get
+        self.rows, self.hubs = saved.rows, saved.hubs
         self.has_indexed_pages = saved.has_indexed_pages
         self.wasted, self.wasted_example = saved.wasted, saved.wasted_example
         self.exhausted: set[str] = set()  # the patterns that are cut as traps
         # The undone rules that have skipped URLs, each with the last key that was queued again.
         self.to_requeue: dict[str, int | None] = {}
 
-    def items(self) -> Iterable[tuple[str, PatternStats]]:
-        return self._rows.items()
-
     def row(self, name: str) -> PatternStats:
-        row = self._rows.get(name)
+        row = self.rows.get(name)
         if row is None:
-            row = self._rows[name] = PatternStats(is_family=name.endswith(ANY))
+            row = self.rows[name] = PatternStats(is_family=name.endswith(ANY))
         return row
 
     def add_hub(self, key: int, hub: Hub) -> None:
@@ -94,19 +88,19 @@ class PatternTable:
 
     def make_room(self) -> None:
         """Call it between fetches, so that no row goes while it is in use."""
-        if len(self._rows) > _MOST_ROWS:
-            for name in sorted(self._rows, key=self._strength)[: _MOST_ROWS // 4]:
-                del self._rows[name]
+        if len(self.rows) > _MOST_ROWS:
+            for name in sorted(self.rows, key=self._strength)[: _MOST_ROWS // 4]:
+                del self.rows[name]
                 self.to_requeue.pop(name, None)
                 self.exhausted.discard(name)
 
     def saved(self) -> SavedPatterns:
-        names = [name for name, row in self._rows.items() if row.points or row.useful]
+        names = [name for name, row in self.rows.items() if row.points or row.useful]
         if not names:
             return SavedPatterns()
         return SavedPatterns(
             rows={
-                name: PatternStats(*msgspec.structs.astuple(self._rows[name])[:_SAVED_FIELDS])
+                name: PatternStats(*msgspec.structs.astuple(self.rows[name])[:_SAVED_FIELDS])
                 for name in sorted(names, key=self._strength)[-_SAVED_ROWS:]
             },
             hubs=dict(list(self.hubs.items())[-_SAVED_HUBS:]),
@@ -116,7 +110,7 @@ class PatternTable:
         )
 
     def _strength(self, name: str) -> tuple[bool, int]:
-        row = self._rows[name]
+        row = self.rows[name]
         yielded = row.points + _STRENGTH_PER_USEFUL * row.useful + row.duplicate_run
         # A pattern that is being checked closely may be a trap that has just begun.
         return name in self.to_requeue, row.skipped + yielded + row.extra_checks + row.check_gap

@@ -198,12 +198,12 @@ def skipped_by(db: Database, site: int, rule: str, after: int | None, limit: int
     return [_with_referer(site, row[0], row[1:]) for row in rows]
 
 
-def passed_over(db: Database, site: int, after: int | None, limit: int) -> list[Url]:
+def unrendered_pages(db: Database, site: int, after: int | None, limit: int) -> list[Url]:
     """The pages that --render auto has not rendered, in the order of their keys."""
     origin = "(SELECT origin FROM hosts WHERE site = urls.site AND number = urls.host)"
     rows = db.rows(
         f"SELECT {origin}, {URL} FROM urls WHERE site = ? AND key > ?"
-        f" AND (flags & {Flag.PASSED_OVER}) > 0 ORDER BY key LIMIT ?",
+        f" AND (flags & {Flag.RENDER_SKIPPED}) > 0 ORDER BY key LIMIT ?",
         *(site, -(1 << 63) if after is None else after, limit),
     )
     return [url_from(site, row[0], row[1:]) for row in rows]

@@ -87,9 +87,10 @@ class Chooser:
             return True
         if (scripts := page.scripts) is None:
             return False
-        group, is_counted = learner.group_of(url.url, scripts), bool(url.flags & Flag.PASSED_OVER)
+        group = learner.group_of(url.url, scripts)
+        is_counted = bool(url.flags & Flag.RENDER_SKIPPED)
         is_wanted = "#" in url.url or learner.wants_stored(group, is_counted=is_counted)
-        url.flags |= Flag.TO_RENDER if is_wanted else Flag.PASSED_OVER
+        url.flags |= Flag.TO_RENDER if is_wanted else Flag.RENDER_SKIPPED
         return is_wanted
 
     async def learn(

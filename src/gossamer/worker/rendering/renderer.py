@@ -151,6 +151,6 @@ class Renderer:
 def _note_choice(url: Url, fetched: Fetched, decision: Decision) -> None:
     assert decision.choice is not None
     fetched.render_choice = fetched.render_choice or decision.choice
-    url.flags &= ~(Flag.PASSED_OVER | Flag.TO_RENDER)
+    url.flags &= ~(Flag.RENDER_SKIPPED | Flag.TO_RENDER)
     if decision.choice == RenderChoice.NOT_NEEDED:
-        url.flags |= Flag.PASSED_OVER
+        url.flags |= Flag.RENDER_SKIPPED

@@ -41,7 +41,7 @@ class Results:
         url.status = status = capture.status
         self._update_version(url, parsed, capture)
         if (
-            url.flags & (Flag.REPARSE | Flag.PASSED_OVER) == Flag.REPARSE
+            url.flags & (Flag.REPARSE | Flag.RENDER_SKIPPED) == Flag.REPARSE
             and (capture.location or (capture.is_success and capture.effect))
             and not (capture.original or capture.unrendered)
         ):

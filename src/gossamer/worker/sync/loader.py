@@ -149,14 +149,14 @@ class Loader:
             return
         pattern, after = next(iter(patterns.items()))
         stored = await self._table.call(
-            lambda db: loading.passed_over(db, site.id, after, _SKIPPED_AT_ONCE)
+            lambda db: loading.unrendered_pages(db, site.id, after, _SKIPPED_AT_ONCE)
         )
         if patterns[pattern] != after:  # another gain has started the review anew
             return
         loaded = site.urls.loaded
         in_memory = list(loaded.values()) if after is None else []
         for url in (*in_memory, *(loaded.get(row.key, row) for row in stored)):
-            if url.flags & Flag.PASSED_OVER and site.rendering.has_pattern(url.url, pattern):
+            if url.flags & Flag.RENDER_SKIPPED and site.rendering.has_pattern(url.url, pattern):
                 frontier.request_reparse(site, url)
         if len(stored) == _SKIPPED_AT_ONCE:
             patterns[pattern] = stored[-1].key
