@@ -22,7 +22,7 @@ from gossamer.frontier.links.link_sorter import LinkSorter, PageContext
 from gossamer.model.reasons import FetchError
 from gossamer.page.extract.content import measures
 from gossamer.page.html import _scan, _stable_text, fingerprint
-from gossamer.page.html.parse import read_with_dom, read_with_scanner
+from gossamer.page.html.summary import read_with_dom, read_with_scanner
 from gossamer.storage import record_bytes
 from gossamer.web.urls import _join, parts
 from gossamer.web.urls.resolve import resolve

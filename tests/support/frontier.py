@@ -6,7 +6,7 @@ from gossamer.model.counters import Counters
 from gossamer.model.run_state import RunState
 from gossamer.model.sites import SitePolicy
 from gossamer.model.urls import Flag, Link, State
-from gossamer.page.html.parse import read_page
+from gossamer.page.html.summary import read_page
 from gossamer.settings import Settings, SiteSettings
 from gossamer.web.rules.robots import Robots
 from gossamer.web.urls.keys import key_of

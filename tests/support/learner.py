@@ -5,7 +5,7 @@ from gossamer.frontier.patterns.measurement import Fetch
 from gossamer.frontier.patterns.table import SavedPatterns
 from gossamer.model.captures import Capture
 from gossamer.page.html.fingerprint import fingerprint
-from gossamer.page.html.parse import read_page
+from gossamer.page.html.summary import read_page
 
 _CAPTURE = Capture(*[0] * 19)._replace(time=1.7e9, status=200, mime="text/html", location=None)
 

@@ -126,7 +126,7 @@ def test_a_full_disk_stops_the_crawl_and_it_resumes(gossamer, room):
 
 def test_a_page_that_kills_workers_is_set_aside(gossamer, serve):
     (gossamer.home / "sitecustomize.py").write_text(
-        "import os, gossamer.page.html.parse as page\n"
+        "import os, gossamer.page.html.summary as page\n"
         "read = page.read_page\n"
         "page.read_page = lambda body, *rest, **named: os.abort() if b'poison' in body else read(body, *rest, **named)\n"
     )

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import deflate
 
-from gossamer.page.html.parse import read_page
+from gossamer.page.html.summary import read_page
 
 context = ssl.create_default_context()
 for seed in Path(sys.argv[1]).read_text().split():

@@ -64,7 +64,7 @@ class _Version(argparse.Action):
     """The --version action, which also says whether the link scanner is compiled."""
 
     def __call__(self, *_: Any, **__: Any) -> NoReturn:
-        from gossamer.page.html.parse import SCANNER_COMPILED
+        from gossamer.page.html.summary import SCANNER_COMPILED
 
         show(
             f"gossamer {VERSION} ({'compiled link scanner' if SCANNER_COMPILED else 'DOM parser only'})"

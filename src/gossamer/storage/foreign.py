@@ -42,7 +42,7 @@ class _ForeignPage(Page):
 
     @cached_property
     def _signals(self) -> int:
-        from gossamer.page.html.parse import read_page, within_tag_limit
+        from gossamer.page.html.summary import read_page, within_tag_limit
         from gossamer.page.html.xhtml import as_html
 
         metas = []

@@ -10,7 +10,7 @@ from gossamer.frontier.links.out_of_scope import unpack_keys
 from gossamer.model.messages import LoopNotice, ScoreIncrement
 from gossamer.model.partitions import Partition, Split
 from gossamer.model.urls import Flag, State, Url, Version
-from gossamer.page.html.parse import read_page
+from gossamer.page.html.summary import read_page
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.sites import site_id
 

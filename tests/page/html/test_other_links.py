@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gossamer.page.html.parse import read_page, read_with_dom, read_with_scanner
+from gossamer.page.html.summary import read_page, read_with_dom, read_with_scanner
 from gossamer.web.relations import header_links
 
 FOLLOWED = [

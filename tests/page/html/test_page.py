@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.outside import MANUALS, conformance_set, manual
 
 from gossamer.page.html import fingerprint
-from gossamer.page.html.parse import (
+from gossamer.page.html.summary import (
     PLAIN,
     Options,
     read_page,

@@ -1,6 +1,6 @@
 import pytest
 
-from gossamer.page.html.parse import read_page, read_with_dom
+from gossamer.page.html.summary import read_page, read_with_dom
 from gossamer.page.html.xhtml import as_html
 
 ROOT = '<html xmlns="http://www.w3.org/1999/xhtml" xmlns:h="http://www.w3.org/1999/xhtml">'

@@ -4,9 +4,9 @@ import pytest
 
 from gossamer.frontier.render_learner import RenderLearner
 from gossamer.model.rendering import RenderChoice, Rendering
-from gossamer.page.html.parse import read_page
 from gossamer.page.html.routes import linked_routes
 from gossamer.page.html.scripts import Scripts
+from gossamer.page.html.summary import read_page
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import directory_of, path_of
 from gossamer.web.urls.routes import route_of

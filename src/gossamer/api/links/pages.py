@@ -18,8 +18,8 @@ from gossamer.page.extract.page import Page
 from gossamer.page.html import references
 from gossamer.page.html.asset_encodings import PageEncodings, css_text
 from gossamer.page.html.dom import parse_html
-from gossamer.page.html.parse import within_tag_limit
 from gossamer.page.html.references import Reference
+from gossamer.page.html.summary import within_tag_limit
 from gossamer.page.html.xhtml import as_html
 from gossamer.storage.secret_spans import without_secrets
 from gossamer.table.crawl_storage import CrawlStorage

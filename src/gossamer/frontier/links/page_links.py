@@ -12,7 +12,7 @@ from gossamer.frontier.links.router import Router
 from gossamer.frontier.queues.scores import NOFOLLOW_SHARE, Focus, anchor_weight, path_weight
 from gossamer.frontier.site import Site
 from gossamer.model.urls import Flag, Link, Url
-from gossamer.page.html.parse import ParsedHtml
+from gossamer.page.html.summary import PageSummary
 from gossamer.web.rules import limits
 from gossamer.web.urls.dropped_params import without_params
 from gossamer.web.urls.keys import key_of
@@ -46,7 +46,7 @@ class PageLinks:
         site: Site,
         page: Url,
         base: str,
-        html: ParsedHtml,
+        html: PageSummary,
         flags: int,
         *,
         is_revisit: bool = False,
@@ -93,7 +93,7 @@ class PageLinks:
             self._route(site, page, html, new, share, flags)
 
     def _without_session_ids(
-        self, site: Site, page: Url, base: str, html: ParsedHtml, new: list[tuple[str, int, str]]
+        self, site: Site, page: Url, base: str, html: PageSummary, new: list[tuple[str, int, str]]
     ) -> list[tuple[str, int, str]]:
         """Gives other keys to the links that have a session id."""
         targets = (resolve(base, href, html.encoding) for href in html.links if href[:1] != "#")
@@ -128,7 +128,7 @@ class PageLinks:
         self,
         site: Site,
         page: Url,
-        html: ParsedHtml,
+        html: PageSummary,
         new: Iterable[tuple[str, int, str]],
         share: float,
         flags: int,
@@ -175,7 +175,7 @@ class PageLinks:
                 self.score_hook(link, anchor)
             router.route(site, link, passes_standing=passes_standing)
 
-    def _url_of(self, base: str, href: str, html: ParsedHtml) -> str:
+    def _url_of(self, base: str, href: str, html: PageSummary) -> str:
         return self._adjusted(href, resolve(base, href, html.encoding) or base)
 
     def _adjusted(self, href: str, url: str) -> str:

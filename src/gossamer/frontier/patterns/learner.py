@@ -16,7 +16,7 @@ from gossamer.frontier.patterns.shapes import NarrowPatterns, narrow_patterns, w
 from gossamer.frontier.patterns.table import PatternStats, PatternTable, SavedPatterns
 from gossamer.frontier.patterns.url_hints import folder_repeats, may_offer_filters
 from gossamer.model.urls import Flag
-from gossamer.page.html.parse import ParsedHtml
+from gossamer.page.html.summary import PageSummary
 
 _FEW_URLS = 20  # their order does not matter
 _SIGNS_OF_VIEWS, _QUIET_PAGES = 2, 100  # pages after which grading starts, and stops again
@@ -105,7 +105,7 @@ class Learner:
             self._content_run = 0
         return patterns
 
-    def _check(self, fetch: Fetch, html: ParsedHtml, page: Measurement | None) -> bool:
+    def _check(self, fetch: Fetch, html: PageSummary, page: Measurement | None) -> bool:
         """Returns whether the page is a near-duplicate, if one of its patterns is due for a check."""
         names = wide_patterns(fetch.url.url)
         rows = template, section, _ = list(map(self.table.row, names))
@@ -139,7 +139,7 @@ def _plan_next_check(row: PatternStats, novelty: Novelty | None) -> None:
         row.until_check, row.check_gap = row.check_gap, min(row.check_gap * 3 // 2, _LONGEST_GAP)
 
 
-def _may_repeat(url: str, html: ParsedHtml, template: PatternStats) -> bool:
+def _may_repeat(url: str, html: PageSummary, template: PatternStats) -> bool:
     """A cheap test that spares most documents the check."""
     text = html.text
     # Dates and tips cannot change a page by much, but filters can.

@@ -14,7 +14,7 @@ from gossamer.frontier.patterns.url_hints import is_download, variants_of
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Url
 from gossamer.page.html import page_parts
-from gossamer.page.html.parse import QUICK_SCAN_BYTES, ParsedHtml
+from gossamer.page.html.summary import QUICK_SCAN_BYTES, PageSummary
 from gossamer.web.urls.keys import key_of, seen_form
 from gossamer.web.urls.parts import authority_of, path_of
 from gossamer.web.urls.resolve import resolve
@@ -34,7 +34,7 @@ class Fetch(msgspec.Struct, gc=False):
 
     url: Url
     capture: Capture
-    html: ParsedHtml | None
+    html: PageSummary | None
     fingerprint: int | None
     redirect: str | None = None
     is_feed: bool = False
@@ -73,7 +73,7 @@ class Measurement:
     To compare a part is to remember it, so each is compared once, when it is first asked for.
     """
 
-    def __init__(self, fetch: Fetch, html: ParsedHtml, memory: SiteMemory) -> None:
+    def __init__(self, fetch: Fetch, html: PageSummary, memory: SiteMemory) -> None:
         self.fetch, self.url, self.html, self.memory = fetch, fetch.url.url, html, memory
         self._base = resolve(self.url, html.base or "", html.encoding) or self.url
         title, parent = html.details.title.encode(), mark_of(fetch.url.referer or self.url)
@@ -144,7 +144,7 @@ class Measurement:
         ]
 
 
-def other_canonical(url: str, html: ParsedHtml) -> str | None:
+def other_canonical(url: str, html: PageSummary) -> str | None:
     """Returns the page's canonical URL, if that is another one of the same host."""
     target = html.canonical and resolve(url, html.canonical)
     is_other = (

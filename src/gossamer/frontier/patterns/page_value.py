@@ -16,7 +16,7 @@ from gossamer.frontier.patterns.measurement import (
 )
 from gossamer.frontier.patterns.shapes import NarrowPatterns
 from gossamer.frontier.patterns.url_hints import paging_mark
-from gossamer.page.html.parse import ParsedHtml
+from gossamer.page.html.summary import PageSummary
 from gossamer.web.media import SVG_TYPE
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import authority_of, path_of
@@ -86,7 +86,7 @@ def _value_of_content(page: Measurement, names_parent: bool) -> Value:
     return Value.NOTHING if may_be_a_view and not new_words else Value.UNCLEAR
 
 
-def _scripts_and_frames(html: ParsedHtml) -> set[bytes]:
+def _scripts_and_frames(html: PageSummary) -> set[bytes]:
     """They may show content of their own. A script file's query only defeats a cache."""
     scripts = html.details.named("script")
     sources = (each.attributes.get("src", "") for each in (*scripts, *html.details.named("iframe")))

@@ -9,7 +9,7 @@ from gossamer.jobs.mirror.references import References, relative
 from gossamer.log import logger
 from gossamer.page.html import css
 from gossamer.page.html.asset_encodings import CHARSET_RULE, PageEncodings, css_text
-from gossamer.page.html.parse import read_page, within_tag_limit
+from gossamer.page.html.summary import read_page, within_tag_limit
 from gossamer.web import media, xml
 from gossamer.web.rules import limits
 from gossamer.web.text import decode, encoding_of

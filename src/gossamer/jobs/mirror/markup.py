@@ -9,7 +9,7 @@ from gossamer.jobs.mirror.references import References
 from gossamer.jobs.mirror.sprites import Sprites
 from gossamer.page.html import css
 from gossamer.page.html.assets import SRCSET_CANDIDATE, assets_of_script
-from gossamer.page.html.parse import SRCDOC_NESTING, read_refresh
+from gossamer.page.html.summary import SRCDOC_NESTING, read_refresh
 from gossamer.page.html.tags import Span, Tag, content_of_style, edited, html_tags, xml_tags
 from gossamer.web import xml
 from gossamer.web.media import SVG_TYPE

@@ -6,9 +6,9 @@ from functools import cached_property
 from gossamer.model.outcomes import Cause
 from gossamer.page.extract.page import Page
 from gossamer.page.html.page_parts import content_hashes
-from gossamer.page.html.parse import (
+from gossamer.page.html.summary import (
     WITH_DETAILS,
-    ParsedHtml,
+    PageSummary,
     read_page,
     read_refresh,
     within_tag_limit,
@@ -58,7 +58,7 @@ def mentions_login(text: str) -> bool:
 class PageEvidence:
     """What one stored page shows. Its DOM is built only if its summary gives a reason to look."""
 
-    def __init__(self, page: Page, html: ParsedHtml | None = None) -> None:
+    def __init__(self, page: Page, html: PageSummary | None = None) -> None:
         self._page, self._html = page, html
 
     @cached_property
@@ -151,7 +151,7 @@ class PageEvidence:
         return any(resolve(url, refresh.href) != url for refresh in refreshes if refresh)
 
     @cached_property
-    def html(self) -> ParsedHtml:
+    def html(self) -> PageSummary:
         page, charset = self._page, "utf-8" if self._page.rendered else None
         return self._html or read_page(
             *as_html(within_tag_limit(page.body), charset, page.mime), WITH_DETAILS

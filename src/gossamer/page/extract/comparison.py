@@ -23,7 +23,7 @@ from gossamer.page.extract.edits import MOST_ALIGNED_LINES, Outline, edits_betwe
 from gossamer.page.extract.outline import Line, html_lines, json_lines, place_in
 from gossamer.page.extract.page import Page
 from gossamer.page.html.dom import parse_html
-from gossamer.page.html.parse import read_refresh, within_tag_limit
+from gossamer.page.html.summary import read_refresh, within_tag_limit
 from gossamer.page.html.xhtml import as_html
 from gossamer.settings import Selectors
 from gossamer.units import format_size

@@ -170,7 +170,7 @@ class Page:
     def links(self) -> list[PageLink]:
         """Each distinct http(s) link, less its fragment unless that is a route that the crawl follows."""
         from gossamer.page.html.dom import ANCHORS, href_of, referring_elements
-        from gossamer.page.html.parse import other_links
+        from gossamer.page.html.summary import other_links
 
         found: dict[PageLink, None] = {}
         targets: dict[str, str | None] = {}
@@ -288,7 +288,7 @@ class Page:
 
     def _parse(self) -> "Document":
         from gossamer.page.html.dom import parse_html
-        from gossamer.page.html.parse import within_tag_limit
+        from gossamer.page.html.summary import within_tag_limit
         from gossamer.page.html.xhtml import as_html
 
         is_markup = self._is_html or self.mime.endswith("xml")

@@ -164,7 +164,7 @@ cdef class Collector:
         return answer
 
     cdef list finish_held(self):
-        """Adds plain link elements. Returns the name and attributes of the rest, for parse.py."""
+        """Adds plain link elements. Returns the name and attributes of the rest, for summary.py."""
         cdef Held held
         elements = []
         for held in self.held[:self.held_count]:

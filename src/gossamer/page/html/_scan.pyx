@@ -3,7 +3,7 @@
 
 Of the WHATWG tree builder's stack it keeps only the elements that hide text, move it, end an
 anchor or change how tags are read. A method that returns False gives up, as the result would
-depend on the others. parse.py then reads the page through the DOM, which defines the result.
+depend on the others. summary.py then reads the page through the DOM, which defines the result.
 Every read stays inside the input, or stops at the NUL that ends each Python bytes object.
 """
 

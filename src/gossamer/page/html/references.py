@@ -7,7 +7,7 @@ from typing import NamedTuple
 from turbohtml import Document, Element
 
 from gossamer.page.html import assets, dom
-from gossamer.page.html.parse import framed_assets, other_links, read_refresh
+from gossamer.page.html.summary import framed_assets, other_links, read_refresh
 from gossamer.web.rules import limits
 from gossamer.web.urls.fragments import element_named_by
 from gossamer.web.urls.resolve import resolve

@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote
 
 from gossamer.page.html.dom import parse_html
-from gossamer.page.html.parse import within_tag_limit
+from gossamer.page.html.summary import within_tag_limit
 from gossamer.web.urls.resolve import resolve
 from gossamer.web.urls.routes import resolve_with_route, route_of
 

@@ -5,7 +5,7 @@ What is not well-formed is left as it is, and the HTML parser then recovers from
 
 import re
 
-from gossamer.page.html.parse import within_tag_limit
+from gossamer.page.html.summary import within_tag_limit
 from gossamer.web import media, xml
 from gossamer.web.text import narrowed
 

@@ -13,7 +13,7 @@ from gossamer.page.extract.barriers import PageEvidence, is_login_url, mentions_
 from gossamer.page.extract.page import Page
 from gossamer.page.html.dom import parse_html
 from gossamer.page.html.fingerprint import stable
-from gossamer.page.html.parse import read_refresh, within_tag_limit
+from gossamer.page.html.summary import read_refresh, within_tag_limit
 from gossamer.web.media import HTML_TYPES, may_be_html, parse_content_type
 from gossamer.web.rules.commands import says_log_out
 from gossamer.web.rules.unsafe_links import logs_out

@@ -14,8 +14,8 @@ from gossamer.frontier.render_learner import GroupKey
 from gossamer.frontier.site import Site
 from gossamer.model.rendering import RenderChoice, Rendering
 from gossamer.model.urls import Flag, Kind, Url
-from gossamer.page.html.parse import QUICK_SCAN_BYTES, details_of_start
 from gossamer.page.html.scripts import Scripts
+from gossamer.page.html.summary import QUICK_SCAN_BYTES, details_of_start
 from gossamer.web import media
 from gossamer.worker.rendering.gains import additions
 

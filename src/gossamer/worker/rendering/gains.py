@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gossamer.model.rendering import Rendering
-from gossamer.page.html.parse import ParsedHtml, read_page, within_tag_limit
+from gossamer.page.html.summary import PageSummary, read_page, within_tag_limit
 from gossamer.web.urls.resolve import resolve
 
 _MUCH_TEXT, _LEAST_TEXT = 500, 20  # bytes
@@ -25,11 +25,11 @@ def additions(url: str, served: bytes, charset: str | None, rendering: Rendering
     return Additions(links, added >= _MUCH_TEXT or added >= max(_LEAST_TEXT, length / 4))
 
 
-def _targets(url: str, page: ParsedHtml) -> set[str]:
+def _targets(url: str, page: PageSummary) -> set[str]:
     base = (page.base and resolve(url, page.base, page.encoding)) or url
     return {target for href in page.links if (target := resolve(base, href, page.encoding))}
 
 
-def _letters_in(page: ParsedHtml) -> int:
+def _letters_in(page: PageSummary) -> int:
     """Spaces do not count, as a script that only wraps words in tags adds some."""
     return len(page.text) - page.text.count(b" ")

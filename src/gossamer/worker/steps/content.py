@@ -14,9 +14,9 @@ from gossamer.model.urls import Flag, Kind, Link
 from gossamer.page.html import assets
 from gossamer.page.html.asset_encodings import css_text
 from gossamer.page.html.fingerprint import fingerprint, words_of
-from gossamer.page.html.parse import (
+from gossamer.page.html.summary import (
     Options,
-    ParsedHtml,
+    PageSummary,
     Refresh,
     read_page,
     read_refresh,
@@ -56,7 +56,7 @@ class ParseResult:
 
     mime: str
     signals: int = 0
-    page: ParsedHtml | None = None
+    page: PageSummary | None = None
     body: bytes = b""  # of an HTML page, decoded
     fingerprint: int | None = None
     served_fingerprint: int | None = None  # if `page`, `body` and `fingerprint` are of a DOM

@@ -8,7 +8,7 @@ from gossamer.frontier.recrawl.versions import change_between
 from gossamer.frontier.site import Host, Site
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Flag, Kind, Url, Version
-from gossamer.page.html.parse import ParsedHtml
+from gossamer.page.html.summary import PageSummary
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import Signal
 from gossamer.web.urls.parts import path_of
@@ -123,8 +123,8 @@ def _links_taken(site: Site) -> int:
     return site.counters.waiting + site.activity.seen_checks + site.activity.held_links
 
 
-def _page_with(hrefs: Iterable[str], encoding: str = "utf-8") -> ParsedHtml:
+def _page_with(hrefs: Iterable[str], encoding: str = "utf-8") -> PageSummary:
     links = dict.fromkeys(hrefs, b"")
-    return ParsedHtml(
+    return PageSummary(
         links=links, nofollow_hrefs=set(), base=None, metas=[], text=b"", encoding=encoding
     )

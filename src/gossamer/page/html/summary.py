@@ -48,8 +48,8 @@ _REFRESH = re.compile(
 )
 
 
-class ParsedHtml(msgspec.Struct, gc=False):
-    """The links, meta tags and visible text of one HTML page."""
+class PageSummary(msgspec.Struct, gc=False):
+    """What one pass over an HTML page has found."""
 
     links: dict[str, bytes]  # each href, less its fragment, with the start of its first anchor
     nofollow_hrefs: set[str]  # hrefs marked rel=nofollow, ugc or sponsored
@@ -96,7 +96,7 @@ def within_tag_limit(body: bytes) -> bytes:
     return body if end == len(body) else body[: body.rindex(b"<", 0, end + 1)]
 
 
-def read_page(body: bytes, charset: str | None, options: Options = PLAIN) -> ParsedHtml:
+def read_page(body: bytes, charset: str | None, options: Options = PLAIN) -> PageSummary:
     page = SCANNER_COMPILED and read_with_scanner(body, charset, options)
     return page or read_with_dom(body, charset, options)
 
@@ -107,7 +107,7 @@ def details_of_start(body: bytes, charset: str | None) -> Details:
 
 def read_with_scanner(
     body: bytes, charset: str | None, options: Options = PLAIN
-) -> ParsedHtml | None:
+) -> PageSummary | None:
     """None for a page that the scanner cannot read exactly as the DOM would."""
     encoding, found = given_encoding(body, charset), None
     recorder = Recorder(*_RECORDED) if options.with_details else None
@@ -128,7 +128,7 @@ def read_with_scanner(
     details = None
     if recorder:
         details = _details(map(Element._make, recorder.elements), recorder.blocks, body, options)
-    return ParsedHtml(
+    return PageSummary(
         links=found.links,
         nofollow_hrefs=found.nofollow_hrefs,
         base=found.base,
@@ -152,7 +152,7 @@ def _declared_encoding(metas: Iterable[tuple[str, str]]) -> str | None:
     return None
 
 
-def read_with_dom(body: bytes, charset: str | None, options: Options = PLAIN) -> ParsedHtml:
+def read_with_dom(body: bytes, charset: str | None, options: Options = PLAIN) -> PageSummary:
     """The reference for the scanner."""
     from gossamer.page.html import dom
 
@@ -202,7 +202,7 @@ def read_with_dom(body: bytes, charset: str | None, options: Options = PLAIN) ->
         details = _details(
             recorded, [*filter(None, map(words_of, text.split(b"\f")))], body, options
         )
-    return ParsedHtml(
+    return PageSummary(
         links=links,
         nofollow_hrefs=nofollow_hrefs,
         base=base_href,
@@ -236,7 +236,7 @@ def framed_assets(element: Element, options: Options = WITH_DETAILS) -> list[str
     return [rebased(href, page.base) if page.base else href for href in page.details.assets]
 
 
-def _framed_page(attributes: dict[str, str], options: Options) -> ParsedHtml | None:
+def _framed_page(attributes: dict[str, str], options: Options) -> PageSummary | None:
     if "srcdoc" not in attributes or options.depth >= SRCDOC_NESTING:
         return None
     body = within_tag_limit(attributes["srcdoc"].encode())
