@@ -57,9 +57,8 @@ class ParseResult:
     mime: str
     signals: int = 0
     page: PageSummary | None = None
-    body: bytes = b""  # of an HTML page, decoded
     fingerprint: int | None = None
-    served_fingerprint: int | None = None  # if `page`, `body` and `fingerprint` are of a DOM
+    served_fingerprint: int | None = None  # if `page` and `fingerprint` are of a DOM
     refresh: Refresh | None = None
     script_redirect: str | None = None  # the refresh's target, which may have a route
     sitemap: Sitemap | None = None  # if it was named as a sitemap, or is a seed
@@ -187,7 +186,6 @@ class ContentReader:
         elif link.kind == Kind.PAGE and (listing := _listing_in(link.url, found.mime, body)):
             found.listing = listing
         elif is_html:
-            found.body = body
             self._read_html(found, body, charset)
         elif found.mime == media.SVG_TYPE and link.kind == Kind.PAGE:
             self._read_html(found, body, charset)
@@ -206,7 +204,7 @@ class ContentReader:
         served, drawn = replace(found), ParseResult("text/html")
         self._read_html(drawn, rendering.html, "utf-8")
         assert drawn.page
-        found.page, found.body, found.refresh = drawn.page, rendering.html, drawn.refresh
+        found.page, found.refresh = drawn.page, drawn.refresh
         found.fingerprint, found.served_fingerprint = drawn.fingerprint, served.fingerprint
         found.problem = served.problem or drawn.problem
         served_assets = (served.resolve(url, href) for href in served.assets)
