@@ -52,6 +52,11 @@ def test_the_real_encoding_counts(before, declared, real):
     assert paths(before + xml.encode(real)) == ["/%C3%A9"]
 
 
+def test_a_title_that_is_cut_within_a_character_spoils_no_address():
+    body = "<urlset><url><loc>/é</loc><title>café".encode()[:-1] + b"</title></url></urlset>"
+    assert paths(body) == ["/%C3%A9"]
+
+
 def test_a_text_sitemap_may_be_utf16_with_old_line_ends():
     assert paths(f"{SITE}/é\r{SITE}/b".encode("utf-16-le")) == ["/%C3%A9", "/b"]
 

@@ -37,9 +37,6 @@ class HeldPartition:
         """Takes a URL or an origin. None if the host's URLs are spread over all partitions."""
         return self.split.owner_of_host(host_group(hostname_of(url)))
 
-    def has_host(self, url: str) -> bool:
-        return self.owner_of_host(url) in (None, self.number)
-
     def other_owner(self, link: Link | LoopNotice) -> str | None:
         """The name of the partition that the link's URL belongs to, unless that is this one."""
         if (owner := self.owner_of_host(link.url)) is None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gossamer.web import xml
 from gossamer.web.rules import limits
-from gossamer.web.text import narrowed
+from gossamer.web.text import decode, narrowed
 from gossamer.web.timestamps import parse_http_date, parse_iso_date
 from gossamer.web.urls.resolve import resolve
 
@@ -30,6 +30,7 @@ _FIELDS = frozenset(("loc", "link", "guid", "id", *_DATE_FIELDS))
 _PAGING_RELS = frozenset(("next", "prev", "previous", "next-archive", "prev-archive"))
 _MOST_PAGING_LINKS = 10
 _DEEPEST_ELEMENT = 100
+_START_OR_ADDRESS = re.compile(rb"""<\?xml[^<>]*|(?:https?://|loc>|link>|href=.)[^\r\n<>"]*""")
 _TEXT_LINE = re.compile(r"(?:^|\r)[ \t\ufeff]*+(https?://[^\r\n]+)", re.I | re.M)
 _BARE_URL = re.compile(r"https?://\S+", re.I)
 # A script may print a line break, or a byte order mark, before a document that it did not encode.
@@ -90,7 +91,10 @@ def _kind_of_xml(start: str) -> str | None:
 
 
 def _decoded(body: bytes) -> str:
-    return xml.text_and_encoding(body)[0]
+    """The addresses decide the encoding, since a title may be cut off within a character."""
+    body = narrowed(body)
+    sample = body if body.isascii() else b">".join([*_START_OR_ADDRESS.findall(body), b""])
+    return decode(body, xml.encoding_of_xml(sample, None))
 
 
 @dataclass(slots=True)
