@@ -4,7 +4,7 @@ from support.trap_sites import DIFFERENCES, series
 
 def test_lean_keeps_an_album_however_it_names_its_pictures(gossamer, serve):
     def served(way):
-        start, answer, wanted = series(DIFFERENCES[way], "/show?set=4&n={}".format, count=20)
+        start, answer, wanted = series(DIFFERENCES[way], "/?do=show&set=4&n={}".format, count=20)
         site = serve({"*": lambda request: reply(answer(request.path))})
         return site, site.url(start), wanted
 
