@@ -5,7 +5,8 @@ from support.frontier import OfflineWorker
 
 from gossamer.frontier.needs import Refill
 from gossamer.frontier.queues.budget import pages_left
-from gossamer.model.reasons import Reason, Verdict
+from gossamer.frontier.results import FetchFailed
+from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.sites import Hold
 from gossamer.model.urls import Flag, State, Url
 from gossamer.web.rules.robots import Robots
@@ -63,7 +64,7 @@ def test_a_page_needs_a_permit_and_a_failed_one_gives_it_back():
     worker.fetch("1", "2", "3")
     host, url = worker.start()
     assert worker.start() is None
-    worker.frontier.retry_or_fail(host, url, BUSY, retry=False)
+    worker.frontier.report(host, FetchFailed(url, FetchError(*BUSY, retry=False)))
     worker.frontier.finish_url(host, url)
     assert worker.fetch_rest() == [f"{A}2"]
 
@@ -93,7 +94,7 @@ def test_a_retry_waits_twice_as_long_each_time_and_then_fails():
     worker.lease(A)
     waits = []
     while started := worker.start():
-        worker.frontier.retry_or_fail(*started, BUSY, retry=True)
+        worker.frontier.report(started[0], FetchFailed(started[1], FetchError(*BUSY, retry=True)))
         worker.frontier.finish_url(*started)
         url = started[1]
         if worker.frontier.next_at:
@@ -155,7 +156,7 @@ def test_a_crawl_delay_ends_when_robots_txt_drops_it():
     [host] = worker.lease(A).hosts
     worker.fetch()
     assert host.limiter.gap == 3
-    worker.frontier.set_robots(host, Robots(b"", "gossamer"))
+    worker.frontier._state.set_robots(host, Robots(b"", "gossamer"))
     assert host.limiter.gap == 0.5
 
 

@@ -1,6 +1,7 @@
 """A frontier and its link router on a clock that the test moves, with no server and no table."""
 
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.politeness.host_results import RobotsFetched
 from gossamer.frontier.stored import SavedState, StoredSite
 from gossamer.model.counters import Counters
 from gossamer.model.run_state import RunState
@@ -55,8 +56,9 @@ class OfflineWorker:
         while host := self.frontier.next_due_host(self.now):
             if host.robots is None:
                 host.limiters = [host.limiter, host.site.hosts.site_limiter]
-                self.frontier.update_host(host, host.state._replace(robots_at=self.now))
-                self.frontier.set_robots(host, Robots(self._robots, "gossamer"))
+                self.frontier.report(
+                    host, RobotsFetched(self._robots, Robots(self._robots, "gossamer"))
+                )
             if url := self.frontier.start_next_url(host, self.now):
                 return host, url
         return None
@@ -65,7 +67,7 @@ class OfflineWorker:
         """Ends a fetch with a page that has these links."""
         host, url = started
         url.flags |= Flag.COUNTED
-        self.frontier.set_state(host.site, url, State.FETCHED)
+        self.frontier._state.set_state(host.site, url, State.FETCHED)
         self.frontier.page_links.follow(
             host.site, url, url.url, read_page(links(*hrefs), None), flags
         )

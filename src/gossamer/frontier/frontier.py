@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
 from gossamer.frontier import batches, commands
 from gossamer.frontier.dispatch import Dispatcher
@@ -11,10 +11,9 @@ from gossamer.frontier.links.held_links import HeldLink, HoldingRouter
 from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.redirects import CookiesFor
 from gossamer.frontier.links.router import Router
-from gossamer.frontier.politeness import retries
 from gossamer.frontier.politeness.waits import waiting_for
 from gossamer.frontier.recrawl import due
-from gossamer.frontier.site import Site
+from gossamer.frontier.site import Host, Site
 from gossamer.frontier.state import FrontierState
 from gossamer.frontier.stored import StoredSite
 from gossamer.model.messages import Message, Notice
@@ -24,8 +23,14 @@ from gossamer.settings import Settings
 from gossamer.web.urls.sites import Sites
 
 Part = TypeVar("Part")
-Result = TypeVar("Result")
+Reply = TypeVar("Reply", covariant=True)
 Args = ParamSpec("Args")
+
+
+class Result(Protocol[Reply]):
+    """How some work on a host ended: a class of `results` or of `politeness.host_results`."""
+
+    def apply(self, frontier: FrontierState, host: Host) -> Reply: ...
 
 
 class Frontier:
@@ -79,13 +84,6 @@ class Frontier:
         self.enqueue = state.enqueue
         self.request_reparse = state.request_reparse
         self.update_host = state.update_host
-        self.set_robots = state.set_robots
-        self.has_answered = state.has_answered
-        self.handle_answer = _bind(retries.handle_answer, state)
-        self.handle_failure = _bind(retries.handle_failure, state)
-        self.handle_preparation_failure = _bind(retries.handle_preparation_failure, state)
-        self.pause_host = _bind(retries.pause_host, state)
-        self.retry_or_fail = _bind(retries.retry_or_fail, state)
 
         # Add links.
         self.add_link = router.route
@@ -118,6 +116,9 @@ class Frontier:
         self.set_budget_multiplier = dispatcher.set_budget_multiplier
         self.add_permits = dispatcher.add_permits
         self.release_limiter = state.scheduler.release
+
+    def report(self, host: Host, result: Result[Reply]) -> Reply:
+        return result.apply(self._state, host)
 
     def add_site(self, stored: StoredSite) -> Site:
         site = self._state.add_site(stored)
@@ -166,8 +167,6 @@ class Frontier:
         return self._router.links_sent + self._router.seen.links_forwarded
 
 
-def _bind(
-    function: Callable[Concatenate[Part, Args], Result], part: Part
-) -> Callable[Args, Result]:
+def _bind(function: Callable[Concatenate[Part, Args], Reply], part: Part) -> Callable[Args, Reply]:
     """Unlike `partial` alone, it lets mypy check the calls."""
     return partial(function, part)

@@ -191,6 +191,10 @@ class FrontierState:
         host.site.hosts.note_queued(host)
         self.schedule(host)
 
+    def requeue(self, host: Host, url: Url) -> None:
+        self.set_state(host.site, url, State.WAITING)
+        self.enqueue(host, url)
+
     def enqueue_later(self, host: Host, url: Url, wait: float) -> None:
         host.site.urls.load(url)
         host.site.activity.retries += 1

@@ -157,7 +157,7 @@ def test_a_pause_merges_a_site_whose_other_partitions_may_send_to_that_host(rend
     worker, split = OfflineWorker(render=render), Split(2, "a.org", {"a.org": 0})
     site = worker.lease(A, partition=Partition(split, 0))
     [host] = site.hosts
-    worker.frontier.update_host(host, host.state._replace(not_before=worker.now + 5))
+    worker.frontier._state.update_host(host, host.state._replace(not_before=worker.now + 5))
     assert site.partition.is_merging == (render == "always")
 
 

@@ -23,12 +23,11 @@ def crawl(paths, status_of, **settings):
         status = 200 if url.url == HOME else status_of(url.url[len(HOME) :], elapsed)
         log.append((elapsed, url.url[len(HOME) :], status))
         if status == 200:
-            frontier.handle_answer(host, worker.now)
-            frontier.update_host(host, host.state._replace(answered_in_run=frontier.run))
+            retries.handle_answer(frontier._state, host, worker.now)
             worker.answer(started, *(paths if url.url == HOME else ()))
         else:
             failure = retries.Failure(Verdict(Reason.HTTP, ""), is_unavailable=status == 503)
-            frontier.handle_failure(host, url, failure)
+            retries.handle_failure(frontier._state, host, url, failure)
             frontier.finish_url(host, url)
             frontier.schedule(host)
     return host, log

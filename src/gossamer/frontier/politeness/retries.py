@@ -70,6 +70,8 @@ def handle_failure(frontier: FrontierState, host: Host, url: Url, failure: Failu
 def handle_answer(frontier: FrontierState, host: Host, sent_at: float) -> None:
     """Ends the host's streak of failures, as a request that was sent after them has worked."""
     streak, site = host.streak, host.site
+    if not frontier.has_answered(host):
+        frontier.update_host(host, host.state._replace(answered_in_run=frontier.run))
     if streak is None or sent_at < streak.began_wall_time:
         return
     host.streak = None

@@ -6,10 +6,9 @@ from weakref import WeakValueDictionary
 from gossamer.fetch.client import Client
 from gossamer.fetch.limiters import HostLimiter, RateLimiter
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.politeness.host_results import LookupFailed
 from gossamer.frontier.site import Host, Site
-from gossamer.model.reasons import FetchError, Reason
-
-_STALE_SECONDS = 30.0
+from gossamer.model.reasons import FetchError
 
 
 class Addresses:
@@ -28,10 +27,8 @@ class Addresses:
                 url, trusted=host.site.hosts.trusts(url)
             )
         except FetchError as error:
-            if error.verdict.reason == Reason.PRIVATE:
-                address.refusal, address.expires, host.limiters = error.verdict, float("inf"), ()
-            else:
-                await self._handle_failure(host, error)
+            outage_limit = await self._connectivity.outage_limit_after(host.origin, error)
+            self._frontier.report(host, LookupFailed(error, outage_limit))
             return
         address.refusal, address.is_unused = None, True
         address.candidates, address.expires = answer
@@ -55,11 +52,3 @@ class Addresses:
                 of_address.wanted_at, self.has_new_limiters = self._frontier.clock(), True
             limiters.append(of_address)
         return limiters
-
-    async def _handle_failure(self, host: Host, error: FetchError) -> None:
-        outage_limit = await self._connectivity.outage_limit_after(host.origin, error)
-        if host.address.current and (error.retry or outage_limit):
-            # The name server is failing, and the host is most likely still where it was.
-            host.address.expires = self._frontier.clock() + _STALE_SECONDS
-        else:
-            self._frontier.handle_preparation_failure(host, error, outage_limit)

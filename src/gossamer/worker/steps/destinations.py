@@ -8,6 +8,7 @@ from gossamer.fetch.destinations import Destination, Destinations
 from gossamer.fetch.limiters import HostLimiter
 from gossamer.fetch.request import Purpose
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.politeness.host_results import AskedToWait
 from gossamer.frontier.site import Host, Site
 from gossamer.model.reasons import Verdict
 from gossamer.web.urls.parts import origin_of
@@ -39,8 +40,8 @@ class CrawlDestination(Destination, gc=False, kw_only=True):
         Destination.pause(self, seconds, verdict)
         frontier = self.crawl.frontier
         for host in {self.host, None if self.is_for_browser else self.source}:
-            if host and frontier.sites.get(host.site.lease_name) is host.site:
-                frontier.pause_host(host, seconds, verdict)
+            if host:
+                frontier.report(host, AskedToWait(seconds, verdict))
 
     def free_slot(self) -> None:
         limiter, now = self.limiter, time.monotonic()

@@ -6,16 +6,14 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from gossamer.errors import Unavailable
 from gossamer.fetch.response import Response, Truncation, TruncationKind
 from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.journal import Reextract
+from gossamer.frontier.results import Reparsed
 from gossamer.frontier.site import Host, Site
-from gossamer.model.reasons import Reason
 from gossamer.model.rendering import Rendering
-from gossamer.model.urls import Flag, Kind, State, Url
+from gossamer.model.urls import Kind, State, Url
 from gossamer.retrying import retry_async
 from gossamer.storage.reading import DamagedRecord
 from gossamer.storage.secret_spans import without_secrets
@@ -25,7 +23,7 @@ from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.web.media import may_be_html
 from gossamer.web.urls.routes import route_of
 from gossamer.worker.hooks.client import Hooks
-from gossamer.worker.steps.content import QUICK_BYTES, ParseResult
+from gossamer.worker.steps.content import QUICK_BYTES
 from gossamer.worker.steps.follow import LinkFollower
 from gossamer.worker.steps.link_hooks import LinkHooks
 from gossamer.worker.steps.parse import Parser
@@ -92,15 +90,12 @@ class Reparser:
                 self._follower.follow_redirect(host, url, target)
             elif stored and found:
                 self._follower.follow_content(host, url, found, is_revisit=True)
-        url.flags &= ~Flag.REPARSE
-        url.active = False
-        self._frontier.save_url(host.site, url)
-        if is_lost:
-            url.version = url.version and url.version.without_page()
-        elif stored and found:
-            self._keep_hook_results(host, url, stored, found)
-        if is_lost or is_to_render:
-            self._fetch_again(host, url)
+        rows, problem = None, found.problem if found else None
+        if stored and found and self._hooks.views:
+            rows = Reextract(capture_id=stored.id, views=self._hooks.views, rows=found.hook_rows)
+        self._frontier.report(
+            host, Reparsed(url, is_lost, is_to_render, bool(found), problem, rows)
+        )
         if held and self._link_hooks:
             await self._link_hooks.follow(host, url, held)
 
@@ -132,21 +127,3 @@ class Reparser:
             duration=0.0,
         )
         return response, found.rendering
-
-    def _fetch_again(self, host: Host, url: Url) -> None:
-        # A 304 would have no body to render.
-        url.version = url.version and replace(url.version, etag="", last_modified="")
-        url.attempts = 0
-        self._frontier.set_state(host.site, url, State.WAITING)
-        self._frontier.enqueue(host, url)
-
-    def _keep_hook_results(
-        self, host: Host, url: Url, stored: StoredCapture, found: ParseResult
-    ) -> None:
-        frontier, problem = self._frontier, found.problem
-        if self._hooks.views:
-            rows = Reextract(capture_id=stored.id, views=self._hooks.views, rows=found.hook_rows)
-            frontier.journal.add_reextract(rows)
-        has_failed = problem is not None and problem.reason == Reason.HOOK
-        if url.reason == Reason.HOOK or (has_failed and url.state == State.FETCHED):
-            frontier.set_state(host.site, url, State.FAILED if problem else State.FETCHED, problem)

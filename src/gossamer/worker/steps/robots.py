@@ -11,20 +11,15 @@ from gossamer.fetch.response import Fetched
 from gossamer.fetch.rule_files import is_html, parse_robots
 from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.politeness.host_results import RobotsFailed, RobotsFetched
 from gossamer.frontier.site import Host, Site
-from gossamer.model.reasons import FetchError, Reason, Verdict
-from gossamer.model.urls import Flag, Kind, Link, State
-from gossamer.web.rules import limits
-from gossamer.web.rules.robots import Robots
+from gossamer.model.reasons import FetchError
+from gossamer.model.urls import Kind, Link
 from gossamer.web.urls.keys import key_of
 from gossamer.worker.steps.destinations import CrawlDestinations
 from gossamer.worker.steps.follow_sitemaps import follow_robots_sitemaps
 from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
-
-_STALE_ROBOTS_SECONDS = 3600.0  # after a failure, the old copy is used for this long
-_BROKEN = Verdict(Reason.HTTP, "HTTP 500")  # unlike 503 or 429, it does not ask us to wait
-_MAY_LACK_HTTPS = (Reason.CONNECTION, Reason.TLS, Reason.TIMEOUT)
 
 
 class RuleFiles:
@@ -72,10 +67,7 @@ class RobotsFetcher:
             return
         robots = await parse_robots(body, frontier.robots_token)
         self._connectivity.note_server(host.origin, host.address.current)
-        if host.streak and not host.streak.urls:
-            host.streak = None
-        frontier.update_host(host, host.state._replace(robots=body, robots_at=time.time()))
-        frontier.set_robots(host, robots)
+        frontier.report(host, RobotsFetched(body, robots))
         follow_robots_sitemaps(self._frontier, host)
 
     async def _keep(self, host: Host, fetched: Fetched) -> None:
@@ -84,33 +76,8 @@ class RobotsFetcher:
         await self._files.archive(host.site, fetched)
 
     async def _handle_failure(self, host: Host, error: FetchError) -> None:
-        reason, detail = error.verdict
-        ignores_rules = self._frontier.url_filter.ignores("robots", host.site, f"{host.origin}/")
-        if host.robots is None and ignores_rules and error.verdict == _BROKEN:
-            # It is not stored, so a later run that obeys robots.txt does not take it for consent.
-            self._frontier.set_robots(host, Robots(b"", self._frontier.robots_token))
-        if host.robots is not None and not isinstance(error, Unreachable):
-            checked = time.time() - limits.ROBOTS_LIFETIME + _STALE_ROBOTS_SECONDS
-            self._frontier.update_host(host, host.state._replace(robots_at=checked))
-            return
-        if isinstance(error, HostUnavailable):  # it has redirected to a host that is paused
-            self._frontier.pause_host(host, error.seconds, Verdict(reason, f"robots.txt: {detail}"))
-            return
-        outage_limit = await self._connectivity.outage_limit_after(host.origin, error)
-        may_lack_https = reason in _MAY_LACK_HTTPS and not outage_limit
-        if not (may_lack_https and self._fall_back_to_http(host, error.verdict)):
-            error = FetchError(reason, f"robots.txt: {detail}", retry=error.retry)
-            self._frontier.handle_preparation_failure(host, error, outage_limit)
-
-    def _fall_back_to_http(self, host: Host, verdict: Verdict) -> bool:
-        """Replaces a seed that was a bare host name by its HTTP form."""
-        url = host.queue.peek()
-        if url is None or not url.flags & Flag.SCHEME_GUESSED:
-            return False
-        host.queue.remove(url)
-        tried = verdict._replace(detail=f"{verdict.detail}; tried over HTTP instead")
-        self._frontier.set_state(host.site, url, State.REFUSED, tried)
-        plain, flags = url.url.replace("https", "http", 1), url.flags & ~Flag.SCHEME_GUESSED
-        link = Link(plain, key_of(plain), flags=flags, link_score=url.link_score)
-        self._frontier.receive(host.site, [link])
-        return True
+        outage_limit, has_old_copy = 0.0, host.robots and not isinstance(error, Unreachable)
+        if not (has_old_copy or isinstance(error, HostUnavailable)):
+            outage_limit = await self._connectivity.outage_limit_after(host.origin, error)
+        if seed := self._frontier.report(host, RobotsFailed(error, outage_limit)):
+            self._frontier.receive(host.site, [seed])

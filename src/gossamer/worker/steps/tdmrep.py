@@ -6,6 +6,7 @@ from gossamer.fetch.failures import HostUnavailable
 from gossamer.fetch.response import Fetched
 from gossamer.fetch.transport import Unreachable
 from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.politeness.host_results import TdmRepChecked
 from gossamer.frontier.queues.host import is_fresh
 from gossamer.frontier.site import Host
 from gossamer.model.reasons import FetchError
@@ -41,9 +42,7 @@ class TdmRepFetcher:
             age = limits.ROBOTS_LIFETIME - _UNREACHABLE_SECONDS
         except FetchError:
             pass
-        host.tdmrep = TdmRep(body) if body else None
-        state = host.state._replace(tdmrep=body, tdmrep_at=time.time() - age)
-        self._frontier.update_host(host, state)
+        self._frontier.report(host, TdmRepChecked(body, time.time() - age))
 
     async def _download(self, host: Host) -> bytes | None:
         """Most hosts have no such file, and their answer is not archived."""
