@@ -27,6 +27,8 @@ def sentence(seed, words=10):
 def shop(spell, read, *, paged=False, goods=64):
     """`spell` makes a URL of the chosen filters and options, and `read` finds them in one."""
 
+    having = {name: {n for n in range(goods) if word(f"{n}{name}") > "e"} for name in FILTERS}
+
     def answer(path):
         if path.startswith("/item/"):
             return f"<h1>{sentence(path, 3)}</h1>"
@@ -34,13 +36,13 @@ def shop(spell, read, *, paged=False, goods=64):
         chosen = sorted(set(terms) & set(FILTERS))
         order = [term for term in terms if term.startswith("by")]
         page = next((int(term[1:]) for term in terms if term[1:].isdigit()), 0)
-        found = [n for n in range(goods) if all(word(f"{n}{f}") > "e" for f in chosen)]
-        found.sort(key=lambda n: word(f"{n}{order}"))
+        matching = set(range(goods)).intersection(*(having[name] for name in chosen))
+        found = sorted(matching, key=lambda n: word(f"{n}{order}"))
         body = f"<h1>{len(found)} goods: {', '.join(chosen)}</h1>"
         for n in found[page * 12 : page * 12 + 12] if paged else found:
             body += f"<li><img src=/t/{n}.jpg>{link(f'/item/{n}', word(n))} ${n * 3}.90"
         for name in sorted(set(FILTERS) - set(chosen)):
-            count = sum(word(f"{n}{name}") > "e" for n in found)
+            count = len(matching & having[name])
             body += link(spell(sorted([*chosen, name]) + order), f"{name} ({count})")
         if paged:
             body += "".join(link(spell([*chosen, by]), by) for by in ("byname", "byprice"))
