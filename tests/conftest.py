@@ -130,4 +130,7 @@ def pytest_runtest_makereport(item, call):
         and "not installed" in str(report.longrepr)
     ):
         report.outcome, report.longrepr = "failed", str(report.longrepr)
+    # SeaweedFS sends its status before it reads a file, so only its log says why a body broke off.
+    if report.failed and call.when == "call" and (s3 := item.funcargs.get("s3")):
+        report.sections.append(("errors of the S3 server", s3.latest_errors()))
     return report

@@ -11,11 +11,9 @@ HOOK = """
 import os, time
 
 def extract(page):
-    {wait}
-    return {{"worker": os.getpid()}}
+    time.sleep(0.01)
+    return {"worker": os.getpid()}
 """
-SLEEPS = "time.sleep({})"
-COMPUTES = "end = time.thread_time() + {}\n    while time.thread_time() < end: pass"
 
 
 @dataclass

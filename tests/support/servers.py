@@ -178,6 +178,10 @@ class S3:
                 "ready", b"x" * 100_000
             )
 
+    def latest_errors(self):
+        lines = (self.folder / "log").read_text(errors="replace").splitlines()
+        return "\n".join([line for line in lines if line.startswith(("E", "W"))][-20:])
+
     def new_prefix(self):
         return f"s3://crawls/{secrets.token_hex(4)}"
 

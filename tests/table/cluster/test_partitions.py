@@ -9,7 +9,7 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
-from support.large_site import HOOK, SLEEPS, LargeSite
+from support.large_site import HOOK, LargeSite
 from support.program import children, wait_for
 
 
@@ -17,7 +17,7 @@ class Run:
     """A crawl with a slow hook, and the splits and merges that it has logged."""
 
     def __init__(self, gossamer, site, *flags):
-        (hook := gossamer.home / "slow.py").write_text(HOOK.format(wait=SLEEPS.format(0.01)))
+        (hook := gossamer.home / "slow.py").write_text(HOOK)
         usual = ["--delay", 0, "--per-host", 8, "--plugin", hook, "--log-json", "--scope", "domain"]
         self.process = gossamer.start("crawl", site.url(), *usual, *flags)
         self.events, self.errors, self._site = [], [], site
