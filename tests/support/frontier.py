@@ -68,7 +68,7 @@ class OfflineWorker:
         host, url = started
         url.flags |= Flag.COUNTED
         self.frontier._state.set_state(host.site, url, State.FETCHED)
-        self.frontier.page_links.follow(
+        self.frontier._page_links.follow(
             host.site, url, url.url, read_page(links(*hrefs), None), flags
         )
         self.frontier.finish_url(host, url)

@@ -1,13 +1,14 @@
 """The only door to the frontier. It names the part that does each job."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
 from functools import partial
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
 from gossamer.frontier import batches, commands
 from gossamer.frontier.dispatch import Dispatcher
-from gossamer.frontier.links.held_links import HeldLink, HoldingRouter
+from gossamer.frontier.links.follow import LinkFollower
+from gossamer.frontier.links.follow_sitemaps import follow_robots_sitemaps
+from gossamer.frontier.links.held_links import HoldingRouter
 from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.redirects import CookiesFor
 from gossamer.frontier.links.router import Router
@@ -54,13 +55,13 @@ class Frontier:
         has_score_hook: bool = False,
     ) -> None:
         state = FrontierState(settings, run_state, clock, wall_clock, run, has_accept_hook)
-        router: Router
-        if has_accept_hook or has_score_hook:
-            router = HoldingRouter(state, sites, cookies_for)
-            page_links = PageLinks(router, router.mark_for_scoring if has_score_hook else None)
-        else:
-            page_links = PageLinks(router := Router(state, sites, cookies_for))
-        dispatcher = Dispatcher(state)
+        has_hooks = has_accept_hook or has_score_hook
+        held = HoldingRouter(state, sites, cookies_for) if has_hooks else None
+        router = held or Router(state, sites, cookies_for)
+        self._page_links = PageLinks(
+            router, held.mark_for_scoring if held and has_score_hook else None
+        )
+        dispatcher, follower = Dispatcher(state), LinkFollower(router, self._page_links)
         self._state, self._router, self._dispatcher = state, router, dispatcher
 
         # What stays the same for the whole run.
@@ -80,17 +81,15 @@ class Frontier:
         self.finish_request = state.scheduler.finish
         self.schedule = state.schedule
         self.set_state = state.set_state
-        self.save_url = state.journal.save_url
         self.enqueue = state.enqueue
         self.request_reparse = state.request_reparse
         self.update_host = state.update_host
 
         # Add links.
         self.add_link = router.route
-        self.refuse_link = router.refuse
-        self.flags_for_links = router.flags_for_links
-        self.add_root = router.seen.add_root
-        self.page_links = page_links
+        self.follow_links, self.follow_stored_links = follower.follow, follower.follow_stored
+        self.follow_robots_sitemaps = _bind(follow_robots_sitemaps, router)
+        self.held_links = held  # None unless a hook must see links before they are added
 
         # Take the batch for a checkpoint. The journal also collects the steps' rows for it.
         self.journal = state.journal
@@ -136,14 +135,6 @@ class Frontier:
             else:
                 message.apply(self._state, site)
 
-    def holding_links(self) -> AbstractContextManager[list[HeldLink]]:
-        """Collects the links that a hook must see before they are added."""
-        assert isinstance(self._router, HoldingRouter)
-        return self._router.holding()
-
-    def needs_verdict(self, source: Site, link: Link) -> bool:
-        return isinstance(self._router, HoldingRouter) and self._router.needs_verdict(source, link)
-
     @property
     def next_at(self) -> float | None:
         return self._dispatcher.next_at
@@ -161,10 +152,10 @@ class Frontier:
     def has_room_for_hosts(self) -> bool:
         return self._state.has_room_for_hosts
 
-    @property
-    def links_sent(self) -> int:
-        """To other sites and partitions, in all."""
-        return self._router.links_sent + self._router.seen.links_forwarded
+    def count_links(self) -> tuple[int, int]:
+        """How many were found, and how many were sent to other sites and partitions."""
+        router = self._router
+        return self._page_links.links_found, router.links_sent + router.seen.links_forwarded
 
 
 def _bind(function: Callable[Concatenate[Part, Args], Reply], part: Part) -> Callable[Args, Reply]:

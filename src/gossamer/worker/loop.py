@@ -103,7 +103,7 @@ class Worker:
 
     async def _crawl_url(self, host: Host, url: Url) -> None:
         steps, site, before, hooks = self._steps, host.site, url.version, self._steps.link_hooks
-        held = None
+        held, follow = None, self._frontier.follow_links
         try:
             fetched = await steps.url_fetcher.fetch_url(host, url)
             if steps.renderer:
@@ -118,10 +118,10 @@ class Worker:
             capture = steps.recorder.record(site, url, parsed)
             steps.results.handle_response(host, url, parsed, capture)
             if not hooks:
-                steps.follower.follow(host, url, parsed, capture, before)
+                follow(host, url, parsed.fetched.response, parsed.found, capture, before)
                 return
-            with self._frontier.holding_links() as held:
-                steps.follower.follow(host, url, parsed, capture, before)
+            with hooks.holding() as held:
+                follow(host, url, parsed.fetched.response, parsed.found, capture, before)
         finally:
             self._frontier.finish_url(host, url)
         if hooks and held:

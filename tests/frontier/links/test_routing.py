@@ -141,10 +141,10 @@ def test_a_packed_refusal_keeps_every_field_of_its_link():
     batches = []
     for packs in (True, False):
         worker = OfflineWorker(lean=True)
-        worker.frontier.page_links._packs_refusals = packs
+        worker.frontier._page_links._packs_refusals = packs
         site = worker.lease(A)
         html = b"<a href=/a/b/c/d/e?f>A long anchor</a><a href=/in rel=nofollow>Log in</a>"
-        worker.frontier.page_links.follow(site, worker.start()[1], A, read_page(html, None), 0)
+        worker.frontier._page_links.follow(site, worker.start()[1], A, read_page(html, None), 0)
         batches.append(worker.checkpoint())
     [page] = batches[0].sites[0].out_of_scope
     unpacked = [replace(link, referer=A) for link in page.links(site.id, unpack_keys(page.keys))]

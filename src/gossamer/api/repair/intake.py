@@ -12,6 +12,7 @@ from gossamer.model.captures import Capture, Effect, stamp_of
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderChoice, Rendering, RenderSummary
 from gossamer.model.urls import Kind, Link, Url
+from gossamer.page.parse_result import ParseResult
 from gossamer.storage.dom_records import dom_block, dom_hash_of
 from gossamer.storage.reading import RENDERING_FIELD, Record
 from gossamer.storage.records import digest_of
@@ -28,7 +29,7 @@ from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.web.urls.sites import site_id
-from gossamer.worker.steps.content import ContentReader, ParseResult
+from gossamer.worker.steps.content import ContentReader
 from gossamer.worker.steps.effects import effect_of
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from gossamer.fetch.codings import decode
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Flag, Kind, Link
+from gossamer.page.parse_result import ParseResult
 from gossamer.storage.reading import Record
 from gossamer.web.rules import limits
 from gossamer.web.rules.robots import Robots
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.resolve import resolve
-from gossamer.worker.steps.content import ParseResult
 
 
 class Referrers:

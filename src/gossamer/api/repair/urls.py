@@ -6,11 +6,11 @@ from gossamer.model.captures import Capture, Change
 from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderSummary
 from gossamer.model.urls import Flag, Kind, State, Url
+from gossamer.page.parse_result import ParseResult
 from gossamer.table import meta
 from gossamer.table.crawl import loading
 from gossamer.table.database import Database
 from gossamer.table.history.repairs import Repair
-from gossamer.worker.steps.content import ParseResult
 
 _PASSING_CLIENT_ERRORS = (408, 425, 429)
 

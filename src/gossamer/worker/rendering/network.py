@@ -8,6 +8,7 @@ from gossamer.fetch.failures import HostUnavailable
 from gossamer.fetch.head import Head
 from gossamer.fetch.request import Request
 from gossamer.fetch.request_headers import forwarded
+from gossamer.frontier.links.follow_sitemaps import link_from
 from gossamer.frontier.site import Host
 from gossamer.model.cookies import Cookie
 from gossamer.model.reasons import FetchError, Reason, Verdict
@@ -21,7 +22,6 @@ from gossamer.web.urls.resolve import resolve
 from gossamer.worker.rendering.cache import LARGEST_RESOURCE, Resource
 from gossamer.worker.rendering.resources import Resources
 from gossamer.worker.steps.destinations import CrawlDestination
-from gossamer.worker.steps.follow_sitemaps import link_from
 
 _MOST_REQUESTS, _MOST_BYTES = 500, 64 << 20
 # A long poll would hold its host's slot, and keep out the page's other requests.

@@ -14,9 +14,9 @@ from gossamer.fetch.request import Purpose, Request
 from gossamer.fetch.response import Fetched
 from gossamer.model.reasons import FetchError, Reason, Verdict
 from gossamer.model.urls import Kind, Link
+from gossamer.page.parse_result import ParseResult
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import origin_of
-from gossamer.worker.steps.content import ParseResult
 from gossamer.worker.steps.destinations import CrawlDestination
 from gossamer.worker.steps.fetch import refuse_media
 from gossamer.worker.steps.parse import Parser

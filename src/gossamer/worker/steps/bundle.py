@@ -25,7 +25,6 @@ from gossamer.worker.steps.addresses import Addresses
 from gossamer.worker.steps.content import ContentReader
 from gossamer.worker.steps.destinations import CrawlDestinations
 from gossamer.worker.steps.fetch import Fetcher, UrlFetcher
-from gossamer.worker.steps.follow import LinkFollower
 from gossamer.worker.steps.link_hooks import LinkHooks
 from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
@@ -55,7 +54,6 @@ class Steps(NamedTuple):
     comparer: "Callable[[], Comparer]"
     recorder: Recorder
     results: Results
-    follower: LinkFollower
     link_hooks: LinkHooks | None
     reparser: Reparser
     hooks: Hooks
@@ -93,7 +91,6 @@ def build_steps(
     )
     client.send_deadline = NEVER  # until the first poll has renewed the lease
 
-    has_accept_hook, has_score_hook = hooks.has("accept_url"), hooks.has("score_link")
     frontier = Frontier(
         settings,
         run_state,
@@ -102,15 +99,15 @@ def build_steps(
         clock=time.monotonic,
         wall_clock=time.time,
         run=meta.run(db),
-        has_accept_hook=has_accept_hook,
-        has_score_hook=has_score_hook,
+        has_accept_hook=hooks.has("accept_url"),
+        has_score_hook=hooks.has("score_link"),
     )
     addresses = Addresses(frontier, client)
     destinations = CrawlDestinations(
         frontier, addresses, client.destinations, frontier.site_of_url, wake
     )
     fetcher: Fetcher = Fetcher(client, destinations, config.access, settings, run_state)
-    link_hooks = LinkHooks(hooks, frontier, wake) if has_accept_hook or has_score_hook else None
+    link_hooks = LinkHooks(hooks, frontier, held, wake) if (held := frontier.held_links) else None
 
     is_object_store = not config.storage.open_store().appends
     writer = SegmentWriter(
@@ -127,7 +124,6 @@ def build_steps(
     )
     parser = Parser(reader, hooks, crash_marker, settings, secrets)
     rule_files = RuleFiles(client, destinations, parser, recorder)
-    follower = LinkFollower(frontier)
     sessions = renderer = wants_rendered = None
     if any(login.has_session for login in config.access.logins.values()):
         from gossamer.worker.login.sessions import Sessions  # it loads the DOM parser
@@ -171,18 +167,9 @@ def build_steps(
         comparer=comparer,
         recorder=recorder,
         results=Results(frontier, client.connectivity),
-        follower=follower,
         link_hooks=link_hooks,
         hooks=hooks,
-        reparser=Reparser(
-            frontier,
-            config.storage,
-            parser,
-            hooks,
-            follower,
-            link_hooks,
-            wants_rendered,
-        ),
+        reparser=Reparser(frontier, config.storage, parser, hooks, link_hooks, wants_rendered),
         frontier=frontier,
         bandwidth=bandwidth,
         most_in_flight=most_in_flight,

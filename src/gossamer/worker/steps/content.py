@@ -1,8 +1,8 @@
 """Reads what the crawl needs from a response's body: links, robots directives and a fingerprint."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import islice
 
 from gossamer.fetch.codings import Decoded, decode, gunzip_all, stated_size
@@ -16,13 +16,12 @@ from gossamer.page.html.asset_encodings import css_text
 from gossamer.page.html.fingerprint import fingerprint, words_of
 from gossamer.page.html.summary import (
     Options,
-    PageSummary,
     Refresh,
     read_page,
-    read_refresh,
     within_tag_limit,
 )
 from gossamer.page.html.xhtml import as_html
+from gossamer.page.parse_result import ParseResult
 from gossamer.web import media, text
 from gossamer.web.relations import header_links
 from gossamer.web.rules import limits
@@ -31,10 +30,8 @@ from gossamer.web.sitemaps import Sitemap, read_sitemap, share_of_urls
 from gossamer.web.urls.file_names import is_named_as_sitemap
 from gossamer.web.urls.keys import hash64
 from gossamer.web.urls.parts import extension_of
-from gossamer.web.urls.resolve import resolve
 
 QUICK_BYTES = 1 << 20  # more than this is read off the event loop
-_REDIRECT_REFRESH_SECONDS = 10
 _STARTS_AS_LISTING = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s*+<\?[^>]{0,300}+>){0,3}+\s*+<(?:rss|feed|urlset|sitemapindex|rdf:RDF)[\s>]"
 )
@@ -48,50 +45,6 @@ _MANY_ENTRIES = Verdict(Reason.LIMIT, f"only its first {limits.SITEMAP_URLS:,} U
 
 class TooLargeForTheLoop(Exception):
     """The body must be read on a thread, as it would block the event loop for too long."""
-
-
-@dataclass(slots=True)
-class ParseResult:
-    """What was found in one response."""
-
-    mime: str
-    signals: int = 0
-    page: PageSummary | None = None
-    fingerprint: int | None = None
-    served_fingerprint: int | None = None  # if `page` and `fingerprint` are of a DOM
-    refresh: Refresh | None = None
-    script_redirect: str | None = None  # the refresh's target, which may have a route
-    sitemap: Sitemap | None = None  # if it was named as a sitemap, or is a seed
-    listing: Sitemap | None = None  # if it was linked as a page, which it remains
-    assets: list[str] = field(default_factory=list)
-    header_links: Sequence[str] = ()
-    hook_links: list[str] = field(default_factory=list)
-    hook_rows: list[tuple[str, bytes]] = field(default_factory=list)
-    problem: Verdict | None = None  # why it was not read whole
-
-    def note_refresh(self, value: str, *, outranks: bool) -> None:
-        """A refresh that only reloads the page never hides one that leads elsewhere."""
-        new, old = read_refresh(value), self.refresh
-        if new and (old is None or (new.href and (outranks or not old.href))):
-            self.refresh = new
-
-    def resolve(self, url: str, href: str) -> str | None:
-        return resolve(self.base_of(url), href, self.page.encoding if self.page else "utf-8")
-
-    def base_of(self, url: str) -> str:
-        if "#" in url:
-            url = url[: url.index("#")]  # a route is no folder
-        if self.page is None or self.page.base is None:
-            return url
-        return resolve(url, self.page.base, self.page.encoding) or url
-
-    def redirect_target(self, url: str) -> str | None:
-        """A refresh with a longer delay is an ordinary link."""
-        if self.refresh is None or self.refresh.seconds > _REDIRECT_REFRESH_SECONDS:
-            return None
-        if self.script_redirect:
-            return self.script_redirect
-        return self.resolve(url, self.refresh.href) if self.refresh.href else url
 
 
 class ContentReader:

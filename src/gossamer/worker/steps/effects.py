@@ -9,11 +9,12 @@ from gossamer.model.rendering import Rendering
 from gossamer.model.urls import Kind, Link, Version
 from gossamer.page.extract.barriers import PageEvidence
 from gossamer.page.extract.page import Page
+from gossamer.page.parse_result import ParseResult
 from gossamer.web.media import HTML_TYPES
 from gossamer.web.urls.keys import key_of
 from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve
-from gossamer.worker.steps.content import QUICK_BYTES, ParseResult
+from gossamer.worker.steps.content import QUICK_BYTES
 
 # These are about the request, its timing or its route, and not about the page.
 _PASSING_CLIENT_ERRORS = (407, 408, 412, 421, 425, 429)

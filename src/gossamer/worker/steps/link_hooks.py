@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 
 from gossamer.frontier.frontier import Frontier
-from gossamer.frontier.links.held_links import HeldLink
+from gossamer.frontier.links.held_links import HeldLink, HoldingRouter
 from gossamer.frontier.site import Host
 from gossamer.model.reasons import Verdict
-from gossamer.model.urls import Flag, Link, Url
+from gossamer.model.urls import Link, Url
 from gossamer.worker.hooks.client import Hooks
 
 _LINKS_AT_ONCE, _QUEUED_AT_ONCE = 32, 8
@@ -19,10 +19,12 @@ class LinkHooks:
     A URL from an inbox or from the table is such a one.
     """
 
-    def __init__(self, hooks: Hooks, frontier: Frontier, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, hooks: Hooks, frontier: Frontier, router: HoldingRouter, wake: Callable[[], None]
+    ) -> None:
         self.scores = hooks.has("score_link")
         self._hooks, self._frontier, self._wake = hooks, frontier, wake
-        self._filter = frontier.url_filter
+        self._filter, self._router, self.holding = frontier.url_filter, router, router.holding
         self._asked: dict[int, asyncio.Future[Verdict | None]] = {}  # and not answered yet
 
     def awaits_verdict(self, host: Host) -> bool:
@@ -54,28 +56,16 @@ class LinkHooks:
         self._filter.note_verdicts(verdicts, self._frontier.clock())
 
     async def follow(self, host: Host, page: Url, held: Sequence[HeldLink]) -> None:
-        """Routes a page's links as the hooks answer. Call it before anything else is awaited.
-
-        Meanwhile the page is flagged to be reparsed, so a stop or a crash loses none of them.
-        """
-        site = host.site
+        """Routes a page's links as the hooks answer. Call it before anything else is awaited."""
         if page.active:  # it is queued to be fetched again, which will bring these links too
             await self._route(host, held)
             return
-        if not page.flags & Flag.REPARSE:
-            site.reparse.awaiting_hooks.add(page.key)
-        page.flags, page.active = page.flags | Flag.REPARSE, True
-        self._frontier.save_url(site, page)
-        is_done = await self._route(host, held) and page.key in site.reparse.awaiting_hooks
-        page.flags, page.active = page.flags & ~Flag.REPARSE, False
-        site.reparse.awaiting_hooks.discard(page.key)
-        self._frontier.save_url(site, page)
-        if not is_done:
-            self._frontier.request_reparse(site, page)
+        self._router.hold_page(host.site, page)
+        self._router.release_page(host.site, page, is_routed=await self._route(host, held))
 
     async def _route(self, host: Host, held: Sequence[HeldLink]) -> bool:
         """Returns false if the site began to leave this worker first."""
-        site, frontier = host.site, self._frontier
+        site, router = host.site, self._router
         host.pages_being_scored += self.scores
         try:
             for start in range(0, len(held), _LINKS_AT_ONCE):
@@ -83,10 +73,10 @@ class LinkHooks:
                     return False
                 some = held[start : start + _LINKS_AT_ONCE]
                 await self._score([one for one in some if one.link.key not in site.urls.loaded])
-                new = [one.link for one in some if frontier.needs_verdict(site, one.link)]
+                new = [one.link for one in some if router.needs_verdict(site, one.link)]
                 await self.judge(new, is_urgent=False)
                 for link, passes_standing, _ in some:
-                    frontier.add_link(site, link, passes_standing=passes_standing)
+                    router.route(site, link, passes_standing=passes_standing)
                 self._wake()
             return True
         finally:

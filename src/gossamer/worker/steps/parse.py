@@ -24,6 +24,7 @@ from gossamer.model.reasons import Reason, Verdict
 from gossamer.model.rendering import RenderChoice, Rendering, RenderSummary
 from gossamer.model.urls import Kind, Link, Version
 from gossamer.page.extract.page import Page
+from gossamer.page.parse_result import ParseResult
 from gossamer.settings import Settings
 from gossamer.storage.dom_records import dom_block, dom_hash_of
 from gossamer.storage.reading import SUBRESOURCE_OF
@@ -33,12 +34,7 @@ from gossamer.web.rules.host_wishes import host_signals
 from gossamer.web.urls.parts import origin_of
 from gossamer.worker.crash_marker import ON_LOOP, ON_THREAD, CrashMarker
 from gossamer.worker.hooks.client import Hooks
-from gossamer.worker.steps.content import (
-    QUICK_BYTES,
-    ContentReader,
-    ParseResult,
-    TooLargeForTheLoop,
-)
+from gossamer.worker.steps.content import QUICK_BYTES, ContentReader, TooLargeForTheLoop
 from gossamer.worker.steps.effects import effect_of
 from gossamer.worker.steps.redact import (
     redact_hook_results,

@@ -9,11 +9,12 @@ from gossamer.fetch.response import Fetched
 from gossamer.fetch.secrets import Secrets
 from gossamer.frontier.journal import Batch
 from gossamer.model.reasons import Verdict
+from gossamer.page.parse_result import ParseResult
 from gossamer.storage.secret_spans import spans_of
 from gossamer.web.media import is_bulky_type, parse_content_type
 from gossamer.web.rules import limits
 from gossamer.web.sitemaps import Entry, Sitemap
-from gossamer.worker.steps.content import ParseResult, TooLargeForTheLoop
+from gossamer.worker.steps.content import TooLargeForTheLoop
 
 
 def redact_links(found: ParseResult, secrets: Secrets) -> None:

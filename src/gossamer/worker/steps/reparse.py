@@ -21,10 +21,8 @@ from gossamer.table.crawl_storage import CrawlStorage
 from gossamer.table.history.captures import StoredCapture
 from gossamer.table.history.reader import CapturePruned, CaptureReader
 from gossamer.web.media import may_be_html
-from gossamer.web.urls.routes import route_of
 from gossamer.worker.hooks.client import Hooks
 from gossamer.worker.steps.content import QUICK_BYTES
-from gossamer.worker.steps.follow import LinkFollower
 from gossamer.worker.steps.link_hooks import LinkHooks
 from gossamer.worker.steps.parse import Parser
 
@@ -48,14 +46,12 @@ class Reparser:
         storage: CrawlStorage,
         parser: Parser,
         hooks: Hooks,
-        follower: LinkFollower,
         link_hooks: LinkHooks | None,
         wants_rendered: Callable[[Site, Url, Response], bool] | None,
     ) -> None:
         self.queue: deque[StoredPage] = deque()
         self._frontier, self._storage = frontier, storage
-        self._parser, self._hooks, self._follower = parser, hooks, follower
-        self._link_hooks = link_hooks
+        self._parser, self._hooks, self._link_hooks = parser, hooks, link_hooks
         self._wants_rendered, self._in_flight = wants_rendered, 0
 
     def start_next(self) -> StoredPage | None:
@@ -84,12 +80,9 @@ class Reparser:
             self._in_flight -= 1
             host.site.reparse.loaded -= 1
         # Nothing is awaited from here on, so one checkpoint takes the flag, the rows and the links.
-        with self._frontier.holding_links() if self._link_hooks else nullcontext() as held:
-            if stored and stored.capture.location and url.state != State.REFUSED:
-                target = stored.capture.location + route_of(url.url)
-                self._follower.follow_redirect(host, url, target)
-            elif stored and found:
-                self._follower.follow_content(host, url, found, is_revisit=True)
+        with self._link_hooks.holding() if self._link_hooks else nullcontext() as held:
+            if stored:
+                self._frontier.follow_stored_links(host, url, stored.capture, found)
         rows, problem = None, found.problem if found else None
         if stored and found and self._hooks.views:
             rows = Reextract(capture_id=stored.id, views=self._hooks.views, rows=found.hook_rows)

@@ -17,7 +17,6 @@ from gossamer.model.reasons import FetchError
 from gossamer.model.urls import Kind, Link
 from gossamer.web.urls.keys import key_of
 from gossamer.worker.steps.destinations import CrawlDestinations
-from gossamer.worker.steps.follow_sitemaps import follow_robots_sitemaps
 from gossamer.worker.steps.parse import Parser
 from gossamer.worker.steps.record import Recorder
 
@@ -68,7 +67,7 @@ class RobotsFetcher:
         robots = await parse_robots(body, frontier.robots_token)
         self._connectivity.note_server(host.origin, host.address.current)
         frontier.report(host, RobotsFetched(body, robots))
-        follow_robots_sitemaps(self._frontier, host)
+        self._frontier.follow_robots_sitemaps(host)
 
     async def _keep(self, host: Host, fetched: Fetched) -> None:
         if fetched.url == f"{host.origin}/robots.txt":

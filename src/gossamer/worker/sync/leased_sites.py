@@ -10,7 +10,6 @@ from gossamer.placement.loads import FreeSite, WorkerLoad
 from gossamer.table.cluster.claims import claim_sites
 from gossamer.table.cluster.polling import PollResult
 from gossamer.table.cluster.registry import RegisteredWorker, WorkerLocation
-from gossamer.worker.steps.follow_sitemaps import follow_robots_sitemaps
 from gossamer.worker.sync.table_client import TableClient
 
 _CLAIMED_AT_ONCE = 500
@@ -87,7 +86,7 @@ class LeasedSites:
             if not site.partition and (stored.has_pages_to_reparse or not site.counters.fetched):
                 # The settings may have changed since the stored robots.txt files were read.
                 for host in list(site.hosts):
-                    follow_robots_sitemaps(self._frontier, host)
+                    self._frontier.follow_robots_sitemaps(host)
             self.claimed += 1
 
     def _share_of(

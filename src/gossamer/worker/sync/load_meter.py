@@ -81,13 +81,14 @@ class LoadMeter:
             return site.limits.region not in (None, self._region), site_loads[site].pages
 
         largest = nlargest(REPORTED_SITES, site_loads, key=importance)
+        links, links_sent = frontier.count_links()
         heartbeat = Heartbeat(
             load=copy(self._load),
             in_flight=in_flight,
             waits={site.name: frontier.waiting_for(site) for site in largest[:50]},
             rate=self._rate,
-            links=frontier.page_links.links_found,
-            links_sent=frontier.links_sent,
+            links=links,
+            links_sent=links_sent,
             statuses=dict(self._recorder.statuses),
             dom_pages=self._recorder.dom_pages,
             trouble=trouble,

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from gossamer.frontier.frontier import Frontier
+from gossamer.frontier.links.page_links import PageLinks
+from gossamer.frontier.links.router import Router
 from gossamer.frontier.patterns.shapes import template_of
 from gossamer.frontier.queues.scores import path_weight
 from gossamer.frontier.site import Host, Site
@@ -21,10 +22,10 @@ _TOO_NESTED = Verdict(Reason.LIMIT, f"in sitemaps nested over {limits.SITEMAP_NE
 
 
 class SitemapFollower:
-    """Makes a Link of each entry of a sitemap or feed, and gives it to the frontier."""
+    """Makes a Link of each entry of a sitemap or feed, and routes it."""
 
-    def __init__(self, frontier: Frontier) -> None:
-        self._frontier, self._page_links = frontier, frontier.page_links
+    def __init__(self, router: Router, page_links: PageLinks) -> None:
+        self._router, self._frontier, self._page_links = router, router.frontier, page_links
         self._feed_entries: set[int] = set()
 
     def has_new_entries(self, url: str, feed: Sitemap) -> bool:
@@ -42,7 +43,7 @@ class SitemapFollower:
         wants_all = settings.scope not in ("page", "web") and settings.reads_sitemaps
         may_guess = wants_all and host.robots and not host.robots.sitemaps
         if may_guess and not frontier.url_filter.check_rules(host.site, link):
-            self._frontier.add_link(host.site, link)
+            self._router.route(host.site, link)
 
     def follow(self, site: Site, url: Url, sitemap: Sitemap, link_flags: int) -> None:
         """`link_flags` are those that any link of this response gets."""
@@ -57,7 +58,7 @@ class SitemapFollower:
         if url.kind == Kind.PAGE:
             # It was linked as a page, and so are its entries. They may be further sitemaps.
             kind, depth = Kind.PAGE, url.depth + (not url.flags & Flag.IN_SITEMAP)
-            link_flags = frontier.flags_for_links(site, url.url, link_flags)
+            link_flags = self._router.flags_for_links(site, url.url, link_flags)
             flags = (
                 Flag.IN_SITEMAP | link_flags | url.flags & (Flag.FROM_DUPLICATE | Flag.ANY_SCOPE)
             )
@@ -74,19 +75,19 @@ class SitemapFollower:
             if score_hook and not is_index:
                 score_hook(link, b"")
             if nesting > limits.SITEMAP_NESTING:
-                frontier.refuse_link(site, link, _TOO_NESTED)
+                self._router.refuse(site, link, _TOO_NESTED)
             else:
-                frontier.add_link(site, link)
+                self._router.route(site, link)
 
 
-def follow_robots_sitemaps(frontier: Frontier, host: Host) -> None:
+def follow_robots_sitemaps(router: Router, host: Host) -> None:
     """Queues the sitemaps that a host's robots.txt names, if the crawl follows links on it."""
     site, robots_url = host.site, f"{host.origin}/robots.txt"
-    if host.robots and frontier.settings.reads_sitemaps and site.scope.touches(host.origin):
+    if host.robots and router.frontier.settings.reads_sitemaps and site.scope.touches(host.origin):
         parent = Link(robots_url, key_of(robots_url))
         for href in host.robots.sitemaps[:_SITEMAPS_IN_ROBOTS]:
             if target := resolve(robots_url, href):
-                frontier.add_link(site, link_from(site, parent, target, Kind.SITEMAP, 0))
+                router.route(site, link_from(site, parent, target, Kind.SITEMAP, 0))
 
 
 def link_from(site: Site, parent: Link, target: str, kind: Kind, depth: int) -> Link:

@@ -1,20 +1,20 @@
 """Tells a site's learner what a fetch gave, and requeues the URLs of a rule that this has undone."""
 
-from gossamer.frontier.frontier import Frontier
 from gossamer.frontier.needs import SkippedUrls
 from gossamer.frontier.patterns.learner import Observation
 from gossamer.frontier.patterns.measurement import Fetch
 from gossamer.frontier.site import Site
+from gossamer.frontier.state import FrontierState
 from gossamer.model.captures import Capture
 from gossamer.model.urls import Flag, Url
+from gossamer.page.parse_result import ParseResult
 from gossamer.web.rules.signals import Signal
-from gossamer.worker.steps.content import ParseResult
 
 _NOINDEX, _NOFOLLOW = int(Signal.NOINDEX), int(Signal.NOFOLLOW)
 
 
 def learn(
-    frontier: Frontier, site: Site, url: Url, found: ParseResult, capture: Capture
+    frontier: FrontierState, site: Site, url: Url, found: ParseResult, capture: Capture
 ) -> Observation:
     learner, signals = site.learner, found.signals
     if signals & _NOFOLLOW and frontier.url_filter.ignores("nofollow", site, url.url):
@@ -38,7 +38,7 @@ def learn(
     return observation
 
 
-def _promote(frontier: Frontier, site: Site) -> None:
+def _promote(frontier: FrontierState, site: Site) -> None:
     """Those that wait in the table stay last, but are fetched."""
     for url in list(site.urls.loaded.values()):
         if (
@@ -47,5 +47,5 @@ def _promote(frontier: Frontier, site: Site) -> None:
             and not site.learner.rules.puts_last(url)
         ):
             url.flags &= ~Flag.DEMOTED
-            frontier.save_url(site, url)
+            frontier.journal.save_url(site, url)
             frontier.enqueue(site.hosts.of(url), url)

@@ -1,23 +1,28 @@
-"""Step 7: route the links in a response: a redirect, a page's links and assets, or a sitemap."""
+"""Routes the links in a response: a redirect, a page's links and assets, or a sitemap."""
 
 import re
 from collections.abc import Iterable
 
-from gossamer.frontier.frontier import Frontier
+from gossamer.fetch.response import Response
+from gossamer.frontier.links.follow_sitemaps import (
+    SitemapFollower,
+    follow_robots_sitemaps,
+    link_from,
+)
+from gossamer.frontier.links.page_links import PageLinks
+from gossamer.frontier.links.router import Router
+from gossamer.frontier.patterns.learn import learn
 from gossamer.frontier.recrawl.versions import change_between
 from gossamer.frontier.site import Host, Site
 from gossamer.model.captures import Capture
-from gossamer.model.urls import Flag, Kind, Url, Version
+from gossamer.model.urls import Flag, Kind, State, Url, Version
 from gossamer.page.html.summary import PageSummary
+from gossamer.page.parse_result import ParseResult
 from gossamer.web.rules import limits
 from gossamer.web.rules.signals import Signal
 from gossamer.web.urls.parts import path_of
 from gossamer.web.urls.resolve import resolve
 from gossamer.web.urls.routes import route_of
-from gossamer.worker.steps.content import ParseResult
-from gossamer.worker.steps.follow_sitemaps import SitemapFollower, follow_robots_sitemaps, link_from
-from gossamer.worker.steps.learn import learn
-from gossamer.worker.steps.parse import Parsed
 
 _XML_FILE, _SITEMAP_WORD = re.compile(r"\.xml", re.I), re.compile("site[-_]?map", re.I)
 _KEPT_BY_REDIRECTS = (
@@ -33,34 +38,48 @@ _KEPT_BY_REDIRECTS = (
 
 
 class LinkFollower:
-    """Makes a Link of each URL that a response names, and gives it to the frontier."""
+    """Makes a Link of each URL that a response names, and routes it."""
 
-    def __init__(self, frontier: Frontier) -> None:
-        self._frontier, self._page_links = frontier, frontier.page_links
-        self._sitemaps = SitemapFollower(frontier)
+    def __init__(self, router: Router, page_links: PageLinks) -> None:
+        self._router, self._page_links = router, page_links
+        self._sitemaps = SitemapFollower(router, page_links)
 
     def follow(
-        self, host: Host, url: Url, parsed: Parsed, capture: Capture, before: Version | None
+        self,
+        host: Host,
+        url: Url,
+        response: Response,
+        found: ParseResult,
+        capture: Capture,
+        before: Version | None,
     ) -> None:
         """`before` is the URL's version before this fetch."""
-        site, found, hub_patterns = host.site, parsed.found, None
+        site, hub_patterns = host.site, None
         is_revisit = bool(before and before.stored_at)
         if url.kind == Kind.PAGE and (before is None or (found.page and not is_revisit)):
-            is_duplicate, hub_patterns = learn(self._frontier, site, url, found, capture)
+            is_duplicate, hub_patterns = learn(self._router.frontier, site, url, found, capture)
             url.flags |= Flag.DUPLICATE * is_duplicate
         known = _links_taken(site)
         if capture.location:
-            self.follow_redirect(host, url, capture.location + route_of(url.url))
+            self._follow_redirect(host, url, capture.location + route_of(url.url))
         elif capture.is_success:
             if is_revisit and change_between(before, url.version):
                 url.flags &= ~Flag.DUPLICATE
-            self.follow_content(host, url, found, is_revisit=is_revisit)
+            self._follow_content(host, url, found, is_revisit=is_revisit)
         if hub_patterns and _links_taken(site) > known:
             site.learner.rules.count_hub(url, hub_patterns)
-        response = parsed.fetched.response
-        host.site.stats.note_response(response.duration, response.connect)
+        site.stats.note_response(response.duration, response.connect)
 
-    def follow_redirect(self, host: Host, url: Url, target: str) -> None:
+    def follow_stored(
+        self, host: Host, url: Url, capture: Capture, found: ParseResult | None
+    ) -> None:
+        """`found` is None if the stored response was not read."""
+        if capture.location and url.state != State.REFUSED:
+            self._follow_redirect(host, url, capture.location + route_of(url.url))
+        elif found:
+            self._follow_content(host, url, found, is_revisit=True)
+
+    def _follow_redirect(self, host: Host, url: Url, target: str) -> None:
         flags, kind = url.flags & _KEPT_BY_REDIRECTS | Flag.REDIRECT, url.kind
         # A missing sitemap often redirects to a page, which must not be taken for a sitemap.
         if flags & Flag.GUESSED and not _XML_FILE.search(path_of(target)):
@@ -72,16 +91,18 @@ class LinkFollower:
         link = link_from(host.site, url, target, kind, url.depth)
         link.flags, link.link_score, link.weight = flags, url.link_score, url.weight
         link.hops, link.referer = url.hops + 1, url.referer
-        self._frontier.add_link(host.site, link)
+        self._router.route(host.site, link)
 
-    def follow_content(self, host: Host, url: Url, found: ParseResult, *, is_revisit: bool) -> None:
+    def _follow_content(
+        self, host: Host, url: Url, found: ParseResult, *, is_revisit: bool
+    ) -> None:
         """On a revisit, the links have been followed before, so they pass on no more score."""
         site, page, follow = host.site, found.page, self._page_links.follow
         if url.flags & Flag.SEED and (url.hops or found.sitemap):
             # A sitemap brings its whole host into scope, wherever on that host the file is.
             root = f"{host.origin}/" if found.sitemap else url.url
-            if self._frontier.add_root(site, root) and not found.sitemap:
-                follow_robots_sitemaps(self._frontier, host)
+            if self._router.seen.add_root(site, root) and not found.sitemap:
+                follow_robots_sitemaps(self._router, host)
         base, encoding = found.base_of(url.url), page.encoding if page else "utf-8"
         flags = Flag.FROM_DUPLICATE if url.flags & Flag.DUPLICATE else 0
         flags |= Flag.NOFOLLOW if found.signals and found.signals & Signal.NOFOLLOW else 0
@@ -92,7 +113,7 @@ class LinkFollower:
                 follow(site, url, base, pages, flags, is_revisit=is_revisit)
         if found.refresh:
             if (target := found.redirect_target(url.url)) and url.hops < limits.REDIRECTS:
-                self.follow_redirect(host, url, target)
+                self._follow_redirect(host, url, target)
             elif found.refresh.href and (target := found.resolve(url.url, found.refresh.href)):
                 follow(site, url, base, _page_with([target], encoding), flags)
         if page and url.kind != Kind.ASSET:
@@ -114,7 +135,7 @@ class LinkFollower:
                 link = link_from(site, url, target, Kind.ASSET, url.depth)
                 # The limit on redirects also stops style sheets that import each other for ever.
                 link.hops = url.hops + 1 if url.kind == Kind.ASSET else 0
-                self._frontier.add_link(site, link)
+                self._router.route(site, link)
         if url.flags & Flag.SEED and not found.sitemap:
             self._sitemaps.guess(host)
 
