@@ -60,7 +60,7 @@ def test_a_page_needs_a_permit_and_a_failed_one_gives_it_back():
     worker = OfflineWorker(max_pages=5, per_host=4)
     worker.lease(A)
     assert worker.start() is None
-    worker.frontier.add_permits(2)
+    worker.frontier.apply_poll({}, 1, 2, None)
     worker.fetch("1", "2", "3")
     host, url = worker.start()
     assert worker.start() is None
@@ -166,8 +166,8 @@ def test_new_links_at_a_limit_do_not_hide_the_stored_pages_that_wait_in_the_tabl
     worker.fetch(*map(str, range(frontier.head_length // 2)))
     [host] = site.hosts
     stored = [Url(f"{A}{name}", key_of(f"{A}{name}"), flags=Flag.COUNTED) for name in "ab"]
-    frontier.refill(host, stored[:1], has_more=True)
+    frontier.supply(Refill(site, host), stored[:1], has_more=True)
     assert worker.fetch_rest() == [f"{A}a"]
     assert frontier.is_busy(site) and Refill(site, host) in frontier.needs
-    frontier.refill(host, stored[1:], has_more=False)
+    frontier.supply(Refill(site, host), stored[1:], has_more=False)
     assert worker.fetch_rest() == [f"{A}b"] and not frontier.is_busy(site)

@@ -21,9 +21,9 @@ def take_batch(router: Router, now: float) -> TakenBatch | None:
     """Returns None if nothing has changed. Sites that are finished or leaving are released."""
     frontier, journal = router.frontier, router.frontier.journal
     # The pages that hold these links are about to count as done, so the links must be stored too.
-    for site, links in router.seen.take_pending().items():
-        for link in links:
-            journal.send_to_inbox(site.lease_name, link)
+    for need in frontier.needs.take_lookups():
+        for link in need.messages:
+            journal.send_to_inbox(need.site.lease_name, link)
     changed, released = {}, set()
     for site in frontier.sites.values():
         if site.deferred.total and not frontier.is_busy(site):

@@ -99,12 +99,6 @@ class Dispatcher:
                 self.add_permits(1)
         self._scheduler.finish(host.limiter, self._frontier.clock())
 
-    def set_budget_multiplier(self, multiplier: float | None) -> None:
-        if self._frontier.settings.scope == "web" and self._budget.multiplier != multiplier:
-            self._budget.multiplier = multiplier
-            for site in self._frontier.sites.values():
-                self._frontier.schedule_site(site)
-
     def add_permits(self, number: int) -> None:
         budget = self._budget
         if budget.permits is not None:

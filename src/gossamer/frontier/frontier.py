@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
-from gossamer.frontier import batches, commands
+from gossamer.frontier import batches, commands, supply
 from gossamer.frontier.dispatch import Dispatcher
 from gossamer.frontier.links.follow import LinkFollower
 from gossamer.frontier.links.follow_sitemaps import follow_robots_sitemaps
@@ -13,12 +13,12 @@ from gossamer.frontier.links.page_links import PageLinks
 from gossamer.frontier.links.redirects import CookiesFor
 from gossamer.frontier.links.router import Router
 from gossamer.frontier.politeness.waits import waiting_for
-from gossamer.frontier.recrawl import due
 from gossamer.frontier.site import Host, Site
 from gossamer.frontier.state import FrontierState
 from gossamer.frontier.stored import StoredSite
 from gossamer.model.messages import Message, Notice
 from gossamer.model.run_state import RunState
+from gossamer.model.sites import SitePolicy
 from gossamer.model.urls import Link
 from gossamer.settings import Settings
 from gossamer.web.urls.sites import Sites
@@ -80,10 +80,6 @@ class Frontier:
         self.finish_url = dispatcher.finish_url
         self.finish_request = state.scheduler.finish
         self.schedule = state.schedule
-        self.set_state = state.set_state
-        self.enqueue = state.enqueue
-        self.request_reparse = state.request_reparse
-        self.update_host = state.update_host
 
         # Add links.
         self.add_link = router.route
@@ -99,25 +95,31 @@ class Frontier:
 
         # Say what is needed from the table, and take it in.
         self.needs = state.needs
-        self.refill = state.refill
-        self.take_lookups = router.seen.take_pending
-        self.resolve_lookups = router.seen.resolve
-        self.unpark_due_hosts = _bind(due.unpark_due_hosts, state)
-        self.add_revisits = _bind(due.add_revisits, state)
+        self.revisits_needed = _bind(supply.revisits_needed, state)
+        self.supply = _bind(supply.supply, router)
 
         # The leased sites, and what a poll changes for them.
         self.sites: Mapping[str, Site] = state.sites  # by `lease_name`
         self.site_named = state.site_named
         self.is_busy = state.is_busy
         self.waiting_for = _bind(waiting_for, state)
-        self.apply_policies = _bind(commands.apply_policies, state)
-        self.budget = state.budget
-        self.set_budget_multiplier = dispatcher.set_budget_multiplier
-        self.add_permits = dispatcher.add_permits
+        self.budget, self.move_pauses_back = state.budget, state.move_pauses_back
         self.release_limiter = state.scheduler.release
 
     def report(self, host: Host, result: Result[Reply]) -> Reply:
         return result.apply(self._state, host)
+
+    def apply_poll(
+        self, changed: Mapping[str, SitePolicy], lease: int, permits: int, multiplier: float | None
+    ) -> None:
+        """Takes in the sites' changed rows, new page permits, and the multiplier of their budgets."""
+        if permits > 0:
+            self._dispatcher.add_permits(permits)
+        if self.settings.scope == "web" and self.budget.multiplier != multiplier:
+            self.budget.multiplier = multiplier
+            for site in self.sites.values():
+                self._state.schedule_site(site)
+        commands.apply_policies(self._state, changed, lease)
 
     def add_site(self, stored: StoredSite) -> Site:
         site = self._state.add_site(stored)
@@ -138,11 +140,6 @@ class Frontier:
     @property
     def next_at(self) -> float | None:
         return self._dispatcher.next_at
-
-    @property
-    def has_lookups(self) -> bool:
-        """Whether links wait for the table to say if they are new."""
-        return bool(self._router.seen.pending)
 
     @property
     def head_length(self) -> int:

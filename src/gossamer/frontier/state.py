@@ -129,6 +129,13 @@ class FrontierState:
             until = f"it asked us to wait until {format_time(self.wall_clock() + wait)}"
             self.update_host(host, host.state._replace(parked=Verdict(Reason.HTTP, until)))
 
+    def move_pauses_back(self, seconds: float) -> None:
+        """Corrects the stored ends of pauses, after the wall clock has been set back."""
+        for site in self.sites.values():
+            for host in site.hosts:
+                if (until := host.state.not_before) > self.wall_clock():
+                    self.update_host(host, host.state._replace(not_before=until - seconds))
+
     def has_answered(self, host: Host) -> bool:
         """Whether the host has given a proper answer for one of its URLs in this run."""
         return host.state.answered_in_run == self.run

@@ -193,8 +193,9 @@ class Worker:
         self._steps.client.send_deadline = sync.poller.lease_safe_until
         sync.quota.update(poll)
         sync.ip_locks.update(poll.ip_locks)
-        self._frontier.set_budget_multiplier(poll.budget_multiplier)
-        self._frontier.apply_policies(poll.changed_sites, poll.lease)
+        self._frontier.apply_poll(
+            poll.changed_sites, poll.lease, poll.permits, poll.budget_multiplier
+        )
         await sync.leased_sites.claim_free_sites(poll)
         await sync.partitioning.update()
         await sync.move_planner.plan_if_oldest(poll)

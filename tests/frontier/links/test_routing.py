@@ -98,18 +98,18 @@ def test_a_site_that_is_leaving_gets_its_links_through_the_inbox():
 def test_the_table_decides_where_memory_cannot_tell_whether_a_url_is_new():
     worker = OfflineWorker()
     site, seen = worker.lease(A, knows_all_keys=False), worker.frontier._router.seen
-    seen.resolve(site, seen.take_pending()[site], {})
+    seen.resolve(site, worker.frontier.needs.take_lookups()[0].messages, {})
     worker.fetch("old", "new")
     assert worker.start() is None and worker.frontier.is_busy(site)
     old = Url(f"{A}old", key_of(f"{A}old"), state=State.FETCHED)
-    seen.resolve(site, seen.take_pending()[site], {old.key: old})
+    seen.resolve(site, worker.frontier.needs.take_lookups()[0].messages, {old.key: old})
     assert worker.fetch_rest() == [f"{A}new"]
 
 
 def test_links_that_await_a_seen_check_are_committed_with_their_page():
     worker = OfflineWorker()
     site, seen = worker.lease(A, knows_all_keys=False), worker.frontier._router.seen
-    seen.resolve(site, seen.take_pending()[site], {})
+    seen.resolve(site, worker.frontier.needs.take_lookups()[0].messages, {})
     worker.fetch("x")
     assert [link.url for link in worker.checkpoint().outgoing["a.org"]] == [f"{A}x"]
 

@@ -1,6 +1,5 @@
 """Tells new URLs from known ones, for the sites that this worker holds."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
@@ -31,7 +30,7 @@ _MERGED_FLAGS = Flag.SEED | Flag.TRUSTED | Flag.IN_SITEMAP | Flag.FOCUSED
 class SeenFilter:
     """Queues a link's URL if it is new, and otherwise merges the link into the known URL.
 
-    Where memory cannot tell which it is, the link waits in `pending` for a look-up in the table.
+    Where memory cannot tell which it is, the link waits among the needs for a look-up in the table.
     """
 
     def __init__(
@@ -41,7 +40,7 @@ class SeenFilter:
         refusals: RefusalLog,
         redirects: KnownRedirects,
     ) -> None:
-        self.pending: defaultdict[Site, list[Message]] = defaultdict(list)
+        self._lookups = frontier.needs.lookups
         self._frontier, self._increments, self._refusals = frontier, increments, refusals
         self._redirects = redirects
         self._cached_keys = self.links_forwarded = 0
@@ -73,7 +72,7 @@ class SeenFilter:
             or link.flags & _NEEDS_STORED_URL
             or self.may_change_known(site, link.url, link.depth, link.flags)
         ):
-            self.pending[site].append(link)
+            self._lookups[site].append(link)
             site.activity.seen_checks += 1
         else:
             self._increments.add_to_sum(link.key, link.link_score)
@@ -85,7 +84,7 @@ class SeenFilter:
         elif (url := urls.loaded.get(notice.key)) is not None:
             self._apply(site, url, notice)
         elif notice.key in urls.seen or not urls.seen_all:
-            self.pending[site].append(notice)
+            self._lookups[site].append(notice)
             site.activity.seen_checks += 1
 
     def _apply(self, site: Site, url: Url, message: Message) -> None:
@@ -130,12 +129,6 @@ class SeenFilter:
         if self._limits_depth and depth < site.urls.deepest:
             return True
         return not flags & Flag.FROM_DUPLICATE and site.learner.rules.cuts(url) is not None
-
-    def take_pending(self) -> Mapping[Site, list[Message]]:
-        pending, self.pending = self.pending, defaultdict(list)
-        for site in pending:
-            site.activity.seen_checks = 0
-        return pending
 
     def resolve(self, site: Site, messages: Iterable[Message], stored: Mapping[int, Url]) -> None:
         """Finishes pending checks. `stored` holds the table's rows for their keys."""

@@ -20,10 +20,5 @@ class ClockWatch:
 
     async def correct_times(self) -> None:
         """Call it after a checkpoint, so that the table has all that the wrong clock has timed."""
-        frontier = self._frontier
         await self._table.call(correct_future_times)
-        for site in frontier.sites.values():
-            for host in site.hosts:
-                if (until := host.state.not_before) > frontier.wall_clock():
-                    state = host.state._replace(not_before=until - self._set_back_by)
-                    frontier.update_host(host, state)
+        self._frontier.move_pauses_back(self._set_back_by)

@@ -39,7 +39,6 @@ class Quota:
         self._was_denied = self._asked > 0 and not poll.permits
         if poll.permits > 0:
             self._used_at = self._asked_at
-            self._frontier.add_permits(poll.permits)
         room = poll.capture_room
         self.captures = float("inf") if room is None else room / busy_here
         if settings.max_bandwidth:
