@@ -67,7 +67,7 @@ class RobotsFetcher:
         robots = await parse_robots(body, frontier.robots_token)
         self._connectivity.note_server(host.origin, host.address.current)
         frontier.report(host, RobotsFetched(body, robots))
-        self._frontier.follow_robots_sitemaps(host)
+        frontier.follow_robots_sitemaps(host)
 
     async def _keep(self, host: Host, fetched: Fetched) -> None:
         if fetched.url == f"{host.origin}/robots.txt":
