@@ -29,6 +29,7 @@ LOGOUTS = """/logout
 /wiki/logout Log out
 /help/logout
 /docs/log-out Log out
+/bye Log out of your account
 /session/x7 Sign out (alice)"""
 CHANGES = """/cart/add/3/
 /cart/add/blue-shirt
@@ -70,6 +71,20 @@ CHANGES_FOR_A_USER = """/notes/shopping/delete
 /repo?action=delete_stale_branches
 /notes?remove=shopping
 /mail?id=4&action=archive
+/account/close Close my account
+/newsletter/leave Leave the list
+/newsletter/optout
+/checkout/confirm Confirm
+/buy/12
+/buy?item=oar Buy
+/vote?id=3&dir=up
+/follow/ann Follow
+/empty-trash
+/subscriptions/5/pause
+/x/k3f Remove from list
+/x/k3f Delete all drafts
+/u?e=ann Unsubscribe from this list
+/docs/budget-plan/delete-page Delete page
 /servers/web/restart"""
 ARTICLES = """/docs/how-to-log-out Log out
 /help/logout How to log out
@@ -104,6 +119,14 @@ ARTICLES = """/docs/how-to-log-out Log out
 /products?remove_filter=red
 /cart/
 /orders/5/ Cancel
+/join Join
+/buy/houses Houses for sale
+/block/12 Block 12
+/mail/trash Trash
+/products/clear-varnish Clear varnish
+/wiki/clone Clone
+/help/unsubscribe-from-our-emails Unsubscribe from our emails
+/help/log-out-of-your-account Log out of your account
 /catalog/outdoor"""
 
 

@@ -26,11 +26,14 @@ _VERB = (
     "|(?:up|down)vote|l(?:ö|oe)schen|entfernen|stornieren|kündigen|supprimer|retirer|eliminar"
     "|borrar|elimina|rimuovi|excluir|apagar|verwijderen|usu[nń]|удалить|删除|削除|삭제"
 )
+_MOSTLY_VERB = (
+    "like|vote|follow|subscribe|publish|unlock|hide|ban|enable|disable|activate|restore|rollback"
+    "|reset|clear|empty|close|accept|decline|buy|pay|send|confirm|join|leave|kick|mute|resolve"
+    "|clone|stop|restart|reboot|shutdown|rerun|retry|execute|flush|truncate|uninstall|renew"
+    "|pause|rotate|reorder|disconnect"
+)
 _NOUN_TOO = (
-    "like|vote|follow|watch|subscribe|archive|trash|publish|lock|unlock|hide|ban|block|enable"
-    "|disable|activate|restore|rollback|reset|clear|empty|close|accept|decline|star|pin|buy"
-    "|purchase|pay|send|confirm|join|leave|kick|mute|resolve|complete|duplicate|clone|merge"
-    "|stop|restart|reboot|shutdown|rerun|retry|execute|flush|drop|truncate|uninstall|renew"
+    f"{_MOSTLY_VERB}|watch|archive|trash|lock|block|star|pin|purchase|complete|duplicate|merge|drop"
 )
 
 LOGS_OUT = any_of(
@@ -45,16 +48,23 @@ ALWAYS_CHANGES = any_of(
 )
 CHANGES = any_of(
     f"(?:do|yes|confirm|permanently|{_THING})?(?:{_VERB})(?:my|this)?(?:{_THING})?"
-    "(?:id|now|forever|permanently)?"
+    "(?:id|now|forever|permanently)?|optout|close(?:my)?account"
+    "|(?:clear|empty)(?:my|the)?(?:history|trash|bin|cache|inbox|notifications)"
 )
 MAY_CHANGE = any_of(f"(?:{_NOUN_TOO})(?:{_THING})?")
+MOSTLY_VERB = any_of(_MOSTLY_VERB)
 VERB, THING, CART = any_of(_VERB), any_of(_THING), any_of(_CART)
 FILLS_CART = any_of(f"(?:add|update|change|clear|empty)(?:{_THING})?")
 
 _SEPARATORS = re.compile(r"[\W_]+")
 _BETWEEN_WORDS = re.compile(r"[-_\s]+|(?<=[a-z])(?=[A-Z])")
 _REMARK = re.compile(r"\s[(\[].*")
-_ON_THIS_THING = any_of(rf"\W*(?:{_VERB}|{_NOUN_TOO}) this \w+\W*")
+_ORDER = any_of(
+    rf"\W*(?:(?:{_VERB}|{_NOUN_TOO}) this|(?:{_VERB}) (?:my|all)"
+    r"|(?:unsubscribe|remove)(?: me)? from(?: \w+)?) \w+\W*"
+)
+_LOG_OUT_OF = any_of(r"\W*(?:log|sign) ?(?:out|off) (?:of|from)(?: \w+){1,2}\W*")
+_MOST_WORDS_OF_ORDER = 3
 
 
 def joined(name: str) -> str:
@@ -78,7 +88,14 @@ def has_verb(name: str, most_words: int) -> bool:
 
 
 def says_log_out(anchor: str) -> bool:
-    return bool(LOGS_OUT.fullmatch(label_of(anchor)))
+    return bool(LOGS_OUT.fullmatch(label_of(anchor)) or _LOG_OUT_OF.fullmatch(anchor))
+
+
+def opening_verb(anchor: str) -> str:
+    """`close` for "Close the ticket". Alone that proves nothing, as "Close reading" shows."""
+    words = anchor.lower().split()
+    is_short = 0 < len(words) <= _MOST_WORDS_OF_ORDER
+    return words[0] if is_short and MOSTLY_VERB.fullmatch(words[0]) else ""
 
 
 def says_change(anchor: str) -> bool:
@@ -87,4 +104,4 @@ def says_change(anchor: str) -> bool:
     if label.lower() == "cancel":  # on a form, it leads back to an ordinary page
         return False
     is_command = ALWAYS_CHANGES.fullmatch(label) or CHANGES.fullmatch(label)
-    return bool(is_command or _ON_THIS_THING.fullmatch(anchor))
+    return bool(is_command or _ORDER.fullmatch(anchor))

@@ -15,7 +15,7 @@ from gossamer.settings import Settings
 from gossamer.web.rules import commands
 from gossamer.web.rules.admin_areas import areas_around, names_area
 from gossamer.web.rules.commands import any_of, joined, label_of, says_change, says_log_out
-from gossamer.web.urls.names import ID, UrlNames
+from gossamer.web.urls.names import ID, MANUAL, UrlNames
 from gossamer.web.urls.parts import hostname_of
 
 _COMMAND_PARAMETER = any_of(r".*action|act|a|do|op|cmd|command|task|mode|func(?:tion)?|_?method")
@@ -49,6 +49,10 @@ def _is_title(address: UrlNames, index: int, anchor: str) -> bool:
     # `/help/delete-account` has a subject, which `/docs/budget/delete` takes from its folder.
     has_subject = len(commands.words_in(name)) > 1 and not commands.LOGS_OUT.fullmatch(joined(name))
     is_order = commands.VERB.fullmatch(label_of(anchor)) and commands.VERB.match(name)
+    # In `/docs/budget/delete-page`, the folder may be the page that "Delete page" deletes.
+    is_nested = index > 1 and MANUAL.fullmatch(address.names[index - 2])
+    if is_nested and commands.CHANGES.fullmatch(label_of(anchor)):
+        return False
     return bool(_DESCRIBES.match(anchor)) or (has_subject and not is_order)
 
 
@@ -153,6 +157,8 @@ def _path_changes_for_user(address: UrlNames, anchor: str) -> bool:
             is_command = has_object or not address.is_document
         elif commands.CART.fullmatch(before):
             is_command = bool(commands.FILLS_CART.fullmatch(command))
+        elif _is_confirmed_verb(address, index, anchor):
+            is_command = True
         else:
             # `/posts/hello/publish` names its object. `/blog/archive` and `/2024/archive` are lists.
             has_object = follows_id or (index > 1 and command.lower() != "archive")
@@ -161,6 +167,18 @@ def _path_changes_for_user(address: UrlNames, anchor: str) -> bool:
         if is_command and (acts_on_id or not _is_title(address, index, anchor)):
             return True
     return False
+
+
+def _is_confirmed_verb(address: UrlNames, index: int, anchor: str) -> bool:
+    """Whether a name such as `buy` has an id to act on, or an anchor that gives the same order."""
+    name = address.names[index].lower()
+    if not commands.MOSTLY_VERB.fullmatch(name) or address.is_document:
+        return False
+    has_object = len(address.names) > 1 or bool(address.parameters)
+    ids = [value for key, value in address.parameters if key.lower().endswith("id")]
+    has_id = any(map(ID.fullmatch, [*address.names[index + 1 : index + 2], *ids]))
+    is_said = has_object and name == commands.opening_verb(anchor)
+    return (has_id or is_said) and not address.may_be_title(index)
 
 
 def switches_preference(url: str, source: str) -> bool:
@@ -182,7 +200,8 @@ class UnsafeLinks:
 
     def note_anchor(self, link: Link, anchor: bytes) -> None:
         text = anchor[:_LONGEST_ANCHOR].decode(errors="ignore")
-        if says_log_out(text) or says_change(text) or names_area(text):
+        is_order = says_log_out(text) or says_change(text) or commands.opening_verb(text)
+        if is_order or names_area(text):
             if len(self._anchors) >= _REMEMBERED_ANCHORS:
                 self._anchors.clear()
             self._anchors[link.key] = text
