@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from turbohtml import Document, Element, Node, Text
@@ -26,6 +27,8 @@ _SURROUNDINGS = (
     ":is(nav, aside, header, footer, [role=navigation], [role=complementary], [role=banner],"
     " [role=contentinfo]):not(main *, article *, [role=main] *)"
 )
+_NOT_DISPLAYED = re.compile(r"display\s*:\s*none", re.I)
+_SEARCHED_FOR_WORDS = 50  # nodes, so that nested hidden elements take linear time
 _NUMBERED = re.compile(r"\S*\d\S*")
 _JSON_KEY = re.compile(r'"(?:[^"\\]|\\.)*+":')
 
@@ -88,7 +91,8 @@ def _lines_of(root: Element, resolve: Callable[[str], str]) -> Iterator[Line]:
                 is_preformatted = tag == "pre" or place in preformatted
                 place = place_in(place, _role_of(node))
                 preformatted.update([place] * is_preformatted)
-            stack.append((iter(_children(node)), place, _attributes(node, resolve), is_block))
+            ending = _attributes(node, resolve) + _state(node)
+            stack.append((iter(_children(node)), place, ending, is_block))
 
 
 def _children(element: Element) -> tuple[Node, ...]:
@@ -106,12 +110,21 @@ def _role_of(element: Element) -> str:
     return " ".join([element.tag, *names.split()[:2]])
 
 
+def _state(element: Element) -> str:
+    """A page may hold both "In stock" and "Sold out", and change only which of them it shows."""
+    if element.attr("hidden") is not None or _NOT_DISPLAYED.search(element.attr("style") or ""):
+        nodes = islice(element.descendants, _SEARCHED_FOR_WORDS)
+        if any(isinstance(node, Text) and node.text.strip() for node in nodes):
+            return " [hidden]"
+    return " [disabled]" if element.attr("aria-disabled") == "true" else ""
+
+
 def _attributes(element: Element, resolve: Callable[[str], str]) -> str:
     tag = element.tag
     if tag in _CONTROLS:
         if (element.attr("type") or "").lower() == "hidden":
             return ""
-        values = [element.attr("value"), element.attr("placeholder")]
+        values = [element.attr("value"), element.attr("placeholder"), element.attr("formaction")]
         values += [state for state in _STATES if element.attr(state) is not None]
         if tag == "button" and not element.text.strip():
             values.append(element.attr("aria-label"))
@@ -123,6 +136,7 @@ def _attributes(element: Element, resolve: Callable[[str], str]) -> str:
     if tag not in _TARGETS:
         return ""
     href = (element.attr("data-src") or element.attr(_TARGETS[tag]) or "").strip()
+    href = href or (element.attr("srcset") or "").strip().partition(" ")[0].rstrip(",")
     label = f" [{alt}]" if (alt := element.attr("alt")) else ""
     if href.startswith("data:"):
         return f"{label} <data:{place_in(0, href):016x}>"
