@@ -19,6 +19,8 @@ OPENABLE = {
     "styled": "<button aria-controls=a>Asked</button><div id=a class=hidden aria-hidden=true>Answered</div>",
     "unnamed": "<div><button aria-expanded=false>Asked</button><div hidden>Answered</div></div>",
     "heading": "<h2><button class=accordion-button data-bs-target=#a>Asked</button></h2><div id=a>Answered</div>",
+    "link": "<p>Asked <a data-bs-toggle=collapse href=#a>more</a></p><div id=a hidden>Answered</div>",
+    "only price": "<form><label>Asked</label><select><option>Answered, 40 €</select></form>",
     "select": "<form><label>Asked</label><select hidden><option>Answered<option>Not</select></form>",
 }  # fmt: skip
 
@@ -40,6 +42,12 @@ def test_what_a_reader_can_open_is_kept_with_its_label(kind, place):
 )
 def test_menus_and_dialogs_stay_closed(html):
     assert page(prose("shop") + html).text == page(prose("shop")).text
+
+
+def test_a_section_on_consent_is_no_banner():
+    html = f"<main>{prose('shop')}<div class=consent><p>%s</p></div>{prose('toll')}</main>"
+    assert "must sign" in page(html % "Patients must sign first.").text
+    assert "cookies" not in page(html % "We use cookies.").text
 
 
 def test_options_are_a_list_of_plain_text():

@@ -33,6 +33,7 @@ _NAMED = (
 )
 _TO_NEIGHBOUR = "a:is([rel~=prev], [rel~=next], [accesskey=p], [accesskey=n])"
 _IN_BRACKETS = re.compile(r"\s*\[[^\d\]]{1,40}\]\s*")
+_ASKS_CONSENT = re.compile(r"cookie|privacy|datenschutz|third.party|external content", re.I)
 _ONE_LINE, _LONG = 200, 2000
 
 
@@ -89,11 +90,22 @@ def remove_named(root: Element) -> None:
     for element in named:
         if element in of_items or element.select_one("h1, pre") or size(element) >= 0.6 * whole:
             continue
+        if _is_about_consent(element):
+            continue
         # A "sidebar" may be an author's aside, and an id may come from a section's own heading.
         if names.kinds_of_class(element) & names.BOILERPLATE or (
             link_share(element) >= 0.25 and not _is_section(element) and not _cites_urls(element)
         ):
             element.extract()
+
+
+def _is_about_consent(element: Element) -> bool:
+    """Whether it is the page's own text on that subject, and no banner that asks for it."""
+    is_named_so = names.clutter_words(element) in ({"consent"}, {"gdpr"})
+    is_in_content = is_named_so and element.matches(":is(main, article, [role=main]) :not(form)")
+    return (
+        is_in_content and not element.select_one("form") and not _ASKS_CONSENT.search(element.text)
+    )
 
 
 def _cites_urls(element: Element) -> bool:

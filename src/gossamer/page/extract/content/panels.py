@@ -4,7 +4,7 @@ import re
 
 from turbohtml import Element, Text
 
-from gossamer.page.extract.content.measures import ANY_HEADING, link_share, size
+from gossamer.page.extract.content.measures import ANY_HEADING, PRICE, link_share, size
 
 _MARK = "data-opened-panel"
 PANELS = f"details, [{_MARK}]"
@@ -12,7 +12,7 @@ PANELS = f"details, [{_MARK}]"
 _TARGETS = ("aria-controls", "data-target", "data-bs-target", "popovertarget", "href")
 _CONTROLS = (
     "[aria-controls], [aria-expanded], [data-target], [data-bs-target], [popovertarget], [role=tab],"
-    " [class*=tab i] li > a[href^='#']"
+    " [class*=tab i] li > a[href^='#'], a[href^='#']:is([data-toggle], [data-bs-toggle])"
 )
 _OPENS_MENU = "[aria-haspopup]:not([aria-haspopup=false])"
 _DECLARED = "[role=tabpanel], [role=region][aria-labelledby], [hidden=until-found i]"
@@ -105,13 +105,13 @@ def _is_in_sentence(element: Element) -> bool:
 
 
 def list_options(body: Element) -> None:
-    """Makes each `select` a list. One with no choice, or with addresses as values, is removed."""
+    """Makes each `select` a list. One of addresses, or with no choice or price, is removed."""
     for select in body.select("select"):
         options = select.select("option:not([hidden])")
         addresses = sum(bool(_ADDRESS.match(option.attr("value") or "")) for option in options)
         lines = dict.fromkeys(filter(None, map(_line_of, options)))
         select.clear()
-        if len(lines) > 1 and 2 * addresses < len(options):
+        if (len(lines) > 1 or any(map(PRICE.search, lines))) and 2 * addresses < len(options):
             select.tag = "ul"
             select.attrs[_MARK] = ""
             select.extend([Element("li", None, [Text(line)]) for line in lines])
