@@ -79,6 +79,12 @@ def _split_title(title: str, heading: str, site_name: str) -> tuple[str, str]:
     """The page's own name, and the rest of its title apart from the site's declared name."""
     parts = [p for p in _TITLE_SEPARATOR.split(title) if p.casefold() != site_name.casefold()]
     in_heading = set(_TITLE_SEPARATOR.split(heading))
+    if heading and in_heading.isdisjoint(parts):
+        # The heading shows where the name ends, as in "Gazette: Tides" or "Tides (Gazette)".
+        whole = " ".join(parts)
+        if whole.endswith(f": {heading}") or whole.startswith((f"{heading} (", f"{heading}: ")):
+            rest = whole.replace(heading, "", 1).strip(" :()")
+            return heading, "" if rest.casefold() == site_name.casefold() else rest
     own = in_heading.intersection(parts) or {max(parts, key=len, default="")}
     return " ".join(p for p in parts if p in own), " ".join(p for p in parts if p not in own)
 

@@ -17,6 +17,12 @@ _ONLY_LINKS = re.compile(rf"(?:(?<!!){_LINK}|[^\w\[]|\\\[|^ *\d+\. )*+", re.M)
 _FILE_LINK = re.compile(
     r"\]\(([^\s()]+\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|csv|epub|zip|gz))\b", re.I
 )
+_PAGER_LABEL = re.compile(
+    r"\b(?:prev(?:ious)?|next|up|older|newer|zurück|weiter|précédent|suivant|anterior|siguiente)"
+    r"(?: (?:page|post|article|chapter|topic))?\b(?=\W*\[)",
+    re.I,
+)
+_BREADCRUMBS = re.compile(rf"(?:{_LINK} *(?:[>›»/→]|\\>|&gt;) *){{2,}}+[^\[\n]{{1,80}}")
 _YEAR = re.compile(r"\b(?:19|20)\d\d(?!\d)")
 _LAST_CHANGE = re.compile(
     r"last (?:modified|updated?|edited|changed?)|zuletzt (?:geändert|bearbeitet|aktualisiert)"
@@ -70,13 +76,20 @@ def text_without_pagers(blocks: Blocks) -> str:
     pairs = [pair for pair in _pairs(blocks) if pair[0]]
     for _ in ("end", "start"):
         spare = _MOST_PAGER_LINKS
-        while pairs and _is_links(*pairs[-1]) and not _FILE_LINK.search(pairs[-1][1]):
+        while pairs and _is_pager(*pairs[-1]) and not _FILE_LINK.search(pairs[-1][1]):
             if (spare := spare - pairs[-1][1].count("](")) < 0:
                 break
             pairs.pop()
         pairs.reverse()
     text = SEPARATOR.join(text for text, _ in pairs)
     return text if len(text) > 0.75 * len(blocks.text) else blocks.text
+
+
+def _is_pager(text: str, markdown: str) -> bool:
+    """Its labels, or the page's own name after its breadcrumbs, may stand outside the links."""
+    if _BREADCRUMBS.fullmatch(markdown):
+        return not PRICE.search(text)
+    return _is_links(text, _PAGER_LABEL.sub("", markdown))
 
 
 def _pairs(blocks: Blocks) -> list[tuple[str, str]]:
