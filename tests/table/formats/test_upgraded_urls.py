@@ -6,6 +6,10 @@ from contextlib import closing
 from support import released
 from support.released import NOTES, ORIGIN, TALKS
 
+from gossamer.table.database import SqliteDatabase
+from gossamer.table.migrations.url_upgrades import restore_text_seeds
+from gossamer.table.shards.shards import Shards
+
 
 def test_each_talk_has_its_own_key(gossamer, on_either_table):
     released.install(2, gossamer)
@@ -31,3 +35,18 @@ def test_a_text_seed_that_was_taken_for_a_sitemap_is_a_page_again(gossamer):
         [(counted,)] = db.execute("SELECT pages FROM crawl")
     [(text,)] = gossamer.sql(f"select text from pages where url = '{ORIGIN}{NOTES}'")
     assert text.startswith("Release notes") and gossamer.json("status")["pages"] == counted + 1
+
+
+def test_a_text_seed_on_another_shard_is_counted_on_the_first(tmp_path):
+    for name in ("first", "other"):
+        released.unpack(2, tmp_path / name)
+    with (
+        closing(SqliteDatabase(tmp_path / "first/table.sqlite")) as first,
+        closing(SqliteDatabase(tmp_path / "other/table.sqlite")) as other,
+    ):
+        other.shards = Shards(other, 2, first)
+        other.run("UPDATE urls SET kind = 2, flags = 1 WHERE path = ?", NOTES)
+        count = "SELECT pages FROM crawl"
+        before = first.value(count)
+        restore_text_seeds(other)
+        assert (first.value(count), other.value(count)) == (before + 1, before)

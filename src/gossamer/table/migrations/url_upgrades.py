@@ -123,4 +123,5 @@ def restore_text_seeds(db: Database) -> None:
         if not flags & _COUNTED:
             db.run(f"UPDATE urls SET flags = flags | {_COUNTED} {where}", site, key)
             db.run("UPDATE sites SET pages = pages + 1 WHERE id = ?", site)
-            db.run("UPDATE crawl SET pages = pages + 1")
+            # The limits on pages read only the first shard's count.
+            db.shards.first.run("UPDATE crawl SET pages = pages + 1")
