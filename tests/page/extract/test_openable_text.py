@@ -50,6 +50,12 @@ def test_a_section_on_consent_is_no_banner():
     assert "cookies" not in page(html % "We use cookies.").text
 
 
+def test_a_warning_in_an_aside_of_the_main_part_is_kept():
+    html = f"<main><h1>Syrup</h1><div>{prose('shop')}</div><aside>%s</aside></main>"
+    assert "drowsy" in page(html % "It may make you drowsy, so do not drive.").text
+    assert "offers" not in page(html % "See all <a href=/o>our offers</a> of this week.").text
+
+
 def test_options_are_a_list_of_plain_text():
     options = "<option>S, 4 €<optgroup label=Tall><option label='&lt;b>M'><option hidden>Choose"
     assert page(f"<select>{options}</select>").markdown == "- S, 4 €\n- Tall: \\<b>M"

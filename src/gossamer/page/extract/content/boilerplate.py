@@ -72,9 +72,14 @@ def _items_of(group: list[Element]) -> list[Element]:
 
 
 def _is_content(aside: Element) -> bool:
-    """Whether it is a note between paragraphs, or holds the price of the page's product."""
+    """Whether it is a note on the content, or holds the price of the page's product."""
     is_note = aside.matches(
         ":is(p, pre, ul, ol, h2, h3) + aside:has(+ :is(p, pre, ul, ol, h2, h3))"
+    )
+    # Sentences in the main part, with nothing to click, are no sidebar. An article's may be a quote.
+    is_note = is_note or (
+        aside.matches(":is(main, [role=main]) aside:not(article *, :has(a, form, blockquote))")
+        and not is_label(aside.text)
     )
     has_price = aside.select_one("h1, [itemprop=price], [class*=price i]") and PRICE.search(
         aside.text
