@@ -54,6 +54,8 @@ CHANGES_FOR_A_USER = """/notes/shopping/delete
 /admin/pages/5/delete/
 /x?n=5 Delete
 /x/k3f Delete
+/x/k3f Revoke key
+/orders/7/refund-order
 /x/k3f Delete this spreadsheet
 /x/k3f Löschen
 /docs/budget-plan/delete Delete
@@ -100,6 +102,8 @@ ARTICLES = """/docs/how-to-log-out Log out
 /15/sql-delete.html DELETE
 /c3ref/delete.html delete
 /docs/api/delete/ Deleting records
+/refund-policy Refund policy
+/people/del-rio
 /kb/remove-stains Remove stains
 /issues/12 Remove the old parser
 /how-to-delete-your-account Delete your account

@@ -17,7 +17,7 @@ _CART = "(?:shopping)?(?:cart|basket|bag)|wishlist|favou?rites?|warenkorb|panier
 _THING = (
     f"{_CART}|(?:item|product|post|comment|message|user|account|file|page|entry|note|order|record"
     "|thread|topic|image|photo|row|task|session|subscription|attachment|document|draft|folder"
-    "|project|ticket|member|booking|invoice)s?|address|profile|all"
+    "|project|ticket|member|booking|invoice|key|token|device)s?|address|profile|all"
 )
 _VERB = (
     "delete|del|remove|destroy|erase|purge|revoke|deactivate|approve|reject|toggle|cancel|revert"
@@ -64,6 +64,7 @@ _ORDER = any_of(
     r"|(?:unsubscribe|remove)(?: me)? from(?: \w+)?) \w+\W*"
 )
 _LOG_OUT_OF = any_of(r"\W*(?:log|sign) ?(?:out|off) (?:of|from)(?: \w+){1,2}\W*")
+_OFTEN_NO_VERB = any_of("refund|del")  # as in `refund-policy` and `del-rio`
 _MOST_WORDS_OF_ORDER = 3
 
 
@@ -83,6 +84,8 @@ def words_in(name: str) -> list[str]:
 def has_verb(name: str, most_words: int) -> bool:
     """Whether it is a verb with any object, as in `delete_branch` or `branchDelete`."""
     words = words_in(name)
+    if _OFTEN_NO_VERB.fullmatch(words[0]):
+        return False
     is_short = len(words) <= most_words and all(map(str.isalpha, words))
     return is_short and bool(VERB.fullmatch(words[0]) or VERB.fullmatch(words[-1]))
 
