@@ -150,10 +150,8 @@ def _begin_run(
     if run_options.refresh and not is_refreshing:
         starting.begin_refresh(db, plan.settings)
     run_state = replace(plan.run_state, refreshing=bool(run_options.refresh or is_refreshing))
-    if is_private := plan.run_state.has_credentials or meta.is_private(db):
-        storage.keep_private()
+    _keep_private_if_needed(storage, db, plan)
     with db.transaction():
-        meta.put(db, "private", is_private)
         meta.put(db, "access", plan.stored_access)
         meta.put(db, "timed_out", False)
         meta.put(db, "ends_at", db.now() + (plan.settings.max_time or float("inf")))
@@ -172,6 +170,14 @@ def _begin_run(
         last_change=start.last_change,
         last_capture=start.last_capture,
     )
+
+
+def _keep_private_if_needed(storage: CrawlStorage, db: Database, plan: Plan) -> None:
+    """A crawl stays private once a run has had credentials, as its pages may hold tokens."""
+    if plan.run_state.has_credentials or meta.is_private(db):
+        storage.keep_private()
+        with db.transaction():
+            meta.put(db, "private", True)
 
 
 def _check_browser(storage: CrawlStorage, settings: Settings, run_options: RunOptions) -> None:
@@ -244,10 +250,7 @@ def join_crawl(
         patiently(lambda: rollback.refuse_if_unfinished(db))
         patiently(lambda: outbox.send_leftovers(db))
         plan = patiently(lambda: plan_run(db, run_options, storage.label, watcher.say))
-        if plan.run_state.has_credentials:
-            storage.keep_private()
-            with db.transaction():
-                meta.put(db, "private", True)
+        _keep_private_if_needed(storage, db, plan)
         if plan.settings.render == "always" or (plan.settings.renders and run_options.browser):
             _require_browser(run_options)
         deadline = time.monotonic() + (plan.settings.max_time or float("inf"))
